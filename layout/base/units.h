@@ -1,0 +1,16 @@
+/* Numbers as people write them in options. Each returns false for anything else, or on overflow. */
+#pragma once
+
+#include <stdint.h>
+
+#include "layout/base/slice.h"
+
+#define BFS_KIB (UINT64_C(1) << 10)
+#define BFS_MIB (UINT64_C(1) << 20)
+
+/* Decimal digits with an optional minus sign. */
+bool bfs_units_integer(struct bfs_slice text, int64_t *out);
+/* "4096", "64K", "256M", "2 GiB", "2mb": powers of 1024. */
+bool bfs_units_size(struct bfs_slice text, int64_t *size_bytes);
+/* "250ms", "1s", "3min", "2 hours", "7d". Only "0" may go without a unit. */
+bool bfs_units_duration(struct bfs_slice text, int64_t *duration_ms);

@@ -1,0 +1,37 @@
+project('bucketfs', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release', 'debug=true'])
+
+compiler = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DBFS_VERSION="@0@"'.format(meson.project_version()),
+  compiler.get_supported_arguments(
+    '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wundef'),
+  language: 'c')
+
+root = include_directories('.')
+fuse = dependency('fuse3', version: '>= 3.10')
+lmdb = dependency('lmdb')
+math = compiler.find_library('m')
+threads = dependency('threads')
+xxhash = dependency('libxxhash', version: '>= 0.8')
+zlib = dependency('zlib')
+zstd = dependency('libzstd')
+
+# One library a folder, from the bottom up. Each may use only those before it.
+subdir('layout/base')
+subdir('layout/row')
+subdir('layout/text')
+subdir('layout/route')
+subdir('layout/parquet')
+subdir('index')
+subdir('fs/table')
+subdir('fs/service')
+subdir('fs/sql')
+subdir('fs/mount')
+subdir('tools')
+subdir('tests')

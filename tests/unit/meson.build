@@ -1,0 +1,10 @@
+# One program for each folder of the source.
+subdir('support')
+subdir('base')
+subdir('row')
+subdir('text')
+subdir('route')
+subdir('parquet')
+subdir('index')
+subdir('table')
+subdir('sql')
