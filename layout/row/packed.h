@@ -1,0 +1,21 @@
+/* A batch as one run of bytes: the form that rows have both in the log and in memory until they
+ * are flushed. It names its own fields, and any range of rows can be read without the rest.
+ *
+ *   u32 rows, u32 columns
+ *   for each column: i32 field id, u8 storage, u8 has nulls, u16 zero, u32 where its data starts
+ *   for each column: a byte a row if it has nulls; the values; for strings, rows + 1 offsets and
+ *                    then the bytes */
+#pragma once
+
+#include "layout/row/batch.h"
+
+/* Appends the packed form of batch's rows at the given indices, in that order. */
+void bfs_packed_encode(const struct bfs_batch *batch, const uint32_t *indices, size_t count,
+                       struct bfs_buffer *out);
+/* Checks bytes that came from disk, and gives their number of rows. */
+int bfs_packed_check(struct bfs_slice packed, size_t *rows, struct bfs_err *err);
+/* Appends rows to batch, matching columns by field id. One that packed lacks is NULL. */
+int bfs_packed_read(struct bfs_slice packed, size_t first_row, size_t count,
+                    struct bfs_batch *batch, struct bfs_err *err);
+/* The memory that some of the rows would take in a batch. */
+size_t bfs_packed_size_bytes(struct bfs_slice packed, size_t first_row, size_t count);

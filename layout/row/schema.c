@@ -1,0 +1,133 @@
+#include "layout/row/schema.h"
+
+#include "layout/base/array.h"
+#include "layout/base/suggest.h"
+
+struct bfs_schema *bfs_schema_create(void)
+{
+    struct bfs_schema *schema = calloc(1, sizeof(*schema));
+    if (schema != NULL)
+        schema->references = 1;
+    return schema;
+}
+
+struct bfs_schema *bfs_schema_retain(struct bfs_schema *schema)
+{
+    schema->references++;
+    return schema;
+}
+
+void bfs_schema_release(struct bfs_schema *schema)
+{
+    if (schema == NULL || --schema->references > 0)
+        return;
+    for (size_t i = 0; i < schema->count; i++) {
+        free((char *)schema->fields[i].name);
+        free((char *)schema->fields[i].comment);
+    }
+    free(schema->fields);
+    free(schema);
+}
+
+static int add_field(struct bfs_schema *schema, struct bfs_field field, struct bfs_slice name,
+                     struct bfs_slice comment, struct bfs_err *err)
+{
+    if (!bfs_array_grow(&schema->fields, &schema->capacity, schema->count + 1, sizeof(field)))
+        return bfs_err_memory(err);
+    char *name_copy = strndup(name.data, name.size);
+    char *comment_copy = comment.size > 0 ? strndup(comment.data, comment.size) : NULL;
+    if (name_copy == NULL || (comment.size > 0 && comment_copy == NULL)) {
+        free(name_copy);
+        free(comment_copy);
+        return bfs_err_memory(err);
+    }
+    field.name = name_copy;
+    field.comment = comment_copy;
+    schema->fields[schema->count++] = field;
+    return 0;
+}
+
+static struct bfs_slice comment_of(const struct bfs_field *field)
+{
+    return bfs_slice_of(field->comment == NULL ? "" : field->comment);
+}
+
+int bfs_schema_add(struct bfs_schema *schema, const struct bfs_field *field, struct bfs_err *err)
+{
+    return add_field(schema, *field, bfs_slice_of(field->name), comment_of(field), err);
+}
+
+int bfs_schema_find(const struct bfs_schema *schema, struct bfs_slice name)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        if (bfs_slice_is_word(name, schema->fields[i].name))
+            return (int)i;
+    }
+    return -1;
+}
+
+int bfs_schema_require(const struct bfs_schema *schema, struct bfs_slice name, struct bfs_err *err)
+{
+    int position = bfs_schema_find(schema, name);
+    if (position >= 0)
+        return position;
+    struct bfs_suggestion suggestion = { .typed = name };
+    for (size_t i = 0; i < schema->count; i++)
+        bfs_suggest_offer(&suggestion, schema->fields[i].name);
+    if (bfs_suggest_is_close(&suggestion))
+        return bfs_err_set(err, -EINVAL, "there is no column '%s'; did you mean '%s'?",
+                           bfs_show(name).text, suggestion.nearest);
+    return bfs_err_set(err, -EINVAL, "there is no column '%s'; the table's _schema lists them",
+                       bfs_show(name).text);
+}
+
+int bfs_schema_find_id(const struct bfs_schema *schema, int32_t id)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        if (schema->fields[i].id == id)
+            return (int)i;
+    }
+    return -1;
+}
+
+void bfs_schema_encode(const struct bfs_schema *schema, struct bfs_buffer *out)
+{
+    bfs_buffer_put_varint(out, schema->count);
+    for (size_t i = 0; i < schema->count; i++) {
+        const struct bfs_field *field = &schema->fields[i];
+        bfs_buffer_put_varint(out, (uint32_t)field->id);
+        bfs_type_encode(field->type, out);
+        bfs_buffer_put_u8(out, field->not_null);
+        bfs_buffer_put_sized(out, bfs_slice_of(field->name));
+        bfs_buffer_put_sized(out, comment_of(field));
+    }
+}
+
+static int decode_field(struct bfs_cursor *cursor, struct bfs_schema *schema, struct bfs_err *err)
+{
+    struct bfs_field field = { .id = (int32_t)bfs_cursor_varint(cursor) };
+    field.type = bfs_type_decode(cursor);
+    field.not_null = bfs_cursor_u8(cursor) != 0;
+    struct bfs_slice name = bfs_cursor_sized(cursor);
+    struct bfs_slice comment = bfs_cursor_sized(cursor);
+    return add_field(schema, field, name, comment, err);
+}
+
+int bfs_schema_decode(struct bfs_cursor *cursor, struct bfs_schema **out, struct bfs_err *err)
+{
+    *out = NULL;
+    struct bfs_schema *schema = bfs_schema_create();
+    if (schema == NULL)
+        return bfs_err_memory(err);
+    int rc = 0;
+    size_t count = bfs_cursor_count(cursor);
+    for (size_t i = 0; rc == 0 && i < count; i++)
+        rc = decode_field(cursor, schema, err);
+    if (rc == 0 && cursor->failed)
+        rc = bfs_err_set(err, -EIO, "a stored schema is damaged");
+    if (rc < 0)
+        bfs_schema_release(schema);
+    else
+        *out = schema;
+    return rc;
+}

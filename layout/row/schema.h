@@ -1,0 +1,42 @@
+/* An ordered list of typed, named columns.
+ *
+ * A schema is built by one thread and never changed once shared; after that any thread may read,
+ * retain and release it. Stored data names a column by its field id, never by name or position. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "layout/row/type.h"
+
+struct bfs_field {
+    int32_t id;
+    const char *name;
+    struct bfs_type type;
+    bool not_null;
+    const char *comment; /* or NULL */
+};
+
+struct bfs_schema {
+    atomic_uint references;
+    size_t count;
+    size_t capacity;
+    struct bfs_field *fields;
+};
+
+/* Returns an empty schema with one reference, or NULL. */
+struct bfs_schema *bfs_schema_create(void);
+struct bfs_schema *bfs_schema_retain(struct bfs_schema *schema);
+/* Accepts NULL. */
+void bfs_schema_release(struct bfs_schema *schema);
+
+/* Copies field and its strings. Any name will do: a query's result may repeat one. */
+int bfs_schema_add(struct bfs_schema *schema, const struct bfs_field *field, struct bfs_err *err);
+/* The position of a column, ignoring ASCII case, or -1. */
+int bfs_schema_find(const struct bfs_schema *schema, struct bfs_slice name);
+/* The position of a column, or -EINVAL with a sentence that offers the nearest name. */
+int bfs_schema_require(const struct bfs_schema *schema, struct bfs_slice name, struct bfs_err *err);
+/* The position of a field id, or -1. */
+int bfs_schema_find_id(const struct bfs_schema *schema, int32_t id);
+
+void bfs_schema_encode(const struct bfs_schema *schema, struct bfs_buffer *out);
+int bfs_schema_decode(struct bfs_cursor *cursor, struct bfs_schema **out, struct bfs_err *err);
