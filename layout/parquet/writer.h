@@ -1,0 +1,23 @@
+/* Writes one standard Parquet file: zstd pages with checksums, field ids and statistics.
+ * Used by one thread at a time. */
+#pragma once
+
+#include "layout/parquet/group.h"
+#include "layout/row/batch.h"
+
+struct bfs_parquet_writer;
+
+/* Borrows fd, an empty file, and retains the schema. */
+int bfs_parquet_writer_create(int fd, struct bfs_schema *schema, struct bfs_parquet_writer **out,
+                              struct bfs_err *err);
+/* Writes all of batch, which has the writer's schema and at least one row, as one row group.
+ * The bytes may stay buffered until the file is finished. */
+int bfs_parquet_writer_add(struct bfs_parquet_writer *writer, const struct bfs_batch *batch,
+                           struct bfs_parquet_extent *extent, struct bfs_err *err);
+/* The size that the footer has reached; it is held in memory until the end. */
+size_t bfs_parquet_writer_footer_bytes(const struct bfs_parquet_writer *writer);
+/* Writes the footer. Does not sync. */
+int bfs_parquet_writer_finish(struct bfs_parquet_writer *writer, uint64_t *file_bytes,
+                              struct bfs_err *err);
+/* Accepts NULL. */
+void bfs_parquet_writer_free(struct bfs_parquet_writer *writer);

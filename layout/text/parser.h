@@ -1,0 +1,69 @@
+/* One writer's stream of bytes, turned into rows. The rows do not depend on where the stream is
+ * cut. Used by one thread at a time. While idle it holds only the row it has not finished.
+ *
+ *     bfs_parser_feed(parser, bytes);
+ *     while ((rc = bfs_parser_next(parser, &batch, &step, err)) > 0)
+ *         ...use the rows added to batch, then step.bad...
+ */
+#pragma once
+
+#include "layout/row/batch.h"
+
+enum bfs_input_form {
+    BFS_INPUT_DETECT, /* JSON or delimited, by the first row */
+    BFS_INPUT_CSV,
+    BFS_INPUT_TSV,
+    BFS_INPUT_JSONL,
+    BFS_INPUT_LINES, /* one STRING column; every line verbatim, with no detection of any kind */
+};
+
+struct bfs_parser_config {
+    struct bfs_schema *schema;
+    enum bfs_input_form form;
+    /* NULL, or for each column NULL or the value it takes when the input leaves it out. A row by
+     * position has either every column or just those without a preset. */
+    const struct bfs_value *const *presets;
+};
+
+/* Where a row came from. */
+struct bfs_origin {
+    uint64_t line;        /* of its first byte, from 1 */
+    struct bfs_slice raw; /* without the line end */
+};
+
+struct bfs_bad_row {
+    struct bfs_origin origin;
+    struct bfs_err reason; /* column, value, cause and cure; not the line */
+};
+
+/* Valid until the next call on the parser. */
+struct bfs_parser_step {
+    size_t rows;                      /* how many were added to the batch */
+    const struct bfs_origin *origins; /* one for each of them */
+    const struct bfs_bad_row *bad;    /* the row after them, if it is bad; else NULL */
+};
+
+struct bfs_parser;
+
+/* Retains the schema. Borrows the presets, which must last until the next configuration. */
+int bfs_parser_create(const struct bfs_parser_config *config, struct bfs_parser **out,
+                      struct bfs_err *err);
+/* Between feeds: goes on under another configuration, keeping the unfinished row and the line. */
+int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_config *config,
+                         struct bfs_err *err);
+/* Accepts NULL. */
+void bfs_parser_free(struct bfs_parser *parser);
+
+/* Borrows bytes until bfs_parser_next() returns 0. Nothing past their end is read. */
+void bfs_parser_feed(struct bfs_parser *parser, struct bfs_slice bytes);
+/* The stream has ended, so the steps that follow give the last row even without its newline. */
+void bfs_parser_finish(struct bfs_parser *parser);
+/* Whether finishing now would give a row, good or bad. */
+bool bfs_parser_has_tail(const struct bfs_parser *parser);
+
+/* Adds rows to batch, which has the configured schema, up to the first bad row or about 4 MiB of
+ * columns. NOT NULL and VARCHAR(n) are checked here. Parsing can go on after a bad row.
+ * Returns 1 after a step, 0 when the bytes are used up, or a negative errno when the stream cannot
+ * be read any further. */
+int bfs_parser_next(struct bfs_parser *parser, struct bfs_batch *batch,
+                    struct bfs_parser_step *step, struct bfs_err *err);
