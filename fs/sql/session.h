@@ -1,0 +1,50 @@
+/* The statements written to one open control file, and their results.
+ *
+ * Text arrives cut anywhere. A statement runs at its ';', or at a line end when nothing could
+ * follow it, else when the session is finished. One that no continuation could mend fails at once,
+ * and after any failure every later write fails in the same way. Statements are durable when they
+ * return. Used by one thread at a time.
+ *
+ * A session with `keep_results` is read back. Its text is each result as CSV with a header, or as
+ * JSON Lines after "SET output_format = 'jsonl'"; an error is "ERROR: sentence", then the line of
+ * the statement and a caret under the place. A SELECT is produced as it is read, so its size costs
+ * no memory; it still sees the table as it was when the statement ran. After
+ * "SET output_framing = 'true'" the text comes in frames, so that a program can tell the parts
+ * apart: a letter, a decimal size, a newline, and that many bytes. The letters are 'B' (a result
+ * begins; no bytes), 'T' (more of its text), 'M' (a message, such as "2 rows inserted") and 'E'
+ * (the error). Without framing, messages are left out. */
+#pragma once
+
+#include "fs/table/definition.h"
+#include "fs/table/store.h"
+
+enum bfs_sql_input {
+    BFS_SQL_STATEMENTS, /* _ctl */
+    BFS_SQL_SCHEMA,     /* _schema of a draft: a column list or a CREATE statement */
+};
+
+struct bfs_sql_session_config {
+    struct bfs_store *store;
+    struct bfs_table *table; /* or NULL. Retained. "ALTER TABLE name" may be left out for it */
+    enum bfs_sql_input input;
+    bool keep_results;
+};
+
+struct bfs_sql_session;
+
+int bfs_sql_session_open(const struct bfs_sql_session_config *config, struct bfs_sql_session **out,
+                         struct bfs_err *err);
+/* Runs the statements that text completes. The first failure goes to bfs_report() under pid, with
+ * the table that the statement named. */
+int bfs_sql_session_write(struct bfs_sql_session *session, struct bfs_slice text, pid_t pid,
+                          struct bfs_err *err);
+/* Whether an unfinished statement is waiting. */
+bool bfs_sql_session_has_tail(const struct bfs_sql_session *session);
+/* At the last close: runs it, unless the process that wrote it was killed. Reports likewise. */
+int bfs_sql_session_finish(struct bfs_sql_session *session, bool killed, pid_t pid,
+                           struct bfs_err *err);
+/* Appends up to size_bytes of results to *out; none when all so far have been read. */
+int bfs_sql_session_read(struct bfs_sql_session *session, size_t size_bytes, struct bfs_buffer *out,
+                         struct bfs_err *err);
+/* Accepts NULL. */
+void bfs_sql_session_close(struct bfs_sql_session *session);

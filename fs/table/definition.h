@@ -1,0 +1,35 @@
+/* What a table is at one moment: name, columns, partitioning and options.
+ * Never changed once made; an ALTER gives the table a new one. */
+#pragma once
+
+#include "fs/table/options.h"
+#include "layout/base/array.h"
+#include "layout/route/partition.h"
+
+struct bfs_definition {
+    atomic_uint references;
+    char *name;
+    char *comment; /* "" for none */
+    struct bfs_schema *schema;
+    struct bfs_partitioning partitioning;
+    BFS_ARRAY(struct bfs_setting) settings; /* those that are set, spelled canonically */
+    struct bfs_config config;
+};
+
+/* What CREATE TABLE says. All borrowed. Everything in it is checked here, not by the caller. */
+struct bfs_table_spec {
+    const char *name;
+    const char *comment;             /* or NULL */
+    const struct bfs_schema *schema; /* field ids are ignored */
+    const char *const *partition_keys;
+    size_t partition_key_count;
+    const struct bfs_setting *settings;
+    size_t setting_count;
+};
+
+struct bfs_definition *bfs_definition_retain(struct bfs_definition *definition);
+/* Accepts NULL. */
+void bfs_definition_release(struct bfs_definition *definition);
+/* The option's value in force, set or not. Lives as long as the definition. */
+const char *bfs_definition_option(const struct bfs_definition *definition,
+                                  const struct bfs_option *option);

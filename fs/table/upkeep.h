@@ -1,0 +1,16 @@
+/* Work that changes how rows are kept, and no byte that a reader sees. */
+#pragma once
+
+#include "fs/table/store.h"
+
+/* Moves every row accepted so far from the log and memory into Parquet files. */
+int bfs_table_flush(struct bfs_table *table, struct bfs_err *err);
+/* Flushes, then merges small files and row groups until nothing is left to gain. */
+int bfs_table_compact(struct bfs_table *table, struct bfs_err *err);
+
+/* Background steps. Each does a bounded amount, and returns 1 if it did any and 0 if not. */
+
+/* Merges files, when enough of a size have gathered to be worth rewriting. */
+int bfs_table_merge_step(struct bfs_table *table, struct bfs_err *err);
+/* In a quiet table, works out and stores the printed lengths that stat will ask for. */
+int bfs_table_measure_step(struct bfs_table *table, struct bfs_err *err);

@@ -1,0 +1,36 @@
+/* Rows in. When a call returns, its complete rows are visible to every reader and survive a killed
+ * daemon; a crash stores all of them or none. bfs_store_sync() makes them survive a power cut.
+ * Calls wait while flushing is behind. */
+#pragma once
+
+#include "fs/table/definition.h"
+#include "fs/table/store.h"
+#include "layout/text/parser.h"
+
+struct bfs_writer_target {
+    uint64_t partition_id; /* 0 for any; else rows must belong there, and may leave its keys out */
+    bool has_bucket;       /* rows must belong to this bucket of it, or have no key */
+    uint32_t bucket;
+    enum bfs_input_form form; /* BFS_INPUT_DETECT, unless the file's name forces one */
+};
+
+/* One open file's stream of text. Used by one thread at a time. */
+struct bfs_writer;
+
+/* Retains the table. */
+int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *target,
+                    struct bfs_writer **out, struct bfs_err *err);
+/* At a bad row, stores the rows before it and returns -EINVAL with the line, the cause and how many
+ * were stored. After any failure, every later call fails in the same way. */
+int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct bfs_err *err);
+/* Whether bfs_writer_finish() has work to do, such as a last row without its newline. */
+bool bfs_writer_has_tail(const struct bfs_writer *writer);
+/* At the last close: stores that row, unless the process that wrote it was killed.
+ * Does nothing after a failure. */
+int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *err);
+/* Accepts NULL. */
+void bfs_writer_close(struct bfs_writer *writer);
+
+/* INSERT: stores all of batch or none. It has the schema of one of the table's definitions, and
+ * NOT NULL is checked here. Does not sync. */
+int bfs_table_insert(struct bfs_table *table, const struct bfs_batch *batch, struct bfs_err *err);
