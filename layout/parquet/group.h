@@ -7,6 +7,10 @@
 
 #include <stdint.h>
 
+enum {
+    BFS_PARQUET_MAX_GROUP_ROWS = 1 << 22
+};
+
 struct bfs_parquet_extent {
     uint64_t offset;          /* of the group's first byte */
     uint64_t size_bytes;      /* of the whole group, ending with its directory */

@@ -16,6 +16,25 @@ void bfs_parquet_reader_free(struct bfs_parquet_reader *reader);
 int bfs_parquet_reader_seek(struct bfs_parquet_reader *reader, int fd,
                             const struct bfs_parquet_extent *extent, struct bfs_err *err);
 /* Appends the group's rows to batch, decoding only the batch's columns, which are matched by field
- * id. One that the group lacks is NULL. */
+ * id. One that the group lacks is NULL. A column may be of a wider type than was stored, if it
+ * holds the same values in the same way: BIGINT for INT, DOUBLE for FLOAT, more precision at the
+ * same scale. A failure adds no rows. */
 int bfs_parquet_reader_read(struct bfs_parquet_reader *reader, struct bfs_batch *batch,
                             struct bfs_err *err);
+
+/* What the directory says of one column. No value is below lower or above upper in the order of
+ * bfs_value_compare(), so upper is NaN if any value is. Long strings have shorter, looser bounds.
+ */
+struct bfs_parquet_statistics {
+    struct bfs_type type; /* as stored */
+    size_t nulls;
+    bool has_bounds;
+    struct bfs_value lower; /* bytes in these two live until the next seek */
+    struct bfs_value upper;
+};
+
+/* The number of rows in the group. */
+size_t bfs_parquet_reader_rows(const struct bfs_parquet_reader *reader);
+/* False when the group lacks the column. Reads nothing more from the file. */
+bool bfs_parquet_reader_statistics(const struct bfs_parquet_reader *reader, int32_t field_id,
+                                   struct bfs_parquet_statistics *out);

@@ -11,7 +11,8 @@ struct bfs_parquet_writer;
 int bfs_parquet_writer_create(int fd, struct bfs_schema *schema, struct bfs_parquet_writer **out,
                               struct bfs_err *err);
 /* Writes all of batch, which has the writer's schema and at least one row, as one row group.
- * The bytes may stay buffered until the file is finished. */
+ * The bytes may stay buffered until the file is finished. After any failure but -EINVAL, the writer
+ * can only be freed. */
 int bfs_parquet_writer_add(struct bfs_parquet_writer *writer, const struct bfs_batch *batch,
                            struct bfs_parquet_extent *extent, struct bfs_err *err);
 /* The size that the footer has reached; it is held in memory until the end. */

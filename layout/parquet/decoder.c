@@ -1,0 +1,151 @@
+#include "layout/parquet/decoder.h"
+
+#include <xxhash.h>
+#include <zstd.h>
+
+#include "layout/parquet/hybrid.h"
+#include "layout/parquet/plain.h"
+
+struct bfs_parquet_decoder {
+    ZSTD_DCtx *zstd;
+    struct bfs_buffer page;    /* decompressed */
+    struct bfs_buffer indices; /* or definition levels */
+    struct bfs_parquet_room entry_room;
+    struct bfs_parquet_room value_room;
+};
+
+struct bfs_parquet_decoder *bfs_parquet_decoder_create(void)
+{
+    struct bfs_parquet_decoder *decoder = calloc(1, sizeof(*decoder));
+    if (decoder == NULL)
+        return NULL;
+    decoder->zstd = ZSTD_createDCtx();
+    if (decoder->zstd != NULL)
+        return decoder;
+    free(decoder);
+    return NULL;
+}
+
+void bfs_parquet_decoder_free(struct bfs_parquet_decoder *decoder)
+{
+    if (decoder == NULL)
+        return;
+    ZSTD_freeDCtx(decoder->zstd);
+    bfs_buffer_free(&decoder->page);
+    bfs_buffer_free(&decoder->indices);
+    bfs_parquet_room_free(&decoder->entry_room);
+    bfs_parquet_room_free(&decoder->value_room);
+    free(decoder);
+}
+
+static int malformed(struct bfs_err *err)
+{
+    return bfs_err_set(err, -EIO, "a page is malformed; restore the file from a backup");
+}
+
+/* The cursor's bytes are padded, and last until the next page is opened. */
+static int open_page(struct bfs_parquet_decoder *decoder, const struct bfs_parquet_page *page,
+                     const char *header, struct bfs_cursor *cursor, struct bfs_err *err)
+{
+    const char *stored = header + page->header_bytes;
+    if (ZSTD_getFrameContentSize(stored, page->stored_bytes) != page->encoded_bytes)
+        return malformed(err);
+    char *room = bfs_parquet_scratch(&decoder->page, page->encoded_bytes, 1);
+    if (room == NULL)
+        return bfs_err_memory(err);
+    size_t size_bytes =
+        ZSTD_decompressDCtx(decoder->zstd, room, page->encoded_bytes, stored, page->stored_bytes);
+    if (size_bytes != page->encoded_bytes)
+        return malformed(err);
+    *cursor = bfs_cursor_over((struct bfs_slice){ room, size_bytes });
+    return 0;
+}
+
+static int check_consumed(const struct bfs_cursor *cursor, struct bfs_err *err)
+{
+    return cursor->failed || cursor->left > 0 ? malformed(err) : 0;
+}
+
+/* PLAIN values are copied out of their page, so the entries outlive it. */
+static int decode_entries(struct bfs_parquet_decoder *decoder,
+                          const struct bfs_parquet_chunk *chunk, const char *pages,
+                          struct bfs_parquet_values *entries, struct bfs_err *err)
+{
+    struct bfs_cursor cursor;
+    int rc = open_page(decoder, &chunk->dictionary_page, pages, &cursor, err);
+    if (rc < 0)
+        return rc;
+    if (!bfs_plain_decode(entries, BFS_PARQUET_PLAIN, &cursor, &decoder->entry_room))
+        return bfs_err_memory(err);
+    return check_consumed(&cursor, err);
+}
+
+static int decode_nulls(struct bfs_parquet_decoder *decoder, const struct bfs_parquet_chunk *chunk,
+                        struct bfs_cursor *page, uint8_t *nulls, size_t rows, struct bfs_err *err)
+{
+    size_t size_bytes = chunk->nullable ? bfs_cursor_u32(page) : 0;
+    struct bfs_cursor cursor = bfs_cursor_over(bfs_cursor_take(page, size_bytes));
+    if (chunk->nulls == 0 || chunk->nulls == rows) {
+        memset(nulls, chunk->nulls > 0, rows);
+        return 0;
+    }
+    uint16_t *levels = bfs_parquet_scratch(&decoder->indices, rows, sizeof(*levels));
+    if (levels == NULL)
+        return bfs_err_memory(err);
+    bfs_hybrid_decode(&cursor, 1, 2, levels, rows);
+    if (cursor.failed)
+        return malformed(err);
+    size_t count = 0;
+    for (size_t i = 0; i < rows; i++) {
+        nulls[i] = levels[i] == 0;
+        count += levels[i] == 0;
+    }
+    return count == chunk->nulls ? check_consumed(&cursor, err) : malformed(err);
+}
+
+static int decode_values(struct bfs_parquet_decoder *decoder, enum bfs_parquet_encoding encoding,
+                         const struct bfs_parquet_values *entries, struct bfs_cursor *page,
+                         struct bfs_parquet_values *values, struct bfs_err *err)
+{
+    if (encoding != BFS_PARQUET_DICTIONARY) {
+        if (!bfs_plain_decode(values, encoding, page, &decoder->value_room))
+            return bfs_err_memory(err);
+        return check_consumed(page, err);
+    }
+    uint16_t *indices = bfs_parquet_scratch(&decoder->indices, values->count, sizeof(*indices));
+    if (indices == NULL)
+        return bfs_err_memory(err);
+    unsigned width_bits = bfs_cursor_u8(page);
+    bfs_hybrid_decode(page, width_bits, entries->count, indices, values->count);
+    int rc = check_consumed(page, err);
+    if (rc == 0 && !bfs_parquet_values_pick(values, entries, indices, &decoder->value_room))
+        return bfs_err_memory(err);
+    return rc;
+}
+
+int bfs_parquet_decoder_run(struct bfs_parquet_decoder *decoder,
+                            const struct bfs_parquet_chunk *chunk, const char *pages,
+                            struct bfs_column *column, size_t first_row, size_t rows,
+                            struct bfs_err *err)
+{
+    if (XXH3_64bits(pages, bfs_parquet_chunk_bytes(chunk)) != chunk->checksum)
+        return bfs_err_set(err, -EIO,
+                           "its pages fail their checksum; restore the file from a backup");
+    struct bfs_parquet_form form = bfs_parquet_form_of(chunk->type);
+    struct bfs_parquet_values entries = { .form = form, .count = chunk->dictionary_entries };
+    struct bfs_parquet_values values = { .form = form, .count = rows - chunk->nulls };
+    const char *data_page = pages + bfs_parquet_page_bytes(&chunk->dictionary_page);
+    struct bfs_cursor page;
+    int rc = 0;
+    if (chunk->encoding == BFS_PARQUET_DICTIONARY)
+        rc = decode_entries(decoder, chunk, pages, &entries, err);
+    if (rc == 0)
+        rc = open_page(decoder, &chunk->data_page, data_page, &page, err);
+    if (rc == 0)
+        rc = decode_nulls(decoder, chunk, &page, column->nulls + first_row, rows, err);
+    if (rc == 0)
+        rc = decode_values(decoder, chunk->encoding, &entries, &page, &values, err);
+    if (rc == 0 && !bfs_parquet_values_to_column(&values, column, first_row, rows))
+        return bfs_err_memory(err);
+    return rc;
+}

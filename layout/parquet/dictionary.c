@@ -1,0 +1,193 @@
+/* Linear probing at no more than a quarter full. Nearly all new values at the start, too many
+ * entries, or values that keep colliding all end the attempt, so its cost is bounded. */
+#include "layout/parquet/dictionary.h"
+
+#include "layout/base/array.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    FEWEST_VALUES = 16,
+    MOST_ENTRIES = 8192,
+    SAMPLE_VALUES = 1024,
+    MOST_ENTRIES_IN_SAMPLE = 960, /* what about MOST_ENTRIES equally likely values would give */
+    MOST_PROBES = 64,
+    SHORT_BYTES = 16,
+};
+
+#define GOLDEN_RATIO UINT64_C(0x9E3779B97F4A7C15)
+
+struct builder {
+    uint16_t *slots; /* an entry's index plus one, or 0 */
+    unsigned slot_bits;
+    size_t most_entries;
+    size_t count;
+    int64_t *words;
+    uint32_t *offsets;
+    struct bfs_buffer *bytes;
+};
+
+static inline uint64_t load_word(const char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof(word));
+    return word;
+}
+
+/* Up to SHORT_BYTES of padded bytes as two words, without a branch on their size. */
+static inline void load_short(struct bfs_slice bytes, uint64_t words[2])
+{
+    static const char ones_then_zeros[2 * SHORT_BYTES] = { [0 ... SHORT_BYTES - 1] = (char)0xFF };
+    const char *mask = ones_then_zeros + SHORT_BYTES - bytes.size;
+    words[0] = load_word(bytes.data) & load_word(mask);
+    words[1] = load_word(bytes.data + 8) & load_word(mask + 8);
+}
+
+static inline uint64_t hash_bytes(struct bfs_slice bytes)
+{
+    if (bytes.size > SHORT_BYTES)
+        return XXH3_64bits(bytes.data, bytes.size);
+    uint64_t words[2];
+    load_short(bytes, words);
+    return (words[0] + bytes.size) * GOLDEN_RATIO ^ words[1];
+}
+
+static inline bool entry_is(const struct builder *builder, size_t entry, struct bfs_slice bytes)
+{
+    uint32_t start = builder->offsets[entry];
+    struct bfs_slice known = { builder->bytes->data + start, builder->offsets[entry + 1] - start };
+    if (known.size != bytes.size || bytes.size > SHORT_BYTES)
+        return bfs_slice_equal(known, bytes);
+    uint64_t left[2];
+    uint64_t right[2];
+    load_short(known, left);
+    load_short(bytes, right);
+    return ((left[0] ^ right[0]) | (left[1] ^ right[1])) == 0;
+}
+
+static bool add_entry(struct builder *builder, const struct bfs_parquet_values *values,
+                      size_t index)
+{
+    if (builder->count == builder->most_entries)
+        return false;
+    if (!bfs_parquet_form_is_bytes(values->form)) {
+        builder->words[builder->count++] = values->words[index];
+        return true;
+    }
+    struct bfs_slice bytes = bfs_parquet_values_bytes(values, index);
+    if (bfs_buffer_reserve(builder->bytes, bytes.size + BFS_PARQUET_PADDING_BYTES) == NULL)
+        return false;
+    bfs_buffer_put(builder->bytes, bytes.data, bytes.size);
+    builder->offsets[++builder->count] = (uint32_t)builder->bytes->size;
+    return true;
+}
+
+/* The entry for a value, added if it is new; or -1 to give up. */
+static inline int find_entry(struct builder *builder, const struct bfs_parquet_values *values,
+                             size_t index, bool is_bytes)
+{
+    struct bfs_slice bytes = { 0 };
+    if (is_bytes)
+        bytes = bfs_parquet_values_bytes(values, index);
+    uint64_t hash = is_bytes ? hash_bytes(bytes) : load_word((const char *)&values->words[index]);
+    size_t home = (hash ^ hash >> 32) * GOLDEN_RATIO >> (64 - builder->slot_bits);
+    for (uint16_t *slot = builder->slots + home; slot < builder->slots + home + MOST_PROBES;
+         slot++) {
+        if (*slot == 0) {
+            if (!add_entry(builder, values, index))
+                return -1;
+            *slot = (uint16_t)builder->count;
+            return *slot - 1;
+        }
+        if (is_bytes ? entry_is(builder, *slot - 1, bytes)
+                     : (uint64_t)builder->words[*slot - 1] == hash)
+            return *slot - 1;
+    }
+    return -1;
+}
+
+static inline bool index_values(struct builder *builder, const struct bfs_parquet_values *values,
+                                uint16_t *indices, bool is_bytes)
+{
+    for (size_t i = 0; i < values->count; i++) {
+        int entry = find_entry(builder, values, i, is_bytes);
+        if (entry < 0 || (i == SAMPLE_VALUES && builder->count > MOST_ENTRIES_IN_SAMPLE))
+            return false;
+        indices[i] = (uint16_t)entry;
+    }
+    return true;
+}
+
+/* Values are all the same when they equal themselves moved along by one. */
+static bool is_constant(const struct bfs_parquet_values *values)
+{
+    size_t others = values->count - 1;
+    if (!bfs_parquet_form_is_bytes(values->form))
+        return memcmp(values->words, values->words + 1, others * sizeof(*values->words)) == 0;
+    size_t size_bytes = values->offsets[1];
+    if (values->offsets[values->count] != values->count * size_bytes ||
+        memcmp(values->bytes, values->bytes + size_bytes, others * size_bytes) != 0)
+        return false;
+    uint32_t uneven = 0;
+    for (size_t i = 0; i < values->count; i++)
+        uneven |= (values->offsets[i + 1] - values->offsets[i]) ^ (uint32_t)size_bytes;
+    return uneven == 0;
+}
+
+static bool start_builder(struct builder *builder, struct bfs_dictionary *dictionary,
+                          const struct bfs_parquet_values *values)
+{
+    /* Integers pack well without a dictionary, so theirs must be smaller to be worth having. */
+    size_t worthwhile = values->count / (bfs_parquet_form_is_integer(values->form) ? 8 : 2);
+    builder->most_entries = BFS_MIN(worthwhile, (size_t)MOST_ENTRIES);
+    builder->slot_bits = bfs_parquet_bit_width(builder->most_entries * 4 - 1);
+    size_t slots = ((size_t)1 << builder->slot_bits) + MOST_PROBES;
+    builder->slots = bfs_parquet_scratch(&dictionary->slot_room, slots, sizeof(*builder->slots));
+    void *fixed = bfs_parquet_scratch(&dictionary->entry_room.fixed, builder->most_entries + 1,
+                                      sizeof(int64_t));
+    if (builder->slots == NULL || fixed == NULL)
+        return false;
+    memset(builder->slots, 0, slots * sizeof(*builder->slots));
+    memset(fixed, 0, sizeof(int64_t));
+    builder->words = fixed;
+    builder->offsets = fixed;
+    builder->bytes = &dictionary->entry_room.bytes;
+    bfs_buffer_clear(builder->bytes);
+    return true;
+}
+
+int bfs_dictionary_build(struct bfs_dictionary *dictionary, const struct bfs_parquet_values *values,
+                         struct bfs_err *err)
+{
+    if (values->count < FEWEST_VALUES || values->form.physical == BFS_PARQUET_BOOLEAN)
+        return 0;
+    dictionary->entries = *values;
+    dictionary->entries.count = 1;
+    if (is_constant(values))
+        return 1;
+
+    struct builder builder = { 0 };
+    uint16_t *indices =
+        bfs_parquet_scratch(&dictionary->index_room, values->count, sizeof(*indices));
+    if (indices == NULL || !start_builder(&builder, dictionary, values))
+        return bfs_err_memory(err);
+    bool built = bfs_parquet_form_is_bytes(values->form)
+                     ? index_values(&builder, values, indices, true)
+                     : index_values(&builder, values, indices, false);
+    if (!built)
+        return bfs_buffer_check(builder.bytes, err);
+    dictionary->indices = indices;
+    dictionary->entries.count = builder.count;
+    dictionary->entries.words = builder.words;
+    dictionary->entries.offsets = builder.offsets;
+    dictionary->entries.bytes = builder.bytes->data;
+    return 1;
+}
+
+void bfs_dictionary_free(struct bfs_dictionary *dictionary)
+{
+    bfs_parquet_room_free(&dictionary->entry_room);
+    bfs_buffer_free(&dictionary->index_room);
+    bfs_buffer_free(&dictionary->slot_room);
+}

@@ -1,0 +1,154 @@
+#include "layout/parquet/directory.h"
+
+#include <xxhash.h>
+
+#include "layout/parquet/group.h"
+
+#define MAGIC "BFSG"
+
+enum {
+    VERSION = 1,
+    FLAG_NULLABLE = 1,
+    FLAG_BOUNDS = 2,
+    FLAG_LOWER_EXACT = 4,
+    FLAG_UPPER_EXACT = 8,
+    ALL_FLAGS = 15,
+};
+
+static void encode_page(const struct bfs_parquet_page *page, struct bfs_buffer *out)
+{
+    bfs_buffer_put_varint(out, page->header_bytes);
+    bfs_buffer_put_varint(out, page->stored_bytes);
+    bfs_buffer_put_varint(out, page->encoded_bytes);
+}
+
+static void encode_chunk(const struct bfs_parquet_chunk *chunk, struct bfs_buffer *out)
+{
+    const struct bfs_parquet_bounds *bounds = &chunk->bounds;
+    unsigned flags = chunk->nullable ? FLAG_NULLABLE : 0;
+    if (bounds->known)
+        flags |= FLAG_BOUNDS | (bounds->lower.exact ? FLAG_LOWER_EXACT : 0) |
+                 (bounds->upper.exact ? FLAG_UPPER_EXACT : 0);
+    bfs_buffer_put_varint(out, (uint32_t)chunk->field_id);
+    bfs_type_encode(chunk->type, out);
+    bfs_buffer_put_u8(out, (uint8_t)flags);
+    bfs_buffer_put_u8(out, (uint8_t)chunk->encoding);
+    bfs_buffer_put_varint(out, chunk->nulls);
+    bfs_buffer_put_varint(out, chunk->offset);
+    bfs_buffer_put_u64(out, chunk->checksum);
+    if (chunk->encoding == BFS_PARQUET_DICTIONARY) {
+        bfs_buffer_put_varint(out, chunk->dictionary_entries);
+        encode_page(&chunk->dictionary_page, out);
+    }
+    encode_page(&chunk->data_page, out);
+    if (bounds->known) {
+        bfs_buffer_put_sized(out, bfs_parquet_bound_slice(&bounds->lower));
+        bfs_buffer_put_sized(out, bfs_parquet_bound_slice(&bounds->upper));
+    }
+}
+
+void bfs_parquet_directory_encode(const struct bfs_parquet_directory *directory,
+                                  struct bfs_buffer *out)
+{
+    size_t start = out->size;
+    bfs_buffer_put_text(out, MAGIC);
+    bfs_buffer_put_u8(out, VERSION);
+    bfs_buffer_put_varint(out, directory->rows);
+    bfs_buffer_put_varint(out, directory->chunks.count);
+    for (size_t i = 0; i < directory->chunks.count; i++)
+        encode_chunk(&directory->chunks.items[i], out);
+    if (!out->failed)
+        bfs_buffer_put_u64(out, XXH3_64bits(out->data + start, out->size - start));
+}
+
+static uint64_t take_at_most(struct bfs_cursor *cursor, uint64_t most)
+{
+    uint64_t value = bfs_cursor_varint(cursor);
+    cursor->failed |= value > most;
+    return cursor->failed ? 0 : value;
+}
+
+static void decode_page(struct bfs_cursor *cursor, struct bfs_parquet_page *page)
+{
+    page->header_bytes = (uint32_t)take_at_most(cursor, INT32_MAX);
+    page->stored_bytes = (uint32_t)take_at_most(cursor, INT32_MAX);
+    page->encoded_bytes = (uint32_t)take_at_most(cursor, BFS_PARQUET_MAX_PAGE_BYTES);
+}
+
+static void decode_bound(struct bfs_cursor *cursor, struct bfs_type type, bool exact,
+                         struct bfs_parquet_bound *bound)
+{
+    unsigned width_bytes = bfs_parquet_form_of(type).width_bytes;
+    struct bfs_slice bytes = bfs_cursor_take(cursor, take_at_most(cursor, sizeof(bound->bytes)));
+    cursor->failed |= width_bytes > 0 && bytes.size != width_bytes;
+    bound->exact = exact;
+    bound->size_bytes = (uint8_t)bytes.size;
+    memcpy(bound->bytes, bytes.data, bytes.size);
+}
+
+static void decode_chunk(struct bfs_cursor *cursor, size_t rows, uint64_t pages_bytes,
+                         struct bfs_parquet_chunk *chunk)
+{
+    *chunk = (struct bfs_parquet_chunk){ .field_id = (int32_t)take_at_most(cursor, UINT32_MAX) };
+    chunk->type = bfs_type_decode(cursor);
+    uint64_t flags = take_at_most(cursor, ALL_FLAGS);
+    chunk->nullable = flags & FLAG_NULLABLE;
+    chunk->encoding = bfs_cursor_u8(cursor);
+    chunk->nulls = (uint32_t)take_at_most(cursor, chunk->nullable ? rows : 0);
+    chunk->offset = take_at_most(cursor, pages_bytes);
+    chunk->checksum = bfs_cursor_u64(cursor);
+    if (chunk->encoding == BFS_PARQUET_DICTIONARY) {
+        chunk->dictionary_entries = (uint32_t)take_at_most(cursor, rows);
+        decode_page(cursor, &chunk->dictionary_page);
+    }
+    decode_page(cursor, &chunk->data_page);
+    cursor->failed |= bfs_parquet_chunk_bytes(chunk) > pages_bytes - chunk->offset;
+    chunk->bounds.known = flags & FLAG_BOUNDS;
+    if (chunk->bounds.known) {
+        decode_bound(cursor, chunk->type, flags & FLAG_LOWER_EXACT, &chunk->bounds.lower);
+        decode_bound(cursor, chunk->type, flags & FLAG_UPPER_EXACT, &chunk->bounds.upper);
+    }
+}
+
+/* Leaves the cursor over what lies between the version and the checksum. */
+static int open_envelope(struct bfs_slice bytes, struct bfs_cursor *body, struct bfs_err *err)
+{
+    struct bfs_cursor whole = bfs_cursor_over(bytes);
+    struct bfs_slice covered = bfs_cursor_take(&whole, bytes.size - sizeof(uint64_t));
+    uint64_t checksum = bfs_cursor_u64(&whole);
+    *body = bfs_cursor_over(covered);
+    if (!bfs_slice_equal(bfs_cursor_take(body, strlen(MAGIC)), bfs_slice_of(MAGIC)) ||
+        checksum != XXH3_64bits(covered.data, covered.size))
+        return bfs_err_set(err, -EIO,
+                           "its directory fails its checksum; restore the file from a backup");
+    unsigned version = bfs_cursor_u8(body);
+    if (version != VERSION)
+        return bfs_err_set(err, -ENOTSUP,
+                           "its directory is of version %u and this bucketfs reads version %d; "
+                           "use a newer bucketfs",
+                           version, VERSION);
+    return 0;
+}
+
+int bfs_parquet_directory_decode(struct bfs_slice bytes, uint64_t pages_bytes,
+                                 struct bfs_parquet_directory *directory, struct bfs_err *err)
+{
+    directory->rows = 0;
+    directory->chunks.count = 0;
+    struct bfs_cursor cursor;
+    int rc = open_envelope(bytes, &cursor, err);
+    if (rc < 0)
+        return rc;
+    size_t rows = take_at_most(&cursor, BFS_PARQUET_MAX_GROUP_ROWS);
+    size_t columns = bfs_cursor_count(&cursor);
+    for (size_t i = 0; i < columns && !cursor.failed; i++) {
+        if (!BFS_RESERVE(&directory->chunks, i + 1))
+            return bfs_err_memory(err);
+        decode_chunk(&cursor, rows, pages_bytes, &directory->chunks.items[i]);
+    }
+    if (cursor.failed || cursor.left > 0 || rows == 0)
+        return bfs_err_set(err, -EIO, "its directory is malformed; restore the file from a backup");
+    directory->rows = rows;
+    directory->chunks.count = columns;
+    return 0;
+}

@@ -1,0 +1,52 @@
+/* The directory that ends a row group. docs/parquet.md gives its bytes.
+ *
+ * It says all that the footer and the page headers say about the group, so the reader parses
+ * neither. Its checksum covers each column's checksum, which covers that column's every byte. */
+#pragma once
+
+#include "layout/base/array.h"
+#include "layout/parquet/bounds.h"
+
+struct bfs_parquet_page {
+    uint32_t header_bytes;
+    uint32_t stored_bytes;  /* after the header */
+    uint32_t encoded_bytes; /* once decompressed */
+};
+
+/* One column of one group: a dictionary page if it has entries, then one data page. */
+struct bfs_parquet_chunk {
+    int32_t field_id;
+    struct bfs_type type;
+    bool nullable; /* the data page begins with definition levels */
+    enum bfs_parquet_encoding encoding;
+    uint32_t nulls;
+    uint32_t dictionary_entries;
+    uint64_t offset;   /* from the group's first byte */
+    uint64_t checksum; /* XXH3 of the pages, headers and all */
+    struct bfs_parquet_page dictionary_page;
+    struct bfs_parquet_page data_page;
+    struct bfs_parquet_bounds bounds;
+};
+
+/* Zeroed is empty; the owner frees chunks.items. */
+struct bfs_parquet_directory {
+    size_t rows;
+    BFS_ARRAY(struct bfs_parquet_chunk) chunks;
+};
+
+static inline uint64_t bfs_parquet_page_bytes(const struct bfs_parquet_page *page)
+{
+    return (uint64_t)page->header_bytes + page->stored_bytes;
+}
+
+static inline uint64_t bfs_parquet_chunk_bytes(const struct bfs_parquet_chunk *chunk)
+{
+    return bfs_parquet_page_bytes(&chunk->dictionary_page) +
+           bfs_parquet_page_bytes(&chunk->data_page);
+}
+
+void bfs_parquet_directory_encode(const struct bfs_parquet_directory *directory,
+                                  struct bfs_buffer *out);
+/* Also checks that every chunk lies within the pages_bytes that come before the directory. */
+int bfs_parquet_directory_decode(struct bfs_slice bytes, uint64_t pages_bytes,
+                                 struct bfs_parquet_directory *directory, struct bfs_err *err);

@@ -1,0 +1,198 @@
+/* Field numbers are those of parquet.thrift; each is followed by its name there. */
+#include "layout/parquet/footer.h"
+
+#include <math.h>
+
+#include "layout/parquet/thrift.h"
+
+enum {
+    CODEC_ZSTD = 6,
+    REQUIRED = 0,
+    OPTIONAL = 1,
+    UNIT_MICROS = 2,
+    ROW_GROUPS_FIELD = 4,
+};
+
+/* Members of the LogicalType union. */
+enum logical {
+    LOGICAL_NONE = 0,
+    LOGICAL_STRING = 1,
+    LOGICAL_DECIMAL = 5,
+    LOGICAL_DATE = 6,
+    LOGICAL_TIME = 7,
+    LOGICAL_TIMESTAMP = 8,
+    LOGICAL_INTEGER = 10,
+    LOGICAL_JSON = 12,
+};
+
+/* The kinds left out mean just what their physical type means. */
+static const struct annotation {
+    enum logical logical;
+    int converted;
+} annotations[] = {
+    [BFS_TINYINT] = { LOGICAL_INTEGER, 15 },         /* INT_8 */
+    [BFS_SMALLINT] = { LOGICAL_INTEGER, 16 },        /* INT_16 */
+    [BFS_DECIMAL] = { LOGICAL_DECIMAL, 5 },          /* DECIMAL */
+    [BFS_STRING] = { LOGICAL_STRING, 0 },            /* UTF8 */
+    [BFS_DATE] = { LOGICAL_DATE, 6 },                /* DATE */
+    [BFS_TIME] = { LOGICAL_TIME, 8 },                /* TIME_MICROS */
+    [BFS_TIMESTAMP] = { LOGICAL_TIMESTAMP, 10 },     /* TIMESTAMP_MICROS */
+    [BFS_TIMESTAMP_LTZ] = { LOGICAL_TIMESTAMP, 10 }, /* TIMESTAMP_MICROS */
+    [BFS_JSON] = { LOGICAL_JSON, 19 },               /* JSON */
+};
+
+static void put_logical_type(struct bfs_thrift *element, struct bfs_type type)
+{
+    enum logical logical = annotations[type.kind].logical;
+    struct bfs_thrift choice = bfs_thrift_struct(element, 10); /* logicalType */
+    struct bfs_thrift member = bfs_thrift_struct(&choice, logical);
+    if (logical == LOGICAL_INTEGER) {
+        bfs_thrift_i8(&member, 1, type.kind == BFS_TINYINT ? 8 : 16); /* bitWidth */
+        bfs_thrift_bool(&member, 2, true);                            /* isSigned */
+    } else if (logical == LOGICAL_DECIMAL) {
+        bfs_thrift_i32(&member, 1, type.scale);
+        bfs_thrift_i32(&member, 2, type.precision);
+    } else if (logical == LOGICAL_TIME || logical == LOGICAL_TIMESTAMP) {
+        bfs_thrift_bool(&member, 1, type.kind == BFS_TIMESTAMP_LTZ); /* isAdjustedToUTC */
+        struct bfs_thrift unit = bfs_thrift_struct(&member, 2);
+        bfs_thrift_empty_struct(&unit, UNIT_MICROS);
+        bfs_thrift_end(&unit);
+    }
+    bfs_thrift_end(&member);
+    bfs_thrift_end(&choice);
+}
+
+static void put_schema_element(const struct bfs_field *field, bool not_utf8, struct bfs_buffer *out)
+{
+    struct bfs_parquet_form form = bfs_parquet_form_of(field->type);
+    const struct annotation *annotation = &annotations[field->type.kind];
+    bool annotated = annotation->logical != LOGICAL_NONE && !not_utf8;
+    struct bfs_thrift element = { .out = out };
+    bfs_thrift_i32(&element, 1, form.physical); /* type */
+    if (form.physical == BFS_PARQUET_FIXED_BYTES)
+        bfs_thrift_i32(&element, 2, (int32_t)form.width_bytes);         /* type_length */
+    bfs_thrift_i32(&element, 3, field->not_null ? REQUIRED : OPTIONAL); /* repetition_type */
+    bfs_thrift_binary(&element, 4, bfs_slice_of(field->name));
+    if (annotated)
+        bfs_thrift_i32(&element, 6, annotation->converted); /* converted_type */
+    if (field->type.kind == BFS_DECIMAL) {
+        bfs_thrift_i32(&element, 7, field->type.scale);
+        bfs_thrift_i32(&element, 8, field->type.precision);
+    }
+    bfs_thrift_i32(&element, 9, field->id); /* field_id */
+    if (annotated)
+        put_logical_type(&element, field->type);
+    bfs_thrift_end(&element);
+}
+
+void bfs_parquet_footer_put_head(const struct bfs_schema *schema, const bool *not_utf8,
+                                 uint64_t rows, size_t groups, struct bfs_buffer *out)
+{
+    struct bfs_thrift file = { .out = out };
+    bfs_thrift_i32(&file, 1, 1);                                     /* version */
+    bfs_thrift_list(&file, 2, BFS_THRIFT_STRUCT, schema->count + 1); /* schema */
+    struct bfs_thrift root = { .out = out };
+    bfs_thrift_binary(&root, 4, bfs_slice_of("schema")); /* name */
+    bfs_thrift_i32(&root, 5, (int32_t)schema->count);    /* num_children */
+    bfs_thrift_end(&root);
+    for (size_t i = 0; i < schema->count; i++)
+        put_schema_element(&schema->fields[i], not_utf8[i], out);
+    bfs_thrift_i64(&file, 3, (int64_t)rows); /* num_rows */
+    bfs_thrift_list(&file, ROW_GROUPS_FIELD, BFS_THRIFT_STRUCT, groups);
+}
+
+void bfs_parquet_footer_put_tail(const struct bfs_schema *schema, struct bfs_buffer *out)
+{
+    struct bfs_thrift file = { .out = out, .last_field = ROW_GROUPS_FIELD };
+    bfs_thrift_binary(&file, 6, bfs_slice_of("bucketfs version " BFS_VERSION)); /* created_by */
+    bfs_thrift_list(&file, 7, BFS_THRIFT_STRUCT, schema->count);                /* column_orders */
+    for (size_t i = 0; i < schema->count; i++) {
+        struct bfs_thrift order = { .out = out };
+        bfs_thrift_empty_struct(&order, 1); /* TYPE_ORDER */
+        bfs_thrift_end(&order);
+    }
+    bfs_thrift_end(&file);
+}
+
+/* Readers disagree on where NaN sorts, so with one present any bounds would make some of them skip
+ * rows that match. And a bound must be a value of its type, which JSON cut short is not. */
+static bool bounds_suit_others(const struct bfs_parquet_chunk *chunk)
+{
+    const struct bfs_parquet_bounds *bounds = &chunk->bounds;
+    if (!bounds->known)
+        return false;
+    if (bfs_type_storage(chunk->type) == BFS_STORAGE_REAL)
+        return !isnan(
+            bfs_parquet_value_of(chunk->type, bfs_parquet_bound_slice(&bounds->upper)).real);
+    return chunk->type.kind != BFS_JSON || (bounds->lower.exact && bounds->upper.exact);
+}
+
+static void put_statistics(struct bfs_thrift *metadata, const struct bfs_parquet_chunk *chunk)
+{
+    const struct bfs_parquet_bounds *bounds = &chunk->bounds;
+    struct bfs_thrift statistics = bfs_thrift_struct(metadata, 12);
+    bfs_thrift_i64(&statistics, 3, chunk->nulls); /* null_count */
+    if (bounds_suit_others(chunk)) {
+        bfs_thrift_binary(&statistics, 5, bfs_parquet_bound_slice(&bounds->upper)); /* max_value */
+        bfs_thrift_binary(&statistics, 6, bfs_parquet_bound_slice(&bounds->lower)); /* min_value */
+        bfs_thrift_bool(&statistics, 7, bounds->upper.exact); /* is_max_value_exact */
+        bfs_thrift_bool(&statistics, 8, bounds->lower.exact); /* is_min_value_exact */
+    }
+    bfs_thrift_end(&statistics);
+}
+
+static int64_t uncompressed_bytes(const struct bfs_parquet_chunk *chunk)
+{
+    return (int64_t)chunk->dictionary_page.header_bytes + chunk->dictionary_page.encoded_bytes +
+           chunk->data_page.header_bytes + chunk->data_page.encoded_bytes;
+}
+
+static void put_column_chunk(const struct bfs_parquet_chunk *chunk, const char *name, size_t rows,
+                             uint64_t group_offset, struct bfs_buffer *out)
+{
+    bool has_dictionary = chunk->encoding == BFS_PARQUET_DICTIONARY;
+    int64_t offset = (int64_t)(group_offset + chunk->offset);
+    int64_t data_offset = offset + (int64_t)bfs_parquet_page_bytes(&chunk->dictionary_page);
+    struct bfs_thrift column = { .out = out };
+    bfs_thrift_i64(&column, 2, 0); /* file_offset, deprecated */
+    struct bfs_thrift metadata = bfs_thrift_struct(&column, 3);
+    bfs_thrift_i32(&metadata, 1, bfs_parquet_form_of(chunk->type).physical); /* type */
+    bfs_thrift_list(&metadata, 2, BFS_THRIFT_I32, has_dictionary ? 3 : 2);   /* encodings */
+    if (has_dictionary)
+        bfs_buffer_put_varint(out, bfs_parquet_zigzag(BFS_PARQUET_PLAIN));
+    bfs_buffer_put_varint(out, bfs_parquet_zigzag(BFS_PARQUET_RLE));
+    bfs_buffer_put_varint(out, bfs_parquet_zigzag(chunk->encoding));
+    bfs_thrift_list(&metadata, 3, BFS_THRIFT_BINARY, 1); /* path_in_schema */
+    bfs_buffer_put_sized(out, bfs_slice_of(name));
+    bfs_thrift_i32(&metadata, 4, CODEC_ZSTD);
+    bfs_thrift_i64(&metadata, 5, (int64_t)rows);             /* num_values */
+    bfs_thrift_i64(&metadata, 6, uncompressed_bytes(chunk)); /* total_uncompressed_size */
+    bfs_thrift_i64(&metadata, 7, (int64_t)bfs_parquet_chunk_bytes(chunk)); /* ..._compressed_size */
+    bfs_thrift_i64(&metadata, 9, data_offset);                             /* data_page_offset */
+    if (has_dictionary)
+        bfs_thrift_i64(&metadata, 11, offset); /* dictionary_page_offset */
+    put_statistics(&metadata, chunk);
+    bfs_thrift_end(&metadata);
+    bfs_thrift_end(&column);
+}
+
+void bfs_parquet_footer_put_group(const struct bfs_schema *schema,
+                                  const struct bfs_parquet_directory *directory, uint64_t offset,
+                                  struct bfs_buffer *out)
+{
+    int64_t uncompressed = 0;
+    int64_t compressed = 0;
+    struct bfs_thrift group = { .out = out };
+    bfs_thrift_list(&group, 1, BFS_THRIFT_STRUCT, schema->count); /* columns */
+    for (size_t i = 0; i < schema->count; i++) {
+        const struct bfs_parquet_chunk *chunk = &directory->chunks.items[i];
+        put_column_chunk(chunk, schema->fields[i].name, directory->rows, offset, out);
+        uncompressed += uncompressed_bytes(chunk);
+        compressed += (int64_t)bfs_parquet_chunk_bytes(chunk);
+    }
+    bfs_thrift_i64(&group, 2, uncompressed);             /* total_byte_size */
+    bfs_thrift_i64(&group, 3, (int64_t)directory->rows); /* num_rows */
+    bfs_thrift_i64(&group, 5, (int64_t)offset);          /* file_offset */
+    bfs_thrift_i64(&group, 6, compressed);               /* total_compressed_size */
+    bfs_thrift_end(&group);
+}

@@ -1,0 +1,73 @@
+/* Parquet's own numbers, from parquet.thrift, and how each column type is stored. */
+#pragma once
+
+#include "layout/row/value.h"
+
+enum bfs_parquet_physical {
+    BFS_PARQUET_BOOLEAN = 0,
+    BFS_PARQUET_INT32 = 1,
+    BFS_PARQUET_INT64 = 2,
+    BFS_PARQUET_FLOAT = 4,
+    BFS_PARQUET_DOUBLE = 5,
+    BFS_PARQUET_BYTE_ARRAY = 6,
+    BFS_PARQUET_FIXED_BYTES = 7,
+};
+
+enum bfs_parquet_encoding {
+    BFS_PARQUET_PLAIN = 0,
+    BFS_PARQUET_RLE = 3,
+    BFS_PARQUET_DELTA = 5,
+    BFS_PARQUET_DELTA_LENGTH = 6,
+    BFS_PARQUET_DICTIONARY = 8,
+};
+
+enum bfs_parquet_page_type {
+    BFS_PARQUET_DATA_PAGE = 0,
+    BFS_PARQUET_DICTIONARY_PAGE = 2,
+};
+
+enum {
+    BFS_PARQUET_MAX_PAGE_BYTES = 1 << 30,
+    /* Past the end of encoded bytes, this many may be read or scribbled on. */
+    BFS_PARQUET_PADDING_BYTES = 32,
+};
+
+struct bfs_parquet_form {
+    enum bfs_parquet_physical physical;
+    unsigned width_bytes; /* of one value; 0 for BYTE_ARRAY */
+};
+
+struct bfs_parquet_form bfs_parquet_form_of(struct bfs_type type);
+/* The value that some stored bytes stand for. There must be form.width_bytes of them. */
+struct bfs_value bfs_parquet_value_of(struct bfs_type type, struct bfs_slice stored);
+/* Reads big-endian two's complement of 1 to 16 bytes. */
+bfs_int128 bfs_parquet_wide_decimal(struct bfs_slice stored);
+
+/* Whether values are runs of bytes rather than 64-bit words. */
+static inline bool bfs_parquet_form_is_bytes(struct bfs_parquet_form form)
+{
+    return form.physical == BFS_PARQUET_BYTE_ARRAY || form.physical == BFS_PARQUET_FIXED_BYTES;
+}
+
+static inline bool bfs_parquet_form_is_integer(struct bfs_parquet_form form)
+{
+    return form.physical == BFS_PARQUET_INT32 || form.physical == BFS_PARQUET_INT64;
+}
+
+/* The number of bits needed to write value. */
+static inline unsigned bfs_parquet_bit_width(uint64_t value)
+{
+    return value == 0 ? 0 : 64 - (unsigned)__builtin_clzll(value);
+}
+
+static inline uint64_t bfs_parquet_zigzag(int64_t value)
+{
+    return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
+}
+
+static inline double bfs_parquet_float_of(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof(value));
+    return value;
+}

@@ -1,0 +1,188 @@
+/* "PAR1", then each row group's pages and directory, then the footer, its size and "PAR1". */
+#include "layout/parquet/writer.h"
+
+#include "layout/base/io.h"
+#include "layout/parquet/encoder.h"
+#include "layout/parquet/footer.h"
+
+#define MAGIC "PAR1"
+
+enum {
+    WRITE_BYTES = 256 << 10,
+    WRITEBACK_BYTES = 2 << 20,
+};
+
+struct bfs_parquet_writer {
+    int fd;
+    struct bfs_schema *schema;
+    bool *not_utf8; /* for each column */
+    struct bfs_parquet_encoder *encoder;
+    struct bfs_parquet_directory directory; /* of the latest group */
+    struct bfs_buffer pending;              /* follows written_bytes */
+    struct bfs_buffer row_groups;           /* the middle of the footer */
+    uint64_t written_bytes;
+    uint64_t writeback_bytes;
+    uint64_t rows;
+    size_t groups;
+    bool closed; /* finished, or left with part of a group by a failure */
+};
+
+int bfs_parquet_writer_create(int fd, struct bfs_schema *schema, struct bfs_parquet_writer **out,
+                              struct bfs_err *err)
+{
+    *out = NULL;
+    struct bfs_parquet_writer *writer = calloc(1, sizeof(*writer));
+    if (writer == NULL)
+        return bfs_err_memory(err);
+    writer->fd = fd;
+    writer->schema = bfs_schema_retain(schema);
+    writer->not_utf8 = calloc(schema->count + 1, sizeof(*writer->not_utf8));
+    writer->encoder = bfs_parquet_encoder_create();
+    bfs_buffer_put_text(&writer->pending, MAGIC);
+    if (writer->not_utf8 == NULL || writer->encoder == NULL || writer->pending.failed ||
+        !BFS_RESERVE(&writer->directory.chunks, schema->count)) {
+        bfs_parquet_writer_free(writer);
+        return bfs_err_memory(err);
+    }
+    writer->directory.chunks.count = schema->count;
+    *out = writer;
+    return 0;
+}
+
+void bfs_parquet_writer_free(struct bfs_parquet_writer *writer)
+{
+    if (writer == NULL)
+        return;
+    bfs_schema_release(writer->schema);
+    free(writer->not_utf8);
+    bfs_parquet_encoder_free(writer->encoder);
+    free(writer->directory.chunks.items);
+    bfs_buffer_free(&writer->pending);
+    bfs_buffer_free(&writer->row_groups);
+    free(writer);
+}
+
+static uint64_t position(const struct bfs_parquet_writer *writer)
+{
+    return writer->written_bytes + writer->pending.size;
+}
+
+/* Writes a buffer at the end of the file and empties it. */
+static int drain(struct bfs_parquet_writer *writer, struct bfs_buffer *buffer, struct bfs_err *err)
+{
+    if (buffer->failed)
+        return bfs_err_memory(err);
+    int rc = bfs_io_write(writer->fd, buffer->data, buffer->size, writer->written_bytes);
+    if (rc < 0)
+        return bfs_err_system(err, rc, "cannot write a Parquet file");
+    writer->written_bytes += buffer->size;
+    bfs_buffer_clear(buffer);
+
+    /* Only whole pages: one that is on its way to the disk could stall the next write to it. */
+    uint64_t settled = writer->written_bytes / WRITEBACK_BYTES * WRITEBACK_BYTES;
+    if (settled > writer->writeback_bytes)
+        bfs_io_start_writeback(writer->fd, writer->writeback_bytes,
+                               settled - writer->writeback_bytes);
+    writer->writeback_bytes = settled;
+    return 0;
+}
+
+static int check_open(const struct bfs_parquet_writer *writer, struct bfs_err *err)
+{
+    if (!writer->closed)
+        return 0;
+    return bfs_err_set(err, -EINVAL, "this Parquet file is finished or has failed; start another");
+}
+
+static int check_batch(const struct bfs_schema *schema, const struct bfs_batch *batch,
+                       struct bfs_err *err)
+{
+    if (batch->rows == 0 || batch->rows > BFS_PARQUET_MAX_GROUP_ROWS)
+        return bfs_err_set(err, -EINVAL, "a row group holds 1 to %d rows, not %zu",
+                           BFS_PARQUET_MAX_GROUP_ROWS, batch->rows);
+    if (batch->schema->count != schema->count)
+        return bfs_err_set(err, -EINVAL, "the rows have %zu columns and their Parquet file has %zu",
+                           batch->schema->count, schema->count);
+    for (size_t i = 0; i < schema->count; i++) {
+        const struct bfs_field *field = &schema->fields[i];
+        const struct bfs_field *given = &batch->schema->fields[i];
+        if (given->id != field->id || given->not_null != field->not_null ||
+            !bfs_type_equal(given->type, field->type))
+            return bfs_err_set(
+                err, -EINVAL, "the rows and their Parquet file differ in column '%s'", field->name);
+        if (field->not_null && memchr(batch->columns[i].nulls, 1, batch->rows) != NULL)
+            return bfs_err_set(
+                err, -EINVAL, "column '%s' is NOT NULL; give it a value in every row", field->name);
+    }
+    return 0;
+}
+
+static int put_group(struct bfs_parquet_writer *writer, const struct bfs_batch *batch,
+                     struct bfs_parquet_extent *extent, struct bfs_err *err)
+{
+    uint64_t start = position(writer);
+    writer->directory.rows = batch->rows;
+    for (size_t i = 0; i < writer->schema->count; i++) {
+        struct bfs_parquet_chunk *chunk = &writer->directory.chunks.items[i];
+        uint64_t offset = position(writer) - start;
+        int rc = bfs_parquet_encoder_run(writer->encoder, batch, i, &writer->pending, chunk,
+                                         &writer->not_utf8[i], err);
+        if (rc == 0 && writer->pending.size >= WRITE_BYTES)
+            rc = drain(writer, &writer->pending, err);
+        if (rc < 0)
+            return rc;
+        chunk->offset = offset;
+    }
+    uint64_t directory_start = position(writer);
+    bfs_parquet_directory_encode(&writer->directory, &writer->pending);
+    bfs_parquet_footer_put_group(writer->schema, &writer->directory, start, &writer->row_groups);
+    if (writer->pending.failed || writer->row_groups.failed)
+        return bfs_err_memory(err);
+    writer->rows += batch->rows;
+    writer->groups++;
+    extent->offset = start;
+    extent->size_bytes = position(writer) - start;
+    extent->directory_bytes = (uint32_t)(position(writer) - directory_start);
+    return 0;
+}
+
+int bfs_parquet_writer_add(struct bfs_parquet_writer *writer, const struct bfs_batch *batch,
+                           struct bfs_parquet_extent *extent, struct bfs_err *err)
+{
+    int rc = check_open(writer, err);
+    if (rc == 0)
+        rc = check_batch(writer->schema, batch, err);
+    if (rc < 0)
+        return rc;
+    rc = put_group(writer, batch, extent, err);
+    writer->closed = rc < 0;
+    return rc;
+}
+
+size_t bfs_parquet_writer_footer_bytes(const struct bfs_parquet_writer *writer)
+{
+    return writer->row_groups.size;
+}
+
+int bfs_parquet_writer_finish(struct bfs_parquet_writer *writer, uint64_t *file_bytes,
+                              struct bfs_err *err)
+{
+    int rc = check_open(writer, err);
+    if (rc < 0)
+        return rc;
+    writer->closed = true;
+    uint64_t start = position(writer);
+    bfs_parquet_footer_put_head(writer->schema, writer->not_utf8, writer->rows, writer->groups,
+                                &writer->pending);
+    bfs_parquet_footer_put_tail(writer->schema, &writer->row_groups);
+    uint64_t footer_bytes = position(writer) - start + writer->row_groups.size;
+    if (footer_bytes > INT32_MAX)
+        return bfs_err_set(err, -EFBIG, "a Parquet footer is over 2 GiB; write fewer row groups");
+    bfs_buffer_put_u32(&writer->row_groups, (uint32_t)footer_bytes);
+    bfs_buffer_put_text(&writer->row_groups, MAGIC);
+    rc = drain(writer, &writer->pending, err);
+    if (rc == 0)
+        rc = drain(writer, &writer->row_groups, err);
+    *file_bytes = writer->written_bytes;
+    return rc;
+}
