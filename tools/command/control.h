@@ -1,0 +1,27 @@
+/* A client of a mount's _ctl: statements in, framed results out (see fs/sql/session.h). */
+#pragma once
+
+#include "layout/base/error.h"
+
+enum bfs_frame_kind {
+    BFS_FRAME_BEGIN = 'B',
+    BFS_FRAME_TEXT = 'T',
+    BFS_FRAME_MESSAGE = 'M',
+    BFS_FRAME_ERROR = 'E',
+};
+
+/* Given each frame in order. The bytes live until it returns; a failure ends the run. */
+typedef int bfs_control_listener(void *context, enum bfs_frame_kind kind, struct bfs_slice bytes,
+                                 struct bfs_err *err);
+
+struct bfs_control;
+
+/* folder is a mount or one of its tables. Results come as CSV unless as_json_lines. */
+int bfs_control_open(const char *folder, bool as_json_lines, struct bfs_control **out,
+                     struct bfs_err *err);
+/* Sends whole statements and hears all their results. -ECANCELED means that one failed and that
+ * the listener has heard why. Nothing runs after a failure. */
+int bfs_control_run(struct bfs_control *control, struct bfs_slice statements,
+                    bfs_control_listener *listener, void *context, struct bfs_err *err);
+/* Accepts NULL. */
+void bfs_control_close(struct bfs_control *control);

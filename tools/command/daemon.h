@@ -1,0 +1,18 @@
+/* The process that serves a mount: store, scheduler and FUSE, opened in that order. */
+#pragma once
+
+#include <limits.h>
+
+#include "fs/table/store.h"
+
+struct bfs_daemon_config {
+    char store[PATH_MAX]; /* both resolved */
+    char mountpoint[PATH_MAX];
+    struct bfs_store_options options;
+};
+
+/* Serves in this process, and returns once it is unmounted and the store is closed. */
+int bfs_daemon_run(const struct bfs_daemon_config *config, struct bfs_err *err);
+/* Serves in a detached process, and returns once the mount answers. After a failure that process
+ * is gone and the store is free. */
+int bfs_daemon_start(const struct bfs_daemon_config *config, struct bfs_err *err);

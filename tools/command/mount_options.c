@@ -1,0 +1,146 @@
+#include "tools/command/mount_options.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "layout/base/array.h"
+#include "layout/base/suggest.h"
+#include "layout/base/units.h"
+
+struct unit {
+    bool (*parse)(struct bfs_slice text, int64_t *out);
+    const char *noun;
+    int64_t scale; /* values are shown divided by this, before the suffix */
+    const char *suffix;
+};
+
+static const struct unit size_unit = { bfs_units_size, "a size", BFS_MIB, "M" };
+static const struct unit duration_unit = { bfs_units_duration, "a duration", 1, "ms" };
+static const struct unit count_unit = { bfs_units_integer, "a whole number", 1, "" };
+
+struct mount_option {
+    const char *name;
+    const struct unit *unit;
+    int64_t min;
+    int64_t max;
+    size_t offset; /* of an int64_t in struct bfs_store_options */
+    const char *help;
+};
+
+static const struct mount_option mount_options[] = {
+    { "memory", &size_unit, BFS_MIN_MEMORY_BYTES, INT64_C(1) << 40,
+      offsetof(struct bfs_store_options, memory_bytes),
+      "Budget for rows in memory; writers wait when it is spent" },
+    { "sync_interval", &duration_unit, 1, 3600000,
+      offsetof(struct bfs_store_options, sync_interval_ms),
+      "Longest that a written row waits for the disk" },
+    { "max.bucket.num", &count_unit, 1, 65536, offsetof(struct bfs_store_options, max_buckets),
+      "Most buckets in a partition" },
+    { "max.partition.num", &count_unit, 1, INT32_MAX,
+      offsetof(struct bfs_store_options, max_partitions), "Most partitions in a table" },
+};
+
+/* Patterns for what mount(8) passes along and every mount already honours. */
+static const char *const generic_words[] = {
+    /* addressed to mount(8) or systemd */
+    "defaults", "auto", "noauto", "nofail", "_netdev", "user", "user=*", "users", "nouser", "owner",
+    "group", "comment=*", "x-*",
+    /* how it always is */
+    "rw", "async", "noatime", "nodiratime", "relatime",
+    /* the tree holds no device, set-id file or program for these to allow or forbid */
+    "dev", "nodev", "suid", "nosuid", "exec", "noexec"
+};
+
+static const struct {
+    const char *name;
+    const char *because;
+} unsupported_options[] = {
+    { "warehouse", "tables are not copied to a lake" },
+    { "ro", "every mount is writable" },
+    { "allow_other", "only the user who mounts can use the mount" },
+    { "sync", "open files with O_SYNC or lower sync_interval instead" },
+};
+
+static int64_t *field_of(struct bfs_store_options *options, const struct mount_option *option)
+{
+    return (int64_t *)((char *)options + option->offset);
+}
+
+static int set_option(const struct mount_option *option, struct bfs_slice text,
+                      struct bfs_store_options *options, struct bfs_err *err)
+{
+    const struct unit *unit = option->unit;
+    int64_t value;
+    if (!unit->parse(text, &value) || value < option->min || value > option->max)
+        return bfs_err_set(err, -EINVAL,
+                           "mount option %s must be %s from %" PRId64 "%s to %" PRId64
+                           "%s, not '%s'",
+                           option->name, unit->noun, option->min / unit->scale, unit->suffix,
+                           option->max / unit->scale, unit->suffix, bfs_show(text).text);
+    *field_of(options, option) = value;
+    return 0;
+}
+
+static bool is_generic(struct bfs_slice word)
+{
+    for (size_t i = 0; i < BFS_COUNT(generic_words); i++) {
+        if (fnmatch(generic_words[i], bfs_show(word).text, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int refuse_option(struct bfs_slice name, struct bfs_err *err)
+{
+    for (size_t i = 0; i < BFS_COUNT(unsupported_options); i++) {
+        if (bfs_slice_is_word(name, unsupported_options[i].name))
+            return bfs_err_set(err, -ENOTSUP, "mount option %s is not supported: %s",
+                               unsupported_options[i].name, unsupported_options[i].because);
+    }
+    struct bfs_suggestion suggestion = { .typed = name };
+    for (size_t i = 0; i < BFS_COUNT(mount_options); i++)
+        bfs_suggest_offer(&suggestion, mount_options[i].name);
+    if (bfs_suggest_is_close(&suggestion))
+        return bfs_err_set(err, -EINVAL, "unknown mount option '%s'; did you mean '%s'?",
+                           bfs_show(name).text, suggestion.nearest);
+    return bfs_err_set(err, -EINVAL, "unknown mount option '%s'; `bucketfs help mount` lists them",
+                       bfs_show(name).text);
+}
+
+static int apply_word(struct bfs_slice word, struct bfs_store_options *options, struct bfs_err *err)
+{
+    if (word.size == 0 || is_generic(word))
+        return 0;
+    struct bfs_slice name;
+    bfs_slice_split(&word, '=', &name);
+    for (size_t i = 0; i < BFS_COUNT(mount_options); i++) {
+        if (bfs_slice_is_word(name, mount_options[i].name))
+            return set_option(&mount_options[i], word, options, err);
+    }
+    return refuse_option(name, err);
+}
+
+int bfs_mount_options_parse(const char *list, struct bfs_store_options *options,
+                            struct bfs_err *err)
+{
+    struct bfs_slice rest = bfs_slice_of(list);
+    int rc = 0;
+    for (bool more = true; more && rc == 0;) {
+        struct bfs_slice word;
+        more = bfs_slice_split(&rest, ',', &word);
+        rc = apply_word(word, options, err);
+    }
+    return rc;
+}
+
+void bfs_mount_options_print(FILE *out)
+{
+    struct bfs_store_options defaults = BFS_STORE_DEFAULTS;
+    for (size_t i = 0; i < BFS_COUNT(mount_options); i++) {
+        const struct mount_option *option = &mount_options[i];
+        char setting[64];
+        snprintf(setting, sizeof(setting), "%s=%" PRId64 "%s", option->name,
+                 *field_of(&defaults, option) / option->unit->scale, option->unit->suffix);
+        fprintf(out, "  %-26s%s\n", setting, option->help);
+    }
+}
