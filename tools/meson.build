@@ -7,3 +7,6 @@ if is_variable('table') and is_variable('service') and is_variable('mount')
     dependencies: [base, mount, service, table],
     install: true)
 endif
+
+# The rows that tools/bench uses.
+executable('events', 'benchmark/events.c', dependencies: base)

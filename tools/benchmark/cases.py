@@ -1,0 +1,31 @@
+"""Every case, in the order in which they run."""
+from dataclasses import dataclass
+from functools import partial
+from typing import Callable
+
+from . import ingest, scale
+from .measure import Sample
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Case:
+    summary: str
+    run: Callable[[Workspace], list[Sample]]  # once, on a new store, checking the outcome
+    wants_duckdb: bool = False
+
+
+CASES = {
+    "csv": Case(
+        "CSV into 8 partitions of 16 buckets",
+        partial(ingest.run, text_format="csv"),
+        wants_duckdb=True,
+    ),
+    "jsonl": Case(
+        "JSON Lines into 8 partitions of 16 buckets",
+        partial(ingest.run, text_format="jsonl"),
+        wants_duckdb=True,
+    ),
+    "buckets": Case("CSV into 8 partitions of 4,096 buckets", scale.many_buckets),
+    "partitions": Case("CSV into 20,000 partitions, interleaved", scale.many_partitions),
+}

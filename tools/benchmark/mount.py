@@ -1,0 +1,122 @@
+"""A new store, served by a daemon whose CPU time and memory are counted."""
+import os
+import resource
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from .measure import Failure, Sample, bytes_on_disk, run_timed
+from .workspace import Workspace
+
+OPEN_FILES = 1024
+START_TIMEOUT_S = 30
+STOP_TIMEOUT_S = 120
+
+
+class Mount:
+    """Steps add up: a sample covers every step so far, for the daemon and its clients together.
+
+    Peak memory is the daemon's resident set, mapped files included.
+    """
+
+    def __init__(self, bucketfs: Path, folder: Path, pid: int) -> None:
+        self.bucketfs = bucketfs
+        self.store = folder / "store"
+        self.root = folder / "mnt"
+        self._process = Path("/proc") / str(pid)
+        self._wall_s = 0.0
+        self._cpu_s = 0.0
+
+    def sql(self, statement: str) -> None:
+        """Runs a statement without timing it."""
+        subprocess.run(
+            [self.bucketfs, "sql", self.root, statement, "--format", "table"],
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+
+    def step(self, command: Sequence[str | Path]) -> None:
+        daemon_before_s = self._daemon_cpu_s()
+        usage = run_timed(command, self.root)
+        self._wall_s += usage.wall_s
+        self._cpu_s += usage.cpu_s + self._daemon_cpu_s() - daemon_before_s
+
+    def append(self, table: str, source: Path) -> None:
+        self.step(["sh", "-c", 'cat "$1" >> "$2" && sync "$2"', "sh", source, f"{table}/_append"])
+
+    def flush(self, table: str) -> None:
+        self.step([self.bucketfs, "sql", ".", f"CALL sys.flush('{table}')", "--format", "table"])
+
+    def sample(self, label: str) -> Sample:
+        return Sample(
+            label, self._wall_s, self._cpu_s, self._peak_bytes(), bytes_on_disk(self.store)
+        )
+
+    def buckets(self, table: str) -> list[Path]:
+        return list((self.root / table).rglob("bucket-*"))
+
+    def _daemon_cpu_s(self) -> float:
+        fields = (self._process / "stat").read_text().rpartition(")")[2].split()
+        user_ticks, system_ticks = int(fields[11]), int(fields[12])
+        return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
+
+    def _peak_bytes(self) -> int:
+        status = (self._process / "status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+
+def count_lines(files: Sequence[Path]) -> int:
+    """Reads every row back, rather than trusting a counter."""
+    lines = 0
+    for path in files:
+        with path.open("rb", buffering=0) as file:
+            while chunk := file.read(1 << 20):
+                lines += chunk.count(b"\n")
+    return lines
+
+
+def _limit_open_files() -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES, OPEN_FILES))
+
+
+def _await_mount(daemon: "subprocess.Popen[bytes]", root: Path) -> None:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while not (root / "_ctl").exists():
+        if daemon.poll() is not None or time.monotonic() > deadline:
+            raise Failure("the mount did not come up")
+        time.sleep(0.01)
+
+
+def _stop(daemon: "subprocess.Popen[bytes]", bucketfs: Path, root: Path) -> None:
+    daemon.terminate()
+    try:
+        daemon.wait(STOP_TIMEOUT_S)
+    except subprocess.TimeoutExpired:
+        daemon.kill()
+        daemon.wait()
+    if daemon.returncode != 0:
+        subprocess.run([bucketfs, "umount", root], stderr=subprocess.DEVNULL, check=False)
+        raise Failure(f"the daemon ended with status {daemon.returncode}")
+
+
+@contextmanager
+def mounted(workspace: Workspace) -> Iterator[Mount]:
+    """Mounts with the default options, under `ulimit -n 1024`."""
+    with workspace.scratch() as folder, (folder / "log").open("wb") as log:
+        daemon = subprocess.Popen(
+            [workspace.bucketfs, "mount", "-f", folder / "store", folder / "mnt"],
+            stderr=log,
+            preexec_fn=_limit_open_files,
+            start_new_session=True,
+        )
+        mount = Mount(workspace.bucketfs, folder, daemon.pid)
+        try:
+            try:
+                _await_mount(daemon, mount.root)
+                yield mount
+            finally:
+                _stop(daemon, workspace.bucketfs, mount.root)
+        except Failure as failure:
+            raise Failure(f"{failure}\n{(folder / 'log').read_text()}".strip()) from failure

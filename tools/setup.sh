@@ -1,0 +1,115 @@
+#!/bin/bash
+# Set-up shared by demo.sh, test.sh and bench. Source it for its functions, or run it:
+#   tools/setup.sh build     installs what building needs, builds, and prints the build folder
+#   tools/setup.sh readers   installs pyarrow and DuckDB, and prints the folder that holds them
+# Everything it makes goes under build/, or under $BUCKETFS_BUILD. Progress goes to stderr.
+
+source_root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+build_root=$(realpath -m "${BUCKETFS_BUILD:-$source_root/build}")
+
+build_packages=(gcc libc6-dev meson ninja-build pkg-config fuse3 libfuse3-dev liblmdb-dev
+    libxxhash-dev libzstd-dev zlib1g-dev)
+reader_packages=(pyarrow duckdb-cli)
+
+say() { printf '%s\n' "$*" >&2; }
+
+is_installed() { dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed; }
+
+# install_packages NAME...: installs those that are missing.
+install_packages() {
+    local package missing=() as_root=()
+    if ! command -v apt-get >/dev/null; then
+        say "This system has no apt. Carrying on as if it had its equivalents of: $*"
+        return 0
+    fi
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            say "There is no sudo here. As root, run: apt-get install ${missing[*]}"
+            return 1
+        fi
+        as_root=(sudo)
+    fi
+    say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq
+        -o DPkg::Lock::Timeout=120)
+    "${apt[@]}" update >&2 || say "Some package lists could not be updated; trying those at hand."
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# configure FOLDER OPTION...: sets up a build folder, or brings its options up to date.
+configure() {
+    local folder=$1 output
+    shift
+    if [[ -f $folder/build.ninja ]]; then
+        output=$(meson setup --reconfigure "$@" "$folder" "$source_root" 2>&1) && return 0
+    else
+        output=$(meson setup "$@" "$folder" "$source_root" 2>&1) && return 0
+    fi
+    say "$output"
+    return 1
+}
+
+# compile FOLDER: shows progress on a terminal, and elsewhere only what went wrong.
+compile() {
+    local output
+    if [[ -t 2 ]]; then
+        ninja -C "$1" >&2
+    elif ! output=$(ninja -C "$1" -k 0 2>&1); then
+        grep -v '^\[[0-9]*/[0-9]*\] ' <<<"$output" >&2
+        return 1
+    fi
+}
+
+# Prints the build folder, in which the command is tools/bucketfs.
+build_release() {
+    install_packages "${build_packages[@]}" &&
+        configure "$build_root/release" -Dtests=disabled &&
+        compile "$build_root/release" &&
+        printf '%s\n' "$build_root/release"
+}
+
+require_fuse() {
+    [[ -r /dev/fuse && -w /dev/fuse ]] && return 0
+    say "Mounting needs /dev/fuse, which is missing or closed to this user."
+    say "On a host, run 'modprobe fuse' as root. A container must be started with the device."
+    return 1
+}
+
+# Prints the folder that holds `duckdb` and a `python` with pyarrow. Where there is no installer
+# for them it prints nothing and succeeds; where the installer fails, it fails.
+find_readers() {
+    local prefix=$build_root/readers installer
+    if [[ -n ${BUCKETFS_READERS:-} ]]; then
+        realpath -e "$BUCKETFS_READERS"
+        return
+    fi
+    if [[ $(cat "$prefix/installed" 2>/dev/null) != "${reader_packages[*]}" ]]; then
+        installer=$(type -P micromamba || type -P mamba || type -P conda) || {
+            say "No pyarrow or DuckDB: they come from conda-forge, and none of micromamba, mamba"
+            say "and conda is on PATH. Install one, or name their folder in BUCKETFS_READERS."
+            return 0
+        }
+        say "Installing from conda-forge into $prefix: ${reader_packages[*]}"
+        rm -rf "$prefix"
+        "$installer" create --yes --quiet --prefix "$prefix" --override-channels \
+            --channel conda-forge "${reader_packages[@]}" >&2 || return 1
+        printf '%s\n' "${reader_packages[*]}" >"$prefix/installed"
+    fi
+    printf '%s\n' "$prefix/bin"
+}
+
+if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
+    case ${1:-} in
+    build) build_release ;;
+    readers) find_readers ;;
+    *)
+        say "Usage: tools/setup.sh build|readers"
+        exit 2
+        ;;
+    esac
+fi

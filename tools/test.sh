@@ -1,0 +1,190 @@
+#!/bin/bash
+# Installs what the checks need and runs them: tools/test.sh [STAGE...]. See --help.
+set -uo pipefail
+# shellcheck source=tools/setup.sh
+. "$(dirname "$0")/setup.sh"
+cd "$source_root" || exit 1
+
+# A stage is a function stage_NAME, with the packages it needs beyond those of the build.
+stages=(format shell types build unit mount tidy)
+declare -A summary_of=(
+    [format]="clang-format on every C file"
+    [shell]="shellcheck on every script"
+    [types]="mypy on the Python tools"
+    [build]="an optimised build with warnings as errors"
+    [unit]="meson test, under ASan and UBSan"
+    [mount]="pytest on real mounts, under ASan and UBSan; takes PYTEST_ADDOPTS"
+    [tidy]="clang-tidy on every C file"
+)
+declare -A packages_of=(
+    [format]="clang-format"
+    [shell]="shellcheck"
+    [types]="mypy"
+    [build]=""
+    [unit]="libcriterion-dev"
+    [mount]="libcriterion-dev python3-pytest jq rsync vim-tiny xxhash zstd"
+    [tidy]="libcriterion-dev clang-tidy"
+)
+
+source_folders=(fs index layout tests tools)
+optimised=$build_root/optimised
+sanitized=$build_root/sanitized
+passed=0 failed=0 skipped=0
+
+# Other versions format and warn differently, so the one in Debian 12 is preferred.
+clang_tool() { type -P "$1-14" || printf '%s\n' "$1"; }
+
+# Statically linked, because gcc's shared UBSan ignores log_path once ASan is loaded.
+configure_sanitized() {
+    configure "$sanitized" -Dwerror=true -Dtests=enabled -Dbuildtype=debug \
+        -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all \
+        -Dc_link_args='-static-libasan -static-libubsan'
+}
+
+is_running() {
+    local executable
+    for executable in /proc/[0-9]*/exe; do
+        [[ $executable -ef $1 ]] && return 0
+    done
+    return 1
+}
+
+# watched COMMAND...: fails if it does, or if any process that it started made a sanitizer report.
+# A daemon has no stderr and nobody sees its exit status, so reports are collected as files.
+watched() {
+    local reports status=0 report
+    reports=$(mktemp -d) && chmod 1733 "$reports" || return 1
+    ASAN_OPTIONS="log_path='$reports/report':handle_abort=1" \
+        UBSAN_OPTIONS="log_path='$reports/report':print_stacktrace=1" "$@" || status=1
+    for _ in {1..50}; do # leaks are reported at exit
+        is_running "$sanitized/tools/bucketfs" || break
+        sleep 0.1
+    done
+    for report in "$reports"/report.*; do
+        [[ -e $report ]] || continue
+        say "Sanitizer report from process ${report##*.}:"
+        head -n 60 "$report" >&2
+        failed=$((failed + 1))
+        status=1
+    done
+    rm -rf "$reports"
+    return "$status"
+}
+
+# tally PASSED FAILED SKIPPED
+tally() {
+    passed=$((passed + ${1:-0}))
+    failed=$((failed + ${2:-0}))
+    skipped=$((skipped + ${3:-0}))
+}
+
+stage_format() {
+    find "${source_folders[@]}" -name '*.[ch]' -print0 |
+        xargs -0 "$(clang_tool clang-format)" --dry-run --Werror
+}
+
+stage_shell() {
+    { find "${source_folders[@]}" -name '*.sh' -print0 && find .ci -type f -print0; } |
+        xargs -0 shellcheck --external-sources
+}
+
+stage_types() {
+    find tools \( -name '*.py' -o -name bench \) -type f -print0 |
+        xargs -0 mypy --strict --scripts-are-modules --cache-dir "$build_root/mypy"
+}
+
+stage_build() {
+    configure "$optimised" -Dwerror=true -Dtests=disabled && compile "$optimised" &&
+        DESTDIR=$optimised/staged meson install --quiet --no-rebuild -C "$optimised" &&
+        "$optimised/staged/usr/local/bin/bucketfs" version
+}
+
+stage_unit() {
+    local status=0 log=$sanitized/meson-logs/testlog.txt
+    configure_sanitized && compile "$sanitized" || return 1
+    rm -f "$log"
+    watched meson test -C "$sanitized" --no-rebuild --print-errorlogs --timeout-multiplier 5 ||
+        status=1
+    tally "$(sum_after Passing: "$log")" "$(sum_after Failing: "$log")"
+    return "$status"
+}
+
+# sum_after WORD FILE: adds up the numbers that follow WORD in Criterion's summaries.
+sum_after() {
+    awk -v word="$1" '/Synthesis:/ { for (i = 1; i < NF; i++) if ($i == word) sum += $(i + 1) }
+        END { print sum + 0 }' "$2"
+}
+
+stage_mount() {
+    local status=0 readers results=$sanitized/pytest.xml total bad left_out
+    require_fuse && readers=$(find_readers) && configure_sanitized && compile "$sanitized" ||
+        return 1
+    rm -f "$results"
+    watched env -u BUCKETFS_READERS ${readers:+"BUCKETFS_READERS=$readers"} \
+        BUCKETFS="$sanitized/tools/bucketfs" /usr/bin/python3 -m pytest -q -rfEs \
+        --junit-xml "$results" tests/mount tests/interop tests/project || status=1
+    total=$(grep -o '<testcase ' "$results" | wc -l)
+    bad=$(grep -oE '<(failure|error) ' "$results" | wc -l)
+    left_out=$(grep -o '<skipped ' "$results" | wc -l)
+    tally $((total - bad - left_out)) "$bad" "$left_out"
+    return "$status"
+}
+
+# The largest files go first, so that no core is left with one at the end.
+stage_tidy() {
+    configure_sanitized || return 1
+    find "${source_folders[@]}" -name '*.c' -printf '%s %p\0' | sort -zrn | cut -zd' ' -f2- |
+        xargs -0 -n 1 -P "$(nproc)" "$(clang_tool clang-tidy)" --quiet -p "$sanitized" 2>&1 |
+        { grep -v '^[0-9]* warnings\? generated' || true; }
+}
+
+# A stage that counts no tests of its own counts as one.
+run_stage() {
+    local started=$SECONDS passed_before=$passed failed_before=$failed outcome=ok
+    say "== $1: ${summary_of[$1]}"
+    if "stage_$1" && ((failed == failed_before)); then
+        ((passed > passed_before)) || tally 1
+    else
+        ((failed > failed_before)) || tally 0 1
+        outcome=FAILED
+        failed_stages+=("$1")
+    fi
+    say "== $1: $outcome in $((SECONDS - started)) s"
+}
+
+print_usage() {
+    local stage
+    printf 'Usage: tools/test.sh [STAGE...]\n\nWithout a stage, runs them all:\n'
+    for stage in "${stages[@]}"; do
+        printf '  %-8s%s\n' "$stage" "${summary_of[$stage]}"
+    done
+}
+
+main() {
+    local stage more packages=("${build_packages[@]}") failed_stages=()
+    (($# > 0)) || set -- "${stages[@]}"
+    for stage; do
+        if [[ $stage == -h || $stage == --help ]]; then
+            print_usage
+            return 0
+        elif [[ -z $stage || -z ${summary_of[$stage]:-} ]]; then
+            say "There is no stage '$stage'."
+            print_usage >&2
+            return 2
+        fi
+        read -ra more <<<"${packages_of[$stage]}"
+        packages+=("${more[@]}")
+    done
+    mapfile -t packages < <(printf '%s\n' "${packages[@]}" | sort -u)
+    install_packages "${packages[@]}" || return 1
+
+    for stage; do
+        run_stage "$stage"
+    done
+    ((skipped == 0)) || say "$skipped skipped, for the reasons given above"
+    ((failed == 0)) || say "Failed stages: ${failed_stages[*]}"
+    echo "$passed passed, $failed failed"
+    ((failed == 0))
+}
+
+main "$@"
