@@ -100,12 +100,13 @@ stage_build() {
 }
 
 stage_unit() {
-    local status=0 log=$sanitized/meson-logs/testlog.txt
+    local status=0 passed_before=$passed log=$sanitized/meson-logs/testlog.txt
     configure_sanitized && compile "$sanitized" || return 1
     rm -f "$log"
     watched meson test -C "$sanitized" --no-rebuild --print-errorlogs --timeout-multiplier 5 ||
         status=1
     tally "$(sum_after Passing: "$log")" "$(sum_after Failing: "$log")"
+    ((passed > passed_before)) || status=1 # meson succeeds when there is no test
     return "$status"
 }
 
