@@ -1,0 +1,158 @@
+#include "layout/text/cell.h"
+
+#include "layout/base/array.h"
+#include "layout/base/utf8.h"
+#include "layout/text/base64.h"
+#include "layout/text/json.h"
+#include "layout/text/moment.h"
+#include "layout/text/number.h"
+
+#define WHOLE_NUMBER "a whole number, such as 42"
+#define NUMBER "a number, such as 1234.5"
+#define TIMESTAMP "a time that exists, such as 2026-01-31T10:00:00"
+
+/* What to tell the writer of a refused value. */
+static const struct advice {
+    const char *form;
+    const char *range;
+} advice[] = {
+    [BFS_BOOLEAN] = { "true or false", NULL },
+    [BFS_TINYINT] = { WHOLE_NUMBER, "it holds -128 to 127, so use a wider type" },
+    [BFS_SMALLINT] = { WHOLE_NUMBER, "it holds -32768 to 32767, so use a wider type" },
+    [BFS_INT] = { WHOLE_NUMBER, "it holds -2147483648 to 2147483647, so use BIGINT" },
+    [BFS_BIGINT] = { WHOLE_NUMBER, "use DECIMAL(38,0) or STRING" },
+    [BFS_FLOAT] = { NUMBER, "use DOUBLE" },
+    [BFS_DOUBLE] = { NUMBER, "use STRING" },
+    [BFS_DECIMAL] = { NUMBER, "use a DECIMAL with more digits before the point" },
+    [BFS_BYTES] = { "padded base64", NULL },
+    [BFS_DATE] = { "a day that exists, such as 2026-01-31", "years run from 0000 to 9999" },
+    [BFS_TIME] = { "a time of day, such as 10:00:00", NULL },
+    [BFS_TIMESTAMP] = { TIMESTAMP, "years run from 0000 to 9999" },
+    [BFS_TIMESTAMP_LTZ] = { TIMESTAMP "Z", "years run from 0000 to 9999" },
+};
+
+__attribute__((cold, noinline)) static int refuse(struct bfs_type type, struct bfs_slice text,
+                                                  enum bfs_verdict verdict, struct bfs_err *err)
+{
+    struct bfs_shown shown = bfs_show(text);
+    struct bfs_type_text name = bfs_type_name(type);
+    if (verdict == BFS_VERDICT_OUT_OF_RANGE)
+        return bfs_err_set(err, -EINVAL, "'%s' is out of range for %s; %s", shown.text, name.text,
+                           advice[type.kind].range);
+    if (verdict == BFS_VERDICT_TOO_PRECISE)
+        return bfs_err_set(err, -EINVAL,
+                           "'%s' is more precise than %s; round it, or use a type that keeps it",
+                           shown.text, name.text);
+    return bfs_err_set(err, -EINVAL, "'%s' is not a valid %s; write %s", shown.text, name.text,
+                       advice[type.kind].form);
+}
+
+bool bfs_cell_is_null_word(struct bfs_slice text)
+{
+    return bfs_slice_is_word(text, "NA") || bfs_slice_is_word(text, "N/A") ||
+           bfs_slice_is_word(text, "NULL") || bfs_slice_is_word(text, "\\N");
+}
+
+int bfs_cell_check_length(struct bfs_type type, struct bfs_slice text, struct bfs_err *err)
+{
+    if (type.length == 0 || text.size <= type.length || bfs_utf8_length(text) <= type.length)
+        return 0;
+    return bfs_err_set(err, -EINVAL, "'%s' has %zu characters, too many for %s; use STRING",
+                       bfs_show(text).text, bfs_utf8_length(text), bfs_type_name(type).text);
+}
+
+static int parse_string(struct bfs_type type, struct bfs_slice text, struct bfs_column *column,
+                        size_t row, struct bfs_err *err)
+{
+    if (bfs_utf8_valid_prefix(text) < text.size)
+        return bfs_err_set(err, -EINVAL, "'%s' is not valid UTF-8; convert it with iconv",
+                           bfs_show(text).text);
+    int rc = bfs_cell_check_length(type, text, err);
+    if (rc == 0 && !bfs_column_set_bytes(column, row, text))
+        return bfs_err_memory(err);
+    return rc;
+}
+
+static int parse_bytes(struct bfs_type type, struct bfs_slice text, struct bfs_column *column,
+                       size_t row, struct bfs_err *err)
+{
+    char *room = bfs_column_begin_bytes(column, row, text.size);
+    if (room == NULL)
+        return bfs_err_memory(err);
+    size_t size;
+    if (!bfs_base64_decode(text, room, &size))
+        return refuse(type, text, BFS_VERDICT_MALFORMED, err);
+    bfs_column_end_bytes(column, row, size);
+    return 0;
+}
+
+static int parse_json(struct bfs_slice text, struct bfs_column *column, size_t row,
+                      struct bfs_err *err)
+{
+    struct bfs_json_reader reader = { text, 0 };
+    struct bfs_slice value;
+    if (bfs_json_take_value(&reader, &value, err) < 0 || bfs_json_expect_end(&reader, err) < 0) {
+        bfs_err_wrap(err, "'%s' cannot be read as JSON", bfs_show(text).text);
+        return -EINVAL;
+    }
+    char *room = bfs_column_begin_bytes(column, row, value.size);
+    if (room == NULL)
+        return bfs_err_memory(err);
+    bfs_column_end_bytes(column, row, bfs_json_compact(value, room));
+    return 0;
+}
+
+static enum bfs_verdict parse_boolean(struct bfs_slice text, int64_t *out)
+{
+    static const char *const words[] = {
+        "false", "true", "0", "1", "f", "t", "no", "yes", "n", "y"
+    };
+    for (size_t i = 0; i < BFS_COUNT(words); i++) {
+        if (bfs_slice_is_word(text, words[i])) {
+            *out = (int64_t)(i % 2);
+            return BFS_VERDICT_GOOD;
+        }
+    }
+    return BFS_VERDICT_MALFORMED;
+}
+
+static enum bfs_verdict parse_scalar(struct bfs_type type, struct bfs_slice text,
+                                     struct bfs_column *column, size_t row)
+{
+    switch (type.kind) {
+    case BFS_BOOLEAN:
+        return parse_boolean(text, &column->integers[row]);
+    case BFS_FLOAT:
+    case BFS_DOUBLE:
+        return bfs_number_parse_real(text, type.kind == BFS_FLOAT, &column->reals[row]);
+    case BFS_DECIMAL:
+        return bfs_number_parse_decimal(text, type.precision, type.scale, &column->decimals[row]);
+    case BFS_DATE:
+        return bfs_moment_parse_date(text, &column->integers[row]);
+    case BFS_TIME:
+        return bfs_moment_parse_time(text, type.precision, &column->integers[row]);
+    case BFS_TIMESTAMP:
+    case BFS_TIMESTAMP_LTZ:
+        return bfs_moment_parse_timestamp(text, type.precision, &column->integers[row]);
+    default:
+        return bfs_number_parse_integer(text, 8U << (type.kind - BFS_TINYINT),
+                                        &column->integers[row]);
+    }
+}
+
+int bfs_cell_parse(struct bfs_type type, struct bfs_slice text, struct bfs_column *column,
+                   size_t row, struct bfs_err *err)
+{
+    if (type.kind == BFS_STRING)
+        return parse_string(type, text, column, row, err);
+    text = bfs_slice_trim(text);
+    if (type.kind == BFS_BYTES)
+        return parse_bytes(type, text, column, row, err);
+    if (type.kind == BFS_JSON)
+        return parse_json(text, column, row, err);
+    enum bfs_verdict verdict = parse_scalar(type, text, column, row);
+    if (verdict != BFS_VERDICT_GOOD)
+        return refuse(type, text, verdict, err);
+    column->nulls[row] = 0;
+    return 0;
+}

@@ -1,0 +1,42 @@
+/* The records of one CSV or TSV stream, read into rows.
+ *
+ * The first header, or the first good row, settles the delimiter and which column each cell goes
+ * to; a bad row settles nothing. A later header takes over, as when files are joined with cat.
+ * Under a header that was refused every row is bad, since its cells could be in any order. */
+#pragma once
+
+#include "layout/text/framer.h"
+#include "layout/text/header.h"
+#include "layout/text/target.h"
+
+/* Zeroed and then configured is ready. */
+struct bfs_delimited {
+    const struct bfs_target *target;
+    bool forced;    /* the delimiter was given, not found */
+    char delimiter; /* NUL until known */
+
+    size_t width;      /* cells in a row; 0 until settled */
+    uint32_t *columns; /* the column of each cell, and then those left out */
+    size_t free_width; /* how many columns have no preset */
+
+    uint64_t header_line; /* 0 when cells go by position */
+    struct bfs_buffer header;
+    struct bfs_err *header_fault; /* NULL unless it was refused */
+    struct bfs_header_filter filter;
+
+    struct bfs_split split;
+};
+
+/* Borrows target. Call it again whenever that changes: a header is then matched afresh. */
+int bfs_delimited_configure(struct bfs_delimited *reader, const struct bfs_target *target,
+                            struct bfs_err *err);
+/* Returns 1 after filling the row at batch->rows, which has room, without counting it; 0 for a
+ * header; -EINVAL for a bad row. */
+int bfs_delimited_read(struct bfs_delimited *reader, const struct bfs_record *record,
+                       struct bfs_batch *batch, struct bfs_err *err);
+/* Whether a record would be read as the first header, good or faulty. */
+bool bfs_delimited_is_header(struct bfs_delimited *reader, struct bfs_slice text);
+/* Whether rows have one cell and it may be NULL, so that an empty line is a row. */
+bool bfs_delimited_takes_empty_lines(const struct bfs_delimited *reader);
+/* Leaves it zeroed. */
+void bfs_delimited_free(struct bfs_delimited *reader);

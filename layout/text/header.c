@@ -1,0 +1,138 @@
+#include "layout/text/header.h"
+
+#include "layout/base/limits.h"
+#include "layout/base/suggest.h"
+#include "layout/text/digits.h"
+
+enum {
+    TELLING_NAME_BYTES = 2, /* a single letter is as likely a value as a name */
+    MISSPELLABLE_BYTES = 3, /* anything shorter is near to every short name */
+};
+
+static struct bfs_slice name_of(const struct bfs_schema *schema, size_t index)
+{
+    return bfs_slice_trim(bfs_slice_of(schema->fields[index].name));
+}
+
+void bfs_header_filter_init(struct bfs_header_filter *filter, const struct bfs_schema *schema)
+{
+    *filter = (struct bfs_header_filter){ 0 };
+    for (size_t i = 0; i < schema->count; i++) {
+        struct bfs_slice name = name_of(schema, i);
+        filter->sizes[name.data[0] & 31] |= 1U << name.size % 32;
+    }
+}
+
+static int find_column(const struct bfs_schema *schema, const struct bfs_split_cell *cell)
+{
+    struct bfs_slice name = bfs_header_name(cell);
+    int found = -1;
+    for (size_t i = 0; name.size > 0 && i < schema->count; i++) {
+        if (bfs_slice_is_word(cell->text, schema->fields[i].name))
+            return (int)i;
+        struct bfs_slice known = name_of(schema, i);
+        if (found < 0 && known.size == name.size &&
+            strncasecmp(known.data, name.data, name.size) == 0)
+            found = (int)i;
+    }
+    return found;
+}
+
+static bool is_misspelt_name(const struct bfs_schema *schema, struct bfs_slice text)
+{
+    if (text.size < MISSPELLABLE_BYTES)
+        return false;
+    struct bfs_suggestion suggestion = { .typed = text };
+    for (size_t i = 0; i < schema->count; i++)
+        bfs_suggest_offer(&suggestion, schema->fields[i].name);
+    return bfs_suggest_is_close(&suggestion);
+}
+
+static bool starts_like_number(struct bfs_slice text)
+{
+    size_t sign = text.size > 1 && (text.data[0] == '-' || text.data[0] == '+');
+    return text.size > 0 && bfs_is_digit(text.data[sign]);
+}
+
+struct evidence {
+    size_t names;
+    size_t telling_names;
+    size_t misplaced_names; /* where a row could not have a word */
+    size_t numbers;
+    size_t empties;
+};
+
+static struct evidence gather(const struct bfs_schema *schema, const struct bfs_split *split)
+{
+    struct evidence evidence = { 0 };
+    for (size_t i = 0; i < split->cells.count; i++) {
+        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
+        if (find_column(schema, &split->cells.items[i]) < 0) {
+            evidence.numbers += starts_like_number(name);
+            evidence.empties += name.size == 0;
+            continue;
+        }
+        evidence.names++;
+        evidence.telling_names += name.size >= TELLING_NAME_BYTES;
+        if (split->cells.count == schema->count && !starts_like_number(name))
+            evidence.misplaced_names += schema->fields[i].type.kind != BFS_STRING;
+    }
+    return evidence;
+}
+
+enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct bfs_split *split)
+{
+    size_t count = split->cells.count;
+    struct evidence evidence = gather(schema, split);
+    if (evidence.names == count)
+        return BFS_LIKE_HEADER;
+    if (evidence.names == 0 || (evidence.numbers > 0 && 2 * evidence.names <= count))
+        return BFS_LIKE_DATA;
+    if (2 * evidence.names > count || evidence.misplaced_names > 0)
+        return BFS_LIKE_FAULTY_HEADER;
+    if (2 * evidence.telling_names == count && evidence.empties == 0)
+        return BFS_LIKE_FAULTY_HEADER;
+
+    size_t near_names = 0;
+    for (size_t i = 0; i < count; i++)
+        near_names += is_misspelt_name(schema, bfs_header_name(&split->cells.items[i])) &&
+                      find_column(schema, &split->cells.items[i]) < 0;
+    bool mostly_names = 2 * (evidence.names + near_names) > count;
+    return mostly_names ? BFS_LIKE_FAULTY_HEADER : BFS_LIKE_DATA;
+}
+
+bool bfs_header_is_evident(const struct bfs_schema *schema, const struct bfs_split *split)
+{
+    bool named[BFS_MAX_COLUMNS];
+    memset(named, 0, BFS_MIN(schema->count, sizeof(named)));
+    size_t faults_allowed = split->cells.count >= 3;
+    for (size_t i = 0; i < split->cells.count; i++) {
+        const struct bfs_split_cell *cell = &split->cells.items[i];
+        int index = find_column(schema, cell);
+        if (index >= 0 && index < BFS_MAX_COLUMNS && !named[index])
+            named[index] = true;
+        else if (index >= 0 || starts_like_number(bfs_header_name(cell)) || faults_allowed-- == 0)
+            return false;
+    }
+    return true;
+}
+
+int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *split,
+                   uint32_t *columns, struct bfs_err *err)
+{
+    for (size_t i = 0; i < split->cells.count; i++) {
+        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
+        int index = find_column(schema, &split->cells.items[i]);
+        if (index < 0)
+            index = bfs_schema_require(schema, name, err);
+        if (index < 0)
+            return index;
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (columns[earlier] == (uint32_t)index)
+                return bfs_err_set(err, -EINVAL, "it names the column '%s' twice; keep one",
+                                   bfs_show(name).text);
+        }
+        columns[i] = (uint32_t)index;
+    }
+    return 0;
+}

@@ -1,0 +1,49 @@
+/* Telling a header from a row, and finding the columns that its cells name. Case and outer spaces
+ * do not count. */
+#pragma once
+
+#include "layout/row/schema.h"
+#include "layout/text/split.h"
+
+enum bfs_likeness {
+    BFS_LIKE_DATA,
+    BFS_LIKE_FAULTY_HEADER, /* too much like a header to store, but some cell names no column */
+    BFS_LIKE_HEADER,        /* every cell names a column */
+};
+
+enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct bfs_split *split);
+/* The stricter test for a line among rows: its cells name different columns, but for at most one
+ * of three or more, which is no number. */
+bool bfs_header_is_evident(const struct bfs_schema *schema, const struct bfs_split *split);
+/* Gives the column of each cell. columns has room for all of the schema's. -EINVAL if a cell names
+ * no column, or one that is named already. */
+int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *split,
+                   uint32_t *columns, struct bfs_err *err);
+
+/* Rules out nearly every row as a header, at the cost of a few instructions. */
+struct bfs_header_filter {
+    uint32_t sizes[32]; /* by the low bits of a name's first byte: a bit for each size, modulo 32 */
+};
+
+void bfs_header_filter_init(struct bfs_header_filter *filter, const struct bfs_schema *schema);
+
+/* What a header's cell spells. A space before a quote hides the quote from the splitter. */
+static inline struct bfs_slice bfs_header_name(const struct bfs_split_cell *cell)
+{
+    struct bfs_slice name = bfs_slice_trim(cell->text);
+    if (!cell->quoted && name.size >= 2 && name.data[0] == '"' && name.data[name.size - 1] == '"')
+        return bfs_slice_trim((struct bfs_slice){ name.data + 1, name.size - 2 });
+    return name;
+}
+
+/* False if neither of the first two cells can name a column. */
+static inline bool bfs_header_filter_passes(const struct bfs_header_filter *filter,
+                                            const struct bfs_split *split)
+{
+    for (size_t i = 0; i < BFS_MIN(split->cells.count, 2); i++) {
+        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
+        if (name.size > 0 && (filter->sizes[name.data[0] & 31] >> name.size % 32 & 1) != 0)
+            return true;
+    }
+    return false;
+}

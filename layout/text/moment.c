@@ -1,0 +1,137 @@
+/* Each take_ function removes what it recognises from the front of *rest. */
+#include "layout/text/moment.h"
+
+#include "layout/row/type.h"
+#include "layout/text/calendar.h"
+#include "layout/text/digits.h"
+
+static inline void skip(struct bfs_slice *rest, size_t size)
+{
+    rest->data += size;
+    rest->size -= size;
+}
+
+static inline bool take_byte(struct bfs_slice *rest, char byte)
+{
+    if (rest->size == 0 || rest->data[0] != byte)
+        return false;
+    skip(rest, 1);
+    return true;
+}
+
+static inline bool take_pair(struct bfs_slice *rest, int highest, int *value)
+{
+    if (rest->size < 2 || !bfs_is_digit(rest->data[0]) || !bfs_is_digit(rest->data[1]))
+        return false;
+    *value = (rest->data[0] - '0') * 10 + (rest->data[1] - '0');
+    skip(rest, 2);
+    return *value <= highest;
+}
+
+static inline bool take_date(struct bfs_slice *rest, int64_t *days)
+{
+    int century;
+    struct bfs_date date;
+    if (!take_pair(rest, 99, &century) || !take_pair(rest, 99, &date.year) ||
+        !take_byte(rest, '-') || !take_pair(rest, 12, &date.month) || !take_byte(rest, '-') ||
+        !take_pair(rest, 31, &date.day))
+        return false;
+    date.year += 100 * century;
+    if (!bfs_calendar_is_valid(date))
+        return false;
+    *days = bfs_calendar_days(date);
+    return true;
+}
+
+static inline enum bfs_verdict take_fraction(struct bfs_slice *rest, unsigned precision,
+                                             int64_t *time_us)
+{
+    size_t count = 0;
+    bool cut = false;
+    for (; count < rest->size && bfs_is_digit(rest->data[count]); count++) {
+        int digit = rest->data[count] - '0';
+        if (count < precision)
+            *time_us += digit * (int64_t)bfs_powers_of_ten[BFS_MAX_TIME_PRECISION - 1 - count];
+        else
+            cut |= digit != 0;
+    }
+    skip(rest, count);
+    if (count == 0)
+        return BFS_VERDICT_MALFORMED;
+    return cut ? BFS_VERDICT_TOO_PRECISE : BFS_VERDICT_GOOD;
+}
+
+static inline __attribute__((always_inline)) enum bfs_verdict
+take_time(struct bfs_slice *rest, unsigned precision, int64_t *time_us)
+{
+    int hour;
+    int minute;
+    int second = 0;
+    if (!take_pair(rest, 23, &hour) || !take_byte(rest, ':') || !take_pair(rest, 59, &minute))
+        return BFS_VERDICT_MALFORMED;
+    bool has_seconds = take_byte(rest, ':');
+    if (has_seconds && !take_pair(rest, 59, &second))
+        return BFS_VERDICT_MALFORMED;
+    *time_us = (int64_t)((hour * 60 + minute) * 60 + second) * BFS_SECOND_US;
+    if (has_seconds && (take_byte(rest, '.') || take_byte(rest, ',')))
+        return take_fraction(rest, precision, time_us);
+    return BFS_VERDICT_GOOD;
+}
+
+static bool parse_offset(struct bfs_slice rest, int64_t *offset_us)
+{
+    take_byte(&rest, ' ');
+    if (bfs_slice_is_word(rest, "Z") || bfs_slice_is_word(rest, "UTC"))
+        return true;
+    bool west = take_byte(&rest, '-');
+    int hours;
+    int minutes = 0;
+    if ((!west && !take_byte(&rest, '+')) || !take_pair(&rest, 23, &hours))
+        return false;
+    if (rest.size > 0) {
+        take_byte(&rest, ':');
+        if (!take_pair(&rest, 59, &minutes))
+            return false;
+    }
+    *offset_us = (int64_t)(hours * 60 + minutes) * (west ? -60 : 60) * BFS_SECOND_US;
+    return rest.size == 0;
+}
+
+enum bfs_verdict bfs_moment_parse_time(struct bfs_slice text, unsigned precision, int64_t *time_us)
+{
+    enum bfs_verdict verdict = take_time(&text, precision, time_us);
+    return text.size == 0 ? verdict : BFS_VERDICT_MALFORMED;
+}
+
+enum bfs_verdict bfs_moment_parse_timestamp(struct bfs_slice text, unsigned precision,
+                                            int64_t *time_us)
+{
+    int64_t days;
+    if (!take_date(&text, &days))
+        return BFS_VERDICT_MALFORMED;
+    *time_us = days * BFS_DAY_US;
+    if (text.size == 0)
+        return BFS_VERDICT_GOOD;
+    if (!take_byte(&text, ' ') && !take_byte(&text, 'T') && !take_byte(&text, 't'))
+        return BFS_VERDICT_MALFORMED;
+
+    int64_t of_day_us = 0;
+    int64_t offset_us = 0;
+    enum bfs_verdict verdict = take_time(&text, precision, &of_day_us);
+    if (verdict == BFS_VERDICT_MALFORMED || (text.size > 0 && !parse_offset(text, &offset_us)))
+        return BFS_VERDICT_MALFORMED;
+    *time_us += of_day_us - offset_us;
+    if (*time_us < BFS_FIRST_DAY * BFS_DAY_US || *time_us >= (BFS_LAST_DAY + 1) * BFS_DAY_US)
+        return BFS_VERDICT_OUT_OF_RANGE;
+    return verdict;
+}
+
+enum bfs_verdict bfs_moment_parse_date(struct bfs_slice text, int64_t *days)
+{
+    int64_t time_us = 0;
+    enum bfs_verdict verdict = bfs_moment_parse_timestamp(text, 0, &time_us);
+    *days = time_us / BFS_DAY_US;
+    if (verdict == BFS_VERDICT_GOOD && time_us % BFS_DAY_US != 0)
+        return BFS_VERDICT_TOO_PRECISE;
+    return verdict;
+}

@@ -1,0 +1,373 @@
+/* The stages are: framer.c cuts bytes into records, sniff.c says which form they have, and object.c
+ * or delimited.c reads each into a row. This file moves records along and gathers them in steps. */
+#include "layout/text/parser.h"
+
+#include "layout/base/limits.h"
+#include "layout/text/delimited.h"
+#include "layout/text/object.h"
+#include "layout/text/sniff.h"
+
+enum {
+    STEP_BYTES = 4 << 20
+};
+
+enum reading {
+    READING_UNDECIDED,
+    READING_DELIMITED,
+    READING_JSON,
+    READING_LINES,
+};
+
+/* What became of a record, when the stream can go on. */
+enum outcome {
+    OUTCOME_NOTHING,
+    OUTCOME_ROW,
+    OUTCOME_BAD_ROW,
+};
+
+struct bfs_parser {
+    enum bfs_input_form form;
+    struct bfs_target target;
+    size_t fixed_row_bytes; /* what a row takes in a batch, besides text from the input */
+
+    struct bfs_framer framer;
+    enum reading reading;
+    bool started; /* a record that is not blank has been seen */
+    struct bfs_delimited delimited;
+    struct bfs_object_reader objects;
+
+    /* For a table of one column, an empty line is a NULL. Those that open the stream wait for the
+     * next record, since above a header or JSON they are only spacing. */
+    uint64_t waiting_lines;
+    uint64_t first_waiting_line;
+    bool releasing;
+    bool holding;
+    struct bfs_record held; /* the record that follows them */
+
+    BFS_ARRAY(struct bfs_origin) origins;
+    struct bfs_bad_row bad;
+    int failure; /* once set, it is the answer to every call, and bad.reason says why */
+};
+
+static void update_framing(struct bfs_parser *parser)
+{
+    static const enum bfs_framing framings[] = {
+        [READING_UNDECIDED] = BFS_FRAMING_EITHER,
+        [READING_DELIMITED] = BFS_FRAMING_QUOTED,
+        [READING_JSON] = BFS_FRAMING_LINES,
+        [READING_LINES] = BFS_FRAMING_VERBATIM,
+    };
+    parser->framer.framing = framings[parser->reading];
+    parser->framer.delimiter = parser->delimited.delimiter;
+}
+
+static void start_form(struct bfs_parser *parser, enum bfs_input_form form)
+{
+    static const struct {
+        enum reading reading;
+        char delimiter;
+    } forms[] = {
+        [BFS_INPUT_DETECT] = { READING_UNDECIDED, '\0' },
+        [BFS_INPUT_CSV] = { READING_DELIMITED, ',' },
+        [BFS_INPUT_TSV] = { READING_DELIMITED, '\t' },
+        [BFS_INPUT_JSONL] = { READING_JSON, '\0' },
+        [BFS_INPUT_LINES] = { READING_LINES, '\0' },
+    };
+    bfs_delimited_free(&parser->delimited);
+    parser->form = form;
+    parser->reading = forms[form].reading;
+    parser->delimited.delimiter = forms[form].delimiter;
+    parser->delimited.forced = forms[form].delimiter != '\0';
+    parser->started = false;
+    update_framing(parser);
+}
+
+static size_t measure_fixed_row_bytes(const struct bfs_target *target)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < target->schema->count; i++) {
+        enum bfs_storage storage = bfs_type_storage(target->schema->fields[i].type);
+        const struct bfs_value *preset = bfs_target_preset(target, i);
+        size += 1 + bfs_column_width(storage);
+        if (preset != NULL && !preset->null && storage == BFS_STORAGE_BYTES)
+            size += preset->bytes.size;
+    }
+    return size;
+}
+
+/* The column that a verbatim line goes to: the only one, or the only one without a preset. */
+static size_t line_column(const struct bfs_target *target)
+{
+    size_t index = 0;
+    while (index + 1 < target->schema->count && bfs_target_preset(target, index) != NULL)
+        index++;
+    return index;
+}
+
+static int check_config(const struct bfs_parser_config *config, struct bfs_err *err)
+{
+    const struct bfs_schema *schema = config->schema;
+    if (schema->count == 0)
+        return bfs_err_set(err, -EINVAL, "rows need at least one column; add one");
+    if (config->form != BFS_INPUT_LINES)
+        return 0;
+    struct bfs_target target = { config->schema, config->presets };
+    size_t index = line_column(&target);
+    bool fits = schema->fields[index].type.kind == BFS_STRING;
+    for (size_t i = index + 1; i < schema->count; i++)
+        fits &= bfs_target_preset(&target, i) != NULL;
+    if (!fits)
+        return bfs_err_set(err, -EINVAL, "plain lines need one STRING column; use jsonl or csv");
+    return 0;
+}
+
+int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_config *config,
+                         struct bfs_err *err)
+{
+    int rc = check_config(config, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_schema *former = parser->target.schema;
+    if (former == NULL || config->form != parser->form)
+        start_form(parser, config->form);
+    parser->target = (struct bfs_target){ bfs_schema_retain(config->schema), config->presets };
+    parser->fixed_row_bytes = measure_fixed_row_bytes(&parser->target);
+    bfs_object_reader_free(&parser->objects);
+    bfs_schema_release(former);
+
+    rc = bfs_delimited_configure(&parser->delimited, &parser->target, err);
+    if (rc < 0) {
+        parser->failure = rc;
+        parser->bad.reason = *err;
+    } else if (!bfs_delimited_takes_empty_lines(&parser->delimited)) {
+        parser->waiting_lines = 0;
+    }
+    return rc;
+}
+
+int bfs_parser_create(const struct bfs_parser_config *config, struct bfs_parser **out,
+                      struct bfs_err *err)
+{
+    *out = NULL;
+    struct bfs_parser *parser = calloc(1, sizeof(*parser));
+    if (parser == NULL)
+        return bfs_err_memory(err);
+    int rc = bfs_parser_configure(parser, config, err);
+    if (rc < 0)
+        bfs_parser_free(parser);
+    else
+        *out = parser;
+    return rc;
+}
+
+void bfs_parser_free(struct bfs_parser *parser)
+{
+    if (parser == NULL)
+        return;
+    bfs_framer_free(&parser->framer);
+    bfs_delimited_free(&parser->delimited);
+    bfs_object_reader_free(&parser->objects);
+    bfs_schema_release(parser->target.schema);
+    free(parser->origins.items);
+    free(parser);
+}
+
+void bfs_parser_feed(struct bfs_parser *parser, struct bfs_slice bytes)
+{
+    parser->framer.input = bytes;
+}
+
+void bfs_parser_finish(struct bfs_parser *parser)
+{
+    parser->framer.finished = true;
+}
+
+/* Whether a record is mere spacing. A tab may be a delimiter between empty cells. */
+static inline bool is_blank(const struct bfs_parser *parser, struct bfs_slice text)
+{
+    if (parser->reading == READING_LINES)
+        return false;
+    bool tabs_count = parser->reading != READING_JSON &&
+                      (parser->delimited.delimiter == '\0' || parser->delimited.delimiter == '\t');
+    for (size_t i = 0; i < text.size; i++) {
+        if (!bfs_is_space(text.data[i]) || (text.data[i] == '\t' && tabs_count))
+            return false;
+    }
+    if (parser->reading == READING_JSON)
+        return true;
+    if (text.size > 0)
+        return parser->delimited.width != 1 && parser->target.schema->count != 1;
+    return !bfs_delimited_takes_empty_lines(&parser->delimited);
+}
+
+bool bfs_parser_has_tail(const struct bfs_parser *parser)
+{
+    if (parser->waiting_lines > 0)
+        return true;
+    struct bfs_slice tail = bfs_framer_tail(&parser->framer);
+    return tail.size > 0 && !is_blank(parser, tail);
+}
+
+/* Looks at the first record that is not blank. */
+static int start_stream(struct bfs_parser *parser, struct bfs_slice text, struct bfs_err *err)
+{
+    parser->started = true;
+    if (parser->reading == READING_LINES)
+        return 0;
+    int rc = bfs_sniff_check_encoding(text, err);
+    if (rc < 0)
+        return rc;
+    if (parser->reading == READING_UNDECIDED)
+        parser->reading = bfs_sniff_is_json(text) ? READING_JSON : READING_DELIMITED;
+    update_framing(parser);
+    if (parser->reading == READING_JSON) {
+        parser->waiting_lines = 0;
+        return bfs_sniff_check_json(text, err);
+    }
+    if (parser->waiting_lines > 0 && bfs_delimited_is_header(&parser->delimited, text))
+        parser->waiting_lines = 0;
+    return 0;
+}
+
+/* Gives the waiting lines and then the record that was held behind them. */
+static bool release(struct bfs_parser *parser, struct bfs_record *record)
+{
+    if (parser->waiting_lines > 0) {
+        parser->waiting_lines--;
+        *record = (struct bfs_record){ .text = { "", 0 }, .line = parser->first_waiting_line++ };
+        return true;
+    }
+    bool holding = parser->holding;
+    *record = parser->held;
+    parser->holding = false;
+    parser->releasing = false;
+    return holding;
+}
+
+/* The next record that is not mere spacing. Returns as bfs_framer_next() does. */
+static inline int next_record(struct bfs_parser *parser, struct bfs_record *record,
+                              struct bfs_err *err)
+{
+    for (;;) {
+        if (parser->releasing && release(parser, record))
+            return 1;
+        int rc = bfs_framer_next(&parser->framer, record, err);
+        if (rc == 0 && parser->framer.finished && parser->waiting_lines > 0) {
+            parser->releasing = true;
+            continue;
+        }
+        if (rc <= 0)
+            return rc;
+        if (!record->oversize && is_blank(parser, record->text))
+            continue;
+        if (parser->started)
+            return 1;
+        if (record->text.size == 0 && parser->reading != READING_LINES) {
+            if (parser->waiting_lines++ == 0)
+                parser->first_waiting_line = record->line;
+            continue;
+        }
+        rc = start_stream(parser, record->text, err);
+        if (rc < 0)
+            return rc;
+        parser->held = *record;
+        parser->holding = true;
+        parser->releasing = true;
+    }
+}
+
+static int read_line(struct bfs_parser *parser, struct bfs_slice text, struct bfs_batch *batch,
+                     struct bfs_err *err)
+{
+    size_t index = line_column(&parser->target);
+    int rc = bfs_target_set_string(batch, index, text, text, err);
+    for (size_t i = 0; rc == 0 && i < batch->schema->count; i++) {
+        if (i != index)
+            rc = bfs_target_set_absent(&parser->target, batch, i, err);
+    }
+    return rc;
+}
+
+/* Returns an outcome, or a negative errno when the stream cannot go on. */
+static inline int read_record(struct bfs_parser *parser, const struct bfs_record *record,
+                              struct bfs_batch *batch, struct bfs_err *err)
+{
+    if (record->oversize) {
+        bfs_err_format(err,
+                       "the row is longer than the limit of %d MiB, and only its start is kept; "
+                       "split it, or check its line ends",
+                       BFS_MAX_ROW_BYTES >> 20);
+        return OUTCOME_BAD_ROW;
+    }
+    int rc;
+    if (parser->reading == READING_LINES) {
+        rc = read_line(parser, record->text, batch, err);
+    } else if (parser->reading == READING_JSON) {
+        rc = bfs_object_read(&parser->objects, &parser->target, record->text, batch, err);
+    } else {
+        rc = bfs_delimited_read(&parser->delimited, record, batch, err);
+        parser->framer.delimiter = parser->delimited.delimiter;
+        if (rc == 0)
+            return OUTCOME_NOTHING;
+    }
+    return rc >= 0 ? OUTCOME_ROW : rc == -EINVAL ? OUTCOME_BAD_ROW : rc;
+}
+
+static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
+                     struct bfs_parser_step *step, struct bfs_err *err)
+{
+    for (size_t size = 0; size < STEP_BYTES;) {
+        struct bfs_record record;
+        int rc = next_record(parser, &record, err);
+        if (rc <= 0)
+            return rc;
+        if (!BFS_RESERVE(&parser->origins, 1))
+            return bfs_err_memory(err);
+        if (batch->rows == batch->capacity && bfs_batch_reserve(batch, 1, err) < 0)
+            return -ENOMEM;
+        rc = read_record(parser, &record, batch, err);
+        if (rc < 0)
+            return rc;
+        struct bfs_origin origin = { record.line, record.text };
+        if (rc == OUTCOME_BAD_ROW) {
+            parser->bad.origin = origin;
+            step->bad = &parser->bad;
+            return 0;
+        }
+        if (rc == OUTCOME_ROW) {
+            parser->origins.items[parser->origins.count++] = origin;
+            batch->rows++;
+            size += parser->fixed_row_bytes + record.text.size;
+        }
+    }
+    return 0;
+}
+
+static void rest(struct bfs_parser *parser)
+{
+    bfs_framer_rest(&parser->framer);
+    bfs_split_free(&parser->delimited.split);
+    bfs_buffer_free(&parser->objects.unescaped);
+    free(parser->origins.items);
+    parser->origins.items = NULL;
+    parser->origins.capacity = 0;
+}
+
+int bfs_parser_next(struct bfs_parser *parser, struct bfs_batch *batch,
+                    struct bfs_parser_step *step, struct bfs_err *err)
+{
+    *step = (struct bfs_parser_step){ 0 };
+    parser->origins.count = 0;
+    if (parser->failure == 0)
+        parser->failure = take_step(parser, batch, step, &parser->bad.reason);
+    step->rows = parser->origins.count;
+    step->origins = parser->origins.items;
+    if (step->rows > 0 || step->bad != NULL)
+        return 1;
+
+    step->origins = NULL;
+    rest(parser);
+    if (parser->failure < 0)
+        *err = parser->bad.reason;
+    return parser->failure;
+}

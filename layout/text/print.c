@@ -1,0 +1,274 @@
+#include "layout/text/print.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "layout/base/utf8.h"
+#include "layout/text/base64.h"
+#include "layout/text/cell.h"
+#include "layout/text/framer.h"
+#include "layout/text/scan.h"
+
+_Static_assert((int)BFS_COLUMN_PADDING_BYTES >= (int)BFS_BLOCK_BYTES, "cells are read in blocks");
+
+static void put_scalar(struct bfs_type type, const struct bfs_value *value, struct bfs_buffer *out)
+{
+    char *room = bfs_buffer_reserve(out, BFS_SCALAR_TEXT_BYTES);
+    if (room != NULL)
+        out->size += bfs_print_scalar(type, value, room);
+}
+
+void bfs_print_value(struct bfs_type type, const struct bfs_value *value, struct bfs_buffer *out)
+{
+    if (type.kind == BFS_BYTES)
+        bfs_base64_encode(value->bytes, out);
+    else if (bfs_type_storage(type) == BFS_STORAGE_BYTES)
+        bfs_buffer_put(out, value->bytes.data, value->bytes.size);
+    else
+        put_scalar(type, value, out);
+}
+
+/* Prints the first character of rest, which needs care, and returns its size. */
+static size_t put_json_character(struct bfs_slice rest, struct bfs_buffer *out)
+{
+    static const char escaped[] = "\"\\\b\f\n\r\t";
+    static const char letters[] = "\"\\bfnrt";
+    size_t size = bfs_utf8_character_size(rest);
+    if (size == 0) {
+        bfs_buffer_put_text(out, "\xEF\xBF\xBD");
+        return 1;
+    }
+    if (size > 1) {
+        bfs_buffer_put(out, rest.data, size);
+        return size;
+    }
+    const char *known = memchr(escaped, rest.data[0], strlen(escaped));
+    if (known == NULL) {
+        bfs_buffer_printf(out, "\\u%04x", (unsigned)rest.data[0]);
+        return 1;
+    }
+    bfs_buffer_put_u8(out, '\\');
+    bfs_buffer_put_u8(out, (uint8_t)letters[known - escaped]);
+    return 1;
+}
+
+void bfs_print_json_string(struct bfs_slice text, struct bfs_buffer *out)
+{
+    bfs_buffer_put_u8(out, '"');
+    for (size_t at = 0; at < text.size;) {
+        size_t special = bfs_scan_find(text, at, bfs_class_json_special);
+        bfs_buffer_put(out, text.data + at, special - at);
+        at = special;
+        if (at < text.size)
+            at += put_json_character((struct bfs_slice){ text.data + at, text.size - at }, out);
+    }
+    bfs_buffer_put_u8(out, '"');
+}
+
+/* JSON has no NaN or Infinity, so they are strings, like dates and times. */
+static bool is_json_string(struct bfs_type type, const struct bfs_value *value)
+{
+    if (bfs_type_storage(type) == BFS_STORAGE_REAL)
+        return !isfinite(value->real);
+    return type.kind >= BFS_DATE && type.kind <= BFS_TIMESTAMP_LTZ;
+}
+
+static inline void put_json_text(struct bfs_slice cell, struct bfs_buffer *out)
+{
+    char *room = bfs_buffer_reserve(out, cell.size + 2 + BFS_BLOCK_BYTES);
+    if (room == NULL || !bfs_scan_copy_without(cell, room + 1, bfs_class_json_special)) {
+        bfs_print_json_string(cell, out);
+        return;
+    }
+    room[0] = '"';
+    room[cell.size + 1] = '"';
+    out->size += cell.size + 2;
+}
+
+static inline void put_json_cell(struct bfs_type type, const struct bfs_column *column, size_t row,
+                                 struct bfs_buffer *out)
+{
+    if (column->nulls[row]) {
+        bfs_buffer_put_text(out, "null");
+        return;
+    }
+    if (type.kind == BFS_STRING) {
+        put_json_text(bfs_column_bytes(column, row), out);
+        return;
+    }
+    struct bfs_value value = bfs_column_get(column, row);
+    bool quoted = type.kind == BFS_BYTES || is_json_string(type, &value);
+    if (quoted)
+        bfs_buffer_put_u8(out, '"');
+    bfs_print_value(type, &value, out);
+    if (quoted)
+        bfs_buffer_put_u8(out, '"');
+}
+
+/* What goes before each value: `{"dt":`, `,"id":` and so on. */
+struct keys {
+    struct bfs_buffer text; /* with a block to spare */
+    size_t *starts;         /* one more than there are columns */
+};
+
+static bool prepare_keys(const struct bfs_schema *schema, struct keys *keys)
+{
+    keys->starts = calloc(schema->count + 1, sizeof(*keys->starts));
+    if (keys->starts == NULL)
+        return false;
+    for (size_t i = 0; i < schema->count; i++) {
+        bfs_buffer_put_u8(&keys->text, i == 0 ? '{' : ',');
+        bfs_print_json_string(bfs_slice_of(schema->fields[i].name), &keys->text);
+        bfs_buffer_put_u8(&keys->text, ':');
+        keys->starts[i + 1] = keys->text.size;
+    }
+    return bfs_buffer_reserve(&keys->text, BFS_BLOCK_BYTES) != NULL && !keys->text.failed;
+}
+
+static inline void put_key(const struct keys *keys, size_t index, struct bfs_buffer *out)
+{
+    const char *key = keys->text.data + keys->starts[index];
+    size_t size = keys->starts[index + 1] - keys->starts[index];
+    char *room = bfs_buffer_reserve(out, size + BFS_BLOCK_BYTES);
+    if (room == NULL)
+        return;
+    memcpy(room, key, BFS_BLOCK_BYTES);
+    if (size > BFS_BLOCK_BYTES)
+        memcpy(room, key, size);
+    out->size += size;
+}
+
+static void put_json_rows(const struct bfs_batch *batch, size_t first_row, size_t end_row,
+                          struct bfs_buffer *out)
+{
+    const struct bfs_schema *schema = batch->schema;
+    struct keys keys = { 0 };
+    if (!prepare_keys(schema, &keys))
+        out->failed = true;
+    for (size_t row = first_row; row < end_row && !out->failed; row++) {
+        for (size_t i = 0; i < schema->count; i++) {
+            put_key(&keys, i, out);
+            put_json_cell(schema->fields[i].type, &batch->columns[i], row, out);
+        }
+        if (schema->count == 0)
+            bfs_buffer_put_u8(out, '{');
+        bfs_buffer_put_text(out, "}\n");
+    }
+    bfs_buffer_free(&keys.text);
+    free(keys.starts);
+}
+
+static void put_csv_quoted(struct bfs_slice text, struct bfs_buffer *out)
+{
+    bfs_buffer_put_u8(out, '"');
+    struct bfs_slice part;
+    while (bfs_slice_split(&text, '"', &part)) {
+        bfs_buffer_put(out, part.data, part.size);
+        bfs_buffer_put_text(out, "\"\"");
+    }
+    bfs_buffer_put(out, part.data, part.size);
+    bfs_buffer_put_u8(out, '"');
+}
+
+/* Whether a cell that starts so could be taken for NULL, a blank line, JSON or a mark. */
+static inline bool starts_misleadingly(struct bfs_slice text)
+{
+    return text.size == 0 || text.data[0] == ' ' || text.data[0] == '{' || text.data[0] == '[' ||
+           bfs_starts_with_mark(text);
+}
+
+static inline void put_csv_text(struct bfs_slice cell, struct bfs_buffer *out)
+{
+    char *room = bfs_buffer_reserve(out, cell.size + BFS_BLOCK_BYTES);
+    if (room != NULL && !starts_misleadingly(cell) &&
+        bfs_scan_copy_without(cell, room, bfs_class_csv_quoted))
+        out->size += cell.size;
+    else
+        put_csv_quoted(cell, out);
+}
+
+static void put_csv_bytes(struct bfs_slice bytes, struct bfs_buffer *out)
+{
+    size_t start = out->size;
+    bfs_base64_encode(bytes, out);
+    if (out->failed || bytes.size > 3)
+        return;
+    struct bfs_slice text = { out->data + start, out->size - start };
+    if (text.size > 0 && !bfs_cell_is_null_word(text))
+        return;
+    out->size = start;
+    bfs_buffer_put_u8(out, '"');
+    bfs_base64_encode(bytes, out);
+    bfs_buffer_put_u8(out, '"');
+}
+
+static inline void put_csv_cell(const struct bfs_batch *batch, size_t index, size_t row,
+                                struct bfs_buffer *out)
+{
+    const struct bfs_field *field = &batch->schema->fields[index];
+    struct bfs_value value = bfs_column_get(&batch->columns[index], row);
+    if (value.null)
+        return;
+    if (batch->columns[index].storage != BFS_STORAGE_BYTES)
+        put_scalar(field->type, &value, out);
+    else if (field->type.kind == BFS_BYTES)
+        put_csv_bytes(value.bytes, out);
+    else if (batch->schema->count == 1 && bfs_slice_equal(value.bytes, bfs_slice_of(field->name)))
+        put_csv_quoted(value.bytes, out); /* or it would be the header, repeated */
+    else
+        put_csv_text(value.bytes, out);
+}
+
+void bfs_print_header(const struct bfs_schema *schema, struct bfs_buffer *out)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        struct bfs_slice name = bfs_slice_of(schema->fields[i].name);
+        if (i > 0)
+            bfs_buffer_put_u8(out, ',');
+        if (starts_misleadingly(name) || bfs_scan_find(name, 0, bfs_class_csv_quoted) < name.size)
+            put_csv_quoted(name, out);
+        else
+            bfs_buffer_put(out, name.data, name.size);
+    }
+    bfs_buffer_put_u8(out, '\n');
+}
+
+static void put_csv_rows(const struct bfs_batch *batch, size_t first_row, size_t end_row,
+                         struct bfs_buffer *out)
+{
+    for (size_t row = first_row; row < end_row; row++) {
+        for (size_t i = 0; i < batch->schema->count; i++) {
+            if (i > 0)
+                bfs_buffer_put_u8(out, ',');
+            put_csv_cell(batch, i, row, out);
+        }
+        bfs_buffer_put_u8(out, '\n');
+    }
+}
+
+static void put_lines(const struct bfs_batch *batch, size_t first_row, size_t end_row,
+                      struct bfs_buffer *out)
+{
+    for (size_t row = first_row; row < end_row; row++) {
+        struct bfs_value value = bfs_column_get(&batch->columns[0], row);
+        if (!value.null)
+            bfs_print_value(batch->schema->fields[0].type, &value, out);
+        bfs_buffer_put_u8(out, '\n');
+    }
+}
+
+void bfs_print_rows(const struct bfs_batch *batch, size_t first_row, size_t count,
+                    enum bfs_format format, struct bfs_buffer *out)
+{
+    switch (format) {
+    case BFS_FORMAT_JSONL:
+        put_json_rows(batch, first_row, first_row + count, out);
+        break;
+    case BFS_FORMAT_CSV:
+        put_csv_rows(batch, first_row, first_row + count, out);
+        break;
+    case BFS_FORMAT_TEXT:
+        put_lines(batch, first_row, first_row + count, out);
+        break;
+    }
+}

@@ -1,0 +1,58 @@
+#include "layout/text/target.h"
+
+#include "layout/text/cell.h"
+
+void bfs_target_blame(const struct bfs_batch *batch, size_t index, struct bfs_err *err)
+{
+    bfs_err_wrap(err, "column %s", bfs_show(bfs_slice_of(batch->schema->fields[index].name)).text);
+}
+
+int bfs_target_set_null(struct bfs_batch *batch, size_t index, struct bfs_err *err)
+{
+    if (batch->schema->fields[index].not_null) {
+        bfs_err_format(err, "it is NOT NULL, and the row has no value for it; give one");
+        bfs_target_blame(batch, index, err);
+        return -EINVAL;
+    }
+    bfs_column_fill_null(&batch->columns[index], batch->rows, 1);
+    return 0;
+}
+
+int bfs_target_set_absent(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
+                          struct bfs_err *err)
+{
+    const struct bfs_value *preset = bfs_target_preset(target, index);
+    if (preset == NULL || preset->null)
+        return bfs_target_set_null(batch, index, err);
+    return bfs_column_set(&batch->columns[index], batch->rows, preset) ? 0 : bfs_err_memory(err);
+}
+
+static inline bool means_null(struct bfs_slice text)
+{
+    if (text.size > 0 && text.data[0] >= '-' && text.data[0] <= '9')
+        return false;
+    text = bfs_slice_trim(text);
+    return text.size == 0 || bfs_cell_is_null_word(text);
+}
+
+int bfs_target_set_parsed(struct bfs_batch *batch, size_t index, struct bfs_slice text, bool quoted,
+                          struct bfs_err *err)
+{
+    struct bfs_type type = batch->schema->fields[index].type;
+    bool literal = type.kind == BFS_BYTES && quoted && text.size % 4 == 0;
+    if (!literal && means_null(text))
+        return bfs_target_set_null(batch, index, err);
+    int rc = bfs_cell_parse(type, text, &batch->columns[index], batch->rows, err);
+    if (rc == -EINVAL)
+        bfs_target_blame(batch, index, err);
+    return rc;
+}
+
+int bfs_target_check_length(const struct bfs_batch *batch, size_t index, struct bfs_err *err)
+{
+    struct bfs_slice text = bfs_column_bytes(&batch->columns[index], batch->rows);
+    int rc = bfs_cell_check_length(batch->schema->fields[index].type, text, err);
+    if (rc < 0)
+        bfs_target_blame(batch, index, err);
+    return rc;
+}

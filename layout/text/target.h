@@ -1,0 +1,63 @@
+/* The columns that input goes into, and the rules that hold whatever form it has: what is NULL,
+ * what must not be, and what a column that was left out takes.
+ *
+ * The setters fill the row at batch->rows. They return 0, -ENOMEM, or -EINVAL with a sentence that
+ * names the column. */
+#pragma once
+
+#include "layout/row/batch.h"
+
+struct bfs_target {
+    struct bfs_schema *schema;              /* retained by the parser */
+    const struct bfs_value *const *presets; /* as in struct bfs_parser_config */
+};
+
+static inline const struct bfs_value *bfs_target_preset(const struct bfs_target *target,
+                                                        size_t index)
+{
+    return target->presets == NULL ? NULL : target->presets[index];
+}
+
+int bfs_target_set_null(struct bfs_batch *batch, size_t index, struct bfs_err *err);
+int bfs_target_set_absent(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
+                          struct bfs_err *err);
+/* For any column but a STRING. Only a quoted BYTES value can be empty or spell a null word. */
+int bfs_target_set_parsed(struct bfs_batch *batch, size_t index, struct bfs_slice text, bool quoted,
+                          struct bfs_err *err);
+/* Checks the length of a STRING that has been set. */
+int bfs_target_check_length(const struct bfs_batch *batch, size_t index, struct bfs_err *err);
+/* Puts the column's name before the sentence. */
+void bfs_target_blame(const struct bfs_batch *batch, size_t index, struct bfs_err *err);
+
+/* Stores a STRING's bytes unchecked. They lie in `within`, all of which may be read. */
+static inline int bfs_target_set_string(struct bfs_batch *batch, size_t index,
+                                        struct bfs_slice text, struct bfs_slice within,
+                                        struct bfs_err *err)
+{
+    enum {
+        SHORT_BYTES = 16
+    };
+    struct bfs_column *column = &batch->columns[index];
+    char *room = bfs_column_begin_bytes(column, batch->rows, text.size);
+    if (room == NULL)
+        return bfs_err_memory(err);
+    if (text.size <= SHORT_BYTES && within.data + within.size - text.data >= SHORT_BYTES)
+        memcpy(room, text.data, SHORT_BYTES);
+    else
+        memcpy(room, text.data, text.size);
+    bfs_column_end_bytes(column, batch->rows, text.size);
+    if (batch->schema->fields[index].type.length == 0)
+        return 0;
+    return bfs_target_check_length(batch, index, err);
+}
+
+/* The same for any column, given valid UTF-8. */
+static inline int bfs_target_set_text(struct bfs_batch *batch, size_t index, struct bfs_slice text,
+                                      bool quoted, struct bfs_slice within, struct bfs_err *err)
+{
+    if (batch->schema->fields[index].type.kind != BFS_STRING)
+        return bfs_target_set_parsed(batch, index, text, quoted, err);
+    if (text.size == 0 && !quoted)
+        return bfs_target_set_null(batch, index, err);
+    return bfs_target_set_string(batch, index, text, within, err);
+}

@@ -1,0 +1,9 @@
+/* What became of reading one value. The readers only judge; cell.c puts it into words. */
+#pragma once
+
+enum bfs_verdict {
+    BFS_VERDICT_GOOD,
+    BFS_VERDICT_MALFORMED,
+    BFS_VERDICT_OUT_OF_RANGE,
+    BFS_VERDICT_TOO_PRECISE, /* a digit past the type's last is not zero */
+};
