@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "layout/text/digits.h"
+
 /* Lists, after the first `width` columns, those that are not among them. */
 static int list_absent_columns(struct bfs_delimited *reader, struct bfs_err *err)
 {
@@ -234,9 +236,17 @@ static int try_row(struct bfs_delimited *reader, struct bfs_slice text, char del
 static int refuse_ambiguity(struct bfs_slice text, char one, char other, struct bfs_err *err)
 {
     return bfs_err_set(err, -EINVAL,
-                       "'%s' is a row whether it is cut at '%c' or at '%c'; put a header above "
+                       "'%s' could be cut into cells at '%c' or at '%c'; put a header above "
                        "it, quote the cell, or write to _append.csv or _append.tsv",
                        bfs_show(text).text, one, other);
+}
+
+/* Whether the first comma may belong to a number, as in "1,5;Bonn". */
+static bool has_decimal_comma(struct bfs_slice text)
+{
+    const char *comma = memchr(text.data, ',', text.size);
+    return comma != NULL && comma > text.data && comma + 1 < text.data + text.size &&
+           bfs_is_digit(comma[-1]) && bfs_is_digit(comma[1]);
 }
 
 /* Reads a row by position, under the one delimiter that makes it a good row. */
@@ -251,7 +261,8 @@ static int read_first_row(struct bfs_delimited *reader, struct bfs_slice text,
         enum fit fit;
         if (try_row(reader, text, candidates.delimiters[i], batch, &fit, err) == -ENOMEM)
             return -ENOMEM;
-        if (fit == best)
+        bool spoilt_by_comma = fit == FIT_BAD_VALUE && chosen == ',' && has_decimal_comma(text);
+        if (fit == best || spoilt_by_comma)
             rival = candidates.delimiters[i];
         if (fit > best) {
             best = fit;

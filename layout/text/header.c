@@ -48,6 +48,18 @@ static bool is_misspelt_name(const struct bfs_schema *schema, struct bfs_slice t
     return bfs_suggest_is_close(&suggestion);
 }
 
+/* One word alone proves too little, and "key1,value1" is a row. */
+static bool all_are_misspelt_names(const struct bfs_schema *schema, const struct bfs_split *split)
+{
+    for (size_t i = 0; i < split->cells.count; i++) {
+        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
+        if (name.size == 0 || bfs_is_digit(name.data[name.size - 1]) ||
+            !is_misspelt_name(schema, name))
+            return false;
+    }
+    return split->cells.count > 1;
+}
+
 static bool starts_like_number(struct bfs_slice text)
 {
     size_t sign = text.size > 1 && (text.data[0] == '-' || text.data[0] == '+');
@@ -86,7 +98,9 @@ enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct
     struct evidence evidence = gather(schema, split);
     if (evidence.names == count)
         return BFS_LIKE_HEADER;
-    if (evidence.names == 0 || (evidence.numbers > 0 && 2 * evidence.names <= count))
+    if (evidence.names == 0)
+        return all_are_misspelt_names(schema, split) ? BFS_LIKE_FAULTY_HEADER : BFS_LIKE_DATA;
+    if (evidence.numbers > 0 && 2 * evidence.names <= count)
         return BFS_LIKE_DATA;
     if (2 * evidence.names > count || evidence.misplaced_names > 0)
         return BFS_LIKE_FAULTY_HEADER;
