@@ -1,0 +1,22 @@
+if not is_variable('sql') or not is_variable('table')
+  subdir_done()
+endif
+
+mount_arguments = ['-DFUSE_USE_VERSION=35']
+fuse_prefix = '#define FUSE_USE_VERSION 35\n#define _FILE_OFFSET_BITS 64\n#include <fuse_lowlevel.h>'
+if compiler.has_type('struct fuse_custom_io', prefix: fuse_prefix, dependencies: fuse)
+  mount_arguments += '-DBFS_HAVE_CUSTOM_IO'
+endif
+if fuse.version().version_compare('>= 3.11')
+  mount_arguments += '-DBFS_HAVE_NOFLUSH'
+endif
+
+mount = declare_dependency(
+  dependencies: [sql, table, fuse, threads],
+  link_with: static_library('mount',
+    'attribute_requests.c', 'barrier.c', 'entries.c', 'file_requests.c', 'handle.c', 'handshake.c',
+    'inodes.c', 'loop.c', 'mount.c', 'name_requests.c', 'node.c', 'option_files.c', 'printed.c',
+    'process.c', 'request.c', 'row_files.c', 'server.c', 'signals.c', 'statement_files.c',
+    'summaries.c', 'tree.c',
+    c_args: mount_arguments,
+    dependencies: [sql, table, fuse, threads]))

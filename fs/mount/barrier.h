@@ -1,0 +1,41 @@
+/* Lets the very next command see what a last close stored.
+ *
+ * close() does not wait for RELEASE, but the kernel queues it before close() returns. So a RELEASE
+ * that has a row or statement to finish is entered here before the next request is read, and later
+ * requests that could see its effect wait until it has left. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+/* A scope is a table's id, or one of these. Two scopes meet if they are equal or either is ALL. */
+#define BFS_SCOPE_CATALOG UINT64_C(0)
+#define BFS_SCOPE_ALL UINT64_MAX
+
+struct bfs_ticket {
+    TAILQ_ENTRY(bfs_ticket) link;
+    uint64_t number; /* 0 unless it has been entered */
+    uint64_t scope;
+};
+
+struct bfs_barrier {
+    pthread_mutex_t lock;
+    pthread_cond_t left;
+    TAILQ_HEAD(, bfs_ticket) tickets; /* oldest first; protected by lock */
+    uint64_t last_number;             /* protected by lock */
+    atomic_size_t count;              /* of tickets */
+};
+
+void bfs_barrier_init(struct bfs_barrier *barrier);
+void bfs_barrier_destroy(struct bfs_barrier *barrier);
+
+/* Borrows ticket until it leaves. */
+void bfs_barrier_enter(struct bfs_barrier *barrier, struct bfs_ticket *ticket, uint64_t scope);
+/* Waits for the earlier tickets that meet this one, so that closes take effect in their order. */
+void bfs_barrier_await_turn(struct bfs_barrier *barrier, const struct bfs_ticket *ticket);
+void bfs_barrier_leave(struct bfs_barrier *barrier, struct bfs_ticket *ticket);
+
+/* Waits for the tickets entered so far that meet scope, and for no later one. */
+void bfs_barrier_wait(struct bfs_barrier *barrier, uint64_t scope);

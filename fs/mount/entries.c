@@ -1,0 +1,94 @@
+#include "fs/mount/entries.h"
+
+#include "fs/mount/option_files.h"
+#include "fs/mount/printed.h"
+#include "fs/mount/row_files.h"
+#include "fs/mount/statement_files.h"
+#include "fs/mount/summaries.h"
+#include "fs/table/writer.h"
+#include "layout/base/suggest.h"
+
+enum {
+    READ_ONLY = S_IFREG | 0444,
+    WRITABLE = S_IFREG | 0644,
+    FOLDER = S_IFDIR | 0755,
+
+    TAKES_ROWS = BFS_IN_TABLE | BFS_IN_PARTITION,
+    HOLDS_ROWS = BFS_IN_TABLE | BFS_IN_BRANCH | BFS_IN_PARTITION,
+};
+
+/* clang-format off */
+static const struct bfs_entry entries[] = {
+    { .name = "_append", .where = TAKES_ROWS, .listed = true, .mode = WRITABLE,
+      .kind = &bfs_append_kind, .variant = BFS_INPUT_DETECT,
+      .help = "rows in, as CSV or JSON Lines; .csv, .tsv or .jsonl forces one" },
+    { .name = "_append.csv", .where = TAKES_ROWS, .mode = WRITABLE,
+      .kind = &bfs_append_kind, .variant = BFS_INPUT_CSV },
+    { .name = "_append.tsv", .where = TAKES_ROWS, .mode = WRITABLE,
+      .kind = &bfs_append_kind, .variant = BFS_INPUT_TSV },
+    { .name = "_append.jsonl", .where = TAKES_ROWS, .mode = WRITABLE,
+      .kind = &bfs_append_kind, .variant = BFS_INPUT_JSONL },
+
+    { .name = "_ctl", .where = BFS_IN_ROOT | BFS_IN_TABLE, .listed = true, .mode = WRITABLE,
+      .kind = &bfs_control_kind,
+      .help = "SQL statements in" },
+    { .name = "_errors", .where = BFS_IN_ROOT | BFS_IN_TABLE, .listed = true, .mode = READ_ONLY,
+      .kind = &bfs_printed_kind, .print = bfs_summary_errors,
+      .help = "why something was refused, newest last" },
+    { .name = "_help", .where = BFS_IN_ROOT, .listed = true, .mode = READ_ONLY,
+      .kind = &bfs_printed_kind, .print = bfs_summary_help,
+      .help = "this page" },
+    { .name = "_options", .where = BFS_IN_TABLE, .listed = true, .mode = FOLDER,
+      .kind = &bfs_options_kind,
+      .help = "a file an option: read it, write it; an empty line resets it" },
+    { .name = "_partitions", .where = BFS_IN_TABLE, .listed = true, .mode = READ_ONLY,
+      .kind = &bfs_printed_kind, .print = bfs_summary_partitions,
+      .help = "id, name, buckets, rows and bytes of each, as TSV" },
+    { .name = "_schema", .where = BFS_IN_TABLE, .listed = true, .mode = WRITABLE,
+      .kind = &bfs_schema_kind, .print = bfs_summary_schema,
+      .help = "its CREATE statement; takes columns after mkdir TABLE" },
+    { .name = "_status", .where = BFS_IN_TABLE, .listed = true, .mode = READ_ONLY,
+      .kind = &bfs_printed_kind, .print = bfs_summary_status,
+      .help = "its figures, as \"key value\" lines" },
+
+    { .name = "_rows", .where = HOLDS_ROWS, .mode = READ_ONLY,
+      .kind = &bfs_rows_kind, .variant = BFS_VIEW_TABLE_FORMAT,
+      .help = "every row (not listed); also _rows.csv and _rows.jsonl" },
+    { .name = "_rows.csv", .where = HOLDS_ROWS, .mode = READ_ONLY,
+      .kind = &bfs_rows_kind, .variant = BFS_VIEW_CSV_WITH_HEADER },
+    { .name = "_rows.jsonl", .where = HOLDS_ROWS, .mode = READ_ONLY,
+      .kind = &bfs_rows_kind, .variant = BFS_VIEW_JSONL },
+};
+/* clang-format on */
+
+const struct bfs_entry *bfs_entry_at(size_t index)
+{
+    return index < BFS_COUNT(entries) ? &entries[index] : NULL;
+}
+
+const struct bfs_entry *bfs_entry_find(enum bfs_where where, const char *name)
+{
+    for (size_t i = 0; i < BFS_COUNT(entries); i++) {
+        if ((entries[i].where & where) != 0 && strcmp(entries[i].name, name) == 0)
+            return &entries[i];
+    }
+    return NULL;
+}
+
+void bfs_entry_list(enum bfs_where where, struct bfs_buffer *names)
+{
+    for (size_t i = 0; i < BFS_COUNT(entries); i++) {
+        if ((entries[i].where & where) != 0 && entries[i].listed)
+            bfs_buffer_put(names, entries[i].name, strlen(entries[i].name) + 1);
+    }
+}
+
+const char *bfs_entry_nearest(enum bfs_where where, const char *name)
+{
+    struct bfs_suggestion suggestion = { .typed = bfs_slice_of(name) };
+    for (size_t i = 0; i < BFS_COUNT(entries); i++) {
+        if ((entries[i].where & where) != 0)
+            bfs_suggest_offer(&suggestion, entries[i].name);
+    }
+    return bfs_suggest_is_close(&suggestion) ? suggestion.nearest : NULL;
+}

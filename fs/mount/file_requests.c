@@ -1,0 +1,188 @@
+/* Opening, reading, writing, syncing and closing. */
+#include <sys/file.h>
+
+#include "fs/mount/request.h"
+
+/* Files bypass the page cache, which would show NULs at the end of a growing one. Only where mmap
+ * cannot work without it do rows go through it, and then each inode has its own. */
+static void describe_handle(const struct bfs_server *server, const struct bfs_handle *handle,
+                            struct fuse_file_info *info)
+{
+    const struct bfs_source *source = handle->file.source;
+    bool cached = source != NULL && source->is_mappable && handle->file.sink == NULL &&
+                  !server->handshake.maps_direct_io;
+    info->fh = (uintptr_t)handle;
+    info->direct_io = !cached && !S_ISDIR(handle->inode->node.mode);
+    info->nonseekable = source != NULL && source->is_stream;
+#ifdef BFS_HAVE_NOFLUSH
+    info->noflush = handle->file.sink == NULL || handle->file.sink->has_tail == NULL;
+#endif
+}
+
+static void on_open(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info)
+{
+    struct bfs_request request;
+    bfs_request_begin(&request, fuse, id);
+    struct bfs_handle *handle;
+    int rc = bfs_handle_open(request.server, &request.call, request.inode, info->flags, &handle);
+    if (rc < 0) {
+        bfs_request_end(&request, rc);
+        return;
+    }
+    describe_handle(request.server, handle, info);
+    if (fuse_reply_open(fuse, info) == -ENOENT) /* the caller has gone */
+        bfs_handle_close(request.server, handle);
+}
+
+static int create_and_open(struct bfs_request *request, const char *name, int flags,
+                           struct fuse_entry_param *entry, struct bfs_handle **out)
+{
+    const struct bfs_node_kind *kind = request->node->kind;
+    if (kind->create == NULL)
+        return bfs_err_set(&request->call.err, -EPERM, "cannot create '%s' in %s; see _help", name,
+                           request->node->label);
+    struct bfs_inode *inode;
+    int rc = kind->create(&request->call, request->node, name, flags);
+    if (rc == 0)
+        rc = bfs_request_find(request, name, &inode, entry);
+    if (rc != 0)
+        return rc;
+    rc = bfs_handle_open(request->server, &request->call, inode, flags, out);
+    if (rc < 0)
+        bfs_inodes_release(&request->server->inodes, inode, 1);
+    return rc;
+}
+
+static void on_create(fuse_req_t fuse, fuse_ino_t folder, const char *name, mode_t mode,
+                      struct fuse_file_info *info)
+{
+    (void)mode;
+    struct bfs_request request;
+    bfs_request_begin(&request, fuse, folder);
+    struct fuse_entry_param entry;
+    struct bfs_handle *handle;
+    int rc = create_and_open(&request, name, info->flags, &entry, &handle);
+    if (rc != 0) {
+        bfs_request_end(&request, rc);
+        return;
+    }
+    describe_handle(request.server, handle, info);
+    if (fuse_reply_create(fuse, &entry, info) == -ENOENT) {
+        bfs_inodes_release(&request.server->inodes, handle->inode, 1);
+        bfs_handle_close(request.server, handle);
+    }
+}
+
+static void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size_bytes, off_t offset,
+                    struct fuse_file_info *info)
+{
+    struct bfs_request request;
+    bfs_request_begin(&request, fuse, id);
+    struct bfs_buffer text = { 0 };
+    int rc = bfs_handle_read(request.server, &request.call, bfs_request_handle(info->fh),
+                             (uint64_t)offset, size_bytes, &text);
+    if (rc < 0)
+        bfs_request_end(&request, rc);
+    else
+        fuse_reply_buf(fuse, text.data, text.size);
+    bfs_buffer_free(&text);
+}
+
+/* Never short: unbuffered writers take a short write for success. */
+static void on_write(fuse_req_t fuse, fuse_ino_t id, const char *data, size_t size_bytes,
+                     off_t offset, struct fuse_file_info *info)
+{
+    (void)offset;
+    struct bfs_request request;
+    bfs_request_begin(&request, fuse, id);
+    int rc;
+    if (info->writepage)
+        rc = bfs_err_set(&request.call.err, -EPERM,
+                         "a change made through mmap is not stored; use write()");
+    else
+        rc =
+            bfs_handle_write(request.server, &request.call, bfs_request_handle(info->fh),
+                             (struct bfs_slice){ data, size_bytes }, info->flags, info->lock_owner);
+    if (rc < 0)
+        bfs_request_end(&request, rc);
+    else
+        fuse_reply_write(fuse, size_bytes);
+}
+
+static void on_flush(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info)
+{
+    (void)id;
+    bfs_handle_flush(bfs_request_handle(info->fh), fuse_req_ctx(fuse)->pid, info->lock_owner);
+    fuse_reply_err(fuse, 0);
+}
+
+static void on_release(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info)
+{
+    (void)id;
+    bfs_handle_close(fuse_req_userdata(fuse), bfs_request_handle(info->fh));
+    fuse_reply_err(fuse, 0);
+}
+
+/* There is one log, so syncing anything syncs every row. */
+static void on_fsync(fuse_req_t fuse, fuse_ino_t id, int data_only, struct fuse_file_info *info)
+{
+    (void)data_only;
+    (void)info;
+    struct bfs_request request;
+    bfs_request_begin(&request, fuse, id);
+    bfs_barrier_wait(&request.server->barrier, BFS_SCOPE_ALL);
+    bfs_request_end(&request, bfs_store_sync(request.call.store, &request.call.err));
+}
+
+/* Left to the kernel, a lock would be granted and exclude nobody, as each open file has an inode of
+ * its own. A folder has one inode, and the kernel does lock that. */
+static void answer_lock(fuse_req_t fuse, fuse_ino_t id, bool unlocking)
+{
+    struct bfs_request request;
+    bfs_request_begin(&request, fuse, id);
+    int rc = 0;
+    if (!unlocking)
+        rc = bfs_err_set(&request.call.err, -ENOLCK,
+                         "files cannot be locked; use flock on the table's folder");
+    bfs_request_end(&request, rc);
+}
+
+static void on_flock(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info, int operation)
+{
+    (void)info;
+    answer_lock(fuse, id, (operation & LOCK_UN) != 0);
+}
+
+static void on_setlk(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info,
+                     struct flock *lock, int wait)
+{
+    (void)info;
+    (void)wait;
+    answer_lock(fuse, id, lock->l_type == F_UNLCK);
+}
+
+static void on_getlk(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info,
+                     struct flock *lock)
+{
+    (void)id;
+    (void)info;
+    lock->l_type = F_UNLCK;
+    fuse_reply_lock(fuse, lock);
+}
+
+void bfs_file_requests(struct fuse_lowlevel_ops *operations)
+{
+    operations->open = on_open;
+    operations->opendir = on_open;
+    operations->create = on_create;
+    operations->read = on_read;
+    operations->write = on_write;
+    operations->flush = on_flush;
+    operations->release = on_release;
+    operations->releasedir = on_release;
+    operations->fsync = on_fsync;
+    operations->fsyncdir = on_fsync;
+    operations->flock = on_flock;
+    operations->setlk = on_setlk;
+    operations->getlk = on_getlk;
+}

@@ -1,0 +1,197 @@
+#include "fs/mount/handle.h"
+
+#include <stdlib.h>
+
+#include "fs/mount/process.h"
+
+static void close_file(const struct bfs_file *file)
+{
+    if (file->source != NULL && file->source->close != NULL)
+        file->source->close(file->source_state);
+    if (file->sink != NULL && file->sink->close != NULL)
+        file->sink->close(file->sink_state);
+}
+
+static int open_file(struct bfs_call *call, const struct bfs_node *node, int flags,
+                     struct bfs_file *file)
+{
+    if (S_ISDIR(node->mode))
+        return 0;
+    bool changes = bfs_flags_write(flags) || (flags & O_TRUNC) != 0;
+    if (changes && (node->mode & S_IWUSR) == 0)
+        return bfs_err_set(&call->err, -EPERM,
+                           "%s can only be read; rows go to _append and statements to _ctl",
+                           node->label);
+    return node->kind->open(call, node, flags, file);
+}
+
+int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
+                    int flags, struct bfs_handle **out)
+{
+    struct bfs_handle *handle = malloc(sizeof(*handle));
+    if (handle == NULL)
+        return bfs_err_memory(&call->err);
+    *handle = (struct bfs_handle){ .inode = inode, .lock = PTHREAD_MUTEX_INITIALIZER };
+
+    bfs_server_settle(server, &inode->node);
+    int rc = open_file(call, &inode->node, flags, &handle->file);
+    if (rc < 0) {
+        close_file(&handle->file);
+        free(handle);
+        return rc;
+    }
+    bfs_inodes_retain(&server->inodes, inode);
+    pthread_mutex_lock(&inode->lock);
+    LIST_INSERT_HEAD(&inode->handles, handle, link);
+    pthread_mutex_unlock(&inode->lock);
+    *out = handle;
+    return 0;
+}
+
+/* A reader that keeps trying must not push every other sentence out of _errors. */
+static void report_first_read_failure(struct bfs_call *call, struct bfs_handle *handle)
+{
+    pthread_mutex_lock(&handle->lock);
+    if (handle->read_failed)
+        call->err.text[0] = '\0';
+    handle->read_failed = true;
+    pthread_mutex_unlock(&handle->lock);
+}
+
+int bfs_handle_read(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
+                    uint64_t offset, size_t size_bytes, struct bfs_buffer *out)
+{
+    const struct bfs_source *source = handle->file.source;
+    if (source == NULL)
+        return 0;
+    bfs_server_settle(server, &handle->inode->node);
+    if (source->is_stream)
+        pthread_mutex_lock(&handle->lock);
+    int rc = source->read(call, handle->file.source_state, offset, size_bytes, out);
+    if (source->is_stream)
+        pthread_mutex_unlock(&handle->lock);
+    if (rc < 0)
+        report_first_read_failure(call, handle);
+    return rc;
+}
+
+/* O_SYNC sends no FSYNC of its own. The rows before a bad one are stored, so they are synced too.
+ */
+static int sync_if_asked(struct bfs_call *call, const struct bfs_handle *handle, int rc)
+{
+    if (!handle->synchronous)
+        return rc;
+    struct bfs_err second;
+    int synced = bfs_store_sync(call->store, rc < 0 ? &second : &call->err);
+    return rc < 0 ? rc : synced;
+}
+
+static int write_to_sink(struct bfs_call *call, struct bfs_handle *handle, struct bfs_slice bytes,
+                         int flags, uint64_t owner)
+{
+    if (handle->inode->node.kind->only_appends && (flags & O_APPEND) == 0)
+        return bfs_err_set(&call->err, -EPERM,
+                           "a %s file cannot be overwritten; keep O_APPEND set on it",
+                           handle->inode->node.label);
+    handle->writer_pid = call->pid;
+    handle->writer_owner = owner;
+    handle->synchronous = (flags & O_DSYNC) != 0;
+    handle->writer_closed = false;
+    handle->writer_killed = false;
+    handle->closed = false;
+    handle->closer_killed = false;
+    int rc = handle->file.sink->write(call, handle->file.sink_state, bytes);
+    return sync_if_asked(call, handle, rc);
+}
+
+int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
+                     struct bfs_slice bytes, int flags, uint64_t owner)
+{
+    if (handle->file.sink == NULL)
+        return -EBADF;
+    bfs_server_settle(server, &handle->inode->node);
+    pthread_mutex_lock(&handle->lock);
+    if (handle->failure == 0)
+        handle->failure = write_to_sink(call, handle, bytes, flags, owner);
+    int rc = handle->failure;
+    pthread_mutex_unlock(&handle->lock);
+    return rc;
+}
+
+static bool has_tail(const struct bfs_handle *handle)
+{
+    const struct bfs_sink *sink = handle->file.sink;
+    return sink != NULL && sink->has_tail != NULL && handle->failure == 0 &&
+           sink->has_tail(handle->file.sink_state);
+}
+
+/* The owner finds the writer through any of its threads, but once it has closed a descriptor it may
+ * be gone, and its id given to another process. */
+static bool is_writer(const struct bfs_handle *handle, pid_t pid, uint64_t owner)
+{
+    return pid == handle->writer_pid || (owner == handle->writer_owner && !handle->writer_closed);
+}
+
+/* A tail was cut short if a signal ended the process that wrote it, or the last one to hold the
+ * file, which might have written the rest. Any other that inherited the descriptor says nothing. */
+void bfs_handle_flush(struct bfs_handle *handle, pid_t pid, uint64_t owner)
+{
+    pthread_mutex_lock(&handle->lock);
+    if (has_tail(handle)) {
+        handle->closed = true;
+        handle->closer_killed = bfs_process_was_killed(pid);
+        if (is_writer(handle, pid, owner)) {
+            handle->writer_closed = true;
+            handle->writer_killed = handle->closer_killed;
+        }
+    }
+    pthread_mutex_unlock(&handle->lock);
+}
+
+void bfs_handle_announce_close(struct bfs_server *server, struct bfs_handle *handle)
+{
+    const struct bfs_node *node = &handle->inode->node;
+    pthread_mutex_lock(&handle->lock);
+    if (has_tail(handle))
+        bfs_barrier_enter(&server->barrier, &handle->ticket, bfs_server_scope(node));
+    pthread_mutex_unlock(&handle->lock);
+    if (node->kind->is_inlet)
+        bfs_inodes_offer(&server->inodes, handle->inode);
+}
+
+static void finish_tail(struct bfs_server *server, struct bfs_handle *handle)
+{
+    struct bfs_call call = { .store = server->store, .pid = handle->writer_pid };
+    bool killed = handle->writer_killed || handle->closer_killed;
+    int rc = handle->file.sink->finish(&call, handle->file.sink_state, killed);
+    if (sync_if_asked(&call, handle, rc) < 0)
+        bfs_call_report(&call, &handle->inode->node);
+}
+
+void bfs_handle_close(struct bfs_server *server, struct bfs_handle *handle)
+{
+    bool announced = handle->ticket.number != 0;
+    if (announced)
+        bfs_barrier_await_turn(&server->barrier, &handle->ticket);
+    if (has_tail(handle))
+        finish_tail(server, handle);
+    if (announced)
+        bfs_barrier_leave(&server->barrier, &handle->ticket);
+
+    struct bfs_inode *inode = handle->inode;
+    pthread_mutex_lock(&inode->lock);
+    LIST_REMOVE(handle, link);
+    pthread_mutex_unlock(&inode->lock);
+    close_file(&handle->file);
+    bfs_buffer_free(&handle->names);
+    pthread_mutex_destroy(&handle->lock);
+    free(handle);
+    bfs_inodes_release(&server->inodes, inode, 1);
+}
+
+void bfs_handle_abandon(struct bfs_server *server, struct bfs_handle *handle, bool unmounted)
+{
+    if (!unmounted || !handle->closed)
+        handle->closer_killed = true;
+    bfs_handle_close(server, handle);
+}

@@ -1,0 +1,46 @@
+/* One open file or folder, shared by every duplicate of its descriptor.
+ *
+ * Once a write has failed, all later ones fail with the same errno and no new sentence. Otherwise
+ * a program that resends its buffer would store rows twice, and a shell loop would write on past a
+ * bad row. */
+#pragma once
+
+#include "fs/mount/server.h"
+
+struct bfs_handle {
+    struct bfs_inode *inode; /* retained */
+    LIST_ENTRY(bfs_handle) link;
+    struct bfs_file file;
+    struct bfs_ticket ticket;
+
+    pthread_mutex_t lock;    /* protects the sink, a source that is a stream, and all below */
+    struct bfs_buffer names; /* a folder's listing */
+    int failure;
+    bool read_failed;
+    /* About the last write. */
+    pid_t writer_pid;
+    uint64_t writer_owner; /* the kernel's id for its table of descriptors */
+    bool synchronous;
+    bool writer_closed;
+    bool writer_killed;
+    /* About the last close of a descriptor since then. */
+    bool closed;
+    bool closer_killed;
+};
+
+int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
+                    int flags, struct bfs_handle **out);
+int bfs_handle_read(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
+                    uint64_t offset, size_t size_bytes, struct bfs_buffer *out);
+/* flags are the file's at this moment. Takes all of bytes or fails. */
+int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
+                     struct bfs_slice bytes, int flags, uint64_t owner);
+/* A descriptor is being closed, perhaps not the last. */
+void bfs_handle_flush(struct bfs_handle *handle, pid_t pid, uint64_t owner);
+
+/* The last one has been closed. Call before reading another request; does not wait. */
+void bfs_handle_announce_close(struct bfs_server *server, struct bfs_handle *handle);
+/* Finishes the last row or statement, reports a failure to do so, and frees the handle. */
+void bfs_handle_close(struct bfs_server *server, struct bfs_handle *handle);
+/* The same at shutdown; see bfs_server_destroy(). */
+void bfs_handle_abandon(struct bfs_server *server, struct bfs_handle *handle, bool unmounted);

@@ -1,0 +1,104 @@
+#include "fs/mount/inodes.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+static struct bfs_slice key_of(const struct bfs_node_identity *identity)
+{
+    return (struct bfs_slice){ (const char *)identity, sizeof(*identity) };
+}
+
+static void free_inode(struct bfs_inode *inode)
+{
+    assert(LIST_EMPTY(&inode->handles));
+    bfs_node_free(&inode->node);
+    pthread_mutex_destroy(&inode->lock);
+    free(inode);
+}
+
+void bfs_inodes_init(struct bfs_inodes *inodes)
+{
+    *inodes = (struct bfs_inodes){ .lock = PTHREAD_MUTEX_INITIALIZER };
+}
+
+void bfs_inodes_destroy(struct bfs_inodes *inodes)
+{
+    struct bfs_inode *inode = LIST_FIRST(&inodes->all);
+    while (inode != NULL) {
+        struct bfs_inode *next = LIST_NEXT(inode, link);
+        free_inode(inode);
+        inode = next;
+    }
+    bfs_map_free(&inodes->reusable);
+    pthread_mutex_destroy(&inodes->lock);
+}
+
+/* Moves *node into the new inode. NULL when memory ran out. */
+static struct bfs_inode *insert(struct bfs_inodes *inodes, struct bfs_node *node,
+                                struct bfs_node_identity identity, uint64_t parent_number)
+{
+    struct bfs_inode *inode = malloc(sizeof(*inode));
+    if (inode == NULL)
+        return NULL;
+    *inode = (struct bfs_inode){ .node = *node,
+                                 .identity = identity,
+                                 .parent_number = parent_number,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER };
+    if (S_ISDIR(node->mode) && !bfs_map_put(&inodes->reusable, key_of(&inode->identity), inode)) {
+        free(inode);
+        return NULL;
+    }
+    LIST_INSERT_HEAD(&inodes->all, inode, link);
+    *node = (struct bfs_node){ 0 };
+    return inode;
+}
+
+int bfs_inodes_add(struct bfs_inodes *inodes, struct bfs_node *node, uint64_t parent_number,
+                   struct bfs_inode **out, struct bfs_err *err)
+{
+    struct bfs_node_identity identity = bfs_node_identify(node);
+    pthread_mutex_lock(&inodes->lock);
+    struct bfs_inode *inode = S_ISDIR(node->mode)
+                                  ? bfs_map_get(&inodes->reusable, key_of(&identity))
+                                  : bfs_map_remove(&inodes->reusable, key_of(&identity));
+    if (inode == NULL)
+        inode = insert(inodes, node, identity, parent_number);
+    if (inode != NULL)
+        inode->references++;
+    pthread_mutex_unlock(&inodes->lock);
+
+    bfs_node_free(node);
+    *out = inode;
+    return inode == NULL ? bfs_err_memory(err) : 0;
+}
+
+void bfs_inodes_retain(struct bfs_inodes *inodes, struct bfs_inode *inode)
+{
+    pthread_mutex_lock(&inodes->lock);
+    inode->references++;
+    pthread_mutex_unlock(&inodes->lock);
+}
+
+void bfs_inodes_release(struct bfs_inodes *inodes, struct bfs_inode *inode, uint64_t count)
+{
+    pthread_mutex_lock(&inodes->lock);
+    assert(inode->references >= count);
+    inode->references -= count;
+    bool unused = inode->references == 0;
+    if (unused) {
+        LIST_REMOVE(inode, link);
+        if (bfs_map_get(&inodes->reusable, key_of(&inode->identity)) == inode)
+            bfs_map_remove(&inodes->reusable, key_of(&inode->identity));
+    }
+    pthread_mutex_unlock(&inodes->lock);
+    if (unused)
+        free_inode(inode);
+}
+
+void bfs_inodes_offer(struct bfs_inodes *inodes, struct bfs_inode *inode)
+{
+    pthread_mutex_lock(&inodes->lock);
+    /* If there is no memory for it, the next lookup makes a new inode. */
+    (void)bfs_map_put(&inodes->reusable, key_of(&inode->identity), inode);
+    pthread_mutex_unlock(&inodes->lock);
+}

@@ -1,0 +1,41 @@
+/* The nodes that the kernel holds, each until it has forgotten every lookup of it.
+ *
+ * A folder has one inode however often it is found. A file gets another for each lookup, under the
+ * same st_ino, because the kernel keeps three things by inode that an open file must not share:
+ * its size, its mapped pages, and the lock held across a write or fsync. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "fs/mount/node.h"
+#include "layout/base/map.h"
+
+struct bfs_inode {
+    struct bfs_node node;
+    struct bfs_node_identity identity;
+    uint64_t parent_number;
+    uint64_t references;        /* lookups and open files; protected by the set's lock */
+    LIST_ENTRY(bfs_inode) link; /* protected by the set's lock */
+    pthread_mutex_t lock;
+    LIST_HEAD(, bfs_handle) handles; /* newest first; protected by lock */
+};
+
+struct bfs_inodes {
+    pthread_mutex_t lock;
+    LIST_HEAD(, bfs_inode) all;
+    struct bfs_map reusable; /* by identity: folders, and inlets that nobody is using */
+};
+
+void bfs_inodes_init(struct bfs_inodes *inodes);
+/* Frees every inode. None may have a handle. */
+void bfs_inodes_destroy(struct bfs_inodes *inodes);
+
+/* Takes *node, even on failure, and gives an inode with one more reference. */
+int bfs_inodes_add(struct bfs_inodes *inodes, struct bfs_node *node, uint64_t parent_number,
+                   struct bfs_inode **out, struct bfs_err *err);
+void bfs_inodes_retain(struct bfs_inodes *inodes, struct bfs_inode *inode);
+void bfs_inodes_release(struct bfs_inodes *inodes, struct bfs_inode *inode, uint64_t count);
+/* Lets the next lookup have an inlet whose file is being closed. That saves `echo >>` the second
+ * lookup that the kernel makes when a name's inode has changed. */
+void bfs_inodes_offer(struct bfs_inodes *inodes, struct bfs_inode *inode);

@@ -1,0 +1,58 @@
+#include "fs/mount/node.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "fs/table/catalog.h"
+#include "fs/table/report.h"
+
+int bfs_node_inherit(struct bfs_node *child, const struct bfs_node *folder, struct bfs_err *err)
+{
+    if (folder->table != NULL)
+        child->table = bfs_table_retain(folder->table);
+    child->file.partition_id = folder->file.partition_id;
+    if (folder->path == NULL)
+        return 0;
+    child->path = strdup(folder->path);
+    return child->path == NULL ? bfs_err_memory(err) : 0;
+}
+
+void bfs_node_free(struct bfs_node *node)
+{
+    bfs_table_release(node->table);
+    free(node->path);
+    *node = (struct bfs_node){ 0 };
+}
+
+static uint64_t hash_text(const char *text)
+{
+    return XXH3_64bits(text, strlen(text));
+}
+
+struct bfs_node_identity bfs_node_identify(const struct bfs_node *node)
+{
+    const uint64_t parts[] = {
+        hash_text(node->label),
+        node->table == NULL ? 0 : bfs_table_id(node->table),
+        hash_text(bfs_node_path(node)),
+        node->file.partition_id,
+        node->file.bucket,
+        node->file.shard,
+        node->generation,
+    };
+    XXH128_hash_t hash = XXH3_128bits(parts, sizeof(parts));
+    return (struct bfs_node_identity){ { hash.low64, hash.high64 } };
+}
+
+uint64_t bfs_node_number(struct bfs_node_identity identity)
+{
+    uint64_t number = identity.words[0] >> 1;
+    return number == 0 ? 1 : number;
+}
+
+void bfs_call_report(struct bfs_call *call, const struct bfs_node *node)
+{
+    if (call->err.text[0] != '\0')
+        bfs_report(call->store, node->table, call->pid, &call->err);
+    call->err.text[0] = '\0';
+}

@@ -1,0 +1,120 @@
+/* What a name in the mount stands for, and the operations that each kind of name supplies.
+ * Nothing here knows FUSE.
+ *
+ * An operation that fails leaves a sentence in call->err, which goes to _errors. One that has
+ * already reported its failure leaves the sentence empty. Any thread may call any operation. */
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "fs/table/view.h"
+
+/* One request. */
+struct bfs_call {
+    struct bfs_store *store;
+    pid_t pid;
+    struct bfs_err err;
+};
+
+/* Never changed once lookup has returned it. Two nodes are the same file, with the same inode
+ * number on every mount, when they agree in everything from `label` on. */
+struct bfs_node {
+    const struct bfs_node_kind *kind;
+    const struct bfs_entry *entry; /* the row that declares it, or NULL */
+    mode_t mode;
+    const char *label;       /* static: tells apart the nodes of one folder */
+    struct bfs_table *table; /* retained; NULL outside a table */
+    char *path;              /* owned: its folder in the table, or NULL for the top */
+    struct bfs_file_id file;
+    uint64_t generation;
+};
+
+/* The reading side of an open file. Unless it is a stream, threads call it at the same time. */
+struct bfs_source {
+    /* Appends up to size_bytes to *out. */
+    int (*read)(struct bfs_call *call, void *state, uint64_t offset, size_t size_bytes,
+                struct bfs_buffer *out);
+    /* Optional: what fstat shows while the file is open. */
+    int (*stat)(struct bfs_call *call, void *state, struct bfs_view_status *out);
+    void (*close)(void *state); /* optional */
+    bool is_stream;             /* it has a cursor of its own, and cannot seek */
+    bool is_mappable;           /* worth the page cache, where mmap needs that */
+};
+
+/* The writing side. One thread at a time; after a write fails, only close is called. */
+struct bfs_sink {
+    int (*write)(struct bfs_call *call, void *state, struct bfs_slice bytes);
+    /* Optional, as a pair: whether the last close has work to do, and that work. */
+    bool (*has_tail)(const void *state);
+    int (*finish)(struct bfs_call *call, void *state, bool killed);
+    void (*close)(void *state); /* optional */
+};
+
+/* An open file. Without a source it reads as empty. */
+struct bfs_file {
+    const struct bfs_source *source;
+    void *source_state;
+    const struct bfs_sink *sink;
+    void *sink_state;
+};
+
+/* What is left NULL is refused with EPERM, but for stat: then the node is empty. */
+struct bfs_node_kind {
+    int (*stat)(struct bfs_call *call, const struct bfs_node *node, struct bfs_view_status *out);
+
+    /* Folders. *child comes zeroed, and the caller frees it even after a failure. */
+    int (*lookup)(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                  struct bfs_node *child);
+    /* Appends the listed names, each ended by a NUL. */
+    int (*list)(struct bfs_call *call, const struct bfs_node *folder, struct bfs_buffer *names);
+    /* These two make a name that lookup then finds. */
+    int (*create)(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                  int flags);
+    int (*mkdir)(struct bfs_call *call, const struct bfs_node *folder, const char *name);
+    int (*unlink)(struct bfs_call *call, const struct bfs_node *folder, const char *name);
+    int (*rmdir)(struct bfs_call *call, const struct bfs_node *folder, const char *name);
+    /* Within the one folder. */
+    int (*rename)(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                  const char *new_name);
+
+    /* Files. Sets a sink if flags ask for writing, which the mode has allowed. The caller closes
+     * whatever was set, even after a failure. The node outlives the file. */
+    int (*open)(struct bfs_call *call, const struct bfs_node *node, int flags,
+                struct bfs_file *file);
+
+    bool is_inlet;     /* takes writes and keeps nothing, so its size is always 0 */
+    bool spans_tables; /* what is written to it may touch any table */
+    bool is_bulky;     /* best read in large blocks */
+    bool only_appends; /* a write without O_APPEND is refused, however the file was opened */
+};
+
+struct bfs_node_identity {
+    uint64_t words[2];
+};
+
+static inline bool bfs_flags_read(int flags)
+{
+    return (flags & O_ACCMODE) != O_WRONLY;
+}
+
+static inline bool bfs_flags_write(int flags)
+{
+    return (flags & O_ACCMODE) != O_RDONLY;
+}
+
+static inline const char *bfs_node_path(const struct bfs_node *node)
+{
+    return node->path == NULL ? "" : node->path;
+}
+
+/* Puts child in the folder's table, path and partition. */
+int bfs_node_inherit(struct bfs_node *child, const struct bfs_node *folder, struct bfs_err *err);
+/* Leaves a zeroed node. */
+void bfs_node_free(struct bfs_node *node);
+struct bfs_node_identity bfs_node_identify(const struct bfs_node *node);
+/* st_ino. Positive as a signed number, and never 0. */
+uint64_t bfs_node_number(struct bfs_node_identity identity);
+
+/* Sends the call's sentence, if it has one, to the _errors of the store and of node's table. */
+void bfs_call_report(struct bfs_call *call, const struct bfs_node *node);

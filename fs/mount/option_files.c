@@ -1,0 +1,102 @@
+/* An option's node has the option's own name as its label, by whichever alias it was found. */
+#include "fs/mount/option_files.h"
+
+#include "fs/mount/entries.h"
+#include "fs/mount/printed.h"
+#include "fs/table/catalog.h"
+
+static int print_option(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
+{
+    const struct bfs_option *option;
+    int rc = bfs_option_find(node->label, &option, &call->err);
+    if (rc < 0)
+        return rc;
+    struct bfs_definition *definition = bfs_table_definition(node->table);
+    bfs_buffer_printf(out, "%s\n", bfs_definition_option(definition, option));
+    bfs_definition_release(definition);
+    return 0;
+}
+
+static int write_option(struct bfs_call *call, void *state, struct bfs_slice bytes)
+{
+    const struct bfs_node *node = state;
+    if (memchr(bytes.data, '\0', bytes.size) != NULL)
+        return bfs_err_set(&call->err, -EINVAL, "%s: '%s' holds a NUL byte; write plain text",
+                           node->label, bfs_show(bytes).text);
+
+    struct bfs_slice trimmed = bfs_slice_trim(bytes);
+    char *value = strndup(trimmed.data, trimmed.size);
+    if (value == NULL)
+        return bfs_err_memory(&call->err);
+    struct bfs_setting setting = { node->label, value };
+    int rc = bfs_table_set_options(node->table, &setting, 1, &call->err);
+    free(value);
+    return rc;
+}
+
+static const struct bfs_sink option_sink = { .write = write_option };
+
+static int open_option(struct bfs_call *call, const struct bfs_node *node, int flags,
+                       struct bfs_file *file)
+{
+    if (bfs_flags_write(flags)) {
+        file->sink = &option_sink;
+        file->sink_state = (void *)node;
+    }
+    return bfs_printed_open(call, node, flags, file);
+}
+
+static const struct bfs_node_kind option_kind = {
+    .stat = bfs_printed_stat,
+    .open = open_option,
+};
+
+static const struct bfs_entry option_entry = { .print = print_option };
+
+static int lookup_option(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                         struct bfs_node *child)
+{
+    const struct bfs_option *option;
+    if (bfs_option_find(name, &option, &call->err) < 0)
+        return -ENOENT;
+    child->kind = &option_kind;
+    child->entry = &option_entry;
+    child->mode = S_IFREG | 0644;
+    child->label = option->name;
+    return bfs_node_inherit(child, folder, &call->err);
+}
+
+static int list_options(struct bfs_call *call, const struct bfs_node *folder,
+                        struct bfs_buffer *names)
+{
+    (void)call;
+    (void)folder;
+    const struct bfs_option *option;
+    for (size_t i = 0; (option = bfs_option_at(i)) != NULL; i++)
+        bfs_buffer_put(names, option->name, strlen(option->name) + 1);
+    return 0;
+}
+
+/* Every option has its file already, so this is where a misspelt name is refused. */
+static int create_option(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                         int flags)
+{
+    (void)folder;
+    (void)flags;
+    const struct bfs_option *option;
+    return bfs_option_find(name, &option, &call->err);
+}
+
+static int unlink_option(struct bfs_call *call, const struct bfs_node *folder, const char *name)
+{
+    (void)folder;
+    return bfs_err_set(&call->err, -EPERM,
+                       "cannot remove the option %s; write an empty line to reset it", name);
+}
+
+const struct bfs_node_kind bfs_options_kind = {
+    .lookup = lookup_option,
+    .list = list_options,
+    .create = create_option,
+    .unlink = unlink_option,
+};

@@ -1,0 +1,14 @@
+/* Files whose text is generated. It is printed afresh for each stat, so that the size is true, and
+ * once for each open, so that a reader sees one moment. */
+#pragma once
+
+#include "fs/mount/node.h"
+
+/* Read-only, and printed by its entry. */
+extern const struct bfs_node_kind bfs_printed_kind;
+
+/* The parts of that kind, for those that add a writing side. */
+int bfs_printed_stat(struct bfs_call *call, const struct bfs_node *node,
+                     struct bfs_view_status *out);
+int bfs_printed_open(struct bfs_call *call, const struct bfs_node *node, int flags,
+                     struct bfs_file *file);

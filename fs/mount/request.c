@@ -1,0 +1,69 @@
+#include "fs/mount/request.h"
+
+#include "layout/base/limits.h"
+
+/* The ids that the kernel holds are addresses. */
+struct bfs_inode *bfs_request_inode(const struct bfs_server *server, fuse_ino_t id)
+{
+    return id == FUSE_ROOT_ID ? server->root : (struct bfs_inode *)(uintptr_t)id;
+}
+
+struct bfs_handle *bfs_request_handle(uint64_t id)
+{
+    return (struct bfs_handle *)(uintptr_t)id;
+}
+
+void bfs_request_begin(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t id)
+{
+    request->fuse = fuse;
+    request->server = fuse_req_userdata(fuse);
+    request->inode = bfs_request_inode(request->server, id);
+    request->node = &request->inode->node;
+    request->call.store = request->server->store;
+    request->call.pid = fuse_req_ctx(fuse)->pid;
+    request->call.err.text[0] = '\0';
+}
+
+void bfs_request_end(struct bfs_request *request, int rc)
+{
+    if (rc < 0)
+        bfs_call_report(&request->call, request->node);
+    /* ENOSYS would make the kernel stop sending this kind of request, and some then succeed. */
+    fuse_reply_err(request->fuse, rc == -ENOSYS ? EOPNOTSUPP : -rc);
+}
+
+void bfs_request_end_looking(struct bfs_request *request, int rc)
+{
+    if (rc == -ENOENT)
+        request->call.err.text[0] = '\0';
+    bfs_request_end(request, rc);
+}
+
+int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_inode **out,
+                     struct fuse_entry_param *entry)
+{
+    struct bfs_server *server = request->server;
+    struct bfs_call *call = &request->call;
+    if (strlen(name) > BFS_MAX_NAME_BYTES)
+        return bfs_err_set(&call->err, -ENAMETOOLONG,
+                           "the name '%s' is over the limit of %d bytes; use a shorter one",
+                           bfs_show(bfs_slice_of(name)).text, BFS_MAX_NAME_BYTES);
+
+    bfs_server_settle(server, request->node);
+    struct bfs_node child = { 0 };
+    int rc = request->node->kind->lookup(call, request->node, name, &child);
+    if (rc < 0) {
+        bfs_node_free(&child);
+        return rc;
+    }
+    uint64_t parent_number = bfs_node_number(request->inode->identity);
+    rc = bfs_inodes_add(&server->inodes, &child, parent_number, out, &call->err);
+    if (rc < 0)
+        return rc;
+
+    *entry = (struct fuse_entry_param){ .ino = (uintptr_t)*out };
+    rc = bfs_server_stat(server, call, *out, NULL, &entry->attr);
+    if (rc < 0)
+        bfs_inodes_release(&server->inodes, *out, 1);
+    return rc;
+}

@@ -1,0 +1,33 @@
+/* What the FUSE handlers share. They only decode, call and reply.
+ *
+ * The kernel may cache no name and no attribute, since a statement can change any of them. It may
+ * also free a node or handle the moment it has a reply, so nothing is touched after replying. */
+#pragma once
+
+#include "fs/mount/handle.h"
+
+struct bfs_request {
+    fuse_req_t fuse;
+    struct bfs_server *server;
+    struct bfs_inode *inode;
+    const struct bfs_node *node;
+    struct bfs_call call;
+};
+
+void bfs_request_begin(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t id);
+/* Replies with rc, which is 0 or a negative errno, having reported the sentence of a failure. */
+void bfs_request_end(struct bfs_request *request, int rc);
+/* The same for a request that only looks: that a name is missing is not worth a sentence. */
+void bfs_request_end_looking(struct bfs_request *request, int rc);
+
+/* Finds a name in the request's folder. *out holds the reference that a reply gives the kernel. */
+int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_inode **out,
+                     struct fuse_entry_param *entry);
+
+struct bfs_inode *bfs_request_inode(const struct bfs_server *server, fuse_ino_t id);
+struct bfs_handle *bfs_request_handle(uint64_t id);
+
+/* Each fills in its share of the operations. */
+void bfs_name_requests(struct fuse_lowlevel_ops *operations);
+void bfs_attribute_requests(struct fuse_lowlevel_ops *operations);
+void bfs_file_requests(struct fuse_lowlevel_ops *operations);

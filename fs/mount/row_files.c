@@ -1,0 +1,137 @@
+#include "fs/mount/row_files.h"
+
+#include "fs/mount/entries.h"
+#include "fs/table/writer.h"
+
+static int write_rows(struct bfs_call *call, void *state, struct bfs_slice bytes)
+{
+    return bfs_writer_write(state, bytes, &call->err);
+}
+
+static bool has_last_row(const void *state)
+{
+    return bfs_writer_has_tail(state);
+}
+
+static int finish_last_row(struct bfs_call *call, void *state, bool killed)
+{
+    return bfs_writer_finish(state, killed, &call->err);
+}
+
+static void close_writer(void *state)
+{
+    bfs_writer_close(state);
+}
+
+static const struct bfs_sink row_sink = {
+    .write = write_rows,
+    .has_tail = has_last_row,
+    .finish = finish_last_row,
+    .close = close_writer,
+};
+
+static int open_writer(struct bfs_call *call, const struct bfs_node *node,
+                       const struct bfs_writer_target *target, struct bfs_file *file)
+{
+    struct bfs_writer *writer;
+    int rc = bfs_writer_open(node->table, target, &writer, &call->err);
+    if (rc < 0)
+        return rc;
+    file->sink = &row_sink;
+    file->sink_state = writer;
+    return 0;
+}
+
+static int read_view(struct bfs_call *call, void *state, uint64_t offset, size_t size_bytes,
+                     struct bfs_buffer *out)
+{
+    return bfs_view_read(state, offset, size_bytes, out, &call->err);
+}
+
+static int stat_view(struct bfs_call *call, void *state, struct bfs_view_status *out)
+{
+    return bfs_view_stat(state, out, &call->err);
+}
+
+static void close_view(void *state)
+{
+    bfs_view_close(state);
+}
+
+static const struct bfs_source view_source = {
+    .read = read_view,
+    .stat = stat_view,
+    .close = close_view,
+    .is_mappable = true,
+};
+
+static int open_append(struct bfs_call *call, const struct bfs_node *node, int flags,
+                       struct bfs_file *file)
+{
+    if (!bfs_flags_write(flags))
+        return 0;
+    struct bfs_writer_target target = { .partition_id = node->file.partition_id,
+                                        .form = (enum bfs_input_form)node->entry->variant };
+    return open_writer(call, node, &target, file);
+}
+
+static int open_rows(struct bfs_call *call, const struct bfs_node *node, int flags,
+                     struct bfs_file *file)
+{
+    (void)flags;
+    struct bfs_view *view;
+    int rc = bfs_view_open_folder(node->table, bfs_node_path(node),
+                                  (enum bfs_view_format)node->entry->variant, &view, &call->err);
+    if (rc < 0)
+        return rc;
+    file->source = &view_source;
+    file->source_state = view;
+    return 0;
+}
+
+static int stat_bucket(struct bfs_call *call, const struct bfs_node *node,
+                       struct bfs_view_status *out)
+{
+    return bfs_view_stat_file(node->table, &node->file, out, &call->err);
+}
+
+static int open_bucket(struct bfs_call *call, const struct bfs_node *node, int flags,
+                       struct bfs_file *file)
+{
+    if ((flags & O_TRUNC) != 0 || (bfs_flags_write(flags) && (flags & O_APPEND) == 0))
+        return bfs_err_set(&call->err, -EPERM,
+                           "a bucket file cannot be overwritten or truncated; add rows with >>, "
+                           "or write them to _append");
+    if (bfs_flags_read(flags)) {
+        struct bfs_view *view;
+        int rc = bfs_view_open_file(node->table, &node->file, &view, &call->err);
+        if (rc < 0)
+            return rc;
+        file->source = &view_source;
+        file->source_state = view;
+    }
+    if (!bfs_flags_write(flags))
+        return 0;
+    struct bfs_writer_target target = { .partition_id = node->file.partition_id,
+                                        .has_bucket = true,
+                                        .bucket = node->file.bucket,
+                                        .form = BFS_INPUT_DETECT };
+    return open_writer(call, node, &target, file);
+}
+
+const struct bfs_node_kind bfs_append_kind = {
+    .open = open_append,
+    .is_inlet = true,
+};
+
+const struct bfs_node_kind bfs_rows_kind = {
+    .open = open_rows,
+    .is_bulky = true,
+};
+
+const struct bfs_node_kind bfs_bucket_kind = {
+    .stat = stat_bucket,
+    .open = open_bucket,
+    .is_bulky = true,
+    .only_appends = true,
+};

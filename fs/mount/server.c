@@ -1,0 +1,107 @@
+#include "fs/mount/server.h"
+
+#include <unistd.h>
+
+#include "fs/mount/handle.h"
+#include "fs/mount/tree.h"
+#include "fs/table/catalog.h"
+#include "layout/base/clock.h"
+
+/* Programs size their buffers by st_blksize. A large one makes reading fast, but would make a slow
+ * writer hold its rows back. */
+enum {
+    SMALL_BLOCK_BYTES = 4096,
+    LARGE_BLOCK_BYTES = 128 << 10,
+    SECTOR_BYTES = 512,
+};
+
+int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const char *store_path,
+                    struct bfs_err *err)
+{
+    *server = (struct bfs_server){
+        .store = store, .owner = getuid(), .group = getgid(), .started_us = bfs_clock_now_us()
+    };
+    server->store_folder = open(store_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (server->store_folder < 0)
+        return bfs_err_system(err, -errno, "cannot open the store %s", store_path);
+    bfs_inodes_init(&server->inodes);
+    bfs_barrier_init(&server->barrier);
+
+    struct bfs_node root = bfs_tree_root();
+    uint64_t number = bfs_node_number(bfs_node_identify(&root));
+    int rc = bfs_inodes_add(&server->inodes, &root, number, &server->root, err);
+    if (rc < 0)
+        bfs_server_destroy(server, false);
+    return rc;
+}
+
+void bfs_server_destroy(struct bfs_server *server, bool unmounted)
+{
+    struct bfs_inode *inode = LIST_FIRST(&server->inodes.all);
+    while (inode != NULL) {
+        bfs_inodes_retain(&server->inodes, inode);
+        while (!LIST_EMPTY(&inode->handles))
+            bfs_handle_abandon(server, LIST_FIRST(&inode->handles), unmounted);
+        inode = LIST_NEXT(inode, link);
+    }
+    bfs_inodes_destroy(&server->inodes);
+    bfs_barrier_destroy(&server->barrier);
+    close(server->store_folder);
+}
+
+uint64_t bfs_server_scope(const struct bfs_node *node)
+{
+    if (node->kind->spans_tables)
+        return BFS_SCOPE_ALL;
+    if (node->table != NULL)
+        return bfs_table_id(node->table);
+    return S_ISDIR(node->mode) ? BFS_SCOPE_CATALOG : BFS_SCOPE_ALL;
+}
+
+void bfs_server_settle(struct bfs_server *server, const struct bfs_node *node)
+{
+    bfs_barrier_wait(&server->barrier, bfs_server_scope(node));
+}
+
+static void describe(const struct bfs_server *server, const struct bfs_inode *inode,
+                     struct bfs_view_status status, bool large_blocks, struct stat *out)
+{
+    int64_t changed_us = status.changed_us > 0 ? status.changed_us : server->started_us;
+    struct timespec changed = { changed_us / BFS_SECOND_US, changed_us % BFS_SECOND_US * 1000 };
+    *out = (struct stat){
+        .st_ino = bfs_node_number(inode->identity),
+        .st_mode = inode->node.mode,
+        .st_nlink = 1, /* on a folder, tells find that subfolders are not counted */
+        .st_uid = server->owner,
+        .st_gid = server->group,
+        .st_size = (off_t)status.size_bytes,
+        .st_blksize = large_blocks ? LARGE_BLOCK_BYTES : SMALL_BLOCK_BYTES,
+        .st_blocks = (blkcnt_t)((status.size_bytes + SECTOR_BYTES - 1) / SECTOR_BYTES),
+        .st_atim = changed,
+        .st_mtim = changed,
+        .st_ctim = changed,
+    };
+}
+
+int bfs_server_stat(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
+                    struct bfs_handle *handle, struct stat *out)
+{
+    const struct bfs_node_kind *kind = inode->node.kind;
+    struct bfs_view_status status = { 0 };
+    bfs_server_settle(server, &inode->node);
+
+    pthread_mutex_lock(&inode->lock);
+    if (handle == NULL)
+        handle = LIST_FIRST(&inode->handles);
+    const struct bfs_file *file = handle == NULL ? NULL : &handle->file;
+    bool writing = file != NULL && file->sink != NULL;
+    bool from_source = file != NULL && file->source != NULL && file->source->stat != NULL;
+    int rc = from_source ? file->source->stat(call, file->source_state, &status) : 0;
+    pthread_mutex_unlock(&inode->lock);
+
+    if (!from_source && kind->stat != NULL)
+        rc = kind->stat(call, &inode->node, &status);
+    if (rc == 0)
+        describe(server, inode, status, kind->is_bulky && !writing, out);
+    return rc;
+}

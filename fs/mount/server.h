@@ -1,0 +1,32 @@
+/* What all requests share. */
+#pragma once
+
+#include "fs/mount/barrier.h"
+#include "fs/mount/handshake.h"
+#include "fs/mount/inodes.h"
+
+struct bfs_server {
+    struct bfs_handshake handshake; /* first: libfuse gives its hook the server's address */
+    struct bfs_store *store;
+    int store_folder; /* for statfs */
+    uid_t owner;
+    gid_t group;
+    int64_t started_us;
+    struct bfs_inodes inodes;
+    struct bfs_inode *root;
+    struct bfs_barrier barrier;
+};
+
+int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const char *store_path,
+                    struct bfs_err *err);
+/* Closes the files whose RELEASE never came. After a true unmount none can still be open, so they
+ * are finished as usual; otherwise their writers count as killed. */
+void bfs_server_destroy(struct bfs_server *server, bool unmounted);
+
+/* The closes whose effects a request on this node could see. */
+uint64_t bfs_server_scope(const struct bfs_node *node);
+/* Waits for those closes. */
+void bfs_server_settle(struct bfs_server *server, const struct bfs_node *node);
+/* handle is the open file asked about, or NULL: fstat names none, so the newest then answers. */
+int bfs_server_stat(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
+                    struct bfs_handle *handle, struct stat *out);

@@ -1,0 +1,80 @@
+#include "fs/mount/summaries.h"
+
+#include <inttypes.h>
+
+#include "fs/mount/entries.h"
+#include "fs/sql/show_create.h"
+#include "fs/table/catalog.h"
+#include "fs/table/report.h"
+#include "fs/table/status.h"
+
+static const char help_examples[] =
+    "bucketfs: streaming tables as files. From this folder:\n"
+    "\n"
+    "  echo \"CREATE TABLE orders (dt STRING, id BIGINT, amount INT) PARTITIONED BY (dt)\n"
+    "        WITH ('bucket.num' = '2', 'bucket.key' = 'id');\" > _ctl\n"
+    "  echo 2026-01-01,1001,50 >> orders/_append   # makes dt=2026-01-01, with 2 buckets\n"
+    "  echo 4 > orders/_options/bucket.num         # new partitions get 4; old ones keep 2\n"
+    "  cat orders/dt=*/bucket-*                    # or tail -f, grep, wc, DuckDB\n"
+    "  sync orders/_append                         # the rows now survive a power cut\n"
+    "  mkdir log; echo any line >> log/_append     # a table of plain lines\n"
+    "\n"
+    "mkdir adds a table or partition, rmdir drops an empty one, mv renames a table.\n"
+    "rm removes nothing: that takes DROP TABLE or DROP PARTITION.\n";
+
+static void print_entries(const char *title, enum bfs_where where, struct bfs_buffer *out)
+{
+    bfs_buffer_printf(out, "\n%s\n", title);
+    const struct bfs_entry *entry;
+    for (size_t i = 0; (entry = bfs_entry_at(i)) != NULL; i++) {
+        if ((entry->where & where) != 0 && entry->help != NULL)
+            bfs_buffer_printf(out, "  %-13s %s\n", entry->name, entry->help);
+    }
+}
+
+int bfs_summary_help(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
+{
+    (void)call;
+    (void)node;
+    bfs_buffer_put_text(out, help_examples);
+    print_entries("Here:", BFS_IN_ROOT, out);
+    print_entries("In a table:", BFS_IN_TABLE, out);
+    return 0;
+}
+
+int bfs_summary_errors(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
+{
+    bfs_report_print(call->store, node->table, out);
+    return 0;
+}
+
+int bfs_summary_partitions(struct bfs_call *call, const struct bfs_node *node,
+                           struct bfs_buffer *out)
+{
+    struct bfs_partition_list list;
+    int rc = bfs_partition_list(node->table, &list, &call->err);
+    if (rc < 0)
+        return rc;
+    bfs_buffer_put_text(out, "id\tname\tbuckets\trows\tbytes\n");
+    for (size_t i = 0; i < list.count; i++) {
+        const struct bfs_partition_info *info = &list.items[i];
+        bfs_buffer_printf(out, "%" PRIu64 "\t%s\t%" PRIu32 "\t%" PRIu64 "\t%" PRIu64 "\n", info->id,
+                          info->name, info->buckets, info->rows, info->bytes);
+    }
+    bfs_partition_list_free(&list);
+    return 0;
+}
+
+int bfs_summary_schema(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
+{
+    (void)call;
+    struct bfs_definition *definition = bfs_table_definition(node->table);
+    bfs_sql_show_create(definition, out);
+    bfs_definition_release(definition);
+    return 0;
+}
+
+int bfs_summary_status(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
+{
+    return bfs_status_print(node->table, out, &call->err);
+}

@@ -1,0 +1,262 @@
+/* In any folder, the declared entries come before tables, partitions and buckets.
+ *
+ * A table's own node holds no partition id, because a draft may yet gain partition keys. A node
+ * below it does, so that a partition dropped and made again is another folder. */
+#include "fs/mount/tree.h"
+
+#include <stdio.h>
+
+#include "fs/mount/entries.h"
+#include "fs/mount/row_files.h"
+#include "fs/table/catalog.h"
+
+enum {
+    FOLDER_MODE = S_IFDIR | 0755
+};
+
+static const struct bfs_node_kind folder_kind;
+
+static enum bfs_where where_of(const struct bfs_node *folder)
+{
+    if (folder->table == NULL)
+        return BFS_IN_ROOT;
+    if (folder->path == NULL)
+        return BFS_IN_TABLE;
+    return folder->file.partition_id == 0 ? BFS_IN_BRANCH : BFS_IN_PARTITION;
+}
+
+static int lookup_entry(struct bfs_call *call, const struct bfs_node *folder,
+                        const struct bfs_entry *entry, struct bfs_node *child)
+{
+    child->kind = entry->kind;
+    child->entry = entry;
+    child->mode = entry->mode;
+    child->label = entry->name;
+    return bfs_node_inherit(child, folder, &call->err);
+}
+
+static int refuse_file(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                       int flags)
+{
+    (void)flags;
+    bfs_err_format(&call->err, "cannot create the file '%s'; ", name);
+    const char *nearest = bfs_entry_nearest(where_of(folder), name);
+    if (nearest != NULL)
+        bfs_err_append(&call->err, "did you mean %s?", nearest);
+    else if (folder->table == NULL)
+        bfs_err_append(&call->err, "make a table with mkdir, then write rows to its _append");
+    else
+        bfs_err_append(&call->err, "write rows to _append");
+    return -EPERM;
+}
+
+static int refuse_entry(struct bfs_call *call, const struct bfs_node *folder, const char *verb,
+                        const char *name)
+{
+    if (bfs_entry_find(where_of(folder), name) == NULL)
+        return 0;
+    return bfs_err_set(&call->err, -EPERM, "cannot %s %s, which is built in; see _help", verb,
+                       name);
+}
+
+/* The root. */
+
+static int lookup_table(struct bfs_call *call, const struct bfs_node *root, const char *name,
+                        struct bfs_node *child)
+{
+    const struct bfs_entry *entry = bfs_entry_find(BFS_IN_ROOT, name);
+    if (entry != NULL)
+        return lookup_entry(call, root, entry, child);
+
+    struct bfs_table *table;
+    int rc = bfs_catalog_find(call->store, name, &table, &call->err);
+    if (rc < 0)
+        return rc;
+    *child = (struct bfs_node){
+        .kind = &folder_kind, .mode = FOLDER_MODE, .label = "folder", .table = table
+    };
+    return 0;
+}
+
+static int list_tables(struct bfs_call *call, const struct bfs_node *root, struct bfs_buffer *names)
+{
+    (void)root;
+    struct bfs_table_list tables;
+    int rc = bfs_catalog_list(call->store, &tables, &call->err);
+    if (rc < 0)
+        return rc;
+    bfs_entry_list(BFS_IN_ROOT, names);
+    for (size_t i = 0; i < tables.count; i++) {
+        struct bfs_definition *definition = bfs_table_definition(tables.items[i]);
+        bfs_buffer_put(names, definition->name, strlen(definition->name) + 1);
+        bfs_definition_release(definition);
+    }
+    bfs_table_list_free(&tables);
+    return 0;
+}
+
+static int make_table(struct bfs_call *call, const struct bfs_node *root, const char *name)
+{
+    (void)root;
+    return bfs_catalog_create_draft(call->store, name, &call->err);
+}
+
+static int remove_table(struct bfs_call *call, const struct bfs_node *root, const char *name)
+{
+    (void)root;
+    struct bfs_table *table;
+    int rc = bfs_catalog_find(call->store, name, &table, &call->err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_catalog_drop(table, true, &call->err);
+    bfs_table_release(table);
+    return rc;
+}
+
+static int rename_table(struct bfs_call *call, const struct bfs_node *root, const char *name,
+                        const char *new_name)
+{
+    struct bfs_table *table;
+    int rc = refuse_entry(call, root, "rename", name);
+    if (rc == 0)
+        rc = bfs_catalog_find(call->store, name, &table, &call->err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_catalog_rename(table, new_name, &call->err);
+    bfs_table_release(table);
+    return rc;
+}
+
+static const struct bfs_node_kind root_kind = {
+    .lookup = lookup_table,
+    .list = list_tables,
+    .create = refuse_file,
+    .mkdir = make_table,
+    .rmdir = remove_table,
+    .rename = rename_table,
+};
+
+struct bfs_node bfs_tree_root(void)
+{
+    return (struct bfs_node){ .kind = &root_kind, .mode = FOLDER_MODE, .label = "root" };
+}
+
+/* A table, and the folders in it. */
+
+static int check_same(struct bfs_call *call, const struct bfs_node *node,
+                      const struct bfs_folder *folder)
+{
+    if (node->path == NULL || folder->partition_id == node->file.partition_id)
+        return 0;
+    return bfs_err_set(&call->err, -ENOENT, "partition %s was dropped; open it again", node->path);
+}
+
+static int find_folder(struct bfs_call *call, const struct bfs_node *node, struct bfs_folder *out)
+{
+    int rc = bfs_folder_find(node->table, bfs_node_path(node), out, &call->err);
+    return rc < 0 ? rc : check_same(call, node, out);
+}
+
+/* The caller frees *out. */
+static int join_path(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                     char **out)
+{
+    const char *separator = folder->path == NULL ? "" : "/";
+    if (asprintf(out, "%s%s%s", bfs_node_path(folder), separator, name) >= 0)
+        return 0;
+    *out = NULL;
+    return bfs_err_memory(&call->err);
+}
+
+static int stat_folder(struct bfs_call *call, const struct bfs_node *node,
+                       struct bfs_view_status *out)
+{
+    struct bfs_folder folder;
+    int rc = find_folder(call, node, &folder);
+    if (rc == 0)
+        out->changed_us = folder.changed_us;
+    return rc;
+}
+
+static int lookup_bucket(struct bfs_call *call, uint64_t partition_id, const char *name,
+                         struct bfs_node *child)
+{
+    child->kind = &bfs_bucket_kind;
+    child->mode = S_IFREG | 0644;
+    child->label = "bucket";
+    int rc = bfs_folder_find_file(child->table, partition_id, name, &child->file, &call->err);
+    if (rc < 0)
+        return rc;
+    return bfs_view_generation(child->table, &child->file, &child->generation, &call->err);
+}
+
+static int lookup_subfolder(struct bfs_call *call, const struct bfs_node *parent, const char *name,
+                            struct bfs_node *child)
+{
+    child->kind = &folder_kind;
+    child->mode = FOLDER_MODE;
+    child->label = "folder";
+    struct bfs_folder folder;
+    int rc = join_path(call, parent, name, &child->path);
+    if (rc == 0)
+        rc = bfs_folder_find(child->table, child->path, &folder, &call->err);
+    if (rc == 0)
+        child->file.partition_id = folder.partition_id;
+    return rc;
+}
+
+static int lookup_in_folder(struct bfs_call *call, const struct bfs_node *parent, const char *name,
+                            struct bfs_node *child)
+{
+    struct bfs_folder folder;
+    int rc = find_folder(call, parent, &folder);
+    if (rc < 0)
+        return rc;
+    const struct bfs_entry *entry = bfs_entry_find(where_of(parent), name);
+    if (entry != NULL)
+        return lookup_entry(call, parent, entry, child);
+
+    child->table = bfs_table_retain(parent->table);
+    if (folder.partition_id != 0)
+        return lookup_bucket(call, folder.partition_id, name, child);
+    return lookup_subfolder(call, parent, name, child);
+}
+
+static int list_folder(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *names)
+{
+    bfs_entry_list(where_of(node), names);
+    struct bfs_folder folder;
+    int rc = bfs_folder_list(node->table, bfs_node_path(node), &folder, names, &call->err);
+    return rc < 0 ? rc : check_same(call, node, &folder);
+}
+
+static int make_partition(struct bfs_call *call, const struct bfs_node *parent, const char *name)
+{
+    char *path;
+    int rc = join_path(call, parent, name, &path);
+    if (rc == 0)
+        rc = bfs_folder_make(parent->table, path, &call->err);
+    free(path);
+    return rc;
+}
+
+static int remove_partition(struct bfs_call *call, const struct bfs_node *parent, const char *name)
+{
+    char *path = NULL;
+    int rc = refuse_entry(call, parent, "remove", name);
+    if (rc == 0)
+        rc = join_path(call, parent, name, &path);
+    if (rc == 0)
+        rc = bfs_folder_drop(parent->table, path, true, &call->err);
+    free(path);
+    return rc;
+}
+
+static const struct bfs_node_kind folder_kind = {
+    .stat = stat_folder,
+    .lookup = lookup_in_folder,
+    .list = list_folder,
+    .create = refuse_file,
+    .mkdir = make_partition,
+    .rmdir = remove_partition,
+};
