@@ -62,7 +62,7 @@ static inline uint64_t bfs_cursor_varint(struct bfs_cursor *cursor)
     for (unsigned shift = 0; shift < 64; shift += 7) {
         uint8_t byte = bfs_cursor_u8(cursor);
         value |= (uint64_t)(byte & 0x7F) << shift;
-        if (byte < 0x80)
+        if (byte < (shift == 63 ? 2 : 0x80))
             return value;
     }
     cursor->failed = true;

@@ -22,14 +22,14 @@ static const struct unit durations[] = {
     { NULL, 0 },
 };
 
-/* Takes the leading digits off *text. */
-static bool take_digits(struct bfs_slice *text, int64_t *out)
+/* Takes the leading digits off *text, as a number with the given sign. */
+static bool take_digits(struct bfs_slice *text, int sign, int64_t *out)
 {
     size_t at = 0;
     *out = 0;
     for (; at < text->size && isdigit((unsigned char)text->data[at]); at++) {
         if (__builtin_mul_overflow(*out, 10, out) ||
-            __builtin_add_overflow(*out, text->data[at] - '0', out))
+            __builtin_add_overflow(*out, sign * (text->data[at] - '0'), out))
             return false;
     }
     if (at == 0)
@@ -54,7 +54,7 @@ static bool is_spelled(const struct unit *unit, struct bfs_slice text)
 static bool parse_quantity(struct bfs_slice text, const struct unit *units, int64_t *out)
 {
     int64_t number;
-    if (!take_digits(&text, &number))
+    if (!take_digits(&text, 1, &number))
         return false;
     for (const struct unit *unit = units; unit->spellings != NULL; unit++) {
         if (is_spelled(unit, bfs_slice_trim(text)))
@@ -70,11 +70,7 @@ bool bfs_units_integer(struct bfs_slice text, int64_t *out)
         text.data++;
         text.size--;
     }
-    if (!take_digits(&text, out) || text.size > 0)
-        return false;
-    if (negative)
-        *out = -*out;
-    return true;
+    return take_digits(&text, negative ? -1 : 1, out) && text.size == 0;
 }
 
 bool bfs_units_size(struct bfs_slice text, int64_t *size_bytes)

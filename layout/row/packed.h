@@ -9,7 +9,7 @@
 
 #include "layout/row/batch.h"
 
-/* Appends the packed form of batch's rows at the given indices, in that order. */
+/* Appends the packed form of batch's rows at the given indices, in that order. None may repeat. */
 void bfs_packed_encode(const struct bfs_batch *batch, const uint32_t *indices, size_t count,
                        struct bfs_buffer *out);
 /* Checks bytes that came from disk, and gives their number of rows. */
