@@ -17,6 +17,8 @@ enum {
 };
 
 #define GOLDEN_RATIO UINT64_C(0x9E3779B97F4A7C15)
+/* Gives words and bytes a loop each. */
+#define SPECIALIZED static inline __attribute__((always_inline))
 
 struct builder {
     uint16_t *slots; /* an entry's index plus one, or 0 */
@@ -84,8 +86,8 @@ static bool add_entry(struct builder *builder, const struct bfs_parquet_values *
 }
 
 /* The entry for a value, added if it is new; or -1 to give up. */
-static inline int find_entry(struct builder *builder, const struct bfs_parquet_values *values,
-                             size_t index, bool is_bytes)
+SPECIALIZED int find_entry(struct builder *builder, const struct bfs_parquet_values *values,
+                           size_t index, bool is_bytes)
 {
     struct bfs_slice bytes = { 0 };
     if (is_bytes)
@@ -107,8 +109,8 @@ static inline int find_entry(struct builder *builder, const struct bfs_parquet_v
     return -1;
 }
 
-static inline bool index_values(struct builder *builder, const struct bfs_parquet_values *values,
-                                uint16_t *indices, bool is_bytes)
+SPECIALIZED bool index_values(struct builder *builder, const struct bfs_parquet_values *values,
+                              uint16_t *indices, bool is_bytes)
 {
     for (size_t i = 0; i < values->count; i++) {
         int entry = find_entry(builder, values, i, is_bytes);

@@ -1,0 +1,4 @@
+test('row', executable('test-row',
+  'batch.c', 'schema.c',
+  dependencies: [support]),
+  suite: 'unit', timeout: 120)
