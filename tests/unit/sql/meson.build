@@ -1,0 +1,4 @@
+test('sql', executable('test-sql',
+  'grammar.c', 'reading.c', 'script.c', 'show_create.c',
+  dependencies: [sql, support]),
+  suite: 'unit', timeout: 120)

@@ -1,0 +1,39 @@
+/* The rules of the grammar, by recursive descent. Each leaves its outcome in the parser.
+ * A rule for a statement begins after the statement's first keyword, and fills a zeroed tree. */
+#pragma once
+
+#include "fs/sql/parser.h"
+
+/* parse_statement.c. Both take the parser's whole text. A failure leaves what was read so far. */
+void bfs_parse_statement(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+/* What a draft's _schema takes: a CREATE statement, or one without "CREATE TABLE name". */
+void bfs_parse_draft(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+
+/* parse_create.c */
+void bfs_parse_create(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+/* The columns in brackets, and the clauses after them. */
+void bfs_parse_definition(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_columns(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+
+/* parse_alter.c */
+void bfs_parse_alter(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+/* Whether the token is a word that may follow "ALTER TABLE name". */
+bool bfs_parse_is_at_alteration(const struct bfs_parser *parser);
+void bfs_parse_alteration(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+/* name = value */
+void bfs_parse_option(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+/* (name = value, ...) */
+void bfs_parse_options(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+/* PARTITION (column = value, ...) */
+void bfs_parse_partition(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+
+/* parse_rows.c */
+void bfs_parse_insert(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_select(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+/* (value, ...) of an INSERT. Returns the offset after it. */
+size_t bfs_parse_row(struct bfs_parser *parser, struct bfs_sql_expressions *values);
+
+/* parse_expression.c */
+struct bfs_sql_expression bfs_parse_expression(struct bfs_parser *parser);
+/* An expression that needs no row. */
+struct bfs_sql_expression bfs_parse_value(struct bfs_parser *parser);

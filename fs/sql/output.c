@@ -1,0 +1,199 @@
+#include "fs/sql/output.h"
+
+#include "layout/base/array.h"
+#include "layout/text/print.h"
+
+enum {
+    MAX_WAITING_RESULTS = 1024,
+    MAX_WAITING_BYTES = 32 << 20,
+    ROWS_AT_A_TIME = 256,
+};
+
+/* Finished text, and then perhaps a result. */
+struct bfs_output_part {
+    struct bfs_output_part *next;
+    struct bfs_buffer text;
+    struct bfs_result *result;
+    struct bfs_output_style style;
+    bool begun;
+    const struct bfs_batch *batch;
+    size_t next_row;
+};
+
+/* Makes a frame of the bytes from start to the end, if the style has frames. */
+static void frame(struct bfs_output_style style, char letter, size_t start, struct bfs_buffer *out)
+{
+    if (!style.framed)
+        return;
+    size_t size = out->size - start;
+    char header[32];
+    bfs_buffer_printf(out, "%c%zu\n", letter, size);
+    if (out->failed)
+        return;
+    size_t header_size = out->size - start - size;
+    memcpy(header, out->data + start + size, header_size);
+    memmove(out->data + start + header_size, out->data + start, size);
+    memcpy(out->data + start, header, header_size);
+}
+
+/* The last part if it has no result yet, or else a new one. */
+static struct bfs_output_part *open_part(struct bfs_output *output)
+{
+    if (output->last != NULL && output->last->result == NULL)
+        return output->last;
+    struct bfs_output_part *part = calloc(1, sizeof(*part));
+    if (part == NULL)
+        return NULL;
+    if (output->last == NULL)
+        output->first = part;
+    else
+        output->last->next = part;
+    output->last = part;
+    return part;
+}
+
+static void drop_first(struct bfs_output *output)
+{
+    struct bfs_output_part *part = output->first;
+    output->first = part->next;
+    if (output->first == NULL)
+        output->last = NULL;
+    output->waiting_results -= part->result != NULL;
+    output->waiting_bytes -= part->text.size;
+    bfs_result_close(part->result);
+    bfs_buffer_free(&part->text);
+    free(part);
+}
+
+int bfs_output_add_result(struct bfs_output *output, struct bfs_result *result, struct bfs_err *err)
+{
+    struct bfs_output_part *part = open_part(output);
+    if (part == NULL) {
+        bfs_result_close(result);
+        return bfs_err_memory(err);
+    }
+    part->result = result;
+    part->style = output->style;
+    output->waiting_results++;
+    return 0;
+}
+
+int bfs_output_add_message(struct bfs_output *output, const char *message, struct bfs_err *err)
+{
+    if (!output->style.framed)
+        return 0;
+    struct bfs_output_part *part = open_part(output);
+    if (part == NULL)
+        return bfs_err_memory(err);
+    size_t start = part->text.size;
+    bfs_buffer_put_text(&part->text, message);
+    frame(output->style, 'M', start, &part->text);
+    output->waiting_bytes += part->text.size - start;
+    return bfs_buffer_check(&part->text, err);
+}
+
+static void put_error(struct bfs_output_style style, const struct bfs_err *failure,
+                      struct bfs_slice excerpt, struct bfs_buffer *out)
+{
+    size_t start = out->size;
+    bfs_buffer_printf(out, "ERROR: %s\n", failure->text);
+    bfs_buffer_put(out, excerpt.data, excerpt.size);
+    frame(style, 'E', start, out);
+}
+
+int bfs_output_add_error(struct bfs_output *output, const struct bfs_err *failure,
+                         struct bfs_slice excerpt, struct bfs_err *err)
+{
+    struct bfs_output_part *part = open_part(output);
+    if (part == NULL)
+        return bfs_err_memory(err);
+    size_t start = part->text.size;
+    put_error(output->style, failure, excerpt, &part->text);
+    output->waiting_bytes += part->text.size - start;
+    return bfs_buffer_check(&part->text, err);
+}
+
+int bfs_output_check_room(const struct bfs_output *output, struct bfs_err *err)
+{
+    if (output->waiting_results < MAX_WAITING_RESULTS && output->waiting_bytes < MAX_WAITING_BYTES)
+        return 0;
+    return bfs_err_set(err, -ENOBUFS,
+                       "unread answers have reached the limit of %d results or %d MiB; read "
+                       "between statements, or open the file for writing only",
+                       MAX_WAITING_RESULTS, MAX_WAITING_BYTES >> 20);
+}
+
+static void begin_result(struct bfs_output_part *part, struct bfs_buffer *out)
+{
+    frame(part->style, 'B', out->size, out);
+    if (part->style.jsonl)
+        return;
+    size_t start = out->size;
+    bfs_print_header(part->result->schema, out);
+    frame(part->style, 'T', start, out);
+}
+
+/* Prints a little more of the result. Returns 0 when there was no more. */
+static int continue_result(struct bfs_output_part *part, struct bfs_buffer *out,
+                           struct bfs_err *err)
+{
+    if (part->batch == NULL || part->next_row == part->batch->rows) {
+        part->next_row = 0;
+        return part->result->next(part->result, &part->batch, err);
+    }
+    size_t start = out->size;
+    size_t count = BFS_MIN(part->batch->rows - part->next_row, (size_t)ROWS_AT_A_TIME);
+    bfs_print_rows(part->batch, part->next_row, count,
+                   part->style.jsonl ? BFS_FORMAT_JSONL : BFS_FORMAT_CSV, out);
+    part->next_row += count;
+    frame(part->style, 'T', start, out);
+    return 1;
+}
+
+static int print_more(struct bfs_output *output, struct bfs_err *err)
+{
+    struct bfs_output_part *part = output->first;
+    if (!part->begun) {
+        part->begun = true;
+        bfs_buffer_put(&output->printed, part->text.data, part->text.size);
+        if (part->result != NULL)
+            begin_result(part, &output->printed);
+    }
+    int rc = part->result == NULL ? 0 : continue_result(part, &output->printed, err);
+    if (rc < 0) {
+        put_error(part->style, err, bfs_slice_of(""), &output->printed);
+        while (output->first != NULL)
+            drop_first(output);
+        return rc;
+    }
+    if (rc == 0)
+        drop_first(output);
+    return bfs_buffer_check(&output->printed, err);
+}
+
+int bfs_output_read(struct bfs_output *output, size_t size_bytes, struct bfs_buffer *out,
+                    struct bfs_err *err)
+{
+    struct bfs_buffer *printed = &output->printed;
+    if (output->read_bytes > 0 && printed->size - output->read_bytes < size_bytes) {
+        bfs_buffer_drop(printed, output->read_bytes);
+        output->read_bytes = 0;
+    }
+    int rc = bfs_buffer_check(printed, err);
+    while (rc == 0 && output->first != NULL && printed->size - output->read_bytes < size_bytes)
+        rc = print_more(output, err);
+    size_t size = BFS_MIN(size_bytes, printed->size - output->read_bytes);
+    if (rc < 0 || size == 0)
+        return rc;
+    bfs_buffer_put(out, printed->data + output->read_bytes, size);
+    if (!out->failed)
+        output->read_bytes += size;
+    return bfs_buffer_check(out, err);
+}
+
+void bfs_output_free(struct bfs_output *output)
+{
+    while (output->first != NULL)
+        drop_first(output);
+    bfs_buffer_free(&output->printed);
+}

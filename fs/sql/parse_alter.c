@@ -1,0 +1,165 @@
+/* ALTER TABLE, and the lists of options and of partition values that other statements share. */
+#include "fs/sql/grammar.h"
+
+#include "layout/base/array.h"
+
+/* Quoted, or bare with its dots and dashes: client.writer.bucket.no-key-assigner. */
+static struct bfs_sql_text parse_option_name(struct bfs_parser *parser)
+{
+    static const char wanted[] = "an option's name, such as 'bucket.num'";
+    struct bfs_token first = parser->token;
+    if (first.kind == BFS_TOKEN_STRING)
+        return bfs_parser_string(parser, wanted);
+    if (first.kind != BFS_TOKEN_WORD)
+        return bfs_parser_name(parser, wanted);
+
+    struct bfs_slice name = { first.text.data, 0 };
+    while (parser->token.place == first.place + name.size &&
+           (parser->token.kind == BFS_TOKEN_WORD || bfs_parser_at(parser, ".") ||
+            bfs_parser_at(parser, "-"))) {
+        name.size += parser->token.text.size;
+        bfs_parser_advance(parser);
+    }
+    return bfs_parser_text(parser, name, first.place);
+}
+
+static struct bfs_sql_text parse_option_value(struct bfs_parser *parser)
+{
+    static const char wanted[] = "a value in single quotes";
+    if (parser->token.kind == BFS_TOKEN_WORD || parser->token.kind == BFS_TOKEN_NAME)
+        return bfs_parser_name(parser, wanted);
+    if (parser->token.kind != BFS_TOKEN_NUMBER && !bfs_parser_at(parser, "-"))
+        return bfs_parser_string(parser, wanted);
+    struct bfs_sql_expression number = bfs_parse_value(parser);
+    return bfs_parser_text(parser, number.text, number.place);
+}
+
+void bfs_parse_option(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    struct bfs_sql_option option = { .name = parse_option_name(parser) };
+    bfs_parser_expect(parser, "=");
+    option.value = parse_option_value(parser);
+    BFS_PARSER_PUSH(parser, &statement->options, option);
+}
+
+void bfs_parse_options(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    bfs_parser_expect(parser, "(");
+    do
+        bfs_parse_option(parser, statement);
+    while (bfs_parser_accept(parser, ","));
+    bfs_parser_end_list(parser);
+}
+
+void bfs_parse_partition(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    bfs_parser_expect(parser, "PARTITION");
+    bfs_parser_expect(parser, "(");
+    do {
+        struct bfs_sql_assignment key = { .column = bfs_parser_name(parser, "a column's name") };
+        bfs_parser_expect(parser, "=");
+        key.value = bfs_parse_value(parser);
+        BFS_PARSER_PUSH(parser, &statement->partition, key);
+    } while (bfs_parser_accept(parser, ","));
+    bfs_parser_end_list(parser);
+}
+
+static void refuse_column_change(struct bfs_parser *parser, const char *feature)
+{
+    bfs_parser_refuse(parser, parser->token.place, feature,
+                      "create a table with the columns you want, and copy the rows to it");
+}
+
+static void parse_set(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    statement->kind = BFS_SQL_ALTER_OPTIONS;
+    bfs_parser_accept(parser, "TBLPROPERTIES");
+    bfs_parse_options(parser, statement);
+}
+
+static void parse_reset(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    statement->kind = BFS_SQL_ALTER_OPTIONS;
+    bfs_parser_accept(parser, "TBLPROPERTIES");
+    bfs_parser_expect(parser, "(");
+    do {
+        struct bfs_sql_option option = { .name = parse_option_name(parser) };
+        BFS_PARSER_PUSH(parser, &statement->options, option);
+    } while (bfs_parser_accept(parser, ","));
+    bfs_parser_end_list(parser);
+}
+
+static void parse_add(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    statement->kind = BFS_SQL_ADD_PARTITION;
+    statement->lenient = bfs_parser_if_not_exists(parser);
+    if (!bfs_parser_at(parser, "PARTITION") && parser->token.kind != BFS_TOKEN_END)
+        refuse_column_change(parser, "ADD COLUMN");
+    bfs_parse_partition(parser, statement);
+}
+
+static void parse_drop(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    statement->kind = BFS_SQL_DROP_PARTITION;
+    statement->lenient = bfs_parser_if_exists(parser);
+    if (!bfs_parser_at(parser, "PARTITION") && parser->token.kind != BFS_TOKEN_END)
+        refuse_column_change(parser, "DROP COLUMN");
+    bfs_parse_partition(parser, statement);
+}
+
+static void parse_rename(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    statement->kind = BFS_SQL_RENAME_TABLE;
+    if (!bfs_parser_at(parser, "TO") && parser->token.kind != BFS_TOKEN_END)
+        refuse_column_change(parser, "RENAME COLUMN");
+    bfs_parser_expect(parser, "TO");
+    statement->new_name = bfs_parser_table_name(parser);
+}
+
+static void parse_modify(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    (void)statement;
+    refuse_column_change(parser, "MODIFY COLUMN");
+}
+
+static const struct alteration {
+    const char *keyword;
+    void (*parse)(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+} alterations[] = {
+    { "SET", parse_set },       { "RESET", parse_reset },  { "UNSET", parse_reset },
+    { "ADD", parse_add },       { "DROP", parse_drop },    { "RENAME", parse_rename },
+    { "MODIFY", parse_modify }, { "ALTER", parse_modify },
+};
+
+static const struct alteration *find_alteration(const struct bfs_parser *parser)
+{
+    for (size_t i = 0; i < BFS_COUNT(alterations); i++) {
+        if (bfs_parser_at(parser, alterations[i].keyword))
+            return &alterations[i];
+    }
+    return NULL;
+}
+
+bool bfs_parse_is_at_alteration(const struct bfs_parser *parser)
+{
+    return find_alteration(parser) != NULL;
+}
+
+void bfs_parse_alteration(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    const struct alteration *alteration = find_alteration(parser);
+    if (alteration == NULL) {
+        bfs_parser_fail_expected(parser, "SET, RESET, ADD PARTITION, DROP PARTITION or RENAME TO");
+        return;
+    }
+    bfs_parser_advance(parser);
+    alteration->parse(parser, statement);
+    parser->closed = true;
+}
+
+void bfs_parse_alter(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    bfs_parser_expect(parser, "TABLE");
+    statement->table = bfs_parser_table_name(parser);
+    bfs_parse_alteration(parser, statement);
+}

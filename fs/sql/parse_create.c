@@ -1,0 +1,177 @@
+/* CREATE TABLE. WITH (...) comes last, as in Flink, and so ends the statement; TBLPROPERTIES (...)
+ * may stand anywhere among the clauses, as in Spark. */
+#include "fs/sql/grammar.h"
+
+#include "layout/base/array.h"
+
+static const char no_primary_key[] = "leave it out, and place rows with 'bucket.key'";
+
+static const struct bfs_refusal refused_objects[] = {
+    { "STREAM", "CREATE STREAM", "use CREATE TABLE" },
+    { "DATABASE", "CREATE DATABASE", "a mount is one database, so mount another store" },
+    { "VIEW", "CREATE VIEW", "make it in DuckDB, Spark or Trino, over the mount" },
+    { "TEMPORARY", "CREATE TEMPORARY", "create a table, and drop it afterwards" },
+    { "OR", "CREATE OR REPLACE", "drop the table first" },
+    { 0 },
+};
+
+static const struct bfs_refusal refused_attributes[] = {
+    { "PRIMARY", "PRIMARY KEY", no_primary_key },
+    { "DEFAULT", "DEFAULT", "leave it out, and a missing value is NULL" },
+    { "AS", "a computed column", "give the column a type, and write its values" },
+    { 0 },
+};
+
+static const struct bfs_refusal refused_clauses[] = {
+    { "SETTINGS", "SETTINGS", "use WITH ('name' = 'value')" },
+    { "PRIMARY", "PRIMARY KEY", no_primary_key },
+    { "DISTRIBUTED", "DISTRIBUTED BY", "use WITH ('bucket.key' = '...', 'bucket.num' = '...')" },
+    { "AS", "CREATE TABLE AS", "list the columns, then copy _rows to the new table's _append" },
+    { "LIKE", "CREATE TABLE LIKE", "start from what SHOW CREATE TABLE prints" },
+    { 0 },
+};
+
+static struct bfs_type resolve_type(struct bfs_parser *parser, struct bfs_token name,
+                                    const int64_t *arguments, size_t count)
+{
+    struct bfs_type type = { 0 };
+    struct bfs_err cause;
+    struct bfs_slice spelling = bfs_token_is(name, "CHARACTER") ? bfs_slice_of("CHAR") : name.text;
+    int rc = bfs_type_from_name(spelling, arguments, count, &type, &cause);
+    if (rc < 0)
+        bfs_parser_fail(parser, name.place, rc, "%s", cause.text);
+    return type;
+}
+
+static void parse_time_zone(struct bfs_parser *parser, struct bfs_type *type)
+{
+    if (type->kind == BFS_TIMESTAMP && bfs_parser_accept(parser, "WITH")) {
+        type->kind = BFS_TIMESTAMP_LTZ;
+        bfs_parser_accept(parser, "LOCAL");
+    } else if (!bfs_parser_accept(parser, "WITHOUT")) {
+        return;
+    }
+    bfs_parser_expect(parser, "TIME");
+    bfs_parser_expect(parser, "ZONE");
+}
+
+static struct bfs_type parse_type(struct bfs_parser *parser)
+{
+    struct bfs_token name = parser->token;
+    if (name.kind != BFS_TOKEN_WORD)
+        bfs_parser_fail_expected(parser, "a type, such as STRING or BIGINT");
+    struct bfs_type type = resolve_type(parser, name, NULL, 0);
+    bfs_parser_advance(parser);
+    if (bfs_token_is(name, "DOUBLE"))
+        bfs_parser_accept(parser, "PRECISION");
+    if (bfs_token_is(name, "CHARACTER") || bfs_token_is(name, "CHAR"))
+        bfs_parser_accept(parser, "VARYING");
+
+    if (bfs_parser_accept(parser, "(")) {
+        int64_t arguments[2];
+        size_t count = 0;
+        do
+            arguments[count++] = bfs_parser_count(parser, "a whole number");
+        while (count < BFS_COUNT(arguments) && bfs_parser_accept(parser, ","));
+        type = resolve_type(parser, name, arguments, count);
+        bfs_parser_expect(parser, ")");
+    }
+    if (type.kind == BFS_TIMESTAMP || type.kind == BFS_TIME)
+        parse_time_zone(parser, &type);
+    return type;
+}
+
+/* These begin with a word that could also be a column's name. */
+static void refuse_constraints(struct bfs_parser *parser)
+{
+    size_t place = parser->token.place;
+    if (bfs_parser_at(parser, "CONSTRAINT") ||
+        (bfs_parser_at(parser, "PRIMARY") && bfs_token_is(bfs_parser_peek(parser), "KEY")))
+        bfs_parser_refuse(parser, place, "PRIMARY KEY", no_primary_key);
+    if (bfs_parser_at(parser, "WATERMARK") && bfs_token_is(bfs_parser_peek(parser), "FOR"))
+        bfs_parser_refuse(parser, place, "WATERMARK", "leave it out");
+}
+
+static struct bfs_sql_column parse_column(struct bfs_parser *parser)
+{
+    refuse_constraints(parser);
+    struct bfs_sql_column column = { .name = bfs_parser_name(parser, "a column's name") };
+    bfs_parser_refuse_any(parser, refused_attributes);
+    column.type = parse_type(parser);
+    for (bool has_null_rule = false;;) {
+        if (!has_null_rule && (bfs_parser_at(parser, "NOT") || bfs_parser_at(parser, "NULL"))) {
+            column.not_null = bfs_parser_accept(parser, "NOT");
+            bfs_parser_expect(parser, "NULL");
+            has_null_rule = true;
+        } else if (column.comment.text == NULL && bfs_parser_accept(parser, "COMMENT")) {
+            column.comment = bfs_parser_string(parser, "a comment in single quotes");
+        } else {
+            bfs_parser_refuse_any(parser, refused_attributes);
+            return column;
+        }
+    }
+}
+
+void bfs_parse_columns(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    do
+        BFS_PARSER_PUSH(parser, &statement->create.columns, parse_column(parser));
+    while (bfs_parser_accept(parser, ","));
+}
+
+static void parse_partition_keys(struct bfs_parser *parser, struct bfs_sql_create *create)
+{
+    bfs_parser_expect(parser, "BY");
+    bfs_parser_expect(parser, "(");
+    do {
+        struct bfs_sql_text key = bfs_parser_name(parser, "a column's name");
+        if (bfs_parser_at(parser, "("))
+            bfs_parser_refuse(parser, key.place,
+                              "partitioning by a function such as hour, day, month or year",
+                              "partition by a column that holds the value");
+        BFS_PARSER_PUSH(parser, &create->partition_keys, key);
+    } while (bfs_parser_accept(parser, ","));
+    bfs_parser_end_list(parser);
+}
+
+static bool parse_clause(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    struct bfs_sql_create *create = &statement->create;
+    if (create->comment.text == NULL && bfs_parser_accept(parser, "COMMENT"))
+        create->comment = bfs_parser_string(parser, "a comment in single quotes");
+    else if (create->partition_keys.count == 0 && bfs_parser_accept(parser, "PARTITIONED"))
+        parse_partition_keys(parser, create);
+    else if (statement->options.count == 0 && bfs_parser_accept(parser, "TBLPROPERTIES"))
+        bfs_parse_options(parser, statement);
+    else
+        return false;
+    return true;
+}
+
+void bfs_parse_definition(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    bfs_parser_expect(parser, "(");
+    bfs_parse_columns(parser, statement);
+    bfs_parser_end_list(parser);
+    while (parse_clause(parser, statement))
+        continue;
+    bfs_parser_refuse_any(parser, refused_clauses);
+
+    parser->closed = bfs_parser_accept(parser, "WITH");
+    if (parser->closed)
+        bfs_parse_options(parser, statement);
+    if (parser->token.kind != BFS_TOKEN_END)
+        bfs_parser_fail_expected(parser, parser->closed ? "';', as WITH (...) comes last"
+                                                        : "COMMENT, PARTITIONED BY, WITH or ';'");
+}
+
+void bfs_parse_create(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    statement->kind = BFS_SQL_CREATE_TABLE;
+    bfs_parser_refuse_any(parser, refused_objects);
+    bfs_parser_expect(parser, "TABLE");
+    statement->lenient = bfs_parser_if_not_exists(parser);
+    statement->table = bfs_parser_table_name(parser);
+    bfs_parser_refuse_any(parser, refused_clauses);
+    bfs_parse_definition(parser, statement);
+}

@@ -1,0 +1,227 @@
+#include "fs/sql/parser.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "layout/base/limits.h"
+#include "layout/base/units.h"
+#include "layout/base/utf8.h"
+
+enum {
+    FIRST_LIST_ITEMS = 8
+};
+
+void bfs_parser_seek(struct bfs_parser *parser, size_t offset)
+{
+    if (parser->rc < 0)
+        return;
+    struct bfs_token token = bfs_lexer_token(parser->text, offset);
+    parser->token = token;
+    parser->saw_end |= token.kind == BFS_TOKEN_END;
+    if (token.kind != BFS_TOKEN_UNCLOSED)
+        return;
+    char opener = token.text.data[0];
+    if (opener == '/')
+        bfs_parser_fail(parser, token.place, -EINVAL, "this comment never ends; close it with */");
+    else
+        bfs_parser_fail(parser, token.place, -EINVAL,
+                        "this quote is never closed; close it with %c, and double any inside it",
+                        bfs_lexer_is_quote(opener) ? opener : '\'');
+}
+
+void bfs_parser_advance(struct bfs_parser *parser)
+{
+    bfs_parser_seek(parser, bfs_token_end(parser->token));
+}
+
+struct bfs_token bfs_parser_peek(struct bfs_parser *parser)
+{
+    if (parser->rc < 0)
+        return parser->token;
+    struct bfs_token token = bfs_lexer_token(parser->text, bfs_token_end(parser->token));
+    parser->saw_end |= token.kind == BFS_TOKEN_END;
+    return token;
+}
+
+bool bfs_parser_accept(struct bfs_parser *parser, const char *spelling)
+{
+    if (!bfs_parser_at(parser, spelling))
+        return false;
+    bfs_parser_advance(parser);
+    return true;
+}
+
+void bfs_parser_expect(struct bfs_parser *parser, const char *spelling)
+{
+    if (bfs_parser_accept(parser, spelling))
+        return;
+    char quoted[32];
+    snprintf(quoted, sizeof(quoted), "'%s'", spelling);
+    bfs_parser_fail_expected(parser, strlen(spelling) == 1 ? quoted : spelling);
+}
+
+void bfs_parser_end_list(struct bfs_parser *parser)
+{
+    if (!bfs_parser_accept(parser, ")"))
+        bfs_parser_fail_expected(parser, "',' or ')'");
+}
+
+void bfs_parser_fail(struct bfs_parser *parser, size_t place, int code, const char *format, ...)
+{
+    if (parser->rc < 0)
+        return;
+    char sentence[sizeof(parser->err->text)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof(sentence), format, arguments);
+    va_end(arguments);
+    parser->rc = bfs_err_set(parser->err, code, "%s", sentence);
+    parser->error_place = place;
+    parser->token = (struct bfs_token){ .kind = BFS_TOKEN_END, .place = place };
+}
+
+void bfs_parser_fail_expected(struct bfs_parser *parser, const char *wanted)
+{
+    struct bfs_token token = parser->token;
+    const char *quote = token.kind == BFS_TOKEN_SYMBOL ? "'" : "";
+    if (token.kind == BFS_TOKEN_END)
+        bfs_parser_fail(parser, token.place, -EINVAL, "expected %s, but the statement ends here",
+                        wanted);
+    else
+        bfs_parser_fail(parser, token.place, -EINVAL, "expected %s, but found %s%s%s", wanted,
+                        quote, bfs_show(token.text).text, quote);
+}
+
+void bfs_parser_refuse(struct bfs_parser *parser, size_t place, const char *feature,
+                       const char *instead)
+{
+    bfs_parser_fail(parser, place, -ENOTSUP, "%s is not supported; %s", feature, instead);
+}
+
+void bfs_parser_refuse_any(struct bfs_parser *parser, const struct bfs_refusal *refusals)
+{
+    for (; refusals->spelling != NULL; refusals++) {
+        if (bfs_parser_at(parser, refusals->spelling))
+            bfs_parser_refuse(parser, parser->token.place, refusals->feature, refusals->instead);
+    }
+}
+
+void *bfs_parser_allocate(struct bfs_parser *parser, size_t size_bytes)
+{
+    if (parser->rc < 0)
+        return NULL;
+    void *piece = bfs_arena_allocate(parser->arena, size_bytes);
+    if (piece == NULL)
+        bfs_parser_fail(parser, parser->token.place, -ENOMEM,
+                        "out of memory; free some and try again");
+    return piece;
+}
+
+void *bfs_parser_grow(struct bfs_parser *parser, void *items, size_t count, size_t item_bytes)
+{
+    if (count >= BFS_MAX_COLUMNS)
+        bfs_parser_fail(parser, parser->token.place, -EINVAL,
+                        "this list passes the limit of %d columns or items; shorten it",
+                        BFS_MAX_COLUMNS);
+    if (parser->rc < 0)
+        return NULL;
+    if (count == 0)
+        return bfs_parser_allocate(parser, FIRST_LIST_ITEMS * item_bytes);
+    /* The room doubles, so a list is full at each power of two. */
+    if (count < FIRST_LIST_ITEMS || (count & (count - 1)) != 0)
+        return items;
+    void *larger = bfs_parser_allocate(parser, 2 * count * item_bytes);
+    return larger == NULL ? NULL : memcpy(larger, items, count * item_bytes);
+}
+
+struct bfs_slice bfs_parser_unquote(struct bfs_parser *parser)
+{
+    struct bfs_token token = parser->token;
+    if (token.kind != BFS_TOKEN_NAME && token.kind != BFS_TOKEN_STRING)
+        return token.text;
+    char quote = token.text.data[0];
+    struct bfs_slice inner = { token.text.data + 1, token.text.size - 2 };
+    if (memchr(inner.data, quote, inner.size) == NULL)
+        return inner;
+
+    char *copy = bfs_parser_allocate(parser, inner.size);
+    size_t size = 0;
+    for (size_t i = 0; copy != NULL && i < inner.size; i += inner.data[i] == quote ? 2 : 1)
+        copy[size++] = inner.data[i];
+    return (struct bfs_slice){ copy, size };
+}
+
+struct bfs_sql_text bfs_parser_text(struct bfs_parser *parser, struct bfs_slice text, size_t place)
+{
+    if (bfs_utf8_valid_prefix(text) < text.size)
+        bfs_parser_fail(parser, place, -EINVAL, "'%s' is not UTF-8; convert the statement",
+                        bfs_show(text).text);
+    if (text.size > 0 && memchr(text.data, '\0', text.size) != NULL)
+        bfs_parser_fail(parser, place, -EINVAL, "'%s' holds a NUL byte; remove it",
+                        bfs_show(text).text);
+    char *copy = bfs_parser_allocate(parser, text.size + 1);
+    if (copy != NULL) {
+        if (text.size > 0)
+            memcpy(copy, text.data, text.size);
+        copy[text.size] = '\0';
+    }
+    return (struct bfs_sql_text){ copy, place };
+}
+
+static struct bfs_sql_text take_text(struct bfs_parser *parser)
+{
+    size_t place = parser->token.place;
+    struct bfs_sql_text text = bfs_parser_text(parser, bfs_parser_unquote(parser), place);
+    bfs_parser_advance(parser);
+    return text;
+}
+
+struct bfs_sql_text bfs_parser_name(struct bfs_parser *parser, const char *wanted)
+{
+    struct bfs_token token = parser->token;
+    bool is_quoted_name = token.kind == BFS_TOKEN_NAME && token.text.size > strlen("``");
+    if (token.kind != BFS_TOKEN_WORD && !is_quoted_name)
+        bfs_parser_fail_expected(parser, wanted);
+    return take_text(parser);
+}
+
+struct bfs_sql_text bfs_parser_string(struct bfs_parser *parser, const char *wanted)
+{
+    if (parser->token.kind != BFS_TOKEN_STRING)
+        bfs_parser_fail_expected(parser, wanted);
+    return take_text(parser);
+}
+
+int64_t bfs_parser_count(struct bfs_parser *parser, const char *wanted)
+{
+    int64_t count = 0;
+    if (parser->token.kind != BFS_TOKEN_NUMBER || !bfs_units_integer(parser->token.text, &count))
+        bfs_parser_fail_expected(parser, wanted);
+    bfs_parser_advance(parser);
+    return count;
+}
+
+struct bfs_sql_text bfs_parser_table_name(struct bfs_parser *parser)
+{
+    struct bfs_sql_text name = bfs_parser_name(parser, "a table's name");
+    for (int qualifiers = 0; qualifiers < 2 && bfs_parser_accept(parser, "."); qualifiers++)
+        name = bfs_parser_name(parser, "a table's name");
+    return name;
+}
+
+bool bfs_parser_if_exists(struct bfs_parser *parser)
+{
+    if (!bfs_parser_accept(parser, "IF"))
+        return false;
+    bfs_parser_expect(parser, "EXISTS");
+    return true;
+}
+
+bool bfs_parser_if_not_exists(struct bfs_parser *parser)
+{
+    if (!bfs_parser_accept(parser, "IF"))
+        return false;
+    bfs_parser_expect(parser, "NOT");
+    bfs_parser_expect(parser, "EXISTS");
+    return true;
+}

@@ -1,0 +1,16 @@
+/* Shows users a place in text that may hold any bytes. */
+#pragma once
+
+#include "layout/base/buffer.h"
+
+/* Both count from 0, and columns are characters. */
+struct bfs_position {
+    size_t line;
+    size_t column;
+};
+
+/* Where text ends, if it begins at start. */
+struct bfs_position bfs_place_after(struct bfs_position start, struct bfs_slice text);
+/* Appends two lines: the line that holds place, cut short around it and safe for a terminal, and
+ * a caret under the place. */
+void bfs_place_point(struct bfs_slice text, size_t place, struct bfs_buffer *out);

@@ -1,0 +1,123 @@
+#include "fs/sql/run.h"
+
+static int run_nothing(struct bfs_run *run, struct bfs_err *err)
+{
+    (void)run;
+    (void)err;
+    return 0;
+}
+
+static int run_set_session(struct bfs_run *run, struct bfs_err *err)
+{
+    const struct {
+        const char *name;
+        const char *off;
+        const char *on;
+        bool *state;
+    } switches[] = {
+        { "output_format", "csv", "jsonl", &run->style->jsonl },
+        { "output_framing", "false", "true", &run->style->framed },
+    };
+    const struct bfs_sql_option *option = &run->statement->options.items[0];
+    struct bfs_slice name = bfs_slice_of(option->name.text);
+    struct bfs_slice value = bfs_slice_of(option->value.text);
+    for (size_t i = 0; i < BFS_COUNT(switches); i++) {
+        if (!bfs_slice_is_word(name, switches[i].name))
+            continue;
+        run->place = option->value.place;
+        bool on = bfs_slice_is_word(value, switches[i].on);
+        if (!on && !bfs_slice_is_word(value, switches[i].off))
+            return bfs_err_set(err, -EINVAL, "%s cannot be '%s'; use '%s' or '%s'",
+                               switches[i].name, bfs_show(value).text, switches[i].off,
+                               switches[i].on);
+        *switches[i].state = on;
+        return 0;
+    }
+    run->place = option->name.place;
+    return bfs_err_set(err, -EINVAL,
+                       "'%s' is neither output_format nor output_framing; a table's option goes "
+                       "in brackets: ALTER TABLE name SET ('option' = 'value')",
+                       bfs_show(name).text);
+}
+
+static const struct runner {
+    int (*run)(struct bfs_run *run, struct bfs_err *err);
+    bool needs_table; /* which is then found first */
+} runners[] = {
+    [BFS_SQL_EMPTY] = { run_nothing, false },
+    [BFS_SQL_CREATE_TABLE] = { bfs_run_create_table, false },
+    [BFS_SQL_DEFINE_DRAFT] = { bfs_run_define_draft, true },
+    [BFS_SQL_DROP_TABLE] = { bfs_run_drop_table, false },
+    [BFS_SQL_RENAME_TABLE] = { bfs_run_rename_table, true },
+    [BFS_SQL_ALTER_OPTIONS] = { bfs_run_alter_options, true },
+    [BFS_SQL_ADD_PARTITION] = { bfs_run_add_partition, true },
+    [BFS_SQL_DROP_PARTITION] = { bfs_run_drop_partition, true },
+    [BFS_SQL_INSERT] = { bfs_run_insert, true },
+    [BFS_SQL_SELECT] = { bfs_run_select, true },
+    [BFS_SQL_SHOW_TABLES] = { bfs_run_show_tables, false },
+    [BFS_SQL_SHOW_PARTITIONS] = { bfs_run_show_partitions, true },
+    [BFS_SQL_SHOW_CREATE] = { bfs_run_show_create, true },
+    [BFS_SQL_DESCRIBE] = { bfs_run_describe, true },
+    [BFS_SQL_CALL] = { bfs_run_call, false },
+    [BFS_SQL_SET_SESSION] = { run_set_session, false },
+};
+
+int bfs_run_statement(struct bfs_run *run, struct bfs_err *err)
+{
+    const struct runner *runner = &runners[run->statement->kind];
+    run->place = run->statement->place;
+    int rc = runner->needs_table ? bfs_run_find_table(run, run->statement->table, err) : 0;
+    return rc < 0 ? rc : runner->run(run, err);
+}
+
+void bfs_run_free(struct bfs_run *run)
+{
+    bfs_result_close(run->result);
+    bfs_definition_release(run->definition);
+    bfs_table_release(run->table);
+}
+
+int bfs_run_find_table(struct bfs_run *run, struct bfs_sql_text name, struct bfs_err *err)
+{
+    struct bfs_table *table = NULL;
+    if (name.text != NULL) {
+        run->place = name.place;
+        int rc = bfs_catalog_find(run->store, name.text, &table, err);
+        if (rc < 0)
+            return rc;
+    } else if (run->own_table != NULL) {
+        table = bfs_table_retain(run->own_table);
+    } else {
+        return bfs_err_set(err, -EINVAL, "this names no table; write it to a table's own file");
+    }
+    run->table = table;
+    run->definition = bfs_table_definition(table);
+    return 0;
+}
+
+int bfs_run_find_column(struct bfs_run *run, struct bfs_slice name, size_t place,
+                        struct bfs_err *err)
+{
+    run->place = place;
+    return bfs_schema_require(run->definition->schema, name, err);
+}
+
+int bfs_run_partition_key(const struct bfs_run *run, size_t column)
+{
+    const struct bfs_partitioning *partitioning = &run->definition->partitioning;
+    for (size_t i = 0; i < partitioning->count; i++) {
+        if (partitioning->keys[i].column == column)
+            return (int)i;
+    }
+    return -1;
+}
+
+int bfs_run_require_partitions(const struct bfs_run *run, struct bfs_err *err)
+{
+    if (run->definition->partitioning.count > 0)
+        return 0;
+    return bfs_err_set(err, -EINVAL,
+                       "table '%s' is not partitioned; only one created with PARTITIONED BY has "
+                       "partitions",
+                       run->definition->name);
+}

@@ -1,0 +1,126 @@
+/* CALL, and the procedures in sys. Each takes a table, after an optional database. */
+#include "fs/sql/run.h"
+#include "fs/table/folders.h"
+#include "fs/table/upkeep.h"
+#include "layout/base/suggest.h"
+
+static int add_partition_info(struct bfs_batch *rows, const struct bfs_partition_info *info,
+                              struct bfs_err *err)
+{
+    struct bfs_buffer name = { 0 };
+    bfs_partition_short_name(bfs_slice_of(info->name), &name);
+    struct bfs_value values[] = {
+        { .integer = (int64_t)info->id },
+        { .bytes = bfs_buffer_slice(&name) },
+        { .integer = info->buckets },
+    };
+    int rc = name.failed ? bfs_err_memory(err) : bfs_batch_append_row(rows, values, err);
+    bfs_buffer_free(&name);
+    return rc;
+}
+
+static int list_partition_infos(struct bfs_run *run, struct bfs_err *err)
+{
+    static const struct bfs_result_column columns[] = {
+        { "partition_id", BFS_BIGINT },
+        { "partition_name", BFS_STRING },
+        { "bucket_count", BFS_INT },
+    };
+    struct bfs_partition_list partitions;
+    int rc = bfs_run_require_partitions(run, err);
+    if (rc == 0)
+        rc = bfs_partition_list(run->table, &partitions, err);
+    if (rc != 0)
+        return rc;
+    struct bfs_batch *rows;
+    rc = bfs_result_listing(columns, BFS_COUNT(columns), &run->result, &rows, err);
+    for (size_t i = 0; rc == 0 && i < partitions.count; i++)
+        rc = add_partition_info(rows, &partitions.items[i], err);
+    bfs_partition_list_free(&partitions);
+    return rc;
+}
+
+static int flush(struct bfs_run *run, struct bfs_err *err)
+{
+    bfs_err_format(&run->message, "table %s flushed", run->definition->name);
+    return bfs_table_flush(run->table, err);
+}
+
+static int compact(struct bfs_run *run, struct bfs_err *err)
+{
+    bfs_err_format(&run->message, "table %s compacted", run->definition->name);
+    return bfs_table_compact(run->table, err);
+}
+
+static const struct procedure {
+    const char *name;
+    int (*run)(struct bfs_run *run, struct bfs_err *err);
+    const char *refusal; /* instead of run */
+} procedures[] = {
+    { "list_partition_infos", list_partition_infos, NULL },
+    { "flush", flush, NULL },
+    { "compact", compact, NULL },
+    { "tier", NULL, "there is no lake, so copy the table's _rows" },
+    { "create_tag", NULL, "a table keeps only its present rows, so copy its _rows" },
+    { "rollback_to", NULL, "a table keeps only its present rows" },
+    { "purge", NULL, "drop the partition or the table that holds the rows" },
+};
+
+static int find_procedure(const char *name, const struct procedure **out, struct bfs_err *err)
+{
+    struct bfs_suggestion suggestion = { .typed = bfs_slice_of(name) };
+    for (size_t i = 0; i < BFS_COUNT(procedures); i++) {
+        const struct procedure *procedure = &procedures[i];
+        if (bfs_slice_is_word(suggestion.typed, procedure->name)) {
+            *out = procedure;
+            if (procedure->run != NULL)
+                return 0;
+            return bfs_err_set(err, -ENOTSUP, "sys.%s is not supported; %s", procedure->name,
+                               procedure->refusal);
+        }
+        if (procedure->run != NULL)
+            bfs_suggest_offer(&suggestion, procedure->name);
+    }
+    return bfs_err_set(err, -EINVAL, "there is no procedure sys.%s; the nearest is sys.%s",
+                       bfs_show(suggestion.typed).text, suggestion.nearest);
+}
+
+/* The argument is a table's name or, if no table has that name, 'database.table'. */
+static int find_table(struct bfs_run *run, const struct bfs_sql_expression *argument,
+                      struct bfs_err *err)
+{
+    struct bfs_slice text = argument->text;
+    run->place = argument->place;
+    if (text.size == 0 || memchr(text.data, '\0', text.size) != NULL)
+        return bfs_err_set(err, -EINVAL, "'%s' cannot be a table's name; SHOW TABLES lists them",
+                           bfs_show(text).text);
+    char *name = strndup(text.data, text.size);
+    if (name == NULL)
+        return bfs_err_memory(err);
+    int rc = bfs_run_find_table(run, (struct bfs_sql_text){ name, argument->place }, err);
+    const char *dot = strchr(name, '.');
+    if (rc == -ENOENT && dot != NULL)
+        rc = bfs_run_find_table(run, (struct bfs_sql_text){ dot + 1, argument->place }, err);
+    free(name);
+    return rc;
+}
+
+int bfs_run_call(struct bfs_run *run, struct bfs_err *err)
+{
+    const struct bfs_sql_call *call = &run->statement->call;
+    const struct procedure *procedure;
+    run->place = call->procedure.place;
+    int rc = find_procedure(call->procedure.text, &procedure, err);
+    if (rc < 0)
+        return rc;
+
+    size_t count = call->arguments.count;
+    bool sound = count == 1 || count == 2;
+    for (size_t i = 0; i < count; i++)
+        sound &= call->arguments.items[i].kind == BFS_SQL_STRING;
+    if (!sound)
+        return bfs_err_set(err, -EINVAL, "sys.%s takes ('table') or ('database', 'table')",
+                           procedure->name);
+    rc = find_table(run, &call->arguments.items[count - 1], err);
+    return rc < 0 ? rc : procedure->run(run, err);
+}

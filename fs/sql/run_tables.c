@@ -1,0 +1,145 @@
+/* Statements that make, change or drop a table. The engine does the checking. */
+#include "fs/sql/run.h"
+
+/* A bfs_table_spec, and what it borrows. */
+struct owned_spec {
+    struct bfs_table_spec spec;
+    struct bfs_schema *schema;
+    const char **partition_keys;
+    struct bfs_setting *settings;
+};
+
+/* The caller frees them. NULL when memory ran out. */
+static struct bfs_setting *settings_of(const struct bfs_sql_statement *statement)
+{
+    struct bfs_setting *settings = calloc(statement->options.count + 1, sizeof(*settings));
+    for (size_t i = 0; settings != NULL && i < statement->options.count; i++) {
+        const struct bfs_sql_option *option = &statement->options.items[i];
+        settings[i] = (struct bfs_setting){ option->name.text, option->value.text };
+    }
+    return settings;
+}
+
+/* The engine refuses a list of options as a whole. Points at the one that its sentence is about. */
+static void point_at_option(struct bfs_run *run, const struct bfs_err *refusal)
+{
+    const char *earliest = NULL;
+    for (size_t i = 0; i < run->statement->options.count; i++) {
+        struct bfs_sql_text name = run->statement->options.items[i].name;
+        const struct bfs_option *option;
+        struct bfs_err unknown;
+        bool is_known = bfs_option_find(name.text, &option, &unknown) == 0;
+        const char *mention = strstr(refusal->text, is_known ? option->name : unknown.text);
+        if (mention != NULL && (earliest == NULL || mention < earliest)) {
+            earliest = mention;
+            run->place = name.place;
+        }
+    }
+}
+
+static int build_spec(struct bfs_run *run, struct owned_spec *owned, struct bfs_err *err)
+{
+    const struct bfs_sql_statement *statement = run->statement;
+    const struct bfs_sql_create *create = &statement->create;
+    owned->schema = bfs_schema_create();
+    owned->partition_keys = calloc(create->partition_keys.count + 1, sizeof(const char *));
+    owned->settings = settings_of(statement);
+    if (owned->schema == NULL || owned->partition_keys == NULL || owned->settings == NULL)
+        return bfs_err_memory(err);
+
+    for (size_t i = 0; i < create->columns.count; i++) {
+        const struct bfs_sql_column *column = &create->columns.items[i];
+        struct bfs_field field = { .name = column->name.text,
+                                   .type = column->type,
+                                   .not_null = column->not_null,
+                                   .comment = column->comment.text };
+        run->place = column->name.place;
+        if (bfs_schema_find(owned->schema, bfs_slice_of(field.name)) >= 0)
+            return bfs_err_set(err, -EINVAL, "column '%s' is listed twice; rename one of the two",
+                               bfs_show(bfs_slice_of(field.name)).text);
+        int rc = bfs_schema_add(owned->schema, &field, err);
+        if (rc < 0)
+            return rc;
+    }
+    for (size_t i = 0; i < create->partition_keys.count; i++) {
+        struct bfs_sql_text key = create->partition_keys.items[i];
+        run->place = key.place;
+        int rc = bfs_schema_require(owned->schema, bfs_slice_of(key.text), err);
+        if (rc < 0)
+            return rc;
+        owned->partition_keys[i] = key.text;
+    }
+    owned->spec = (struct bfs_table_spec){ .name = statement->table.text,
+                                           .comment = create->comment.text,
+                                           .schema = owned->schema,
+                                           .partition_keys = owned->partition_keys,
+                                           .partition_key_count = create->partition_keys.count,
+                                           .settings = owned->settings,
+                                           .setting_count = statement->options.count };
+    return 0;
+}
+
+/* Redefines run->table, or creates a table if there is none. */
+static int define(struct bfs_run *run, struct bfs_err *err)
+{
+    struct owned_spec owned = { 0 };
+    int rc = build_spec(run, &owned, err);
+    if (rc == 0) {
+        run->place = BFS_MAX(run->statement->place, run->statement->table.place);
+        rc = run->table == NULL ? bfs_catalog_create(run->store, &owned.spec, err)
+                                : bfs_table_redefine(run->table, &owned.spec, err);
+        if (rc < 0)
+            point_at_option(run, err);
+    }
+    bfs_schema_release(owned.schema);
+    free(owned.partition_keys);
+    free(owned.settings);
+    return rc;
+}
+
+int bfs_run_create_table(struct bfs_run *run, struct bfs_err *err)
+{
+    int rc = define(run, err);
+    bool was_there = rc == -EEXIST && run->statement->lenient;
+    bfs_err_format(&run->message, was_there ? "table %s already exists" : "table %s created",
+                   run->statement->table.text);
+    return was_there ? 0 : rc;
+}
+
+int bfs_run_define_draft(struct bfs_run *run, struct bfs_err *err)
+{
+    bfs_err_format(&run->message, "table %s defined", run->definition->name);
+    return define(run, err);
+}
+
+int bfs_run_drop_table(struct bfs_run *run, struct bfs_err *err)
+{
+    int rc = bfs_run_find_table(run, run->statement->table, err);
+    if (rc == 0)
+        rc = bfs_catalog_drop(run->table, false, err);
+    bool was_absent = rc == -ENOENT && run->statement->lenient;
+    bfs_err_format(&run->message, was_absent ? "table %s does not exist" : "table %s dropped",
+                   run->statement->table.text);
+    return was_absent ? 0 : rc;
+}
+
+int bfs_run_rename_table(struct bfs_run *run, struct bfs_err *err)
+{
+    struct bfs_sql_text name = run->statement->new_name;
+    run->place = name.place;
+    bfs_err_format(&run->message, "table %s renamed to %s", run->definition->name, name.text);
+    return bfs_catalog_rename(run->table, name.text, err);
+}
+
+int bfs_run_alter_options(struct bfs_run *run, struct bfs_err *err)
+{
+    struct bfs_setting *settings = settings_of(run->statement);
+    if (settings == NULL)
+        return bfs_err_memory(err);
+    int rc = bfs_table_set_options(run->table, settings, run->statement->options.count, err);
+    if (rc < 0)
+        point_at_option(run, err);
+    free(settings);
+    bfs_err_format(&run->message, "table %s altered", run->definition->name);
+    return rc;
+}

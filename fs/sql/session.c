@@ -1,0 +1,171 @@
+#include "fs/sql/session.h"
+
+#include "fs/sql/run.h"
+#include "fs/sql/script.h"
+#include "fs/table/report.h"
+
+struct bfs_sql_session {
+    struct bfs_sql_session_config config;
+    struct bfs_script script;
+    struct bfs_output output;
+    pid_t last_writer;
+    int failure_code; /* 0 until something fails */
+    struct bfs_err failure;
+    bool result_broke; /* while it was being read */
+};
+
+int bfs_sql_session_open(const struct bfs_sql_session_config *config, struct bfs_sql_session **out,
+                         struct bfs_err *err)
+{
+    struct bfs_sql_session *session = calloc(1, sizeof(*session));
+    *out = session;
+    if (session == NULL)
+        return bfs_err_memory(err);
+    session->config = *config;
+    if (config->table != NULL)
+        bfs_table_retain(config->table);
+    session->script.is_draft = config->input == BFS_SQL_SCHEMA;
+    session->script.has_table = config->table != NULL;
+    return 0;
+}
+
+/* Under the table that was found, else the one that was named, else the control file's own. */
+static void report(struct bfs_sql_session *session, struct bfs_table *table)
+{
+    struct bfs_store *store = session->config.store;
+    const char *name = session->script.statement.table.text;
+    struct bfs_table *named = NULL;
+    struct bfs_err missing;
+    if (table == NULL && name != NULL && bfs_catalog_find(store, name, &named, &missing) == 0)
+        table = named;
+    bfs_report(store, table != NULL ? table : session->config.table, session->last_writer,
+               &session->failure);
+    bfs_table_release(named);
+}
+
+/* Ends the session at a place in the current statement. table may be NULL. */
+static int fail(struct bfs_sql_session *session, int code, size_t place, struct bfs_table *table,
+                struct bfs_err *err)
+{
+    struct bfs_buffer excerpt = { 0 };
+    bfs_script_locate(&session->script, place, err, &excerpt);
+    session->failure_code = code;
+    session->failure = *err;
+    report(session, table);
+    if (session->config.keep_results) {
+        struct bfs_err second; /* the first failure is the one to return */
+        bfs_output_add_error(&session->output, err, bfs_buffer_slice(&excerpt), &second);
+    }
+    bfs_buffer_free(&excerpt);
+    bfs_script_free(&session->script);
+    return code;
+}
+
+static int keep_answer(struct bfs_output *output, struct bfs_run *run, struct bfs_err *err)
+{
+    struct bfs_result *result = run->result;
+    run->result = NULL;
+    if (result != NULL)
+        return bfs_output_add_result(output, result, err);
+    int rc =
+        run->message.text[0] == '\0' ? 0 : bfs_output_add_message(output, run->message.text, err);
+    if (rc < 0)
+        bfs_err_wrap(err, "%s, but then", run->message.text);
+    return rc;
+}
+
+static int run_statement(struct bfs_sql_session *session, struct bfs_err *err)
+{
+    const struct bfs_sql_statement *statement = &session->script.statement;
+    struct bfs_run run = { .store = session->config.store,
+                           .own_table = session->config.table,
+                           .statement = statement,
+                           .style = &session->output.style,
+                           .place = statement->place };
+    int rc = bfs_output_check_room(&session->output, err);
+    if (rc == 0)
+        rc = bfs_run_statement(&run, err);
+    if (rc == 0 && session->config.keep_results)
+        rc = keep_answer(&session->output, &run, err);
+    if (rc < 0)
+        fail(session, rc, run.place, run.table, err);
+    else if (statement->kind == BFS_SQL_SET_SESSION)
+        /* A client sends these ahead of its user's text, whose line numbers must not move. */
+        bfs_script_count_afresh(&session->script);
+    bfs_run_free(&run);
+    return rc;
+}
+
+static int run_ready(struct bfs_sql_session *session, bool at_end, struct bfs_err *err)
+{
+    for (;;) {
+        int rc = bfs_script_next(&session->script, at_end, err);
+        if (rc <= 0)
+            return rc == 0 ? 0 : fail(session, rc, session->script.error_place, NULL, err);
+        rc = run_statement(session, err);
+        if (rc < 0)
+            return rc;
+    }
+}
+
+static int repeat_failure(const struct bfs_sql_session *session, struct bfs_err *err)
+{
+    *err = session->failure;
+    return session->failure_code;
+}
+
+int bfs_sql_session_write(struct bfs_sql_session *session, struct bfs_slice text, pid_t pid,
+                          struct bfs_err *err)
+{
+    if (session->failure_code < 0)
+        return repeat_failure(session, err);
+    session->last_writer = pid;
+    int rc = bfs_script_add(&session->script, text, err);
+    return rc < 0 ? fail(session, rc, 0, NULL, err) : run_ready(session, false, err);
+}
+
+bool bfs_sql_session_has_tail(const struct bfs_sql_session *session)
+{
+    return session->failure_code == 0 && bfs_script_has_tail(&session->script);
+}
+
+int bfs_sql_session_finish(struct bfs_sql_session *session, bool killed, pid_t pid,
+                           struct bfs_err *err)
+{
+    if (!bfs_sql_session_has_tail(session))
+        return 0;
+    session->last_writer = pid;
+    if (!killed)
+        return run_ready(session, true, err);
+    bfs_err_format(err, "this statement did not run, as its writer was killed before the ';'; "
+                        "write it again");
+    return fail(session, -ECANCELED, session->script.statement.place, NULL, err);
+}
+
+int bfs_sql_session_read(struct bfs_sql_session *session, size_t size_bytes, struct bfs_buffer *out,
+                         struct bfs_err *err)
+{
+    size_t size_before = out->size;
+    int rc = bfs_output_read(&session->output, size_bytes, out, err);
+    if (rc < 0 && !session->result_broke) {
+        session->result_broke = true;
+        session->failure_code = rc;
+        session->failure = *err;
+        bfs_report(session->config.store, session->config.table, session->last_writer, err);
+        rc = bfs_output_read(&session->output, size_bytes, out, err);
+    }
+    /* A result that was cut short must not look complete to a reader that ignores the text. */
+    if (rc == 0 && session->result_broke && size_bytes > 0 && out->size == size_before)
+        return repeat_failure(session, err);
+    return rc;
+}
+
+void bfs_sql_session_close(struct bfs_sql_session *session)
+{
+    if (session == NULL)
+        return;
+    bfs_output_free(&session->output);
+    bfs_script_free(&session->script);
+    bfs_table_release(session->config.table);
+    free(session);
+}

@@ -1,0 +1,84 @@
+#include "fs/sql/show_create.h"
+
+#include "fs/sql/lexer.h"
+
+static void put_quoted(const char *text, char quote, struct bfs_buffer *out)
+{
+    bfs_buffer_put_u8(out, quote);
+    for (; *text != '\0'; text++) {
+        if (*text == quote)
+            bfs_buffer_put_u8(out, quote);
+        bfs_buffer_put_u8(out, *text);
+    }
+    bfs_buffer_put_u8(out, quote);
+}
+
+static void put_name(const char *name, struct bfs_buffer *out)
+{
+    struct bfs_slice text = bfs_slice_of(name);
+    struct bfs_token token = bfs_lexer_token(text, 0);
+    if (token.kind == BFS_TOKEN_WORD && token.text.size == text.size &&
+        !bfs_lexer_is_reserved(text))
+        bfs_buffer_put_text(out, name);
+    else
+        put_quoted(name, '`', out);
+}
+
+static void put_comment(const char *separator, const char *comment, struct bfs_buffer *out)
+{
+    if (comment == NULL || comment[0] == '\0')
+        return;
+    bfs_buffer_printf(out, "%sCOMMENT ", separator);
+    put_quoted(comment, '\'', out);
+}
+
+static void put_columns(const struct bfs_schema *schema, struct bfs_buffer *out)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        const struct bfs_field *field = &schema->fields[i];
+        bfs_buffer_put_text(out, i == 0 ? " (\n  " : ",\n  ");
+        put_name(field->name, out);
+        bfs_buffer_printf(out, " %s%s", bfs_type_name(field->type).text,
+                          field->not_null ? " NOT NULL" : "");
+        put_comment(" ", field->comment, out);
+    }
+    bfs_buffer_put_text(out, "\n)");
+}
+
+static void put_partitioning(const struct bfs_definition *definition, struct bfs_buffer *out)
+{
+    const struct bfs_partitioning *partitioning = &definition->partitioning;
+    for (size_t i = 0; i < partitioning->count; i++) {
+        bfs_buffer_put_text(out, i == 0 ? " PARTITIONED BY (" : ", ");
+        put_name(definition->schema->fields[partitioning->keys[i].column].name, out);
+    }
+    if (partitioning->count > 0)
+        bfs_buffer_put_text(out, ")");
+}
+
+static void put_options(const struct bfs_definition *definition, struct bfs_buffer *out)
+{
+    bfs_buffer_printf(out, " WITH (\n  'bucket.num' = '%lld'",
+                      (long long)definition->config.bucket_count);
+    for (size_t i = 0; i < definition->settings.count; i++) {
+        const struct bfs_setting *setting = &definition->settings.items[i];
+        if (strcmp(setting->name, "bucket.num") == 0)
+            continue;
+        bfs_buffer_put_text(out, ",\n  ");
+        put_quoted(setting->name, '\'', out);
+        bfs_buffer_put_text(out, " = ");
+        put_quoted(setting->value, '\'', out);
+    }
+    bfs_buffer_put_text(out, "\n)");
+}
+
+void bfs_sql_show_create(const struct bfs_definition *definition, struct bfs_buffer *out)
+{
+    bfs_buffer_put_text(out, "CREATE TABLE ");
+    put_name(definition->name, out);
+    put_columns(definition->schema, out);
+    put_comment(" ", definition->comment, out);
+    put_partitioning(definition, out);
+    put_options(definition, out);
+    bfs_buffer_put_text(out, ";\n");
+}

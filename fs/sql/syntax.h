@@ -1,0 +1,123 @@
+/* The syntax tree of one statement. It lives in an arena and borrows the statement's text.
+ * Every `place` is an offset into that text, for errors to point at. */
+#pragma once
+
+#include "layout/row/type.h"
+
+#define BFS_SQL_LIST(type) \
+    struct {               \
+        type *items;       \
+        size_t count;      \
+    }
+
+/* A name, or a string that is not a row's value: unquoted, valid UTF-8, and free of NULs. */
+struct bfs_sql_text {
+    const char *text; /* NULL where the statement left it out */
+    size_t place;
+};
+
+enum bfs_sql_expression_kind {
+    BFS_SQL_NULL,
+    BFS_SQL_BOOLEAN, /* text is "true" or "false" */
+    BFS_SQL_NUMBER,  /* text is as written, with its minus sign */
+    BFS_SQL_STRING,  /* text is unquoted, and may hold any bytes */
+    BFS_SQL_BYTES,   /* X'00ff'; text is the bytes */
+    BFS_SQL_TYPED,   /* DATE '2026-01-01'; text is the string, not yet checked against type */
+    BFS_SQL_COLUMN,  /* text is its name */
+    BFS_SQL_STAR,
+};
+
+struct bfs_sql_expression {
+    enum bfs_sql_expression_kind kind;
+    size_t place;
+    struct bfs_slice text;
+    struct bfs_type type;
+    const char *qualifier; /* the table before a column or a star, or NULL */
+};
+
+struct bfs_sql_expressions {
+    struct bfs_sql_expression *items;
+    size_t count;
+};
+
+struct bfs_sql_column {
+    struct bfs_sql_text name;
+    struct bfs_type type;
+    bool not_null;
+    struct bfs_sql_text comment;
+};
+
+struct bfs_sql_option {
+    struct bfs_sql_text name;
+    struct bfs_sql_text value; /* left out to reset it */
+};
+
+struct bfs_sql_assignment {
+    struct bfs_sql_text column;
+    struct bfs_sql_expression value;
+};
+
+struct bfs_sql_create {
+    BFS_SQL_LIST(struct bfs_sql_column) columns;
+    BFS_SQL_LIST(struct bfs_sql_text) partition_keys;
+    struct bfs_sql_text comment;
+};
+
+/* The rows stay text, so that a large INSERT has no large tree. bfs_parse_row() reads one. */
+struct bfs_sql_insert {
+    BFS_SQL_LIST(struct bfs_sql_text) columns;
+    size_t rows_place;
+    size_t row_count;
+};
+
+struct bfs_sql_select_item {
+    struct bfs_sql_expression expression;
+    struct bfs_sql_text alias;
+};
+
+struct bfs_sql_select {
+    BFS_SQL_LIST(struct bfs_sql_select_item) items;
+    struct bfs_sql_text table_alias;
+    uint64_t limit; /* UINT64_MAX for none */
+};
+
+struct bfs_sql_call {
+    struct bfs_sql_text procedure; /* without "sys." */
+    struct bfs_sql_expressions arguments;
+};
+
+enum bfs_sql_kind {
+    BFS_SQL_EMPTY,
+    BFS_SQL_CREATE_TABLE,
+    BFS_SQL_DEFINE_DRAFT,
+    BFS_SQL_DROP_TABLE,
+    BFS_SQL_RENAME_TABLE,
+    BFS_SQL_ALTER_OPTIONS,
+    BFS_SQL_ADD_PARTITION,
+    BFS_SQL_DROP_PARTITION,
+    BFS_SQL_INSERT,
+    BFS_SQL_SELECT,
+    BFS_SQL_SHOW_TABLES,
+    BFS_SQL_SHOW_PARTITIONS,
+    BFS_SQL_SHOW_CREATE,
+    BFS_SQL_DESCRIBE,
+    BFS_SQL_CALL,
+    BFS_SQL_SET_SESSION,
+};
+
+struct bfs_sql_statement {
+    enum bfs_sql_kind kind;
+    struct bfs_slice text;
+    size_t place;
+    struct bfs_sql_text table; /* left out for the control file's own table */
+    bool lenient;              /* IF EXISTS or IF NOT EXISTS */
+    BFS_SQL_LIST(struct bfs_sql_option) options;
+    BFS_SQL_LIST(struct bfs_sql_assignment) partition;
+    union {
+        struct bfs_sql_create create;
+        struct bfs_sql_insert insert;
+        struct bfs_sql_select select;
+        struct bfs_sql_call call;
+        struct bfs_sql_text new_name;
+    };
+};
