@@ -90,7 +90,7 @@ static void end_record(struct bfs_framer *framer)
 
 static inline struct bfs_slice strip(const struct bfs_framer *framer, struct bfs_slice text)
 {
-    if (framer->framing == BFS_FRAMING_VERBATIM)
+    if (framer->framing == BFS_FRAMING_VERBATIM || text.data == NULL)
         return text;
     if (bfs_starts_with_mark(text))
         text = (struct bfs_slice){ text.data + BFS_MARK_BYTES, text.size - BFS_MARK_BYTES };

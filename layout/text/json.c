@@ -44,7 +44,7 @@ static size_t read_escape(struct bfs_slice text, uint32_t *code_point)
 {
     static const char letters[] = "\"\\/bfnrt";
     static const char meanings[] = "\"\\/\b\f\n\r\t";
-    const char *letter = text.size < 2 ? NULL : memchr(letters, text.data[1], strlen(letters));
+    const char *letter = text.size < 2 ? NULL : memchr(letters, text.data[1], sizeof(letters) - 1);
     if (letter != NULL) {
         *code_point = (uint8_t)meanings[letter - letters];
         return 2;
@@ -104,7 +104,7 @@ static inline bool take_digits(struct bfs_json_reader *reader)
     return found;
 }
 
-static bool take_number(struct bfs_json_reader *reader)
+static inline bool take_numeral(struct bfs_json_reader *reader)
 {
     take_adjacent(reader, '-');
     if (!take_adjacent(reader, '0') && !take_digits(reader))
@@ -116,6 +116,15 @@ static bool take_number(struct bfs_json_reader *reader)
     if (!take_adjacent(reader, '+'))
         take_adjacent(reader, '-');
     return take_digits(reader);
+}
+
+static inline int take_number(struct bfs_json_reader *reader, struct bfs_err *err)
+{
+    struct bfs_json_reader ahead = { reader->text, reader->at };
+    if (!take_numeral(&ahead))
+        return bfs_json_unexpected(reader, "a value", err);
+    reader->at = ahead.at;
+    return 0;
 }
 
 static int take_word(struct bfs_json_reader *reader, const char *word, struct bfs_err *err)
@@ -179,21 +188,16 @@ static int take_nested(struct bfs_json_reader *reader, int depth, struct bfs_err
     case 'n':
         return take_word(reader, "null", err);
     default:
-        break;
+        return take_number(reader, err);
     }
-    size_t start = reader->at;
-    if (take_number(reader))
-        return 0;
-    reader->at = start;
-    return bfs_json_unexpected(reader, "a value", err);
 }
 
 int bfs_json_take_value(struct bfs_json_reader *reader, struct bfs_slice *value,
                         struct bfs_err *err)
 {
-    bfs_json_peek(reader);
+    bool number = bfs_is_digit(bfs_json_peek(reader));
     size_t start = reader->at;
-    int rc = take_nested(reader, 0, err);
+    int rc = number ? take_number(reader, err) : take_nested(reader, 0, err);
     if (rc == 0)
         *value = (struct bfs_slice){ reader->text.data + start, reader->at - start };
     return rc;

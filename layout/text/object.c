@@ -7,9 +7,38 @@
 
 struct bfs_object_key {
     struct bfs_slice name;
+    char spelling[BFS_BLOCK_BYTES]; /* the name in quotes, and a colon */
+    size_t spelling_size;           /* 0 if that is too long or needs an escape */
     size_t follower;
     uint64_t last_object; /* that had this key */
 };
+
+static void spell(struct bfs_object_key *key)
+{
+    struct bfs_slice name = key->name;
+    if (name.size + 3 > BFS_BLOCK_BYTES ||
+        bfs_scan_find(name, 0, bfs_class_json_special) < name.size)
+        return;
+    key->spelling[0] = '"';
+    memcpy(key->spelling + 1, name.data, name.size);
+    key->spelling[name.size + 1] = '"';
+    key->spelling[name.size + 2] = ':';
+    key->spelling_size = name.size + 3;
+}
+
+static inline bool take_spelling(struct bfs_json_reader *json, const struct bfs_object_key *key)
+{
+    size_t size = key->spelling_size;
+    size_t left = json->text.size - json->at;
+    const char *at = json->text.data + json->at;
+    if (size == 0 || left < size)
+        return false;
+    if (left >= BFS_BLOCK_BYTES ? !bfs_scan_same_start(at, key->spelling, size)
+                                : memcmp(at, key->spelling, size) != 0)
+        return false;
+    json->at += size;
+    return true;
+}
 
 static int prepare(struct bfs_object_reader *reader, const struct bfs_schema *schema,
                    struct bfs_err *err)
@@ -19,6 +48,7 @@ static int prepare(struct bfs_object_reader *reader, const struct bfs_schema *sc
         return bfs_err_memory(err);
     for (size_t i = 0; i < schema->count; i++) {
         reader->keys[i].name = bfs_slice_of(schema->fields[i].name);
+        spell(&reader->keys[i]);
         reader->keys[i].follower = (i + 1) % schema->count;
     }
     return 0;
@@ -46,23 +76,16 @@ static int take_hard_string(struct bfs_object_reader *reader, struct bfs_json_re
     return 0;
 }
 
-static inline bool same_name(struct bfs_slice key, struct bfs_slice name)
-{
-    if (key.size != name.size)
-        return false;
-    for (size_t i = 0; i < key.size; i++) {
-        if (key.data[i] != name.data[i])
-            return strncasecmp(key.data, name.data, key.size) == 0;
-    }
-    return true;
-}
-
 /* Returns the column that the next key names. */
 static inline int take_key(struct bfs_object_reader *reader, const struct bfs_schema *schema,
                            struct bfs_json_reader *json, size_t previous, struct bfs_err *err)
 {
     if (bfs_json_peek(json) != '"')
         return bfs_json_unexpected(json, "a key in double quotes", err);
+    size_t expected = reader->keys[previous].follower;
+    if (take_spelling(json, &reader->keys[expected]))
+        return (int)expected;
+
     struct bfs_slice key;
     int rc = bfs_json_take_plain_string(json, &key) ? 0 : take_hard_string(reader, json, &key, err);
     if (rc < 0)
@@ -70,8 +93,7 @@ static inline int take_key(struct bfs_object_reader *reader, const struct bfs_sc
     if (!bfs_json_take(json, ':'))
         return bfs_json_unexpected(json, "a colon", err);
 
-    size_t expected = reader->keys[previous].follower;
-    if (same_name(key, reader->keys[expected].name))
+    if (bfs_slice_is_word(key, schema->fields[expected].name))
         return (int)expected;
     int index = bfs_schema_require(schema, key, err);
     if (index >= 0)
@@ -108,20 +130,20 @@ static int set_compact(struct bfs_batch *batch, size_t index, struct bfs_slice v
 static int read_unquoted(struct bfs_json_reader *json, struct bfs_batch *batch, size_t index,
                          struct bfs_err *err)
 {
-    struct bfs_type type = batch->schema->fields[index].type;
+    enum bfs_kind kind = batch->schema->fields[index].type.kind;
     struct bfs_slice value;
     size_t start = json->at;
     if (bfs_json_take_value(json, &value, err) < 0 &&
-        (bfs_type_storage(type) != BFS_STORAGE_REAL || json->at != start ||
+        ((kind != BFS_FLOAT && kind != BFS_DOUBLE) || json->at != start ||
          !take_unlawful_real(json, &value))) {
         bfs_target_blame(batch, index, err);
         return -EINVAL;
     }
     if (value.data[0] == 'n')
         return bfs_target_set_null(batch, index, err);
-    if (type.kind == BFS_STRING || type.kind == BFS_JSON)
+    if (kind == BFS_STRING || kind == BFS_JSON)
         return set_compact(batch, index, value, err);
-    if (type.kind != BFS_BYTES)
+    if (kind != BFS_BYTES)
         return bfs_target_set_parsed(batch, index, value, false, err);
     bfs_err_format(err, "'%s' is not a valid BYTES; write a string of base64",
                    bfs_show(value).text);

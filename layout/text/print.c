@@ -42,7 +42,7 @@ static size_t put_json_character(struct bfs_slice rest, struct bfs_buffer *out)
         bfs_buffer_put(out, rest.data, size);
         return size;
     }
-    const char *known = memchr(escaped, rest.data[0], strlen(escaped));
+    const char *known = memchr(escaped, rest.data[0], sizeof(escaped) - 1);
     if (known == NULL) {
         bfs_buffer_printf(out, "\\u%04x", (unsigned)rest.data[0]);
         return 1;
@@ -66,11 +66,41 @@ void bfs_print_json_string(struct bfs_slice text, struct bfs_buffer *out)
 }
 
 /* JSON has no NaN or Infinity, so they are strings, like dates and times. */
-static bool is_json_string(struct bfs_type type, const struct bfs_value *value)
+static inline bool is_json_string(const struct bfs_type *type, const struct bfs_column *column,
+                                  size_t row)
 {
-    if (bfs_type_storage(type) == BFS_STORAGE_REAL)
-        return !isfinite(value->real);
-    return type.kind >= BFS_DATE && type.kind <= BFS_TIMESTAMP_LTZ;
+    if (column->storage == BFS_STORAGE_REAL)
+        return !isfinite(column->reals[row]);
+    return type->kind >= BFS_DATE && type->kind <= BFS_TIMESTAMP_LTZ;
+}
+
+/* Copies just the member in use: a whole value from bfs_column_get() is written in parts and then
+ * copied in wider ones, which stalls the processor for longer than the printing takes. */
+static inline void put_scalar_cell(const struct bfs_type *type, const struct bfs_column *column,
+                                   size_t row, bool quoted, struct bfs_buffer *out)
+{
+    char *room = bfs_buffer_reserve(out, BFS_SCALAR_TEXT_BYTES + 2);
+    if (room == NULL)
+        return;
+    struct bfs_value value;
+    value.null = false;
+    if (column->storage == BFS_STORAGE_INTEGER)
+        value.integer = column->integers[row];
+    else if (column->storage == BFS_STORAGE_REAL)
+        value.real = column->reals[row];
+    else
+        value.decimal = column->decimals[row];
+    room[0] = '"';
+    size_t size = quoted + bfs_print_scalar(*type, &value, room + quoted);
+    room[size] = '"';
+    out->size += size + quoted;
+}
+
+static void put_quoted_base64(struct bfs_slice bytes, struct bfs_buffer *out)
+{
+    bfs_buffer_put_u8(out, '"');
+    bfs_base64_encode(bytes, out);
+    bfs_buffer_put_u8(out, '"');
 }
 
 static inline void put_json_text(struct bfs_slice cell, struct bfs_buffer *out)
@@ -85,24 +115,24 @@ static inline void put_json_text(struct bfs_slice cell, struct bfs_buffer *out)
     out->size += cell.size + 2;
 }
 
-static inline void put_json_cell(struct bfs_type type, const struct bfs_column *column, size_t row,
-                                 struct bfs_buffer *out)
+static inline void put_json_cell(const struct bfs_type *type, const struct bfs_column *column,
+                                 size_t row, struct bfs_buffer *out)
 {
     if (column->nulls[row]) {
         bfs_buffer_put_text(out, "null");
         return;
     }
-    if (type.kind == BFS_STRING) {
-        put_json_text(bfs_column_bytes(column, row), out);
+    if (column->storage != BFS_STORAGE_BYTES) {
+        put_scalar_cell(type, column, row, is_json_string(type, column, row), out);
         return;
     }
-    struct bfs_value value = bfs_column_get(column, row);
-    bool quoted = type.kind == BFS_BYTES || is_json_string(type, &value);
-    if (quoted)
-        bfs_buffer_put_u8(out, '"');
-    bfs_print_value(type, &value, out);
-    if (quoted)
-        bfs_buffer_put_u8(out, '"');
+    struct bfs_slice cell = bfs_column_bytes(column, row);
+    if (type->kind == BFS_STRING)
+        put_json_text(cell, out);
+    else if (type->kind == BFS_BYTES)
+        put_quoted_base64(cell, out);
+    else
+        bfs_buffer_put(out, cell.data, cell.size);
 }
 
 /* What goes before each value: `{"dt":`, `,"id":` and so on. */
@@ -148,7 +178,7 @@ static void put_json_rows(const struct bfs_batch *batch, size_t first_row, size_
     for (size_t row = first_row; row < end_row && !out->failed; row++) {
         for (size_t i = 0; i < schema->count; i++) {
             put_key(&keys, i, out);
-            put_json_cell(schema->fields[i].type, &batch->columns[i], row, out);
+            put_json_cell(&schema->fields[i].type, &batch->columns[i], row, out);
         }
         if (schema->count == 0)
             bfs_buffer_put_u8(out, '{');
@@ -197,26 +227,27 @@ static void put_csv_bytes(struct bfs_slice bytes, struct bfs_buffer *out)
     if (text.size > 0 && !bfs_cell_is_null_word(text))
         return;
     out->size = start;
-    bfs_buffer_put_u8(out, '"');
-    bfs_base64_encode(bytes, out);
-    bfs_buffer_put_u8(out, '"');
+    put_quoted_base64(bytes, out);
 }
 
 static inline void put_csv_cell(const struct bfs_batch *batch, size_t index, size_t row,
                                 struct bfs_buffer *out)
 {
     const struct bfs_field *field = &batch->schema->fields[index];
-    struct bfs_value value = bfs_column_get(&batch->columns[index], row);
-    if (value.null)
+    const struct bfs_column *column = &batch->columns[index];
+    if (column->nulls[row])
         return;
-    if (batch->columns[index].storage != BFS_STORAGE_BYTES)
-        put_scalar(field->type, &value, out);
-    else if (field->type.kind == BFS_BYTES)
-        put_csv_bytes(value.bytes, out);
-    else if (batch->schema->count == 1 && bfs_slice_equal(value.bytes, bfs_slice_of(field->name)))
-        put_csv_quoted(value.bytes, out); /* or it would be the header, repeated */
+    if (column->storage != BFS_STORAGE_BYTES) {
+        put_scalar_cell(&field->type, column, row, false, out);
+        return;
+    }
+    struct bfs_slice cell = bfs_column_bytes(column, row);
+    if (field->type.kind == BFS_BYTES)
+        put_csv_bytes(cell, out);
+    else if (batch->schema->count == 1 && bfs_slice_equal(cell, bfs_slice_of(field->name)))
+        put_csv_quoted(cell, out); /* or it would be the header, repeated */
     else
-        put_csv_text(value.bytes, out);
+        put_csv_text(cell, out);
 }
 
 void bfs_print_header(const struct bfs_schema *schema, struct bfs_buffer *out)

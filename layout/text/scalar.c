@@ -20,17 +20,14 @@ static char *print_word(const char *word, char *out)
     return mempcpy(out, word, strlen(word));
 }
 
-/* Prints count digits with a point after the first `before` of them. */
-static char *print_with_point(uint64_t digits, int count, int before, char *out)
+/* Prints count digits with a point before the last `after` of them. */
+static inline char *print_with_point(uint64_t digits, int count, int after, char *out)
 {
-    char *end = bfs_digits_print_padded(digits, count, out + 1);
-    char moved = '.';
-    for (int i = before; i >= 0; i--) {
-        char displaced = out[i];
-        out[i] = moved;
-        moved = displaced;
-    }
-    return end;
+    out = bfs_digits_print_padded(digits / bfs_powers_of_ten[after], count - after, out);
+    if (after == 0)
+        return out;
+    *out++ = '.';
+    return bfs_digits_print_padded(digits % bfs_powers_of_ten[after], after, out);
 }
 
 static char *print_real(double value, bool single, char *out)
@@ -45,9 +42,8 @@ static char *print_real(double value, bool single, char *out)
     struct bfs_shortest decimal = bfs_shortest_decimal(fabs(value), single);
     int count = bfs_digits_count(decimal.digits);
     int exponent = decimal.exponent + count - 1;
-    *out = '0';
     if (exponent < LOWEST_PLAIN_EXPONENT || exponent > HIGHEST_PLAIN_EXPONENT) {
-        out = print_with_point(decimal.digits, count, 1, out) - (count == 1);
+        out = print_with_point(decimal.digits, count, count - 1, out);
         *out++ = 'e';
         return bfs_digits_print_signed(exponent, out);
     }
@@ -57,7 +53,7 @@ static char *print_real(double value, bool single, char *out)
     }
     if (exponent < 0)
         return bfs_digits_print_padded(decimal.digits, -decimal.exponent, print_word("0.", out));
-    return print_with_point(decimal.digits, count, exponent + 1, out);
+    return print_with_point(decimal.digits, count, -decimal.exponent, out);
 }
 
 static char *print_decimal(bfs_int128 value, int scale, char *out)

@@ -42,6 +42,13 @@ BFS_SCAN_INLINE bfs_block bfs_block_load(const char *bytes)
     return block;
 }
 
+/* Whether two whole blocks agree in their first size bytes. */
+BFS_SCAN_INLINE bool bfs_scan_same_start(const char *left, const char *right, size_t size)
+{
+    unsigned differing = bfs_block_bits(bfs_block_load(left) != bfs_block_load(right));
+    return (differing & ((1U << size) - 1)) == 0;
+}
+
 /* A bit for each of up to sixteen bytes from `at`, which is inside text. Reads only text. */
 BFS_SCAN_INLINE unsigned bfs_scan_bits(struct bfs_slice text, size_t at, bfs_byte_class *class,
                                        char byte)

@@ -38,11 +38,11 @@ static inline bool means_null(struct bfs_slice text)
 int bfs_target_set_parsed(struct bfs_batch *batch, size_t index, struct bfs_slice text, bool quoted,
                           struct bfs_err *err)
 {
-    struct bfs_type type = batch->schema->fields[index].type;
-    bool literal = type.kind == BFS_BYTES && quoted && text.size % 4 == 0;
+    const struct bfs_type *type = &batch->schema->fields[index].type;
+    bool literal = type->kind == BFS_BYTES && quoted && text.size % 4 == 0;
     if (!literal && means_null(text))
         return bfs_target_set_null(batch, index, err);
-    int rc = bfs_cell_parse(type, text, &batch->columns[index], batch->rows, err);
+    int rc = bfs_cell_parse(*type, text, &batch->columns[index], batch->rows, err);
     if (rc == -EINVAL)
         bfs_target_blame(batch, index, err);
     return rc;
