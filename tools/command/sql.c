@@ -6,7 +6,7 @@
 #include "tools/command/command.h"
 #include "tools/command/control.h"
 #include "tools/command/grid.h"
-#include "tools/command/script.h"
+#include "tools/command/statements.h"
 #include "tools/command/terminal.h"
 
 enum {
@@ -28,7 +28,7 @@ static const char *const format_names[] = {
 struct client {
     enum format format;
     struct bfs_control *control;
-    struct bfs_script script;
+    struct bfs_statements statements;
     struct bfs_grid *grid; /* of the result being drawn */
 };
 
@@ -109,7 +109,7 @@ static int show_unclosed(const struct client *client, struct bfs_err *err)
 {
     struct bfs_buffer text = { 0 };
     bfs_buffer_printf(&text, "ERROR: %s\n", err->text);
-    bfs_script_point(&client->script, &text);
+    bfs_statements_point(&client->statements, &text);
     int rc = text.failed ? -EINVAL : print_lines(bfs_buffer_slice(&text), stderr, err);
     bfs_buffer_free(&text);
     return rc < 0 ? rc : -ECANCELED;
@@ -119,7 +119,7 @@ static int run_complete_statements(struct client *client, bool at_end, struct bf
 {
     for (;;) {
         struct bfs_slice statement;
-        int rc = bfs_script_next(&client->script, at_end, &statement, err);
+        int rc = bfs_statements_next(&client->statements, at_end, &statement, err);
         if (rc <= 0)
             return rc == -EINVAL ? show_unclosed(client, err) : rc;
         rc = bfs_control_run(client->control, statement, show_frame, client, err);
@@ -136,13 +136,13 @@ static int run_standard_input(struct client *client, struct bfs_err *err)
     if (isatty(STDIN_FILENO))
         fputs("End each statement with ';'. Ctrl-D or an error ends the session.\n", stderr);
     for (;;) {
-        char *room = bfs_buffer_reserve(&client->script.text, READ_BYTES);
+        char *room = bfs_buffer_reserve(&client->statements.text, READ_BYTES);
         if (room == NULL)
             return bfs_err_memory(err);
         ssize_t size = TEMP_FAILURE_RETRY(read(STDIN_FILENO, room, READ_BYTES));
         if (size < 0)
             return bfs_err_system(err, -errno, "cannot read standard input");
-        client->script.text.size += (size_t)size;
+        client->statements.text.size += (size_t)size;
         int rc = run_complete_statements(client, size == 0, err);
         if (rc < 0 || size == 0)
             return rc;
@@ -151,7 +151,7 @@ static int run_standard_input(struct client *client, struct bfs_err *err)
 
 static int run_text(struct client *client, const char *text, struct bfs_err *err)
 {
-    bfs_buffer_put_text(&client->script.text, text);
+    bfs_buffer_put_text(&client->statements.text, text);
     return run_complete_statements(client, true, err);
 }
 
@@ -173,7 +173,7 @@ static int run(char **words)
     if (rc == 0)
         rc = text != NULL ? run_text(&client, text, &err) : run_standard_input(&client, &err);
     bfs_control_close(client.control);
-    bfs_buffer_free(&client.script.text);
+    bfs_buffer_free(&client.statements.text);
     return rc == -ECANCELED ? EXIT_FAILURE : bfs_command_exit(rc, &err);
 }
 
