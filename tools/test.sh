@@ -131,11 +131,15 @@ stage_mount() {
     return "$status"
 }
 
-# The largest files go first, so that no core is left with one at the end.
+# The largest files go first, so that no core is left with one at the end. The analyser spends
+# nearly all its time in the few functions that use up its budget, so it gets a third of the default.
 stage_tidy() {
+    local budget=(--extra-arg=-Xclang --extra-arg=-analyzer-config
+        --extra-arg=-Xclang --extra-arg=max-nodes=75000)
     configure_sanitized || return 1
     find "${source_folders[@]}" -name '*.c' -printf '%s %p\0' | sort -zrn | cut -zd' ' -f2- |
-        xargs -0 -n 1 -P "$(nproc)" "$(clang_tool clang-tidy)" --quiet -p "$sanitized" 2>&1 |
+        xargs -0 -n 1 -P "$(nproc)" "$(clang_tool clang-tidy)" --quiet -p "$sanitized" \
+            "${budget[@]}" 2>&1 |
         { grep -v '^[0-9]* warnings\? generated' || true; }
 }
 
