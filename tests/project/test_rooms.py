@@ -1,0 +1,54 @@
+"""Each folder of C knows only those beneath it, and each library is known to one folder."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+ROOMS = ["tools/", "fs/mount/", "fs/sql/", "fs/service/", "fs/table/", "index/", "layout/"]
+INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
+
+
+def sources():
+    folders = {room.split("/")[0] for room in ROOMS}
+    paths = (path for folder in folders for path in (ROOT / folder).rglob("*.[ch]"))
+    return {str(path.relative_to(ROOT)): path.read_text() for path in paths}
+
+
+def includes():
+    """(file, header, whether it is quoted) for every #include of the product."""
+    found = [(name, header, mark == '"')
+             for name, text in sources().items() for mark, header in INCLUDE.findall(text)]
+    assert found
+    return found
+
+
+def depth(name):
+    return next((i for i, room in enumerate(ROOMS) if name.startswith(room)), None)
+
+
+def test_every_source_file_is_in_a_room():
+    assert {depth(name) for name in sources()} == set(range(len(ROOMS)))
+
+
+def test_includes_are_written_from_the_root():
+    assert [(name, header) for name, header, quoted in includes()
+            if quoted and (depth(header) is None or ".." in header)] == []
+
+
+def test_includes_point_only_down():
+    assert [(name, header) for name, header, _ in includes()
+            if depth(header) is not None and depth(header) < depth(name)] == []
+
+
+@pytest.mark.parametrize("library, room", [("lmdb", "index/"), ("fuse", "fs/mount/")])
+def test_a_library_is_included_by_one_room(library, room):
+    users = {name for name, header, quoted in includes() if not quoted and library in header}
+    assert {ROOMS[depth(name)] for name in users} == {room}
+
+
+def test_layout_knows_no_threads():
+    threads = re.compile(r"\bpthread[_.]|<threads\.h>|<semaphore\.h>")
+    assert [name for name, text in sources().items()
+            if name.startswith("layout/") and threads.search(text)] == []
