@@ -60,3 +60,17 @@ static inline bool bfs_array_grow(void *items_address, size_t *capacity, size_t 
         if ((array)->count > 1)                                                                  \
             qsort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare); \
     } while (0)
+
+/* The first index in [0, count) for which `before`, an expression in `at`, is false. */
+#define BFS_LOWER_BOUND(count, before)             \
+    ({                                             \
+        size_t low = 0;                            \
+        for (size_t high = (count); low < high;) { \
+            size_t at = low + (high - low) / 2;    \
+            if (before)                            \
+                low = at + 1;                      \
+            else                                   \
+                high = at;                         \
+        }                                          \
+        low;                                       \
+    })

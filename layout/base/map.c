@@ -40,9 +40,14 @@ void *bfs_map_get(const struct bfs_map *map, struct bfs_slice key)
     return map->count == 0 ? NULL : probe(map, key, XXH3_64bits(key.data, key.size))->value;
 }
 
+bool bfs_map_reserve(struct bfs_map *map)
+{
+    return (map->count + 1) * 2 <= map->capacity || grow(map);
+}
+
 bool bfs_map_put(struct bfs_map *map, struct bfs_slice key, void *value)
 {
-    if ((map->count + 1) * 2 > map->capacity && !grow(map))
+    if (!bfs_map_reserve(map))
         return false;
     uint64_t hash = XXH3_64bits(key.data, key.size);
     struct bfs_map_slot *slot = probe(map, key, hash);

@@ -180,3 +180,26 @@ void bfs_batch_keep(struct bfs_batch *batch, const uint32_t *indices, size_t cou
         copy_cells(&batch->columns[i], 0, &batch->columns[i], indices, count);
     batch->rows = count;
 }
+
+void bfs_batch_cut(struct bfs_batch *batch, size_t first_row, size_t count)
+{
+    size_t from = first_row + count;
+    size_t moved = batch->rows - from;
+    for (size_t i = 0; count > 0 && i < batch->schema->count; i++) {
+        struct bfs_column *column = &batch->columns[i];
+        memmove(column->nulls + first_row, column->nulls + from, moved);
+        if (column->storage != BFS_STORAGE_BYTES) {
+            size_t width = bfs_column_width(column->storage);
+            char *values = column->values;
+            memmove(values + first_row * width, values + from * width, moved * width);
+            continue;
+        }
+        uint32_t *offsets = column->offsets;
+        uint32_t removed_bytes = offsets[from] - offsets[first_row];
+        memmove(column->bytes + offsets[first_row], column->bytes + offsets[from],
+                offsets[batch->rows] - offsets[from]);
+        for (size_t j = 1; j <= moved; j++)
+            offsets[first_row + j] = offsets[from + j] - removed_bytes;
+    }
+    batch->rows -= count;
+}

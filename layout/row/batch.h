@@ -49,6 +49,8 @@ int bfs_batch_gather(struct bfs_batch *batch, const struct bfs_batch *source,
                      const uint32_t *indices, size_t count, struct bfs_err *err);
 /* Keeps only the rows at the given rising indices. */
 void bfs_batch_keep(struct bfs_batch *batch, const uint32_t *indices, size_t count);
+/* Removes count rows from first_row on. */
+void bfs_batch_cut(struct bfs_batch *batch, size_t first_row, size_t count);
 
 /* The size of one entry of a column's `values`. */
 static inline size_t bfs_column_width(enum bfs_storage storage)

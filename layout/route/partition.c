@@ -1,0 +1,187 @@
+#include "layout/route/partition.h"
+
+#include "layout/base/limits.h"
+#include "layout/base/utf8.h"
+#include "layout/route/percent.h"
+#include "layout/text/cell.h"
+#include "layout/text/print.h"
+
+#define NULL_WORD "__HIVE_DEFAULT_PARTITION__"
+
+/* Hive's list, with the characters that it adds on Windows except the space. */
+static bool is_unsafe(unsigned char byte)
+{
+    return byte < 0x20 || byte == 0x7F || strchr("\"#%'*/:=?\\{}[]^<>|", byte) != NULL;
+}
+
+static void put_escaped(struct bfs_slice text, struct bfs_buffer *out)
+{
+    while (text.size > 0) {
+        size_t size = bfs_utf8_character_size(text);
+        if (size == 0 || is_unsafe(text.data[0]) || bfs_utf8_is_control(text)) {
+            bfs_percent_put(text.data[0], out);
+            size = 1;
+        } else {
+            bfs_buffer_put(out, text.data, size);
+        }
+        text.data += size;
+        text.size -= size;
+    }
+}
+
+/* Engines read these words as NULL, unless a letter of them is escaped. */
+static void put_value(struct bfs_slice text, struct bfs_buffer *out)
+{
+    if (bfs_slice_is_word(text, "NULL") || bfs_slice_is_word(text, NULL_WORD)) {
+        bfs_percent_put(text.data[0], out);
+        text.data++;
+        text.size--;
+    }
+    put_escaped(text, out);
+}
+
+int bfs_partition_name_part(const struct bfs_field *field, const struct bfs_value *value,
+                            struct bfs_buffer *out, struct bfs_err *err)
+{
+    size_t start = out->size;
+    put_escaped(bfs_slice_of(field->name), out);
+    bfs_buffer_put_u8(out, '=');
+    if (value->null) {
+        bfs_buffer_put_text(out, NULL_WORD);
+    } else if (field->type.kind == BFS_STRING) {
+        put_value(value->bytes, out);
+    } else {
+        struct bfs_buffer text = { 0 };
+        bfs_print_value(field->type, value, &text);
+        put_value(bfs_buffer_slice(&text), out);
+        out->failed |= text.failed;
+        bfs_buffer_free(&text);
+    }
+
+    struct bfs_slice part = { out->data + start, out->size - start };
+    if (!out->failed && part.size > BFS_MAX_NAME_BYTES)
+        return bfs_err_set(err, -EINVAL,
+                           "column '%s': the partition name %s takes %zu bytes, over the limit of "
+                           "%d bytes for a path name; use a shorter value",
+                           field->name, bfs_show(part).text, part.size, BFS_MAX_NAME_BYTES);
+    return bfs_buffer_check(out, err);
+}
+
+static int name_key(const struct bfs_partition_key *key, const struct bfs_batch *batch, size_t row,
+                    struct bfs_buffer *out, struct bfs_err *err)
+{
+    struct bfs_value value = bfs_column_get(&batch->columns[key->column], row);
+    return bfs_partition_name_part(&batch->schema->fields[key->column], &value, out, err);
+}
+
+int bfs_partition_name(const struct bfs_partitioning *partitioning, const struct bfs_batch *batch,
+                       size_t row, struct bfs_buffer *out, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < partitioning->count; i++) {
+        if (i > 0)
+            bfs_buffer_put_u8(out, '/');
+        rc = name_key(&partitioning->keys[i], batch, row, out, err);
+    }
+    return rc;
+}
+
+/* By bits, since 0.0 and -0.0 have different names. */
+static bool same_cell(const struct bfs_column *column, size_t left, size_t right)
+{
+    if (column->nulls[left] != column->nulls[right])
+        return false;
+    if (column->storage == BFS_STORAGE_BYTES)
+        return bfs_slice_equal(bfs_column_bytes(column, left), bfs_column_bytes(column, right));
+    if (column->storage == BFS_STORAGE_DECIMAL)
+        return column->decimals[left] == column->decimals[right];
+    return memcmp(&column->integers[left], &column->integers[right], sizeof(int64_t)) == 0;
+}
+
+size_t bfs_partition_run_end(const struct bfs_partitioning *partitioning,
+                             const struct bfs_batch *batch, size_t row, size_t end)
+{
+    if (partitioning->count == 0)
+        return end;
+    for (size_t next = row + 1; next < end; next++) {
+        for (size_t i = 0; i < partitioning->count; i++) {
+            if (!same_cell(&batch->columns[partitioning->keys[i].column], row, next))
+                return next;
+        }
+    }
+    return end;
+}
+
+static int parse_value(const struct bfs_field *field, struct bfs_slice escaped,
+                       struct bfs_column *column, struct bfs_err *err)
+{
+    if (bfs_slice_equal(escaped, bfs_slice_of(NULL_WORD))) {
+        bfs_column_fill_null(column, 0, 1);
+        if (field->not_null)
+            return bfs_err_set(err, -EINVAL, "it is NOT NULL; give it a value");
+        return 0;
+    }
+    struct bfs_buffer text = { 0 };
+    bfs_percent_decode(escaped, &text);
+    int rc = bfs_buffer_check(&text, err);
+    if (rc == 0)
+        rc = bfs_cell_parse(field->type, bfs_buffer_slice(&text), column, 0, err);
+    bfs_buffer_free(&text);
+    return rc;
+}
+
+static int parse_part(const struct bfs_partition_key *key, struct bfs_slice part,
+                      struct bfs_batch *batch, struct bfs_err *err)
+{
+    const struct bfs_field *field = &batch->schema->fields[key->column];
+    struct bfs_slice value = part;
+    struct bfs_slice column_name;
+    if (!bfs_slice_split(&value, '=', &column_name))
+        return bfs_err_set(err, -EINVAL, "'%s' is not a partition's name; write %s=VALUE",
+                           bfs_show(part).text, field->name);
+    int rc = parse_value(field, value, &batch->columns[key->column], err);
+    if (rc < 0) {
+        bfs_err_wrap(err, "column '%s'", field->name);
+        return rc;
+    }
+
+    struct bfs_buffer proper = { 0 };
+    rc = name_key(key, batch, 0, &proper, err);
+    if (rc == 0 && !bfs_slice_equal(part, bfs_buffer_slice(&proper)))
+        rc = bfs_err_set(err, -EINVAL, "'%s' is not a partition's name here; write %.*s",
+                         bfs_show(part).text, (int)proper.size, proper.data);
+    bfs_buffer_free(&proper);
+    return rc;
+}
+
+int bfs_partition_parse(const struct bfs_partitioning *partitioning, struct bfs_slice name,
+                        struct bfs_batch *batch, struct bfs_err *err)
+{
+    size_t given = 0;
+    for (bool more = name.size > 0; more; given++) {
+        struct bfs_slice part;
+        more = bfs_slice_split(&name, '/', &part);
+        if (given == partitioning->count)
+            return bfs_err_set(err, -EINVAL,
+                               "there can be no folder '%s': the table has %zu partition columns, "
+                               "fixed by PARTITIONED BY at its creation",
+                               bfs_show(part).text, partitioning->count);
+        int rc = parse_part(&partitioning->keys[given], part, batch, err);
+        if (rc < 0)
+            return rc;
+    }
+    return (int)given;
+}
+
+void bfs_partition_short_name(struct bfs_slice name, struct bfs_buffer *out)
+{
+    for (bool more = name.size > 0; more;) {
+        struct bfs_slice value;
+        struct bfs_slice column_name;
+        more = bfs_slice_split(&name, '/', &value);
+        bfs_slice_split(&value, '=', &column_name);
+        bfs_percent_decode(value, out);
+        if (more)
+            bfs_buffer_put_u8(out, '$');
+    }
+}
