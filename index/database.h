@@ -1,0 +1,37 @@
+/* LMDB, with a version and a checksum on every value.
+ *
+ * A stored value is its bytes, a version byte, and XXH3-64 of both seeded with XXH3-64 of the key.
+ * A transaction belongs to the thread that began it, and a writing one excludes every other. */
+#pragma once
+
+#include <stdint.h>
+
+#include "layout/base/error.h"
+
+struct bfs_database;
+struct bfs_transaction;
+
+/* path is the file itself; it is made if missing. */
+int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_err *err);
+/* Accepts NULL. */
+void bfs_database_close(struct bfs_database *database);
+
+int bfs_database_begin(struct bfs_database *database, bool writing, struct bfs_transaction **out,
+                       struct bfs_err *err);
+/* Durable on success. After -ENOSPC or -ENOMEM nothing has changed; after any other failure the
+ * outcome is unknown. Ends the transaction either way. */
+int bfs_database_commit(struct bfs_transaction *transaction, struct bfs_err *err);
+void bfs_database_abort(struct bfs_transaction *transaction);
+
+int bfs_database_put(struct bfs_transaction *transaction, struct bfs_slice key,
+                     struct bfs_slice value, struct bfs_err *err);
+/* Deletes every key that begins with prefix. */
+int bfs_database_delete(struct bfs_transaction *transaction, struct bfs_slice prefix,
+                        struct bfs_err *err);
+
+/* The slices die when it returns. Anything but 0 ends the walk and is passed on. */
+typedef int bfs_database_visit(void *context, struct bfs_slice key, struct bfs_slice value,
+                               struct bfs_err *err);
+/* Visits, in order, every key that begins with prefix. */
+int bfs_database_walk(struct bfs_transaction *transaction, struct bfs_slice prefix,
+                      bfs_database_visit *visit, void *context, struct bfs_err *err);

@@ -1,0 +1,182 @@
+/* A value is its struct's numbers as varints, in order, then its slices with their lengths. */
+#include "index/records.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stddef.h>
+
+#include "layout/base/array.h"
+#include "layout/base/buffer.h"
+#include "layout/base/cursor.h"
+
+union any_record {
+    struct bfs_store_record store;
+    struct bfs_table_record table;
+    struct bfs_definition_record definition;
+    struct bfs_partition_record partition;
+    struct bfs_bucket_record bucket;
+    struct bfs_piece_record piece;
+};
+
+/* In a key pattern a capital stands for itself and a small letter for one of the key's ids. */
+static const struct layout {
+    const char *pattern;
+    size_t size_bytes;
+    size_t slices; /* how many members at the end are slices; the rest are 64-bit numbers */
+} layouts[] = {
+    [BFS_RECORD_STORE] = { "MS", sizeof(struct bfs_store_record), 0 },
+    [BFS_RECORD_TABLE] = { "MTt", sizeof(struct bfs_table_record), 0 },
+    [BFS_RECORD_DEFINITION] = { "MTtD", sizeof(struct bfs_definition_record), 1 },
+    [BFS_RECORD_PARTITION] = { "MTtPp", sizeof(struct bfs_partition_record), 1 },
+    [BFS_RECORD_BUCKET] = { "MTtPpBb", sizeof(struct bfs_bucket_record), 0 },
+    [BFS_RECORD_PIECE] = { "MTtPpBbRso", sizeof(struct bfs_piece_record), 0 },
+};
+
+static uint64_t *id_of(struct bfs_record_key *key, char letter)
+{
+    switch (letter) {
+    case 't':
+        return &key->table;
+    case 'p':
+        return &key->partition;
+    case 'b':
+        return &key->bucket;
+    case 's':
+        return &key->shard;
+    case 'o':
+        return &key->position;
+    default:
+        return NULL;
+    }
+}
+
+static void encode_key(const struct layout *layout, struct bfs_record_key key,
+                       struct bfs_buffer *out)
+{
+    for (const char *letter = layout->pattern; *letter != '\0'; letter++) {
+        const uint64_t *id = id_of(&key, *letter);
+        if (id != NULL)
+            bfs_buffer_put_u64(out, htobe64(*id));
+        else
+            bfs_buffer_put_u8(out, (uint8_t)*letter);
+    }
+}
+
+static bool decode_key(const struct layout *layout, struct bfs_slice bytes,
+                       struct bfs_record_key *key)
+{
+    struct bfs_cursor cursor = bfs_cursor_over(bytes);
+    *key = (struct bfs_record_key){ 0 };
+    for (const char *letter = layout->pattern; *letter != '\0'; letter++) {
+        uint64_t *id = id_of(key, *letter);
+        if (id != NULL)
+            *id = be64toh(bfs_cursor_u64(&cursor));
+        else if (bfs_cursor_u8(&cursor) != (uint8_t)*letter)
+            return false;
+    }
+    return !cursor.failed && cursor.left == 0;
+}
+
+static size_t numbers_bytes(const struct layout *layout)
+{
+    return layout->size_bytes - layout->slices * sizeof(struct bfs_slice);
+}
+
+static void encode_value(const struct layout *layout, const char *record, struct bfs_buffer *out)
+{
+    size_t at = 0;
+    for (uint64_t number; at < numbers_bytes(layout); at += sizeof(number)) {
+        memcpy(&number, record + at, sizeof(number));
+        bfs_buffer_put_varint(out, number);
+    }
+    for (struct bfs_slice slice; at < layout->size_bytes; at += sizeof(slice)) {
+        memcpy(&slice, record + at, sizeof(slice));
+        bfs_buffer_put_sized(out, slice);
+    }
+}
+
+static bool decode_value(const struct layout *layout, struct bfs_slice bytes, char *record)
+{
+    struct bfs_cursor cursor = bfs_cursor_over(bytes);
+    size_t at = 0;
+    for (; at < numbers_bytes(layout); at += sizeof(uint64_t)) {
+        uint64_t number = bfs_cursor_varint(&cursor);
+        memcpy(record + at, &number, sizeof(number));
+    }
+    for (; at < layout->size_bytes; at += sizeof(struct bfs_slice)) {
+        struct bfs_slice slice = bfs_cursor_sized(&cursor);
+        memcpy(record + at, &slice, sizeof(slice));
+    }
+    return !cursor.failed && cursor.left == 0;
+}
+
+int bfs_record_put(struct bfs_transaction *transaction, enum bfs_record_kind kind,
+                   const struct bfs_record_key *key, const void *value, struct bfs_err *err)
+{
+    struct bfs_buffer bytes = { 0 };
+    encode_key(&layouts[kind], *key, &bytes);
+    size_t key_bytes = bytes.size;
+    encode_value(&layouts[kind], value, &bytes);
+    int rc = bfs_buffer_check(&bytes, err);
+    if (rc == 0)
+        rc = bfs_database_put(transaction, (struct bfs_slice){ bytes.data, key_bytes },
+                              (struct bfs_slice){ bytes.data + key_bytes, bytes.size - key_bytes },
+                              err);
+    bfs_buffer_free(&bytes);
+    return rc;
+}
+
+int bfs_record_delete(struct bfs_transaction *transaction, enum bfs_record_kind kind,
+                      const struct bfs_record_key *key, struct bfs_err *err)
+{
+    struct bfs_buffer prefix = { 0 };
+    encode_key(&layouts[kind], *key, &prefix);
+    int rc = bfs_buffer_check(&prefix, err);
+    if (rc == 0)
+        rc = bfs_database_delete(transaction, bfs_buffer_slice(&prefix), err);
+    bfs_buffer_free(&prefix);
+    return rc;
+}
+
+/* The format is the first number of the first record, whatever a later format puts after it. */
+static int check_format(struct bfs_slice store_record, struct bfs_err *err)
+{
+    struct bfs_cursor cursor = bfs_cursor_over(store_record);
+    uint64_t format = bfs_cursor_varint(&cursor);
+    if (format > BFS_STORE_FORMAT)
+        return bfs_err_set(err, -ENOTSUP,
+                           "the store has format %" PRIu64
+                           ", and this bucketfs reads up to format %d; use a newer one",
+                           format, BFS_STORE_FORMAT);
+    return 0;
+}
+
+struct walk {
+    bfs_record_visit *visit;
+    void *context;
+};
+
+static int visit_entry(void *context, struct bfs_slice key_bytes, struct bfs_slice value,
+                       struct bfs_err *err)
+{
+    const struct walk *walk = context;
+    for (size_t kind = 0; kind < BFS_COUNT(layouts); kind++) {
+        struct bfs_record_key key;
+        union any_record record;
+        if (!decode_key(&layouts[kind], key_bytes, &key))
+            continue;
+        int rc = kind == BFS_RECORD_STORE ? check_format(value, err) : 0;
+        if (rc < 0)
+            return rc;
+        if (decode_value(&layouts[kind], value, (char *)&record))
+            return walk->visit(walk->context, kind, &key, &record, err);
+    }
+    return bfs_err_set(err, -EIO, "the manifest has a record of no known shape; restore a backup");
+}
+
+int bfs_record_walk_all(struct bfs_transaction *transaction, bfs_record_visit *visit, void *context,
+                        struct bfs_err *err)
+{
+    struct walk walk = { visit, context };
+    return bfs_database_walk(transaction, bfs_slice_of("M"), visit_entry, &walk, err);
+}

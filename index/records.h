@@ -1,0 +1,103 @@
+/* The manifest's records.
+ *
+ * A record's key is its parent's key and then its own ids, big-endian. So one walk meets parents
+ * before their children, and deleting a record deletes all that is under it. Each kind is declared
+ * once, in records.c, as a list of the members below; docs/format.md spells them out. */
+#pragma once
+
+#include "index/database.h"
+
+/* A store of a higher number is refused. */
+enum {
+    BFS_STORE_FORMAT = 1
+};
+
+enum bfs_record_kind {
+    BFS_RECORD_STORE,
+    BFS_RECORD_TABLE,
+    BFS_RECORD_DEFINITION,
+    BFS_RECORD_PARTITION,
+    BFS_RECORD_BUCKET,
+    BFS_RECORD_PIECE,
+};
+
+/* What a record is about. Each kind uses the ids of its parents and its own. */
+struct bfs_record_key {
+    uint64_t table;
+    uint64_t partition;
+    uint64_t bucket;
+    uint64_t shard;
+    uint64_t position;
+};
+
+struct bfs_store_record {
+    uint64_t format;
+    uint64_t uuid[2];
+    uint64_t next_table_id;
+    uint64_t next_file_id;
+    uint64_t log_needed; /* every row logged before this position is in a file */
+    uint64_t log_synced; /* the log is whole at least up to here */
+};
+
+struct bfs_table_record {
+    uint64_t seq;         /* of the last commit */
+    int64_t time_us;      /* of the last commit */
+    uint64_t flushed_seq; /* every row up to this commit is in a file */
+    uint64_t next_partition_id;
+    uint64_t text_version; /* rises whenever stored rows would print differently */
+    uint64_t draft;
+};
+
+struct bfs_definition_record {
+    struct bfs_slice encoded;
+};
+
+struct bfs_partition_record {
+    uint64_t bucket_count; /* the stamp */
+    int64_t created_us;
+    struct bfs_slice name;
+};
+
+struct bfs_bucket_record {
+    uint64_t next_offset;
+};
+
+/* How long a piece's first rows are as text, when printed in the way that `key` stands for. */
+struct bfs_printed_length {
+    uint64_t key;
+    uint64_t rows;
+    uint64_t size_bytes;
+};
+
+/* Consecutive rows of one bucket file: a row group. */
+struct bfs_piece_record {
+    uint64_t rows;
+    uint64_t column_bytes; /* their size in a batch */
+    uint64_t first_offset;
+    uint64_t last_offset;
+    uint64_t offset_shift; /* added to the offsets in the file, which a load writes from 0 */
+    uint64_t first_seq;    /* if the two are equal, they and last_us overrule the file */
+    uint64_t last_seq;
+    int64_t last_us;
+    uint64_t file_id;
+    uint64_t file_bytes;
+    uint64_t file_group_bytes;
+    uint64_t extent_offset;
+    uint64_t extent_bytes;
+    uint64_t directory_bytes;
+    struct bfs_printed_length printed;
+};
+
+/* value is the struct that goes with kind. */
+int bfs_record_put(struct bfs_transaction *transaction, enum bfs_record_kind kind,
+                   const struct bfs_record_key *key, const void *value, struct bfs_err *err);
+int bfs_record_delete(struct bfs_transaction *transaction, enum bfs_record_kind kind,
+                      const struct bfs_record_key *key, struct bfs_err *err);
+
+/* Slices in value die when it returns. Anything but 0 ends the walk and is passed on. */
+typedef int bfs_record_visit(void *context, enum bfs_record_kind kind,
+                             const struct bfs_record_key *key, const void *value,
+                             struct bfs_err *err);
+/* Visits every record of the store, the store's own first. */
+int bfs_record_walk_all(struct bfs_transaction *transaction, bfs_record_visit *visit, void *context,
+                        struct bfs_err *err);
