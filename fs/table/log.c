@@ -1,0 +1,333 @@
+/* Each segment starts where the one before it ends, and is synced whole before the next is made.
+ * So only the last can have a torn tail. The lock is dropped during an ordinary sync, and appends
+ * go on; it is kept while moving to a new segment. */
+#include "fs/table/log.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#include "fs/table/segment.h"
+#include "layout/base/array.h"
+#include "layout/base/io.h"
+
+enum {
+    SEGMENT_BYTES = 64 << 20,
+    WRITEBACK_BYTES = 2 << 20,
+    PAGE_BYTES = 4096,
+};
+
+struct bfs_log {
+    int folder;
+    pthread_mutex_t lock; /* protects all below */
+    pthread_cond_t sync_ended;
+    BFS_ARRAY(uint64_t) starts; /* of every segment, oldest first */
+    struct bfs_segment current;
+    uint64_t synced;
+    uint64_t written_back; /* offset in the current segment */
+    bool syncing;
+    _Atomic int sync_failure; /* a negative errno; may be read without the lock */
+    struct bfs_log_hold *holds;
+};
+
+static int note_segment(void *context, const char *name)
+{
+    struct bfs_log *log = context;
+    uint64_t start;
+    if (bfs_segment_parse_name(name, &start) && !BFS_PUSH(&log->starts, start))
+        return -ENOMEM;
+    return 0;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return BFS_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+int bfs_log_open(int folder, struct bfs_log **out, struct bfs_err *err)
+{
+    struct bfs_log *log = *out = calloc(1, sizeof(*log));
+    if (log == NULL)
+        return bfs_err_memory(err);
+    log->folder = folder;
+    log->current.fd = -1;
+    pthread_mutex_init(&log->lock, NULL);
+    pthread_cond_init(&log->sync_ended, NULL);
+    int rc = bfs_io_list(folder, note_segment, log);
+    if (rc < 0) {
+        bfs_log_close(log);
+        *out = NULL;
+        return bfs_err_system(err, rc, "cannot list the store's log");
+    }
+    BFS_SORT(&log->starts, compare_starts);
+    return 0;
+}
+
+void bfs_log_close(struct bfs_log *log)
+{
+    if (log == NULL)
+        return;
+    bfs_io_close(log->current.fd);
+    pthread_mutex_destroy(&log->lock);
+    pthread_cond_destroy(&log->sync_ended);
+    free(log->starts.items);
+    free(log);
+}
+
+static int start_segment(struct bfs_log *log, uint64_t start, struct bfs_err *err)
+{
+    struct bfs_segment segment;
+    if (!BFS_RESERVE(&log->starts, 1))
+        return bfs_err_memory(err);
+    int rc = bfs_segment_create(log->folder, start, &segment, err);
+    if (rc < 0)
+        return rc;
+    log->starts.items[log->starts.count++] = start;
+    bfs_io_close(log->current.fd);
+    log->current = segment;
+    log->synced = segment.end;
+    log->written_back = 0;
+    return 0;
+}
+
+struct replay {
+    uint64_t position; /* how far the log has been found whole */
+    uint64_t synced;
+    bfs_log_visit *visit;
+    void *context;
+};
+
+static int replay_records(const struct bfs_segment *segment, struct replay *replay,
+                          struct bfs_err *err)
+{
+    struct bfs_buffer scratch = { 0 };
+    struct bfs_log_record record;
+    int rc;
+    replay->position = BFS_MAX(replay->position, segment->start + BFS_SEGMENT_HEADER_BYTES);
+    while ((rc = bfs_segment_read(segment, &replay->position, &scratch, &record, err)) > 0) {
+        rc = replay->visit(replay->context, &record, err);
+        if (rc < 0)
+            break;
+    }
+    bfs_buffer_free(&scratch);
+    return rc;
+}
+
+static int damaged(const struct bfs_log *log, uint64_t position, struct bfs_err *err)
+{
+    if (log->current.fd < 0)
+        return bfs_err_set(err, -EIO,
+                           "a file of log/ that held synced rows is missing; restore it");
+    return bfs_err_set(err, -EIO,
+                       "log/%s is damaged or cut short at byte %" PRIu64
+                       ", among rows that were synced; restore a backup",
+                       bfs_segment_name(log->current.start).text, position - log->current.start);
+}
+
+/* Makes a segment the current one and replays it. Returns 1 for a file that a crash left behind:
+ * one that was trimmed, or an empty one from an attempt to start a segment. */
+static int replay_segment(struct bfs_log *log, uint64_t start, struct replay *replay,
+                          struct bfs_err *err)
+{
+    struct bfs_segment segment;
+    uint64_t mark = 0;
+    int rc = bfs_segment_open(log->folder, start, &segment, &mark, err);
+    bool empty = segment.end - start <= BFS_SEGMENT_HEADER_BYTES;
+    bool follows = log->current.fd < 0 ? start <= replay->position : start == replay->position;
+    bool trimmed = rc == 0 && log->current.fd < 0 && segment.end < replay->position;
+    bool abandoned = empty && (rc == -EBADMSG || (rc == 0 && start < replay->position && !follows));
+    if (trimmed || abandoned) {
+        bfs_io_close(segment.fd);
+        return 1;
+    }
+    if (rc < 0)
+        return rc;
+    if (!follows) {
+        bfs_io_close(segment.fd);
+        return damaged(log, replay->position, err);
+    }
+    bfs_io_close(log->current.fd);
+    log->current = segment;
+    replay->synced = BFS_MAX(replay->synced, mark);
+    return replay_records(&segment, replay, err);
+}
+
+/* What a killed daemon left may not be on the disk yet, and is about to be served. */
+static int settle_tail(struct bfs_log *log, uint64_t end, struct bfs_err *err)
+{
+    int rc = bfs_io_truncate(log->current.fd, end - log->current.start);
+    if (rc == 0)
+        rc = bfs_io_sync(log->current.fd);
+    if (rc < 0)
+        return bfs_err_system(err, rc, "cannot sync the store's log");
+    log->current.end = log->synced = end;
+    bfs_segment_mark(&log->current, end);
+    return 0;
+}
+
+int bfs_log_replay(struct bfs_log *log, const struct bfs_log_positions *known, bfs_log_visit *visit,
+                   void *context, struct bfs_err *err)
+{
+    struct replay replay = { known->needed, known->synced, visit, context };
+    for (size_t i = 0; i < log->starts.count;) {
+        int rc = replay_segment(log, log->starts.items[i], &replay, err);
+        if (rc < 0)
+            return rc;
+        if (rc == 0) {
+            i++;
+            continue;
+        }
+        bfs_io_remove(log->folder, bfs_segment_name(log->starts.items[i]).text);
+        BFS_REMOVE(&log->starts, i);
+    }
+    if (log->current.fd < 0 && known->synced == 0)
+        return start_segment(log, 0, err);
+    if (log->current.fd < 0 || replay.position < replay.synced ||
+        replay.position > log->current.end)
+        return damaged(log, BFS_MIN(replay.position, log->current.end), err);
+    return settle_tail(log, replay.position, err);
+}
+
+int bfs_log_check(struct bfs_log *log, struct bfs_err *err)
+{
+    int failure = log->sync_failure;
+    if (failure == 0)
+        return 0;
+    return bfs_err_set(err, -EIO,
+                       "the store is read-only because its log could not be synced (%s); mend the "
+                       "disk, then mount it again",
+                       strerror(-failure));
+}
+
+static void sync_to_end(struct bfs_log *log, bool let_appends_go_on)
+{
+    struct bfs_segment segment = log->current;
+    log->syncing = true;
+    if (let_appends_go_on)
+        pthread_mutex_unlock(&log->lock);
+    int rc = bfs_io_sync(segment.fd);
+    if (rc == 0)
+        bfs_segment_mark(&segment, segment.end);
+    if (let_appends_go_on)
+        pthread_mutex_lock(&log->lock);
+
+    if (rc == 0)
+        log->synced = segment.end;
+    else
+        log->sync_failure = rc;
+    log->syncing = false;
+    pthread_cond_broadcast(&log->sync_ended);
+}
+
+int bfs_log_sync(struct bfs_log *log, struct bfs_err *err)
+{
+    pthread_mutex_lock(&log->lock);
+    uint64_t wanted = log->current.end;
+    while (log->synced < wanted && log->sync_failure == 0) {
+        if (log->syncing)
+            pthread_cond_wait(&log->sync_ended, &log->lock);
+        else
+            sync_to_end(log, true);
+    }
+    pthread_mutex_unlock(&log->lock);
+    return bfs_log_check(log, err);
+}
+
+/* Moves on to a new segment, unless another thread does so first. */
+static int roll(struct bfs_log *log, struct bfs_err *err)
+{
+    uint64_t start = log->current.start;
+    while (log->syncing)
+        pthread_cond_wait(&log->sync_ended, &log->lock);
+    if (log->current.start == start && log->synced < log->current.end && log->sync_failure == 0)
+        sync_to_end(log, false);
+    int rc = bfs_log_check(log, err);
+    if (rc < 0 || log->current.start != start)
+        return rc;
+    return start_segment(log, log->current.end, err);
+}
+
+static void take_hold(struct bfs_log *log, struct bfs_log_hold *hold, uint64_t position)
+{
+    if (hold->position != 0)
+        return;
+    *hold = (struct bfs_log_hold){ position, log->holds };
+    log->holds = hold;
+}
+
+static void start_writeback(struct bfs_log *log)
+{
+    uint64_t whole_pages = (log->current.end - log->current.start) / PAGE_BYTES * PAGE_BYTES;
+    if (whole_pages - log->written_back < WRITEBACK_BYTES)
+        return;
+    bfs_io_start_writeback(log->current.fd, log->written_back, whole_pages - log->written_back);
+    log->written_back = whole_pages;
+}
+
+int bfs_log_append(struct bfs_log *log, const struct bfs_log_record *record,
+                   struct bfs_log_hold *hold, struct bfs_err *err)
+{
+    pthread_mutex_lock(&log->lock);
+    int rc = bfs_log_check(log, err);
+    if (rc == 0 && log->current.end - log->current.start >= SEGMENT_BYTES)
+        rc = roll(log, err);
+    uint64_t position = log->current.end;
+    if (rc == 0)
+        rc = bfs_segment_append(&log->current, record, err);
+    if (rc == 0) {
+        take_hold(log, hold, position);
+        start_writeback(log);
+    }
+    pthread_mutex_unlock(&log->lock);
+    return rc;
+}
+
+void bfs_log_hold(struct bfs_log *log, struct bfs_log_hold *hold, uint64_t position)
+{
+    pthread_mutex_lock(&log->lock);
+    take_hold(log, hold, position);
+    pthread_mutex_unlock(&log->lock);
+}
+
+void bfs_log_release(struct bfs_log *log, struct bfs_log_hold *from, struct bfs_log_hold *to)
+{
+    pthread_mutex_lock(&log->lock);
+    if (from->position != 0) {
+        if (to != NULL)
+            take_hold(log, to, from->position);
+        struct bfs_log_hold **link = &log->holds;
+        while (*link != from)
+            link = &(*link)->next;
+        *link = from->next;
+        *from = (struct bfs_log_hold){ 0 };
+    }
+    pthread_mutex_unlock(&log->lock);
+}
+
+struct bfs_log_positions bfs_log_positions(struct bfs_log *log, const struct bfs_log_hold *ignored)
+{
+    pthread_mutex_lock(&log->lock);
+    struct bfs_log_positions positions = { log->synced, log->synced, log->current.end };
+    for (const struct bfs_log_hold *hold = log->holds; hold != NULL; hold = hold->next) {
+        if (hold != ignored)
+            positions.needed = BFS_MIN(positions.needed, hold->position);
+    }
+    pthread_mutex_unlock(&log->lock);
+    return positions;
+}
+
+/* A segment that cannot be removed, or replaced by an empty one, only takes space. */
+void bfs_log_trim(struct bfs_log *log, uint64_t needed)
+{
+    struct bfs_err ignored;
+    pthread_mutex_lock(&log->lock);
+    if (needed == log->current.end && needed > log->current.start + BFS_SEGMENT_HEADER_BYTES)
+        roll(log, &ignored);
+    while (log->starts.count > 1 && log->starts.items[1] <= needed) {
+        struct bfs_segment_name name = bfs_segment_name(log->starts.items[0]);
+        BFS_REMOVE(&log->starts, 0);
+        pthread_mutex_unlock(&log->lock);
+        bfs_io_remove(log->folder, name.text);
+        pthread_mutex_lock(&log->lock);
+    }
+    pthread_mutex_unlock(&log->lock);
+}

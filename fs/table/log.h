@@ -1,0 +1,63 @@
+/* The store's write-ahead log. It knows records, not what is in them.
+ *
+ * A position counts bytes from the start of the first segment that the store ever had. After a
+ * failed sync every append and sync fails: what the kernel dropped cannot be known, so it is never
+ * tried again. */
+#pragma once
+
+#include <stdint.h>
+
+#include "layout/base/error.h"
+
+struct bfs_log;
+
+/* Keeps the log from `position` on. Zeroed, it holds nothing. Protected by the log's lock. */
+struct bfs_log_hold {
+    uint64_t position;
+    struct bfs_log_hold *next;
+};
+
+/* In two parts, so that the large one can be hashed before any lock is taken. */
+struct bfs_log_record {
+    struct bfs_slice head;
+    struct bfs_slice body;
+    uint64_t body_hash; /* bfs_log_hash(body) */
+    uint64_t position;  /* set on replay */
+};
+
+struct bfs_log_positions {
+    uint64_t needed; /* the oldest record that is held, but no later than `synced` */
+    uint64_t synced;
+    uint64_t end;
+};
+
+/* The record's bytes die when it returns. */
+typedef int bfs_log_visit(void *context, const struct bfs_log_record *record, struct bfs_err *err);
+
+uint64_t bfs_log_hash(struct bfs_slice body);
+
+/* Borrows folder. The log cannot be appended to before it is replayed. */
+int bfs_log_open(int folder, struct bfs_log **out, struct bfs_err *err);
+/* Visits every record from known->needed on, and cuts off a torn tail. Refuses damage below the
+ * synced position, be it known->synced or the segment's own mark. Zeros mean a new store. */
+int bfs_log_replay(struct bfs_log *log, const struct bfs_log_positions *known, bfs_log_visit *visit,
+                   void *context, struct bfs_err *err);
+/* No other call may be in flight. Does not sync. Accepts NULL. */
+void bfs_log_close(struct bfs_log *log);
+
+/* Appends a record whole or not at all, and makes an empty hold hold it. */
+int bfs_log_append(struct bfs_log *log, const struct bfs_log_record *record,
+                   struct bfs_log_hold *hold, struct bfs_err *err);
+/* Makes every record appended so far durable. Callers share one fsync. */
+int bfs_log_sync(struct bfs_log *log, struct bfs_err *err);
+/* 0, or -EIO with the reason once a sync has failed. */
+int bfs_log_check(struct bfs_log *log, struct bfs_err *err);
+
+/* Makes an empty hold hold a replayed record. */
+void bfs_log_hold(struct bfs_log *log, struct bfs_log_hold *hold, uint64_t position);
+/* Empties `from`, passing its position on to `to` if that is empty. `to` may be NULL. */
+void bfs_log_release(struct bfs_log *log, struct bfs_log_hold *from, struct bfs_log_hold *to);
+/* As they would be without `ignored`, which may be NULL. */
+struct bfs_log_positions bfs_log_positions(struct bfs_log *log, const struct bfs_log_hold *ignored);
+/* Removes the segments that lie wholly before a position. */
+void bfs_log_trim(struct bfs_log *log, uint64_t needed);
