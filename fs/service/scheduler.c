@@ -1,0 +1,133 @@
+/* Each round gives every table one step of every job, so a table with much to do, or one that
+ * fails, delays the others by no more than a step. */
+#include "fs/service/scheduler.h"
+
+#include "fs/table/catalog.h"
+#include "fs/table/report.h"
+#include "fs/table/upkeep.h"
+#include "fs/table/worker.h"
+#include "layout/base/clock.h"
+
+enum {
+    ROUND_INTERVAL_MS = 500,
+    FIRST_PAUSE_MS = 2000,
+    LONGEST_PAUSE_MS = 300000,
+};
+
+static const struct job {
+    const char *doing;
+    int (*step)(struct bfs_table *table, struct bfs_err *err); /* 1 if it did any work */
+} jobs[] = {
+    { "merge small files", bfs_table_merge_step },
+    { "measure bucket files", bfs_table_measure_step },
+};
+
+/* A job that has been failing for one table. */
+struct setback {
+    uint64_t table_id;
+    const struct job *job;
+    int64_t pause_ms;
+    int64_t retry_at_ms;
+    uint64_t seen_in_round;
+};
+
+struct bfs_scheduler {
+    struct bfs_store *store;
+    struct bfs_worker *worker;
+    uint64_t round;
+    BFS_ARRAY(struct setback) setbacks;
+};
+
+static struct setback *find_setback(struct bfs_scheduler *scheduler, uint64_t table_id,
+                                    const struct job *job)
+{
+    for (size_t i = 0; i < scheduler->setbacks.count; i++) {
+        struct setback *setback = &scheduler->setbacks.items[i];
+        if (setback->table_id == table_id && setback->job == job)
+            return setback;
+    }
+    return NULL;
+}
+
+static void back_off(struct bfs_scheduler *scheduler, struct bfs_table *table,
+                     const struct job *job, struct setback *earlier)
+{
+    int64_t pause_ms = earlier == NULL ? FIRST_PAUSE_MS : earlier->pause_ms * 2;
+    struct setback setback = { .table_id = bfs_table_id(table),
+                               .job = job,
+                               .pause_ms = BFS_MIN(pause_ms, LONGEST_PAUSE_MS),
+                               .seen_in_round = scheduler->round };
+    setback.retry_at_ms = bfs_clock_steady_ms() + setback.pause_ms;
+    if (earlier != NULL)
+        *earlier = setback;
+    else
+        (void)BFS_PUSH(&scheduler->setbacks, setback); /* else it is tried again next round */
+}
+
+static bool run_job(struct bfs_scheduler *scheduler, struct bfs_table *table, const struct job *job)
+{
+    struct setback *setback = find_setback(scheduler, bfs_table_id(table), job);
+    if (setback != NULL && bfs_clock_steady_ms() < setback->retry_at_ms) {
+        setback->seen_in_round = scheduler->round;
+        return false;
+    }
+    struct bfs_err err;
+    int rc = job->step(table, &err);
+    if (rc < 0 && !bfs_table_is_dropped(table)) {
+        bfs_err_wrap(&err, "cannot %s, and will try again", job->doing);
+        bfs_report(scheduler->store, table, 0, &err);
+        back_off(scheduler, table, job, setback);
+    }
+    return rc > 0;
+}
+
+/* Those whose job succeeded, or whose table is gone. */
+static void forget_old_setbacks(struct bfs_scheduler *scheduler)
+{
+    for (size_t i = scheduler->setbacks.count; i-- > 0;) {
+        if (scheduler->setbacks.items[i].seen_in_round != scheduler->round)
+            BFS_REMOVE(&scheduler->setbacks, i);
+    }
+}
+
+static enum bfs_worker_next run_round(void *context)
+{
+    struct bfs_scheduler *scheduler = context;
+    struct bfs_table_list tables;
+    struct bfs_err err;
+    if (bfs_catalog_list(scheduler->store, &tables, &err) < 0)
+        return BFS_WORKER_BACK_OFF;
+    bool worked = false;
+    scheduler->round++;
+    for (size_t i = 0; i < tables.count; i++) {
+        for (size_t j = 0; j < BFS_COUNT(jobs); j++)
+            worked |= run_job(scheduler, tables.items[i], &jobs[j]);
+    }
+    forget_old_setbacks(scheduler);
+    bfs_table_list_free(&tables);
+    return worked ? BFS_WORKER_AGAIN : BFS_WORKER_WAIT;
+}
+
+int bfs_scheduler_start(struct bfs_store *store, struct bfs_scheduler **out, struct bfs_err *err)
+{
+    struct bfs_scheduler *scheduler = *out = calloc(1, sizeof(*scheduler));
+    if (scheduler == NULL)
+        return bfs_err_memory(err);
+    scheduler->store = store;
+    int rc = bfs_worker_start("scheduler", ROUND_INTERVAL_MS, run_round, scheduler,
+                              &scheduler->worker, err);
+    if (rc < 0) {
+        free(scheduler);
+        *out = NULL;
+    }
+    return rc;
+}
+
+void bfs_scheduler_stop(struct bfs_scheduler *scheduler)
+{
+    if (scheduler == NULL)
+        return;
+    bfs_worker_stop(scheduler->worker);
+    free(scheduler->setbacks.items);
+    free(scheduler);
+}

@@ -1,0 +1,149 @@
+/* An unpartitioned table has one partition, named "", from the moment it is defined. While the
+ * table is a draft that partition is empty, and follows whatever the definition becomes. */
+#include "fs/table/alter.h"
+
+#include "fs/table/commit.h"
+#include "fs/table/definition_make.h"
+#include "fs/table/rules.h"
+
+static bool prints_alike(const struct bfs_definition *before, const struct bfs_definition *after)
+{
+    return before->schema == after->schema && before->config.format == after->config.format;
+}
+
+/* What becomes of the partition named "". */
+struct sole_partition {
+    struct bfs_partition *existing;
+    struct bfs_partition *newborn;
+    bool wanted;
+    uint32_t bucket_count;
+};
+
+static int plan_sole_partition(struct bfs_table *table, const struct bfs_definition *definition,
+                               struct sole_partition *sole, struct bfs_err *err)
+{
+    struct bfs_slice name = bfs_slice_of("");
+    *sole = (struct sole_partition){ .existing = bfs_contents_find(&table->contents, name),
+                                     .wanted = definition->partitioning.count == 0,
+                                     .bucket_count = (uint32_t)definition->config.bucket_count };
+    if (!sole->wanted || sole->existing != NULL)
+        return 0;
+    sole->newborn = bfs_partition_create(name, sole->bucket_count);
+    if (sole->newborn == NULL)
+        return bfs_err_memory(err);
+    return bfs_contents_reserve(&table->contents, 1, err);
+}
+
+static void put_sole_partition(struct bfs_commit *commit, const struct sole_partition *sole)
+{
+    if (sole->newborn != NULL) {
+        sole->newborn->id = commit->counters.next_partition_id++;
+        sole->newborn->created_us = commit->counters.time_us;
+        bfs_commit_put_partition(commit, sole->newborn);
+    } else if (sole->existing != NULL) {
+        struct bfs_record_key key = { .partition = sole->existing->id };
+        struct bfs_partition_record record = { sole->bucket_count, sole->existing->created_us,
+                                               bfs_slice_of("") };
+        if (sole->wanted)
+            bfs_commit_put(commit, BFS_RECORD_PARTITION, key, &record);
+        else
+            bfs_commit_delete(commit, BFS_RECORD_PARTITION, key);
+    }
+}
+
+static void adopt_sole_partition(struct bfs_contents *contents, const struct sole_partition *sole)
+{
+    if (sole->newborn != NULL)
+        bfs_contents_add_partition(contents, sole->newborn);
+    else if (sole->existing != NULL && sole->wanted)
+        sole->existing->bucket_count = sole->bucket_count;
+    else if (sole->existing != NULL)
+        bfs_contents_remove_partitions(contents, bfs_contents_under(contents, ""));
+}
+
+static int commit_definition(struct bfs_table *table, const struct bfs_definition *definition,
+                             const struct sole_partition *sole, struct bfs_err *err)
+{
+    struct bfs_commit commit;
+    bfs_commit_begin(&commit, table, err);
+    bfs_counters_advance(&commit.counters);
+    /* A draft has printed nothing, so those who have it open can go on reading. */
+    if (!table->counters.draft && table->definition != NULL &&
+        !prints_alike(table->definition, definition))
+        commit.counters.text_version++;
+    bfs_commit_put_definition(&commit, definition);
+    put_sole_partition(&commit, sole);
+    return bfs_commit_end(&commit);
+}
+
+int bfs_table_install(struct bfs_table *table, struct bfs_definition *definition,
+                      struct bfs_err *err)
+{
+    struct sole_partition sole = { 0 };
+    int rc = bfs_rules_check(table->counters.draft ? NULL : table->definition, definition,
+                             &table->store->options, err);
+    if (rc == 0)
+        rc = plan_sole_partition(table, definition, &sole, err);
+    if (rc == 0)
+        rc = commit_definition(table, definition, &sole, err);
+    if (rc < 0) {
+        bfs_partition_free(sole.newborn);
+        return rc;
+    }
+    adopt_sole_partition(&table->contents, &sole);
+    bfs_definition_release(table->definition);
+    table->definition = bfs_definition_retain(definition);
+    table->measure_wanted = true;
+    return 0;
+}
+
+int bfs_table_set_options(struct bfs_table *table, const struct bfs_setting *settings, size_t count,
+                          struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_definition *definition = NULL;
+    rc = bfs_definition_derive(table->definition, table->definition->name, settings, count,
+                               &definition, err);
+    if (rc == 0 && !bfs_definition_same_settings(table->definition, definition))
+        rc = bfs_table_install(table, definition, err);
+    bfs_table_unlock(table);
+    bfs_definition_release(definition);
+    return rc;
+}
+
+/* The format text is a draft's own doing, and is dropped when the new columns rule it out. */
+static int redefine_draft(struct bfs_table *table, struct bfs_table_spec spec, struct bfs_err *err)
+{
+    const struct bfs_definition *draft = table->definition;
+    const struct bfs_setting no_format = { "format", NULL };
+    bool drops_text = draft->config.format == BFS_FORMAT_TEXT && !bfs_rules_allow_text(spec.schema);
+    struct bfs_definition *earlier = NULL;
+    struct bfs_definition *definition = NULL;
+    spec.name = draft->name;
+    int rc = bfs_definition_derive(draft, draft->name, &no_format, drops_text, &earlier, err);
+    if (rc == 0)
+        rc = bfs_definition_from_spec(&spec, earlier, &definition, err);
+    if (rc == 0)
+        rc = bfs_table_install(table, definition, err);
+    bfs_definition_release(earlier);
+    bfs_definition_release(definition);
+    return rc;
+}
+
+int bfs_table_redefine(struct bfs_table *table, const struct bfs_table_spec *spec,
+                       struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    if (table->counters.draft)
+        rc = redefine_draft(table, *spec, err);
+    else
+        rc = bfs_err_set(err, -EPERM,
+                         "_schema can be written only after mkdir, until the table's first row or "
+                         "partition; write ALTER TABLE to _ctl, or make a new table");
+    bfs_table_unlock(table);
+    return rc;
+}

@@ -1,0 +1,159 @@
+#include "fs/table/append.h"
+
+#include "fs/table/flusher.h"
+#include "fs/table/state.h"
+#include "fs/table/writer.h"
+
+enum {
+    LARGEST_INSERT_BYTES = 256 << 20
+};
+
+int bfs_append_check_schema(const struct bfs_definition *definition,
+                            const struct bfs_schema *schema, struct bfs_err *err)
+{
+    if (definition->schema == schema)
+        return 0;
+    return bfs_err_set(err, -EINVAL,
+                       "the table was given other columns while these rows were on their way; "
+                       "write them again");
+}
+
+static bool places_alike(const struct bfs_definition *left, const struct bfs_definition *right)
+{
+    const struct bfs_column_list *one = &left->config.bucket_key;
+    const struct bfs_column_list *other = &right->config.bucket_key;
+    return left->schema == right->schema && one->count == other->count &&
+           (one->count == 0 ||
+            memcmp(one->columns, other->columns, one->count * sizeof(*one->columns)) == 0);
+}
+
+int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *routed_by,
+                       struct bfs_delivery *delivery, struct bfs_table_record *counters,
+                       struct bfs_err *err)
+{
+    if (!places_alike(routed_by, table->definition))
+        return bfs_err_set(err, -ESTALE, "the table's options keep changing; try again");
+    bfs_counters_advance(counters);
+    counters->draft = false;
+    delivery->seq = counters->seq;
+    delivery->time_us = counters->time_us;
+
+    uint64_t first_new_id = counters->next_partition_id;
+    int rc = bfs_delivery_resolve(delivery, &table->contents,
+                                  (uint32_t)table->definition->config.bucket_count,
+                                  &counters->next_partition_id, err);
+    if (rc == 0)
+        rc = bfs_route_check_births(table, counters->next_partition_id - first_new_id, err);
+    return rc < 0 ? rc : bfs_delivery_prepare(delivery, &table->contents, err);
+}
+
+static int log_and_apply(struct bfs_table *table, const struct bfs_definition *routed_by,
+                         struct bfs_delivery *delivery, struct bfs_log_record *record,
+                         struct bfs_err *err)
+{
+    struct bfs_table_record counters = table->counters;
+    int rc = bfs_append_prepare(table, routed_by, delivery, &counters, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_buffer head = { 0 };
+    bfs_delivery_encode(delivery, &head);
+    record->head = bfs_buffer_slice(&head);
+    rc = bfs_buffer_check(&head, err);
+    if (rc == 0)
+        rc = bfs_log_append(table->store->log, record, &table->hold, err);
+    bfs_buffer_free(&head);
+    if (rc < 0)
+        return rc;
+    table->counters = counters;
+    bfs_table_charge(table, bfs_delivery_apply(delivery, &table->contents));
+    return 0;
+}
+
+static int deliver(struct bfs_router *router, const struct bfs_batch *batch, struct bfs_err *err)
+{
+    struct bfs_table *table = router->table;
+    struct bfs_delivery delivery;
+    struct bfs_log_record record = { 0 };
+    int rc = bfs_router_pack(router, batch, &delivery, err);
+    if (rc == 0) {
+        record.body = bfs_buffer_slice(&delivery.block->packed);
+        record.body_hash = bfs_log_hash(record.body);
+        rc = bfs_store_check_writable(table->store, err);
+    }
+    if (rc == 0)
+        rc = bfs_table_lock(table, err);
+    if (rc == 0) {
+        rc = log_and_apply(table, router->definition, &delivery, &record, err);
+        bfs_table_unlock(table);
+    }
+    bfs_delivery_free(&delivery);
+    if (rc == 0)
+        bfs_flusher_note_rows(table->store->flusher);
+    return rc;
+}
+
+/* Each turn of the loop means that someone else's change went through. */
+static int route_and_deliver(struct bfs_table *table, struct bfs_route_limit limit,
+                             const struct bfs_batch *batch, struct bfs_err *err)
+{
+    int rc = -ESTALE;
+    while (rc == -ESTALE) {
+        struct bfs_definition *definition = bfs_table_definition(table);
+        struct bfs_router router = { .table = table, .definition = definition, .limit = limit };
+        rc = bfs_append_check_schema(definition, batch->schema, err);
+        if (rc == 0)
+            rc = bfs_router_admit(&router, batch, err);
+        if (rc == 0)
+            rc = deliver(&router, batch, err);
+        bfs_router_reset(&router);
+        bfs_definition_release(definition);
+    }
+    return rc;
+}
+
+int bfs_append_admitted(struct bfs_router *router, struct bfs_batch *batch, struct bfs_err *err)
+{
+    int rc = router->admitted == 0 ? 0 : deliver(router, batch, err);
+    if (rc == -ESTALE) {
+        bfs_router_keep_admitted(router, batch);
+        rc = route_and_deliver(router->table, router->limit, batch, err);
+    }
+    bfs_router_reset(router);
+    batch->rows = 0;
+    return rc;
+}
+
+/* What the parser sees to for rows that come as text. */
+static int check_inserted(const struct bfs_batch *batch, enum bfs_format format,
+                          struct bfs_err *err)
+{
+    for (size_t i = 0; i < batch->schema->count; i++) {
+        const struct bfs_field *field = &batch->schema->fields[i];
+        const struct bfs_column *column = &batch->columns[i];
+        bool has_null = memchr(column->nulls, 1, batch->rows) != NULL;
+        if (field->not_null && has_null)
+            return bfs_err_set(
+                err, -EINVAL, "column '%s' is NOT NULL; give it a value in every row", field->name);
+        if (format == BFS_FORMAT_TEXT && column->storage == BFS_STORAGE_BYTES &&
+            (has_null || memchr(column->bytes, '\n', column->offsets[batch->rows]) != NULL))
+            return bfs_err_set(err, -EINVAL,
+                               "a row of a text table is one line, so it cannot be NULL or hold a "
+                               "newline; split it, or set format to jsonl");
+    }
+    if (bfs_batch_size_bytes(batch) > LARGEST_INSERT_BYTES)
+        return bfs_err_set(err, -EFBIG, "these rows take over %d MiB; insert fewer at a time",
+                           LARGEST_INSERT_BYTES >> 20);
+    return 0;
+}
+
+int bfs_table_insert(struct bfs_table *table, const struct bfs_batch *batch, struct bfs_err *err)
+{
+    if (batch->rows == 0)
+        return 0;
+    struct bfs_definition *definition = bfs_table_definition(table);
+    int rc = check_inserted(batch, definition->config.format, err);
+    bfs_definition_release(definition);
+    if (rc == 0)
+        rc = bfs_flusher_wait_for_room(table->store->flusher, err);
+    return rc < 0 ? rc : route_and_deliver(table, (struct bfs_route_limit){ 0 }, batch, err);
+}

@@ -1,0 +1,120 @@
+#include "fs/table/commit.h"
+
+#include "fs/table/definition_make.h"
+
+void bfs_commit_put(struct bfs_commit *commit, enum bfs_record_kind kind, struct bfs_record_key key,
+                    const void *value)
+{
+    key.table = commit->table->id;
+    if (commit->rc == 0)
+        commit->rc = bfs_record_put(commit->transaction, kind, &key, value, commit->err);
+}
+
+void bfs_commit_delete(struct bfs_commit *commit, enum bfs_record_kind kind,
+                       struct bfs_record_key key)
+{
+    key.table = commit->table->id;
+    if (commit->rc == 0)
+        commit->rc = bfs_record_delete(commit->transaction, kind, &key, commit->err);
+}
+
+void bfs_commit_put_definition(struct bfs_commit *commit, const struct bfs_definition *definition)
+{
+    struct bfs_buffer encoded = { 0 };
+    bfs_definition_encode(definition, &encoded);
+    if (commit->rc == 0)
+        commit->rc = bfs_buffer_check(&encoded, commit->err);
+    struct bfs_definition_record record = { bfs_buffer_slice(&encoded) };
+    bfs_commit_put(commit, BFS_RECORD_DEFINITION, (struct bfs_record_key){ 0 }, &record);
+    bfs_buffer_free(&encoded);
+}
+
+void bfs_commit_put_partition(struct bfs_commit *commit, const struct bfs_partition *partition)
+{
+    struct bfs_partition_record record = { partition->bucket_count, partition->created_us,
+                                           bfs_slice_of(partition->name) };
+    struct bfs_record_key key = { .partition = partition->id };
+    bfs_commit_put(commit, BFS_RECORD_PARTITION, key, &record);
+}
+
+void bfs_commit_put_bucket(struct bfs_commit *commit, struct bfs_record_key key,
+                           uint64_t next_offset)
+{
+    bfs_commit_put(commit, BFS_RECORD_BUCKET, key, &(struct bfs_bucket_record){ next_offset });
+}
+
+void bfs_commit_begin(struct bfs_commit *commit, struct bfs_table *table, struct bfs_err *err)
+{
+    struct bfs_store *store = table->store;
+    *commit = (struct bfs_commit){ .table = table, .counters = table->counters, .err = err };
+    commit->rc = bfs_log_sync(store->log, err);
+    pthread_mutex_lock(&store->committing);
+    if (commit->rc == 0)
+        commit->rc = bfs_store_check_writable(store, err);
+    if (commit->rc == 0)
+        commit->rc = bfs_database_begin(store->manifest, true, &commit->transaction, err);
+
+    for (size_t i = table->contents.by_id.count; i-- > 0;) {
+        const struct bfs_partition *partition = table->contents.by_id.items[i];
+        if (partition->id < table->first_unstored_partition)
+            break;
+        bfs_commit_put_partition(commit, partition);
+    }
+}
+
+static struct bfs_store_record next_store_record(const struct bfs_commit *commit)
+{
+    struct bfs_table *table = commit->table;
+    struct bfs_store *store = table->store;
+    struct bfs_log_positions positions =
+        bfs_log_positions(store->log, commit->ends_flush ? &table->flushing_hold : NULL);
+    struct bfs_store_record record = store->record;
+    record.next_table_id = BFS_MAX(record.next_table_id, table->id + 1);
+    record.next_file_id = store->next_file_id;
+    record.log_needed = positions.needed;
+    record.log_synced = positions.synced;
+    return record;
+}
+
+static void adopt(const struct bfs_commit *commit, const struct bfs_store_record *record)
+{
+    struct bfs_table *table = commit->table;
+    table->store->record = *record;
+    table->counters = commit->counters;
+    table->first_unstored_partition = commit->counters.next_partition_id;
+    if (commit->ends_flush)
+        bfs_log_release(table->store->log, &table->flushing_hold, NULL);
+}
+
+int bfs_commit_end(struct bfs_commit *commit)
+{
+    struct bfs_store *store = commit->table->store;
+    struct bfs_store_record record = next_store_record(commit);
+    struct bfs_record_key no_key = { 0 };
+    if (commit->drops_table)
+        bfs_commit_delete(commit, BFS_RECORD_TABLE, no_key);
+    else
+        bfs_commit_put(commit, BFS_RECORD_TABLE, no_key, &commit->counters);
+    bfs_commit_put(commit, BFS_RECORD_STORE, no_key, &record);
+
+    int rc = commit->rc;
+    if (rc == 0) {
+        rc = bfs_database_commit(commit->transaction, commit->err);
+        if (rc < 0 && rc != -ENOSPC && rc != -ENOMEM)
+            rc = bfs_store_turn_read_only(store, commit->err);
+    } else if (commit->transaction != NULL) {
+        bfs_database_abort(commit->transaction);
+    }
+    if (rc == 0)
+        adopt(commit, &record);
+    pthread_mutex_unlock(&store->committing);
+    return rc;
+}
+
+void bfs_commit_trim_log(struct bfs_store *store)
+{
+    pthread_mutex_lock(&store->committing);
+    uint64_t needed = store->record.log_needed;
+    pthread_mutex_unlock(&store->committing);
+    bfs_log_trim(store->log, needed);
+}

@@ -1,0 +1,269 @@
+/* Stored as: name, comment, schema, the partition keys' positions, and the options that are set as
+ * pairs of name and value. Lists have a varint count, and texts a varint length. */
+#include "fs/table/definition_make.h"
+
+#include "fs/table/names.h"
+
+struct bfs_definition *bfs_definition_retain(struct bfs_definition *definition)
+{
+    definition->references++;
+    return definition;
+}
+
+void bfs_definition_release(struct bfs_definition *definition)
+{
+    if (definition == NULL || --definition->references > 0)
+        return;
+    for (size_t i = 0; i < definition->settings.count; i++)
+        free((char *)definition->settings.items[i].value);
+    free(definition->settings.items);
+    bfs_config_free(&definition->config);
+    bfs_schema_release(definition->schema);
+    free(definition->name);
+    free(definition->comment);
+    free(definition);
+}
+
+static const char *value_set(const struct bfs_definition *definition,
+                             const struct bfs_option *option)
+{
+    for (size_t i = 0; definition != NULL && i < definition->settings.count; i++) {
+        if (definition->settings.items[i].name == option->name)
+            return definition->settings.items[i].value;
+    }
+    return NULL;
+}
+
+const char *bfs_definition_option(const struct bfs_definition *definition,
+                                  const struct bfs_option *option)
+{
+    const char *value = value_set(definition, option);
+    return value != NULL ? value : option->fallback;
+}
+
+bool bfs_definition_same_settings(const struct bfs_definition *left,
+                                  const struct bfs_definition *right)
+{
+    if (left->settings.count != right->settings.count)
+        return false;
+    for (size_t i = 0; i < left->settings.count; i++) {
+        if (left->settings.items[i].name != right->settings.items[i].name ||
+            strcmp(left->settings.items[i].value, right->settings.items[i].value) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Where a new definition's options come from. */
+struct sources {
+    const struct bfs_definition *earlier; /* or NULL */
+    const struct bfs_setting *changes;
+    size_t change_count;
+};
+
+/* Sets *value to what the option is to be, or to NULL for unset. */
+static int choose_value(const struct sources *sources, const struct bfs_option *option,
+                        const char **value, struct bfs_err *err)
+{
+    bool changed = false;
+    *value = value_set(sources->earlier, option);
+    for (size_t i = 0; i < sources->change_count; i++) {
+        const struct bfs_option *named;
+        int rc = bfs_option_find(sources->changes[i].name, &named, err);
+        if (rc < 0)
+            return rc;
+        if (named != option)
+            continue;
+        if (changed)
+            return bfs_err_set(err, -EINVAL, "%s is given twice; give it once", option->name);
+        changed = true;
+        *value = sources->changes[i].value;
+    }
+    return 0;
+}
+
+static int set_option(struct bfs_definition *definition, const struct bfs_option *option,
+                      const char *value, struct bfs_err *err)
+{
+    struct bfs_slice text = bfs_slice_trim(bfs_slice_of(value == NULL ? "" : value));
+    bool is_set = text.size > 0;
+    struct bfs_buffer canonical = { 0 };
+    int rc = bfs_option_parse(option, is_set ? text : bfs_slice_of(option->fallback),
+                              definition->schema, &definition->config, &canonical, err);
+    if (rc == 0 && is_set) {
+        struct bfs_setting setting = { option->name, bfs_buffer_terminate(&canonical) };
+        if (setting.value != NULL && BFS_PUSH(&definition->settings, setting))
+            return 0;
+        rc = bfs_err_memory(err);
+    }
+    bfs_buffer_free(&canonical);
+    return rc;
+}
+
+static int set_options(struct bfs_definition *definition, const struct sources *sources,
+                       struct bfs_err *err)
+{
+    int rc = 0;
+    const struct bfs_option *option;
+    for (size_t i = 0; rc == 0 && (option = bfs_option_at(i)) != NULL; i++) {
+        const char *value;
+        rc = choose_value(sources, option, &value, err);
+        if (rc == 0)
+            rc = set_option(definition, option, value, err);
+    }
+    return rc;
+}
+
+/* Sets *out even if it fails, for conclude() to release. */
+static int begin(struct bfs_slice name, struct bfs_slice comment, struct bfs_definition **out,
+                 struct bfs_err *err)
+{
+    struct bfs_definition *definition = *out = calloc(1, sizeof(*definition));
+    if (definition == NULL)
+        return bfs_err_memory(err);
+    definition->references = 1;
+    definition->name = strndup(name.data, name.size);
+    definition->comment = strndup(comment.data, comment.size);
+    if (definition->name == NULL || definition->comment == NULL)
+        return bfs_err_memory(err);
+    return bfs_name_check_table(definition->name, err);
+}
+
+static int conclude(int rc, const struct sources *sources, struct bfs_definition **definition,
+                    struct bfs_err *err)
+{
+    if (rc == 0)
+        rc = set_options(*definition, sources, err);
+    if (rc < 0) {
+        bfs_definition_release(*definition);
+        *definition = NULL;
+    }
+    return rc;
+}
+
+static int set_columns(struct bfs_definition *definition, const struct bfs_schema *schema,
+                       struct bfs_err *err)
+{
+    int rc = bfs_name_check_columns(schema, err);
+    if (rc == 0 && (definition->schema = bfs_schema_create()) == NULL)
+        rc = bfs_err_memory(err);
+    for (size_t i = 0; rc == 0 && i < schema->count; i++) {
+        struct bfs_field field = schema->fields[i];
+        field.id = (int32_t)i + 1;
+        rc = bfs_schema_add(definition->schema, &field, err);
+    }
+    return rc;
+}
+
+static int add_partition_key(struct bfs_definition *definition, const char *name,
+                             struct bfs_err *err)
+{
+    struct bfs_partitioning *partitioning = &definition->partitioning;
+    int position = bfs_schema_require(definition->schema, bfs_slice_of(name), err);
+    if (position < 0)
+        return position;
+    if (partitioning->count == BFS_MAX_PARTITION_KEYS)
+        return bfs_err_set(err, -EINVAL, "the limit is %d columns; name fewer",
+                           BFS_MAX_PARTITION_KEYS);
+    for (size_t i = 0; i < partitioning->count; i++) {
+        if (partitioning->keys[i].column == (size_t)position)
+            return bfs_err_set(err, -EINVAL, "column '%s' is named twice; name it once", name);
+    }
+    partitioning->keys[partitioning->count++].column = (size_t)position;
+    return 0;
+}
+
+int bfs_definition_from_spec(const struct bfs_table_spec *spec,
+                             const struct bfs_definition *earlier, struct bfs_definition **out,
+                             struct bfs_err *err)
+{
+    const char *comment = spec->comment == NULL ? "" : spec->comment;
+    int rc = begin(bfs_slice_of(spec->name), bfs_slice_of(comment), out, err);
+    if (rc == 0)
+        rc = set_columns(*out, spec->schema, err);
+    for (size_t i = 0; rc == 0 && i < spec->partition_key_count; i++) {
+        rc = add_partition_key(*out, spec->partition_keys[i], err);
+        if (rc < 0)
+            bfs_err_wrap(err, "PARTITIONED BY");
+    }
+    return conclude(rc, &(struct sources){ earlier, spec->settings, spec->setting_count }, out,
+                    err);
+}
+
+int bfs_definition_derive(const struct bfs_definition *earlier, const char *name,
+                          const struct bfs_setting *changes, size_t change_count,
+                          struct bfs_definition **out, struct bfs_err *err)
+{
+    int rc = begin(bfs_slice_of(name), bfs_slice_of(earlier->comment), out, err);
+    if (rc == 0) {
+        (*out)->schema = bfs_schema_retain(earlier->schema);
+        (*out)->partitioning = earlier->partitioning;
+    }
+    return conclude(rc, &(struct sources){ earlier, changes, change_count }, out, err);
+}
+
+/* Texts are stored with their NUL, so that decoding can point at them. */
+static void encode_text(const char *text, struct bfs_buffer *out)
+{
+    bfs_buffer_put_sized(out, (struct bfs_slice){ text, strlen(text) + 1 });
+}
+
+static const char *decode_text(struct bfs_cursor *cursor)
+{
+    struct bfs_slice text = bfs_cursor_sized(cursor);
+    cursor->failed |= text.size == 0 || text.data[text.size - 1] != '\0';
+    return cursor->failed ? "" : text.data;
+}
+
+void bfs_definition_encode(const struct bfs_definition *definition, struct bfs_buffer *out)
+{
+    encode_text(definition->name, out);
+    encode_text(definition->comment, out);
+    bfs_schema_encode(definition->schema, out);
+    bfs_buffer_put_varint(out, definition->partitioning.count);
+    for (size_t i = 0; i < definition->partitioning.count; i++)
+        bfs_buffer_put_varint(out, definition->partitioning.keys[i].column);
+    bfs_buffer_put_varint(out, definition->settings.count);
+    for (size_t i = 0; i < definition->settings.count; i++) {
+        encode_text(definition->settings.items[i].name, out);
+        encode_text(definition->settings.items[i].value, out);
+    }
+}
+
+static void decode_partitioning(struct bfs_cursor *cursor, struct bfs_definition *definition)
+{
+    size_t count = bfs_cursor_count(cursor);
+    cursor->failed |= count > BFS_MAX_PARTITION_KEYS;
+    for (size_t i = 0; i < count && !cursor->failed; i++) {
+        struct bfs_partition_key key = { .column = bfs_cursor_varint(cursor) };
+        cursor->failed |= key.column >= definition->schema->count;
+        definition->partitioning.keys[definition->partitioning.count++] = key;
+    }
+}
+
+int bfs_definition_decode(struct bfs_slice encoded, struct bfs_definition **out,
+                          struct bfs_err *err)
+{
+    struct bfs_cursor cursor = bfs_cursor_over(encoded);
+    const char *name = decode_text(&cursor);
+    const char *comment = decode_text(&cursor);
+    int rc = begin(bfs_slice_of(name), bfs_slice_of(comment), out, err);
+    if (rc == 0)
+        rc = bfs_schema_decode(&cursor, &(*out)->schema, err);
+    if (rc == 0)
+        decode_partitioning(&cursor, *out);
+
+    size_t count = bfs_cursor_count(&cursor);
+    struct bfs_setting *settings = calloc(count + 1, sizeof(*settings));
+    for (size_t i = 0; settings != NULL && i < count; i++) {
+        settings[i].name = decode_text(&cursor);
+        settings[i].value = decode_text(&cursor);
+    }
+    if (rc == 0 && settings == NULL)
+        rc = bfs_err_memory(err);
+    if (rc == 0 && (cursor.failed || cursor.left > 0))
+        rc = bfs_err_set(err, -EIO, "a table's stored definition is damaged; restore a backup");
+    rc = conclude(rc, &(struct sources){ NULL, settings, count }, out, err);
+    free(settings);
+    return rc;
+}

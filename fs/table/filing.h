@@ -1,0 +1,43 @@
+/* Writes row groups into new files of data/, starting another when one is full.
+ *
+ * The files count for nothing until a commit names them, and are removed if none does.
+ * For one thread at a time. */
+#pragma once
+
+#include "fs/table/piece_reader.h"
+#include "layout/parquet/writer.h"
+
+enum {
+    BFS_FULL_FILE_BYTES = 128 << 20,
+    BFS_FULL_FOOTER_BYTES = 8 << 20, /* it is held in memory until the file ends */
+};
+
+/* Where a row group went. */
+struct bfs_filed {
+    struct bfs_data_file *file;
+    struct bfs_parquet_extent extent;
+};
+
+struct bfs_filing {
+    struct bfs_piece_reader reader;
+    struct bfs_batch batch;            /* the table's columns, then the hidden ones */
+    BFS_ARRAY(struct bfs_filed) filed; /* one for each row group, in order */
+
+    BFS_ARRAY(struct bfs_data_file *) files;
+    struct bfs_parquet_writer *writer; /* of the last file, until it is finished */
+    int fd;
+};
+
+/* Borrows the table. Free the filing even after a failure. */
+int bfs_filing_init(struct bfs_filing *filing, struct bfs_table *table,
+                    const struct bfs_schema *schema, struct bfs_err *err);
+void bfs_filing_free(struct bfs_filing *filing);
+
+/* Writes the rows of these sealed pieces as one row group. */
+int bfs_filing_add(struct bfs_filing *filing, struct bfs_piece *const *pieces, size_t count,
+                   struct bfs_err *err);
+/* Makes the files and their names durable. */
+int bfs_filing_finish(struct bfs_filing *filing, struct bfs_err *err);
+
+/* Once finished: points a record at a row group, whose offsets need no shift. */
+void bfs_filed_describe(const struct bfs_filed *filed, struct bfs_piece_record *record);

@@ -1,0 +1,18 @@
+/* Which files are worth rewriting.
+ *
+ * Small files are merged in tiers: only when the largest of them is no larger than the others
+ * together, so that each rewrite at least doubles a row's file and the work for a row is
+ * logarithmic. A file that is mostly dead, after a drop, is rewritten to free its space. */
+#pragma once
+
+#include "fs/table/contents.h"
+
+enum bfs_merge_mood {
+    BFS_MERGE_BUSY,     /* writers need the processor: only when files pile up */
+    BFS_MERGE_QUIET,    /* a few of a size will do */
+    BFS_MERGE_THOROUGH, /* asked for: any two small files, and any dead space */
+};
+
+/* Under the table's lock: lists every live piece of the files chosen, or none. */
+int bfs_merge_plan(const struct bfs_contents *contents, enum bfs_merge_mood mood,
+                   bfs_piece_list *out, struct bfs_err *err);

@@ -1,0 +1,143 @@
+/* An option's value, from text to its place in the configuration. */
+#include <inttypes.h>
+
+#include "fs/table/options.h"
+#include "layout/base/array.h"
+#include "layout/base/units.h"
+
+/* One value being parsed. */
+struct parse {
+    const struct bfs_option *option;
+    struct bfs_slice text;
+    const struct bfs_schema *schema;
+    void *place;
+    struct bfs_buffer *canonical;
+    struct bfs_err *err;
+};
+
+static int parse_integer(const struct parse *parse)
+{
+    const struct bfs_option *option = parse->option;
+    int64_t *number = parse->place;
+    if (!bfs_units_integer(parse->text, number))
+        return bfs_err_set(parse->err, -EINVAL, "'%s' is not a whole number; write digits alone",
+                           bfs_show(parse->text).text);
+    if (*number < option->min || *number > option->max)
+        return bfs_err_set(parse->err, -EINVAL,
+                           "%" PRId64 " is out of range; give from %" PRId64 " to %" PRId64,
+                           *number, option->min, option->max);
+    bfs_buffer_printf(parse->canonical, "%" PRId64, *number);
+    return 0;
+}
+
+static int parse_choice(const struct parse *parse)
+{
+    const char *const *choices = parse->option->choices;
+    for (int i = 0; choices[i] != NULL; i++) {
+        if (bfs_slice_is_word(parse->text, choices[i])) {
+            *(int *)parse->place = i;
+            bfs_buffer_put_text(parse->canonical, choices[i]);
+            return 0;
+        }
+    }
+    bfs_err_format(parse->err, "'%s' is not supported; give %s", bfs_show(parse->text).text,
+                   choices[0]);
+    for (int i = 1; choices[i] != NULL; i++)
+        bfs_err_append(parse->err, "%s%s", choices[i + 1] == NULL ? " or " : ", ", choices[i]);
+    return -EINVAL;
+}
+
+/* Takes the next name off a list. One in backticks may hold commas, and `` for a backtick. */
+static bool take_name(struct bfs_slice *rest, struct bfs_buffer *name)
+{
+    struct bfs_slice part;
+    bfs_buffer_clear(name);
+    *rest = bfs_slice_trim(*rest);
+    if (rest->size > 0 && rest->data[0] == '`') {
+        bfs_slice_split(rest, '`', &part);
+        while (bfs_slice_split(rest, '`', &part) && rest->size > 0 && rest->data[0] == '`') {
+            bfs_buffer_put(name, part.data, part.size + 1);
+            bfs_slice_split(rest, '`', &part);
+        }
+        bfs_buffer_put(name, part.data, part.size);
+    }
+    bool more = bfs_slice_split(rest, ',', &part);
+    part = bfs_slice_trim(part);
+    bfs_buffer_put(name, part.data, part.size);
+    return more;
+}
+
+static void put_name(const char *name, struct bfs_buffer *out)
+{
+    struct bfs_slice whole = bfs_slice_of(name);
+    if (strpbrk(name, ",`") == NULL && bfs_slice_trim(whole).size == whole.size) {
+        bfs_buffer_put_text(out, name);
+        return;
+    }
+    bfs_buffer_put_u8(out, '`');
+    for (const char *at = name; *at != '\0'; at++)
+        bfs_buffer_put(out, *at == '`' ? "``" : at, *at == '`' ? 2 : 1);
+    bfs_buffer_put_u8(out, '`');
+}
+
+static int add_column(const struct parse *parse, struct bfs_slice name)
+{
+    struct bfs_column_list *list = parse->place;
+    int position = bfs_schema_require(parse->schema, name, parse->err);
+    if (position < 0)
+        return position;
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->columns[i] == (size_t)position)
+            return bfs_err_set(parse->err, -EINVAL, "column '%s' is named twice; name it once",
+                               bfs_show(name).text);
+    }
+    if (list->count > 0)
+        bfs_buffer_put_u8(parse->canonical, ',');
+    put_name(parse->schema->fields[position].name, parse->canonical);
+    list->columns[list->count++] = (size_t)position;
+    return 0;
+}
+
+static int parse_columns(const struct parse *parse)
+{
+    struct bfs_column_list *list = parse->place;
+    struct bfs_slice rest = parse->text;
+    list->columns = calloc(parse->schema->count, sizeof(*list->columns));
+    if (list->columns == NULL)
+        return bfs_err_memory(parse->err);
+
+    struct bfs_buffer name = { 0 };
+    int rc = 0;
+    for (bool more = true; rc == 0 && more;) {
+        more = take_name(&rest, &name);
+        rc = name.failed ? bfs_err_memory(parse->err) : add_column(parse, bfs_buffer_slice(&name));
+    }
+    bfs_buffer_free(&name);
+    return rc;
+}
+
+static int (*const parsers[])(const struct parse *) = {
+    [BFS_OPTION_INTEGER] = parse_integer,
+    [BFS_OPTION_CHOICE] = parse_choice,
+    [BFS_OPTION_COLUMNS] = parse_columns,
+};
+
+int bfs_option_parse(const struct bfs_option *option, struct bfs_slice value,
+                     const struct bfs_schema *schema, struct bfs_config *config,
+                     struct bfs_buffer *canonical, struct bfs_err *err)
+{
+    struct parse parse = { option, value, schema, (char *)config + option->offset, canonical, err };
+    int rc = value.size == 0 ? 0 : parsers[option->type](&parse);
+    if (rc < 0)
+        bfs_err_wrap(err, "%s", option->name);
+    return rc < 0 ? rc : bfs_buffer_check(canonical, err);
+}
+
+void bfs_config_free(struct bfs_config *config)
+{
+    const struct bfs_option *option;
+    for (size_t i = 0; (option = bfs_option_at(i)) != NULL; i++) {
+        if (option->type == BFS_OPTION_COLUMNS)
+            free(((struct bfs_column_list *)((char *)config + option->offset))->columns);
+    }
+}

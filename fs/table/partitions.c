@@ -1,0 +1,147 @@
+/* Adding and dropping partitions by hand. Rows add theirs in delivery.c. */
+#include "fs/table/commit.h"
+#include "fs/table/empty_folders.h"
+#include "fs/table/folders.h"
+#include "fs/table/router.h"
+
+/* Returns how many of the table's partition keys the path gives. */
+static int check_path(const struct bfs_definition *definition, const char *path,
+                      struct bfs_err *err)
+{
+    if (definition->partitioning.count == 0 || path[0] == '\0')
+        return bfs_err_set(err, -EINVAL,
+                           "table '%s' is not partitioned; PARTITIONED BY is given at creation",
+                           definition->name);
+    struct bfs_batch keys;
+    int rc = bfs_batch_init(&keys, definition->schema, err);
+    if (rc == 0)
+        rc = bfs_partition_parse(&definition->partitioning, bfs_slice_of(path), &keys, err);
+    bfs_batch_free(&keys);
+    return rc;
+}
+
+static int add_partition(struct bfs_table *table, const char *path, struct bfs_err *err)
+{
+    int rc = bfs_route_check_births(table, 1, err);
+    if (rc == 0)
+        rc = bfs_contents_reserve(&table->contents, 1, err);
+    if (rc < 0)
+        return rc;
+    uint32_t stamp = (uint32_t)table->definition->config.bucket_count;
+    struct bfs_partition *partition = bfs_partition_create(bfs_slice_of(path), stamp);
+    if (partition == NULL)
+        return bfs_err_memory(err);
+
+    struct bfs_commit commit;
+    bfs_commit_begin(&commit, table, err);
+    bfs_counters_advance(&commit.counters);
+    commit.counters.draft = false;
+    partition->id = commit.counters.next_partition_id++;
+    partition->created_us = commit.counters.time_us;
+    bfs_commit_put_partition(&commit, partition);
+    rc = bfs_commit_end(&commit);
+    if (rc < 0) {
+        bfs_partition_free(partition);
+        return rc;
+    }
+    bfs_contents_add_partition(&table->contents, partition);
+    bfs_empty_folders_forget_above(table, path);
+    return 0;
+}
+
+static int make_locked(struct bfs_table *table, const char *path, struct bfs_err *err)
+{
+    int keys = check_path(table->definition, path, err);
+    if (keys < 0)
+        return keys;
+    struct bfs_partition_range range = bfs_contents_under(&table->contents, path);
+    if (range.first < range.end || bfs_empty_folders_has(table, path, false))
+        return bfs_err_set(err, -EEXIST, "table '%s' already has %s; use it as it is",
+                           table->definition->name, path);
+    if ((size_t)keys < table->definition->partitioning.count)
+        return bfs_empty_folders_add(table, bfs_slice_of(path), err);
+    return add_partition(table, path, err);
+}
+
+int bfs_folder_make(struct bfs_table *table, const char *path, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    rc = make_locked(table, path, err);
+    bfs_table_unlock(table);
+    return rc;
+}
+
+static int drop_range(struct bfs_table *table, struct bfs_partition_range range,
+                      struct bfs_err *err)
+{
+    struct bfs_commit commit;
+    bfs_commit_begin(&commit, table, err);
+    bfs_counters_advance(&commit.counters);
+    for (size_t i = range.first; i < range.end; i++) {
+        struct bfs_record_key key = { .partition = table->contents.by_name.items[i]->id };
+        bfs_commit_delete(&commit, BFS_RECORD_PARTITION, key);
+    }
+    int rc = bfs_commit_end(&commit);
+    if (rc < 0)
+        return rc;
+    bfs_contents_remove_partitions(&table->contents, range);
+    bfs_table_note_files_changed(table);
+    return 0;
+}
+
+static int check_empty(const struct bfs_table *table, const char *path,
+                       struct bfs_partition_range range, struct bfs_err *err)
+{
+    struct bfs_piece_walk walk = { .partition =
+                                       bfs_contents_find(&table->contents, bfs_slice_of(path)) };
+    if (walk.partition != NULL && bfs_piece_walk_next(&walk) != NULL)
+        return bfs_err_set(
+            err, -ENOTEMPTY,
+            "%s holds rows; to delete them, write DROP PARTITION to the table's _ctl", path);
+    if (walk.partition == NULL &&
+        (range.first < range.end || bfs_empty_folders_has(table, path, true)))
+        return bfs_err_set(err, -ENOTEMPTY, "%s holds other folders; remove them first", path);
+    return 0;
+}
+
+/* rmdir removes one folder, not the one above it too. */
+static int keep_parent(struct bfs_table *table, const char *path, struct bfs_err *err)
+{
+    const char *slash = strrchr(path, '/');
+    if (slash == NULL)
+        return 0;
+    return bfs_empty_folders_add(table, (struct bfs_slice){ path, (size_t)(slash - path) }, err);
+}
+
+static int drop_locked(struct bfs_table *table, const char *path, bool only_if_empty,
+                       struct bfs_err *err)
+{
+    int rc = check_path(table->definition, path, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_partition_range range = bfs_contents_under(&table->contents, path);
+    if (range.first == range.end && !bfs_empty_folders_has(table, path, false))
+        return bfs_err_set(err, -ENOENT, "table '%s' has no partition %s; _partitions lists them",
+                           table->definition->name, path);
+    rc = only_if_empty ? check_empty(table, path, range, err) : 0;
+    if (rc == 0 && only_if_empty)
+        rc = keep_parent(table, path, err);
+    if (rc == 0 && range.first < range.end)
+        rc = drop_range(table, range, err);
+    if (rc == 0)
+        bfs_empty_folders_forget_under(table, path);
+    return rc;
+}
+
+int bfs_folder_drop(struct bfs_table *table, const char *path, bool only_if_empty,
+                    struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    rc = drop_locked(table, path, only_if_empty, err);
+    bfs_table_unlock(table);
+    return rc;
+}

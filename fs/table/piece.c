@@ -1,0 +1,131 @@
+#include "fs/table/piece.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "fs/table/state.h"
+#include "layout/base/io.h"
+
+struct bfs_block *bfs_block_create(void)
+{
+    struct bfs_block *block = calloc(1, sizeof(*block));
+    if (block != NULL)
+        block->references = 1;
+    return block;
+}
+
+void bfs_block_release(struct bfs_block *block)
+{
+    if (block == NULL || --block->references > 0)
+        return;
+    bfs_buffer_free(&block->packed);
+    free(block);
+}
+
+struct bfs_data_file_name bfs_data_file_name(uint64_t id)
+{
+    struct bfs_data_file_name name;
+    snprintf(name.text, sizeof(name.text), "%012" PRIu64 ".parquet", id);
+    return name;
+}
+
+bool bfs_data_file_parse_name(const char *name, uint64_t *id)
+{
+    *id = strtoull(name, NULL, 10);
+    return strcmp(name, bfs_data_file_name(*id).text) == 0;
+}
+
+struct bfs_data_file *bfs_data_file_create(struct bfs_store *store, uint64_t id)
+{
+    struct bfs_data_file *file = calloc(1, sizeof(*file));
+    if (file != NULL) {
+        file->references = 1;
+        file->store = store;
+        file->id = id;
+    }
+    return file;
+}
+
+void bfs_data_file_release(struct bfs_data_file *file)
+{
+    if (file == NULL || --file->references > 0)
+        return;
+    /* After a commit of unknown outcome the manifest may name it. Recovery will know. */
+    if (file->live_pieces == 0 && !file->store->read_only)
+        bfs_io_remove(file->store->data_folder, bfs_data_file_name(file->id).text);
+    free(file);
+}
+
+struct bfs_piece *bfs_piece_create(void)
+{
+    struct bfs_piece *piece = calloc(1, sizeof(*piece));
+    if (piece != NULL)
+        piece->references = 1;
+    return piece;
+}
+
+struct bfs_piece *bfs_piece_retain(struct bfs_piece *piece)
+{
+    piece->references++;
+    return piece;
+}
+
+static void free_runs(struct bfs_piece *piece)
+{
+    for (size_t i = 0; i < piece->runs.count; i++)
+        bfs_block_release(piece->runs.items[i].block);
+    free(piece->runs.items);
+    memset(&piece->runs, 0, sizeof(piece->runs));
+}
+
+void bfs_piece_release(struct bfs_piece *piece)
+{
+    if (piece == NULL || --piece->references > 0)
+        return;
+    free_runs(piece);
+    bfs_data_file_release(piece->file);
+    free(piece);
+}
+
+void bfs_piece_move_to_file(struct bfs_piece *piece, struct bfs_data_file *file)
+{
+    free_runs(piece);
+    file->references++;
+    piece->file = file;
+    piece->sealed = true;
+}
+
+int bfs_piece_compare(const void *left, const void *right)
+{
+    const struct bfs_record_key *one = &(*(struct bfs_piece *const *)left)->key;
+    const struct bfs_record_key *other = &(*(struct bfs_piece *const *)right)->key;
+    if (one->partition != other->partition)
+        return BFS_ORDER(one->partition, other->partition);
+    if (one->bucket != other->bucket)
+        return BFS_ORDER(one->bucket, other->bucket);
+    if (one->shard != other->shard)
+        return BFS_ORDER(one->shard, other->shard);
+    return BFS_ORDER(one->position, other->position);
+}
+
+int bfs_piece_list_add(bfs_piece_list *list, struct bfs_piece *piece, struct bfs_err *err)
+{
+    if (!BFS_PUSH(list, piece))
+        return bfs_err_memory(err);
+    bfs_piece_retain(piece);
+    return 0;
+}
+
+void bfs_piece_list_free(bfs_piece_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        bfs_piece_release(list->items[i]);
+    free(list->items);
+    *list = (bfs_piece_list){ 0 };
+}
+
+void bfs_piece_note_stored(struct bfs_piece *piece)
+{
+    const struct bfs_printed_length *printed = &piece->record.printed;
+    piece->stored_printed_key = printed->rows == piece->record.rows ? printed->key : 0;
+}

@@ -1,0 +1,97 @@
+/* A piece is consecutive rows of one bucket file, no more than fit a row group.
+ *
+ * It starts as runs of rows in logged blocks, and grows at its end until it is sealed. A flush then
+ * points the same piece at a row group, and lets the blocks go. The rows it has never change. So a
+ * reader pins pieces, and neither sees a flush nor holds up the memory that it frees.
+ *
+ * A piece's members are protected by its table's lock. References may be dropped anywhere. */
+#pragma once
+
+#include "fs/table/store.h"
+#include "index/records.h"
+#include "layout/base/array.h"
+#include "layout/parquet/reader.h"
+
+enum {
+    BFS_PIECE_ROWS = 32768,
+    BFS_PIECE_BYTES = 2 << 20, /* of columns; one row alone may be larger */
+};
+
+/* The hidden columns, all BIGINT. Ask for one by putting its id in a batch's schema. */
+enum {
+    BFS_FIELD_SEQ = 2147483001,
+    BFS_FIELD_TIME = 2147483002,
+    BFS_FIELD_OFFSET = 2147483003,
+};
+#define BFS_HIDDEN_PREFIX "__bucketfs_"
+
+/* The rows of one commit, packed: the body of its log record. Unchanged once in a piece. */
+struct bfs_block {
+    atomic_uint references;
+    uint64_t seq;
+    int64_t time_us;
+    struct bfs_buffer packed;
+};
+
+struct bfs_run {
+    struct bfs_block *block; /* retained */
+    uint32_t first_row;
+    uint32_t rows;
+    uint64_t first_offset;
+};
+
+/* A file of data/. It is removed with its last reference, unless the manifest still names it. */
+struct bfs_data_file {
+    atomic_uint references;
+    struct bfs_store *store;
+    uint64_t id;
+    uint64_t size_bytes;
+    uint64_t group_bytes;      /* of all the row groups that it was written with */
+    atomic_size_t live_pieces; /* those that are part of a table. Changed under its lock */
+    uint64_t live_bytes;
+};
+
+struct bfs_piece {
+    atomic_uint references;
+    bool sealed;
+    struct bfs_record_key key; /* its position orders it in its lane */
+    struct bfs_piece_record record;
+    struct bfs_printed_length other_printed; /* for a format that is not the table's */
+    uint64_t stored_printed_key;             /* of the whole length in the manifest, or 0 */
+
+    BFS_ARRAY(struct bfs_run) runs; /* until it is flushed */
+    struct bfs_data_file *file;     /* after that; retained */
+
+    struct bfs_lane *lane; /* NULL once it is no longer part of the table */
+    struct bfs_piece *previous;
+    struct bfs_piece *next;
+    struct bfs_piece *older; /* across the table, by last_seq */
+    struct bfs_piece *newer;
+};
+
+/* Each returns one reference, or NULL. Each release accepts NULL. */
+struct bfs_block *bfs_block_create(void);
+void bfs_block_release(struct bfs_block *block);
+struct bfs_data_file *bfs_data_file_create(struct bfs_store *store, uint64_t id);
+void bfs_data_file_release(struct bfs_data_file *file);
+struct bfs_piece *bfs_piece_create(void);
+struct bfs_piece *bfs_piece_retain(struct bfs_piece *piece);
+void bfs_piece_release(struct bfs_piece *piece);
+
+/* Lets go of the runs, and retains the file that now has their rows. */
+void bfs_piece_move_to_file(struct bfs_piece *piece, struct bfs_data_file *file);
+/* After its record, as it is now, was put in the manifest or read from it. */
+void bfs_piece_note_stored(struct bfs_piece *piece);
+/* Orders by partition, bucket, shard and position. For qsort() of pointers to pieces. */
+int bfs_piece_compare(const void *left, const void *right);
+
+struct bfs_data_file_name {
+    char text[32];
+};
+struct bfs_data_file_name bfs_data_file_name(uint64_t id);
+bool bfs_data_file_parse_name(const char *name, uint64_t *id);
+
+/* Retained pieces. */
+typedef BFS_ARRAY(struct bfs_piece *) bfs_piece_list;
+int bfs_piece_list_add(bfs_piece_list *list, struct bfs_piece *piece, struct bfs_err *err);
+void bfs_piece_list_free(bfs_piece_list *list);

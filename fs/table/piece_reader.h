@@ -1,0 +1,21 @@
+/* Reads pieces into batches, from memory or from files, wherever each one is by now.
+ * For one thread at a time. Set `table` and zero the rest. */
+#pragma once
+
+#include "fs/table/piece.h"
+
+struct bfs_piece_reader {
+    struct bfs_table *table; /* borrowed */
+    struct bfs_parquet_reader *parquet;
+    BFS_ARRAY(struct bfs_run) runs;
+};
+
+/* Appends the piece's rows from first_row up to end_row. Not under the table's lock. */
+int bfs_piece_read(struct bfs_piece_reader *reader, const struct bfs_piece *piece, size_t first_row,
+                   size_t end_row, struct bfs_batch *batch, struct bfs_err *err);
+/* Frees its scratch space. It may be used again. */
+void bfs_piece_reader_free(struct bfs_piece_reader *reader);
+
+/* schema's columns and then the hidden ones. The caller releases *out. */
+int bfs_schema_with_hidden(const struct bfs_schema *schema, struct bfs_schema **out,
+                           struct bfs_err *err);

@@ -1,0 +1,198 @@
+/* Rows are printed a chunk at a time, so the text stays in the processor's cache and a read in the
+ * middle of a piece, or backwards, prints little. */
+#include "fs/table/printing.h"
+
+#include "fs/table/state.h"
+
+enum {
+    CHUNK_ROWS = 256,
+    FORMAT_BITS = 2,
+};
+
+static uint64_t key_for(const struct bfs_table *table, enum bfs_format format)
+{
+    return (table->counters.text_version + 1) << FORMAT_BITS | format;
+}
+
+uint64_t bfs_printing_table_key(const struct bfs_table *table)
+{
+    return key_for(table, table->definition->config.format);
+}
+
+void bfs_printing_init(struct bfs_printing *printing, struct bfs_table *table,
+                       enum bfs_format format)
+{
+    *printing = (struct bfs_printing){
+        .reader.table = table,
+        .schema = bfs_schema_retain(table->definition->schema),
+        .format = format,
+        .is_table_format = (int)format == table->definition->config.format,
+        .key = key_for(table, format),
+    };
+}
+
+void bfs_printing_shed(struct bfs_printing *printing)
+{
+    bfs_piece_reader_free(&printing->reader);
+    bfs_batch_free(&printing->batch);
+    bfs_buffer_free(&printing->text);
+    printing->text_end_row = 0;
+}
+
+void bfs_printing_free(struct bfs_printing *printing)
+{
+    bfs_printing_shed(printing);
+    bfs_schema_release(printing->schema);
+    free(printing->marks.items);
+    *printing = (struct bfs_printing){ 0 };
+}
+
+size_t bfs_printing_scratch_bytes(const struct bfs_printing *printing)
+{
+    size_t size_bytes = printing->text.capacity;
+    for (size_t i = 0; printing->batch.schema != NULL && i < printing->schema->count; i++) {
+        const struct bfs_column *column = &printing->batch.columns[i];
+        size_bytes += printing->batch.capacity * (1 + bfs_column_width(column->storage));
+        size_bytes += column->bytes_capacity;
+    }
+    /* The Parquet reader's own buffers are about as large as what it decodes. */
+    return printing->reader.parquet == NULL ? size_bytes : 2 * size_bytes;
+}
+
+/* Makes sure that the batch has a piece's rows from first_row up to end_row. */
+static int load(struct bfs_printing *printing, const struct bfs_selected *selected,
+                size_t first_row, size_t end_row, struct bfs_err *err)
+{
+    struct bfs_batch *batch = &printing->batch;
+    if (first_row >= printing->batch_first_row &&
+        end_row <= printing->batch_first_row + batch->rows)
+        return 0;
+    int rc = batch->schema == NULL ? bfs_batch_init(batch, printing->schema, err) : 0;
+    if (rc < 0) {
+        bfs_batch_free(batch);
+        return rc;
+    }
+    /* One who reads backwards will want the rows before these next. */
+    bool backwards = batch->rows > 0 && first_row < printing->batch_first_row;
+    printing->batch_first_row = backwards ? 0 : first_row;
+    batch->rows = 0;
+    return bfs_piece_read(&printing->reader, selected->piece, printing->batch_first_row,
+                          selected->rows, batch, err);
+}
+
+static int print(struct bfs_printing *printing, const struct bfs_selected *selected,
+                 size_t first_row, size_t end_row, struct bfs_err *err)
+{
+    printing->text_end_row = 0;
+    bfs_buffer_clear(&printing->text);
+    int rc = load(printing, selected, first_row, end_row, err);
+    if (rc < 0)
+        return rc;
+    bfs_print_rows(&printing->batch, first_row - printing->batch_first_row, end_row - first_row,
+                   printing->format, &printing->text);
+    return bfs_buffer_check(&printing->text, err);
+}
+
+static void turn_to(struct bfs_printing *printing, uint64_t identity)
+{
+    printing->current = identity;
+    printing->batch.rows = 0;
+    printing->text_end_row = 0;
+    printing->marks.count = 0;
+}
+
+static struct bfs_printed_length *cache_of(const struct bfs_printing *printing,
+                                           struct bfs_piece *piece)
+{
+    return printing->is_table_format ? &piece->record.printed : &piece->other_printed;
+}
+
+static struct bfs_printed_length recall(const struct bfs_printing *printing,
+                                        const struct bfs_selected *selected)
+{
+    pthread_mutex_lock(&printing->reader.table->lock);
+    struct bfs_printed_length known = *cache_of(printing, selected->piece);
+    pthread_mutex_unlock(&printing->reader.table->lock);
+    if (known.key == printing->key && known.rows <= selected->rows)
+        return known;
+    return (struct bfs_printed_length){ .key = printing->key };
+}
+
+static void memorise(const struct bfs_printing *printing, struct bfs_piece *piece,
+                     const struct bfs_printed_length *length)
+{
+    pthread_mutex_lock(&printing->reader.table->lock);
+    struct bfs_printed_length *cache = cache_of(printing, piece);
+    bool is_newer =
+        printing->is_table_format ? length->key > cache->key : length->key != cache->key;
+    if (is_newer || (length->key == cache->key && length->rows > cache->rows))
+        *cache = *length;
+    pthread_mutex_unlock(&printing->reader.table->lock);
+}
+
+int bfs_printing_measure(struct bfs_printing *printing, const struct bfs_selected *selected,
+                         uint64_t *size_bytes, struct bfs_err *err)
+{
+    struct bfs_printed_length length = recall(printing, selected);
+    bool was_known = length.rows == selected->rows;
+    int rc = 0;
+    if (!was_known)
+        printing->batch.rows = 0;
+    while (rc == 0 && length.rows < selected->rows) {
+        size_t end_row = BFS_MIN(length.rows + CHUNK_ROWS, selected->rows);
+        rc = print(printing, selected, length.rows, end_row, err);
+        length.size_bytes += printing->text.size;
+        length.rows = end_row;
+    }
+    if (!was_known)
+        printing->batch.rows = 0;
+    if (rc == 0 && !was_known)
+        memorise(printing, selected->piece, &length);
+    *size_bytes = length.size_bytes;
+    return rc;
+}
+
+static int print_chunk(struct bfs_printing *printing, const struct bfs_selected *selected,
+                       size_t chunk, struct bfs_err *err)
+{
+    size_t first_row = chunk * CHUNK_ROWS;
+    size_t end_row = BFS_MIN(first_row + CHUNK_ROWS, selected->rows);
+    if (first_row >= end_row)
+        return bfs_err_set(err, -EIO, "rows print shorter than their stored length says");
+    if (printing->text_chunk == chunk && printing->text_end_row == end_row)
+        return 0;
+    int rc = print(printing, selected, first_row, end_row, err);
+    if (rc < 0)
+        return rc;
+    printing->text_chunk = chunk;
+    printing->text_end_row = end_row;
+    uint64_t next_mark = printing->marks.items[chunk] + printing->text.size;
+    if (chunk + 1 == printing->marks.count && end_row - first_row == CHUNK_ROWS &&
+        !BFS_PUSH(&printing->marks, next_mark))
+        return bfs_err_memory(err);
+    return 0;
+}
+
+int bfs_printing_text_at(struct bfs_printing *printing, const struct bfs_selected *selected,
+                         uint64_t identity, uint64_t offset, struct bfs_slice *text,
+                         struct bfs_err *err)
+{
+    if (printing->current != identity)
+        turn_to(printing, identity);
+    if (printing->marks.count == 0 && !BFS_PUSH(&printing->marks, 0))
+        return bfs_err_memory(err);
+    size_t chunk = printing->marks.count - 1;
+    while (printing->marks.items[chunk] > offset)
+        chunk--;
+    for (;; chunk++) {
+        int rc = print_chunk(printing, selected, chunk, err);
+        if (rc < 0)
+            return rc;
+        uint64_t skipped = offset - printing->marks.items[chunk];
+        if (skipped < printing->text.size) {
+            *text =
+                (struct bfs_slice){ printing->text.data + skipped, printing->text.size - skipped };
+            return 0;
+        }
+    }
+}

@@ -1,0 +1,308 @@
+#include "fs/table/recovery.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "fs/table/definition_make.h"
+#include "fs/table/delivery.h"
+#include "layout/base/io.h"
+
+struct recovery {
+    struct bfs_store *store;
+    bool found_store;
+    BFS_ARRAY(struct bfs_table *) tables; /* by id; retained */
+    struct bfs_map files;                 /* by id; retained */
+
+    /* The parents of the record being read. */
+    struct bfs_table *table;
+    struct bfs_partition *partition;
+    struct bfs_bucket *bucket;
+};
+
+static int damaged(struct bfs_err *err)
+{
+    return bfs_err_set(err, -EIO, "the manifest's records do not fit together; restore a backup");
+}
+
+static struct bfs_slice id_as_key(const uint64_t *id)
+{
+    return (struct bfs_slice){ (const char *)id, sizeof(*id) };
+}
+
+static int load_table(struct recovery *recovery, const struct bfs_record_key *key,
+                      const struct bfs_table_record *record, struct bfs_err *err)
+{
+    struct bfs_table *table = bfs_table_create(recovery->store, key->table);
+    if (table == NULL || !BFS_PUSH(&recovery->tables, table)) {
+        bfs_table_release(table);
+        return bfs_err_memory(err);
+    }
+    table->counters = *record;
+    table->first_unstored_partition = record->next_partition_id;
+    recovery->table = table;
+    recovery->partition = NULL;
+    return 0;
+}
+
+static int load_partition(struct recovery *recovery, const struct bfs_record_key *key,
+                          const struct bfs_partition_record *record, struct bfs_err *err)
+{
+    if (record->bucket_count == 0)
+        return damaged(err);
+    struct bfs_partition *partition =
+        bfs_partition_create(record->name, (uint32_t)record->bucket_count);
+    if (partition == NULL || !BFS_PUSH(&recovery->table->contents.by_id, partition)) {
+        bfs_partition_free(partition);
+        return bfs_err_memory(err);
+    }
+    partition->id = key->partition;
+    partition->created_us = record->created_us;
+    recovery->partition = partition;
+    recovery->bucket = NULL;
+    return 0;
+}
+
+static int load_bucket(struct recovery *recovery, const struct bfs_record_key *key,
+                       const struct bfs_bucket_record *record, struct bfs_err *err)
+{
+    recovery->bucket = bfs_partition_bucket(recovery->partition, (uint32_t)key->bucket);
+    if (recovery->bucket == NULL)
+        return bfs_err_memory(err);
+    recovery->bucket->next_offset = record->next_offset;
+    return 0;
+}
+
+static struct bfs_data_file *file_of(struct recovery *recovery,
+                                     const struct bfs_piece_record *record)
+{
+    struct bfs_data_file *file = bfs_map_get(&recovery->files, id_as_key(&record->file_id));
+    if (file != NULL || !bfs_map_reserve(&recovery->files))
+        return file;
+    file = bfs_data_file_create(recovery->store, record->file_id);
+    if (file != NULL) {
+        file->size_bytes = record->file_bytes;
+        file->group_bytes = record->file_group_bytes;
+        bfs_map_put(&recovery->files, id_as_key(&file->id), file);
+    }
+    return file;
+}
+
+static int load_piece(struct recovery *recovery, const struct bfs_record_key *key,
+                      const struct bfs_piece_record *record, struct bfs_err *err)
+{
+    struct bfs_lane *lane = bfs_bucket_lane(recovery->bucket, key->shard);
+    struct bfs_piece *piece = lane == NULL ? NULL : bfs_piece_create();
+    /* Last, because a file that is let go without a live piece is removed. */
+    struct bfs_data_file *file = piece == NULL ? NULL : file_of(recovery, record);
+    if (file != NULL) {
+        piece->key = *key;
+        piece->record = *record;
+        bfs_piece_move_to_file(piece, file);
+        bfs_piece_note_stored(piece);
+        bfs_contents_append_piece(&recovery->table->contents, lane, piece);
+    }
+    bfs_piece_release(piece);
+    return file == NULL ? bfs_err_memory(err) : 0;
+}
+
+static bool has_parents(const struct recovery *recovery, enum bfs_record_kind kind,
+                        const struct bfs_record_key *key)
+{
+    bool in_table = recovery->table != NULL && recovery->table->id == key->table;
+    bool in_partition =
+        in_table && recovery->partition != NULL && recovery->partition->id == key->partition;
+    switch (kind) {
+    case BFS_RECORD_STORE:
+        return true;
+    case BFS_RECORD_TABLE:
+        return recovery->found_store;
+    case BFS_RECORD_BUCKET:
+        return in_partition;
+    case BFS_RECORD_PIECE:
+        return in_partition && recovery->bucket != NULL && recovery->bucket->number == key->bucket;
+    default:
+        return in_table;
+    }
+}
+
+static int load_record(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                       const void *value, struct bfs_err *err)
+{
+    struct recovery *recovery = context;
+    if (!has_parents(recovery, kind, key))
+        return damaged(err);
+    switch (kind) {
+    case BFS_RECORD_STORE:
+        recovery->store->record = *(const struct bfs_store_record *)value;
+        recovery->found_store = true;
+        return 0;
+    case BFS_RECORD_TABLE:
+        return load_table(recovery, key, value, err);
+    case BFS_RECORD_DEFINITION:
+        return bfs_definition_decode(((const struct bfs_definition_record *)value)->encoded,
+                                     &recovery->table->definition, err);
+    case BFS_RECORD_PARTITION:
+        return load_partition(recovery, key, value, err);
+    case BFS_RECORD_BUCKET:
+        return load_bucket(recovery, key, value, err);
+    case BFS_RECORD_PIECE:
+        return load_piece(recovery, key, value, err);
+    }
+    return damaged(err);
+}
+
+static int load_manifest(struct recovery *recovery, struct bfs_err *err)
+{
+    struct bfs_transaction *transaction;
+    int rc = bfs_database_begin(recovery->store->manifest, false, &transaction, err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_record_walk_all(transaction, load_record, recovery, err);
+    bfs_database_abort(transaction);
+    for (size_t i = 0; rc == 0 && i < recovery->tables.count; i++) {
+        struct bfs_table *table = recovery->tables.items[i];
+        rc = table->definition == NULL ? damaged(err) : bfs_contents_sort(&table->contents, err);
+        if (rc == 0)
+            rc = bfs_catalog_enter(recovery->store, table, err);
+    }
+    return rc;
+}
+
+static int refuse_any(void *context, const char *name)
+{
+    (void)context;
+    (void)name;
+    return -ENOTEMPTY;
+}
+
+/* The store's record comes before any log or data. So files without it are someone else's, or have
+ * lost their manifest, and must not be swept. */
+static int found_store(struct bfs_store *store, struct bfs_err *err)
+{
+    int rc = bfs_io_list(store->log_folder, refuse_any, NULL);
+    if (rc == 0)
+        rc = bfs_io_list(store->data_folder, refuse_any, NULL);
+    if (rc == -ENOTEMPTY)
+        return bfs_err_set(err, rc,
+                           "it has files in log/ or data/ but no manifest; restore the manifest, "
+                           "or choose an empty folder");
+    struct bfs_store_record *record = &store->record;
+    *record = (struct bfs_store_record){ BFS_STORE_FORMAT, .next_table_id = 1, .next_file_id = 1 };
+    if (rc == 0 && getrandom(record->uuid, sizeof(record->uuid), 0) < 0)
+        rc = -errno;
+    if (rc == 0)
+        rc = bfs_io_sync(store->folder);
+    if (rc < 0)
+        return bfs_err_system(err, rc, "cannot start a new store");
+
+    struct bfs_transaction *transaction;
+    rc = bfs_database_begin(store->manifest, true, &transaction, err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_record_put(transaction, BFS_RECORD_STORE, &(struct bfs_record_key){ 0 }, record, err);
+    if (rc == 0)
+        return bfs_database_commit(transaction, err);
+    bfs_database_abort(transaction);
+    return rc;
+}
+
+/* A partition that the manifest has counted is either in it or was dropped. */
+static void resolve_logged(struct bfs_table *table, struct bfs_delivery *delivery)
+{
+    struct bfs_table_record *counters = &table->counters;
+    for (size_t i = 0; i < delivery->partitions.count; i++) {
+        struct bfs_delivery_partition *target = &delivery->partitions.items[i];
+        target->born = target->born && target->id >= counters->next_partition_id;
+        if (target->born)
+            counters->next_partition_id = target->id + 1;
+        else
+            target->partition = bfs_contents_find_id(&table->contents, target->id);
+    }
+    counters->seq = BFS_MAX(counters->seq, delivery->seq);
+    counters->time_us = BFS_MAX(counters->time_us, delivery->time_us);
+    counters->draft = false;
+}
+
+static struct bfs_table *find_table(const struct recovery *recovery, uint64_t id)
+{
+    struct bfs_table *const *sorted = recovery->tables.items;
+    size_t index = BFS_LOWER_BOUND(recovery->tables.count, sorted[at]->id < id);
+    return index < recovery->tables.count && sorted[index]->id == id ? sorted[index] : NULL;
+}
+
+static int replay_record(void *context, const struct bfs_log_record *record, struct bfs_err *err)
+{
+    struct recovery *recovery = context;
+    struct bfs_delivery delivery;
+    int rc = bfs_delivery_decode(record->head, record->body, &delivery, err);
+    struct bfs_table *table = rc < 0 ? NULL : find_table(recovery, delivery.table_id);
+    if (table != NULL && delivery.seq > table->counters.flushed_seq) {
+        resolve_logged(table, &delivery);
+        rc = bfs_delivery_prepare(&delivery, &table->contents, err);
+        if (rc == 0) {
+            bfs_table_charge(table, bfs_delivery_apply(&delivery, &table->contents));
+            bfs_log_hold(recovery->store->log, &table->hold, record->position);
+        }
+    }
+    bfs_delivery_free(&delivery);
+    if (rc < 0)
+        bfs_err_wrap(err, "the log's record at position %" PRIu64, record->position);
+    return rc;
+}
+
+/* Round-robin goes on exactly where it was, and for sticky any start is as good as another. */
+static void restore_picks(const struct bfs_contents *contents)
+{
+    for (size_t i = 0; i < contents->by_id.count; i++) {
+        struct bfs_partition *partition = contents->by_id.items[i];
+        for (size_t j = 0; j < partition->buckets.count; j++)
+            partition->next_pick += partition->buckets.items[j]->next_offset;
+    }
+}
+
+static int sweep_file(void *context, const char *name)
+{
+    struct recovery *recovery = context;
+    struct bfs_store *store = recovery->store;
+    uint64_t id;
+    if (!bfs_data_file_parse_name(name, &id))
+        return 0;
+    store->next_file_id = BFS_MAX(store->next_file_id, id + 1);
+    if (bfs_map_get(&recovery->files, id_as_key(&id)) != NULL)
+        return 0;
+    return bfs_io_remove(store->data_folder, name);
+}
+
+static int recover(struct recovery *recovery, struct bfs_err *err)
+{
+    struct bfs_store *store = recovery->store;
+    int rc = load_manifest(recovery, err);
+    if (rc == 0 && !recovery->found_store)
+        rc = found_store(store, err);
+    if (rc == 0)
+        rc = bfs_log_open(store->log_folder, &store->log, err);
+    struct bfs_log_positions known = { store->record.log_needed, store->record.log_synced, 0 };
+    if (rc == 0)
+        rc = bfs_log_replay(store->log, &known, replay_record, recovery, err);
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < recovery->tables.count; i++)
+        restore_picks(&recovery->tables.items[i]->contents);
+
+    store->next_file_id = store->record.next_file_id;
+    rc = bfs_io_list(store->data_folder, sweep_file, recovery);
+    return rc < 0 ? bfs_err_system(err, rc, "cannot remove unused files from data/") : 0;
+}
+
+int bfs_recover(struct bfs_store *store, struct bfs_err *err)
+{
+    struct recovery recovery = { .store = store };
+    int rc = recover(&recovery, err);
+    for (size_t i = 0; i < recovery.files.capacity; i++)
+        bfs_data_file_release(recovery.files.slots[i].value);
+    bfs_map_free(&recovery.files);
+    for (size_t i = 0; i < recovery.tables.count; i++)
+        bfs_table_release(recovery.tables.items[i]);
+    free(recovery.tables.items);
+    return rc;
+}

@@ -1,0 +1,116 @@
+#include "fs/table/rules.h"
+
+#include <inttypes.h>
+
+struct change {
+    const struct bfs_definition *before; /* or NULL */
+    const struct bfs_definition *after;
+    const struct bfs_store_options *limits;
+    struct bfs_err *err;
+};
+
+static int check_fixed_options(const struct change *change)
+{
+    const struct bfs_option *option;
+    for (size_t i = 0; change->before != NULL && (option = bfs_option_at(i)) != NULL; i++) {
+        if (option->fixed && strcmp(bfs_definition_option(change->before, option),
+                                    bfs_definition_option(change->after, option)) != 0)
+            return bfs_err_set(change->err, -EINVAL,
+                               "%s is fixed when a table is created; make a new table with it, and "
+                               "copy the rows over",
+                               option->name);
+    }
+    return 0;
+}
+
+static int check_bucket_count(const struct change *change)
+{
+    int64_t count = change->after->config.bucket_count;
+    if (change->before != NULL && change->before->config.bucket_count == count)
+        return 0;
+    if (count < 1 || count > change->limits->max_buckets)
+        return bfs_err_set(change->err, -EINVAL,
+                           "bucket.num must be from 1 to max.bucket.num (%" PRId64
+                           "), not %" PRId64,
+                           change->limits->max_buckets, count);
+    if (change->before != NULL && change->after->partitioning.count == 0)
+        return bfs_err_set(change->err, -EINVAL,
+                           "bucket.num applies to new partitions, and this table is not "
+                           "partitioned; make a new table with that count, and copy the rows over");
+    return 0;
+}
+
+static bool is_partition_column(const struct bfs_definition *definition, size_t column)
+{
+    for (size_t i = 0; i < definition->partitioning.count; i++) {
+        if (definition->partitioning.keys[i].column == column)
+            return true;
+    }
+    return false;
+}
+
+/* Equal JSON values have many spellings, so their text cannot place a row. */
+static int refuse_json(const struct change *change, const char *use, size_t column)
+{
+    const struct bfs_field *field = &change->after->schema->fields[column];
+    if (field->type.kind != BFS_JSON)
+        return 0;
+    return bfs_err_set(change->err, -EINVAL, "%s cannot use '%s', a JSON column; choose a scalar",
+                       use, field->name);
+}
+
+static int check_partition_keys(const struct change *change)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < change->after->partitioning.count; i++)
+        rc = refuse_json(change, "PARTITIONED BY", change->after->partitioning.keys[i].column);
+    return rc;
+}
+
+static int check_bucket_key(const struct change *change)
+{
+    const struct bfs_config *config = &change->after->config;
+    if (config->bucket_key.count > 0 && config->assigner != BFS_ASSIGN_STICKY)
+        return bfs_err_set(change->err, -EINVAL,
+                           "client.writer.bucket.no-key-assigner is for tables without a "
+                           "bucket.key; set only one of the two");
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < config->bucket_key.count; i++) {
+        size_t column = config->bucket_key.columns[i];
+        if (is_partition_column(change->after, column))
+            return bfs_err_set(change->err, -EINVAL,
+                               "bucket.key cannot use '%s', a partition column, which is the same "
+                               "in all of a partition's rows; leave it out",
+                               change->after->schema->fields[column].name);
+        rc = refuse_json(change, "bucket.key", column);
+    }
+    return rc;
+}
+
+bool bfs_rules_allow_text(const struct bfs_schema *schema)
+{
+    return schema->count == 1 && schema->fields[0].type.kind == BFS_STRING;
+}
+
+static int check_format(const struct change *change)
+{
+    if (change->after->config.format != BFS_FORMAT_TEXT ||
+        bfs_rules_allow_text(change->after->schema))
+        return 0;
+    return bfs_err_set(change->err, -EINVAL,
+                       "format text needs a table of one STRING column; use jsonl or csv");
+}
+
+static int (*const rules[])(const struct change *) = {
+    check_fixed_options, check_bucket_count, check_partition_keys, check_bucket_key, check_format,
+};
+
+int bfs_rules_check(const struct bfs_definition *before, const struct bfs_definition *after,
+                    const struct bfs_store_options *limits, struct bfs_err *err)
+{
+    struct change change = { before, after, limits, err };
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < BFS_COUNT(rules); i++)
+        rc = rules[i](&change);
+    return rc;
+}

@@ -1,0 +1,96 @@
+/* What a store and a table are made of. For fs/table only.
+ *
+ * Locks are taken in this order, and none is held while parsing, printing or encoding:
+ *
+ *   store->naming    creating, renaming and dropping tables
+ *   table->merging   one merge at a time
+ *   table->flushing  one flush at a time
+ *   table->lock      the definition, counters and contents
+ *   store->committing
+ *   the log's lock, then LMDB's
+ *
+ * store->catalog, and the locks of the flusher, the reports and the view cache, are held only
+ * briefly, and nothing above is taken under them. */
+#pragma once
+
+#include <pthread.h>
+
+#include "fs/table/catalog.h"
+#include "fs/table/contents.h"
+#include "fs/table/log.h"
+#include "layout/base/map.h"
+
+struct bfs_store {
+    struct bfs_store_options options;
+    int folder;
+    int log_folder;
+    int data_folder;
+    int lock_fd;
+    struct bfs_database *manifest;
+    struct bfs_log *log;
+    struct bfs_flusher *flusher;
+    struct bfs_reports *reports;
+    struct bfs_view_cache *view_cache;
+
+    pthread_mutex_t naming;
+    pthread_rwlock_t catalog;
+    struct bfs_map tables; /* by name. Changed under naming and catalog; read under either */
+
+    pthread_mutex_t committing;
+    struct bfs_store_record record; /* protected by committing */
+    _Atomic uint64_t next_file_id;
+
+    _Atomic int64_t unflushed_bytes; /* the sum of its tables' */
+    _Atomic int64_t staged_bytes;    /* held in memory by loads */
+    atomic_bool read_only;
+    atomic_flag has_reason;
+    struct bfs_err read_only_reason; /* written once, before read_only is set */
+};
+
+struct bfs_table {
+    atomic_uint references;
+    struct bfs_store *store;
+    uint64_t id;
+    char *catalog_name; /* its key in store->tables, protected like it */
+    atomic_bool dropped;
+    struct bfs_reports *reports;
+
+    pthread_mutex_t merging;
+    pthread_mutex_t flushing;
+    pthread_mutex_t lock; /* protects all below, but atomics may be read without it */
+    struct bfs_definition *definition;
+    struct bfs_table_record counters;  /* ahead of the manifest's by what is in the log */
+    uint64_t first_unstored_partition; /* from this id on, they are only in the log */
+    struct bfs_contents contents;
+    BFS_ARRAY(char *) empty_folders; /* made by mkdir -p, and not stored */
+
+    struct bfs_log_hold hold;          /* rows that no flush has taken */
+    struct bfs_log_hold flushing_hold; /* rows of a flush that is under way, or that failed */
+    _Atomic int64_t unflushed_bytes;
+    _Atomic int64_t unflushed_since_ms; /* steady clock; meaningful while there are any */
+    _Atomic int64_t files_changed_ms;   /* steady clock */
+    atomic_bool merge_wanted;
+    atomic_bool measure_wanted;
+};
+
+/* A table with one reference and no definition yet, or NULL. */
+struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id);
+/* Locks the table; or, if it was dropped, does not and returns -ENOENT. */
+int bfs_table_lock(struct bfs_table *table, struct bfs_err *err);
+void bfs_table_unlock(struct bfs_table *table);
+/* Under the lock: counts memory that a flush would free, or with a negative size has freed. */
+void bfs_table_charge(struct bfs_table *table, int64_t size_bytes);
+/* Tells the background jobs that there may be files to merge and pieces to measure. */
+void bfs_table_note_files_changed(struct bfs_table *table);
+/* Whether its files have been left alone for a few seconds. */
+bool bfs_table_is_quiet(const struct bfs_table *table);
+/* Gives counters their next commit. */
+void bfs_counters_advance(struct bfs_table_record *counters);
+
+/* Enters a table under its definition's name. The catalog takes a reference. */
+int bfs_catalog_enter(struct bfs_store *store, struct bfs_table *table, struct bfs_err *err);
+
+/* 0, or -EIO with the reason why nothing more can be stored. */
+int bfs_store_check_writable(struct bfs_store *store, struct bfs_err *err);
+/* After a failed sync. Completes *err, and returns -EIO. */
+int bfs_store_turn_read_only(struct bfs_store *store, struct bfs_err *err);

@@ -1,0 +1,166 @@
+/* Opening and closing a store. docs/format.md describes its folder. */
+#include "fs/table/store.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "fs/table/flusher.h"
+#include "fs/table/recovery.h"
+#include "fs/table/report_ring.h"
+#include "fs/table/store_lock.h"
+#include "fs/table/upkeep.h"
+#include "fs/table/view_cache.h"
+#include "layout/base/event.h"
+#include "layout/base/io.h"
+
+static struct bfs_store *create_store(const struct bfs_store_options *options)
+{
+    struct bfs_store *store = calloc(1, sizeof(*store));
+    if (store == NULL)
+        return NULL;
+    store->options = *options;
+    store->folder = store->log_folder = store->data_folder = store->lock_fd = -1;
+    store->reports = bfs_reports_create();
+    store->view_cache = bfs_view_cache_create((size_t)bfs_budget_reader_bytes(options));
+    pthread_mutex_init(&store->naming, NULL);
+    pthread_mutex_init(&store->committing, NULL);
+    pthread_rwlock_init(&store->catalog, NULL);
+    return store;
+}
+
+static void free_store(struct bfs_store *store)
+{
+    bfs_flusher_stop(store->flusher);
+    bfs_flusher_free(store->flusher);
+    bfs_log_close(store->log);
+    for (size_t i = 0; i < store->tables.capacity; i++)
+        bfs_table_release(store->tables.slots[i].value);
+    bfs_map_free(&store->tables);
+    bfs_database_close(store->manifest);
+    bfs_view_cache_free(store->view_cache);
+    bfs_reports_free(store->reports);
+    bfs_io_close(store->data_folder);
+    bfs_io_close(store->log_folder);
+    bfs_io_close(store->folder);
+    bfs_store_unlock(store->lock_fd);
+    pthread_mutex_destroy(&store->naming);
+    pthread_mutex_destroy(&store->committing);
+    pthread_rwlock_destroy(&store->catalog);
+    free(store);
+}
+
+/* The folder's own name must be durable too, whoever made it a moment ago. A parent that we may
+ * not read is no place where we made it. */
+static int sync_parent(int folder)
+{
+    int parent = bfs_io_open(folder, "..", O_RDONLY | O_DIRECTORY);
+    int rc = parent < 0 ? parent : bfs_io_sync(parent);
+    bfs_io_close(parent);
+    return rc == -EACCES || rc == -EINVAL || rc == -EROFS ? 0 : rc;
+}
+
+static int open_folder(struct bfs_store *store, const char *path, struct bfs_err *err)
+{
+    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+        return bfs_err_system(err, -errno, "cannot make the store %s", path);
+    store->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int rc = store->folder < 0 ? -errno : sync_parent(store->folder);
+    if (rc < 0)
+        return bfs_err_system(err, rc, "cannot open the store %s", path);
+    store->lock_fd = bfs_store_lock(store->folder, path, err);
+    return store->lock_fd < 0 ? store->lock_fd : 0;
+}
+
+static int open_parts(struct bfs_store *store, const char *path, struct bfs_err *err)
+{
+    store->log_folder = bfs_io_open_folder(store->folder, "log");
+    if (store->log_folder < 0)
+        return bfs_err_system(err, store->log_folder, "cannot open log/");
+    store->data_folder = bfs_io_open_folder(store->folder, "data");
+    if (store->data_folder < 0)
+        return bfs_err_system(err, store->data_folder, "cannot open data/");
+    char *manifest_path = NULL;
+    if (asprintf(&manifest_path, "%s/manifest", path) < 0)
+        return bfs_err_memory(err);
+    int rc = bfs_database_open(manifest_path, &store->manifest, err);
+    free(manifest_path);
+    return rc;
+}
+
+static int open_store(struct bfs_store *store, const char *path, struct bfs_err *err)
+{
+    if (store->reports == NULL || store->view_cache == NULL)
+        return bfs_err_memory(err);
+    int rc = open_folder(store, path, err);
+    if (rc < 0)
+        return rc;
+    rc = open_parts(store, path, err);
+    if (rc == 0)
+        rc = bfs_recover(store, err);
+    if (rc < 0)
+        bfs_err_wrap(err, "the store %s", path);
+    return rc < 0 ? rc : bfs_flusher_start(store, err);
+}
+
+int bfs_store_open(const char *path, const struct bfs_store_options *options,
+                   struct bfs_store **out, struct bfs_err *err)
+{
+    *out = NULL;
+    struct bfs_store *store = create_store(options);
+    if (store == NULL)
+        return bfs_err_memory(err);
+    int rc = open_store(store, path, err);
+    if (rc < 0)
+        free_store(store);
+    else
+        *out = store;
+    return rc;
+}
+
+/* This only spares the next mount a replay: the rows are durable in the log already. */
+static void flush_all(struct bfs_store *store)
+{
+    for (size_t i = 0; i < store->tables.capacity; i++) {
+        struct bfs_table *table = store->tables.slots[i].value;
+        struct bfs_err err;
+        if (table != NULL && bfs_table_flush(table, &err) < 0)
+            bfs_event("%s: its rows stay in the log: %s", table->catalog_name, err.text);
+    }
+}
+
+int bfs_store_close(struct bfs_store *store, struct bfs_err *err)
+{
+    if (store == NULL)
+        return 0;
+    bfs_flusher_stop(store->flusher);
+    int rc = bfs_store_sync(store, err);
+    if (rc == 0)
+        flush_all(store);
+    free_store(store);
+    return rc;
+}
+
+int bfs_store_sync(struct bfs_store *store, struct bfs_err *err)
+{
+    return bfs_log_sync(store->log, err);
+}
+
+int bfs_store_check_writable(struct bfs_store *store, struct bfs_err *err)
+{
+    if (!store->read_only)
+        return bfs_log_check(store->log, err);
+    *err = store->read_only_reason;
+    return -EIO;
+}
+
+int bfs_store_turn_read_only(struct bfs_store *store, struct bfs_err *err)
+{
+    bfs_err_format(err, "the store is read-only because %s; mend the disk, then mount it again",
+                   err->text);
+    if (!atomic_flag_test_and_set(&store->has_reason)) {
+        store->read_only_reason = *err;
+        store->read_only = true;
+    }
+    return -EIO;
+}

@@ -1,0 +1,9 @@
+/* One daemon a store. The lock is the kernel's, on daemon.pid, so it dies with its holder. */
+#pragma once
+
+#include "fs/table/store.h"
+
+/* Returns the descriptor that holds the lock, having written this process's pid to the file. */
+int bfs_store_lock(int folder, const char *path, struct bfs_err *err);
+/* Accepts a negative descriptor. */
+void bfs_store_unlock(int fd);

@@ -1,0 +1,117 @@
+/* A table's lifetime and lock. */
+#include "fs/table/report_ring.h"
+#include "fs/table/state.h"
+#include "layout/base/clock.h"
+
+enum {
+    QUIET_AFTER_MS = 3000
+};
+
+struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id)
+{
+    struct bfs_table *table = calloc(1, sizeof(*table));
+    struct bfs_reports *reports = bfs_reports_create();
+    if (table == NULL || reports == NULL) {
+        free(table);
+        bfs_reports_free(reports);
+        return NULL;
+    }
+    table->references = 1;
+    table->store = store;
+    table->id = id;
+    table->reports = reports;
+    pthread_mutex_init(&table->merging, NULL);
+    pthread_mutex_init(&table->flushing, NULL);
+    pthread_mutex_init(&table->lock, NULL);
+    bfs_table_note_files_changed(table);
+    return table;
+}
+
+struct bfs_table *bfs_table_retain(struct bfs_table *table)
+{
+    table->references++;
+    return table;
+}
+
+void bfs_table_release(struct bfs_table *table)
+{
+    if (table == NULL || --table->references > 0)
+        return;
+    bfs_contents_free(&table->contents, BFS_KEEP_FILES);
+    bfs_definition_release(table->definition);
+    bfs_reports_free(table->reports);
+    for (size_t i = 0; i < table->empty_folders.count; i++)
+        free(table->empty_folders.items[i]);
+    free(table->empty_folders.items);
+    free(table->catalog_name);
+    pthread_mutex_destroy(&table->merging);
+    pthread_mutex_destroy(&table->flushing);
+    pthread_mutex_destroy(&table->lock);
+    free(table);
+}
+
+struct bfs_store *bfs_table_store(const struct bfs_table *table)
+{
+    return table->store;
+}
+
+uint64_t bfs_table_id(const struct bfs_table *table)
+{
+    return table->id;
+}
+
+bool bfs_table_is_dropped(struct bfs_table *table)
+{
+    return table->dropped;
+}
+
+struct bfs_definition *bfs_table_definition(struct bfs_table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    struct bfs_definition *definition = bfs_definition_retain(table->definition);
+    pthread_mutex_unlock(&table->lock);
+    return definition;
+}
+
+int bfs_table_lock(struct bfs_table *table, struct bfs_err *err)
+{
+    pthread_mutex_lock(&table->lock);
+    if (!table->dropped)
+        return 0;
+    bfs_err_format(err, "table '%s' has been dropped; create it and open it again",
+                   table->definition->name);
+    pthread_mutex_unlock(&table->lock);
+    return -ENOENT;
+}
+
+void bfs_table_unlock(struct bfs_table *table)
+{
+    pthread_mutex_unlock(&table->lock);
+}
+
+void bfs_table_charge(struct bfs_table *table, int64_t size_bytes)
+{
+    if (table->unflushed_bytes == 0 || size_bytes < 0)
+        table->unflushed_since_ms = bfs_clock_steady_ms();
+    table->unflushed_bytes += size_bytes;
+    table->store->unflushed_bytes += size_bytes;
+}
+
+void bfs_table_note_files_changed(struct bfs_table *table)
+{
+    table->files_changed_ms = bfs_clock_steady_ms();
+    table->merge_wanted = true;
+    table->measure_wanted = true;
+}
+
+bool bfs_table_is_quiet(const struct bfs_table *table)
+{
+    return bfs_clock_steady_ms() - table->files_changed_ms >= QUIET_AFTER_MS;
+}
+
+void bfs_counters_advance(struct bfs_table_record *counters)
+{
+    int64_t now_us = bfs_clock_now_us();
+    counters->seq++;
+    counters->time_us = BFS_MAX(now_us, counters->time_us);
+}
