@@ -108,9 +108,9 @@ static struct bfs_sql_expression parse_typed(struct bfs_parser *parser)
 static struct bfs_sql_expression parse_column(struct bfs_parser *parser)
 {
     struct bfs_sql_expression column = { .kind = BFS_SQL_STAR, .place = parser->token.place };
-    while (!bfs_parser_accept(parser, "*")) {
+    for (int qualifiers = 0; !bfs_parser_accept(parser, "*"); qualifiers++) {
         const char *name = bfs_parser_name(parser, "a column or a value").text;
-        if (!bfs_parser_accept(parser, ".")) {
+        if (qualifiers > BFS_PARSER_MAX_QUALIFIERS || !bfs_parser_accept(parser, ".")) {
             column.kind = BFS_SQL_COLUMN;
             column.text = bfs_slice_of(name == NULL ? "" : name);
             break;

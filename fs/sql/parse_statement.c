@@ -65,7 +65,7 @@ static void parse_call(struct bfs_parser *parser, struct bfs_sql_statement *stat
     struct bfs_sql_call *call = &statement->call;
     statement->kind = BFS_SQL_CALL;
     call->procedure = bfs_parser_name(parser, wanted);
-    while (bfs_parser_accept(parser, "."))
+    for (int i = 0; i < BFS_PARSER_MAX_QUALIFIERS && bfs_parser_accept(parser, "."); i++)
         call->procedure = bfs_parser_name(parser, wanted);
     bfs_parser_expect(parser, "(");
     if (!bfs_parser_at(parser, ")")) {

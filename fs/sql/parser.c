@@ -204,7 +204,7 @@ int64_t bfs_parser_count(struct bfs_parser *parser, const char *wanted)
 struct bfs_sql_text bfs_parser_table_name(struct bfs_parser *parser)
 {
     struct bfs_sql_text name = bfs_parser_name(parser, "a table's name");
-    for (int qualifiers = 0; qualifiers < 2 && bfs_parser_accept(parser, "."); qualifiers++)
+    for (int i = 0; i < BFS_PARSER_MAX_QUALIFIERS && bfs_parser_accept(parser, "."); i++)
         name = bfs_parser_name(parser, "a table's name");
     return name;
 }

@@ -11,6 +11,10 @@
 #include "fs/sql/lexer.h"
 #include "fs/sql/syntax.h"
 
+enum {
+    BFS_PARSER_MAX_QUALIFIERS = 2 /* catalog.database.name */
+};
+
 /* What parsing the beginning of a statement leaves for the next try. Zeroed for the first. */
 struct bfs_parse_progress {
     bool open_ended;   /* it can always go on, so no line end will finish it */
