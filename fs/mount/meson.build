@@ -1,7 +1,3 @@
-if not is_variable('sql') or not is_variable('table')
-  subdir_done()
-endif
-
 mount_arguments = ['-DFUSE_USE_VERSION=35']
 fuse_prefix = '#define FUSE_USE_VERSION 35\n#define _FILE_OFFSET_BITS 64\n#include <fuse_lowlevel.h>'
 if compiler.has_type('struct fuse_custom_io', prefix: fuse_prefix, dependencies: fuse)
