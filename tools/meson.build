@@ -1,12 +1,10 @@
-if is_variable('table') and is_variable('service') and is_variable('mount')
-  bucketfs = executable('bucketfs',
-    'command/arguments.c', 'command/command.c', 'command/control.c', 'command/daemon.c',
-    'command/grid.c', 'command/main.c', 'command/mount.c', 'command/mount_options.c',
-    'command/mountpoint.c', 'command/path.c', 'command/sql.c', 'command/statements.c',
-    'command/terminal.c', 'command/umount.c', 'command/verdict.c',
-    dependencies: [base, mount, service, sql, table],
-    install: true)
-endif
+bucketfs = executable('bucketfs',
+  'command/arguments.c', 'command/command.c', 'command/control.c', 'command/daemon.c',
+  'command/grid.c', 'command/main.c', 'command/mount.c', 'command/mount_options.c',
+  'command/mountpoint.c', 'command/path.c', 'command/sql.c', 'command/statements.c',
+  'command/terminal.c', 'command/umount.c', 'command/verdict.c',
+  dependencies: [base, mount, service, sql, table],
+  install: true)
 
 # The rows that tools/bench uses.
 executable('events', 'benchmark/events.c', dependencies: base)
