@@ -1,0 +1,126 @@
+"""The store's files are standard Parquet."""
+
+import base64
+import json
+import pickle
+import random
+import struct
+from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from harness import append
+
+READER = Path(__file__).with_name("read_parquet.py")
+
+
+def integer(bits):
+    least, most = -(1 << bits - 1), (1 << bits - 1) - 1
+    return lambda chance: chance.choice([least, most, chance.randint(least, most)])
+
+
+def decimal(precision, scale):
+    most = 10**precision - 1
+    return lambda chance: Decimal(f"{chance.choice([-most, most, chance.randint(-most, most)])}E-{scale}")
+
+
+def moment(chance, unit_us=1):
+    return datetime(1900, 1, 1) + timedelta(microseconds=chance.randrange(0, 6 * 10**15, unit_us))
+
+
+# Our type: Arrow's, and a maker of values.
+TYPES = {
+    "BOOLEAN": ("bool", lambda chance: chance.random() < 0.5),
+    "TINYINT": ("int8", integer(8)),
+    "SMALLINT": ("int16", integer(16)),
+    "INT": ("int32", integer(32)),
+    "BIGINT": ("int64", integer(64)),
+    "FLOAT": ("float", lambda chance: struct.unpack("f", struct.pack("f", chance.gauss(0, 9)))[0]),
+    "DOUBLE": ("double", lambda chance: chance.gauss(0, 1) * 10.0 ** chance.randint(-300, 300)),
+    "DECIMAL(9,2)": ("decimal128(9, 2)", decimal(9, 2)),
+    "DECIMAL(18,0)": ("decimal128(18, 0)", decimal(18, 0)),
+    "DECIMAL(20,4)": ("decimal128(20, 4)", decimal(20, 4)),
+    "DECIMAL(38,10)": ("decimal128(38, 10)", decimal(38, 10)),
+    "STRING": ("string", lambda chance: "".join(chance.choices('a,"\n\0é😀', k=chance.randrange(90)))),
+    "BYTES": ("binary", lambda chance: chance.randbytes(chance.randrange(1, 20))),
+    "DATE": ("date32[day]", lambda chance: moment(chance).date()),
+    "TIME(6)": ("time64[us]", lambda chance: moment(chance).time()),
+    "TIMESTAMP(3)": ("timestamp[us]", lambda chance: moment(chance, 1000)),
+    "TIMESTAMP_LTZ(6)": ("timestamp[us, tz=UTC]",
+                         lambda chance: moment(chance).replace(tzinfo=timezone.utc)),
+    "JSON": ("extension<arrow.json>", lambda chance: f'{{"a":[{chance.randrange(999)},null]}}'),
+}
+
+
+def as_json(kind, value):
+    if kind == "JSON" and value is not None:
+        return value
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    if isinstance(value, bytes):
+        value = base64.b64encode(value).decode()
+    return json.dumps(value.isoformat() if isinstance(value, (date, time)) else value)
+
+
+def make_rows(chance, first, count, distinct, nulls):
+    pools = {kind: [make(chance) for _ in range(distinct)] for kind, (_, make) in TYPES.items()}
+    return [{"n": n} | {kind: None if chance.random() < nulls else chance.choice(pool)
+                        for kind, pool in pools.items()} for n in range(first, first + count)]
+
+
+def data_files(mount):
+    return sorted(path for path in (mount.store / "data").rglob("*") if path.is_file())
+
+
+def read(mount, readers, paths):
+    out = mount.scratch / "read.pickle"
+    mount.run(readers / "python", READER, out, *paths)
+    return pickle.loads(out.read_bytes())
+
+
+@pytest.mark.parametrize("last_step", ["flush", "compact"])
+def test_pyarrow_reads_every_type_in_every_file(readers, mount, last_step):
+    columns = ", ".join(f"`{kind}` {kind}" for kind in TYPES)
+    mount.sql(f"""CREATE TABLE t (n INT NOT NULL, {columns})
+                  WITH ('bucket.num' = '2', 'bucket.key' = 'n')""")
+    chance, expected = random.Random(1), []
+    for count, distinct, nulls in [(5, 5, 0), (100, 1, 0), (100, 1, 1), (600, 9, 0.2), (900, 900, 0.1)]:
+        batch = make_rows(chance, len(expected), count, distinct, nulls)
+        append(mount / "t/_append", "".join(
+            "{%s}\n" % ",".join(f'"{name}":{as_json(name, value)}' for name, value in row.items())
+            for row in batch))
+        mount.sql("CALL sys.flush('t')")
+        expected += batch
+    mount.sql(f"CALL sys.{last_step}('t')")
+    mount.stop()
+
+    files = read(mount, readers, data_files(mount))
+    assert sorted((row for file in files for row in file["rows"]), key=lambda row: row["n"]) == expected
+    for file in files:
+        assert {kind: file["types"][kind] for kind in TYPES} == {
+            kind: arrow for kind, (arrow, _) in TYPES.items()}
+        assert set(file["required"]) & {"n", *TYPES} == {"n"}
+        assert file["codecs"] == {"ZSTD"}
+        assert file["ids"] == files[0]["ids"]
+        assert len(set(file["ids"].values())) == len(file["ids"]) > len(TYPES) + 1
+
+
+def test_pyarrow_notices_a_damaged_page_by_its_checksum(readers, mount):
+    mount.sh("mkdir t; seq 1000 >> t/_append")
+    mount.sql("CALL sys.flush('t')")
+    [path] = data_files(mount)
+    [file] = read(mount, readers, [path])
+    data = bytearray(path.read_bytes())
+    data[file["first_chunk_end"] - 1] ^= 1
+    (mount.scratch / "damaged").write_bytes(data)
+    error = mount.run(readers / "python", READER, "out", "damaged", succeeds=False)
+    assert "CRC checksum verification failed" in error
+
+
+def test_pyarrow_reads_a_text_table_that_is_not_utf8(readers, mount):
+    (mount / "t").mkdir()
+    append(mount / "t/_append", b"plain\ncaf\xe9\n")
+    mount.sql("CALL sys.flush('t')")
+    [file] = read(mount, readers, data_files(mount))
+    assert file["rows"] == [{"line": b"plain"}, {"line": b"caf\xe9"}]

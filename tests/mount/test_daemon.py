@@ -1,0 +1,98 @@
+"""Starting and stopping."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import Mount, wait_until, writer
+
+NOBODY = 65534
+AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
+
+ENDINGS = {
+    "umount": lambda mount: mount.run("bucketfs", "umount", mount.path),
+    "SIGTERM": lambda mount: os.kill(mount.pid, signal.SIGTERM),
+    "fusermount3": lambda mount: mount.run("fusermount3", "-u", mount.path),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_every_way_to_stop_is_clean_and_keeps_the_rows(mount, ending):
+    mount.sh("mkdir t; seq 1000 >> t/_append")
+    ENDINGS[ending](mount)
+    assert mount.wait() == 0
+    assert not mount.is_mounted()
+    mount.start()
+    mount.sh("seq 1000 | cmp - t/bucket-0")
+
+
+def test_umount_works_while_files_are_open_and_stores_no_half_row(mount):
+    (mount / "t").mkdir()
+    with pytest.raises(OSError), writer(mount / "t/_append") as file, open(mount / "t/_rows"):
+        file.write(b"whole\nha")
+        mount.stop()
+        file.write(b"lf\n")
+    mount.start()
+    assert (mount / "t/bucket-0").read_text() == "whole\n"
+
+
+@pytest.mark.parametrize("second", ["mnt", "elsewhere"])
+def test_a_second_mount_fails_naming_the_pid_and_the_first_lives(mount, second):
+    assert str(mount.pid) in mount.run("bucketfs", "mount", mount.store, second, succeeds=False)
+    assert (mount.store / "daemon.pid").read_text() == f"{mount.pid}\n"
+    assert mount.sh("mkdir t; echo alive >> t/_append; cat t/bucket-0") == "alive\n"
+
+
+def test_umount_clears_a_dead_mount(mount):
+    mount.kill()
+    assert mount.is_mounted()
+    mount.run("bucketfs", "umount", mount.path)
+    assert not mount.is_mounted()
+
+
+def test_the_fstab_form_serves_in_the_foreground(unmounted):
+    daemon = unmounted.spawn("bucketfs", unmounted.store, unmounted.path, "-f", "-o", "defaults")
+    wait_until((unmounted / "_ctl").exists, "the mount")
+    assert int((unmounted.store / "daemon.pid").read_text()) == daemon.pid
+    daemon.send_signal(signal.SIGINT)
+    assert daemon.wait(30) == 0
+
+
+@pytest.mark.parametrize("option", ["memroy=1G", "memory=lots", "max.bucket.num=0"])
+def test_a_bad_mount_option_is_named_and_nothing_is_mounted(unmounted, option):
+    error = unmounted.run("bucketfs", "mount", "store", "mnt", "-o", option, succeeds=False)
+    assert option.split("=")[0] in error
+    assert not unmounted.is_mounted()
+
+
+def test_folders_may_have_awkward_names(command, tmp_path):
+    scratch = tmp_path / "a b,c\\d"
+    scratch.mkdir()
+    with Mount(command, scratch) as mount:
+        mount.start()
+        mount.sh("mkdir t; echo row >> t/_append")
+        mount.kill()
+        mount.start()
+        assert (mount / "t/bucket-0").read_text() == "row\n"
+
+
+def test_an_ordinary_user_mounts_recovers_and_unmounts(command):
+    if os.geteuid() != 0:
+        pytest.skip("not root, so every other test already runs as an ordinary user")
+    if subprocess.run([*AS_NOBODY, "test", "-w", "/dev/fuse"]).returncode != 0:
+        pytest.skip("ordinary users may not open /dev/fuse on this machine")
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(shutil.copy(command, folder))
+        with Mount(copy, copy.parent) as mount:
+            mount.run("chown", "-R", f"{NOBODY}:{NOBODY}", folder)
+            mount.start(prefix=AS_NOBODY)
+            mount.run(*AS_NOBODY, "sh", "-c", "mkdir mnt/t && echo row >> mnt/t/_append")
+            mount.kill()
+            mount.start(prefix=AS_NOBODY)
+            assert mount.run(*AS_NOBODY, "cat", "mnt/t/bucket-0") == "row\n"
+            mount.run(*AS_NOBODY, "bucketfs", "umount", "mnt")
+            assert mount.wait() == 0

@@ -1,0 +1,96 @@
+"""Bucket files and _rows behave as ordinary text files, wherever their rows are kept."""
+
+import mmap
+import os
+import random
+
+import pytest
+from harness import append, status, wait_until
+
+
+def lines(first, end):
+    return b"".join(b'{"n":%d,"s":"%s"}\n' % (n, "é".encode() * (n % 40)) for n in range(first, end))
+
+
+@pytest.fixture
+def text(mount):
+    """What table t holds: two flushes, and a last third that is still in memory."""
+    mount.sql("CREATE TABLE t (n INT, s STRING)")
+    for first in range(0, 30000, 10000):
+        mount.sql("CALL sys.flush('t')")
+        append(mount / "t/_append", lines(first, first + 10000))
+    return lines(0, 30000)
+
+
+@pytest.mark.parametrize("name", ["bucket-0", "_rows", "_rows.jsonl"])
+def test_a_file_has_an_exact_size_and_can_be_seeked_and_mapped(mount, text, name):
+    chance = random.Random(1)
+    with open(mount / "t" / name, "rb", buffering=0) as file:
+        assert os.fstat(file.fileno()).st_size == file.seek(0, os.SEEK_END) == len(text)
+        for offset in [len(text) + 1, len(text), len(text) - 1, *chance.sample(range(len(text)), 30)]:
+            size = chance.choice([1, 100, 5000, 300000])
+            assert os.pread(file.fileno(), size, offset) == text[offset:offset + size]
+        with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+            assert mapped[:] == text
+
+
+def test_ordinary_tools_see_what_they_would_in_a_plain_file(mount, text):
+    (mount.scratch / "plain").write_bytes(text)
+    for tool in ["wc", "tac", "tail -n 3", "tail -c 70000", "head -n 5", "grep -c éé", "sort"]:
+        for name in ["bucket-0", "_rows"]:
+            mount.sh(f'cmp <({tool} < t/{name}) <({tool} < "$SCRATCH/plain")')
+    mount.sh('cp t/bucket-0 "$SCRATCH/copy"; cmp "$SCRATCH/copy" "$SCRATCH/plain"')
+
+
+def test_walking_the_tree_meets_each_row_once_and_changes_nothing(mount, text):
+    assert mount.sh("""grep -rl '"n":12345,' .; du -s . > /dev/null""") == "./t/bucket-0\n"
+    mount.sh('mkdir "$SCRATCH/copy"; tar -c . | tar -xC "$SCRATCH/copy"; diff -r . "$SCRATCH/copy"')
+    assert (mount.scratch / "copy/t/bucket-0").read_bytes() == text
+    assert mount.errors() == []
+
+
+def test_flush_compaction_and_remount_change_neither_bytes_nor_inode(mount, text):
+    bucket = mount / "t/bucket-0"
+    inode = bucket.stat().st_ino
+    for step in [lambda: mount.sql("CALL sys.flush('t')"), lambda: mount.sql("CALL sys.compact('t')"),
+                 mount.remount, lambda: (mount.kill(), mount.start())]:
+        step()
+        assert (bucket.stat().st_ino, bucket.stat().st_size) == (inode, len(text))
+        assert bucket.read_bytes() == text
+    assert status(mount / "t")["files"] == 1
+
+
+def test_small_files_are_merged_unasked(mount):
+    (mount / "t").mkdir()
+    mount.sh("""for n in {1..20}; do echo $n >> t/_append; echo "CALL sys.flush('t');" > _ctl; done""")
+    wait_until(lambda: len(list((mount.store / "data").rglob("*.parquet"))) < 10, "a merge")
+    mount.sh("seq 20 | cmp - t/bucket-0")
+
+
+def test_rows_shows_the_moment_of_opening_even_after_a_drop(mount, text):
+    with open(mount / "t/_rows", "rb") as file:
+        append(mount / "t/_append", lines(0, 1))
+        assert (mount / "t/_rows").read_bytes() == text + lines(0, 1)
+        mount.sql("CALL sys.compact('t'); DROP TABLE t")
+        assert file.read() == text
+
+
+def test_rows_csv_has_a_header_and_tells_null_from_empty(mount):
+    mount.sql("""CREATE TABLE t (n INT, s STRING);
+                 INSERT INTO t VALUES (1, NULL), (2, ''), (3, 'a,"b"')""")
+    expected = 'n,s\n1,\n2,""\n3,"a,""b"""\n'
+    assert (mount / "t/_rows.csv").read_text() == mount.sql("SELECT * FROM t") == expected
+
+
+def test_tail_follows_each_row_once_across_flush_and_compaction(mount):
+    (mount / "t").mkdir()
+    seen = mount.scratch / "seen"
+    with seen.open("wb") as output:
+        mount.spawn("tail", "-f", "-s", "0.01", mount / "t/bucket-0", stdout=output, stderr=output)
+    expected = ""
+    for n, procedure in enumerate(["flush", "flush", "compact", "compact"]):
+        append(mount / "t/_append", f"row {n}\n")
+        expected += f"row {n}\n"
+        wait_until(lambda: seen.stat().st_size >= len(expected), "tail")
+        assert seen.read_text() == expected
+        mount.sql(f"CALL sys.{procedure}('t')")
