@@ -1,6 +1,7 @@
 """Starting and stopping."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -96,3 +97,8 @@ def test_an_ordinary_user_mounts_recovers_and_unmounts(command):
             assert mount.run(*AS_NOBODY, "cat", "mnt/t/bucket-0") == "row\n"
             mount.run(*AS_NOBODY, "bucketfs", "umount", "mnt")
             assert mount.wait() == 0
+
+
+def test_help_names_every_command_and_version_needs_no_mount(unmounted):
+    assert {"mount", "umount", "sql"} <= set(unmounted.run("bucketfs", "--help").split())
+    assert re.match(r"bucketfs \d+\.\d+\.\d+", unmounted.run("bucketfs", "--version"))

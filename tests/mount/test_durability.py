@@ -64,3 +64,25 @@ def test_a_dropped_partition_stays_dropped_after_a_kill(mount, orders):
     mount.kill()
     mount.start()
     assert sorted(column(orders / "_rows", "id")) == [2, 3]
+
+
+def test_o_sync_and_fsync_return_without_waiting_for_the_sync_interval(mount):
+    mount.remount("sync_interval=1h")
+    mount.sh("""mkdir t; seq 50 | dd of=t/_append bs=7 oflag=sync; sync t/_append t
+                seq 51 60 | dd of=t/_append conv=fsync""")
+    mount.kill()
+    mount.start()
+    mount.sh("seq 60 | cmp - t/bucket-0")
+
+
+def test_a_damaged_file_is_an_error_and_never_other_rows(mount):
+    mount.sh("mkdir t; seq 5000 >> t/_append")
+    mount.sql("CALL sys.flush('t')")
+    mount.stop()
+    [path] = (mount.store / "data").rglob("*.parquet")
+    data = bytearray(path.read_bytes())
+    data[60] ^= 1
+    path.write_bytes(data)
+    mount.start()
+    assert "Input/output error" in mount.sh("cat t/bucket-0", succeeds=False)
+    assert path.name in mount.errors()[-1]

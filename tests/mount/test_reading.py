@@ -62,7 +62,8 @@ def test_flush_compaction_and_remount_change_neither_bytes_nor_inode(mount, text
 
 def test_small_files_are_merged_unasked(mount):
     (mount / "t").mkdir()
-    mount.sh("""for n in {1..20}; do echo $n >> t/_append; echo "CALL sys.flush('t');" > _ctl; done""")
+    for n in range(1, 21):
+        mount.sql(f"INSERT INTO t VALUES ('{n}'); CALL sys.flush('t')")
     wait_until(lambda: len(list((mount.store / "data").rglob("*.parquet"))) < 10, "a merge")
     mount.sh("seq 20 | cmp - t/bucket-0")
 

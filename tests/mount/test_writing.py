@@ -68,7 +68,7 @@ def test_a_large_integer_is_exact_everywhere(mount, table):
 
 
 @pytest.mark.parametrize("bad, hint", [
-    ("oops,c", "oops"), ("9300000000000000000,c", "range"), (",c", "NULL"), ("3,c,extra", "3"),
+    ("oops,c", "oops"), ("9300000000000000000,c", "range"), (",c", "NULL"), ("3,c,extra", "cells"),
 ])
 def test_a_bad_row_stops_its_writer_and_keeps_the_rows_before(mount, table, bad, hint):
     with writer(table / "_append") as file:

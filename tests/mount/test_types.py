@@ -1,0 +1,55 @@
+"""Each type has one printed form, which reads back as the same value."""
+
+import errno
+
+from harness import append, refused, status
+
+# The type, a CSV cell, and how JSON Lines prints it.
+VALUES = [
+    ("BOOLEAN", "true", "true"),
+    ("TINYINT", "-128", "-128"),
+    ("SMALLINT", "32767", "32767"),
+    ("INT", "-2147483648", "-2147483648"),
+    ("BIGINT", "-9223372036854775808", "-9223372036854775808"),
+    ("FLOAT", "0.1", "0.1"),
+    ("DOUBLE", "3", "3.0"),
+    ("DECIMAL(38,2)", "9" * 36 + ".5", "9" * 36 + ".50"),
+    ("STRING", '"a,""é""\n"', r'"a,\"é\"\n"'),
+    ("BYTES", "AP8=", '"AP8="'),
+    ("DATE", "2024-02-29", '"2024-02-29"'),
+    ("TIME", "23:59:59", '"23:59:59"'),
+    ("TIMESTAMP(3)", "2026-01-01 10:00:00.12", '"2026-01-01T10:00:00.120"'),
+    ("TIMESTAMP_LTZ(0)", "2026-01-01T10:00:00+02:00", '"2026-01-01T08:00:00Z"'),
+    ("JSON", '"{""a"":[1,null]}"', '{"a":[1,null]}'),
+]
+
+
+def printed(values):
+    return "{%s}\n" % ",".join(f'"c{i}":{value}' for i, value in enumerate(values))
+
+
+def test_every_type_prints_alike_from_memory_the_log_a_file_and_a_copy(mount):
+    kinds, cells, texts = zip(*VALUES)
+    columns = ", ".join(f"c{i} {kind}" for i, kind in enumerate(kinds))
+    mount.sql(f"CREATE TABLE t ({columns}); CREATE TABLE copy ({columns})")
+    append(mount / "t/_append", ",".join(cells) + "\n" + "," * (len(cells) - 1) + "\n")
+    expected = printed(texts) + printed(["null"] * len(texts))
+    assert (mount / "t/bucket-0").read_text() == expected
+    mount.kill()
+    mount.start()
+    assert (mount / "t/bucket-0").read_text() == expected
+    mount.sql("CALL sys.flush('t')")
+    mount.sh("cat t/_rows.csv >> copy/_append; cat t/_rows.jsonl >> copy/_append")
+    assert (mount / "copy/bucket-0").read_text() == expected * 2
+
+
+def test_no_value_is_wrapped_or_cut(mount):
+    for i, (kind, cell) in enumerate([
+        ("TINYINT", "128"), ("INT", "1.5"), ("FLOAT", "1e39"), ("DECIMAL(4,2)", "100"),
+        ("DECIMAL(4,2)", "1.005"), ("VARCHAR(3)", "four"), ("DATE", "2026-02-29"),
+    ]):
+        mount.sql(f"CREATE TABLE t{i} (id INT, price {kind})")
+        with refused(errno.EINVAL):
+            append(mount / f"t{i}/_append", f"1,{cell}\n")
+        assert cell in mount.errors()[-1] and "price" in mount.errors()[-1]
+        assert status(mount / f"t{i}")["rows"] == 0
