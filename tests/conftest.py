@@ -34,6 +34,8 @@ def mount(unmounted):
 @pytest.fixture
 def orders(mount):
     """The folder of an empty table, partitioned by dt and hashed by id into two buckets."""
-    mount.sql("""CREATE TABLE orders (dt STRING, id BIGINT, amount INT) PARTITIONED BY (dt)
-                 WITH ('bucket.num' = '2', 'bucket.key' = 'id')""")
+    mount.sql(
+        """CREATE TABLE orders (dt STRING, id BIGINT, amount INT) PARTITIONED BY (dt)
+                 WITH ('bucket.num' = '2', 'bucket.key' = 'id')"""
+    )
     return mount / "orders"

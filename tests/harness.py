@@ -116,8 +116,9 @@ class Mount:
 
     def spawn(self, *words, **keywords):
         """Starts a command, which is killed with its children if it outlives the test."""
-        child = subprocess.Popen(words, env=self.environment, cwd=self.scratch,
-                                 start_new_session=True, **keywords)
+        child = subprocess.Popen(
+            words, env=self.environment, cwd=self.scratch, start_new_session=True, **keywords
+        )
         self._children.append(child)
         return child
 
@@ -148,8 +149,13 @@ class Mount:
         return (self.path / table / "_errors").read_text().splitlines()
 
     def is_mounted(self):
-        return subprocess.run(["findmnt", "--nocanonicalize", "--mountpoint", self.path],
-                              stdout=subprocess.DEVNULL).returncode == 0
+        return (
+            subprocess.run(
+                ["findmnt", "--nocanonicalize", "--mountpoint", self.path],
+                stdout=subprocess.DEVNULL,
+            ).returncode
+            == 0
+        )
 
     def start(self, options="", prefix=()):
         """Mounts. The prefix is a command to run under, such as prlimit."""
@@ -160,8 +166,10 @@ class Mount:
 
     def wait(self):
         """Waits for the daemon to end, and returns its exit status, or minus its signal."""
-        wait_until(lambda: os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT),
-                   "the daemon to end")
+        wait_until(
+            lambda: os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT),
+            "the daemon to end",
+        )
         pid, self.pid = self.pid, None
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 

@@ -19,8 +19,9 @@ def describe(path):
         "ids": {field.name: int(field.metadata[b"PARQUET:field_id"]) for field in table.schema},
         "codecs": {chunk.compression for chunk in chunks},
         "first_chunk_end": 4 + chunks[0].total_compressed_size,
-        "rows": table.select([name for name in table.column_names
-                              if not name.startswith("__bucketfs_")]).to_pylist(),
+        "rows": table.select(
+            [name for name in table.column_names if not name.startswith("__bucketfs_")]
+        ).to_pylist(),
     }
 
 

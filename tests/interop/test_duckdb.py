@@ -6,20 +6,31 @@ import pytest
 from harness import append
 
 
-@pytest.mark.parametrize("source", [
-    "read_json('mnt/orders/dt=*/bucket-*', format = 'newline_delimited')",
-    "'mnt/orders/_rows.jsonl'",
-    "'mnt/orders/_rows.csv'",
-    "read_parquet('store/data/**/*.parquet')",
-], ids=["buckets", "jsonl", "csv", "parquet"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "read_json('mnt/orders/dt=*/bucket-*', format = 'newline_delimited')",
+        "'mnt/orders/_rows.jsonl'",
+        "'mnt/orders/_rows.csv'",
+        "read_parquet('store/data/**/*.parquet')",
+    ],
+    ids=["buckets", "jsonl", "csv", "parquet"],
+)
 def test_duckdb_adds_up_the_same_rows(readers, mount, orders, source):
     numbers = range(30000)
     (orders / "dt=empty").mkdir()
     append(orders / "_append", "".join(f"d{n % 3},{n},{n % 100}\n" for n in numbers))
     mount.sql("CALL sys.flush('orders')")
-    answer = mount.run(readers / "duckdb", "-json", "-c", f"""
+    answer = mount.run(
+        readers / "duckdb",
+        "-json",
+        "-c",
+        f"""
         SET autoinstall_known_extensions = false;
         SELECT dt, count(DISTINCT id) AS ids, sum(amount)::BIGINT AS total
-        FROM {source} GROUP BY dt ORDER BY dt""")
+        FROM {source} GROUP BY dt ORDER BY dt""",
+    )
     assert json.loads(answer) == [
-        {"dt": f"d{i}", "ids": 10000, "total": sum(n % 100 for n in numbers[i::3])} for i in range(3)]
+        {"dt": f"d{i}", "ids": 10000, "total": sum(n % 100 for n in numbers[i::3])}
+        for i in range(3)
+    ]

@@ -22,7 +22,9 @@ def integer(bits):
 
 def decimal(precision, scale):
     most = 10**precision - 1
-    return lambda chance: Decimal(f"{chance.choice([-most, most, chance.randint(-most, most)])}E-{scale}")
+    return lambda chance: Decimal(
+        f"{chance.choice([-most, most, chance.randint(-most, most)])}E-{scale}"
+    )
 
 
 def moment(chance, unit_us=1):
@@ -42,13 +44,18 @@ TYPES = {
     "DECIMAL(18,0)": ("decimal128(18, 0)", decimal(18, 0)),
     "DECIMAL(20,4)": ("decimal128(20, 4)", decimal(20, 4)),
     "DECIMAL(38,10)": ("decimal128(38, 10)", decimal(38, 10)),
-    "STRING": ("string", lambda chance: "".join(chance.choices('a,"\n\0é😀', k=chance.randrange(90)))),
+    "STRING": (
+        "string",
+        lambda chance: "".join(chance.choices('a,"\n\0é😀', k=chance.randrange(90))),
+    ),
     "BYTES": ("binary", lambda chance: chance.randbytes(chance.randrange(1, 20))),
     "DATE": ("date32[day]", lambda chance: moment(chance).date()),
     "TIME(6)": ("time64[us]", lambda chance: moment(chance).time()),
     "TIMESTAMP(3)": ("timestamp[us]", lambda chance: moment(chance, 1000)),
-    "TIMESTAMP_LTZ(6)": ("timestamp[us, tz=UTC]",
-                         lambda chance: moment(chance).replace(tzinfo=timezone.utc)),
+    "TIMESTAMP_LTZ(6)": (
+        "timestamp[us, tz=UTC]",
+        lambda chance: moment(chance).replace(tzinfo=timezone.utc),
+    ),
     "JSON": ("extension<arrow.json>", lambda chance: f'{{"a":[{chance.randrange(999)},null]}}'),
 }
 
@@ -65,8 +72,14 @@ def as_json(kind, value):
 
 def make_rows(chance, first, count, distinct, nulls):
     pools = {kind: [make(chance) for _ in range(distinct)] for kind, (_, make) in TYPES.items()}
-    return [{"n": n} | {kind: None if chance.random() < nulls else chance.choice(pool)
-                        for kind, pool in pools.items()} for n in range(first, first + count)]
+    return [
+        {"n": n}
+        | {
+            kind: None if chance.random() < nulls else chance.choice(pool)
+            for kind, pool in pools.items()
+        }
+        for n in range(first, first + count)
+    ]
 
 
 def data_files(mount):
@@ -82,24 +95,41 @@ def read(mount, readers, paths):
 @pytest.mark.parametrize("last_step", ["flush", "compact"])
 def test_pyarrow_reads_every_type_in_every_file(readers, mount, last_step):
     columns = ", ".join(f"`{kind}` {kind}" for kind in TYPES)
-    mount.sql(f"""CREATE TABLE t (n INT NOT NULL, {columns})
-                  WITH ('bucket.num' = '2', 'bucket.key' = 'n')""")
+    mount.sql(
+        f"""CREATE TABLE t (n INT NOT NULL, {columns})
+                  WITH ('bucket.num' = '2', 'bucket.key' = 'n')"""
+    )
     chance, expected = random.Random(1), []
-    for count, distinct, nulls in [(5, 5, 0), (100, 1, 0), (100, 1, 1), (600, 9, 0.2), (900, 900, 0.1)]:
+    for count, distinct, nulls in [
+        (5, 5, 0),
+        (100, 1, 0),
+        (100, 1, 1),
+        (600, 9, 0.2),
+        (900, 900, 0.1),
+    ]:
         batch = make_rows(chance, len(expected), count, distinct, nulls)
-        append(mount / "t/_append", "".join(
-            "{%s}\n" % ",".join(f'"{name}":{as_json(name, value)}' for name, value in row.items())
-            for row in batch))
+        append(
+            mount / "t/_append",
+            "".join(
+                "{%s}\n"
+                % ",".join(f'"{name}":{as_json(name, value)}' for name, value in row.items())
+                for row in batch
+            ),
+        )
         mount.sql("CALL sys.flush('t')")
         expected += batch
     mount.sql(f"CALL sys.{last_step}('t')")
     mount.stop()
 
     files = read(mount, readers, data_files(mount))
-    assert sorted((row for file in files for row in file["rows"]), key=lambda row: row["n"]) == expected
+    assert (
+        sorted((row for file in files for row in file["rows"]), key=lambda row: row["n"])
+        == expected
+    )
     for file in files:
         assert {kind: file["types"][kind] for kind in TYPES} == {
-            kind: arrow for kind, (arrow, _) in TYPES.items()}
+            kind: arrow for kind, (arrow, _) in TYPES.items()
+        }
         assert set(file["required"]) & {"n", *TYPES} == {"n"}
         assert file["codecs"] == {"ZSTD"}
         assert file["ids"] == files[0]["ids"]

@@ -19,14 +19,18 @@ def write_until_the_daemon_dies(path, who, acknowledged):
 
 @pytest.mark.parametrize("options", ["", "memory=4M"], ids=["from the log", "amid flushes"])
 def test_sigkill_under_concurrent_writers_keeps_each_acknowledged_row_once(mount, options):
-    mount.sql("""CREATE TABLE t (p INT, who INT, n INT, pad STRING) PARTITIONED BY (p)
-                 WITH ('bucket.num' = '3', 'bucket.key' = 'n')""")
+    mount.sql(
+        """CREATE TABLE t (p INT, who INT, n INT, pad STRING) PARTITIONED BY (p)
+                 WITH ('bucket.num' = '3', 'bucket.key' = 'n')"""
+    )
     mount.remount(options)
     acknowledged = {}
     for crew in [range(0, 3), range(3, 6), range(6, 9)]:
         with ThreadPoolExecutor() as pool:
-            writers = [pool.submit(write_until_the_daemon_dies, mount / "t/_append", who, acknowledged)
-                       for who in crew]
+            writers = [
+                pool.submit(write_until_the_daemon_dies, mount / "t/_append", who, acknowledged)
+                for who in crew
+            ]
             try:
                 wait_until(lambda: all(acknowledged.get(who, 0) > 3000 for who in crew), "rows")
             finally:
@@ -68,8 +72,10 @@ def test_a_dropped_partition_stays_dropped_after_a_kill(mount, orders):
 
 def test_o_sync_and_fsync_return_without_waiting_for_the_sync_interval(mount):
     mount.remount("sync_interval=1h")
-    mount.sh("""mkdir t; seq 50 | dd of=t/_append bs=7 oflag=sync; sync t/_append t
-                seq 51 60 | dd of=t/_append conv=fsync""")
+    mount.sh(
+        """mkdir t; seq 50 | dd of=t/_append bs=7 oflag=sync; sync t/_append t
+                seq 51 60 | dd of=t/_append conv=fsync"""
+    )
     mount.kill()
     mount.start()
     mount.sh("seq 60 | cmp - t/bucket-0")

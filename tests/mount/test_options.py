@@ -6,12 +6,15 @@ import pytest
 from harness import column, refused, writer
 
 
-@pytest.mark.parametrize("name, value, hint", [
-    ("bucket.num", "4x", "4x"),
-    ("client.writer.bucket.no-key-assigner", "sideways", "round_robin"),
-    ("bukcet.num", "4", "bucket.num"),
-    ("format", "text", "STRING"),
-])
+@pytest.mark.parametrize(
+    "name, value, hint",
+    [
+        ("bucket.num", "4x", "4x"),
+        ("client.writer.bucket.no-key-assigner", "sideways", "round_robin"),
+        ("bukcet.num", "4", "bucket.num"),
+        ("format", "text", "STRING"),
+    ],
+)
 def test_a_bad_option_fails_visibly_and_changes_nothing(mount, orders, name, value, hint):
     before = mount.sh("grep -r '' orders/_options")
     assert "Invalid argument" in mount.sh(f"echo {value} > orders/_options/{name}", succeeds=False)
@@ -21,8 +24,10 @@ def test_a_bad_option_fails_visibly_and_changes_nothing(mount, orders, name, val
 
 def test_an_option_file_has_the_exact_size_of_each_new_value(mount, orders):
     for value in ["8", "1024", "8"]:
-        seen = mount.sh(f"""cd orders/_options; echo {value} > bucket.num
-                            cat bucket.num; wc -c < bucket.num; tail -c 2 bucket.num""")
+        seen = mount.sh(
+            f"""cd orders/_options; echo {value} > bucket.num
+                            cat bucket.num; wc -c < bucket.num; tail -c 2 bucket.num"""
+        )
         assert seen == f"{value}\n{len(value) + 1}\n{value[-1]}\n"
 
 

@@ -9,7 +9,9 @@ from harness import append, status, wait_until
 
 
 def lines(first, end):
-    return b"".join(b'{"n":%d,"s":"%s"}\n' % (n, "é".encode() * (n % 40)) for n in range(first, end))
+    return b"".join(
+        b'{"n":%d,"s":"%s"}\n' % (n, "é".encode() * (n % 40)) for n in range(first, end)
+    )
 
 
 @pytest.fixture
@@ -27,9 +29,14 @@ def test_a_file_has_an_exact_size_and_can_be_seeked_and_mapped(mount, text, name
     chance = random.Random(1)
     with open(mount / "t" / name, "rb", buffering=0) as file:
         assert os.fstat(file.fileno()).st_size == file.seek(0, os.SEEK_END) == len(text)
-        for offset in [len(text) + 1, len(text), len(text) - 1, *chance.sample(range(len(text)), 30)]:
+        for offset in [
+            len(text) + 1,
+            len(text),
+            len(text) - 1,
+            *chance.sample(range(len(text)), 30),
+        ]:
             size = chance.choice([1, 100, 5000, 300000])
-            assert os.pread(file.fileno(), size, offset) == text[offset:offset + size]
+            assert os.pread(file.fileno(), size, offset) == text[offset : offset + size]
         with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
             assert mapped[:] == text
 
@@ -52,8 +59,12 @@ def test_walking_the_tree_meets_each_row_once_and_changes_nothing(mount, text):
 def test_flush_compaction_and_remount_change_neither_bytes_nor_inode(mount, text):
     bucket = mount / "t/bucket-0"
     inode = bucket.stat().st_ino
-    for step in [lambda: mount.sql("CALL sys.flush('t')"), lambda: mount.sql("CALL sys.compact('t')"),
-                 mount.remount, lambda: (mount.kill(), mount.start())]:
+    for step in [
+        lambda: mount.sql("CALL sys.flush('t')"),
+        lambda: mount.sql("CALL sys.compact('t')"),
+        mount.remount,
+        lambda: (mount.kill(), mount.start()),
+    ]:
         step()
         assert (bucket.stat().st_ino, bucket.stat().st_size) == (inode, len(text))
         assert bucket.read_bytes() == text
@@ -77,8 +88,10 @@ def test_rows_shows_the_moment_of_opening_even_after_a_drop(mount, text):
 
 
 def test_rows_csv_has_a_header_and_tells_null_from_empty(mount):
-    mount.sql("""CREATE TABLE t (n INT, s STRING);
-                 INSERT INTO t VALUES (1, NULL), (2, ''), (3, 'a,"b"')""")
+    mount.sql(
+        """CREATE TABLE t (n INT, s STRING);
+                 INSERT INTO t VALUES (1, NULL), (2, ''), (3, 'a,"b"')"""
+    )
     expected = 'n,s\n1,\n2,""\n3,"a,""b"""\n'
     assert (mount / "t/_rows.csv").read_text() == mount.sql("SELECT * FROM t") == expected
 

@@ -15,7 +15,9 @@ def stamps(table):
 
 def test_raising_and_lowering_the_count_affects_only_new_partitions(mount, orders):
     mount.sh("echo a,1,1 >> orders/_append; echo 8 > orders/_options/bucket.num; mkdir orders/dt=b")
-    mount.sql("ALTER TABLE orders SET ('bucket.num' = '3'); ALTER TABLE orders ADD PARTITION (dt = 'c')")
+    mount.sql(
+        "ALTER TABLE orders SET ('bucket.num' = '3'); ALTER TABLE orders ADD PARTITION (dt = 'c')"
+    )
     mount.sh("""echo "SET ('bucket.num' = '1')" > orders/_ctl; echo d,1,1 >> orders/_append""")
     expected = {"dt=a": 2, "dt=b": 8, "dt=c": 3, "dt=d": 1}
     assert stamps(orders) == expected
@@ -23,15 +25,22 @@ def test_raising_and_lowering_the_count_affects_only_new_partitions(mount, order
     mount.start()
     assert {name: len(buckets(orders / name)) for name in expected} == expected
     assert mount.query("CALL sys.list_partition_infos('db', 'orders')") == [
-        {"partition_id": int(line["id"]), "partition_name": name[3:], "bucket_count": expected[name]}
-        for name, line in partitions(orders).items()]
+        {
+            "partition_id": int(line["id"]),
+            "partition_name": name[3:],
+            "bucket_count": expected[name],
+        }
+        for name, line in partitions(orders).items()
+    ]
     assert "'bucket.num' = '1'" in mount.sql("SHOW CREATE TABLE orders")
 
 
 def test_a_partition_made_again_gets_a_new_stamp_and_id(mount, orders):
     append(orders / "_append", "a,1,1\n")
     old_id = partitions(orders)["dt=a"]["id"]
-    mount.sql("ALTER TABLE orders SET ('bucket.num' = '5'); ALTER TABLE orders DROP PARTITION (dt = 'a')")
+    mount.sql(
+        "ALTER TABLE orders SET ('bucket.num' = '5'); ALTER TABLE orders DROP PARTITION (dt = 'a')"
+    )
     mount.remount()
     append(orders / "_append", "a,2,2\n")
     assert stamps(orders) == {"dt=a": 5}
@@ -44,7 +53,9 @@ def test_a_count_out_of_range_is_refused(mount, orders, count):
     with refused(errno.EINVAL):
         (orders / "_options/bucket.num").write_text(count + "\n")
     assert "bucket.num" in mount.errors("orders")[-1]
-    assert "bucket.num" in mount.sql(f"ALTER TABLE orders SET ('bucket.num' = '{count}')", succeeds=False)
+    assert "bucket.num" in mount.sql(
+        f"ALTER TABLE orders SET ('bucket.num' = '{count}')", succeeds=False
+    )
     assert (orders / "_options/bucket.num").read_text() == "2\n"
 
 
@@ -87,8 +98,11 @@ def test_writers_racing_rescales_never_fail_or_misroute(mount, orders):
     keys, rounds, counts = range(12), 150, [3, 7, 2, 5, 4, 9]
     mount.sql("CREATE TABLE guide (id BIGINT) WITH ('bucket.num' = '1260', 'bucket.key' = 'id')")
     append(mount / "guide/_append", "".join(f"{key}\n" for key in keys))
-    home = {key: number for number, path in enumerate(buckets(mount / "guide"))
-            for key in column(path, "id")}
+    home = {
+        key: number
+        for number, path in enumerate(buckets(mount / "guide"))
+        for key in column(path, "id")
+    }
     altered = threading.Semaphore(0)
 
     def write(who):
@@ -114,6 +128,9 @@ def test_writers_racing_rescales_never_fail_or_misroute(mount, orders):
     mount.start()
     assert stamps(orders) == live
     for name, count in live.items():
-        found = [(row["id"], row["amount"], number)
-                 for number, path in enumerate(buckets(orders / name)) for row in rows(path)]
+        found = [
+            (row["id"], row["amount"], number)
+            for number, path in enumerate(buckets(orders / name))
+            for row in rows(path)
+        ]
         assert sorted(found) == [(key, who, home[key] % count) for key in keys for who in range(3)]

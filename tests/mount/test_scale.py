@@ -19,8 +19,10 @@ def test_a_small_memory_budget_makes_writers_wait_and_loses_nothing(unmounted):
 def test_4096_buckets_need_few_descriptors(unmounted):
     mount = unmounted
     mount.start("memory=16M", FEW_DESCRIPTORS)
-    mount.sql("""CREATE TABLE t (n INT)
-                 WITH ('bucket.num' = '4096', 'bucket.key' = 'n', 'format' = 'csv')""")
+    mount.sql(
+        """CREATE TABLE t (n INT)
+                 WITH ('bucket.num' = '4096', 'bucket.key' = 'n', 'format' = 'csv')"""
+    )
     mount.sh("seq 20000 >> t/_append")
     mount.remount("memory=16M", FEW_DESCRIPTORS)
     assert len(buckets(mount / "t")) == 4096

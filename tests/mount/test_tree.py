@@ -25,10 +25,18 @@ def test_the_listed_tree(mount, orders):
         assert not (orders / "dt=a" / name).exists()
 
 
-@pytest.mark.parametrize("value, name", [
-    ("in/out", "p=in%2Fout"), ("in%2Fout", "p=in%252Fout"), ("x=y", "p=x%3Dy"), ("..", "p=.."),
-    ("a:b\n", "p=a%3Ab%0A"), ("žluť", "p=žluť"), (None, "p=__HIVE_DEFAULT_PARTITION__"),
-])
+@pytest.mark.parametrize(
+    "value, name",
+    [
+        ("in/out", "p=in%2Fout"),
+        ("in%2Fout", "p=in%252Fout"),
+        ("x=y", "p=x%3Dy"),
+        ("..", "p=.."),
+        ("a:b\n", "p=a%3Ab%0A"),
+        ("žluť", "p=žluť"),
+        (None, "p=__HIVE_DEFAULT_PARTITION__"),
+    ],
+)
 def test_partition_names_follow_hive(mount, value, name):
     mount.sql("CREATE TABLE t (p STRING, n INT) PARTITIONED BY (p)")
     append(mount / "t/_append", json.dumps({"p": value, "n": 1}) + "\n")
@@ -63,8 +71,10 @@ def test_a_partition_is_named_by_its_typed_value(mount, kind, names):
 
 def test_partitions_nest(mount):
     mount.sql("CREATE TABLE t (n INT, region STRING, dt DATE) PARTITIONED BY (dt, region)")
-    mount.sh("""printf '1,eu,2026-01-01\\n2,us,2026-01-01\\n3,eu,2026-01-02\\n' >> t/_append
-                mkdir -p t/dt=2026-01-03/region=eu; echo 4 >> t/dt=2026-01-03/region=eu/_append""")
+    mount.sh(
+        """printf '1,eu,2026-01-01\\n2,us,2026-01-01\\n3,eu,2026-01-02\\n' >> t/_append
+                mkdir -p t/dt=2026-01-03/region=eu; echo 4 >> t/dt=2026-01-03/region=eu/_append"""
+    )
     assert listing(mount / "t/dt=2026-01-01") == {"region=eu", "region=us"}
     assert sorted(column(mount / "t/dt=2026-01-01/_rows", "n")) == [1, 2]
     mount.sql("ALTER TABLE t DROP PARTITION (dt = '2026-01-01')")
@@ -88,7 +98,9 @@ def test_mkdir_in_a_table_takes_only_a_partition(orders, name):
 
 
 def test_rmdir_drops_only_what_holds_no_rows(mount, orders):
-    mount.sh("mkdir draft orders/dt=empty; echo a,1,1 >> orders/_append; rmdir draft orders/dt=empty")
+    mount.sh(
+        "mkdir draft orders/dt=empty; echo a,1,1 >> orders/_append; rmdir draft orders/dt=empty"
+    )
     for folder in [orders, orders / "dt=a"]:
         with refused(errno.ENOTEMPTY):
             folder.rmdir()
@@ -96,11 +108,19 @@ def test_rmdir_drops_only_what_holds_no_rows(mount, orders):
     assert set(partitions(orders)) == {"dt=a"}
 
 
-@pytest.mark.parametrize("script", [
-    "rm -rf orders", "rm orders/dt=a/bucket-0", ": > orders/dt=a/bucket-0", "rm _ctl",
-    "truncate -s 0 orders/dt=a/bucket-0", "mv orders/dt=a orders/dt=b", "touch orders/notes",
-    "echo a,1,1 | dd of=orders/dt=a/bucket-0 conv=notrunc",
-])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "rm -rf orders",
+        "rm orders/dt=a/bucket-0",
+        ": > orders/dt=a/bucket-0",
+        "rm _ctl",
+        "truncate -s 0 orders/dt=a/bucket-0",
+        "mv orders/dt=a orders/dt=b",
+        "touch orders/notes",
+        "echo a,1,1 | dd of=orders/dt=a/bucket-0 conv=notrunc",
+    ],
+)
 def test_a_stray_command_changes_nothing(mount, orders, script):
     mount.sh("seq -f a,%g,1 9 >> orders/_append")
     survey = "find . | sort; cat orders/_schema orders/dt=a/bucket-*"
@@ -110,8 +130,10 @@ def test_a_stray_command_changes_nothing(mount, orders, script):
 
 
 def test_mv_renames_a_table_under_its_open_writer(mount, orders):
-    mount.sh("""exec 3>> orders/_append; echo a,1,1 >&3; mv orders sales; echo a,1,2 >&3
-                mkdir other""")
+    mount.sh(
+        """exec 3>> orders/_append; echo a,1,1 >&3; mv orders sales; echo a,1,2 >&3
+                mkdir other"""
+    )
     with refused(errno.EEXIST):
         (mount / "other").rename(mount / "sales")
     mount.kill()
@@ -121,8 +143,10 @@ def test_mv_renames_a_table_under_its_open_writer(mount, orders):
 
 
 def test_a_writer_to_a_dropped_table_fails_and_its_namesake_starts_empty(mount):
-    mount.sh("""mkdir t; exec 3>> t/_append; echo old >&3
-                echo 'DROP TABLE t;' > _ctl; mkdir t; if echo late >&3; then exit 1; fi""")
+    mount.sh(
+        """mkdir t; exec 3>> t/_append; echo old >&3
+                echo 'DROP TABLE t;' > _ctl; mkdir t; if echo late >&3; then exit 1; fi"""
+    )
     mount.kill()
     mount.start()
     assert (mount / "t/_rows").read_text() == ""
@@ -138,8 +162,10 @@ def test_a_draft_keeps_lines_verbatim(mount):
 
 
 def test_a_draft_takes_columns_and_any_option_until_its_first_row(mount):
-    mount.sh("""mkdir t; cd t; echo 'id BIGINT, note STRING' > _schema
-                echo 3 > _options/bucket.num; echo id > _options/bucket.key; echo 1,a >> _append""")
+    mount.sh(
+        """mkdir t; cd t; echo 'id BIGINT, note STRING' > _schema
+                echo 3 > _options/bucket.num; echo id > _options/bucket.key; echo 1,a >> _append"""
+    )
     assert len(list((mount / "t").glob("bucket-*"))) == 3
     mount.kill()
     mount.start()
@@ -149,9 +175,11 @@ def test_a_draft_takes_columns_and_any_option_until_its_first_row(mount):
 
 
 def test_schema_makes_the_same_table_again(mount):
-    mount.sql("""CREATE TABLE t (`a``b c` DECIMAL(20,4) NOT NULL COMMENT 'it''s', "select" DATE,
+    mount.sql(
+        """CREATE TABLE t (`a``b c` DECIMAL(20,4) NOT NULL COMMENT 'it''s', "select" DATE,
                  _at TIMESTAMP_LTZ(3)) PARTITIONED BY ("select")
-                 WITH ('bucket.num' = '3', 'bucket.key' = '_at', 'format' = 'csv')""")
+                 WITH ('bucket.num' = '3', 'bucket.key' = '_at', 'format' = 'csv')"""
+    )
     schema, columns = (mount / "t/_schema").read_text(), mount.query("DESCRIBE t")
     mount.sh("mv t old; mkdir t; cat old/_schema > t/_schema")
     assert ((mount / "t/_schema").read_text(), mount.query("DESCRIBE t")) == (schema, columns)
@@ -167,7 +195,10 @@ def test_status_and_partitions_count_the_rows(mount, orders):
     assert (status(orders)["rows"], status(orders)["files"]) == (3, len(files))
     assert status(orders)["bytes"] == sum(path.stat().st_size for path in files)
     assert (orders / "_partitions").read_text().startswith("id\tname\tbuckets\trows\tbytes\n")
-    assert {name: line["rows"] for name, line in partitions(orders).items()} == {"dt=a": "2", "dt=b": "1"}
+    assert {name: line["rows"] for name, line in partitions(orders).items()} == {
+        "dt=a": "2",
+        "dt=b": "1",
+    }
 
 
 def test_the_examples_in_help_run_as_typed(mount):

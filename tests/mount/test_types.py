@@ -44,10 +44,17 @@ def test_every_type_prints_alike_from_memory_the_log_a_file_and_a_copy(mount):
 
 
 def test_no_value_is_wrapped_or_cut(mount):
-    for i, (kind, cell) in enumerate([
-        ("TINYINT", "128"), ("INT", "1.5"), ("FLOAT", "1e39"), ("DECIMAL(4,2)", "100"),
-        ("DECIMAL(4,2)", "1.005"), ("VARCHAR(3)", "four"), ("DATE", "2026-02-29"),
-    ]):
+    for i, (kind, cell) in enumerate(
+        [
+            ("TINYINT", "128"),
+            ("INT", "1.5"),
+            ("FLOAT", "1e39"),
+            ("DECIMAL(4,2)", "100"),
+            ("DECIMAL(4,2)", "1.005"),
+            ("VARCHAR(3)", "four"),
+            ("DATE", "2026-02-29"),
+        ]
+    ):
         mount.sql(f"CREATE TABLE t{i} (id INT, price {kind})")
         with refused(errno.EINVAL):
             append(mount / f"t{i}/_append", f"1,{cell}\n")

@@ -13,11 +13,15 @@ def table(mount):
     return mount / "t"
 
 
-@pytest.mark.parametrize("data", [
-    b'\xef\xbb\xbf"Name","id"\r\n"ash,\n""x""",1\r\nfig,2\r\n',
-    b'1,"ash,\n""x"""\n2,fig',
-    b'{"name":"ash,\\n\\"x\\"","id":1}\r\n{"id":2,"name":"fig"}\n',
-], ids=["header", "bare", "jsonl"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        b'\xef\xbb\xbf"Name","id"\r\n"ash,\n""x""",1\r\nfig,2\r\n',
+        b'1,"ash,\n""x"""\n2,fig',
+        b'{"name":"ash,\\n\\"x\\"","id":1}\r\n{"id":2,"name":"fig"}\n',
+    ],
+    ids=["header", "bare", "jsonl"],
+)
 def test_a_byte_a_write_gives_the_same_rows_as_one_write(table, data):
     append(table / "_append", data)
     with writer(table / "_append") as file:
@@ -51,8 +55,13 @@ def test_the_very_next_command_sees_a_row_with_no_newline(table):
 
 
 def test_a_killed_writer_leaves_no_half_row(mount, table):
-    child = mount.spawn("bash", "-c", 'exec 3>> "$MNT/t/_append"; printf "1,a\\n2,ha" >&3; echo; read',
-                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    child = mount.spawn(
+        "bash",
+        "-c",
+        'exec 3>> "$MNT/t/_append"; printf "1,a\\n2,ha" >&3; echo; read',
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
     child.stdout.readline()
     child.kill()
     child.wait()
@@ -67,9 +76,15 @@ def test_a_large_integer_is_exact_everywhere(mount, table):
     assert column(table / "bucket-0", "id") == [big] * 3
 
 
-@pytest.mark.parametrize("bad, hint", [
-    ("oops,c", "oops"), ("9300000000000000000,c", "range"), (",c", "NULL"), ("3,c,extra", "cells"),
-])
+@pytest.mark.parametrize(
+    "bad, hint",
+    [
+        ("oops,c", "oops"),
+        ("9300000000000000000,c", "range"),
+        (",c", "NULL"),
+        ("3,c,extra", "cells"),
+    ],
+)
 def test_a_bad_row_stops_its_writer_and_keeps_the_rows_before(mount, table, bad, hint):
     with writer(table / "_append") as file:
         for data in [f"1,a\n2,b\n{bad}\n4,d\n", "5,e\n"]:

@@ -18,8 +18,11 @@ def sources():
 
 def includes():
     """(file, header, whether it is quoted) for every #include of the product."""
-    found = [(name, header, mark == '"')
-             for name, text in sources().items() for mark, header in INCLUDE.findall(text)]
+    found = [
+        (name, header, mark == '"')
+        for name, text in sources().items()
+        for mark, header in INCLUDE.findall(text)
+    ]
     assert found
     return found
 
@@ -33,13 +36,19 @@ def test_every_source_file_is_in_a_room():
 
 
 def test_includes_are_written_from_the_root():
-    assert [(name, header) for name, header, quoted in includes()
-            if quoted and (depth(header) is None or ".." in header)] == []
+    assert [
+        (name, header)
+        for name, header, quoted in includes()
+        if quoted and (depth(header) is None or ".." in header)
+    ] == []
 
 
 def test_includes_point_only_down():
-    assert [(name, header) for name, header, _ in includes()
-            if depth(header) is not None and depth(header) < depth(name)] == []
+    assert [
+        (name, header)
+        for name, header, _ in includes()
+        if depth(header) is not None and depth(header) < depth(name)
+    ] == []
 
 
 @pytest.mark.parametrize("library, room", [("lmdb", "index/"), ("fuse", "fs/mount/")])
@@ -50,5 +59,8 @@ def test_a_library_is_included_by_one_room(library, room):
 
 def test_layout_knows_no_threads():
     threads = re.compile(r"\bpthread[_.]|<threads\.h>|<semaphore\.h>")
-    assert [name for name, text in sources().items()
-            if name.startswith("layout/") and threads.search(text)] == []
+    assert [
+        name
+        for name, text in sources().items()
+        if name.startswith("layout/") and threads.search(text)
+    ] == []
