@@ -132,18 +132,34 @@ static int redefine_draft(struct bfs_table *table, struct bfs_table_spec spec, s
     return rc;
 }
 
+static int require_draft(const struct bfs_table *table, struct bfs_err *err)
+{
+    if (table->counters.draft)
+        return 0;
+    return bfs_err_set(err, -EPERM,
+                       "_schema can be written only after mkdir, until the table's first row or "
+                       "partition; write ALTER TABLE to _ctl, or make a new table");
+}
+
+int bfs_table_check_draft(struct bfs_table *table, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    rc = require_draft(table, err);
+    bfs_table_unlock(table);
+    return rc;
+}
+
 int bfs_table_redefine(struct bfs_table *table, const struct bfs_table_spec *spec,
                        struct bfs_err *err)
 {
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
-    if (table->counters.draft)
+    rc = require_draft(table, err);
+    if (rc == 0)
         rc = redefine_draft(table, *spec, err);
-    else
-        rc = bfs_err_set(err, -EPERM,
-                         "_schema can be written only after mkdir, until the table's first row or "
-                         "partition; write ALTER TABLE to _ctl, or make a new table");
     bfs_table_unlock(table);
     return rc;
 }

@@ -69,7 +69,7 @@ static int reserve_name(struct bfs_store *store, const char *name, char **copy, 
         return bfs_err_set(err, -EEXIST,
                            "there is already a table '%s'; drop it or choose another name", name);
     pthread_rwlock_wrlock(&store->catalog);
-    bool reserved = bfs_map_reserve(&store->tables);
+    bool reserved = bfs_map_reserve(&store->tables, 1);
     pthread_rwlock_unlock(&store->catalog);
     *copy = reserved ? strdup(name) : NULL;
     return *copy == NULL ? bfs_err_memory(err) : 0;

@@ -42,6 +42,8 @@ struct bfs_definition *bfs_table_definition(struct bfs_table *table);
 /* Sets and resets options, all or none. */
 int bfs_table_set_options(struct bfs_table *table, const struct bfs_setting *settings, size_t count,
                           struct bfs_err *err);
+/* 0 for a draft, else -EPERM. */
+int bfs_table_check_draft(struct bfs_table *table, struct bfs_err *err);
 /* Gives a draft other columns, partitioning and further options; spec->name is ignored.
  * Any other table is -EPERM. */
 int bfs_table_redefine(struct bfs_table *table, const struct bfs_table_spec *spec,

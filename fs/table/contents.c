@@ -45,6 +45,7 @@ void bfs_contents_free(struct bfs_contents *contents, enum bfs_file_fate fate)
         free_with_pieces(contents, contents->by_id.items[i], fate);
     free(contents->by_id.items);
     free(contents->by_name.items);
+    bfs_map_free(&contents->named);
     *contents = (struct bfs_contents){ 0 };
 }
 
@@ -57,7 +58,9 @@ static size_t name_index(const struct bfs_contents *contents, struct bfs_slice n
 
 int bfs_contents_reserve(struct bfs_contents *contents, size_t partitions, struct bfs_err *err)
 {
-    if (!BFS_RESERVE(&contents->by_id, partitions) || !BFS_RESERVE(&contents->by_name, partitions))
+    if (!BFS_RESERVE(&contents->by_id, partitions) ||
+        !BFS_RESERVE(&contents->by_name, partitions) ||
+        !bfs_map_reserve(&contents->named, partitions))
         return bfs_err_memory(err);
     return 0;
 }
@@ -66,6 +69,7 @@ void bfs_contents_add_partition(struct bfs_contents *contents, struct bfs_partit
 {
     size_t index = name_index(contents, bfs_slice_of(partition->name));
     BFS_INSERT(&contents->by_name, index, partition);
+    bfs_map_put(&contents->named, bfs_slice_of(partition->name), partition);
     contents->by_id.items[contents->by_id.count++] = partition;
 }
 
@@ -74,8 +78,10 @@ void bfs_contents_remove_partitions(struct bfs_contents *contents, struct bfs_pa
     if (range.first == range.end)
         return;
     struct bfs_partition **sorted = contents->by_name.items;
-    for (size_t i = range.first; i < range.end; i++)
+    for (size_t i = range.first; i < range.end; i++) {
+        bfs_map_remove(&contents->named, bfs_slice_of(sorted[i]->name));
         sorted[i]->id = 0;
+    }
     size_t kept = 0;
     for (size_t i = 0; i < contents->by_id.count; i++) {
         struct bfs_partition *partition = contents->by_id.items[i];
@@ -90,11 +96,7 @@ void bfs_contents_remove_partitions(struct bfs_contents *contents, struct bfs_pa
 
 struct bfs_partition *bfs_contents_find(const struct bfs_contents *contents, struct bfs_slice name)
 {
-    size_t index = name_index(contents, name);
-    if (index == contents->by_name.count)
-        return NULL;
-    struct bfs_partition *found = contents->by_name.items[index];
-    return bfs_slice_equal(bfs_slice_of(found->name), name) ? found : NULL;
+    return bfs_map_get(&contents->named, name);
 }
 
 struct bfs_partition *bfs_contents_find_id(const struct bfs_contents *contents, uint64_t id)
@@ -337,10 +339,15 @@ static int compare_seqs(const void *left, const void *right)
 int bfs_contents_sort(struct bfs_contents *contents, struct bfs_err *err)
 {
     bfs_piece_list pieces = { 0 };
-    int rc = BFS_RESERVE(&contents->by_name, contents->by_id.count) ? 0 : bfs_err_memory(err);
-    for (size_t i = 0; rc == 0 && i < contents->by_id.count; i++) {
-        contents->by_name.items[contents->by_name.count++] = contents->by_id.items[i];
-        struct bfs_piece_walk walk = { .partition = contents->by_id.items[i] };
+    size_t count = contents->by_id.count;
+    bool reserved =
+        BFS_RESERVE(&contents->by_name, count) && bfs_map_reserve(&contents->named, count);
+    int rc = reserved ? 0 : bfs_err_memory(err);
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        struct bfs_partition *partition = contents->by_id.items[i];
+        contents->by_name.items[contents->by_name.count++] = partition;
+        bfs_map_put(&contents->named, bfs_slice_of(partition->name), partition);
+        struct bfs_piece_walk walk = { .partition = partition };
         for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;)
             rc = bfs_piece_list_add(&pieces, piece, err);
     }

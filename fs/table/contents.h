@@ -5,6 +5,7 @@
 #pragma once
 
 #include "fs/table/piece.h"
+#include "layout/base/map.h"
 
 struct bfs_lane {
     uint64_t shard;
@@ -31,6 +32,7 @@ struct bfs_partition {
 struct bfs_contents {
     BFS_ARRAY(struct bfs_partition *) by_id;
     BFS_ARRAY(struct bfs_partition *) by_name;
+    struct bfs_map named;     /* the same again, since a write may look up thousands */
     struct bfs_piece *newest; /* by last_seq; follow `older` from here */
     uint64_t rows;
     uint64_t files;

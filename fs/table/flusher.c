@@ -23,8 +23,7 @@ struct bfs_flusher {
     struct bfs_err failure_reason;
 };
 
-/* Well before writers must wait, so that they go on while it is written. */
-static bool is_under_pressure(const struct bfs_store *store)
+bool bfs_flusher_is_under_pressure(const struct bfs_store *store)
 {
     return store->unflushed_bytes >= store->options.memory_bytes / 4;
 }
@@ -58,7 +57,7 @@ static struct bfs_table *choose_table(struct bfs_store *store, const struct bfs_
         return NULL;
     if (bfs_clock_steady_ms() - oldest->unflushed_since_ms >= FLUSH_AGE_MS || log_is_long(store))
         return oldest;
-    return is_under_pressure(store) ? largest : NULL;
+    return bfs_flusher_is_under_pressure(store) ? largest : NULL;
 }
 
 static void note_outcome(struct bfs_flusher *flusher, struct bfs_table *table, int rc,
@@ -161,7 +160,7 @@ int bfs_flusher_wait_for_room(struct bfs_flusher *flusher, struct bfs_err *err)
 
 void bfs_flusher_note_rows(struct bfs_flusher *flusher)
 {
-    if (is_under_pressure(flusher->store))
+    if (bfs_flusher_is_under_pressure(flusher->store))
         bfs_worker_wake(flusher->flushing);
 }
 

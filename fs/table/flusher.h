@@ -24,6 +24,9 @@ static inline int64_t bfs_budget_reader_bytes(const struct bfs_store_options *op
     return options->memory_bytes / 8;
 }
 
+/* Whether it is time to flush. That is well before writers must wait, so they go on meanwhile. */
+bool bfs_flusher_is_under_pressure(const struct bfs_store *store);
+
 /* Sets store->flusher. */
 int bfs_flusher_start(struct bfs_store *store, struct bfs_err *err);
 /* Waits for a flush under way. Others may still flush until it is freed. Both accept NULL. */

@@ -164,7 +164,7 @@ int bfs_partition_list(struct bfs_table *table, struct bfs_partition_list *out, 
 
 void bfs_partition_list_free(struct bfs_partition_list *list)
 {
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = 0; list->items != NULL && i < list->count; i++)
         free((char *)list->items[i].name);
     free(list->items);
     *list = (struct bfs_partition_list){ 0 };

@@ -6,9 +6,17 @@ enum {
     SMALL_FILE_BYTES = BFS_FULL_FILE_BYTES / 4,
     SMALL_FOOTER_BYTES = BFS_FULL_FOOTER_BYTES / 2,
     STEP_BYTES = 96 << 20,
-    STEP_PIECES = 65536,
-    FILES_WHEN_QUIET = 4,
-    FILES_WHEN_BUSY = 16,
+    STEP_PIECES = 32768,
+    CRUMB_BYTES = BFS_PIECE_BYTES / 16,
+};
+
+static const struct {
+    size_t files;
+    size_t crumbs;
+} fewest[] = {
+    [BFS_MERGE_BUSY] = { 16, 8 },
+    [BFS_MERGE_QUIET] = { 4, 6 },
+    [BFS_MERGE_THOROUGH] = { 2, 2 },
 };
 
 struct candidate {
@@ -70,16 +78,15 @@ static int find_candidates(const struct bfs_contents *contents, enum bfs_merge_m
 /* How many of the smallest files to merge. */
 static size_t choose_tier(const candidate_list *candidates, enum bfs_merge_mood mood)
 {
-    static const size_t fewest[] = { FILES_WHEN_BUSY, FILES_WHEN_QUIET, 2 };
     uint64_t size_bytes = 0;
     size_t pieces = 0;
     size_t chosen = 0;
     for (size_t i = 0; i < candidates->count; i++) {
         const struct candidate *candidate = &candidates->items[i];
         if (size_bytes >= STEP_BYTES || pieces >= STEP_PIECES)
-            return chosen > 0 || i < 2 || candidates->count < fewest[mood] ? chosen : i;
+            return chosen > 0 || i < 2 || candidates->count < fewest[mood].files ? chosen : i;
         bool doubles = candidate->file->live_bytes <= size_bytes;
-        if (i + 1 >= fewest[mood] && (doubles || mood == BFS_MERGE_THOROUGH))
+        if (i + 1 >= fewest[mood].files && (doubles || mood == BFS_MERGE_THOROUGH))
             chosen = i + 1;
         size_bytes += candidate->file->live_bytes;
         pieces += candidate->pieces;
@@ -100,8 +107,8 @@ static void choose(candidate_list *candidates, enum bfs_merge_mood mood)
     }
 }
 
-int bfs_merge_plan(const struct bfs_contents *contents, enum bfs_merge_mood mood,
-                   bfs_piece_list *out, struct bfs_err *err)
+static int plan_files(const struct bfs_contents *contents, enum bfs_merge_mood mood,
+                      bfs_piece_list *out, struct bfs_err *err)
 {
     bfs_piece_list pieces = { 0 };
     candidate_list candidates = { 0 };
@@ -115,4 +122,56 @@ int bfs_merge_plan(const struct bfs_contents *contents, enum bfs_merge_mood mood
     free(candidates.items);
     bfs_piece_list_free(&pieces);
     return rc;
+}
+
+static bool is_crumb(const struct bfs_piece *piece)
+{
+    return piece != NULL && piece->file != NULL && piece->record.column_bytes < CRUMB_BYTES;
+}
+
+/* Adds the crumbs that follow one another from `first`, if there are enough. Leaves out leading
+ * ones that are larger than all the rest, as a tier of files does. */
+static int plan_crumbs_from(struct bfs_piece *first, enum bfs_merge_mood mood, bfs_piece_list *out,
+                            uint64_t *planned_bytes, struct bfs_err *err)
+{
+    size_t count = 0;
+    uint64_t size_bytes = 0;
+    for (const struct bfs_piece *piece = first; is_crumb(piece); piece = piece->next, count++)
+        size_bytes += piece->record.column_bytes;
+    while (mood != BFS_MERGE_THOROUGH && count > 0 && first->record.column_bytes * 2 > size_bytes) {
+        size_bytes -= first->record.column_bytes;
+        first = first->next;
+        count--;
+    }
+    if (count < fewest[mood].crumbs)
+        return 0;
+    *planned_bytes += size_bytes;
+    int rc = 0;
+    for (; rc == 0 && is_crumb(first); first = first->next)
+        rc = bfs_piece_list_add(out, first, err);
+    return rc;
+}
+
+static int plan_crumbs(const struct bfs_contents *contents, enum bfs_merge_mood mood,
+                       bfs_piece_list *out, struct bfs_err *err)
+{
+    int rc = 0;
+    uint64_t size_bytes = 0;
+    for (size_t i = 0; rc == 0 && i < contents->by_id.count; i++) {
+        struct bfs_piece_walk walk = { .partition = contents->by_id.items[i] };
+        for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;) {
+            if (size_bytes >= STEP_BYTES || out->count >= STEP_PIECES)
+                return 0;
+            if (is_crumb(piece) && !is_crumb(piece->previous))
+                rc = plan_crumbs_from(piece, mood, out, &size_bytes, err);
+        }
+    }
+    return rc;
+}
+
+int bfs_merge_plan(const struct bfs_contents *contents, enum bfs_merge_mood mood,
+                   bfs_piece_list *out, struct bfs_err *err)
+{
+    int rc = plan_crumbs(contents, mood, out, err);
+    return rc < 0 || out->count > 0 ? rc : plan_files(contents, mood, out, err);
 }

@@ -1,8 +1,11 @@
-/* Which files are worth rewriting.
+/* Which pieces are worth rewriting.
  *
  * Small files are merged in tiers: only when the largest of them is no larger than the others
  * together, so that each rewrite at least doubles a row's file and the work for a row is
- * logarithmic. A file that is mostly dead, after a drop, is rewritten to free its space. */
+ * logarithmic. A file that is mostly dead, after a drop, is rewritten to free its space.
+ *
+ * A table with thousands of buckets fills large files with crumbs, tiny pieces that each cost
+ * memory and a row group's overhead. Those are joined lane by lane, whichever files they are in. */
 #pragma once
 
 #include "fs/table/contents.h"
@@ -13,6 +16,6 @@ enum bfs_merge_mood {
     BFS_MERGE_THOROUGH, /* asked for: any two small files, and any dead space */
 };
 
-/* Under the table's lock: lists every live piece of the files chosen, or none. */
+/* Under the table's lock: lists the pieces for one step, or none. */
 int bfs_merge_plan(const struct bfs_contents *contents, enum bfs_merge_mood mood,
                    bfs_piece_list *out, struct bfs_err *err);

@@ -33,11 +33,11 @@ enum bfs_option_type {
 struct bfs_option {
     const char *name;
     const char *aliases[3]; /* other systems' spellings */
-    enum bfs_option_type type;
-    const char *fallback; /* the value while it is unset; "" for none */
+    const char *fallback;   /* the value while it is unset; "" for none */
     int64_t min;
     int64_t max;
     const char *choices[8];
+    enum bfs_option_type type;
     bool fixed;    /* only at creation, or in a draft */
     size_t offset; /* in struct bfs_config */
     const char *help;

@@ -76,7 +76,7 @@ static struct bfs_data_file *file_of(struct recovery *recovery,
                                      const struct bfs_piece_record *record)
 {
     struct bfs_data_file *file = bfs_map_get(&recovery->files, id_as_key(&record->file_id));
-    if (file != NULL || !bfs_map_reserve(&recovery->files))
+    if (file != NULL || !bfs_map_reserve(&recovery->files, 1))
         return file;
     file = bfs_data_file_create(recovery->store, record->file_id);
     if (file != NULL) {

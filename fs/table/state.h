@@ -82,7 +82,7 @@ void bfs_table_unlock(struct bfs_table *table);
 void bfs_table_charge(struct bfs_table *table, int64_t size_bytes);
 /* Tells the background jobs that there may be files to merge and pieces to measure. */
 void bfs_table_note_files_changed(struct bfs_table *table);
-/* Whether its files have been left alone for a few seconds. */
+/* Whether its files have been left alone for a few seconds, and no flush is needed. */
 bool bfs_table_is_quiet(const struct bfs_table *table);
 /* Gives counters their next commit. */
 void bfs_counters_advance(struct bfs_table_record *counters);

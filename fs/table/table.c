@@ -1,4 +1,5 @@
 /* A table's lifetime and lock. */
+#include "fs/table/flusher.h"
 #include "fs/table/report_ring.h"
 #include "fs/table/state.h"
 #include "layout/base/clock.h"
@@ -106,7 +107,8 @@ void bfs_table_note_files_changed(struct bfs_table *table)
 
 bool bfs_table_is_quiet(const struct bfs_table *table)
 {
-    return bfs_clock_steady_ms() - table->files_changed_ms >= QUIET_AFTER_MS;
+    return bfs_clock_steady_ms() - table->files_changed_ms >= QUIET_AFTER_MS &&
+           !bfs_flusher_is_under_pressure(table->store);
 }
 
 void bfs_counters_advance(struct bfs_table_record *counters)

@@ -18,10 +18,11 @@ static struct bfs_map_slot *probe(const struct bfs_map *map, struct bfs_slice ke
     }
 }
 
-static bool grow(struct bfs_map *map)
+static bool grow(struct bfs_map *map, size_t needed)
 {
-    struct bfs_map larger = { .count = map->count };
-    larger.capacity = map->capacity == 0 ? FIRST_CAPACITY : map->capacity * 2;
+    struct bfs_map larger = { .count = map->count, .capacity = FIRST_CAPACITY };
+    while (larger.capacity < needed)
+        larger.capacity *= 2;
     larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
     if (larger.slots == NULL)
         return false;
@@ -40,14 +41,15 @@ void *bfs_map_get(const struct bfs_map *map, struct bfs_slice key)
     return map->count == 0 ? NULL : probe(map, key, XXH3_64bits(key.data, key.size))->value;
 }
 
-bool bfs_map_reserve(struct bfs_map *map)
+bool bfs_map_reserve(struct bfs_map *map, size_t extra)
 {
-    return (map->count + 1) * 2 <= map->capacity || grow(map);
+    size_t needed = (map->count + extra) * 2;
+    return needed <= map->capacity || grow(map, needed);
 }
 
 bool bfs_map_put(struct bfs_map *map, struct bfs_slice key, void *value)
 {
-    if (!bfs_map_reserve(map))
+    if (!bfs_map_reserve(map, 1))
         return false;
     uint64_t hash = XXH3_64bits(key.data, key.size);
     struct bfs_map_slot *slot = probe(map, key, hash);

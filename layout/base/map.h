@@ -21,8 +21,8 @@ struct bfs_map {
 };
 
 void *bfs_map_get(const struct bfs_map *map, struct bfs_slice key);
-/* Makes sure that the next bfs_map_put() cannot fail. False when memory ran out. */
-bool bfs_map_reserve(struct bfs_map *map);
+/* Makes sure that this many bfs_map_put() cannot fail. False when memory ran out. */
+bool bfs_map_reserve(struct bfs_map *map, size_t extra);
 /* Adds or replaces. value must not be NULL. False when memory ran out. */
 bool bfs_map_put(struct bfs_map *map, struct bfs_slice key, void *value);
 /* Returns the value that was removed, or NULL. */

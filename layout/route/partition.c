@@ -147,7 +147,7 @@ static int parse_part(const struct bfs_partition_key *key, struct bfs_slice part
 
     struct bfs_buffer proper = { 0 };
     rc = name_key(key, batch, 0, &proper, err);
-    if (rc == 0 && !bfs_slice_equal(part, bfs_buffer_slice(&proper)))
+    if (rc == 0 && proper.data != NULL && !bfs_slice_equal(part, bfs_buffer_slice(&proper)))
         rc = bfs_err_set(err, -EINVAL, "'%s' is not a partition's name here; write %.*s",
                          bfs_show(part).text, (int)proper.size, proper.data);
     bfs_buffer_free(&proper);
