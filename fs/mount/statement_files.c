@@ -2,6 +2,7 @@
 
 #include "fs/mount/printed.h"
 #include "fs/sql/session.h"
+#include "fs/table/catalog.h"
 
 /* A session reports its own failures, under the table that the statement named, so the sentences
  * of write and finish are not passed on. */
@@ -77,7 +78,9 @@ static int open_schema(struct bfs_call *call, const struct bfs_node *node, int f
     int rc = bfs_printed_open(call, node, flags, file);
     if (rc < 0 || !bfs_flags_write(flags))
         return rc;
-    return open_session(call, node, BFS_SQL_SCHEMA, false, file);
+    /* Refused here, since a column list runs only at the last close, where no one hears of it. */
+    rc = bfs_table_check_draft(node->table, &call->err);
+    return rc < 0 ? rc : open_session(call, node, BFS_SQL_SCHEMA, false, file);
 }
 
 const struct bfs_node_kind bfs_control_kind = {
