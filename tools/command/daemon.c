@@ -1,6 +1,7 @@
 #include "tools/command/daemon.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -60,12 +61,25 @@ static int serve_store(struct daemon *daemon, struct bfs_store *store, struct bf
     return rc;
 }
 
+/* Rows are allocated by whichever thread took the write and freed by the flush. With an arena for
+ * each thread, every one of them would grow toward the whole budget. The thresholds keep a write's
+ * buffers from going back to the kernel only to be faulted in again by the next. */
+static void tune_allocator(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+#endif
+}
+
 static int open_and_serve(struct daemon *daemon, struct bfs_err *err)
 {
     if (chdir("/") != 0)
         return bfs_err_system(err, -errno, "cannot change to the root folder");
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an error like a full disk */
 
+    tune_allocator();
     struct bfs_store *store;
     int rc = bfs_store_open(daemon->config->store, &daemon->config->options, &store, err);
     if (rc < 0)
