@@ -1,0 +1,1 @@
+test('route', executable('test-route', 'partition.c', dependencies: [support, route]))

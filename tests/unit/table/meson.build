@@ -1,0 +1,4 @@
+test('table',
+  executable('test-table', 'durability.c', 'fixture.c', 'model.c', 'upkeep.c',
+    dependencies: [support, table]),
+  timeout: 120)
