@@ -8,6 +8,7 @@
 #pragma once
 
 #include "layout/row/batch.h"
+#include "layout/text/input.h"
 
 enum bfs_input_form {
     BFS_INPUT_DETECT, /* JSON or delimited, by the first row */
@@ -23,6 +24,7 @@ struct bfs_parser_config {
     /* NULL, or for each column NULL or the value it takes when the input leaves it out. A row by
      * position has either every column or just those without a preset. */
     const struct bfs_value *const *presets;
+    struct bfs_input_options options; /* null_values is borrowed like the presets */
 };
 
 /* Where a row came from. */
@@ -58,6 +60,8 @@ void bfs_parser_free(struct bfs_parser *parser);
 void bfs_parser_feed(struct bfs_parser *parser, struct bfs_slice bytes);
 /* The stream has ended, so the steps that follow give the last row even without its newline. */
 void bfs_parser_finish(struct bfs_parser *parser);
+/* The same, but a last row that may be incomplete is a bad row, for this reason (borrowed). */
+void bfs_parser_cut_short(struct bfs_parser *parser, const char *reason);
 /* Whether finishing now would give a row, good or bad. */
 bool bfs_parser_has_tail(const struct bfs_parser *parser);
 

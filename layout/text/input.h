@@ -1,0 +1,63 @@
+/* What a table's input.* options say about reading text. Zeroed, nothing is settled beforehand, and
+ * what is ambiguous is refused with the name of the option that would settle it. Each choice is
+ * held as an int, by its place in the option's list of words. */
+#pragma once
+
+enum bfs_date_order {
+    BFS_DATE_ORDER_AUTO,
+    BFS_DATE_ORDER_DMY,
+    BFS_DATE_ORDER_MDY
+};
+
+enum bfs_decimal_mark {
+    BFS_DECIMAL_MARK_AUTO,
+    BFS_DECIMAL_MARK_POINT,
+    BFS_DECIMAL_MARK_COMMA
+};
+
+enum bfs_epoch_unit {
+    BFS_EPOCH_AUTO,
+    BFS_EPOCH_S,
+    BFS_EPOCH_MS,
+    BFS_EPOCH_US,
+    BFS_EPOCH_NS
+};
+
+enum bfs_encoding {
+    BFS_ENCODING_AUTO,
+    BFS_ENCODING_UTF_8,
+    BFS_ENCODING_UTF_16LE,
+    BFS_ENCODING_UTF_16BE,
+    BFS_ENCODING_LATIN_1,
+    BFS_ENCODING_WINDOWS_1252,
+};
+
+enum bfs_delimiter {
+    BFS_DELIMITER_AUTO,
+    BFS_DELIMITER_COMMA,
+    BFS_DELIMITER_SEMICOLON,
+    BFS_DELIMITER_TAB,
+    BFS_DELIMITER_PIPE,
+};
+
+enum bfs_header_rule {
+    BFS_HEADER_AUTO,
+    BFS_HEADER_PRESENT,
+    BFS_HEADER_ABSENT
+};
+
+enum bfs_unknown_fields {
+    BFS_UNKNOWN_ERROR,
+    BFS_UNKNOWN_IGNORE
+};
+
+struct bfs_input_options {
+    int date_order;          /* input.date-order: auto, dmy, mdy */
+    int decimal_mark;        /* input.decimal-mark: auto, point, comma */
+    int epoch_unit;          /* input.epoch-unit: auto, s, ms, us, ns */
+    int encoding;            /* input.encoding: auto, utf-8, utf-16le, utf-16be, latin-1, ... */
+    int delimiter;           /* input.delimiter: auto, comma, semicolon, tab, pipe */
+    int header;              /* input.header: auto, present, absent */
+    int unknown_fields;      /* input.unknown-fields: error, ignore */
+    const char *null_values; /* input.null-values: words between commas, or NULL for the usual */
+};
