@@ -4,6 +4,7 @@
 #include "fs/table/options.h"
 #include "layout/base/array.h"
 #include "layout/base/units.h"
+#include "layout/base/utf8.h"
 
 /* One value being parsed. */
 struct parse {
@@ -30,6 +31,60 @@ static int parse_integer(const struct parse *parse)
     return 0;
 }
 
+static int parse_boolean(const struct parse *parse)
+{
+    bool *flag = parse->place;
+    *flag = bfs_slice_is_word(parse->text, "true");
+    if (!*flag && !bfs_slice_is_word(parse->text, "false"))
+        return bfs_err_set(parse->err, -EINVAL, "'%s' is not a boolean; give true or false",
+                           bfs_show(parse->text).text);
+    bfs_buffer_put_text(parse->canonical, *flag ? "true" : "false");
+    return 0;
+}
+
+/* A duration or a size keeps the unit that it was given in. */
+static int parse_quantity(const struct parse *parse)
+{
+    const struct bfs_option *option = parse->option;
+    bool is_size = option->type == BFS_OPTION_SIZE;
+    int64_t *number = parse->place;
+    if (!(is_size ? bfs_units_size : bfs_units_duration)(parse->text, number))
+        return bfs_err_set(parse->err, -EINVAL, "'%s' is not a %s", bfs_show(parse->text).text,
+                           is_size ? "size; write it as 64K, 16M or 1G"
+                                   : "duration; write it as 30s, 5min, 12h or 7d");
+    if (*number < option->min || *number > option->max)
+        return bfs_err_set(
+            parse->err, -EINVAL, "%s is out of range; give from %" PRId64 " to %" PRId64 " %s",
+            bfs_show(parse->text).text, option->min, option->max, is_size ? "bytes" : "ms");
+    bfs_buffer_put(parse->canonical, parse->text.data, parse->text.size);
+    return 0;
+}
+
+static int parse_number(const struct parse *parse)
+{
+    struct bfs_shown text = bfs_show(parse->text);
+    double *number = parse->place;
+    char *end;
+    *number = strtod(text.text, &end);
+    if (*end != '\0' || !(*number >= (double)parse->option->min) ||
+        *number > (double)parse->option->max)
+        return bfs_err_set(parse->err, -EINVAL, "'%s' is not a number from %" PRId64 " to %" PRId64,
+                           text.text, parse->option->min, parse->option->max);
+    bfs_buffer_printf(parse->canonical, "%.15g", *number);
+    return 0;
+}
+
+static int parse_text(const struct parse *parse)
+{
+    if (!bfs_utf8_is_printable(parse->text))
+        return bfs_err_set(parse->err, -EINVAL, "'%s' is not one line of UTF-8; write plain text",
+                           bfs_show(parse->text).text);
+    char **text = parse->place;
+    *text = strndup(parse->text.data, parse->text.size);
+    bfs_buffer_put(parse->canonical, parse->text.data, parse->text.size);
+    return *text == NULL ? bfs_err_memory(parse->err) : 0;
+}
+
 static int parse_choice(const struct parse *parse)
 {
     const char *const *choices = parse->option->choices;
@@ -47,8 +102,7 @@ static int parse_choice(const struct parse *parse)
     return -EINVAL;
 }
 
-/* Takes the next name off a list. One in backticks may hold commas, and `` for a backtick. */
-static bool take_name(struct bfs_slice *rest, struct bfs_buffer *name)
+bool bfs_option_take_name(struct bfs_slice *rest, struct bfs_buffer *name)
 {
     struct bfs_slice part;
     bfs_buffer_clear(name);
@@ -67,7 +121,7 @@ static bool take_name(struct bfs_slice *rest, struct bfs_buffer *name)
     return more;
 }
 
-static void put_name(const char *name, struct bfs_buffer *out)
+void bfs_option_put_name(const char *name, struct bfs_buffer *out)
 {
     struct bfs_slice whole = bfs_slice_of(name);
     if (strpbrk(name, ",`") == NULL && bfs_slice_trim(whole).size == whole.size) {
@@ -93,7 +147,7 @@ static int add_column(const struct parse *parse, struct bfs_slice name)
     }
     if (list->count > 0)
         bfs_buffer_put_u8(parse->canonical, ',');
-    put_name(parse->schema->fields[position].name, parse->canonical);
+    bfs_option_put_name(parse->schema->fields[position].name, parse->canonical);
     list->columns[list->count++] = (size_t)position;
     return 0;
 }
@@ -109,7 +163,7 @@ static int parse_columns(const struct parse *parse)
     struct bfs_buffer name = { 0 };
     int rc = 0;
     for (bool more = true; rc == 0 && more;) {
-        more = take_name(&rest, &name);
+        more = bfs_option_take_name(&rest, &name);
         rc = name.failed ? bfs_err_memory(parse->err) : add_column(parse, bfs_buffer_slice(&name));
     }
     bfs_buffer_free(&name);
@@ -117,9 +171,10 @@ static int parse_columns(const struct parse *parse)
 }
 
 static int (*const parsers[])(const struct parse *) = {
-    [BFS_OPTION_INTEGER] = parse_integer,
-    [BFS_OPTION_CHOICE] = parse_choice,
-    [BFS_OPTION_COLUMNS] = parse_columns,
+    [BFS_OPTION_INTEGER] = parse_integer,   [BFS_OPTION_CHOICE] = parse_choice,
+    [BFS_OPTION_COLUMNS] = parse_columns,   [BFS_OPTION_BOOLEAN] = parse_boolean,
+    [BFS_OPTION_DURATION] = parse_quantity, [BFS_OPTION_SIZE] = parse_quantity,
+    [BFS_OPTION_NUMBER] = parse_number,     [BFS_OPTION_TEXT] = parse_text,
 };
 
 int bfs_option_parse(const struct bfs_option *option, struct bfs_slice value,
@@ -137,7 +192,10 @@ void bfs_config_free(struct bfs_config *config)
 {
     const struct bfs_option *option;
     for (size_t i = 0; (option = bfs_option_at(i)) != NULL; i++) {
+        void *place = (char *)config + option->offset;
         if (option->type == BFS_OPTION_COLUMNS)
-            free(((struct bfs_column_list *)((char *)config + option->offset))->columns);
+            free(((struct bfs_column_list *)place)->columns);
+        else if (option->type == BFS_OPTION_TEXT)
+            free(*(char **)place);
     }
 }
