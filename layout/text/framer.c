@@ -104,6 +104,7 @@ static inline int give(struct bfs_framer *framer, struct bfs_slice text, bool en
 {
     record->text = strip(framer, text);
     record->line = framer->lines_before + 1;
+    record->unended = false;
     record->oversize = record->text.size > BFS_MAX_ROW_BYTES;
     if (record->oversize)
         record->text.size = BFS_OVERSIZE_KEPT_BYTES;
@@ -169,7 +170,9 @@ int bfs_framer_next(struct bfs_framer *framer, struct bfs_record *record, struct
     }
     if (!framer->finished || framer->tail.size == 0)
         return 0;
-    return give(framer, retire_tail(framer), true, record);
+    give(framer, retire_tail(framer), true, record);
+    record->unended = true;
+    return 1;
 }
 
 void bfs_framer_rest(struct bfs_framer *framer)

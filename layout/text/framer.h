@@ -40,6 +40,7 @@ struct bfs_record {
     struct bfs_slice text; /* without the line end or a leading mark */
     uint64_t line;         /* of its first byte, from 1 */
     bool oversize;         /* past BFS_MAX_ROW_BYTES: text is only its start */
+    bool unended;          /* the stream ended before it did */
 };
 
 /* Zeroed is a new stream. The owner sets the first four members. */

@@ -46,6 +46,7 @@ struct bfs_parser {
 
     BFS_ARRAY(struct bfs_origin) origins;
     struct bfs_bad_row bad;
+    const char *cut_reason; /* why the last record may be incomplete */
     int failure; /* once set, it is the answer to every call, and bad.reason says why */
 };
 
@@ -111,7 +112,7 @@ static int check_config(const struct bfs_parser_config *config, struct bfs_err *
         return bfs_err_set(err, -EINVAL, "rows need at least one column; add one");
     if (config->form != BFS_INPUT_LINES)
         return 0;
-    struct bfs_target target = { config->schema, config->presets };
+    struct bfs_target target = { .schema = config->schema, .presets = config->presets };
     size_t index = line_column(&target);
     bool fits = schema->fields[index].type.kind == BFS_STRING;
     for (size_t i = index + 1; i < schema->count; i++)
@@ -130,7 +131,12 @@ int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_conf
     struct bfs_schema *former = parser->target.schema;
     if (former == NULL || config->form != parser->form)
         start_form(parser, config->form);
-    parser->target = (struct bfs_target){ bfs_schema_retain(config->schema), config->presets };
+    parser->target = (struct bfs_target){
+        .schema = bfs_schema_retain(config->schema),
+        .presets = config->presets,
+        .options = config->options,
+        .delimiter = parser->delimited.delimiter,
+    };
     parser->fixed_row_bytes = measure_fixed_row_bytes(&parser->target);
     bfs_object_reader_free(&parser->objects);
     bfs_schema_release(former);
@@ -180,6 +186,12 @@ void bfs_parser_feed(struct bfs_parser *parser, struct bfs_slice bytes)
 void bfs_parser_finish(struct bfs_parser *parser)
 {
     parser->framer.finished = true;
+}
+
+void bfs_parser_cut_short(struct bfs_parser *parser, const char *reason)
+{
+    parser->cut_reason = reason;
+    bfs_parser_finish(parser);
 }
 
 /* Whether a record is mere spacing. A tab may be a delimiter between empty cells. */
@@ -297,6 +309,10 @@ static inline int read_record(struct bfs_parser *parser, const struct bfs_record
                        "the row is longer than the limit of %d MiB, and only its start is kept; "
                        "split it, or check its line ends",
                        BFS_MAX_ROW_BYTES >> 20);
+        return OUTCOME_BAD_ROW;
+    }
+    if (record->unended && parser->cut_reason != NULL) {
+        bfs_err_format(err, "%s", parser->cut_reason);
         return OUTCOME_BAD_ROW;
     }
     int rc;
