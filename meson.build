@@ -12,11 +12,16 @@ add_project_arguments(
   compiler.get_supported_arguments(
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wundef'),
   language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 root = include_directories('.')
 fuse = dependency('fuse3', version: '>= 3.10')
+jansson = dependency('jansson', version: '>= 2.11')
 lmdb = dependency('lmdb')
 math = compiler.find_library('m')
+roaring = compiler.find_library('roaring', has_headers: 'roaring/roaring.h')
 threads = dependency('threads')
 xxhash = dependency('libxxhash', version: '>= 0.8')
 zlib = dependency('zlib')

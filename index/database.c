@@ -146,7 +146,6 @@ static int open_cursor(struct bfs_transaction *transaction, MDB_cursor **out, st
 static int move(MDB_cursor *cursor, MDB_cursor_op how, struct bfs_slice prefix, MDB_val *key,
                 MDB_val *value)
 {
-    *key = to_lmdb(prefix);
     int code = mdb_cursor_get(cursor, key, value, how);
     if (code == 0 &&
         (key->mv_size < prefix.size || memcmp(key->mv_data, prefix.data, prefix.size) != 0))
@@ -161,10 +160,10 @@ int bfs_database_delete(struct bfs_transaction *transaction, struct bfs_slice pr
     int rc = open_cursor(transaction, &cursor, err);
     if (rc < 0)
         return rc;
-    MDB_val key;
-    MDB_val value;
     int code = 0;
     while (code == 0) {
+        MDB_val key = to_lmdb(prefix);
+        MDB_val value;
         code = move(cursor, MDB_SET_RANGE, prefix, &key, &value);
         if (code == 0)
             code = mdb_cursor_del(cursor, 0);
@@ -173,17 +172,18 @@ int bfs_database_delete(struct bfs_transaction *transaction, struct bfs_slice pr
     return code == MDB_NOTFOUND ? 0 : failure(code, "delete from", err);
 }
 
-int bfs_database_walk(struct bfs_transaction *transaction, struct bfs_slice prefix,
-                      bfs_database_visit *visit, void *context, struct bfs_err *err)
+int bfs_database_walk(struct bfs_transaction *transaction, struct bfs_slice from,
+                      size_t prefix_bytes, bfs_database_visit *visit, void *context,
+                      struct bfs_err *err)
 {
     MDB_cursor *cursor = NULL;
     int rc = open_cursor(transaction, &cursor, err);
     if (rc < 0)
         return rc;
     for (MDB_cursor_op how = MDB_SET_RANGE; rc == 0; how = MDB_NEXT) {
-        MDB_val key;
+        MDB_val key = to_lmdb(from);
         MDB_val stored;
-        int code = move(cursor, how, prefix, &key, &stored);
+        int code = move(cursor, how, (struct bfs_slice){ from.data, prefix_bytes }, &key, &stored);
         if (code != 0) {
             rc = code == MDB_NOTFOUND ? 0 : failure(code, "read", err);
             break;

@@ -32,6 +32,7 @@ int bfs_database_delete(struct bfs_transaction *transaction, struct bfs_slice pr
 /* The slices die when it returns. Anything but 0 ends the walk and is passed on. */
 typedef int bfs_database_visit(void *context, struct bfs_slice key, struct bfs_slice value,
                                struct bfs_err *err);
-/* Visits, in order, every key that begins with prefix. */
-int bfs_database_walk(struct bfs_transaction *transaction, struct bfs_slice prefix,
-                      bfs_database_visit *visit, void *context, struct bfs_err *err);
+/* Visits keys in order from `from` on, for as long as they begin with its first prefix_bytes. */
+int bfs_database_walk(struct bfs_transaction *transaction, struct bfs_slice from,
+                      size_t prefix_bytes, bfs_database_visit *visit, void *context,
+                      struct bfs_err *err);

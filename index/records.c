@@ -12,13 +12,18 @@
 union any_record {
     struct bfs_store_record store;
     struct bfs_table_record table;
-    struct bfs_definition_record definition;
+    struct bfs_bytes_record bytes;
+    struct bfs_lane_record lane;
+    struct bfs_deletion_record deletion;
+    struct bfs_load_record load;
     struct bfs_partition_record partition;
     struct bfs_bucket_record bucket;
     struct bfs_piece_record piece;
 };
 
-/* In a key pattern a capital stands for itself and a small letter for one of the key's ids. */
+/* In a key pattern a capital stands for itself and a small letter for one of the key's ids; n,
+ * which comes last, is its name and a NUL. Kinds that stay on disk begin with a letter of their own
+ * and the table. */
 static const struct layout {
     const char *pattern;
     size_t size_bytes;
@@ -26,10 +31,19 @@ static const struct layout {
 } layouts[] = {
     [BFS_RECORD_STORE] = { "MS", sizeof(struct bfs_store_record), 0 },
     [BFS_RECORD_TABLE] = { "MTt", sizeof(struct bfs_table_record), 0 },
-    [BFS_RECORD_DEFINITION] = { "MTtD", sizeof(struct bfs_definition_record), 1 },
+    [BFS_RECORD_DEFINITION] = { "MTtD", sizeof(struct bfs_bytes_record), 1 },
     [BFS_RECORD_PARTITION] = { "MTtPp", sizeof(struct bfs_partition_record), 1 },
     [BFS_RECORD_BUCKET] = { "MTtPpBb", sizeof(struct bfs_bucket_record), 0 },
+    [BFS_RECORD_LANE] = { "MTtPpBbRs", sizeof(struct bfs_lane_record), 0 },
     [BFS_RECORD_PIECE] = { "MTtPpBbRso", sizeof(struct bfs_piece_record), 0 },
+    [BFS_RECORD_DEAD_ROWS] = { "MTtPpBbRsoX", sizeof(struct bfs_bytes_record), 1 },
+    [BFS_RECORD_DELETION] = { "Htqpbso", sizeof(struct bfs_deletion_record), 1 },
+    [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 0 },
+    [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1 },
+};
+
+enum {
+    FAMILY_BYTES = 1 + sizeof(uint64_t)
 };
 
 static uint64_t *id_of(struct bfs_record_key *key, char letter)
@@ -45,6 +59,8 @@ static uint64_t *id_of(struct bfs_record_key *key, char letter)
         return &key->shard;
     case 'o':
         return &key->position;
+    case 'q':
+        return &key->seq;
     default:
         return NULL;
     }
@@ -55,10 +71,14 @@ static void encode_key(const struct layout *layout, struct bfs_record_key key,
 {
     for (const char *letter = layout->pattern; *letter != '\0'; letter++) {
         const uint64_t *id = id_of(&key, *letter);
-        if (id != NULL)
+        if (id != NULL) {
             bfs_buffer_put_u64(out, htobe64(*id));
-        else
+        } else if (*letter == 'n') {
+            bfs_buffer_put(out, key.name.data, key.name.size);
+            bfs_buffer_put_u8(out, '\0');
+        } else {
             bfs_buffer_put_u8(out, (uint8_t)*letter);
+        }
     }
 }
 
@@ -69,9 +89,11 @@ static bool decode_key(const struct layout *layout, struct bfs_slice bytes,
     *key = (struct bfs_record_key){ 0 };
     for (const char *letter = layout->pattern; *letter != '\0'; letter++) {
         uint64_t *id = id_of(key, *letter);
+        if (*letter == 'n')
+            key->name = bfs_cursor_take(&cursor, cursor.left - 1);
         if (id != NULL)
             *id = be64toh(bfs_cursor_u64(&cursor));
-        else if (bfs_cursor_u8(&cursor) != (uint8_t)*letter)
+        else if (bfs_cursor_u8(&cursor) != (*letter == 'n' ? 0 : (uint8_t)*letter))
             return false;
     }
     return !cursor.failed && cursor.left == 0;
@@ -126,15 +148,28 @@ int bfs_record_put(struct bfs_transaction *transaction, enum bfs_record_kind kin
     return rc;
 }
 
-int bfs_record_delete(struct bfs_transaction *transaction, enum bfs_record_kind kind,
-                      const struct bfs_record_key *key, struct bfs_err *err)
+/* Deletes under a key, or under only its first bytes. */
+static int delete_under(struct bfs_transaction *transaction, const struct layout *layout,
+                        const struct bfs_record_key *key, size_t most_bytes, struct bfs_err *err)
 {
     struct bfs_buffer prefix = { 0 };
-    encode_key(&layouts[kind], *key, &prefix);
+    encode_key(layout, *key, &prefix);
+    prefix.size = BFS_MIN(prefix.size, most_bytes);
     int rc = bfs_buffer_check(&prefix, err);
     if (rc == 0)
         rc = bfs_database_delete(transaction, bfs_buffer_slice(&prefix), err);
     bfs_buffer_free(&prefix);
+    return rc;
+}
+
+int bfs_record_delete(struct bfs_transaction *transaction, enum bfs_record_kind kind,
+                      const struct bfs_record_key *key, struct bfs_err *err)
+{
+    int rc = delete_under(transaction, &layouts[kind], key, SIZE_MAX, err);
+    for (size_t i = 0; rc == 0 && kind == BFS_RECORD_TABLE && i < BFS_COUNT(layouts); i++) {
+        if (layouts[i].pattern[0] != 'M')
+            rc = delete_under(transaction, &layouts[i], key, FAMILY_BYTES, err);
+    }
     return rc;
 }
 
@@ -178,5 +213,33 @@ int bfs_record_walk_all(struct bfs_transaction *transaction, bfs_record_visit *v
                         struct bfs_err *err)
 {
     struct walk walk = { visit, context };
-    return bfs_database_walk(transaction, bfs_slice_of("M"), visit_entry, &walk, err);
+    return bfs_database_walk(transaction, bfs_slice_of("M"), 1, visit_entry, &walk, err);
+}
+
+int bfs_record_walk(struct bfs_transaction *transaction, enum bfs_record_kind kind,
+                    const struct bfs_record_key *from, bfs_record_visit *visit, void *context,
+                    struct bfs_err *err)
+{
+    struct walk walk = { visit, context };
+    struct bfs_buffer key = { 0 };
+    encode_key(&layouts[kind], *from, &key);
+    int rc = bfs_buffer_check(&key, err);
+    if (rc == 0)
+        rc = bfs_database_walk(transaction, bfs_buffer_slice(&key), FAMILY_BYTES, visit_entry,
+                               &walk, err);
+    bfs_buffer_free(&key);
+    return rc;
+}
+
+int bfs_record_read(struct bfs_database *database, enum bfs_record_kind kind,
+                    const struct bfs_record_key *from, bfs_record_visit *visit, void *context,
+                    struct bfs_err *err)
+{
+    struct bfs_transaction *transaction;
+    int rc = bfs_database_begin(database, false, &transaction, err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_record_walk(transaction, kind, from, visit, context, err);
+    bfs_database_abort(transaction);
+    return rc;
 }

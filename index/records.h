@@ -18,7 +18,14 @@ enum bfs_record_kind {
     BFS_RECORD_DEFINITION,
     BFS_RECORD_PARTITION,
     BFS_RECORD_BUCKET,
+    BFS_RECORD_LANE,
     BFS_RECORD_PIECE,
+    BFS_RECORD_DEAD_ROWS,
+
+    /* These may be many, so they stay on disk until they are asked for. */
+    BFS_RECORD_DELETION,
+    BFS_RECORD_LOAD,
+    BFS_RECORD_REJECTS,
 };
 
 /* What a record is about. Each kind uses the ids of its parents and its own. */
@@ -28,6 +35,8 @@ struct bfs_record_key {
     uint64_t bucket;
     uint64_t shard;
     uint64_t position;
+    uint64_t seq;
+    struct bfs_slice name; /* at most 255 bytes, none of them NUL */
 };
 
 struct bfs_store_record {
@@ -46,10 +55,14 @@ struct bfs_table_record {
     uint64_t next_partition_id;
     uint64_t text_version; /* rises whenever stored rows would print differently */
     uint64_t draft;
+    uint64_t rejects; /* ever */
+    uint64_t kept_rejects;
+    uint64_t kept_reject_bytes;
 };
 
-struct bfs_definition_record {
-    struct bfs_slice encoded;
+/* A definition, a piece's dead rows, or some lines of _rejects. */
+struct bfs_bytes_record {
+    struct bfs_slice bytes;
 };
 
 struct bfs_partition_record {
@@ -60,6 +73,11 @@ struct bfs_partition_record {
 
 struct bfs_bucket_record {
     uint64_t next_offset;
+};
+
+/* Only for a bucket file whose earlier bytes have changed. */
+struct bfs_lane_record {
+    uint64_t generation; /* the seq that last changed them */
 };
 
 /* How long a piece's first rows are as text, when printed in the way that `key` stands for. */
@@ -88,9 +106,25 @@ struct bfs_piece_record {
     struct bfs_printed_length printed;
 };
 
+/* The rows of one piece that one commit deleted. It stays true whatever becomes of the piece. */
+struct bfs_deletion_record {
+    int64_t time_us;
+    uint64_t first_offset;
+    struct bfs_slice rows; /* a set of offsets, counted from the first */
+};
+
+struct bfs_load_record {
+    uint64_t hash[2]; /* XXH3-128 of the file */
+    uint64_t size_bytes;
+    int64_t modified_ns;
+    uint64_t rows;
+    uint64_t seq;
+};
+
 /* value is the struct that goes with kind. */
 int bfs_record_put(struct bfs_transaction *transaction, enum bfs_record_kind kind,
                    const struct bfs_record_key *key, const void *value, struct bfs_err *err);
+/* With all that is under it; for a table, its records of every kind. */
 int bfs_record_delete(struct bfs_transaction *transaction, enum bfs_record_kind kind,
                       const struct bfs_record_key *key, struct bfs_err *err);
 
@@ -98,6 +132,14 @@ int bfs_record_delete(struct bfs_transaction *transaction, enum bfs_record_kind 
 typedef int bfs_record_visit(void *context, enum bfs_record_kind kind,
                              const struct bfs_record_key *key, const void *value,
                              struct bfs_err *err);
-/* Visits every record of the store, the store's own first. */
+/* Visits every record that is held in memory, the store's own first. */
 int bfs_record_walk_all(struct bfs_transaction *transaction, bfs_record_visit *visit, void *context,
                         struct bfs_err *err);
+/* Visits one table's records of a kind that stays on disk, from a key on. */
+int bfs_record_walk(struct bfs_transaction *transaction, enum bfs_record_kind kind,
+                    const struct bfs_record_key *from, bfs_record_visit *visit, void *context,
+                    struct bfs_err *err);
+/* The same in a transaction of its own. */
+int bfs_record_read(struct bfs_database *database, enum bfs_record_kind kind,
+                    const struct bfs_record_key *from, bfs_record_visit *visit, void *context,
+                    struct bfs_err *err);

@@ -4,6 +4,7 @@
 #include "fs/table/commit.h"
 #include "fs/table/definition_make.h"
 #include "fs/table/flusher.h"
+#include "fs/table/upload.h"
 #include "layout/base/suggest.h"
 
 static int missing(const struct bfs_store *store, const char *name, struct bfs_err *err)
@@ -214,6 +215,7 @@ int bfs_catalog_drop(struct bfs_table *table, bool only_if_empty, struct bfs_err
     pthread_mutex_unlock(&table->flushing);
     pthread_mutex_unlock(&store->naming);
     if (rc == 0) {
+        bfs_uploads_discard_all(table);
         bfs_commit_trim_log(store);
         bfs_flusher_note_room(store->flusher);
     }

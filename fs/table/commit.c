@@ -18,15 +18,21 @@ void bfs_commit_delete(struct bfs_commit *commit, enum bfs_record_kind kind,
         commit->rc = bfs_record_delete(commit->transaction, kind, &key, commit->err);
 }
 
+/* Frees the buffer. */
+static void put_bytes(struct bfs_commit *commit, enum bfs_record_kind kind,
+                      struct bfs_record_key key, struct bfs_buffer *encoded)
+{
+    if (commit->rc == 0)
+        commit->rc = bfs_buffer_check(encoded, commit->err);
+    bfs_commit_put(commit, kind, key, &(struct bfs_bytes_record){ bfs_buffer_slice(encoded) });
+    bfs_buffer_free(encoded);
+}
+
 void bfs_commit_put_definition(struct bfs_commit *commit, const struct bfs_definition *definition)
 {
     struct bfs_buffer encoded = { 0 };
     bfs_definition_encode(definition, &encoded);
-    if (commit->rc == 0)
-        commit->rc = bfs_buffer_check(&encoded, commit->err);
-    struct bfs_definition_record record = { bfs_buffer_slice(&encoded) };
-    bfs_commit_put(commit, BFS_RECORD_DEFINITION, (struct bfs_record_key){ 0 }, &record);
-    bfs_buffer_free(&encoded);
+    put_bytes(commit, BFS_RECORD_DEFINITION, (struct bfs_record_key){ 0 }, &encoded);
 }
 
 void bfs_commit_put_partition(struct bfs_commit *commit, const struct bfs_partition *partition)
@@ -41,6 +47,18 @@ void bfs_commit_put_bucket(struct bfs_commit *commit, struct bfs_record_key key,
                            uint64_t next_offset)
 {
     bfs_commit_put(commit, BFS_RECORD_BUCKET, key, &(struct bfs_bucket_record){ next_offset });
+}
+
+void bfs_commit_put_dead(struct bfs_commit *commit, struct bfs_record_key key,
+                         const struct bfs_row_set *dead)
+{
+    if (dead == NULL) {
+        bfs_commit_delete(commit, BFS_RECORD_DEAD_ROWS, key);
+        return;
+    }
+    struct bfs_buffer encoded = { 0 };
+    bfs_row_set_encode(dead, &encoded);
+    put_bytes(commit, BFS_RECORD_DEAD_ROWS, key, &encoded);
 }
 
 void bfs_commit_begin(struct bfs_commit *commit, struct bfs_table *table, struct bfs_err *err)
@@ -60,6 +78,7 @@ void bfs_commit_begin(struct bfs_commit *commit, struct bfs_table *table, struct
             break;
         bfs_commit_put_partition(commit, partition);
     }
+    bfs_rejects_put(commit);
 }
 
 static struct bfs_store_record next_store_record(const struct bfs_commit *commit)
@@ -82,6 +101,7 @@ static void adopt(const struct bfs_commit *commit, const struct bfs_store_record
     table->store->record = *record;
     table->counters = commit->counters;
     table->first_unstored_partition = commit->counters.next_partition_id;
+    bfs_rejects_forget(table);
     if (commit->ends_flush)
         bfs_log_release(table->store->log, &table->flushing_hold, NULL);
 }

@@ -1,8 +1,8 @@
 /* One change to a table in the manifest, made under the table's lock.
  *
- * Beginning syncs the log and stores the partitions that only the log had. So the manifest never
- * gets ahead of the log, and replay can tell a dropped partition from one it has yet to make.
- * Between begin and end, a failure is remembered and makes the later calls do nothing. */
+ * Beginning syncs the log and stores the partitions and rejects that only the log had. So the
+ * manifest never gets ahead of the log, and replay can tell a dropped partition from one it has yet
+ * to make. Between begin and end, a failure is remembered and makes the later calls do nothing. */
 #pragma once
 
 #include "fs/table/state.h"
@@ -29,6 +29,8 @@ void bfs_commit_put_definition(struct bfs_commit *commit, const struct bfs_defin
 void bfs_commit_put_partition(struct bfs_commit *commit, const struct bfs_partition *partition);
 void bfs_commit_put_bucket(struct bfs_commit *commit, struct bfs_record_key key,
                            uint64_t next_offset);
+void bfs_commit_put_dead(struct bfs_commit *commit, struct bfs_record_key key,
+                         const struct bfs_row_set *dead);
 /* Returns the first failure, or 0 once the change is durable. */
 int bfs_commit_end(struct bfs_commit *commit);
 

@@ -260,7 +260,8 @@ void bfs_contents_note_flush(struct bfs_contents *contents, const struct bfs_pie
 static void count_piece(struct bfs_contents *contents, struct bfs_piece *piece)
 {
     bfs_piece_retain(piece);
-    contents->rows += piece->record.rows;
+    contents->rows += bfs_piece_live_rows(piece);
+    contents->dead_rows += bfs_row_set_count(piece->dead);
     if (piece->file != NULL)
         bfs_contents_note_flush(contents, piece);
 }
@@ -305,7 +306,8 @@ void bfs_contents_remove_piece(struct bfs_contents *contents, struct bfs_piece *
     piece->lane = NULL;
     piece->sealed = true;
 
-    contents->rows -= piece->record.rows;
+    contents->rows -= bfs_piece_live_rows(piece);
+    contents->dead_rows -= bfs_row_set_count(piece->dead);
     if (piece->file != NULL) {
         piece->file->live_bytes -= piece->record.extent_bytes;
         if (--piece->file->live_pieces == 0) {
@@ -322,6 +324,17 @@ void bfs_contents_note_growth(struct bfs_contents *contents, struct bfs_piece *p
     link_by_seq(contents, piece, NULL);
     piece->lane->changes++;
     contents->rows += rows;
+}
+
+void bfs_contents_set_dead(struct bfs_contents *contents, struct bfs_piece *piece,
+                           struct bfs_row_set *dead)
+{
+    uint64_t deaths = bfs_row_set_count(dead) - bfs_row_set_count(piece->dead);
+    contents->rows -= deaths;
+    contents->dead_rows += deaths;
+    bfs_row_set_release(piece->dead);
+    piece->dead = bfs_row_set_retain(dead);
+    piece->lane->changes++;
 }
 
 static int compare_names(const void *left, const void *right)

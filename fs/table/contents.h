@@ -11,7 +11,8 @@ struct bfs_lane {
     uint64_t shard;
     struct bfs_piece *first; /* by position; each is retained */
     struct bfs_piece *last;
-    uint64_t changes; /* counts every change to its pieces or their rows */
+    uint64_t generation; /* the seq that last changed bytes already in it, or 0 */
+    uint64_t changes;    /* counts every change to its pieces or their rows */
 };
 
 struct bfs_bucket {
@@ -34,7 +35,8 @@ struct bfs_contents {
     BFS_ARRAY(struct bfs_partition *) by_name;
     struct bfs_map named;     /* the same again, since a write may look up thousands */
     struct bfs_piece *newest; /* by last_seq; follow `older` from here */
-    uint64_t rows;
+    uint64_t rows;            /* live */
+    uint64_t dead_rows;
     uint64_t files;
     uint64_t file_bytes;
 };
@@ -100,6 +102,9 @@ void bfs_contents_replace(struct bfs_contents *contents, struct bfs_piece *const
 void bfs_contents_remove_piece(struct bfs_contents *contents, struct bfs_piece *piece);
 /* After rows were added to a piece. */
 void bfs_contents_note_growth(struct bfs_contents *contents, struct bfs_piece *piece, size_t rows);
+/* Gives a piece of the contents another set of dead rows, which it retains. */
+void bfs_contents_set_dead(struct bfs_contents *contents, struct bfs_piece *piece,
+                           struct bfs_row_set *dead);
 /* After a piece of the contents was moved to a file. */
 void bfs_contents_note_flush(struct bfs_contents *contents, const struct bfs_piece *piece);
 

@@ -1,9 +1,9 @@
 #include "fs/table/delivery.h"
 
+#include "fs/table/state.h"
 #include "layout/row/packed.h"
 
 enum {
-    RECORD_APPEND = 1,
     ALLOCATION_OVERHEAD_BYTES = 16,
 };
 
@@ -73,8 +73,11 @@ static void place_piece(const struct bfs_delivery *delivery, const struct bfs_de
     struct bfs_piece *piece = run->piece;
     struct bfs_piece_record *record = &piece->record;
     piece->key =
-        (struct bfs_record_key){ delivery->table_id, delivery->partitions.items[run->partition].id,
-                                 run->bucket_number, run->shard, run->first_offset };
+        (struct bfs_record_key){ .table = delivery->table_id,
+                                 .partition = delivery->partitions.items[run->partition].id,
+                                 .bucket = run->bucket_number,
+                                 .shard = run->shard,
+                                 .position = run->first_offset };
     if (piece->file != NULL)
         record->offset_shift += run->first_offset - record->first_offset;
     record->last_offset += run->first_offset - record->first_offset;
@@ -169,7 +172,7 @@ int64_t bfs_delivery_apply(struct bfs_delivery *delivery, struct bfs_contents *c
 
 void bfs_delivery_encode(const struct bfs_delivery *delivery, struct bfs_buffer *head)
 {
-    bfs_buffer_put_varint(head, RECORD_APPEND);
+    bfs_buffer_put_varint(head, BFS_LOGGED_ROWS);
     bfs_buffer_put_varint(head, delivery->table_id);
     bfs_buffer_put_varint(head, delivery->seq);
     bfs_buffer_put_varint(head, (uint64_t)delivery->time_us);
@@ -249,7 +252,7 @@ int bfs_delivery_decode(struct bfs_slice head, struct bfs_slice body, struct bfs
     bfs_buffer_put(&out->block->packed, body.data, body.size);
 
     struct bfs_cursor cursor = bfs_cursor_over(head);
-    cursor.failed = bfs_cursor_varint(&cursor) != RECORD_APPEND;
+    cursor.failed = bfs_cursor_varint(&cursor) != BFS_LOGGED_ROWS;
     out->table_id = bfs_cursor_varint(&cursor);
     out->seq = bfs_cursor_varint(&cursor);
     out->time_us = (int64_t)bfs_cursor_varint(&cursor);

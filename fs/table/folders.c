@@ -136,7 +136,7 @@ static struct bfs_partition_info describe(const struct bfs_partition *partition)
                                        partition->bucket_count, 0, 0 };
     struct bfs_piece_walk walk = { .partition = partition };
     for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
-        info.rows += piece->record.rows;
+        info.rows += bfs_piece_live_rows(piece);
         info.bytes += piece->file != NULL ? piece->record.extent_bytes : piece->record.column_bytes;
     }
     return info;

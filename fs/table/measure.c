@@ -13,10 +13,10 @@ enum {
 static int select_unmeasured(const struct bfs_table *table, struct bfs_selection *selection,
                              struct bfs_err *err)
 {
-    uint64_t key = bfs_printing_table_key(table);
     uint64_t size_bytes = 0;
     for (struct bfs_piece *piece = table->contents.newest; piece != NULL; piece = piece->older) {
-        if (piece->file == NULL || piece->stored_printed_key == key)
+        if (piece->file == NULL ||
+            piece->stored_printed_key == bfs_printing_table_key(table, piece))
             continue;
         if (size_bytes >= STEP_BYTES || selection->pieces.count == STEP_PIECES)
             return 1;

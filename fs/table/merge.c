@@ -23,13 +23,18 @@ struct merge {
 static bool can_follow(const struct bfs_piece *joined, const struct bfs_piece *last,
                        const struct bfs_piece *next)
 {
-    return last->next == next && joined->record.rows + next->record.rows <= BFS_PIECE_ROWS &&
+    return last->next == next &&
+           next->record.last_offset - joined->record.first_offset < BFS_PIECE_SPAN &&
+           joined->record.rows + next->record.rows <= BFS_PIECE_ROWS &&
            joined->record.column_bytes + next->record.column_bytes <= BFS_PIECE_BYTES;
 }
 
 static void absorb(struct bfs_piece_record *joined, const struct bfs_piece_record *next)
 {
-    if (joined->printed.rows == joined->rows && joined->printed.key == next->printed.key) {
+    uint64_t next_dead = next->printed.key % (1 << BFS_PRINTED_DEAD_BITS);
+    bool printed_alike = (joined->printed.key ^ next->printed.key) >> BFS_PRINTED_DEAD_BITS == 0;
+    if (joined->printed.rows == joined->rows && printed_alike) {
+        joined->printed.key += next_dead;
         joined->printed.rows += next->printed.rows;
         joined->printed.size_bytes += next->printed.size_bytes;
     }
@@ -40,6 +45,25 @@ static void absorb(struct bfs_piece_record *joined, const struct bfs_piece_recor
     joined->first_seq = BFS_MIN(joined->first_seq, next->first_seq);
     joined->last_seq = BFS_MAX(joined->last_seq, next->last_seq);
     joined->last_us = BFS_MAX(joined->last_us, next->last_us);
+}
+
+static int absorb_dead(struct bfs_piece *joined, const struct bfs_piece *source,
+                       struct bfs_err *err)
+{
+    size_t count = bfs_row_set_count(source->dead);
+    if (count == 0)
+        return 0;
+    uint32_t *rows = reallocarray(NULL, count, sizeof(*rows));
+    if (rows == NULL)
+        return bfs_err_memory(err);
+    bfs_row_set_list(source->dead, rows);
+    for (size_t i = 0; i < count; i++)
+        rows[i] += (uint32_t)(source->record.first_offset - joined->record.first_offset);
+    struct bfs_row_set *before = joined->dead;
+    int rc = bfs_row_set_with(before, rows, count, &joined->dead, err);
+    bfs_row_set_release(before);
+    free(rows);
+    return rc;
 }
 
 static int plan_joins(struct merge *merge, struct bfs_err *err)
@@ -110,7 +134,10 @@ static void put_join(struct bfs_commit *commit, const struct merge *merge, const
 {
     for (size_t i = 1; i < join->count; i++)
         bfs_commit_delete(commit, BFS_RECORD_PIECE, merge->sources.items[join->first + i]->key);
+    for (size_t i = 0; commit->rc == 0 && i < join->count; i++)
+        commit->rc = absorb_dead(join->piece, merge->sources.items[join->first + i], commit->err);
     bfs_commit_put(commit, BFS_RECORD_PIECE, join->piece->key, &join->piece->record);
+    bfs_commit_put_dead(commit, join->piece->key, join->piece->dead);
 }
 
 static void adopt_join(const struct merge *merge, const struct join *join)

@@ -91,12 +91,21 @@ static int drop_range(struct bfs_table *table, struct bfs_partition_range range,
     return 0;
 }
 
+static bool has_rows(struct bfs_piece_walk *walk)
+{
+    for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(walk)) != NULL;) {
+        if (bfs_piece_live_rows(piece) > 0)
+            return true;
+    }
+    return false;
+}
+
 static int check_empty(const struct bfs_table *table, const char *path,
                        struct bfs_partition_range range, struct bfs_err *err)
 {
     struct bfs_piece_walk walk = { .partition =
                                        bfs_contents_find(&table->contents, bfs_slice_of(path)) };
-    if (walk.partition != NULL && bfs_piece_walk_next(&walk) != NULL)
+    if (walk.partition != NULL && has_rows(&walk))
         return bfs_err_set(
             err, -ENOTEMPTY,
             "%s holds rows; to delete them, write DROP PARTITION to the table's _ctl", path);

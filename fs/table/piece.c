@@ -83,6 +83,7 @@ void bfs_piece_release(struct bfs_piece *piece)
     if (piece == NULL || --piece->references > 0)
         return;
     free_runs(piece);
+    bfs_row_set_release(piece->dead);
     bfs_data_file_release(piece->file);
     free(piece);
 }

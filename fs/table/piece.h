@@ -11,11 +11,17 @@
 #include "index/records.h"
 #include "layout/base/array.h"
 #include "layout/parquet/reader.h"
+#include "layout/row/row_set.h"
 
 enum {
     BFS_PIECE_ROWS = 32768,
+    /* A printed length's key ends with the number of dead rows, which only ever rises. */
+    BFS_PRINTED_DEAD_BITS = 16,
     BFS_PIECE_BYTES = 2 << 20, /* of columns; one row alone may be larger */
 };
+
+/* Its offsets lie within this many of its first, so that a set of rows can name them. */
+#define BFS_PIECE_SPAN UINT32_MAX
 
 /* The hidden columns, all BIGINT. Ask for one by putting its id in a batch's schema. */
 enum {
@@ -59,6 +65,8 @@ struct bfs_piece {
     struct bfs_printed_length other_printed; /* for a format that is not the table's */
     uint64_t stored_printed_key;             /* of the whole length in the manifest, or 0 */
 
+    struct bfs_row_set *dead; /* retained: offsets of deleted rows, counted from its first */
+
     BFS_ARRAY(struct bfs_run) runs; /* until it is flushed */
     struct bfs_data_file *file;     /* after that; retained */
 
@@ -77,6 +85,11 @@ void bfs_data_file_release(struct bfs_data_file *file);
 struct bfs_piece *bfs_piece_create(void);
 struct bfs_piece *bfs_piece_retain(struct bfs_piece *piece);
 void bfs_piece_release(struct bfs_piece *piece);
+
+static inline uint64_t bfs_piece_live_rows(const struct bfs_piece *piece)
+{
+    return piece->record.rows - bfs_row_set_count(piece->dead);
+}
 
 /* Lets go of the runs, and retains the file that now has their rows. */
 void bfs_piece_move_to_file(struct bfs_piece *piece, struct bfs_data_file *file);

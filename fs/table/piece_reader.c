@@ -165,8 +165,36 @@ int bfs_piece_read(struct bfs_piece_reader *reader, const struct bfs_piece *piec
     return rc;
 }
 
+static int init_history(struct bfs_batch *batch, struct bfs_err *err)
+{
+    struct bfs_schema *schema = NULL;
+    int rc = bfs_schema_with_hidden(&(struct bfs_schema){ 0 }, &schema, err);
+    if (rc == 0)
+        rc = bfs_batch_init(batch, schema, err);
+    if (rc < 0)
+        bfs_batch_free(batch);
+    bfs_schema_release(schema);
+    return rc;
+}
+
+int bfs_piece_read_history(struct bfs_piece_reader *reader, const struct bfs_piece *piece,
+                           size_t first_row, size_t end_row, struct bfs_history *out,
+                           struct bfs_err *err)
+{
+    struct bfs_batch *batch = &reader->history;
+    int rc = batch->schema == NULL ? init_history(batch, err) : 0;
+    batch->rows = 0;
+    if (rc == 0)
+        rc = bfs_piece_read(reader, piece, first_row, end_row, batch, err);
+    if (rc == 0)
+        *out = (struct bfs_history){ batch->columns[0].integers, batch->columns[1].integers,
+                                     batch->columns[2].integers };
+    return rc;
+}
+
 void bfs_piece_reader_free(struct bfs_piece_reader *reader)
 {
+    bfs_batch_free(&reader->history);
     bfs_parquet_reader_free(reader->parquet);
     free(reader->runs.items);
     *reader = (struct bfs_piece_reader){ .table = reader->table };

@@ -8,11 +8,23 @@ struct bfs_piece_reader {
     struct bfs_table *table; /* borrowed */
     struct bfs_parquet_reader *parquet;
     BFS_ARRAY(struct bfs_run) runs;
+    struct bfs_batch history;
+};
+
+/* The hidden columns of some rows. */
+struct bfs_history {
+    const int64_t *seqs;
+    const int64_t *times_us;
+    const int64_t *offsets;
 };
 
 /* Appends the piece's rows from first_row up to end_row. Not under the table's lock. */
 int bfs_piece_read(struct bfs_piece_reader *reader, const struct bfs_piece *piece, size_t first_row,
                    size_t end_row, struct bfs_batch *batch, struct bfs_err *err);
+/* The same for the hidden columns alone, which last until the next such call. */
+int bfs_piece_read_history(struct bfs_piece_reader *reader, const struct bfs_piece *piece,
+                           size_t first_row, size_t end_row, struct bfs_history *out,
+                           struct bfs_err *err);
 /* Frees its scratch space. It may be used again. */
 void bfs_piece_reader_free(struct bfs_piece_reader *reader);
 

@@ -6,17 +6,16 @@
 
 enum {
     CHUNK_ROWS = 256,
-    FORMAT_BITS = 2,
 };
 
 static uint64_t key_for(const struct bfs_table *table, enum bfs_format format)
 {
-    return (table->counters.text_version + 1) << FORMAT_BITS | format;
+    return ((table->counters.text_version + 1) << 2 | format) << BFS_PRINTED_DEAD_BITS;
 }
 
-uint64_t bfs_printing_table_key(const struct bfs_table *table)
+uint64_t bfs_printing_table_key(const struct bfs_table *table, const struct bfs_piece *piece)
 {
-    return key_for(table, table->definition->config.format);
+    return key_for(table, table->definition->config.format) + bfs_row_set_count(piece->dead);
 }
 
 void bfs_printing_init(struct bfs_printing *printing, struct bfs_table *table,
@@ -36,6 +35,8 @@ void bfs_printing_shed(struct bfs_printing *printing)
     bfs_piece_reader_free(&printing->reader);
     bfs_batch_free(&printing->batch);
     bfs_buffer_free(&printing->text);
+    free(printing->shown.items);
+    printing->shown = (bfs_row_list){ 0 };
     printing->text_end_row = 0;
 }
 
@@ -76,8 +77,27 @@ static int load(struct bfs_printing *printing, const struct bfs_selected *select
     bool backwards = batch->rows > 0 && first_row < printing->batch_first_row;
     printing->batch_first_row = backwards ? 0 : first_row;
     batch->rows = 0;
-    return bfs_piece_read(&printing->reader, selected->piece, printing->batch_first_row,
-                          selected->rows, batch, err);
+    if (selected->hidden != NULL)
+        rc = bfs_selected_list_shown(selected, &printing->reader, printing->batch_first_row,
+                                     selected->rows, &printing->shown, err);
+    return rc < 0 ? rc
+                  : bfs_piece_read(&printing->reader, selected->piece, printing->batch_first_row,
+                                   selected->rows, batch, err);
+}
+
+/* Rows of the batch, a stretch of neighbours at a time. */
+static void print_shown(struct bfs_printing *printing, size_t first_row, size_t end_row)
+{
+    const uint32_t *rows = printing->shown.items;
+    size_t index = BFS_LOWER_BOUND(printing->shown.count, rows[at] < first_row);
+    size_t end = BFS_LOWER_BOUND(printing->shown.count, rows[at] < end_row);
+    while (index < end) {
+        size_t count = 1;
+        while (index + count < end && rows[index + count] == rows[index] + count)
+            count++;
+        bfs_print_rows(&printing->batch, rows[index], count, printing->format, &printing->text);
+        index += count;
+    }
 }
 
 static int print(struct bfs_printing *printing, const struct bfs_selected *selected,
@@ -88,14 +108,19 @@ static int print(struct bfs_printing *printing, const struct bfs_selected *selec
     int rc = load(printing, selected, first_row, end_row, err);
     if (rc < 0)
         return rc;
-    bfs_print_rows(&printing->batch, first_row - printing->batch_first_row, end_row - first_row,
-                   printing->format, &printing->text);
+    first_row -= printing->batch_first_row;
+    end_row -= printing->batch_first_row;
+    if (selected->hidden != NULL)
+        print_shown(printing, first_row, end_row);
+    else
+        bfs_print_rows(&printing->batch, first_row, end_row - first_row, printing->format,
+                       &printing->text);
     return bfs_buffer_check(&printing->text, err);
 }
 
-static void turn_to(struct bfs_printing *printing, uint64_t identity)
+void bfs_printing_turn_away(struct bfs_printing *printing)
 {
-    printing->current = identity;
+    printing->current = 0;
     printing->batch.rows = 0;
     printing->text_end_row = 0;
     printing->marks.count = 0;
@@ -113,9 +138,12 @@ static struct bfs_printed_length recall(const struct bfs_printing *printing,
     pthread_mutex_lock(&printing->reader.table->lock);
     struct bfs_printed_length known = *cache_of(printing, selected->piece);
     pthread_mutex_unlock(&printing->reader.table->lock);
-    if (known.key == printing->key && known.rows <= selected->rows)
+    uint64_t key = printing->key + bfs_row_set_count(selected->hidden);
+    if (bfs_row_set_count(selected->hidden) == selected->rows)
+        return (struct bfs_printed_length){ key, selected->rows, 0 };
+    if (!selected->is_filtered && known.key == key && known.rows <= selected->rows)
         return known;
-    return (struct bfs_printed_length){ .key = printing->key };
+    return (struct bfs_printed_length){ .key = key };
 }
 
 static void memorise(const struct bfs_printing *printing, struct bfs_piece *piece,
@@ -146,7 +174,7 @@ int bfs_printing_measure(struct bfs_printing *printing, const struct bfs_selecte
     }
     if (!was_known)
         printing->batch.rows = 0;
-    if (rc == 0 && !was_known)
+    if (rc == 0 && !selected->is_filtered && (!was_known || length.size_bytes == 0))
         memorise(printing, selected->piece, &length);
     *size_bytes = length.size_bytes;
     return rc;
@@ -178,7 +206,8 @@ int bfs_printing_text_at(struct bfs_printing *printing, const struct bfs_selecte
                          struct bfs_err *err)
 {
     if (printing->current != identity)
-        turn_to(printing, identity);
+        bfs_printing_turn_away(printing);
+    printing->current = identity;
     if (printing->marks.count == 0 && !BFS_PUSH(&printing->marks, 0))
         return bfs_err_memory(err);
     size_t chunk = printing->marks.count - 1;

@@ -18,6 +18,7 @@ struct bfs_printing {
     /* All below is scratch, which bfs_printing_shed() may drop at any time. */
     struct bfs_batch batch;
     size_t batch_first_row;
+    bfs_row_list shown;     /* of the batch, if the piece hides any */
     struct bfs_buffer text; /* one chunk */
     size_t text_chunk;
     size_t text_end_row; /* 0 if there is no text */
@@ -32,12 +33,14 @@ void bfs_printing_init(struct bfs_printing *printing, struct bfs_table *table,
                        enum bfs_format format);
 /* Safe on a zeroed one. */
 void bfs_printing_free(struct bfs_printing *printing);
+/* Forgets the piece that was read last. */
+void bfs_printing_turn_away(struct bfs_printing *printing);
 /* The memory that shedding would free. */
 size_t bfs_printing_scratch_bytes(const struct bfs_printing *printing);
 void bfs_printing_shed(struct bfs_printing *printing);
 
-/* Under the table's lock: the key for the table's own format. */
-uint64_t bfs_printing_table_key(const struct bfs_table *table);
+/* Under the table's lock: the key for a piece as it is now, in the table's own format. */
+uint64_t bfs_printing_table_key(const struct bfs_table *table, const struct bfs_piece *piece);
 
 /* The rest are called under no lock. */
 int bfs_printing_measure(struct bfs_printing *printing, const struct bfs_selected *selected,

@@ -17,6 +17,7 @@ struct recovery {
     struct bfs_table *table;
     struct bfs_partition *partition;
     struct bfs_bucket *bucket;
+    struct bfs_piece *piece;
 };
 
 static int damaged(struct bfs_err *err)
@@ -100,9 +101,31 @@ static int load_piece(struct recovery *recovery, const struct bfs_record_key *ke
         bfs_piece_move_to_file(piece, file);
         bfs_piece_note_stored(piece);
         bfs_contents_append_piece(&recovery->table->contents, lane, piece);
+        recovery->piece = piece;
     }
     bfs_piece_release(piece);
     return file == NULL ? bfs_err_memory(err) : 0;
+}
+
+static int load_lane(struct recovery *recovery, const struct bfs_record_key *key,
+                     const struct bfs_lane_record *record, struct bfs_err *err)
+{
+    struct bfs_lane *lane = bfs_bucket_lane(recovery->bucket, key->shard);
+    if (lane == NULL)
+        return bfs_err_memory(err);
+    lane->generation = record->generation;
+    return 0;
+}
+
+static int load_dead_rows(struct recovery *recovery, const struct bfs_bytes_record *record,
+                          struct bfs_err *err)
+{
+    struct bfs_row_set *dead;
+    int rc = bfs_row_set_decode(record->bytes, &dead, err);
+    if (rc == 0)
+        bfs_contents_set_dead(&recovery->table->contents, recovery->piece, dead);
+    bfs_row_set_release(dead);
+    return rc;
 }
 
 static bool has_parents(const struct recovery *recovery, enum bfs_record_kind kind,
@@ -118,6 +141,10 @@ static bool has_parents(const struct recovery *recovery, enum bfs_record_kind ki
         return recovery->found_store;
     case BFS_RECORD_BUCKET:
         return in_partition;
+    case BFS_RECORD_DEAD_ROWS:
+        return in_partition && recovery->piece != NULL &&
+               memcmp(&recovery->piece->key, key, sizeof(*key)) == 0;
+    case BFS_RECORD_LANE:
     case BFS_RECORD_PIECE:
         return in_partition && recovery->bucket != NULL && recovery->bucket->number == key->bucket;
     default:
@@ -139,7 +166,7 @@ static int load_record(void *context, enum bfs_record_kind kind, const struct bf
     case BFS_RECORD_TABLE:
         return load_table(recovery, key, value, err);
     case BFS_RECORD_DEFINITION:
-        return bfs_definition_decode(((const struct bfs_definition_record *)value)->encoded,
+        return bfs_definition_decode(((const struct bfs_bytes_record *)value)->bytes,
                                      &recovery->table->definition, err);
     case BFS_RECORD_PARTITION:
         return load_partition(recovery, key, value, err);
@@ -147,8 +174,13 @@ static int load_record(void *context, enum bfs_record_kind kind, const struct bf
         return load_bucket(recovery, key, value, err);
     case BFS_RECORD_PIECE:
         return load_piece(recovery, key, value, err);
+    case BFS_RECORD_LANE:
+        return load_lane(recovery, key, value, err);
+    case BFS_RECORD_DEAD_ROWS:
+        return load_dead_rows(recovery, value, err);
+    default:
+        return damaged(err);
     }
-    return damaged(err);
 }
 
 static int load_manifest(struct recovery *recovery, struct bfs_err *err)
@@ -230,21 +262,32 @@ static struct bfs_table *find_table(const struct recovery *recovery, uint64_t id
     return index < recovery->tables.count && sorted[index]->id == id ? sorted[index] : NULL;
 }
 
-static int replay_record(void *context, const struct bfs_log_record *record, struct bfs_err *err)
+static int replay_rows(struct bfs_table *table, const struct bfs_log_record *record,
+                       struct bfs_err *err)
 {
-    struct recovery *recovery = context;
     struct bfs_delivery delivery;
     int rc = bfs_delivery_decode(record->head, record->body, &delivery, err);
-    struct bfs_table *table = rc < 0 ? NULL : find_table(recovery, delivery.table_id);
-    if (table != NULL && delivery.seq > table->counters.flushed_seq) {
+    if (rc == 0 && delivery.seq > table->counters.flushed_seq) {
         resolve_logged(table, &delivery);
         rc = bfs_delivery_prepare(&delivery, &table->contents, err);
         if (rc == 0) {
             bfs_table_charge(table, bfs_delivery_apply(&delivery, &table->contents));
-            bfs_log_hold(recovery->store->log, &table->hold, record->position);
+            bfs_log_hold(table->store->log, &table->hold, record->position);
         }
     }
     bfs_delivery_free(&delivery);
+    return rc;
+}
+
+static int replay_record(void *context, const struct bfs_log_record *record, struct bfs_err *err)
+{
+    struct bfs_cursor head = bfs_cursor_over(record->head);
+    uint64_t type = bfs_cursor_varint(&head);
+    struct bfs_table *table = find_table(context, bfs_cursor_varint(&head));
+    if (table == NULL)
+        return 0;
+    int rc = type == BFS_LOGGED_REJECTS ? bfs_rejects_replay(table, &head, record, err)
+                                        : replay_rows(table, record, err);
     if (rc < 0)
         bfs_err_wrap(err, "the log's record at position %" PRIu64, record->position);
     return rc;

@@ -9,6 +9,7 @@ struct bfs_scan {
     struct bfs_selection selection;
     size_t next;
     struct bfs_batch batch;
+    bfs_row_list shown;
 };
 
 int bfs_scan_open(struct bfs_table *table, struct bfs_schema *columns, struct bfs_scan **out,
@@ -34,16 +35,17 @@ int bfs_scan_open(struct bfs_table *table, struct bfs_schema *columns, struct bf
 
 int bfs_scan_next(struct bfs_scan *scan, const struct bfs_batch **batch, struct bfs_err *err)
 {
-    if (scan->next == scan->selection.pieces.count)
-        return 0;
-    const struct bfs_selected *selected = &scan->selection.pieces.items[scan->next];
-    scan->batch.rows = 0;
-    int rc = bfs_piece_read(&scan->reader, selected->piece, 0, selected->rows, &scan->batch, err);
-    if (rc < 0)
-        return rc;
-    scan->next++;
     *batch = &scan->batch;
-    return 1;
+    while (scan->next < scan->selection.pieces.count) {
+        int rc = bfs_selected_read(&scan->selection.pieces.items[scan->next], &scan->reader,
+                                   &scan->shown, &scan->batch, err);
+        if (rc < 0)
+            return rc;
+        scan->next++;
+        if (scan->batch.rows > 0)
+            return 1;
+    }
+    return 0;
 }
 
 void bfs_scan_close(struct bfs_scan *scan)
@@ -51,6 +53,7 @@ void bfs_scan_close(struct bfs_scan *scan)
     if (scan == NULL)
         return;
     bfs_batch_free(&scan->batch);
+    free(scan->shown.items);
     bfs_selection_free(&scan->selection);
     bfs_piece_reader_free(&scan->reader);
     bfs_table_release(scan->reader.table);

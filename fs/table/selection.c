@@ -3,10 +3,18 @@
 int bfs_selection_add_piece(struct bfs_selection *selection, struct bfs_piece *piece,
                             struct bfs_err *err)
 {
-    struct bfs_selected selected = { piece, (uint32_t)piece->record.rows };
+    const struct bfs_piece_record *record = &piece->record;
+    struct bfs_selected selected = {
+        .piece = piece,
+        .rows = (uint32_t)record->rows,
+        .has_gaps = record->last_offset - record->first_offset + 1 != record->rows,
+        .first_offset = record->first_offset,
+        .hidden = piece->dead,
+    };
     if (!BFS_PUSH(&selection->pieces, selected))
         return bfs_err_memory(err);
     bfs_piece_retain(piece);
+    bfs_row_set_retain(piece->dead);
     return 0;
 }
 
@@ -35,8 +43,44 @@ int bfs_selection_add_folder(struct bfs_selection *selection, const struct bfs_c
 
 void bfs_selection_free(struct bfs_selection *selection)
 {
-    for (size_t i = 0; i < selection->pieces.count; i++)
+    for (size_t i = 0; i < selection->pieces.count; i++) {
         bfs_piece_release(selection->pieces.items[i].piece);
+        bfs_row_set_release(selection->pieces.items[i].hidden);
+    }
     free(selection->pieces.items);
     *selection = (struct bfs_selection){ 0 };
+}
+
+int bfs_selected_list_shown(const struct bfs_selected *selected, struct bfs_piece_reader *reader,
+                            size_t first_row, size_t end_row, bfs_row_list *out,
+                            struct bfs_err *err)
+{
+    struct bfs_history history = { 0 };
+    out->count = 0;
+    int rc = BFS_RESERVE(out, end_row - first_row) ? 0 : bfs_err_memory(err);
+    if (rc == 0 && selected->has_gaps && selected->hidden != NULL)
+        rc = bfs_piece_read_history(reader, selected->piece, first_row, end_row, &history, err);
+    for (size_t i = 0; rc == 0 && i < end_row - first_row; i++) {
+        int64_t offset = history.offsets != NULL
+                             ? history.offsets[i]
+                             : (int64_t)(selected->first_offset + first_row + i);
+        if (bfs_selected_shows(selected, offset))
+            out->items[out->count++] = (uint32_t)i;
+    }
+    return rc;
+}
+
+int bfs_selected_read(const struct bfs_selected *selected, struct bfs_piece_reader *reader,
+                      bfs_row_list *scratch, struct bfs_batch *batch, struct bfs_err *err)
+{
+    batch->rows = 0;
+    if (bfs_row_set_count(selected->hidden) == selected->rows)
+        return 0;
+    int rc = bfs_piece_read(reader, selected->piece, 0, selected->rows, batch, err);
+    if (rc < 0 || selected->hidden == NULL)
+        return rc;
+    rc = bfs_selected_list_shown(selected, reader, 0, selected->rows, scratch, err);
+    if (rc == 0)
+        bfs_batch_keep(batch, scratch->items, scratch->count);
+    return rc;
 }

@@ -3,11 +3,33 @@
 #pragma once
 
 #include "fs/table/contents.h"
+#include "fs/table/piece_reader.h"
 
 struct bfs_selected {
     struct bfs_piece *piece; /* retained */
     uint32_t rows;
+    bool has_gaps;    /* in its offsets, or they are out of order */
+    bool is_filtered; /* `hidden` is not simply a set of dead rows that the piece has had */
+    uint64_t first_offset;
+    struct bfs_row_set *hidden; /* retained: offsets, counted from the first, that are left out */
 };
+
+typedef BFS_ARRAY(uint32_t) bfs_row_list;
+
+static inline bool bfs_selected_shows(const struct bfs_selected *selected, int64_t offset)
+{
+    return !bfs_row_set_has(selected->hidden,
+                            (uint32_t)((uint64_t)offset - selected->first_offset));
+}
+
+/* Under no lock: sets *out to the rows from first_row up to end_row that are not hidden, counted
+ * from first_row. */
+int bfs_selected_list_shown(const struct bfs_selected *selected, struct bfs_piece_reader *reader,
+                            size_t first_row, size_t end_row, bfs_row_list *out,
+                            struct bfs_err *err);
+/* Under no lock: fills batch with the rows that are not hidden. scratch is for the list of them. */
+int bfs_selected_read(const struct bfs_selected *selected, struct bfs_piece_reader *reader,
+                      bfs_row_list *scratch, struct bfs_batch *batch, struct bfs_err *err);
 
 struct bfs_selection {
     BFS_ARRAY(struct bfs_selected) pieces;

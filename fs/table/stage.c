@@ -25,6 +25,8 @@ static void charge(struct bfs_stage *stage, int64_t size_bytes)
 
 void bfs_stage_free(struct bfs_stage *stage)
 {
+    if (stage->definition == NULL)
+        return;
     charge(stage, -stage->memory_bytes);
     bfs_contents_free(&stage->contents, BFS_REMOVE_FILES);
     bfs_definition_release(stage->definition);
@@ -78,6 +80,11 @@ int bfs_stage_add(struct bfs_stage *stage, struct bfs_router *router, struct bfs
         store->staged_bytes >= bfs_budget_staged_bytes(&store->options))
         rc = spill(stage, err);
     return rc;
+}
+
+int bfs_stage_rest(struct bfs_stage *stage, struct bfs_err *err)
+{
+    return stage->memory_bytes < SMALLEST_SPILL_BYTES ? 0 : spill(stage, err);
 }
 
 /* The run gets a piece of its own for the same row group, so a failure leaves the stage whole. */
@@ -141,7 +148,7 @@ static void hand_over(struct bfs_stage *stage, struct bfs_delivery *delivery)
 }
 
 static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery,
-                          struct bfs_err *err)
+                          const struct bfs_stage_companions *companions, struct bfs_err *err)
 {
     struct bfs_table_record counters = stage->table->counters;
     int rc = bfs_append_prepare(stage->table, stage->definition, delivery, &counters, err);
@@ -149,15 +156,25 @@ static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery
         return rc;
     struct bfs_commit commit;
     bfs_commit_begin(&commit, stage->table, err);
-    commit.counters = counters;
+    commit.counters.seq = counters.seq;
+    commit.counters.time_us = counters.time_us;
+    commit.counters.next_partition_id = counters.next_partition_id;
+    commit.counters.draft = counters.draft;
     put_delivery(&commit, delivery);
+    if (companions->deletion != NULL)
+        bfs_deletion_put(companions->deletion, &commit);
+    if (companions->put != NULL)
+        companions->put(companions->context, &commit);
     rc = bfs_commit_end(&commit);
+    if (rc == 0 && companions->deletion != NULL)
+        bfs_deletion_apply(companions->deletion, stage->table);
     if (rc == 0)
         hand_over(stage, delivery);
     return rc;
 }
 
-static int try_to_publish(struct bfs_stage *stage, struct bfs_err *err)
+static int try_to_publish(struct bfs_stage *stage, const struct bfs_stage_companions *companions,
+                          struct bfs_err *err)
 {
     struct bfs_delivery delivery = { .table_id = stage->table->id };
     int rc = spill(stage, err);
@@ -166,7 +183,7 @@ static int try_to_publish(struct bfs_stage *stage, struct bfs_err *err)
     if (rc == 0)
         rc = bfs_table_lock(stage->table, err);
     if (rc == 0) {
-        rc = publish_locked(stage, &delivery, err);
+        rc = publish_locked(stage, &delivery, companions, err);
         bfs_table_unlock(stage->table);
     }
     bfs_delivery_free(&delivery);
@@ -207,18 +224,23 @@ static int restage(struct bfs_stage *stage, struct bfs_err *err)
     if (rc == 0)
         rc = route_again(stage, &fresh, err);
     bfs_definition_release(definition);
-    bfs_stage_free(stage);
-    *stage = fresh;
+    bfs_stage_free(rc < 0 ? &fresh : stage);
+    if (rc == 0)
+        *stage = fresh;
     return rc;
 }
 
-int bfs_stage_publish(struct bfs_stage *stage, struct bfs_err *err)
+int bfs_stage_publish(struct bfs_stage *stage, const struct bfs_stage_companions *companions,
+                      struct bfs_err *err)
 {
-    int rc = try_to_publish(stage, err);
+    static const struct bfs_stage_companions none;
+    if (companions == NULL)
+        companions = &none;
+    int rc = try_to_publish(stage, companions, err);
     for (int attempt = 1; rc == -ESTALE && attempt < PUBLISH_ATTEMPTS; attempt++) {
         rc = restage(stage, err);
         if (rc == 0)
-            rc = try_to_publish(stage, err);
+            rc = try_to_publish(stage, companions, err);
     }
     return rc == -ESTALE ? -EBUSY : rc;
 }

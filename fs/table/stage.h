@@ -5,7 +5,7 @@
  * recovery to sweep. For one thread at a time. */
 #pragma once
 
-#include "fs/table/commit.h"
+#include "fs/table/deletion.h"
 #include "fs/table/router.h"
 
 struct bfs_stage {
@@ -27,6 +27,18 @@ void bfs_stage_free(struct bfs_stage *stage);
  * unless the stage is still empty, its contents. Empties the batch and resets the router. */
 int bfs_stage_add(struct bfs_stage *stage, struct bfs_router *router, struct bfs_batch *batch,
                   struct bfs_err *err);
+/* Before it is left alone for long: spills, unless it holds little. */
+int bfs_stage_rest(struct bfs_stage *stage, struct bfs_err *err);
+
+/* What else goes into a stage's commit. Any member may be NULL. */
+struct bfs_stage_companions {
+    struct bfs_deletion *deletion;
+    void (*put)(void *context, struct bfs_commit *commit);
+    void *context;
+};
+
 /* Stores every row durably under one seq, or none. If a partition has come by another count
- * meanwhile, the rows are routed again first. The stage can only be freed afterwards. */
-int bfs_stage_publish(struct bfs_stage *stage, struct bfs_err *err);
+ * meanwhile, the rows are routed again first. companions may be NULL. After a failure the stage is
+ * as it was, and after success it is empty. */
+int bfs_stage_publish(struct bfs_stage *stage, const struct bfs_stage_companions *companions,
+                      struct bfs_err *err);

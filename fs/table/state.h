@@ -3,7 +3,7 @@
  * Locks are taken in this order, and none is held while parsing, printing or encoding:
  *
  *   store->naming    creating, renaming and dropping tables
- *   table->merging   one merge at a time
+ *   table->merging   one merge, deletion or load's commit at a time
  *   table->flushing  one flush at a time
  *   table->lock      the definition, counters and contents
  *   store->committing
@@ -18,7 +18,14 @@
 #include "fs/table/catalog.h"
 #include "fs/table/contents.h"
 #include "fs/table/log.h"
+#include "fs/table/rejects.h"
 #include "layout/base/map.h"
+
+/* The first number of a log record's head. The second is the table's id. */
+enum bfs_logged {
+    BFS_LOGGED_ROWS = 1,
+    BFS_LOGGED_REJECTS = 2
+};
 
 struct bfs_store {
     struct bfs_store_options options;
@@ -63,6 +70,10 @@ struct bfs_table {
     uint64_t first_unstored_partition; /* from this id on, they are only in the log */
     struct bfs_contents contents;
     BFS_ARRAY(char *) empty_folders; /* made by mkdir -p, and not stored */
+
+    BFS_ARRAY(struct bfs_upload *) uploads; /* each retained */
+    uint64_t uploads_begun;
+    BFS_ARRAY(struct bfs_reject_chunk) logged_rejects;
 
     struct bfs_log_hold hold;          /* rows that no flush has taken */
     struct bfs_log_hold flushing_hold; /* rows of a flush that is under way, or that failed */

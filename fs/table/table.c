@@ -2,6 +2,7 @@
 #include "fs/table/flusher.h"
 #include "fs/table/report_ring.h"
 #include "fs/table/state.h"
+#include "fs/table/upload.h"
 #include "layout/base/clock.h"
 
 enum {
@@ -38,6 +39,8 @@ void bfs_table_release(struct bfs_table *table)
 {
     if (table == NULL || --table->references > 0)
         return;
+    bfs_uploads_discard_all(table);
+    bfs_rejects_forget(table);
     bfs_contents_free(&table->contents, BFS_KEEP_FILES);
     bfs_definition_release(table->definition);
     bfs_reports_free(table->reports);

@@ -27,6 +27,14 @@ static const struct bfs_partition *find_partition(const struct bfs_table *table,
     return partition != NULL && file->bucket < partition->bucket_count ? partition : NULL;
 }
 
+/* Each of the two only rises, so their sum changes whenever either does. */
+static uint64_t generation_of(const struct bfs_table *table, const struct bfs_file_id *file)
+{
+    const struct bfs_lane *lane =
+        bfs_partition_find_lane(find_partition(table, file), file->bucket, file->shard);
+    return table->counters.text_version + (lane == NULL ? 0 : lane->generation);
+}
+
 /* On success the table is locked. */
 static int lock_for_file(struct bfs_table *table, const struct bfs_file_id *file,
                          struct bfs_err *err)
@@ -44,7 +52,7 @@ int bfs_view_generation(struct bfs_table *table, const struct bfs_file_id *file,
     int rc = lock_for_file(table, file, err);
     if (rc < 0)
         return rc;
-    *generation = table->counters.text_version;
+    *generation = generation_of(table, file);
     bfs_table_unlock(table);
     return 0;
 }
@@ -54,7 +62,7 @@ static int select_file(struct bfs_view *view, struct bfs_err *err)
 {
     struct bfs_table *table = view->table;
     const struct bfs_partition *partition = find_partition(table, &view->file);
-    if (partition == NULL || table->counters.text_version != view->generation)
+    if (partition == NULL || generation_of(table, &view->file) != view->generation)
         return 0;
     const struct bfs_lane *lane =
         bfs_partition_find_lane(partition, view->file.bucket, view->file.shard);
@@ -70,6 +78,9 @@ static int select_file(struct bfs_view *view, struct bfs_err *err)
     }
     struct bfs_selection selection = { 0 };
     int rc = bfs_selection_add_lane(&selection, lane, err);
+    /* A merge may change which dead rows a piece has, and so where its chunks start. */
+    if (lane->generation != 0)
+        bfs_printing_turn_away(&view->cached.printing);
     bfs_selection_free(rc < 0 ? &selection : &view->selection);
     if (rc == 0) {
         view->selection = selection;
@@ -118,7 +129,7 @@ int bfs_view_open_file(struct bfs_table *table, const struct bfs_file_id *file,
     view->file = *file;
     int rc = lock_for_file(table, file, err);
     if (rc == 0) {
-        view->generation = table->counters.text_version;
+        view->generation = generation_of(table, file);
         rc = select_file(view, err);
         bfs_table_unlock(table);
     }
@@ -236,9 +247,10 @@ static int text_at(struct bfs_view *view, uint64_t offset, struct bfs_slice *tex
     if (rc < 0 || offset >= measured_end(view))
         return rc;
     size_t index = BFS_LOWER_BOUND(view->ends.count, view->ends.items[at] <= offset);
+    const struct bfs_selected *selected = &view->selection.pieces.items[index];
     uint64_t start = start_of(view, index);
-    return bfs_printing_text_at(&view->cached.printing, &view->selection.pieces.items[index],
-                                start + 1, offset - start, text, err);
+    return bfs_printing_text_at(&view->cached.printing, selected, start + 1, offset - start, text,
+                                err);
 }
 
 int bfs_view_read(struct bfs_view *view, uint64_t offset, size_t size_bytes, struct bfs_buffer *out,

@@ -20,8 +20,9 @@ struct bfs_writer;
 /* Retains the table. */
 int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *target,
                     struct bfs_writer **out, struct bfs_err *err);
-/* At a bad row, stores the rows before it and returns -EINVAL with the line, the cause and how many
- * were stored. After any failure, every later call fails in the same way. */
+/* A bad row goes to _rejects. Unless the table says to skip it, this stores the rows before it and
+ * returns -EINVAL with the line, the cause and how many were stored. After any failure, every later
+ * call fails in the same way. */
 int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct bfs_err *err);
 /* Whether bfs_writer_finish() has work to do, such as a last row without its newline. */
 bool bfs_writer_has_tail(const struct bfs_writer *writer);

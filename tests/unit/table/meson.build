@@ -1,4 +1,4 @@
 test('table',
-  executable('test-table', 'durability.c', 'fixture.c', 'model.c', 'upkeep.c',
+  executable('test-table', 'durability.c', 'fixture.c', 'loads.c', 'model.c', 'upkeep.c',
     dependencies: [support, table]),
   timeout: 120)

@@ -1,0 +1,114 @@
+#include "fs/table/deletion.h"
+
+#include "fs/table/piece_reader.h"
+#include "fs/table/selection.h"
+
+void bfs_deletion_free(struct bfs_deletion *deletion)
+{
+    for (size_t i = 0; i < deletion->parts.count; i++) {
+        struct bfs_deletion_part *part = &deletion->parts.items[i];
+        bfs_piece_release(part->piece);
+        bfs_row_set_release(part->dead);
+        free(part->rows.items);
+    }
+    free(deletion->parts.items);
+    *deletion = (struct bfs_deletion){ 0 };
+}
+
+int bfs_deletion_add(struct bfs_deletion *deletion, struct bfs_piece *piece, uint64_t offset,
+                     struct bfs_err *err)
+{
+    size_t count = deletion->parts.count;
+    if (count == 0 || deletion->parts.items[count - 1].piece != piece) {
+        if (!BFS_PUSH(&deletion->parts, (struct bfs_deletion_part){ .piece = piece }))
+            return bfs_err_memory(err);
+        bfs_piece_retain(piece);
+    }
+    struct bfs_deletion_part *part = &deletion->parts.items[deletion->parts.count - 1];
+    if (!BFS_PUSH(&part->rows, (uint32_t)(offset - piece->record.first_offset)))
+        return bfs_err_memory(err);
+    deletion->rows++;
+    return 0;
+}
+
+static int add_rows_of(struct bfs_deletion *deletion, struct bfs_piece_reader *reader,
+                       const struct bfs_selected *selected, uint64_t seq, struct bfs_err *err)
+{
+    struct bfs_history history;
+    int rc = bfs_piece_read_history(reader, selected->piece, 0, selected->rows, &history, err);
+    for (size_t row = 0; rc == 0 && row < selected->rows; row++) {
+        if ((uint64_t)history.seqs[row] == seq &&
+            bfs_selected_shows(selected, history.offsets[row]))
+            rc = bfs_deletion_add(deletion, selected->piece, (uint64_t)history.offsets[row], err);
+    }
+    return rc;
+}
+
+int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq,
+                            struct bfs_err *err)
+{
+    struct bfs_selection selection = { 0 };
+    struct bfs_piece_reader reader = { .table = table };
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    for (struct bfs_piece *piece = table->contents.newest;
+         rc == 0 && piece != NULL && piece->record.last_seq >= seq; piece = piece->older) {
+        if (piece->file != NULL && piece->record.first_seq <= seq)
+            rc = bfs_selection_add_piece(&selection, piece, err);
+    }
+    bfs_table_unlock(table);
+    for (size_t i = 0; rc == 0 && i < selection.pieces.count; i++)
+        rc = add_rows_of(deletion, &reader, &selection.pieces.items[i], seq, err);
+    bfs_piece_reader_free(&reader);
+    bfs_selection_free(&selection);
+    return rc;
+}
+
+static void put_history(const struct bfs_deletion_part *part, struct bfs_commit *commit)
+{
+    struct bfs_row_set *rows = NULL;
+    struct bfs_buffer encoded = { 0 };
+    if (commit->rc == 0)
+        commit->rc = bfs_row_set_with(NULL, part->rows.items, part->rows.count, &rows, commit->err);
+    if (commit->rc == 0) {
+        bfs_row_set_encode(rows, &encoded);
+        commit->rc = bfs_buffer_check(&encoded, commit->err);
+    }
+    struct bfs_record_key key = part->piece->key;
+    key.seq = commit->counters.seq;
+    struct bfs_deletion_record record = { commit->counters.time_us,
+                                          part->piece->record.first_offset,
+                                          bfs_buffer_slice(&encoded) };
+    bfs_commit_put(commit, BFS_RECORD_DELETION, key, &record);
+    bfs_buffer_free(&encoded);
+    bfs_row_set_release(rows);
+}
+
+void bfs_deletion_put(struct bfs_deletion *deletion, struct bfs_commit *commit)
+{
+    for (size_t i = 0; i < deletion->parts.count && commit->rc == 0; i++) {
+        struct bfs_deletion_part *part = &deletion->parts.items[i];
+        if (part->piece->lane == NULL) /* its partition was dropped meanwhile */
+            continue;
+        bfs_row_set_release(part->dead);
+        commit->rc = bfs_row_set_with(part->piece->dead, part->rows.items, part->rows.count,
+                                      &part->dead, commit->err);
+        bfs_commit_put_dead(commit, part->piece->key, part->dead);
+        bfs_commit_put(commit, BFS_RECORD_LANE, part->piece->key,
+                       &(struct bfs_lane_record){ commit->counters.seq });
+        put_history(part, commit);
+    }
+}
+
+void bfs_deletion_apply(struct bfs_deletion *deletion, struct bfs_table *table)
+{
+    for (size_t i = 0; i < deletion->parts.count; i++) {
+        struct bfs_deletion_part *part = &deletion->parts.items[i];
+        if (part->piece->lane == NULL)
+            continue;
+        part->piece->lane->generation = table->counters.seq;
+        bfs_contents_set_dead(&table->contents, part->piece, part->dead);
+    }
+    table->measure_wanted = true;
+}

@@ -1,0 +1,179 @@
+/* Committing an upload. Its rows, its name and the deletion of any rows that it replaces are one
+ * commit, so a name is in the manifest exactly when its rows are. table->merging is held from
+ * looking the name up until then. */
+#include "fs/table/loads.h"
+
+#include "fs/table/deletion.h"
+#include "fs/table/names.h"
+#include "fs/table/upload.h"
+
+struct lookup {
+    struct bfs_slice name;
+    struct bfs_load_record record;
+    bool found;
+};
+
+static int take_first(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                      const void *value, struct bfs_err *err)
+{
+    (void)kind;
+    (void)err;
+    struct lookup *lookup = context;
+    lookup->found = bfs_slice_equal(key->name, lookup->name);
+    lookup->record = *(const struct bfs_load_record *)value;
+    return 1;
+}
+
+static int look_up(struct bfs_table *table, const char *name, struct lookup *out,
+                   struct bfs_err *err)
+{
+    *out = (struct lookup){ .name = bfs_slice_of(name) };
+    struct bfs_record_key key = { .table = table->id, .name = out->name };
+    int rc = bfs_name_check_load(name, err);
+    if (rc == 0)
+        rc = bfs_record_read(table->store->manifest, BFS_RECORD_LOAD, &key, take_first, out, err);
+    return rc < 0 ? rc : 0;
+}
+
+int bfs_load_find(struct bfs_table *table, const char *load_name, struct bfs_load_info *out,
+                  struct bfs_err *err)
+{
+    struct lookup lookup;
+    int rc = look_up(table, load_name, &lookup, err);
+    if (rc == -EINVAL || (rc == 0 && !lookup.found))
+        return bfs_err_set(err, -ENOENT, "nothing was loaded as '%s'; ls _load lists what was",
+                           load_name);
+    const struct bfs_load_record *record = &lookup.record;
+    *out = (struct bfs_load_info){ record->seq, record->size_bytes, record->modified_ns,
+                                   record->rows };
+    return rc;
+}
+
+static int list_name(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                     const void *value, struct bfs_err *err)
+{
+    (void)kind;
+    (void)value;
+    bfs_buffer_put(context, key->name.data, key->name.size);
+    bfs_buffer_put_u8(context, '\0');
+    return bfs_buffer_check(context, err);
+}
+
+int bfs_load_list(struct bfs_table *table, struct bfs_buffer *names, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < table->uploads.count; i++) {
+        const char *name = table->uploads.items[i]->name;
+        bfs_buffer_put(names, name, strlen(name) + 1);
+    }
+    bfs_table_unlock(table);
+    rc = bfs_record_read(table->store->manifest, BFS_RECORD_LOAD,
+                         &(struct bfs_record_key){ .table = table->id }, list_name, names, err);
+    return rc < 0 ? rc : bfs_buffer_check(names, err);
+}
+
+struct load {
+    struct bfs_upload *upload;
+    struct bfs_record_key key;
+    struct bfs_load_record record;
+    struct bfs_deletion replaced;
+};
+
+static void put_load(void *context, struct bfs_commit *commit)
+{
+    struct load *load = context;
+    load->record.seq = commit->counters.seq;
+    bfs_commit_put(commit, BFS_RECORD_LOAD, load->key, &load->record);
+}
+
+/* The new time is kept, so that rsync does not send the file every time. */
+static int note_repeat(struct bfs_table *table, const struct load *load,
+                       struct bfs_load_record earlier, struct bfs_err *err)
+{
+    if (earlier.modified_ns == load->record.modified_ns)
+        return 0;
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_commit commit;
+    earlier.modified_ns = load->record.modified_ns;
+    bfs_commit_begin(&commit, table, err);
+    bfs_commit_put(&commit, BFS_RECORD_LOAD, load->key, &earlier);
+    rc = bfs_commit_end(&commit);
+    bfs_table_unlock(table);
+    return rc;
+}
+
+static int refuse_content(struct bfs_intake *intake, struct bfs_err *err)
+{
+    int rc = bfs_rejects_store(&intake->rejects, intake->table, err);
+    if (rc < 0)
+        return rc;
+    return bfs_err_set(err, -EBADMSG, "%s (nothing was loaded)", intake->stop_reason.text);
+}
+
+/* Bad rows go first: after a crash they may be there twice, but never not at all. */
+static int publish(struct load *load, struct bfs_load_outcome *out, struct bfs_err *err)
+{
+    struct bfs_intake *intake = &load->upload->intake;
+    *out = (struct bfs_load_outcome){ .rows = intake->rows,
+                                      .rejects = intake->rejects.count,
+                                      .replaced_rows = load->replaced.rows };
+    load->record.rows = intake->rows;
+    struct bfs_stage_companions companions = { &load->replaced, put_load, load };
+    int rc = bfs_rejects_store(&intake->rejects, intake->table, err);
+    return rc < 0 ? rc : bfs_stage_publish(&intake->stage, &companions, err);
+}
+
+static int commit_load(struct load *load, const char *name, bool replace,
+                       struct bfs_load_outcome *out, struct bfs_err *err)
+{
+    struct bfs_intake *intake = &load->upload->intake;
+    struct lookup earlier;
+    int rc = look_up(intake->table, name, &earlier, err);
+    if (rc < 0)
+        return rc;
+    out->repeated = earlier.found && earlier.record.size_bytes == load->record.size_bytes &&
+                    memcmp(earlier.record.hash, load->record.hash, sizeof(load->record.hash)) == 0;
+    if (out->repeated)
+        return note_repeat(intake->table, load, earlier.record, err);
+    if (earlier.found && !replace)
+        return bfs_err_set(
+            err, -EEXIST,
+            "that name was loaded before with other content; choose another, or swap "
+            "its rows with bucketfs load --replace");
+    if (intake->stopped)
+        return refuse_content(intake, err);
+    if (earlier.found)
+        rc = bfs_deletion_add_commit(&load->replaced, intake->table, earlier.record.seq, err);
+    return rc < 0 ? rc : publish(load, out, err);
+}
+
+int bfs_upload_commit(struct bfs_table *table, const char *name, const char *load_name,
+                      bool replace, struct bfs_load_outcome *out, struct bfs_err *err)
+{
+    struct load load = { .key.name = bfs_slice_of(load_name) };
+    *out = (struct bfs_load_outcome){ 0 };
+    int rc = bfs_upload_enter(table, name, 0, &load.upload, err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_upload_finish(load.upload, err);
+    if (rc == 0) {
+        XXH128_hash_t hash = XXH3_128bits_digest(load.upload->hash);
+        load.record = (struct bfs_load_record){ .hash = { hash.low64, hash.high64 },
+                                                .size_bytes = load.upload->size_bytes,
+                                                .modified_ns = load.upload->modified_ns };
+        pthread_mutex_lock(&table->merging);
+        rc = commit_load(&load, load_name, replace, out, err);
+        pthread_mutex_unlock(&table->merging);
+    }
+    if (rc == 0)
+        bfs_upload_unlist(load.upload);
+    else
+        bfs_err_wrap(err, "%s", load_name);
+    bfs_deletion_free(&load.replaced);
+    bfs_upload_leave(load.upload);
+    return rc;
+}
