@@ -6,6 +6,8 @@
 #include "layout/text/json.h"
 #include "layout/text/moment.h"
 #include "layout/text/number.h"
+#include "layout/text/spelt_moment.h"
+#include "layout/text/spelt_number.h"
 
 #define WHOLE_NUMBER "a whole number, such as 42"
 #define NUMBER "a number, such as 1234.5"
@@ -31,9 +33,24 @@ static const struct advice {
     [BFS_TIMESTAMP_LTZ] = { TIMESTAMP "Z", "years run from 0000 to 9999" },
 };
 
+int bfs_cell_refuse_ambiguous(struct bfs_slice text, enum bfs_verdict verdict, struct bfs_err *err)
+{
+    static const char *const cures[] = {
+        [BFS_VERDICT_NEEDS_DATE_ORDER] =
+            "may have the day or the month first; set input.date-order to dmy or mdy",
+        [BFS_VERDICT_NEEDS_DECIMAL_MARK] =
+            "leaves open which mark is the decimal one; set input.decimal-mark to point or comma",
+        [BFS_VERDICT_NEEDS_EPOCH_UNIT] = "is a time in no evident unit; set input.epoch-unit to s, "
+                                         "ms, us or ns, or write it as 2026-01-31T10:00:00",
+    };
+    return bfs_err_set(err, -EINVAL, "'%s' %s", bfs_show(text).text, cures[verdict]);
+}
+
 __attribute__((cold, noinline)) static int refuse(struct bfs_type type, struct bfs_slice text,
                                                   enum bfs_verdict verdict, struct bfs_err *err)
 {
+    if (verdict >= BFS_VERDICT_NEEDS_DATE_ORDER)
+        return bfs_cell_refuse_ambiguous(text, verdict, err);
     struct bfs_shown shown = bfs_show(text);
     struct bfs_type_text name = bfs_type_name(type);
     if (verdict == BFS_VERDICT_OUT_OF_RANGE)
@@ -51,6 +68,29 @@ bool bfs_cell_is_null_word(struct bfs_slice text)
 {
     return bfs_slice_is_word(text, "NA") || bfs_slice_is_word(text, "N/A") ||
            bfs_slice_is_word(text, "NULL") || bfs_slice_is_word(text, "\\N");
+}
+
+bool bfs_cell_is_listed(struct bfs_slice text, const char *list)
+{
+    text = bfs_slice_trim(text);
+    struct bfs_slice rest = bfs_slice_of(list);
+    for (bool more = true; more;) {
+        struct bfs_slice word;
+        more = bfs_slice_split(&rest, ',', &word);
+        if (text.size > 0 && bfs_slice_equal(bfs_slice_trim(word), text))
+            return true;
+    }
+    return false;
+}
+
+bool bfs_cell_means_null(struct bfs_slice text, const struct bfs_input_options *options)
+{
+    text = bfs_slice_trim(text);
+    if (text.size == 0)
+        return true;
+    if (options->null_values != NULL)
+        return bfs_cell_is_listed(text, options->null_values);
+    return bfs_cell_is_null_word(text);
 }
 
 int bfs_cell_check_length(struct bfs_type type, struct bfs_slice text, struct bfs_err *err)
@@ -104,9 +144,8 @@ static int parse_json(struct bfs_slice text, struct bfs_column *column, size_t r
 
 static enum bfs_verdict parse_boolean(struct bfs_slice text, int64_t *out)
 {
-    static const char *const words[] = {
-        "false", "true", "0", "1", "f", "t", "no", "yes", "n", "y"
-    };
+    static const char *const words[] = { "false", "true", "0", "1", "f",   "t",
+                                         "no",    "yes",  "n", "y", "off", "on" };
     for (size_t i = 0; i < BFS_COUNT(words); i++) {
         if (bfs_slice_is_word(text, words[i])) {
             *out = (int64_t)(i % 2);
@@ -116,8 +155,8 @@ static enum bfs_verdict parse_boolean(struct bfs_slice text, int64_t *out)
     return BFS_VERDICT_MALFORMED;
 }
 
-static enum bfs_verdict parse_scalar(struct bfs_type type, struct bfs_slice text,
-                                     struct bfs_column *column, size_t row)
+static inline __attribute__((always_inline)) enum bfs_verdict
+parse_scalar(struct bfs_type type, struct bfs_slice text, struct bfs_column *column, size_t row)
 {
     switch (type.kind) {
     case BFS_BOOLEAN:
@@ -151,6 +190,55 @@ int bfs_cell_parse(struct bfs_type type, struct bfs_slice text, struct bfs_colum
     if (type.kind == BFS_JSON)
         return parse_json(text, column, row, err);
     enum bfs_verdict verdict = parse_scalar(type, text, column, row);
+    if (verdict != BFS_VERDICT_GOOD)
+        return refuse(type, text, verdict, err);
+    column->nulls[row] = 0;
+    return 0;
+}
+
+static bool is_number(enum bfs_kind kind)
+{
+    return kind >= BFS_TINYINT && kind <= BFS_DECIMAL;
+}
+
+__attribute__((noinline)) static enum bfs_verdict
+read_spelt(struct bfs_type type, struct bfs_slice text, const struct bfs_input_options *options,
+           enum bfs_marks marks, struct bfs_column *column, size_t row)
+{
+    if (is_number(type.kind)) {
+        struct bfs_spelt_number number;
+        enum bfs_verdict verdict =
+            bfs_spelt_number_read(text, marks, type.kind <= BFS_BIGINT, &number);
+        if (verdict != BFS_VERDICT_GOOD)
+            return verdict;
+        return parse_scalar(type, (struct bfs_slice){ number.plain, number.size }, column, row);
+    }
+    switch (type.kind) {
+    case BFS_DATE:
+        return bfs_spelt_moment_date(text, options, &column->integers[row]);
+    case BFS_TIME:
+        return bfs_spelt_moment_time(text, type.precision, &column->integers[row]);
+    case BFS_TIMESTAMP:
+    case BFS_TIMESTAMP_LTZ:
+        return bfs_spelt_moment_timestamp(text, options, type.precision, &column->integers[row]);
+    default:
+        return BFS_VERDICT_MALFORMED;
+    }
+}
+
+int bfs_cell_read(struct bfs_type type, struct bfs_slice text,
+                  const struct bfs_input_options *options, char delimiter, bool quoted,
+                  struct bfs_column *column, size_t row, struct bfs_err *err)
+{
+    if (bfs_type_storage(type) == BFS_STORAGE_BYTES)
+        return bfs_cell_parse(type, text, column, row, err);
+    text = bfs_slice_trim(text);
+    enum bfs_marks marks = bfs_spelt_number_marks(options, delimiter, quoted);
+    enum bfs_verdict verdict = BFS_VERDICT_MALFORMED;
+    if (!is_number(type.kind) || bfs_spelt_number_may_be_plain(text, marks))
+        verdict = parse_scalar(type, text, column, row);
+    if (verdict == BFS_VERDICT_MALFORMED)
+        verdict = read_spelt(type, text, options, marks, column, row);
     if (verdict != BFS_VERDICT_GOOD)
         return refuse(type, text, verdict, err);
     column->nulls[row] = 0;

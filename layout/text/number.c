@@ -211,3 +211,23 @@ enum bfs_verdict bfs_number_parse_real(struct bfs_slice text, bool single, doubl
         *out = -*out;
     return verdict;
 }
+
+bool bfs_number_measure(struct bfs_slice text, struct bfs_number_extent *out)
+{
+    struct numeral numeral;
+    if (!read_numeral(text, &numeral))
+        return false;
+    *out = (struct bfs_number_extent){ .is_integer = numeral.whole.data + numeral.whole.size ==
+                                                     text.data + text.size };
+    size_t end = digit_count(&numeral);
+    while (end > 0 && digit_at(&numeral, end - 1) == '0')
+        end--;
+    if (end > 0)
+        out->exponent = numeral.exponent + (int64_t)(digit_count(&numeral) - end);
+    for (size_t i = 0; i < end; i++) {
+        int digit = digit_at(&numeral, i) - '0';
+        out->significand = out->significand * 10 + (uint64_t)digit;
+        out->digits += out->digits > 0 || digit != 0;
+    }
+    return true;
+}

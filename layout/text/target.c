@@ -27,22 +27,22 @@ int bfs_target_set_absent(const struct bfs_target *target, struct bfs_batch *bat
     return bfs_column_set(&batch->columns[index], batch->rows, preset) ? 0 : bfs_err_memory(err);
 }
 
-static inline bool means_null(struct bfs_slice text)
+static inline bool means_null(struct bfs_slice text, const struct bfs_input_options *options)
 {
-    if (text.size > 0 && text.data[0] >= '-' && text.data[0] <= '9')
+    if (options->null_values == NULL && text.size > 0 && text.data[0] >= '-' && text.data[0] <= '9')
         return false;
-    text = bfs_slice_trim(text);
-    return text.size == 0 || bfs_cell_is_null_word(text);
+    return bfs_cell_means_null(text, options);
 }
 
-int bfs_target_set_parsed(struct bfs_batch *batch, size_t index, struct bfs_slice text, bool quoted,
-                          struct bfs_err *err)
+int bfs_target_read_parsed(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
+                           struct bfs_slice text, bool quoted, struct bfs_err *err)
 {
     const struct bfs_type *type = &batch->schema->fields[index].type;
     bool literal = type->kind == BFS_BYTES && quoted && text.size % 4 == 0;
-    if (!literal && means_null(text))
+    if (!literal && means_null(text, &target->options))
         return bfs_target_set_null(batch, index, err);
-    int rc = bfs_cell_parse(*type, text, &batch->columns[index], batch->rows, err);
+    int rc = bfs_cell_read(*type, text, &target->options, target->delimiter, quoted,
+                           &batch->columns[index], batch->rows, err);
     if (rc == -EINVAL)
         bfs_target_blame(batch, index, err);
     return rc;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "layout/row/batch.h"
+#include "layout/text/cell.h"
 #include "layout/text/input.h"
 
 struct bfs_target {
@@ -25,8 +26,8 @@ int bfs_target_set_null(struct bfs_batch *batch, size_t index, struct bfs_err *e
 int bfs_target_set_absent(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
                           struct bfs_err *err);
 /* For any column but a STRING. Only a quoted BYTES value can be empty or spell a null word. */
-int bfs_target_set_parsed(struct bfs_batch *batch, size_t index, struct bfs_slice text, bool quoted,
-                          struct bfs_err *err);
+int bfs_target_read_parsed(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
+                           struct bfs_slice text, bool quoted, struct bfs_err *err);
 /* Checks the length of a STRING that has been set. */
 int bfs_target_check_length(const struct bfs_batch *batch, size_t index, struct bfs_err *err);
 /* Puts the column's name before the sentence. */
@@ -55,12 +56,18 @@ static inline int bfs_target_set_string(struct bfs_batch *batch, size_t index,
 }
 
 /* The same for any column, given valid UTF-8. */
-static inline int bfs_target_set_text(struct bfs_batch *batch, size_t index, struct bfs_slice text,
-                                      bool quoted, struct bfs_slice within, struct bfs_err *err)
+static inline int bfs_target_read_text(const struct bfs_target *target, struct bfs_batch *batch,
+                                       size_t index, struct bfs_slice text, bool quoted,
+                                       struct bfs_slice within, struct bfs_err *err)
 {
     if (batch->schema->fields[index].type.kind != BFS_STRING)
-        return bfs_target_set_parsed(batch, index, text, quoted, err);
-    if (text.size == 0 && !quoted)
+        return bfs_target_read_parsed(target, batch, index, text, quoted, err);
+    const char *nulls = target->options.null_values;
+    if (!quoted && (text.size == 0 || (nulls != NULL && bfs_cell_is_listed(text, nulls))))
         return bfs_target_set_null(batch, index, err);
     return bfs_target_set_string(batch, index, text, within, err);
 }
+
+/* These two know no options and no delimiter. A reader of input calls bfs_target_read_*(). */
+#define bfs_target_set_parsed(...) bfs_target_read_parsed(&(struct bfs_target){ 0 }, __VA_ARGS__)
+#define bfs_target_set_text(...) bfs_target_read_text(&(struct bfs_target){ 0 }, __VA_ARGS__)

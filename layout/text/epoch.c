@@ -1,0 +1,47 @@
+#include "layout/text/epoch.h"
+
+#include "layout/text/calendar.h"
+#include "layout/text/number.h"
+
+enum {
+    SCALE = 9, /* a count is held in billionths of its unit */
+    NEAREST_SECONDS_DIGITS = 8,
+    FURTHEST_SECONDS_DIGITS = 10,
+    MICROSECOND_DIGITS = 6,
+};
+
+/* One second, held in that unit, is ten to this power. */
+static unsigned second_digits(enum bfs_epoch_unit unit)
+{
+    return SCALE + 3 * (unit - BFS_EPOCH_S);
+}
+
+static enum bfs_epoch_unit evident_unit(bfs_int128 count)
+{
+    bfs_int128 size = count < 0 ? -count : count;
+    for (enum bfs_epoch_unit unit = BFS_EPOCH_S; unit <= BFS_EPOCH_NS; unit++) {
+        if (size >= bfs_value_power_of_ten(second_digits(unit) + NEAREST_SECONDS_DIGITS) &&
+            size < bfs_value_power_of_ten(second_digits(unit) + FURTHEST_SECONDS_DIGITS))
+            return unit;
+    }
+    return count == 0 ? BFS_EPOCH_S : BFS_EPOCH_AUTO;
+}
+
+enum bfs_verdict bfs_epoch_parse(struct bfs_slice text, enum bfs_epoch_unit unit, int64_t *time_us)
+{
+    bfs_int128 count;
+    enum bfs_verdict verdict =
+        bfs_number_parse_decimal(text, BFS_MAX_DECIMAL_PRECISION, SCALE, &count);
+    if (verdict != BFS_VERDICT_GOOD)
+        return verdict;
+    if (unit == BFS_EPOCH_AUTO)
+        unit = evident_unit(count);
+    if (unit == BFS_EPOCH_AUTO)
+        return BFS_VERDICT_NEEDS_EPOCH_UNIT;
+    bfs_int128 microsecond = bfs_value_power_of_ten(second_digits(unit) - MICROSECOND_DIGITS);
+    bfs_int128 whole_us = count / microsecond;
+    if (whole_us < BFS_FIRST_DAY * BFS_DAY_US || whole_us >= (BFS_LAST_DAY + 1) * BFS_DAY_US)
+        return BFS_VERDICT_OUT_OF_RANGE;
+    *time_us = (int64_t)whole_us;
+    return whole_us * microsecond == count ? BFS_VERDICT_GOOD : BFS_VERDICT_TOO_PRECISE;
+}

@@ -1,0 +1,134 @@
+#include "layout/text/infer.h"
+
+#include "layout/base/array.h"
+#include "layout/base/limits.h"
+#include "layout/text/evidence.h"
+
+struct bfs_inference {
+    const struct bfs_input_options *options;
+    struct bfs_schema *names;                /* the columns of all inputs, not yet typed */
+    BFS_ARRAY(struct bfs_evidence) evidence; /* for each of them */
+    struct bfs_discovery_sink sink;
+    struct bfs_discovery *discovery; /* NULL between inputs */
+    BFS_ARRAY(size_t) places;        /* in names, of each column of this input */
+};
+
+static int add_column(struct bfs_inference *inference, struct bfs_slice name, struct bfs_err *err)
+{
+    if (inference->names->count == BFS_MAX_COLUMNS)
+        return bfs_err_set(err, -EINVAL,
+                           "there are more than %d columns; nest some in a JSON value",
+                           BFS_MAX_COLUMNS);
+    if (name.size > 0 && memchr(name.data, '\0', name.size) != NULL)
+        return bfs_err_set(err, -EINVAL, "the column name '%s' holds a NUL; rename it",
+                           bfs_show(name).text);
+    char *copy = strndup(name.size == 0 ? "" : name.data, name.size);
+    if (copy == NULL || !BFS_RESERVE(&inference->evidence, 1)) {
+        free(copy);
+        return bfs_err_memory(err);
+    }
+    struct bfs_field field = { .id = (int32_t)inference->names->count,
+                               .name = copy,
+                               .type.kind = BFS_STRING };
+    int rc = bfs_schema_add(inference->names, &field, err);
+    free(copy);
+    if (rc < 0)
+        return rc;
+    inference->evidence.items[inference->evidence.count++] = (struct bfs_evidence){ 0 };
+    return field.id;
+}
+
+static int hear_column(void *context, struct bfs_slice name, struct bfs_err *err)
+{
+    struct bfs_inference *inference = context;
+    int place = bfs_schema_find(inference->names, name);
+    if (place < 0)
+        place = add_column(inference, name, err);
+    if (place < 0)
+        return place;
+    return BFS_PUSH(&inference->places, (size_t)place) ? 0 : bfs_err_memory(err);
+}
+
+static int hear_cell(void *context, const struct bfs_found_cell *cell, struct bfs_err *err)
+{
+    struct bfs_inference *inference = context;
+    size_t place = inference->places.items[cell->column];
+    return bfs_evidence_add(&inference->evidence.items[place], cell, inference->options, err);
+}
+
+int bfs_inference_create(const struct bfs_input_options *options, struct bfs_inference **out,
+                         struct bfs_err *err)
+{
+    *out = NULL;
+    struct bfs_inference *inference = calloc(1, sizeof(*inference));
+    if (inference == NULL)
+        return bfs_err_memory(err);
+    inference->options = options;
+    inference->sink = (struct bfs_discovery_sink){ hear_column, hear_cell, inference };
+    inference->names = bfs_schema_create();
+    if (inference->names == NULL) {
+        free(inference);
+        return bfs_err_memory(err);
+    }
+    *out = inference;
+    return 0;
+}
+
+int bfs_inference_feed(struct bfs_inference *inference, struct bfs_slice bytes, struct bfs_err *err)
+{
+    if (inference->discovery == NULL) {
+        int rc =
+            bfs_discovery_create(inference->options, &inference->sink, &inference->discovery, err);
+        if (rc < 0)
+            return rc;
+    }
+    return bfs_discovery_feed(inference->discovery, bytes, err);
+}
+
+int bfs_inference_end_input(struct bfs_inference *inference, struct bfs_err *err)
+{
+    int rc = inference->discovery == NULL ? 0 : bfs_discovery_finish(inference->discovery, err);
+    bfs_discovery_free(inference->discovery);
+    inference->discovery = NULL;
+    inference->places.count = 0;
+    return rc;
+}
+
+int bfs_inference_schema(const struct bfs_inference *inference, struct bfs_schema **out,
+                         struct bfs_err *err)
+{
+    *out = NULL;
+    if (inference->names->count == 0)
+        return bfs_err_set(
+            err, -EINVAL,
+            "the input names no columns; give it a header or a row, or use CREATE TABLE");
+    struct bfs_schema *schema = bfs_schema_create();
+    int rc = schema == NULL ? bfs_err_memory(err) : 0;
+    for (size_t i = 0; rc >= 0 && i < inference->names->count; i++) {
+        struct bfs_field field = inference->names->fields[i];
+        rc = bfs_evidence_type(&inference->evidence.items[i], &field.type, err);
+        if (rc < 0)
+            bfs_err_wrap(err, "column %s", bfs_show(bfs_slice_of(field.name)).text);
+        else
+            rc = bfs_schema_add(schema, &field, err);
+    }
+    if (rc < 0) {
+        bfs_schema_release(schema);
+        return rc;
+    }
+    *out = schema;
+    return 0;
+}
+
+void bfs_inference_free(struct bfs_inference *inference)
+{
+    if (inference == NULL)
+        return;
+    bfs_discovery_free(inference->discovery);
+    for (size_t i = 0; i < inference->evidence.count; i++)
+        bfs_evidence_free(&inference->evidence.items[i]);
+    free(inference->evidence.items);
+    free(inference->places.items);
+    bfs_schema_release(inference->names);
+    free(inference);
+}
