@@ -7,8 +7,8 @@
 source_root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build_root=$(realpath -m "${BUCKETFS_BUILD:-$source_root/build}")
 
-build_packages=(gcc libc6-dev meson ninja-build pkg-config fuse3 libfuse3-dev liblmdb-dev
-    libxxhash-dev libzstd-dev zlib1g-dev)
+build_packages=(gcc libc6-dev meson ninja-build pkg-config fuse3 libfuse3-dev libjansson-dev
+    liblmdb-dev libroaring-dev libxxhash-dev libzstd-dev zlib1g-dev)
 reader_packages=(pyarrow duckdb-cli)
 
 say() { printf '%s\n' "$*" >&2; }
@@ -54,12 +54,12 @@ configure() {
     return 1
 }
 
-# compile FOLDER: shows progress on a terminal, and elsewhere only what went wrong.
+# compile FOLDER [TARGET...]: shows progress on a terminal, and elsewhere only what went wrong.
 compile() {
     local output
     if [[ -t 2 ]]; then
-        ninja -C "$1" >&2
-    elif ! output=$(ninja -C "$1" -k 0 2>&1); then
+        ninja -C "$@" >&2
+    elif ! output=$(ninja -k 0 -C "$@" 2>&1); then
         grep -v '^\[[0-9]*/[0-9]*\] ' <<<"$output" >&2
         return 1
     fi

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "fs/mount/request.h"
+#include "layout/base/clock.h"
 #include "layout/base/limits.h"
 
 static void reply_with_attributes(struct bfs_request *request, const struct fuse_file_info *info)
@@ -23,23 +24,62 @@ static void on_getattr(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *in
     reply_with_attributes(&request, info);
 }
 
-/* The one change allowed is no change: emptying a file that is always empty. */
-static int check_change(const struct bfs_node *node, const struct stat *wanted, int fields,
-                        struct bfs_err *err)
+static int change_access(struct bfs_request *request, const struct stat *wanted, int fields)
 {
-    if ((fields & (FUSE_SET_ATTR_MODE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) != 0)
-        return bfs_err_set(err, -EPERM,
-                           "chmod and chown are not supported; only the user who mounted the store "
-                           "can reach it");
-    if ((fields & FUSE_SET_ATTR_SIZE) == 0)
-        return bfs_err_set(err, -EPERM,
-                           "a file's times cannot be set; copy without preserving them");
-    if (node->kind->is_inlet && wanted->st_size == 0)
+    const struct bfs_server *server = request->server;
+    bool differs = ((fields & FUSE_SET_ATTR_MODE) != 0 &&
+                    ((wanted->st_mode ^ request->node->mode) & ALLPERMS) != 0) ||
+                   ((fields & FUSE_SET_ATTR_UID) != 0 && wanted->st_uid != server->owner) ||
+                   ((fields & FUSE_SET_ATTR_GID) != 0 && wanted->st_gid != server->group);
+    if (!differs || request->node->kind->takes_attributes)
         return 0;
-    return bfs_err_set(err, -EPERM,
+    return bfs_err_set(&request->call.err, -EPERM,
+                       "chmod and chown are not supported; only the user who mounted the store "
+                       "can reach it");
+}
+
+static int change_size(struct bfs_call *call, const struct bfs_node *node, uint64_t size_bytes)
+{
+    if (node->kind->resize != NULL)
+        return node->kind->resize(call, node, size_bytes);
+    if (size_bytes == 0 && (node->kind->is_inlet || node->kind->save != NULL))
+        return 0;
+    return bfs_err_set(&call->err, -EPERM,
                        "cannot truncate the %s file; to delete data, write DROP TABLE or DROP "
                        "PARTITION to _ctl",
                        node->label);
+}
+
+static int change_time(struct bfs_call *call, const struct bfs_node *node,
+                       const struct stat *wanted, int fields)
+{
+    if (!node->kind->takes_attributes)
+        return bfs_err_set(&call->err, -EPERM,
+                           "a file's times cannot be set; copy without preserving them");
+    if (node->kind->set_time == NULL || (fields & FUSE_SET_ATTR_MTIME) == 0)
+        return 0;
+    int64_t time_ns;
+    if ((fields & FUSE_SET_ATTR_MTIME_NOW) != 0)
+        time_ns = bfs_clock_now_us() * 1000;
+    else if (__builtin_mul_overflow(wanted->st_mtim.tv_sec, BFS_SECOND_US * 1000, &time_ns) ||
+             __builtin_add_overflow(time_ns, wanted->st_mtim.tv_nsec, &time_ns))
+        return bfs_err_set(&call->err, -ERANGE,
+                           "a file's time must lie between the years 1678 and 2261; touch it");
+    return node->kind->set_time(call, node, time_ns);
+}
+
+/* The time that comes with a new size is the kernel's doing, and no request of its own. */
+static int change_attributes(struct bfs_request *request, const struct stat *wanted, int fields)
+{
+    bfs_server_settle(request->server, request->node);
+    int rc = change_access(request, wanted, fields);
+    if (rc < 0)
+        return rc;
+    if ((fields & FUSE_SET_ATTR_SIZE) != 0)
+        return change_size(&request->call, request->node, (uint64_t)wanted->st_size);
+    if ((fields & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)) != 0)
+        return change_time(&request->call, request->node, wanted, fields);
+    return 0;
 }
 
 static void on_setattr(fuse_req_t fuse, fuse_ino_t id, struct stat *wanted, int fields,
@@ -47,7 +87,7 @@ static void on_setattr(fuse_req_t fuse, fuse_ino_t id, struct stat *wanted, int 
 {
     struct bfs_request request;
     bfs_request_begin(&request, fuse, id);
-    int rc = check_change(request.node, wanted, fields, &request.call.err);
+    int rc = change_attributes(&request, wanted, fields);
     if (rc < 0)
         bfs_request_end(&request, rc);
     else

@@ -1,8 +1,10 @@
 #include "fs/mount/entries.h"
 
+#include "fs/mount/load_files.h"
 #include "fs/mount/option_files.h"
 #include "fs/mount/printed.h"
 #include "fs/mount/row_files.h"
+#include "fs/mount/settings_file.h"
 #include "fs/mount/statement_files.h"
 #include "fs/mount/summaries.h"
 #include "fs/table/writer.h"
@@ -58,6 +60,16 @@ static const struct bfs_entry entries[] = {
       .kind = &bfs_rows_kind, .variant = BFS_VIEW_CSV_WITH_HEADER },
     { .name = "_rows.jsonl", .where = HOLDS_ROWS, .mode = READ_ONLY,
       .kind = &bfs_rows_kind, .variant = BFS_VIEW_JSONL },
+
+    { .name = "_load", .where = BFS_IN_TABLE, .mode = FOLDER,
+      .kind = &bfs_loads_kind,
+      .help = "whole files, once only (not listed): rsync here, or cp to .x and mv" },
+    { .name = "_rejects", .where = BFS_IN_TABLE, .mode = READ_ONLY,
+      .kind = &bfs_printed_kind, .print = bfs_summary_rejects,
+      .help = "bad rows and their reasons (not listed), as JSON Lines" },
+    { .name = "_settings.json", .where = BFS_IN_TABLE, .mode = WRITABLE,
+      .kind = &bfs_settings_kind, .print = bfs_settings_file_print,
+      .help = "all options (not listed); a write changes the keys given" },
 };
 /* clang-format on */
 

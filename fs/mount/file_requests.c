@@ -92,7 +92,6 @@ static void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size_bytes, off_t off
 static void on_write(fuse_req_t fuse, fuse_ino_t id, const char *data, size_t size_bytes,
                      off_t offset, struct fuse_file_info *info)
 {
-    (void)offset;
     struct bfs_request request;
     bfs_request_begin(&request, fuse, id);
     int rc;
@@ -100,9 +99,9 @@ static void on_write(fuse_req_t fuse, fuse_ino_t id, const char *data, size_t si
         rc = bfs_err_set(&request.call.err, -EPERM,
                          "a change made through mmap is not stored; use write()");
     else
-        rc =
-            bfs_handle_write(request.server, &request.call, bfs_request_handle(info->fh),
-                             (struct bfs_slice){ data, size_bytes }, info->flags, info->lock_owner);
+        rc = bfs_handle_write(request.server, &request.call, bfs_request_handle(info->fh),
+                              (uint64_t)offset, (struct bfs_slice){ data, size_bytes }, info->flags,
+                              info->lock_owner);
     if (rc < 0)
         bfs_request_end(&request, rc);
     else

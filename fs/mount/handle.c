@@ -86,8 +86,8 @@ static int sync_if_asked(struct bfs_call *call, const struct bfs_handle *handle,
     return rc < 0 ? rc : synced;
 }
 
-static int write_to_sink(struct bfs_call *call, struct bfs_handle *handle, struct bfs_slice bytes,
-                         int flags, uint64_t owner)
+static int write_to_sink(struct bfs_call *call, struct bfs_handle *handle, uint64_t offset,
+                         struct bfs_slice bytes, int flags, uint64_t owner)
 {
     if (handle->inode->node.kind->only_appends && (flags & O_APPEND) == 0)
         return bfs_err_set(&call->err, -EPERM,
@@ -100,19 +100,22 @@ static int write_to_sink(struct bfs_call *call, struct bfs_handle *handle, struc
     handle->writer_killed = false;
     handle->closed = false;
     handle->closer_killed = false;
-    int rc = handle->file.sink->write(call, handle->file.sink_state, bytes);
+    const struct bfs_file *file = &handle->file;
+    int rc = file->sink->write_at != NULL
+                 ? file->sink->write_at(call, file->sink_state, offset, bytes)
+                 : file->sink->write(call, file->sink_state, bytes);
     return sync_if_asked(call, handle, rc);
 }
 
 int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
-                     struct bfs_slice bytes, int flags, uint64_t owner)
+                     uint64_t offset, struct bfs_slice bytes, int flags, uint64_t owner)
 {
     if (handle->file.sink == NULL)
         return -EBADF;
     bfs_server_settle(server, &handle->inode->node);
     pthread_mutex_lock(&handle->lock);
     if (handle->failure == 0)
-        handle->failure = write_to_sink(call, handle, bytes, flags, owner);
+        handle->failure = write_to_sink(call, handle, offset, bytes, flags, owner);
     int rc = handle->failure;
     pthread_mutex_unlock(&handle->lock);
     return rc;
@@ -161,7 +164,9 @@ void bfs_handle_announce_close(struct bfs_server *server, struct bfs_handle *han
 
 static void finish_tail(struct bfs_server *server, struct bfs_handle *handle)
 {
-    struct bfs_call call = { .store = server->store, .pid = handle->writer_pid };
+    struct bfs_call call = { .store = server->store,
+                             .scratch = &server->scratch,
+                             .pid = handle->writer_pid };
     bool killed = handle->writer_killed || handle->closer_killed;
     int rc = handle->file.sink->finish(&call, handle->file.sink_state, killed);
     if (sync_if_asked(&call, handle, rc) < 0)

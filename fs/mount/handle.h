@@ -34,7 +34,7 @@ int bfs_handle_read(struct bfs_server *server, struct bfs_call *call, struct bfs
                     uint64_t offset, size_t size_bytes, struct bfs_buffer *out);
 /* flags are the file's at this moment. Takes all of bytes or fails. */
 int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
-                     struct bfs_slice bytes, int flags, uint64_t owner);
+                     uint64_t offset, struct bfs_slice bytes, int flags, uint64_t owner);
 /* A descriptor is being closed, perhaps not the last. */
 void bfs_handle_flush(struct bfs_handle *handle, pid_t pid, uint64_t owner);
 

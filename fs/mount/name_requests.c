@@ -159,11 +159,10 @@ static void on_rename(fuse_req_t fuse, fuse_ino_t folder, const char *name, fuse
     struct bfs_request request;
     bfs_request_begin(&request, fuse, folder);
     const struct bfs_node_kind *kind = request.node->kind;
+    bfs_server_settle(request.server, request.node);
     int rc;
     if (kind->rename == NULL || new_folder != folder || (flags & ~RENAME_NOREPLACE) != 0)
-        rc = bfs_err_set(&request.call.err, -EPERM,
-                         "cannot move '%s'; mv only gives a table another name in the top folder",
-                         name);
+        rc = bfs_node_refuse_move(&request.call, name);
     else
         rc = kind->rename(&request.call, request.node, name, new_name);
     bfs_request_end(&request, rc);

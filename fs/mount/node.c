@@ -17,10 +17,18 @@ int bfs_node_inherit(struct bfs_node *child, const struct bfs_node *folder, stru
     return child->path == NULL ? bfs_err_memory(err) : 0;
 }
 
+int bfs_node_inherit_named(struct bfs_node *child, const struct bfs_node *folder, const char *name,
+                           struct bfs_err *err)
+{
+    child->name = strdup(name);
+    return child->name == NULL ? bfs_err_memory(err) : bfs_node_inherit(child, folder, err);
+}
+
 void bfs_node_free(struct bfs_node *node)
 {
     bfs_table_release(node->table);
     free(node->path);
+    free(node->name);
     *node = (struct bfs_node){ 0 };
 }
 
@@ -35,6 +43,7 @@ struct bfs_node_identity bfs_node_identify(const struct bfs_node *node)
         hash_text(node->label),
         node->table == NULL ? 0 : bfs_table_id(node->table),
         hash_text(bfs_node_path(node)),
+        node->name == NULL ? 0 : hash_text(node->name),
         node->file.partition_id,
         node->file.bucket,
         node->file.shard,
@@ -48,6 +57,13 @@ uint64_t bfs_node_number(struct bfs_node_identity identity)
 {
     uint64_t number = identity.words[0] >> 1;
     return number == 0 ? 1 : number;
+}
+
+int bfs_node_refuse_move(struct bfs_call *call, const char *name)
+{
+    return bfs_err_set(&call->err, -EPERM,
+                       "cannot move '%s'; mv only renames a table, or commits a file within _load/",
+                       name);
 }
 
 void bfs_call_report(struct bfs_call *call, const struct bfs_node *node)

@@ -13,6 +13,7 @@
 /* One request. */
 struct bfs_call {
     struct bfs_store *store;
+    struct bfs_scratch *scratch;
     pid_t pid;
     struct bfs_err err;
 };
@@ -26,6 +27,7 @@ struct bfs_node {
     const char *label;       /* static: tells apart the nodes of one folder */
     struct bfs_table *table; /* retained; NULL outside a table */
     char *path;              /* owned: its folder in the table, or NULL for the top */
+    char *name;              /* owned: the name that a user gave the file, or NULL */
     struct bfs_file_id file;
     uint64_t generation;
 };
@@ -45,6 +47,8 @@ struct bfs_source {
 /* The writing side. One thread at a time; after a write fails, only close is called. */
 struct bfs_sink {
     int (*write)(struct bfs_call *call, void *state, struct bfs_slice bytes);
+    /* Instead of write, where the place in the file matters. */
+    int (*write_at)(struct bfs_call *call, void *state, uint64_t offset, struct bfs_slice bytes);
     /* Optional, as a pair: whether the last close has work to do, and that work. */
     bool (*has_tail)(const void *state);
     int (*finish)(struct bfs_call *call, void *state, bool killed);
@@ -82,7 +86,15 @@ struct bfs_node_kind {
      * whatever was set, even after a failure. The node outlives the file. */
     int (*open)(struct bfs_call *call, const struct bfs_node *node, int flags,
                 struct bfs_file *file);
+    /* For a file that is edited: takes the whole of a new text. Emptying it changes nothing. */
+    int (*save)(struct bfs_call *call, const struct bfs_node *node, struct bfs_slice text);
+    int (*resize)(struct bfs_call *call, const struct bfs_node *node, uint64_t size_bytes);
+    /* For a file whose time is its source's, and not the one that stat gave. */
+    int (*get_time)(struct bfs_call *call, const struct bfs_node *node, int64_t *modified_ns);
+    int (*set_time)(struct bfs_call *call, const struct bfs_node *node, int64_t modified_ns);
 
+    /* rsync and sed copy a mode, owner and times to it, and must not fail over those not kept. */
+    bool takes_attributes;
     bool is_inlet;     /* takes writes and keeps nothing, so its size is always 0 */
     bool spans_tables; /* what is written to it may touch any table */
     bool is_bulky;     /* best read in large blocks */
@@ -110,11 +122,16 @@ static inline const char *bfs_node_path(const struct bfs_node *node)
 
 /* Puts child in the folder's table, path and partition. */
 int bfs_node_inherit(struct bfs_node *child, const struct bfs_node *folder, struct bfs_err *err);
+/* The same, and gives it a copy of name. */
+int bfs_node_inherit_named(struct bfs_node *child, const struct bfs_node *folder, const char *name,
+                           struct bfs_err *err);
 /* Leaves a zeroed node. */
 void bfs_node_free(struct bfs_node *node);
 struct bfs_node_identity bfs_node_identify(const struct bfs_node *node);
 /* st_ino. Positive as a signed number, and never 0. */
 uint64_t bfs_node_number(struct bfs_node_identity identity);
 
+/* -EPERM, with the sentence for a rename that means nothing here. */
+int bfs_node_refuse_move(struct bfs_call *call, const char *name);
 /* Sends the call's sentence, if it has one, to the _errors of the store and of node's table. */
 void bfs_call_report(struct bfs_call *call, const struct bfs_node *node);

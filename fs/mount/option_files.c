@@ -3,6 +3,7 @@
 
 #include "fs/mount/entries.h"
 #include "fs/mount/printed.h"
+#include "fs/mount/scratch.h"
 #include "fs/table/catalog.h"
 
 static int print_option(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
@@ -17,21 +18,25 @@ static int print_option(struct bfs_call *call, const struct bfs_node *node, stru
     return 0;
 }
 
-static int write_option(struct bfs_call *call, void *state, struct bfs_slice bytes)
+static int save_option(struct bfs_call *call, const struct bfs_node *node, struct bfs_slice bytes)
 {
-    const struct bfs_node *node = state;
-    if (memchr(bytes.data, '\0', bytes.size) != NULL)
+    if (bytes.size > 0 && memchr(bytes.data, '\0', bytes.size) != NULL)
         return bfs_err_set(&call->err, -EINVAL, "%s: '%s' holds a NUL byte; write plain text",
                            node->label, bfs_show(bytes).text);
 
     struct bfs_slice trimmed = bfs_slice_trim(bytes);
-    char *value = strndup(trimmed.data, trimmed.size);
+    char *value = strndup(trimmed.size == 0 ? "" : trimmed.data, trimmed.size);
     if (value == NULL)
         return bfs_err_memory(&call->err);
     struct bfs_setting setting = { node->label, value };
     int rc = bfs_table_set_options(node->table, &setting, 1, &call->err);
     free(value);
     return rc;
+}
+
+static int write_option(struct bfs_call *call, void *state, struct bfs_slice bytes)
+{
+    return save_option(call, state, bytes);
 }
 
 static const struct bfs_sink option_sink = { .write = write_option };
@@ -49,6 +54,7 @@ static int open_option(struct bfs_call *call, const struct bfs_node *node, int f
 static const struct bfs_node_kind option_kind = {
     .stat = bfs_printed_stat,
     .open = open_option,
+    .save = save_option,
 };
 
 static const struct bfs_entry option_entry = { .print = print_option };
@@ -58,7 +64,7 @@ static int lookup_option(struct bfs_call *call, const struct bfs_node *folder, c
 {
     const struct bfs_option *option;
     if (bfs_option_find(name, &option, &call->err) < 0)
-        return -ENOENT;
+        return bfs_scratch_lookup(call, folder, name, child);
     child->kind = &option_kind;
     child->entry = &option_entry;
     child->mode = S_IFREG | 0644;
@@ -81,15 +87,16 @@ static int list_options(struct bfs_call *call, const struct bfs_node *folder,
 static int create_option(struct bfs_call *call, const struct bfs_node *folder, const char *name,
                          int flags)
 {
-    (void)folder;
-    (void)flags;
+    if (bfs_scratch_is_wanted(call, folder, name, flags))
+        return bfs_scratch_create(call, folder, name);
     const struct bfs_option *option;
     return bfs_option_find(name, &option, &call->err);
 }
 
 static int unlink_option(struct bfs_call *call, const struct bfs_node *folder, const char *name)
 {
-    (void)folder;
+    if (bfs_scratch_remove(call, folder, name))
+        return 0;
     return bfs_err_set(&call->err, -EPERM,
                        "cannot remove the option %s; write an empty line to reset it", name);
 }
@@ -99,4 +106,5 @@ const struct bfs_node_kind bfs_options_kind = {
     .list = list_options,
     .create = create_option,
     .unlink = unlink_option,
+    .rename = bfs_scratch_rename,
 };

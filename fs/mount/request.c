@@ -20,6 +20,7 @@ void bfs_request_begin(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t 
     request->inode = bfs_request_inode(request->server, id);
     request->node = &request->inode->node;
     request->call.store = request->server->store;
+    request->call.scratch = &request->server->scratch;
     request->call.pid = fuse_req_ctx(fuse)->pid;
     request->call.err.text[0] = '\0';
 }

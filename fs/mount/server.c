@@ -26,6 +26,7 @@ int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const ch
         return bfs_err_system(err, -errno, "cannot open the store %s", store_path);
     bfs_inodes_init(&server->inodes);
     bfs_barrier_init(&server->barrier);
+    bfs_scratch_init(&server->scratch);
 
     struct bfs_node root = bfs_tree_root();
     uint64_t number = bfs_node_number(bfs_node_identify(&root));
@@ -46,6 +47,7 @@ void bfs_server_destroy(struct bfs_server *server, bool unmounted)
     }
     bfs_inodes_destroy(&server->inodes);
     bfs_barrier_destroy(&server->barrier);
+    bfs_scratch_destroy(&server->scratch);
     close(server->store_folder);
 }
 
@@ -71,7 +73,9 @@ static void describe(const struct bfs_server *server, const struct bfs_inode *in
     *out = (struct stat){
         .st_ino = bfs_node_number(inode->identity),
         .st_mode = inode->node.mode,
-        .st_nlink = 1, /* on a folder, tells find that subfolders are not counted */
+        /* 1 on a folder tells find that subfolders are not counted. 2 on a file makes vim write
+         * in place, where it would move the file away. */
+        .st_nlink = inode->node.kind->save != NULL ? 2 : 1,
         .st_uid = server->owner,
         .st_gid = server->group,
         .st_size = (off_t)status.size_bytes,
@@ -81,6 +85,19 @@ static void describe(const struct bfs_server *server, const struct bfs_inode *in
         .st_mtim = changed,
         .st_ctim = changed,
     };
+}
+
+static int show_source_time(struct bfs_call *call, const struct bfs_node *node, struct stat *out)
+{
+    const int64_t second_ns = BFS_SECOND_US * 1000;
+    int64_t modified_ns;
+    int rc = node->kind->get_time(call, node, &modified_ns);
+    if (rc < 0)
+        return rc;
+    int64_t part_ns = modified_ns % second_ns;
+    out->st_mtim.tv_sec = modified_ns / second_ns - (part_ns < 0);
+    out->st_mtim.tv_nsec = part_ns < 0 ? part_ns + second_ns : part_ns;
+    return 0;
 }
 
 int bfs_server_stat(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
@@ -103,5 +120,7 @@ int bfs_server_stat(struct bfs_server *server, struct bfs_call *call, struct bfs
         rc = kind->stat(call, &inode->node, &status);
     if (rc == 0)
         describe(server, inode, status, kind->is_bulky && !writing, out);
+    if (rc == 0 && kind->get_time != NULL)
+        rc = show_source_time(call, &inode->node, out);
     return rc;
 }

@@ -4,6 +4,7 @@
 #include "fs/mount/barrier.h"
 #include "fs/mount/handshake.h"
 #include "fs/mount/inodes.h"
+#include "fs/mount/scratch.h"
 
 struct bfs_server {
     struct bfs_handshake handshake; /* first: libfuse gives its hook the server's address */
@@ -15,6 +16,7 @@ struct bfs_server {
     struct bfs_inodes inodes;
     struct bfs_inode *root;
     struct bfs_barrier barrier;
+    struct bfs_scratch scratch;
 };
 
 int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const char *store_path,

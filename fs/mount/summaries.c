@@ -28,7 +28,7 @@ static void print_entries(const char *title, enum bfs_where where, struct bfs_bu
     const struct bfs_entry *entry;
     for (size_t i = 0; (entry = bfs_entry_at(i)) != NULL; i++) {
         if ((entry->where & where) != 0 && entry->help != NULL)
-            bfs_buffer_printf(out, "  %-13s %s\n", entry->name, entry->help);
+            bfs_buffer_printf(out, "  %-14s %s\n", entry->name, entry->help);
     }
 }
 
@@ -63,6 +63,11 @@ int bfs_summary_partitions(struct bfs_call *call, const struct bfs_node *node,
     }
     bfs_partition_list_free(&list);
     return 0;
+}
+
+int bfs_summary_rejects(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
+{
+    return bfs_rejects_print(node->table, out, &call->err);
 }
 
 int bfs_summary_schema(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)

@@ -7,5 +7,6 @@ int bfs_summary_errors(struct bfs_call *call, const struct bfs_node *node, struc
 int bfs_summary_help(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out);
 int bfs_summary_partitions(struct bfs_call *call, const struct bfs_node *node,
                            struct bfs_buffer *out);
+int bfs_summary_rejects(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out);
 int bfs_summary_schema(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out);
 int bfs_summary_status(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out);

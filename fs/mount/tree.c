@@ -8,6 +8,7 @@
 
 #include "fs/mount/entries.h"
 #include "fs/mount/row_files.h"
+#include "fs/mount/scratch.h"
 #include "fs/table/catalog.h"
 
 enum {
@@ -218,8 +219,32 @@ static int lookup_in_folder(struct bfs_call *call, const struct bfs_node *parent
 
     child->table = bfs_table_retain(parent->table);
     if (folder.partition_id != 0)
-        return lookup_bucket(call, folder.partition_id, name, child);
-    return lookup_subfolder(call, parent, name, child);
+        rc = lookup_bucket(call, folder.partition_id, name, child);
+    else
+        rc = lookup_subfolder(call, parent, name, child);
+    if (rc != -ENOENT || where_of(parent) != BFS_IN_TABLE)
+        return rc;
+    bfs_node_free(child);
+    return bfs_scratch_lookup(call, parent, name, child);
+}
+
+/* Scratch files are allowed beside _settings.json. */
+static int create_in_folder(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                            int flags)
+{
+    if (where_of(folder) == BFS_IN_TABLE && bfs_scratch_is_wanted(call, folder, name, flags))
+        return bfs_scratch_create(call, folder, name);
+    return refuse_file(call, folder, name, flags);
+}
+
+static int unlink_in_folder(struct bfs_call *call, const struct bfs_node *folder, const char *name)
+{
+    if (bfs_scratch_remove(call, folder, name))
+        return 0;
+    return bfs_err_set(&call->err, -EPERM,
+                       "cannot remove '%s'; to delete data, write DROP TABLE or DROP PARTITION to "
+                       "_ctl",
+                       name);
 }
 
 static int list_folder(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *names)
@@ -256,7 +281,9 @@ static const struct bfs_node_kind folder_kind = {
     .stat = stat_folder,
     .lookup = lookup_in_folder,
     .list = list_folder,
-    .create = refuse_file,
+    .create = create_in_folder,
     .mkdir = make_partition,
+    .unlink = unlink_in_folder,
     .rmdir = remove_partition,
+    .rename = bfs_scratch_rename,
 };

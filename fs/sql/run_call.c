@@ -1,6 +1,8 @@
-/* CALL, and the procedures in sys. Each takes a table, after an optional database. */
+/* CALL, and the procedures in sys. Each takes an optional database, a table, and then any
+ * arguments of its own. */
 #include "fs/sql/run.h"
 #include "fs/table/folders.h"
+#include "fs/table/loads.h"
 #include "fs/table/upkeep.h"
 #include "layout/base/suggest.h"
 
@@ -52,18 +54,82 @@ static int compact(struct bfs_run *run, struct bfs_err *err)
     return bfs_table_compact(run->table, err);
 }
 
+/* The caller frees *out. */
+static int copy_name(struct bfs_run *run, const struct bfs_sql_expression *argument, char **out,
+                     struct bfs_err *err)
+{
+    struct bfs_slice text = argument->text;
+    run->place = argument->place;
+    if (text.size == 0 || memchr(text.data, '\0', text.size) != NULL)
+        return bfs_err_set(err, -EINVAL,
+                           "'%s' cannot be a name; give one that is not empty and has no NUL",
+                           bfs_show(text).text);
+    *out = strndup(text.data, text.size);
+    return *out == NULL ? bfs_err_memory(err) : 0;
+}
+
+static int answer_with_outcome(struct bfs_run *run, const struct bfs_load_outcome *outcome,
+                               struct bfs_err *err)
+{
+    static const struct bfs_result_column columns[] = {
+        { "status", BFS_STRING },
+        { "rows", BFS_BIGINT },
+        { "rejects", BFS_BIGINT },
+        { "replaced_rows", BFS_BIGINT },
+    };
+    struct bfs_value values[] = {
+        bfs_result_text(outcome->repeated ? "repeated" : "loaded"),
+        { .integer = (int64_t)outcome->rows },
+        { .integer = (int64_t)outcome->rejects },
+        { .integer = (int64_t)outcome->replaced_rows },
+    };
+    struct bfs_batch *rows;
+    int rc = bfs_result_listing(columns, BFS_COUNT(columns), &run->result, &rows, err);
+    if (rc == 0)
+        rc = bfs_batch_append_row(rows, values, err);
+    if (rc < 0)
+        bfs_err_wrap(err, "the load was committed, but then");
+    return rc;
+}
+
+static int commit_load(struct bfs_run *run, struct bfs_err *err)
+{
+    const struct bfs_sql_call *call = &run->statement->call;
+    const struct bfs_sql_expression *mode = &call->arguments.items[call->arguments.count - 1];
+    bool replace = bfs_slice_is_word(mode->text, "replace");
+    run->place = mode->place;
+    if (!replace && !bfs_slice_is_word(mode->text, "once"))
+        return bfs_err_set(err, -EINVAL, "'%s' is not a way to load; give 'once' or 'replace'",
+                           bfs_show(mode->text).text);
+    char *upload = NULL;
+    char *name = NULL;
+    struct bfs_load_outcome outcome;
+    int rc = copy_name(run, mode - 2, &upload, err);
+    if (rc == 0)
+        rc = copy_name(run, mode - 1, &name, err);
+    if (rc == 0)
+        rc = bfs_upload_commit(run->table, upload, name, replace, &outcome, err);
+    free(upload);
+    free(name);
+    return rc != 0 ? rc : answer_with_outcome(run, &outcome, err);
+}
+
 static const struct procedure {
     const char *name;
     int (*run)(struct bfs_run *run, struct bfs_err *err);
-    const char *refusal; /* instead of run */
+    size_t own_count;      /* of the arguments after the table */
+    const char *own_names; /* as they are shown, each after a comma */
+    const char *refusal;   /* instead of run */
 } procedures[] = {
-    { "list_partition_infos", list_partition_infos, NULL },
-    { "flush", flush, NULL },
-    { "compact", compact, NULL },
-    { "tier", NULL, "there is no lake, so copy the table's _rows" },
-    { "create_tag", NULL, "a table keeps only its present rows, so copy its _rows" },
-    { "rollback_to", NULL, "a table keeps only its present rows" },
-    { "purge", NULL, "drop the partition or the table that holds the rows" },
+    { "list_partition_infos", .run = list_partition_infos },
+    { "flush", .run = flush },
+    { "compact", .run = compact },
+    { "commit_load", .run = commit_load, .own_count = 3,
+      .own_names = ", '.upload', 'name', 'once' or 'replace'" },
+    { "tier", .refusal = "there is no lake, so copy the table's _rows" },
+    { "create_tag", .refusal = "a table keeps only its present rows, so copy its _rows" },
+    { "rollback_to", .refusal = "a table keeps only its present rows" },
+    { "purge", .refusal = "drop the partition or the table that holds the rows" },
 };
 
 static int find_procedure(const char *name, const struct procedure **out, struct bfs_err *err)
@@ -115,12 +181,12 @@ int bfs_run_call(struct bfs_run *run, struct bfs_err *err)
         return rc;
 
     size_t count = call->arguments.count;
-    bool sound = count == 1 || count == 2;
+    bool sound = count == procedure->own_count + 1 || count == procedure->own_count + 2;
     for (size_t i = 0; i < count; i++)
         sound &= call->arguments.items[i].kind == BFS_SQL_STRING;
     if (!sound)
-        return bfs_err_set(err, -EINVAL, "sys.%s takes ('table') or ('database', 'table')",
-                           procedure->name);
-    rc = find_table(run, &call->arguments.items[count - 1], err);
+        return bfs_err_set(err, -EINVAL, "sys.%s takes (['database',] 'table'%s)", procedure->name,
+                           procedure->own_count > 0 ? procedure->own_names : "");
+    rc = find_table(run, &call->arguments.items[count - procedure->own_count - 1], err);
     return rc < 0 ? rc : procedure->run(run, err);
 }

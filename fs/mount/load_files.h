@@ -1,0 +1,7 @@
+/* _load: a name that begins with a dot is an upload, and any other is a load that was committed.
+ * Renaming the first kind to the second is the commit. */
+#pragma once
+
+#include "fs/mount/node.h"
+
+extern const struct bfs_node_kind bfs_loads_kind;

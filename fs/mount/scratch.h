@@ -1,0 +1,41 @@
+/* The temporary files that sed -i and editors make beside a file that they save.
+ *
+ * They live in memory, are not listed, and have no effect until one is renamed over a file whose
+ * kind can `save`. The oldest makes way when there are too many, so those that a crashed editor
+ * left behind need no clearing up. */
+#pragma once
+
+#include <pthread.h>
+
+#include "fs/mount/node.h"
+#include "layout/base/array.h"
+
+struct bfs_scratch_file {
+    uint64_t id;
+    uint64_t folder_number;
+    char *name;
+    struct bfs_buffer text;
+};
+
+struct bfs_scratch {
+    pthread_mutex_t lock;                     /* protects the rest */
+    BFS_ARRAY(struct bfs_scratch_file) files; /* oldest first */
+    uint64_t last_id;
+};
+
+void bfs_scratch_init(struct bfs_scratch *scratch);
+void bfs_scratch_destroy(struct bfs_scratch *scratch);
+
+/* Whether this is a program making a temporary file. A misspelt name, or a file that cp or mv
+ * brings, is not: it must be refused, or it would seem to have been stored. */
+bool bfs_scratch_is_wanted(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                           int flags);
+int bfs_scratch_create(struct bfs_call *call, const struct bfs_node *folder, const char *name);
+/* -ENOENT, with no sentence, if there is none. */
+int bfs_scratch_lookup(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                       struct bfs_node *child);
+/* Returns whether there was one. */
+bool bfs_scratch_remove(struct bfs_call *call, const struct bfs_node *folder, const char *name);
+/* Saves its text to the file new_name and removes it. Any other rename is -EPERM. */
+int bfs_scratch_rename(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                       const char *new_name);
