@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable
 
-from . import ingest, scale
+from . import growth, ingest, scale
 from .measure import Sample
 from .workspace import Workspace
 
@@ -28,4 +28,5 @@ CASES = {
     ),
     "buckets": Case("CSV into 8 partitions of 4,096 buckets", scale.many_buckets),
     "partitions": Case("CSV into 20,000 partitions, interleaved", scale.many_partitions),
+    "growth": Case("CSV at ROWS and ten times that, appended and loaded", growth.run),
 }

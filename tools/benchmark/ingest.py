@@ -3,7 +3,7 @@ import subprocess
 from pathlib import Path
 
 from .measure import Sample, bytes_on_disk, check_count, run_timed
-from .mount import count_lines, mounted
+from .mount import Mount, count_lines, mounted
 from .workspace import EVENT_COLUMNS, EVENT_DAYS, Workspace
 
 BUCKETS = 16
@@ -21,12 +21,16 @@ DUCKDB_READERS = {
 }
 
 
+def create_events(mount: Mount) -> None:
+    mount.sql(
+        f"CREATE TABLE events ({EVENT_COLUMNS}) PARTITIONED BY (dt) "
+        f"WITH ('bucket.num' = '{BUCKETS}', 'bucket.key' = 'user_id')"
+    )
+
+
 def _with_bucketfs(workspace: Workspace, source: Path) -> list[Sample]:
     with mounted(workspace) as mount:
-        mount.sql(
-            f"CREATE TABLE events ({EVENT_COLUMNS}) PARTITIONED BY (dt) "
-            f"WITH ('bucket.num' = '{BUCKETS}', 'bucket.key' = 'user_id')"
-        )
+        create_events(mount)
         mount.append("events", source)
         durable = mount.sample("bucketfs: cat, sync")
         mount.flush("events")

@@ -46,6 +46,10 @@ class Mount:
     def append(self, table: str, source: Path) -> None:
         self.step(["sh", "-c", 'cat "$1" >> "$2" && sync "$2"', "sh", source, f"{table}/_append"])
 
+    def load(self, table: str, source: Path) -> None:
+        script = 'cp "$1" "$2/.upload" && mv "$2/.upload" "$2/source"'
+        self.step(["sh", "-c", script, "sh", source, f"{table}/_load"])
+
     def flush(self, table: str) -> None:
         self.step([self.bucketfs, "sql", ".", f"CALL sys.flush('{table}')", "--format", "table"])
 
