@@ -2,3 +2,4 @@ criterion = dependency('criterion', required: get_option('tests'))
 if criterion.found()
   subdir('unit')
 endif
+subdir('fuzz')

@@ -7,6 +7,7 @@ cd "$source_root" || exit 1
 
 # A stage is a function stage_NAME, with the packages it needs beyond those of the build.
 stages=(format shell types build unit mount tidy)
+stages_on_request=(fuzz)
 declare -A summary_of=(
     [format]="clang-format on every C file"
     [shell]="shellcheck on every script"
@@ -15,6 +16,7 @@ declare -A summary_of=(
     [unit]="meson test, under ASan and UBSan"
     [mount]="pytest on real mounts, under ASan and UBSan; takes PYTEST_ADDOPTS"
     [tidy]="clang-tidy on every C file"
+    [fuzz]="libFuzzer on each of FUZZ_TARGETS (csv json sql) for FUZZ_SECONDS (180)"
 )
 declare -A packages_of=(
     [format]="clang-format"
@@ -24,6 +26,7 @@ declare -A packages_of=(
     [unit]="libcriterion-dev"
     [mount]="libcriterion-dev python3-pytest jq rsync vim-tiny xxhash zstd"
     [tidy]="libcriterion-dev clang-tidy"
+    [fuzz]="clang libclang-rt-14-dev"
 )
 
 source_folders=(fs index layout tests tools)
@@ -143,6 +146,25 @@ stage_tidy() {
         { grep -v '^[0-9]* warnings\? generated' || true; }
 }
 
+# What breaks a target is saved among its inputs, which the unit stage replays. The corpus that
+# grows on the way stays in the build folder, for the next run.
+stage_fuzz() {
+    local folder=$build_root/fuzz status=0 targets target inputs
+    read -ra targets <<<"${FUZZ_TARGETS:-csv json sql}"
+    CC=$(clang_tool clang) configure "$folder" -Dfuzz=true -Dtests=disabled -Db_lundef=false \
+        -Dbuildtype=debugoptimized -Db_sanitize=address,undefined \
+        -Dc_args=-fno-sanitize-recover=all &&
+        compile "$folder" "${targets[@]/#/tests/fuzz/fuzz-}" || return 1
+    for target in "${targets[@]}"; do
+        inputs=tests/fuzz/inputs/$target
+        mkdir -p "$folder/corpus/$target"
+        "$folder/tests/fuzz/fuzz-$target" -max_total_time="${FUZZ_SECONDS:-180}" -max_len=1024 \
+            -timeout=20 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
+            -artifact_prefix="$inputs/" "$folder/corpus/$target" "$inputs" || status=1
+    done
+    return "$status"
+}
+
 # A stage that counts no tests of its own counts as one.
 run_stage() {
     local started=$SECONDS passed_before=$passed failed_before=$failed outcome=ok
@@ -161,6 +183,10 @@ print_usage() {
     local stage
     printf 'Usage: tools/test.sh [STAGE...]\n\nWithout a stage, runs them all:\n'
     for stage in "${stages[@]}"; do
+        printf '  %-8s%s\n' "$stage" "${summary_of[$stage]}"
+    done
+    printf '\nOnly when named:\n'
+    for stage in "${stages_on_request[@]}"; do
         printf '  %-8s%s\n' "$stage" "${summary_of[$stage]}"
     done
 }

@@ -1,0 +1,8 @@
+/* Delimited text. */
+#include "tests/fuzz/rows.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
+{
+    fuzz_rows(BFS_INPUT_CSV, data, size_bytes);
+    return 0;
+}

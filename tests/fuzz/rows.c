@@ -1,0 +1,156 @@
+#include "tests/fuzz/rows.h"
+
+#include <stdio.h>
+
+#include "layout/base/array.h"
+#include "layout/text/print.h"
+
+enum {
+    CHOICE_BYTES = 3,
+    MOST_COLUMNS = 4,
+};
+
+/* The columns are named a, b, c and d. */
+static const struct bfs_type tables[][MOST_COLUMNS] = {
+    { { .kind = BFS_INT }, { .kind = BFS_STRING }, { .kind = BFS_DOUBLE } },
+    { { .kind = BFS_STRING }, { .kind = BFS_STRING } },
+    { { .kind = BFS_STRING } },
+    { { .kind = BFS_DATE },
+      { .kind = BFS_TIMESTAMP, .precision = 3 },
+      { .kind = BFS_TIME, .precision = 6 },
+      { .kind = BFS_TIMESTAMP_LTZ, .precision = 6 } },
+    { { .kind = BFS_DECIMAL, .precision = 38, .scale = 4 },
+      { .kind = BFS_FLOAT },
+      { .kind = BFS_BIGINT },
+      { .kind = BFS_TINYINT } },
+    { { .kind = BFS_JSON },
+      { .kind = BFS_BYTES },
+      { .kind = BFS_BOOLEAN },
+      { .kind = BFS_STRING, .length = 3 } },
+};
+
+static int choose(unsigned *choices, unsigned count)
+{
+    unsigned choice = *choices % count;
+    *choices /= count;
+    return (int)choice;
+}
+
+static struct bfs_schema *make_schema(const struct bfs_type types[MOST_COLUMNS], bool not_null)
+{
+    static const char *const names[MOST_COLUMNS] = { "a", "b", "c", "d" };
+    struct bfs_schema *schema = bfs_schema_create();
+    struct bfs_err err;
+    for (int i = 0; i < MOST_COLUMNS && types[i].kind != 0; i++) {
+        struct bfs_field field = { i + 1, names[i], types[i], not_null && i == 0, NULL };
+        fuzz_require(bfs_schema_add(schema, &field, &err) == 0, "a column can be added");
+    }
+    return schema;
+}
+
+static struct bfs_parser_config choose_config(enum bfs_input_form form, const uint8_t *data)
+{
+    struct bfs_parser_config config = { 0 };
+    unsigned choices = data[0] ^ '0';
+    const struct bfs_type *types = tables[choose(&choices, BFS_COUNT(tables))];
+    config.form = choose(&choices, 2) == 0 ? BFS_INPUT_DETECT : form;
+    config.schema = make_schema(types, choose(&choices, 2) == 1);
+    config.options.unknown_fields = choose(&choices, BFS_UNKNOWN_IGNORE + 1);
+    config.options.null_values = choose(&choices, 2) == 0 ? NULL : "-,nil";
+
+    choices = data[1] ^ '0';
+    config.options.header = choose(&choices, BFS_HEADER_ABSENT + 1);
+    config.options.delimiter = choose(&choices, BFS_DELIMITER_PIPE + 1);
+    config.options.encoding = choose(&choices, BFS_ENCODING_WINDOWS_1252 + 1);
+
+    choices = data[2] ^ '0';
+    config.options.date_order = choose(&choices, BFS_DATE_ORDER_MDY + 1);
+    config.options.decimal_mark = choose(&choices, BFS_DECIMAL_MARK_COMMA + 1);
+    config.options.epoch_unit = choose(&choices, BFS_EPOCH_NS + 1);
+    return config;
+}
+
+/* Every origin is copied, so that a sanitizer sees one that is no longer alive. */
+static void touch_origins(const struct bfs_parser_step *step)
+{
+    struct bfs_buffer copy = { 0 };
+    for (size_t i = 0; i < step->rows; i++)
+        bfs_buffer_put(&copy, step->origins[i].raw.data, step->origins[i].raw.size);
+    if (step->bad != NULL)
+        bfs_buffer_put(&copy, step->bad->origin.raw.data, step->bad->origin.raw.size);
+    bfs_buffer_free(&copy);
+}
+
+static int print_steps(struct bfs_parser *parser, struct bfs_batch *batch, struct bfs_buffer *log)
+{
+    struct bfs_parser_step step;
+    struct bfs_err err = { "" };
+    int rc;
+    while ((rc = bfs_parser_next(parser, batch, &step, &err)) > 0) {
+        touch_origins(&step);
+        if (step.bad != NULL)
+            fuzz_check_sentence(&step.bad->reason);
+        bfs_print_rows(batch, batch->rows - step.rows, step.rows, BFS_FORMAT_JSONL, log);
+    }
+    if (rc < 0)
+        fuzz_check_sentence(&err);
+    return rc;
+}
+
+/* Logs the good rows alone: a title is a bad row unless its header comes in the same write. */
+static void read_rows(const void *context, struct fuzz_cutter *cutter, struct bfs_buffer *log)
+{
+    const struct bfs_parser_config *config = context;
+    struct bfs_parser *parser;
+    struct bfs_batch batch;
+    struct bfs_err err;
+    if (bfs_parser_create(config, &parser, &err) < 0 ||
+        bfs_batch_init(&batch, config->schema, &err) < 0)
+        abort();
+    int rc = 0;
+    struct bfs_slice piece;
+    while (fuzz_next_piece(cutter, &piece)) {
+        if (rc < 0)
+            continue;
+        bfs_parser_feed(parser, piece);
+        rc = print_steps(parser, &batch, log);
+    }
+    if (rc == 0) {
+        bfs_parser_finish(parser);
+        print_steps(parser, &batch, log);
+    }
+    bfs_batch_free(&batch);
+    bfs_parser_free(parser);
+}
+
+static struct bfs_buffer read_whole(const struct bfs_parser_config *config, struct bfs_slice input)
+{
+    struct bfs_buffer rows = { 0 };
+    read_rows(config, &(struct fuzz_cutter){ .rest = input, .most_bytes = SIZE_MAX }, &rows);
+    return rows;
+}
+
+static void check_round_trip(const struct bfs_parser_config *config, struct bfs_slice input)
+{
+    struct bfs_parser_config plain = { .schema = config->schema, .form = BFS_INPUT_JSONL };
+    struct bfs_buffer printed = read_whole(config, input);
+    struct bfs_buffer again = read_whole(&plain, bfs_buffer_slice(&printed));
+    bool same = bfs_slice_equal(bfs_buffer_slice(&printed), bfs_buffer_slice(&again));
+    if (!same)
+        fprintf(stderr, "printed:\n%s\nread back:\n%s\n", bfs_buffer_terminate(&printed),
+                bfs_buffer_terminate(&again));
+    fuzz_require(same, "printed rows read back equal");
+    bfs_buffer_free(&printed);
+    bfs_buffer_free(&again);
+}
+
+void fuzz_rows(enum bfs_input_form form, const uint8_t *data, size_t size_bytes)
+{
+    if (size_bytes < CHOICE_BYTES)
+        return;
+    struct bfs_parser_config config = choose_config(form, data);
+    struct bfs_slice input = { (const char *)data + CHOICE_BYTES, size_bytes - CHOICE_BYTES };
+    fuzz_compare_cuts(read_rows, &config, input);
+    check_round_trip(&config, input);
+    bfs_schema_release(config.schema);
+}
