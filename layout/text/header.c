@@ -66,6 +66,42 @@ static bool starts_like_number(struct bfs_slice text)
     return text.size > 0 && bfs_is_digit(text.data[sign]);
 }
 
+bool bfs_header_is_numeric(struct bfs_slice text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (!bfs_is_digit(text.data[i]) && strchr("+-.,:/ TZ", text.data[i]) == NULL)
+            return false;
+    }
+    return starts_like_number(text);
+}
+
+struct bfs_shape bfs_header_shape(const struct bfs_split *split)
+{
+    struct bfs_shape shape = { .width = split->cells.count, .spaced = split->cells.count > 1 };
+    for (size_t i = 0; i < shape.width; i++) {
+        const struct bfs_split_cell *cell = &split->cells.items[i];
+        struct bfs_slice name = bfs_header_name(cell);
+        shape.numbers += starts_like_number(name);
+        shape.filled += name.size > 0;
+        shape.reach = name.size > 0 ? i + 1 : shape.reach;
+        if (i == 0) {
+            shape.starts_empty = name.size == 0;
+            shape.starts_with_number = shape.numbers > 0;
+        } else if (cell->quoted || cell->text.size == 0 || cell->text.data[0] != ' ') {
+            shape.spaced = false;
+        }
+    }
+    return shape;
+}
+
+size_t bfs_header_count_names(const struct bfs_schema *schema, const struct bfs_split *split)
+{
+    size_t names = 0;
+    for (size_t i = 0; i < split->cells.count; i++)
+        names += find_column(schema, &split->cells.items[i]) >= 0;
+    return names;
+}
+
 struct evidence {
     size_t names;
     size_t telling_names;
@@ -92,14 +128,20 @@ static struct evidence gather(const struct bfs_schema *schema, const struct bfs_
     return evidence;
 }
 
-enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct bfs_split *split)
+enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct bfs_split *split,
+                                   bool ignore_unknown)
 {
     size_t count = split->cells.count;
     struct evidence evidence = gather(schema, split);
-    if (evidence.names == count)
+    if (evidence.names == count ||
+        (evidence.names > 1 && evidence.names + evidence.empties == count))
         return BFS_LIKE_HEADER;
     if (evidence.names == 0)
         return all_are_misspelt_names(schema, split) ? BFS_LIKE_FAULTY_HEADER : BFS_LIKE_DATA;
+    bool too_wide_for_row = count - evidence.empties > schema->count;
+    if (too_wide_for_row &&
+        (evidence.numbers == 0 || (ignore_unknown && evidence.telling_names > 0)))
+        return BFS_LIKE_FAULTY_HEADER;
     if (evidence.numbers > 0 && 2 * evidence.names <= count)
         return BFS_LIKE_DATA;
     if (2 * evidence.names > count || evidence.misplaced_names > 0)
@@ -132,21 +174,30 @@ bool bfs_header_is_evident(const struct bfs_schema *schema, const struct bfs_spl
 }
 
 int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *split,
-                   uint32_t *columns, struct bfs_err *err)
+                   bool ignore_unknown, uint32_t *columns, struct bfs_err *err)
 {
+    size_t names = 0;
     for (size_t i = 0; i < split->cells.count; i++) {
         struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
         int index = find_column(schema, &split->cells.items[i]);
+        columns[i] = ignore_unknown ? BFS_CELL_IGNORED : BFS_CELL_UNNAMED;
+        if (index < 0 && (ignore_unknown || name.size == 0))
+            continue;
         if (index < 0)
             index = bfs_schema_require(schema, name, err);
-        if (index < 0)
+        if (index < 0) {
+            bfs_err_append(err, " (input.unknown-fields=ignore would leave it out)");
             return index;
+        }
         for (size_t earlier = 0; earlier < i; earlier++) {
             if (columns[earlier] == (uint32_t)index)
                 return bfs_err_set(err, -EINVAL, "it names the column '%s' twice; keep one",
                                    bfs_show(name).text);
         }
         columns[i] = (uint32_t)index;
+        names++;
     }
+    if (names == 0)
+        return bfs_err_set(err, -EINVAL, "it names no column; the table's _schema lists them");
     return 0;
 }

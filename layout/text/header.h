@@ -5,20 +5,46 @@
 #include "layout/row/schema.h"
 #include "layout/text/split.h"
 
+enum {
+    BFS_MOST_TITLE_LINES = 32
+};
+
+/* In place of a column: where a cell goes that the header gives no name, or an unknown one. */
+#define BFS_CELL_UNNAMED UINT32_MAX
+#define BFS_CELL_IGNORED (UINT32_MAX - 1)
+
+/* What can be told of a line without a table. */
+struct bfs_shape {
+    size_t width;
+    size_t reach; /* up to its last filled cell */
+    size_t filled;
+    size_t numbers; /* cells that start like one */
+    bool starts_empty;
+    bool starts_with_number;
+    bool spaced; /* every delimiter has a space after it */
+};
+
+struct bfs_shape bfs_header_shape(const struct bfs_split *split);
+/* Whether text has digits and no letters, as a number, a date or a time has. */
+bool bfs_header_is_numeric(struct bfs_slice text);
+/* How many cells name a column. */
+size_t bfs_header_count_names(const struct bfs_schema *schema, const struct bfs_split *split);
+
 enum bfs_likeness {
     BFS_LIKE_DATA,
     BFS_LIKE_FAULTY_HEADER, /* too much like a header to store, but some cell names no column */
     BFS_LIKE_HEADER,        /* every cell names a column */
 };
 
-enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct bfs_split *split);
+enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct bfs_split *split,
+                                   bool ignore_unknown);
 /* The stricter test for a line among rows: its cells name different columns, but for at most one
  * of three or more, which is no number. */
 bool bfs_header_is_evident(const struct bfs_schema *schema, const struct bfs_split *split);
-/* Gives the column of each cell. columns has room for all of the schema's. -EINVAL if a cell names
- * no column, or one that is named already. */
+/* Gives the column of each cell. -EINVAL if no cell names a column, or two name the same one, or a
+ * name is unknown and not to be ignored. */
 int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *split,
-                   uint32_t *columns, struct bfs_err *err);
+                   bool ignore_unknown, uint32_t *columns, struct bfs_err *err);
 
 /* Rules out nearly every row as a header, at the cost of a few instructions. */
 struct bfs_header_filter {

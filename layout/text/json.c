@@ -1,5 +1,6 @@
 #include "layout/text/json.h"
 
+#include "layout/base/array.h"
 #include "layout/base/limits.h"
 #include "layout/base/utf8.h"
 #include "layout/text/digits.h"
@@ -13,8 +14,7 @@ void bfs_json_describe(const struct bfs_json_reader *reader, const char *expecte
                        struct bfs_err *err)
 {
     if (reader->at == reader->text.size)
-        bfs_err_format(err, "the JSON ends where %s should be; write it whole, on one line",
-                       expected);
+        bfs_err_format(err, "the JSON ends where %s should be; write it whole", expected);
     else
         bfs_err_format(err, "the JSON has '%s' at byte %zu, where %s should be",
                        bfs_show(text_from(reader->text, reader->at)).text, reader->at + 1,
@@ -200,6 +200,25 @@ int bfs_json_take_value(struct bfs_json_reader *reader, struct bfs_slice *value,
     int rc = number ? take_number(reader, err) : take_nested(reader, 0, err);
     if (rc == 0)
         *value = (struct bfs_slice){ reader->text.data + start, reader->at - start };
+    return rc;
+}
+
+int bfs_json_take_lenient_value(struct bfs_json_reader *reader, struct bfs_slice *value,
+                                struct bfs_err *err)
+{
+    static const char *const words[] = { "NaN", "Infinity", "-Infinity" };
+    bfs_json_peek(reader);
+    size_t start = reader->at;
+    int rc = bfs_json_take_value(reader, value, err);
+    for (size_t i = 0; rc < 0 && reader->at == start && i < BFS_COUNT(words); i++) {
+        size_t size = strlen(words[i]);
+        if (reader->text.size - start >= size &&
+            memcmp(reader->text.data + start, words[i], size) == 0) {
+            *value = (struct bfs_slice){ reader->text.data + start, size };
+            reader->at += size;
+            rc = 0;
+        }
+    }
     return rc;
 }
 

@@ -48,6 +48,9 @@ int bfs_json_take_string(struct bfs_json_reader *reader, struct bfs_slice *conte
 /* Checks and takes any value, nested at most BFS_MAX_NESTING deep. */
 int bfs_json_take_value(struct bfs_json_reader *reader, struct bfs_slice *value,
                         struct bfs_err *err);
+/* The same, but also takes NaN and Infinity, which Python writes bare though JSON lacks them. */
+int bfs_json_take_lenient_value(struct bfs_json_reader *reader, struct bfs_slice *value,
+                                struct bfs_err *err);
 /* Succeeds if only white space is left. */
 int bfs_json_expect_end(struct bfs_json_reader *reader, struct bfs_err *err);
 /* Writes the sentence for finding something other than what was expected. */

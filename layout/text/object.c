@@ -2,7 +2,6 @@
  * next is nearly always found by one comparison. */
 #include "layout/text/object.h"
 
-#include "layout/base/array.h"
 #include "layout/text/json.h"
 
 struct bfs_object_key {
@@ -76,7 +75,7 @@ static int take_hard_string(struct bfs_object_reader *reader, struct bfs_json_re
     return 0;
 }
 
-/* Returns the column that the next key names. */
+/* Returns the column that the next key names, or the number of columns if it is to be ignored. */
 static inline int take_key(struct bfs_object_reader *reader, const struct bfs_schema *schema,
                            struct bfs_json_reader *json, size_t previous, struct bfs_err *err)
 {
@@ -95,25 +94,16 @@ static inline int take_key(struct bfs_object_reader *reader, const struct bfs_sc
 
     if (bfs_slice_is_word(key, schema->fields[expected].name))
         return (int)expected;
-    int index = bfs_schema_require(schema, key, err);
-    if (index >= 0)
+    int index = bfs_schema_find(schema, key);
+    if (index >= 0) {
         reader->keys[previous].follower = (size_t)index;
-    return index;
-}
-
-/* Python writes NaN and Infinity bare, though JSON has no such words. */
-static bool take_unlawful_real(struct bfs_json_reader *json, struct bfs_slice *value)
-{
-    static const char *const words[] = { "NaN", "Infinity", "-Infinity" };
-    for (size_t i = 0; i < BFS_COUNT(words); i++) {
-        *value = bfs_slice_of(words[i]);
-        if (json->text.size - json->at >= value->size &&
-            memcmp(json->text.data + json->at, value->data, value->size) == 0) {
-            json->at += value->size;
-            return true;
-        }
+        return index;
     }
-    return false;
+    if (reader->target->options.unknown_fields == BFS_UNKNOWN_IGNORE)
+        return (int)schema->count;
+    index = bfs_schema_require(schema, key, err);
+    bfs_err_append(err, " (input.unknown-fields=ignore would leave it out)");
+    return index;
 }
 
 static int set_compact(struct bfs_batch *batch, size_t index, struct bfs_slice value,
@@ -127,15 +117,14 @@ static int set_compact(struct bfs_batch *batch, size_t index, struct bfs_slice v
     return bfs_target_check_length(batch, index, err);
 }
 
-static int read_unquoted(struct bfs_json_reader *json, struct bfs_batch *batch, size_t index,
-                         struct bfs_err *err)
+static int read_unquoted(const struct bfs_target *target, struct bfs_json_reader *json,
+                         struct bfs_batch *batch, size_t index, struct bfs_err *err)
 {
     enum bfs_kind kind = batch->schema->fields[index].type.kind;
     struct bfs_slice value;
-    size_t start = json->at;
-    if (bfs_json_take_value(json, &value, err) < 0 &&
-        ((kind != BFS_FLOAT && kind != BFS_DOUBLE) || json->at != start ||
-         !take_unlawful_real(json, &value))) {
+    bool real = kind == BFS_FLOAT || kind == BFS_DOUBLE;
+    if ((real ? bfs_json_take_lenient_value(json, &value, err)
+              : bfs_json_take_value(json, &value, err)) < 0) {
         bfs_target_blame(batch, index, err);
         return -EINVAL;
     }
@@ -144,7 +133,7 @@ static int read_unquoted(struct bfs_json_reader *json, struct bfs_batch *batch, 
     if (kind == BFS_STRING || kind == BFS_JSON)
         return set_compact(batch, index, value, err);
     if (kind != BFS_BYTES)
-        return bfs_target_set_parsed(batch, index, value, false, err);
+        return bfs_target_read_parsed(target, batch, index, value, false, err);
     bfs_err_format(err, "'%s' is not a valid BYTES; write a string of base64",
                    bfs_show(value).text);
     bfs_target_blame(batch, index, err);
@@ -155,13 +144,13 @@ static inline int read_value(struct bfs_object_reader *reader, struct bfs_json_r
                              struct bfs_batch *batch, size_t index, struct bfs_err *err)
 {
     if (bfs_json_peek(json) != '"' || batch->schema->fields[index].type.kind == BFS_JSON)
-        return read_unquoted(json, batch, index, err);
+        return read_unquoted(reader->target, json, batch, index, err);
     struct bfs_slice text;
     if (bfs_json_take_plain_string(json, &text))
-        return bfs_target_set_text(batch, index, text, true, json->text, err);
+        return bfs_target_read_text(reader->target, batch, index, text, true, json->text, err);
     int rc = take_hard_string(reader, json, &text, err);
     if (rc == 0)
-        return bfs_target_set_text(batch, index, text, true, text, err);
+        return bfs_target_read_text(reader->target, batch, index, text, true, text, err);
     bfs_target_blame(batch, index, err);
     return rc;
 }
@@ -178,6 +167,12 @@ static int read_members(struct bfs_object_reader *reader, struct bfs_json_reader
         int index = take_key(reader, batch->schema, json, previous, err);
         if (index < 0)
             return index;
+        if ((size_t)index == batch->schema->count) {
+            struct bfs_slice ignored;
+            if (bfs_json_take_lenient_value(json, &ignored, err) < 0)
+                return -EINVAL;
+            continue;
+        }
         struct bfs_object_key *key = &reader->keys[index];
         if (key->last_object == reader->objects)
             return bfs_err_set(err, -EINVAL, "the key '%s' appears twice; keep one",
@@ -189,7 +184,13 @@ static int read_members(struct bfs_object_reader *reader, struct bfs_json_reader
             return rc;
         count++;
     } while (bfs_json_take(json, ','));
-    return bfs_json_take(json, '}') ? count : bfs_json_unexpected(json, "a comma or }", err);
+    if (!bfs_json_take(json, '}'))
+        return bfs_json_unexpected(json, "a comma or }", err);
+    if (count == 0)
+        return bfs_err_set(err, -EINVAL,
+                           "no key of '%s' names a column; the table's _schema lists them",
+                           bfs_show(json->text).text);
+    return count;
 }
 
 int bfs_object_read(struct bfs_object_reader *reader, const struct bfs_target *target,
@@ -198,11 +199,12 @@ int bfs_object_read(struct bfs_object_reader *reader, const struct bfs_target *t
     const struct bfs_schema *schema = target->schema;
     if (reader->keys == NULL && prepare(reader, schema, err) < 0)
         return -ENOMEM;
+    reader->target = target;
     reader->objects++;
 
     struct bfs_json_reader json = { text, 0 };
     if (!bfs_json_take(&json, '{'))
-        return bfs_json_unexpected(&json, "an object, one to a line,", err);
+        return bfs_json_unexpected(&json, "an object", err);
     int count = read_members(reader, &json, batch, err);
     if (count < 0)
         return count;

@@ -1,5 +1,6 @@
 /* One JSON object, read into one row. Keys name columns, ignoring ASCII case. A key that names no
- * column, or the same one as an earlier key, makes the row bad. */
+ * column makes the row bad, unless such keys are to be ignored and another does name one. So does a
+ * key that names the same column as an earlier one. */
 #pragma once
 
 #include "layout/text/target.h"
@@ -7,6 +8,7 @@
 /* Zeroed is ready. It learns one schema, so free it when that changes. */
 struct bfs_object_reader {
     struct bfs_object_key *keys; /* one for each column, and one for the start of an object */
+    const struct bfs_target *target;
     uint64_t objects;
     struct bfs_buffer unescaped;
 };

@@ -1,21 +1,16 @@
-/* The stages are: framer.c cuts bytes into records, sniff.c says which form they have, and object.c
- * or delimited.c reads each into a row. This file moves records along and gathers them in steps. */
+/* The stages are: stream.c unpacks bytes, decodes them and cuts them into records, and object.c or
+ * delimited.c reads each into a row. This file moves records along and gathers them in steps. */
 #include "layout/text/parser.h"
 
 #include "layout/base/limits.h"
+#include "layout/base/utf8.h"
 #include "layout/text/delimited.h"
 #include "layout/text/object.h"
 #include "layout/text/sniff.h"
+#include "layout/text/stream.h"
 
 enum {
     STEP_BYTES = 4 << 20
-};
-
-enum reading {
-    READING_UNDECIDED,
-    READING_DELIMITED,
-    READING_JSON,
-    READING_LINES,
 };
 
 /* What became of a record, when the stream can go on. */
@@ -30,9 +25,8 @@ struct bfs_parser {
     struct bfs_target target;
     size_t fixed_row_bytes; /* what a row takes in a batch, besides text from the input */
 
-    struct bfs_framer framer;
-    enum reading reading;
-    bool started; /* a record that is not blank has been seen */
+    struct bfs_stream stream; /* whose framing is the form that is being read */
+    bool started;             /* a record that is not blank has been seen */
     struct bfs_delimited delimited;
     struct bfs_object_reader objects;
 
@@ -47,40 +41,36 @@ struct bfs_parser {
     BFS_ARRAY(struct bfs_origin) origins;
     struct bfs_bad_row bad;
     const char *cut_reason; /* why the last record may be incomplete */
-    int failure; /* once set, it is the answer to every call, and bad.reason says why */
+    int failure;            /* once set, it is the answer to every call, and bad.reason says why */
 };
 
-static void update_framing(struct bfs_parser *parser)
+static inline enum bfs_framing framing_of(const struct bfs_parser *parser)
 {
-    static const enum bfs_framing framings[] = {
-        [READING_UNDECIDED] = BFS_FRAMING_EITHER,
-        [READING_DELIMITED] = BFS_FRAMING_QUOTED,
-        [READING_JSON] = BFS_FRAMING_LINES,
-        [READING_LINES] = BFS_FRAMING_VERBATIM,
-    };
-    parser->framer.framing = framings[parser->reading];
-    parser->framer.delimiter = parser->delimited.delimiter;
+    return parser->stream.framer.framing;
+}
+
+/* The stream may still turn out to be JSON until a header or a good row says otherwise. */
+static inline void follow_delimited(struct bfs_parser *parser)
+{
+    struct bfs_framer *framer = &parser->stream.framer;
+    framer->delimiter = parser->delimited.delimiter;
+    framer->spaced = parser->delimited.spaced;
+    if (parser->delimited.width > 0)
+        framer->framing = BFS_FRAMING_QUOTED;
 }
 
 static void start_form(struct bfs_parser *parser, enum bfs_input_form form)
 {
-    static const struct {
-        enum reading reading;
-        char delimiter;
-    } forms[] = {
-        [BFS_INPUT_DETECT] = { READING_UNDECIDED, '\0' },
-        [BFS_INPUT_CSV] = { READING_DELIMITED, ',' },
-        [BFS_INPUT_TSV] = { READING_DELIMITED, '\t' },
-        [BFS_INPUT_JSONL] = { READING_JSON, '\0' },
-        [BFS_INPUT_LINES] = { READING_LINES, '\0' },
+    static const enum bfs_framing framings[] = {
+        [BFS_INPUT_DETECT] = BFS_FRAMING_EITHER,  [BFS_INPUT_CSV] = BFS_FRAMING_QUOTED,
+        [BFS_INPUT_TSV] = BFS_FRAMING_QUOTED,     [BFS_INPUT_JSONL] = BFS_FRAMING_JSON,
+        [BFS_INPUT_LINES] = BFS_FRAMING_VERBATIM,
     };
     bfs_delimited_free(&parser->delimited);
     parser->form = form;
-    parser->reading = forms[form].reading;
-    parser->delimited.delimiter = forms[form].delimiter;
-    parser->delimited.forced = forms[form].delimiter != '\0';
+    parser->stream.framer.framing = framings[form];
+    parser->delimited.prefers_comma = form == BFS_INPUT_CSV;
     parser->started = false;
-    update_framing(parser);
 }
 
 static size_t measure_fixed_row_bytes(const struct bfs_target *target)
@@ -135,13 +125,17 @@ int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_conf
         .schema = bfs_schema_retain(config->schema),
         .presets = config->presets,
         .options = config->options,
-        .delimiter = parser->delimited.delimiter,
     };
     parser->fixed_row_bytes = measure_fixed_row_bytes(&parser->target);
     bfs_object_reader_free(&parser->objects);
     bfs_schema_release(former);
 
+    if (config->form == BFS_INPUT_TSV)
+        parser->target.options.delimiter = BFS_DELIMITER_TAB;
+    bfs_stream_configure(&parser->stream, config->options.encoding,
+                         config->form == BFS_INPUT_LINES);
     rc = bfs_delimited_configure(&parser->delimited, &parser->target, err);
+    follow_delimited(parser);
     if (rc < 0) {
         parser->failure = rc;
         parser->bad.reason = *err;
@@ -170,7 +164,7 @@ void bfs_parser_free(struct bfs_parser *parser)
 {
     if (parser == NULL)
         return;
-    bfs_framer_free(&parser->framer);
+    bfs_stream_free(&parser->stream);
     bfs_delimited_free(&parser->delimited);
     bfs_object_reader_free(&parser->objects);
     bfs_schema_release(parser->target.schema);
@@ -180,12 +174,12 @@ void bfs_parser_free(struct bfs_parser *parser)
 
 void bfs_parser_feed(struct bfs_parser *parser, struct bfs_slice bytes)
 {
-    parser->framer.input = bytes;
+    bfs_stream_feed(&parser->stream, bytes);
 }
 
 void bfs_parser_finish(struct bfs_parser *parser)
 {
-    parser->framer.finished = true;
+    bfs_stream_finish(&parser->stream);
 }
 
 void bfs_parser_cut_short(struct bfs_parser *parser, const char *reason)
@@ -197,15 +191,15 @@ void bfs_parser_cut_short(struct bfs_parser *parser, const char *reason)
 /* Whether a record is mere spacing. A tab may be a delimiter between empty cells. */
 static inline bool is_blank(const struct bfs_parser *parser, struct bfs_slice text)
 {
-    if (parser->reading == READING_LINES)
+    if (framing_of(parser) == BFS_FRAMING_VERBATIM)
         return false;
-    bool tabs_count = parser->reading != READING_JSON &&
+    bool tabs_count = framing_of(parser) != BFS_FRAMING_JSON &&
                       (parser->delimited.delimiter == '\0' || parser->delimited.delimiter == '\t');
     for (size_t i = 0; i < text.size; i++) {
         if (!bfs_is_space(text.data[i]) || (text.data[i] == '\t' && tabs_count))
             return false;
     }
-    if (parser->reading == READING_JSON)
+    if (framing_of(parser) == BFS_FRAMING_JSON)
         return true;
     if (text.size > 0)
         return parser->delimited.width != 1 && parser->target.schema->count != 1;
@@ -214,31 +208,32 @@ static inline bool is_blank(const struct bfs_parser *parser, struct bfs_slice te
 
 bool bfs_parser_has_tail(const struct bfs_parser *parser)
 {
-    if (parser->waiting_lines > 0)
+    if (parser->waiting_lines > 0 || bfs_stream_holds_bytes(&parser->stream) ||
+        bfs_stream_unfinished(&parser->stream) != NULL)
         return true;
-    struct bfs_slice tail = bfs_framer_tail(&parser->framer);
+    struct bfs_slice tail = bfs_framer_tail(&parser->stream.framer);
     return tail.size > 0 && !is_blank(parser, tail);
 }
 
 /* Looks at the first record that is not blank. */
-static int start_stream(struct bfs_parser *parser, struct bfs_slice text, struct bfs_err *err)
+static void start_stream(struct bfs_parser *parser, struct bfs_slice text)
 {
     parser->started = true;
-    if (parser->reading == READING_LINES)
-        return 0;
-    int rc = bfs_sniff_check_encoding(text, err);
-    if (rc < 0)
-        return rc;
-    if (parser->reading == READING_UNDECIDED)
-        parser->reading = bfs_sniff_is_json(text) ? READING_JSON : READING_DELIMITED;
-    update_framing(parser);
-    if (parser->reading == READING_JSON) {
+    if (parser->waiting_lines == 0)
+        return;
+    if (bfs_delimited_is_header(&parser->delimited, text))
         parser->waiting_lines = 0;
-        return bfs_sniff_check_json(text, err);
-    }
-    if (parser->waiting_lines > 0 && bfs_delimited_is_header(&parser->delimited, text))
-        parser->waiting_lines = 0;
-    return 0;
+}
+
+/* The framer knows most JSON by its first bytes, and the rest shows in a whole record. Returns
+ * false if the record was an empty array. */
+static bool sniff_json(struct bfs_parser *parser, struct bfs_slice text)
+{
+    if (!bfs_sniff_is_json(text))
+        return true;
+    parser->stream.framer.framing = BFS_FRAMING_JSON;
+    parser->waiting_lines = 0;
+    return !bfs_sniff_is_empty_array(text);
 }
 
 /* Gives the waiting lines and then the record that was held behind them. */
@@ -263,8 +258,10 @@ static inline int next_record(struct bfs_parser *parser, struct bfs_record *reco
     for (;;) {
         if (parser->releasing && release(parser, record))
             return 1;
-        int rc = bfs_framer_next(&parser->framer, record, err);
-        if (rc == 0 && parser->framer.finished && parser->waiting_lines > 0) {
+        int rc = bfs_framer_next(&parser->stream.framer, record, err);
+        if (framing_of(parser) == BFS_FRAMING_JSON)
+            parser->waiting_lines = 0;
+        if (rc == 0 && parser->stream.framer.finished && parser->waiting_lines > 0) {
             parser->releasing = true;
             continue;
         }
@@ -272,16 +269,16 @@ static inline int next_record(struct bfs_parser *parser, struct bfs_record *reco
             return rc;
         if (!record->oversize && is_blank(parser, record->text))
             continue;
+        if (framing_of(parser) == BFS_FRAMING_EITHER && !sniff_json(parser, record->text))
+            continue;
         if (parser->started)
             return 1;
-        if (record->text.size == 0 && parser->reading != READING_LINES) {
+        if (record->text.size == 0 && framing_of(parser) != BFS_FRAMING_VERBATIM) {
             if (parser->waiting_lines++ == 0)
                 parser->first_waiting_line = record->line;
             continue;
         }
-        rc = start_stream(parser, record->text, err);
-        if (rc < 0)
-            return rc;
+        start_stream(parser, record->text);
         parser->held = *record;
         parser->holding = true;
         parser->releasing = true;
@@ -300,29 +297,50 @@ static int read_line(struct bfs_parser *parser, struct bfs_slice text, struct bf
     return rc;
 }
 
-/* Returns an outcome, or a negative errno when the stream cannot go on. */
-static inline int read_record(struct bfs_parser *parser, const struct bfs_record *record,
+static inline int read_object(struct bfs_parser *parser, struct bfs_slice text,
                               struct bfs_batch *batch, struct bfs_err *err)
+{
+    parser->target.delimiter = '\0';
+    int rc = bfs_object_read(&parser->objects, &parser->target, text, batch, err);
+    if (rc == -EINVAL && bfs_utf8_valid_prefix(text) < text.size)
+        bfs_err_append(err, "; if the input is not UTF-8, set input.encoding");
+    return rc;
+}
+
+/* Returns -EINVAL if the record is not all of a row. */
+static int check_whole(struct bfs_parser *parser, const struct bfs_record *record,
+                       struct bfs_err *err)
 {
     if (record->oversize) {
         bfs_err_format(err,
                        "the row is longer than the limit of %d MiB, and only its start is kept; "
                        "split it, or check its line ends",
                        BFS_MAX_ROW_BYTES >> 20);
-        return OUTCOME_BAD_ROW;
+        if (framing_of(parser) < BFS_FRAMING_QUOTED)
+            return -EINVAL;
+        int rc = bfs_delimited_suspect(&parser->delimited, record, err);
+        follow_delimited(parser);
+        return rc;
     }
-    if (record->unended && parser->cut_reason != NULL) {
-        bfs_err_format(err, "%s", parser->cut_reason);
-        return OUTCOME_BAD_ROW;
-    }
-    int rc;
-    if (parser->reading == READING_LINES) {
+    const char *reason =
+        parser->cut_reason != NULL ? parser->cut_reason : bfs_stream_unfinished(&parser->stream);
+    return reason == NULL ? 0 : bfs_err_set(err, -EINVAL, "%s", reason);
+}
+
+/* Returns an outcome, or a negative errno when the stream cannot go on. */
+static inline int read_record(struct bfs_parser *parser, const struct bfs_record *record,
+                              struct bfs_batch *batch, struct bfs_err *err)
+{
+    int rc = record->oversize || record->unended ? check_whole(parser, record, err) : 0;
+    if (rc < 0)
+        return rc == -EINVAL ? OUTCOME_BAD_ROW : rc;
+    if (framing_of(parser) == BFS_FRAMING_VERBATIM) {
         rc = read_line(parser, record->text, batch, err);
-    } else if (parser->reading == READING_JSON) {
-        rc = bfs_object_read(&parser->objects, &parser->target, record->text, batch, err);
+    } else if (framing_of(parser) == BFS_FRAMING_JSON) {
+        rc = read_object(parser, record->text, batch, err);
     } else {
-        rc = bfs_delimited_read(&parser->delimited, record, batch, err);
-        parser->framer.delimiter = parser->delimited.delimiter;
+        rc = bfs_delimited_read(&parser->delimited, &parser->stream.framer, record, batch, err);
+        follow_delimited(parser);
         if (rc == 0)
             return OUTCOME_NOTHING;
     }
@@ -335,6 +353,12 @@ static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
     for (size_t size = 0; size < STEP_BYTES;) {
         struct bfs_record record;
         int rc = next_record(parser, &record, err);
+        /* A refill would take away the text that this step's origins point at. */
+        if (rc == 0 && parser->origins.count == 0) {
+            rc = bfs_stream_refill(&parser->stream, err);
+            if (rc > 0)
+                continue;
+        }
         if (rc <= 0)
             return rc;
         if (!BFS_RESERVE(&parser->origins, 1))
@@ -361,7 +385,7 @@ static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
 
 static void rest(struct bfs_parser *parser)
 {
-    bfs_framer_rest(&parser->framer);
+    bfs_stream_rest(&parser->stream);
     bfs_split_free(&parser->delimited.split);
     bfs_buffer_free(&parser->objects.unescaped);
     free(parser->origins.items);

@@ -1,5 +1,6 @@
 /* One writer's stream of bytes, turned into rows. The rows do not depend on where the stream is
- * cut. Used by one thread at a time. While idle it holds only the row it has not finished.
+ * cut, except that title lines are known only by a header in the same feed. Used by one thread at a
+ * time. While idle it holds only the row it has not finished, and a decompressor's window.
  *
  *     bfs_parser_feed(parser, bytes);
  *     while ((rc = bfs_parser_next(parser, &batch, &step, err)) > 0)
@@ -12,7 +13,7 @@
 
 enum bfs_input_form {
     BFS_INPUT_DETECT, /* JSON or delimited, by the first row */
-    BFS_INPUT_CSV,
+    BFS_INPUT_CSV,    /* delimited; by commas when in doubt */
     BFS_INPUT_TSV,
     BFS_INPUT_JSONL,
     BFS_INPUT_LINES, /* one STRING column; every line verbatim, with no detection of any kind */
@@ -62,7 +63,7 @@ void bfs_parser_feed(struct bfs_parser *parser, struct bfs_slice bytes);
 void bfs_parser_finish(struct bfs_parser *parser);
 /* The same, but a last row that may be incomplete is a bad row, for this reason (borrowed). */
 void bfs_parser_cut_short(struct bfs_parser *parser, const char *reason);
-/* Whether finishing now would give a row, good or bad. */
+/* Whether finishing now may give a row, good or bad, or show the stream to be truncated. */
 bool bfs_parser_has_tail(const struct bfs_parser *parser);
 
 /* Adds rows to batch, which has the configured schema, up to the first bad row or about 4 MiB of

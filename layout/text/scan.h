@@ -101,6 +101,17 @@ BFS_SCAN_INLINE bfs_block bfs_class_quote_or_newline(bfs_block block, signed cha
     return (block == '"') | (block == '\n');
 }
 
+BFS_SCAN_INLINE bfs_block bfs_class_line_end(bfs_block block, signed char byte)
+{
+    (void)byte;
+    return (block == '\r') | (block == '\n');
+}
+
+BFS_SCAN_INLINE bfs_block bfs_class_quote_or_line_end(bfs_block block, signed char byte)
+{
+    return (block == '"') | bfs_class_line_end(block, byte);
+}
+
 /* What a JSON string cannot simply hold: quotes, backslashes, controls, and unchecked UTF-8. */
 BFS_SCAN_INLINE bfs_block bfs_class_json_special(bfs_block block, signed char byte)
 {

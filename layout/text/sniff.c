@@ -1,30 +1,7 @@
 #include "layout/text/sniff.h"
 
-#include "layout/base/array.h"
+#include "layout/text/framer.h"
 #include "layout/text/json.h"
-
-static const struct signature {
-    const char *start;
-    const char *name;
-    const char *converter;
-} signatures[] = {
-    { "\x1F\x8B", "gzip", "gzip -d" },
-    { "\x28\xB5\x2F\xFD", "zstd", "zstd -d" },
-    { "\xFF\xFE", "UTF-16", "iconv -f UTF-16 -t UTF-8" },
-    { "\xFE\xFF", "UTF-16", "iconv -f UTF-16 -t UTF-8" },
-};
-
-int bfs_sniff_check_encoding(struct bfs_slice text, struct bfs_err *err)
-{
-    for (size_t i = 0; i < BFS_COUNT(signatures); i++) {
-        const struct signature *signature = &signatures[i];
-        size_t size = strlen(signature->start);
-        if (text.size >= size && memcmp(text.data, signature->start, size) == 0)
-            return bfs_err_set(err, -EINVAL, "%s input is not supported; pipe it through %s",
-                               signature->name, signature->converter);
-    }
-    return 0;
-}
 
 bool bfs_sniff_is_json(struct bfs_slice text)
 {
@@ -43,15 +20,27 @@ bool bfs_sniff_is_json(struct bfs_slice text)
            bfs_json_expect_end(&reader, &unused) == 0;
 }
 
-int bfs_sniff_check_json(struct bfs_slice text, struct bfs_err *err)
+bool bfs_sniff_is_empty_array(struct bfs_slice text)
 {
-    text = bfs_slice_trim(text);
-    if (text.size > 0 && text.data[0] == '[')
-        return bfs_err_set(err, -EINVAL,
-                           "a JSON array is not supported as input; pipe it through jq -c '.[]'");
-    if (text.size > 0 && strchr("{[", text.data[text.size - 1]) != NULL && text.data[0] == '{')
-        return bfs_err_set(err, -EINVAL,
-                           "JSON objects that span lines are not supported as input; pipe them "
-                           "through jq -c .");
-    return 0;
+    struct bfs_json_reader reader = { text, 0 };
+    return bfs_json_take(&reader, '[') && bfs_json_take(&reader, ']');
+}
+
+bool bfs_sniff_separator(struct bfs_slice text, char *delimiter)
+{
+    size_t size = strlen("sep=");
+    if (text.size != size + 1 || strncasecmp(text.data, "sep=", size) != 0 ||
+        memchr(BFS_DELIMITERS, text.data[size], strlen(BFS_DELIMITERS)) == NULL)
+        return false;
+    *delimiter = text.data[size];
+    return true;
+}
+
+char bfs_sniff_delimiter_of(const struct bfs_input_options *options)
+{
+    static const char delimiters[] = {
+        [BFS_DELIMITER_AUTO] = '\0', [BFS_DELIMITER_COMMA] = ',', [BFS_DELIMITER_SEMICOLON] = ';',
+        [BFS_DELIMITER_TAB] = '\t',  [BFS_DELIMITER_PIPE] = '|',
+    };
+    return delimiters[options->delimiter];
 }

@@ -1,10 +1,14 @@
-/* What kind of stream a record is the start of. */
+/* What a record at the start of a stream says about the rest. */
 #pragma once
 
-#include "layout/base/error.h"
+#include "layout/base/slice.h"
+#include "layout/text/input.h"
 
 /* Whether a record that is not blank is JSON, rather than delimited text. */
 bool bfs_sniff_is_json(struct bfs_slice text);
-/* -EINVAL if the first record shows a form that is not read, naming it and how to convert it. */
-int bfs_sniff_check_encoding(struct bfs_slice text, struct bfs_err *err);
-int bfs_sniff_check_json(struct bfs_slice text, struct bfs_err *err);
+/* Whether a record is an array with nothing in it. */
+bool bfs_sniff_is_empty_array(struct bfs_slice text);
+/* Whether a record is a spreadsheet's "sep=;" line. Only then is *delimiter set. */
+bool bfs_sniff_separator(struct bfs_slice text, char *delimiter);
+/* What input.delimiter says, or NUL. */
+char bfs_sniff_delimiter_of(const struct bfs_input_options *options);

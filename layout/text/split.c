@@ -2,6 +2,7 @@
 
 #include "layout/base/limits.h"
 #include "layout/base/utf8.h"
+#include "layout/text/framer.h"
 #include "layout/text/scan.h"
 
 /* Makes room for the cells that one block can end, and the last. */
@@ -82,13 +83,13 @@ static int copy_unquoted(struct copier *copier, struct bfs_split *split, struct 
             split->has_stray_quote = true;
         if (byte == '\r' || byte == '\n')
             return bfs_err_set(err, -EINVAL,
-                               "cell %zu has a line break outside quotes; quote it, and end "
-                               "lines with LF or CRLF",
+                               "cell %zu has a line break outside quotes; quote it, or end "
+                               "every line the same way",
                                split->cells.count + 1);
         if (byte == '\0')
             return bfs_err_set(err, -EINVAL,
-                               "cell %zu has a NUL byte outside quotes; if the input is UTF-16, "
-                               "convert it to UTF-8 with iconv",
+                               "cell %zu has a NUL byte outside quotes; quote it, or set "
+                               "input.encoding if the input is UTF-16",
                                split->cells.count + 1);
     }
     copier->at = at;
@@ -102,8 +103,10 @@ static int check_encoding(struct bfs_slice record, struct bfs_err *err)
     if (valid == record.size)
         return 0;
     struct bfs_slice rest = { record.data + valid, record.size - valid };
-    return bfs_err_set(err, -EINVAL, "'%s' at byte %zu is not valid UTF-8; convert it with iconv",
-                       bfs_show(rest).text, valid + 1);
+    return bfs_err_set(
+        err, -EINVAL,
+        "'%s' at byte %zu is not valid UTF-8; set input.encoding, such as to windows-1252",
+        bfs_show(rest).text, valid + 1);
 }
 
 static int split_carefully(struct bfs_split *split, struct bfs_slice record, char delimiter,
@@ -116,6 +119,8 @@ static int split_carefully(struct bfs_split *split, struct bfs_slice record, cha
     split->cells.count = 0;
     struct copier copier = { record.data, record.data + record.size, room, delimiter };
     for (;; copier.at++) {
+        while (split->spaced && copier.at < copier.end && *copier.at == ' ')
+            copier.at++;
         const char *start = copier.out;
         bool quoted = copier.at < copier.end && *copier.at == '"';
         int rc = reserve_cells(split, err);
@@ -137,11 +142,43 @@ int bfs_split_record(struct bfs_split *split, struct bfs_slice record, char deli
     split->cells.count = 0;
     split->within = record;
     split->has_stray_quote = false;
-    int rc = split_plainly(split, record, delimiter, err);
+    int rc = split->spaced ? 0 : split_plainly(split, record, delimiter, err);
     if (rc != 0)
         return BFS_MIN(rc, 0);
     rc = check_encoding(record, err);
     return rc < 0 ? rc : split_carefully(split, record, delimiter, err);
+}
+
+int bfs_split_roughly(struct bfs_split *split, struct bfs_slice record, char delimiter,
+                      struct bfs_err *err)
+{
+    int rc = bfs_split_record(split, record, delimiter, err);
+    if (rc != -EINVAL)
+        return rc;
+    struct bfs_buffer mended = { 0 };
+    char *room = bfs_buffer_reserve(&mended, 2 * record.size + sizeof(uint32_t));
+    if (room == NULL)
+        return bfs_err_memory(err);
+    bool valid = bfs_utf8_valid_prefix(record) == record.size;
+    for (size_t i = 0; i < record.size; i++) {
+        uint8_t byte = (uint8_t)record.data[i];
+        if (byte >= 0x80 && !valid)
+            mended.size += bfs_utf8_encode(byte, room + mended.size);
+        else if (byte != '"' && (byte >= ' ' || byte == '\t'))
+            room[mended.size++] = (char)byte;
+    }
+    rc = split_carefully(split, bfs_buffer_slice(&mended), delimiter, err);
+    bfs_buffer_free(&mended);
+    return rc;
+}
+
+bool bfs_split_is_bare(struct bfs_slice record)
+{
+    for (size_t i = 0; i < record.size; i++) {
+        if (memchr(BFS_DELIMITERS " ", record.data[i], sizeof(BFS_DELIMITERS)) == NULL)
+            return false;
+    }
+    return true;
 }
 
 void bfs_split_free(struct bfs_split *split)

@@ -1,0 +1,35 @@
+/* Which column each cell of a delimited row goes to. All of it works on the cells last split. */
+#pragma once
+
+#include "layout/text/delimited.h"
+
+static inline bool bfs_mapping_ignores_unknown(const struct bfs_delimited *reader)
+{
+    return reader->target->options.unknown_fields == BFS_UNKNOWN_IGNORE;
+}
+
+static inline int bfs_mapping_split(struct bfs_delimited *reader, struct bfs_slice text,
+                                    char delimiter, struct bfs_err *err)
+{
+    reader->split.spaced = reader->spaced;
+    reader->target->delimiter = delimiter;
+    return bfs_split_record(&reader->split, text, delimiter, err);
+}
+
+/* width is the number of columns, or of those without a preset. */
+int bfs_mapping_by_position(struct bfs_delimited *reader, size_t width, struct bfs_err *err);
+/* A fault in the header is remembered, and gives -EINVAL. */
+int bfs_mapping_by_header(struct bfs_delimited *reader, struct bfs_err *err);
+/* Splits the record, and makes it the header. */
+int bfs_mapping_take_header(struct bfs_delimited *reader, const struct bfs_record *record,
+                            char delimiter, struct bfs_err *err);
+/* Remembers err as the reason why no row can be read until the next header. Returns -EINVAL. */
+int bfs_mapping_refuse_rows(struct bfs_delimited *reader, struct bfs_err *err);
+
+/* Whether the cells past `width` are only the mark of trailing delimiters. */
+bool bfs_mapping_is_padded(const struct bfs_delimited *reader, size_t width);
+/* Fills the row from the first `width` cells. Returns 1, or a negative errno. */
+int bfs_mapping_fill(const struct bfs_delimited *reader, size_t width, struct bfs_batch *batch,
+                     struct bfs_err *err);
+int bfs_mapping_refuse_width(const struct bfs_delimited *reader, struct bfs_slice text,
+                             struct bfs_err *err);

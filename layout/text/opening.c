@@ -1,0 +1,244 @@
+#include "layout/text/opening.h"
+
+#include "layout/text/digits.h"
+#include "layout/text/mapping.h"
+#include "layout/text/sniff.h"
+
+struct bfs_candidates bfs_opening_candidates(const struct bfs_delimited *reader,
+                                             struct bfs_slice text)
+{
+    if (reader->forced)
+        return (struct bfs_candidates){ { reader->delimiter }, 1 };
+    struct bfs_candidates candidates = { 0 };
+    for (const char *delimiter = BFS_DELIMITERS; *delimiter != '\0'; delimiter++) {
+        if (*delimiter == ',' || memchr(text.data, *delimiter, text.size) != NULL)
+            candidates.delimiters[candidates.count++] = *delimiter;
+    }
+    return candidates;
+}
+
+int bfs_opening_judge(struct bfs_delimited *reader, struct bfs_slice text, char *delimiter,
+                      struct bfs_err *err)
+{
+    struct bfs_candidates candidates = bfs_opening_candidates(reader, text);
+    enum bfs_likeness best = BFS_LIKE_DATA;
+    size_t widest = 0;
+    *delimiter = candidates.delimiters[0];
+    for (size_t i = 0; i < candidates.count; i++) {
+        int rc = bfs_split_roughly(&reader->split, text, candidates.delimiters[i], err);
+        if (rc == -ENOMEM)
+            return rc;
+        if (rc < 0)
+            continue;
+        enum bfs_likeness likeness = bfs_header_judge(reader->target->schema, &reader->split,
+                                                      bfs_mapping_ignores_unknown(reader));
+        if (likeness > best || (likeness == best && reader->split.cells.count > widest)) {
+            best = likeness;
+            widest = reader->split.cells.count;
+            *delimiter = candidates.delimiters[i];
+        }
+    }
+    return (int)best;
+}
+
+/* How well a record reads as a row under one delimiter, from worst to best. */
+enum fit {
+    FIT_UNSPLIT,
+    FIT_ONE_CELL_OF_MANY,
+    FIT_BAD_QUOTING,
+    FIT_RAGGED,
+    FIT_BAD_VALUE,
+    FIT_ONE_CELL,
+    FIT_STRAY_QUOTES,
+    FIT_WELL,
+};
+
+/* A record as a row by position. */
+struct trial {
+    char delimiter;
+    char rival; /* a delimiter that does as well, or NUL */
+    size_t width;
+    enum fit fit;
+};
+
+/* How many of the cells just split go to columns, or 0 if there are too many or too few. */
+static size_t width_by_position(const struct bfs_delimited *reader)
+{
+    size_t width = reader->split.cells.count;
+    size_t count = reader->target->schema->count;
+    if (width == count || width == reader->free_width)
+        return width;
+    bool padded = reader->free_width == count && bfs_mapping_is_padded(reader, count);
+    return padded ? count : 0;
+}
+
+/* Returns what reading the row returns. */
+static int try_row(struct bfs_delimited *reader, struct bfs_slice text, struct trial *trial,
+                   struct bfs_batch *batch, struct bfs_err *err)
+{
+    trial->fit = FIT_BAD_QUOTING;
+    int rc = bfs_mapping_split(reader, text, trial->delimiter, err);
+    if (rc < 0)
+        return rc;
+    trial->width = width_by_position(reader);
+    if (trial->width == 0) {
+        trial->fit = reader->split.cells.count == 1 ? FIT_ONE_CELL_OF_MANY : FIT_RAGGED;
+        return bfs_mapping_refuse_width(reader, text, err);
+    }
+    rc = bfs_mapping_by_position(reader, trial->width, err);
+    if (rc == 0)
+        rc = bfs_mapping_fill(reader, trial->width, batch, err);
+    if (rc < 0)
+        trial->fit = FIT_BAD_VALUE;
+    else if (trial->width == 1)
+        trial->fit = trial->delimiter == ',' || reader->forced ? FIT_ONE_CELL : FIT_UNSPLIT;
+    else
+        trial->fit = reader->split.has_stray_quote ? FIT_STRAY_QUOTES : FIT_WELL;
+    return rc;
+}
+
+/* Whether the first comma may belong to a number, as in "1,5;Bonn". */
+static bool has_decimal_comma(struct bfs_slice text)
+{
+    const char *comma = memchr(text.data, ',', text.size);
+    return comma != NULL && comma > text.data && comma + 1 < text.data + text.size &&
+           bfs_is_digit(comma[-1]) && bfs_is_digit(comma[1]);
+}
+
+/* Reads a row by position, under the one delimiter that makes it a good row. Settles nothing. */
+static int try_delimiters(struct bfs_delimited *reader, struct bfs_slice text, struct trial *best,
+                          struct bfs_batch *batch, struct bfs_err *err)
+{
+    struct bfs_candidates candidates = bfs_opening_candidates(reader, text);
+    *best = (struct trial){ .delimiter = candidates.delimiters[0] };
+    for (size_t i = 0; candidates.count > 1 && i < candidates.count; i++) {
+        struct trial trial = { .delimiter = candidates.delimiters[i] };
+        if (try_row(reader, text, &trial, batch, err) == -ENOMEM)
+            return -ENOMEM;
+        bool by_comma = best->delimiter == ',';
+        bool doubtful = by_comma && has_decimal_comma(text);
+        if (trial.fit > best->fit)
+            *best = trial;
+        else if (doubtful ? trial.fit == best->fit || trial.fit == FIT_BAD_VALUE
+                          : trial.fit == best->fit && !(by_comma && reader->prefers_comma))
+            best->rival = trial.delimiter;
+    }
+    if (best->fit > FIT_ONE_CELL && best->rival != '\0')
+        return bfs_err_set(err, -EINVAL,
+                           "'%s' could be cut into cells at '%c' or at '%c'; put a header above "
+                           "it, quote the cell, or set input.delimiter",
+                           bfs_show(text).text, best->delimiter, best->rival);
+    return try_row(reader, text, best, batch, err);
+}
+
+enum above {
+    ABOVE_ROW,
+    ABOVE_TITLE,
+    ABOVE_SPARSE_ROW, /* it reads as a row, but is how a spreadsheet pads a title */
+};
+
+/* What a line is, should a header follow it. A title is dropped in silence, so anything that looks
+ * like data, good or bad, is a row. */
+static int classify_above(struct bfs_delimited *reader, struct bfs_slice text,
+                          struct bfs_batch *batch, struct bfs_err *err)
+{
+    if (bfs_split_is_bare(text) || reader->target->options.header == BFS_HEADER_PRESENT)
+        return ABOVE_TITLE;
+    struct trial trial;
+    int read = try_delimiters(reader, text, &trial, batch, err);
+    int rc = read == -ENOMEM ? read : bfs_split_roughly(&reader->split, text, trial.delimiter, err);
+    if (rc < 0)
+        return rc == -EINVAL ? ABOVE_ROW : rc;
+    struct bfs_shape shape = bfs_header_shape(&reader->split);
+    if (read > 0) {
+        bool is_text = reader->target->schema->fields[reader->columns[0]].type.kind == BFS_STRING;
+        bool sparse = shape.reach < shape.width && shape.filled <= 2;
+        return is_text && sparse ? ABOVE_SPARSE_ROW : ABOVE_ROW;
+    }
+    if (shape.filled > 1 && (shape.starts_with_number || trial.fit > FIT_ONE_CELL))
+        return ABOVE_ROW;
+    bool full = shape.filled > 2 && shape.filled >= reader->free_width;
+    return full ? ABOVE_ROW : ABOVE_TITLE;
+}
+
+/* Looks through what this feed has for a header with only titles above it. */
+static int find_titles(struct bfs_delimited *reader, struct bfs_framer *ahead,
+                       struct bfs_record record, struct bfs_batch *batch, struct bfs_err *err)
+{
+    int needed = BFS_LIKE_FAULTY_HEADER;
+    for (int titles = 0; titles <= BFS_MOST_TITLE_LINES; titles++) {
+        char delimiter;
+        int rc = bfs_opening_judge(reader, record.text, &delimiter, err);
+        if (rc >= needed)
+            reader->titles_end = record.line;
+        if (rc != BFS_LIKE_DATA)
+            return BFS_MIN(rc, 0);
+        rc = classify_above(reader, record.text, batch, err);
+        if (rc <= ABOVE_ROW)
+            return rc;
+        if (rc == ABOVE_SPARSE_ROW)
+            needed = BFS_LIKE_HEADER;
+        /* With a header promised, only a whole one shows that the first line is not it. */
+        if (reader->target->options.header == BFS_HEADER_PRESENT)
+            needed = BFS_LIKE_HEADER;
+        rc = bfs_framer_next(ahead, &record, err);
+        if (rc <= 0)
+            return rc;
+    }
+    return 0;
+}
+
+static int open_stream(struct bfs_delimited *reader, const struct bfs_framer *framer,
+                       const struct bfs_record *record, struct bfs_batch *batch,
+                       struct bfs_err *err)
+{
+    reader->opened = true;
+    if (reader->target->options.header == BFS_HEADER_ABSENT || framer->input.size == 0 ||
+        record->text.size == 0)
+        return 0;
+    struct bfs_framer ahead = bfs_framer_look_ahead(framer);
+    int rc = find_titles(reader, &ahead, *record, batch, err);
+    bfs_framer_free(&ahead);
+    return rc;
+}
+
+static int read_first_row(struct bfs_delimited *reader, const struct bfs_record *record,
+                          struct bfs_batch *batch, struct bfs_err *err)
+{
+    struct trial trial;
+    int rc = try_delimiters(reader, record->text, &trial, batch, err);
+    if (rc > 0) {
+        reader->delimiter = trial.delimiter;
+        reader->width = trial.width;
+        reader->row_width = reader->split.cells.count;
+    }
+    if (rc != -EINVAL)
+        return rc;
+    if (trial.fit < FIT_BAD_VALUE && bfs_split_is_bare(record->text))
+        return 0;
+    return bfs_delimited_suspect(reader, record, err);
+}
+
+int bfs_opening_read(struct bfs_delimited *reader, const struct bfs_framer *framer,
+                     const struct bfs_record *record, struct bfs_batch *batch, struct bfs_err *err)
+{
+    if (bfs_sniff_separator(record->text, &reader->delimiter)) {
+        reader->forced = true;
+        return 0;
+    }
+    int rc = reader->opened ? 0 : open_stream(reader, framer, record, batch, err);
+    if (rc < 0 || record->line < reader->titles_end)
+        return rc;
+    enum bfs_header_rule rule = reader->target->options.header;
+    if (rule == BFS_HEADER_ABSENT)
+        return read_first_row(reader, record, batch, err);
+    if (rule == BFS_HEADER_PRESENT && bfs_split_is_bare(record->text))
+        return 0;
+    char delimiter;
+    rc = bfs_opening_judge(reader, record->text, &delimiter, err);
+    if (rc < 0)
+        return rc;
+    if (rc == BFS_LIKE_DATA && rule == BFS_HEADER_AUTO)
+        return read_first_row(reader, record, batch, err);
+    return bfs_mapping_take_header(reader, record, delimiter, err);
+}

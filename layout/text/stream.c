@@ -1,0 +1,87 @@
+#include "layout/text/stream.h"
+
+#include <inttypes.h>
+
+#include "layout/base/limits.h"
+
+/* A few compressed kilobytes can hold a row of terabytes, so the search for its end is bounded. */
+enum {
+    MOST_DISCARDED_BYTES = 16 * BFS_MAX_ROW_BYTES
+};
+
+void bfs_stream_configure(struct bfs_stream *stream, enum bfs_encoding encoding, bool verbatim)
+{
+    if (stream->transcoder.settled)
+        return;
+    stream->transcoder.encoding = encoding;
+    if (verbatim && !stream->unpacker.packed) {
+        stream->unpacker.packing = BFS_PACKING_NONE;
+        stream->transcoder.settled = true;
+    }
+}
+
+void bfs_stream_feed(struct bfs_stream *stream, struct bfs_slice bytes)
+{
+    stream->unpacker.intake.input = bytes;
+}
+
+void bfs_stream_finish(struct bfs_stream *stream)
+{
+    stream->unpacker.intake.finished = true;
+}
+
+int bfs_stream_refill(struct bfs_stream *stream, struct bfs_err *err)
+{
+    struct bfs_framer *framer = &stream->framer;
+    struct bfs_intake *unpacked = &stream->transcoder.intake;
+    if (framer->finished) {
+        const char *reason = bfs_stream_unfinished(stream);
+        return reason == NULL ? 0 : bfs_err_set(err, -EINVAL, "%s", reason);
+    }
+    if (stream->unpacker.packed && framer->discarded_bytes > MOST_DISCARDED_BYTES)
+        return bfs_err_set(err, -EINVAL,
+                           "the compressed row on line %" PRIu64 " is far past the limit of %d "
+                           "MiB, with no end in sight; split it, or check its line ends",
+                           framer->lines_before + 1, BFS_MAX_ROW_BYTES >> 20);
+    for (;;) {
+        int rc = bfs_transcoder_next(&stream->transcoder, &framer->input, err);
+        if (rc != 0)
+            return rc;
+        if (unpacked->finished) {
+            framer->finished = true;
+            return 1;
+        }
+        rc = bfs_unpacker_next(&stream->unpacker, &unpacked->input, err);
+        if (rc < 0 || (rc == 0 && !stream->unpacker.intake.finished))
+            return rc;
+        unpacked->finished = rc == 0;
+    }
+}
+
+const char *bfs_stream_unfinished(const struct bfs_stream *stream)
+{
+    const char *reason = bfs_unpacker_unfinished(&stream->unpacker);
+    if (reason == NULL && stream->framer.in_array)
+        return "the JSON array is not closed, so rows may be missing; end it with ], or copy the "
+               "file again";
+    return reason;
+}
+
+bool bfs_stream_holds_bytes(const struct bfs_stream *stream)
+{
+    return stream->unpacker.intake.held.size > 0 || bfs_transcoder_holds_bytes(&stream->transcoder);
+}
+
+void bfs_stream_rest(struct bfs_stream *stream)
+{
+    bfs_unpacker_rest(&stream->unpacker);
+    bfs_transcoder_rest(&stream->transcoder);
+    bfs_framer_rest(&stream->framer);
+}
+
+void bfs_stream_free(struct bfs_stream *stream)
+{
+    bfs_unpacker_free(&stream->unpacker);
+    bfs_transcoder_rest(&stream->transcoder);
+    bfs_framer_free(&stream->framer);
+}

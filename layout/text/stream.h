@@ -1,0 +1,36 @@
+/* Bytes as a writer gives them, made into records: unpacked, turned into UTF-8, and framed.
+ *
+ *     bfs_stream_feed(stream, bytes);
+ *     while ((rc = bfs_stream_refill(stream, err)) > 0)
+ *         while (bfs_framer_next(&stream->framer, &record, err) > 0)
+ *             ...use the record, which lasts until the next refill...
+ */
+#pragma once
+
+#include "layout/text/framer.h"
+#include "layout/text/transcode.h"
+#include "layout/text/unpack.h"
+
+/* Zeroed is a new stream. It must not move. */
+struct bfs_stream {
+    struct bfs_unpacker unpacker;
+    struct bfs_transcoder transcoder;
+    struct bfs_framer framer;
+};
+
+/* Has no effect on what the stream's first bytes have settled already. A verbatim stream is taken
+ * to be in the encoding given, whatever it starts with. */
+void bfs_stream_configure(struct bfs_stream *stream, enum bfs_encoding encoding, bool verbatim);
+/* Borrows bytes until bfs_stream_refill() returns 0. */
+void bfs_stream_feed(struct bfs_stream *stream, struct bfs_slice bytes);
+void bfs_stream_finish(struct bfs_stream *stream);
+/* Call it when the framer has no more records. Returns 1 if it may now have some, 0 when the bytes
+ * are used up, or a negative errno. A truncated stream fails after its last record. */
+int bfs_stream_refill(struct bfs_stream *stream, struct bfs_err *err);
+/* NULL, or the sentence for a stream that ends here, inside a compressed member or an array. */
+const char *bfs_stream_unfinished(const struct bfs_stream *stream);
+/* Whether bytes are waiting that the framer has not seen. */
+bool bfs_stream_holds_bytes(const struct bfs_stream *stream);
+/* Frees what only past records needed. */
+void bfs_stream_rest(struct bfs_stream *stream);
+void bfs_stream_free(struct bfs_stream *stream);

@@ -1,0 +1,16 @@
+/* Finds the delimiter and the header of delimited text that has no table to be compared with, from
+ * the shape of its first lines. */
+#pragma once
+
+#include "layout/text/framer.h"
+#include "layout/text/input.h"
+
+struct bfs_survey {
+    char delimiter;       /* the caller's, or NUL to have it found */
+    uint64_t header_line; /* the lines above it are titles */
+};
+
+/* Looks at first, the record that framer has just given, and at those that follow in this feed.
+ * -EINVAL if two delimiters fit equally well. */
+int bfs_survey_take(struct bfs_survey *survey, const struct bfs_framer *framer,
+                    const struct bfs_record *first, enum bfs_header_rule rule, struct bfs_err *err);
