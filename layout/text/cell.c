@@ -40,8 +40,8 @@ int bfs_cell_refuse_ambiguous(struct bfs_slice text, enum bfs_verdict verdict, s
             "may have the day or the month first; set input.date-order to dmy or mdy",
         [BFS_VERDICT_NEEDS_DECIMAL_MARK] =
             "leaves open which mark is the decimal one; set input.decimal-mark to point or comma",
-        [BFS_VERDICT_NEEDS_EPOCH_UNIT] = "is a time in no evident unit; set input.epoch-unit to s, "
-                                         "ms, us or ns, or write it as 2026-01-31T10:00:00",
+        [BFS_VERDICT_NEEDS_EPOCH_UNIT] =
+            "is a time in no evident unit; set input.epoch-unit to s, ms, us or ns",
     };
     return bfs_err_set(err, -EINVAL, "'%s' %s", bfs_show(text).text, cures[verdict]);
 }
@@ -173,9 +173,14 @@ parse_scalar(struct bfs_type type, struct bfs_slice text, struct bfs_column *col
     case BFS_TIMESTAMP:
     case BFS_TIMESTAMP_LTZ:
         return bfs_moment_parse_timestamp(text, type.precision, &column->integers[row]);
-    default:
+    case BFS_TINYINT:
+    case BFS_SMALLINT:
+    case BFS_INT:
+    case BFS_BIGINT:
         return bfs_number_parse_integer(text, 8U << (type.kind - BFS_TINYINT),
                                         &column->integers[row]);
+    default:
+        return BFS_VERDICT_MALFORMED;
     }
 }
 

@@ -62,6 +62,7 @@ static inline __attribute__((always_inline)) bool read_numeral(struct bfs_slice 
     const char *end = at + text.size;
     numeral->negative = take_sign(&at, end);
     numeral->whole = take_digits(&at, end, &numeral->digits);
+    numeral->fraction.data = at;
     if (at < end && *at == '.') {
         at++;
         numeral->fraction = take_digits(&at, end, &numeral->digits);

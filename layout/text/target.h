@@ -67,7 +67,3 @@ static inline int bfs_target_read_text(const struct bfs_target *target, struct b
         return bfs_target_set_null(batch, index, err);
     return bfs_target_set_string(batch, index, text, within, err);
 }
-
-/* These two know no options and no delimiter. A reader of input calls bfs_target_read_*(). */
-#define bfs_target_set_parsed(...) bfs_target_read_parsed(&(struct bfs_target){ 0 }, __VA_ARGS__)
-#define bfs_target_set_text(...) bfs_target_read_text(&(struct bfs_target){ 0 }, __VA_ARGS__)
