@@ -3,7 +3,9 @@ bucketfs = executable('bucketfs',
   'command/grid.c', 'command/main.c', 'command/mount.c', 'command/mount_options.c',
   'command/mountpoint.c', 'command/path.c', 'command/sql.c', 'command/statements.c',
   'command/terminal.c', 'command/umount.c', 'command/verdict.c',
-  dependencies: [base, mount, service, sql, table],
+  'command/destination.c', 'command/interrupt.c', 'command/load.c', 'command/partitioning.c',
+  'command/progress.c', 'command/request.c', 'command/source.c', 'command/upload.c',
+  dependencies: [base, mount, service, sql, table, text],
   install: true)
 
 # The rows that tools/bench uses.

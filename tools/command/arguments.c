@@ -46,7 +46,10 @@ static int take_operand(const struct bfs_operand *operand, const char *word, str
                            bfs_show(bfs_slice_of(word)).text);
     if (word[0] == '\0' && !operand->optional)
         return bfs_err_set(err, -EINVAL, "%s is empty", operand->name);
-    *operand->value = word;
+    const char **place = operand->value;
+    while (operand->repeats && *place != NULL)
+        place++;
+    *place = word;
     return 1;
 }
 
@@ -56,12 +59,14 @@ int bfs_arguments_parse(char **words, const struct bfs_flag *flags, void *settin
     bool flags_ended = false;
     while (*words != NULL) {
         int taken = 1;
-        if (flags_ended || !looks_like_flag(*words))
-            taken = take_operand(operands++, *words, err);
-        else if (strcmp(*words, "--") == 0)
+        if (flags_ended || !looks_like_flag(*words)) {
+            taken = take_operand(operands, *words, err);
+            operands += !operands->repeats;
+        } else if (strcmp(*words, "--") == 0) {
             flags_ended = true;
-        else
+        } else {
             taken = apply_flag(words, flags, settings, err);
+        }
         if (taken < 0)
             return taken;
         words += taken;

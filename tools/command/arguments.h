@@ -14,6 +14,7 @@ struct bfs_operand {
     const char *name; /* as in the synopsis; NULL ends a list */
     const char **value;
     bool optional; /* else it may not be empty either */
+    bool repeats;  /* the last, optional one: value is a zeroed array with room for every word */
 };
 
 /* Applies each flag to settings and points each operand at its word. flags may be NULL. */

@@ -11,10 +11,11 @@ static const struct bfs_command *const commands[] = {
     &bfs_command_mount,
     &bfs_command_umount,
     &bfs_command_sql,
+    &bfs_command_load,
 };
 
 /* Refused by name, so that "bucketfs fsck STORE" never mounts a new store over STORE. */
-static const char *const reserved_names[] = { "load", "append", "status", "fsck", "backup" };
+static const char *const reserved_names[] = { "append", "status", "fsck", "backup" };
 
 static void print_overview(FILE *out)
 {

@@ -1,0 +1,217 @@
+/* bucketfs load: whole files into a table, each all or nothing and once only. */
+#include <inttypes.h>
+
+#include "layout/base/limits.h"
+#include "layout/base/map.h"
+#include "tools/command/arguments.h"
+#include "tools/command/command.h"
+#include "tools/command/interrupt.h"
+#include "tools/command/terminal.h"
+#include "tools/command/upload.h"
+
+struct load {
+    struct bfs_destination destination;
+    const char *table;
+    const char **paths; /* ended by NULL */
+    const char *name;
+    bool replace;
+    BFS_ARRAY(struct bfs_source) sources;
+};
+
+static int set_create(void *settings, const char *value, struct bfs_err *err)
+{
+    (void)value;
+    (void)err;
+    ((struct load *)settings)->destination.may_create = true;
+    return 0;
+}
+
+static int set_replace(void *settings, const char *value, struct bfs_err *err)
+{
+    (void)value;
+    (void)err;
+    ((struct load *)settings)->replace = true;
+    return 0;
+}
+
+static int set_name(void *settings, const char *value, struct bfs_err *err)
+{
+    struct load *load = settings;
+    if (load->name != NULL)
+        return bfs_err_set(err, -EINVAL, "--name is given twice");
+    load->name = value;
+    return 0;
+}
+
+static int add_partitioning(void *settings, const char *value, struct bfs_err *err)
+{
+    struct load *load = settings;
+    return BFS_PUSH(&load->destination.partitioning, value) ? 0 : bfs_err_memory(err);
+}
+
+static int add_setting(void *settings, const char *value, struct bfs_err *err)
+{
+    struct bfs_destination *destination = &((struct load *)settings)->destination;
+    size_t key_size = strcspn(value, "=");
+    if (key_size == 0 || value[key_size] == '\0')
+        return bfs_err_set(err, -EINVAL, "--set takes OPTION=VALUE, not '%s'", value);
+    for (size_t i = 0; i < destination->settings.count; i++) {
+        if (strncasecmp(destination->settings.items[i], value, key_size + 1) == 0)
+            return bfs_err_set(err, -EINVAL, "%.*s is set twice", (int)key_size, value);
+    }
+    return BFS_PUSH(&destination->settings, value) ? 0 : bfs_err_memory(err);
+}
+
+static int parse_arguments(struct load *load, char **words, struct bfs_err *err)
+{
+    static const struct bfs_flag flags[] = {
+        { .name = "create", .apply = set_create },
+        { .name = "partition-by", .has_value = true, .apply = add_partitioning },
+        { .name = "set", .has_value = true, .apply = add_setting },
+        { .name = "name", .has_value = true, .apply = set_name },
+        { .name = "replace", .apply = set_replace },
+        { 0 },
+    };
+    size_t count = 0;
+    while (words[count] != NULL)
+        count++;
+    load->paths = calloc(count + 2, sizeof(*load->paths));
+    if (load->paths == NULL)
+        return bfs_err_memory(err);
+    const struct bfs_operand operands[] = {
+        { .name = "MNT/TABLE", .value = &load->table },
+        { .name = "FILE", .value = load->paths, .optional = true, .repeats = true },
+        { 0 },
+    };
+    int rc = bfs_arguments_parse(words, flags, load, operands, err);
+    if (rc < 0)
+        return rc;
+    if (load->paths[0] == NULL && load->name == NULL)
+        return bfs_err_set(err, -EINVAL, "FILE is missing; to load standard input, give --name");
+    if (load->paths[0] == NULL)
+        load->paths[0] = "-";
+    if (load->name != NULL && load->paths[1] != NULL)
+        return bfs_err_set(err, -EINVAL, "--name names one FILE; load the others apart");
+    return 0;
+}
+
+static int check_name(const struct bfs_source *source, struct bfs_map *taken, struct bfs_err *err)
+{
+    struct bfs_slice name = bfs_slice_of(source->name);
+    if (name.size == 0 || name.size > BFS_MAX_NAME_BYTES || name.data[0] == '.' ||
+        strchr(source->name, '/') != NULL)
+        return bfs_err_set(
+            err, -EINVAL,
+            "'%s' cannot name a load; give --name with 1 to %d bytes, no '/' and no leading '.'",
+            bfs_show(name).text, BFS_MAX_NAME_BYTES);
+    const char *earlier = bfs_map_get(taken, name);
+    if (earlier != NULL)
+        return bfs_err_set(
+            err, -EINVAL,
+            "%s and %s have the same base name; load them apart, each with its own --name", earlier,
+            source->path);
+    return bfs_map_put(taken, name, (void *)source->path) ? 0 : bfs_err_memory(err);
+}
+
+static int prepare_sources(struct load *load, struct bfs_err *err)
+{
+    struct bfs_map taken = { 0 };
+    int rc = 0;
+    for (const char **path = load->paths; rc == 0 && *path != NULL; path++) {
+        struct bfs_source source;
+        rc = bfs_source_prepare(*path, load->name, &source, err);
+        if (rc == 0)
+            rc = check_name(&source, &taken, err);
+        if (rc == 0 && !BFS_PUSH(&load->sources, source))
+            rc = bfs_err_memory(err);
+    }
+    bfs_map_free(&taken);
+    return rc;
+}
+
+static int report(const char *name, const struct bfs_load_outcome *outcome, struct bfs_err *err)
+{
+    struct bfs_buffer line = { 0 };
+    bfs_terminal_escape(bfs_slice_of(name), &line);
+    if (outcome->repeated)
+        bfs_buffer_put_text(&line, ": already loaded, nothing added");
+    else
+        bfs_buffer_printf(&line, ": loaded %" PRIu64 " row%s", outcome->rows,
+                          outcome->rows == 1 ? "" : "s");
+    if (!outcome->repeated && outcome->replaced_rows > 0)
+        bfs_buffer_printf(&line, " in place of %" PRIu64, outcome->replaced_rows);
+    if (!outcome->repeated && outcome->rejects > 0)
+        bfs_buffer_printf(&line, ", and put %" PRIu64 " in _rejects", outcome->rejects);
+    const char *text = bfs_buffer_terminate(&line);
+    if (text != NULL)
+        puts(text);
+    bfs_buffer_free(&line);
+    return text == NULL ? bfs_err_memory(err) : bfs_command_flush(err);
+}
+
+static int load_source(struct load *load, size_t index, struct bfs_err *err)
+{
+    struct bfs_source *source = &load->sources.items[index];
+    struct bfs_load_outcome outcome;
+    int rc = bfs_upload_source(&load->destination, source, load->replace, &outcome, err);
+    if (rc == 0)
+        return report(source->name, &outcome, err);
+    bfs_err_wrap(err, "%s", bfs_source_label(source));
+    if (index == 0)
+        bfs_destination_withdraw(&load->destination, err);
+    if (index + 1 < load->sources.count)
+        bfs_err_append(err, " (the files after it were not tried)");
+    return rc;
+}
+
+static int load_all(struct load *load, struct bfs_err *err)
+{
+    int rc = prepare_sources(load, err);
+    if (rc == 0)
+        rc = bfs_destination_locate(&load->destination, load->table, err);
+    bfs_interrupt_defer();
+    if (rc == 0)
+        rc = bfs_destination_prepare(&load->destination, load->sources.items, load->sources.count,
+                                     err);
+    for (size_t i = 0; rc == 0 && i < load->sources.count; i++)
+        rc = load_source(load, i, err);
+    return rc;
+}
+
+static int run(char **words)
+{
+    struct load load = { 0 };
+    struct bfs_err err;
+    int status = parse_arguments(&load, words, &err) < 0
+                     ? bfs_command_misused(&bfs_command_load, &err)
+                     : bfs_command_exit(load_all(&load, &err), &err);
+    for (size_t i = 0; i < load.sources.count; i++)
+        bfs_source_close(&load.sources.items[i]);
+    free(load.sources.items);
+    free(load.paths);
+    bfs_destination_free(&load.destination);
+    bfs_interrupt_deliver();
+    return status;
+}
+
+static void print_details(FILE *out)
+{
+    fputs(
+        "A file is known by its base name: the same name and content again adds nothing, and\n"
+        "other content is refused. With no FILE, or with -, it reads standard input.\n\n"
+        "  --create          make the table if it is missing, with a schema that fits every cell\n"
+        "  --partition-by X  its partition columns, between commas\n"
+        "  --set K=V         set a table option first, such as input.date-order=dmy\n"
+        "  --name N          load under this name; standard input and pipes need one\n"
+        "  --replace         swap out the rows that this name loaded before\n",
+        out);
+}
+
+const struct bfs_command bfs_command_load = {
+    .name = "load",
+    .synopsis =
+        "MNT/TABLE [FILE...] [--create] [--partition-by X] [--set K=V] [--name N] [--replace]",
+    .summary = "Loads each file all or nothing, and only once",
+    .print_details = print_details,
+    .run = run,
+};

@@ -1,0 +1,69 @@
+#include "tools/command/request.h"
+
+#include "tools/command/control.h"
+
+struct reply {
+    struct bfs_buffer *answer;
+    struct bfs_err refusal;
+};
+
+void bfs_request_quote(struct bfs_slice text, char mark, struct bfs_buffer *out)
+{
+    bfs_buffer_put(out, &mark, 1);
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == mark)
+            bfs_buffer_put(out, &mark, 1);
+        bfs_buffer_put(out, text.data + i, 1);
+    }
+    bfs_buffer_put(out, &mark, 1);
+}
+
+static bool take_prefix(struct bfs_slice *rest, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    if (rest->size < size || memcmp(rest->data, prefix, size) != 0)
+        return false;
+    *rest = (struct bfs_slice){ rest->data + size, rest->size - size };
+    return true;
+}
+
+/* Leaves out the place and the caret, which point into a statement that the user never saw. */
+static void keep_sentence(struct bfs_slice error, struct bfs_err *out)
+{
+    struct bfs_slice line;
+    struct bfs_slice column;
+    bfs_slice_split(&error, '\n', &line);
+    take_prefix(&line, "ERROR: ");
+    if (take_prefix(&line, "line 1, column "))
+        bfs_slice_split(&line, ' ', &column);
+    bfs_err_format(out, "%.*s", (int)line.size, line.data);
+}
+
+static int hear(void *context, enum bfs_frame_kind kind, struct bfs_slice bytes,
+                struct bfs_err *err)
+{
+    struct reply *reply = context;
+    if (kind == BFS_FRAME_ERROR)
+        keep_sentence(bytes, &reply->refusal);
+    if (kind != BFS_FRAME_TEXT || reply->answer == NULL)
+        return 0;
+    bfs_buffer_put(reply->answer, bytes.data, bytes.size);
+    return bfs_buffer_check(reply->answer, err);
+}
+
+int bfs_request_run(const char *folder, const struct bfs_buffer *statement,
+                    struct bfs_buffer *answer, struct bfs_err *err)
+{
+    if (statement->failed)
+        return bfs_err_memory(err);
+    struct bfs_control *control;
+    int rc = bfs_control_open(folder, false, &control, err);
+    if (rc < 0)
+        return rc;
+    struct reply reply = { .answer = answer };
+    rc = bfs_control_run(control, bfs_buffer_slice(statement), hear, &reply, err);
+    bfs_control_close(control);
+    if (rc == -ECANCELED)
+        *err = reply.refusal;
+    return rc;
+}

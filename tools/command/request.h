@@ -1,0 +1,11 @@
+/* Statements that the command composes for itself, and their answers. */
+#pragma once
+
+#include "layout/base/buffer.h"
+
+/* Appends text between two marks: ` for a name, ' for a string. */
+void bfs_request_quote(struct bfs_slice text, char mark, struct bfs_buffer *out);
+/* Runs one statement, with its ';', through the _ctl in folder. Appends the result, as CSV with a
+ * header, to *answer unless that is NULL. A refusal is -ECANCELED with the daemon's sentence. */
+int bfs_request_run(const char *folder, const struct bfs_buffer *statement,
+                    struct bfs_buffer *answer, struct bfs_err *err);

@@ -1,0 +1,172 @@
+#include "tools/command/source.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "layout/base/io.h"
+#include "tools/command/interrupt.h"
+#include "tools/command/progress.h"
+
+enum {
+    PIECE_BYTES = 512 << 10,
+    LOOK_FOR_INTERRUPT_MS = 200,
+};
+
+static bool is_standard_input(const struct bfs_source *source)
+{
+    return strcmp(source->path, "-") == 0;
+}
+
+const char *bfs_source_label(const struct bfs_source *source)
+{
+    return is_standard_input(source) ? "standard input" : source->path;
+}
+
+int bfs_source_prepare(const char *path, const char *name, struct bfs_source *out,
+                       struct bfs_err *err)
+{
+    *out = (struct bfs_source){
+        .path = path, .name = name, .is_stream = true, .spool = -1, .modified.tv_nsec = UTIME_NOW
+    };
+    if (!is_standard_input(out)) {
+        struct stat status;
+        if (stat(path, &status) != 0 || access(path, R_OK) != 0)
+            return bfs_err_system(err, -errno, "cannot read %s", path);
+        if (S_ISDIR(status.st_mode))
+            return bfs_err_set(err, -EISDIR, "%s is a folder; name the files in it", path);
+        out->is_stream = !S_ISREG(status.st_mode);
+    }
+    if (name != NULL)
+        return 0;
+    if (out->is_stream)
+        return bfs_err_set(err, -EINVAL,
+                           "%s has no lasting name by which to load it only once; give --name",
+                           bfs_source_label(out));
+    const char *slash = strrchr(path, '/');
+    out->name = slash == NULL ? path : slash + 1;
+    return 0;
+}
+
+/* Returns the size, which is 0 at the end. An interrupt that also ended the writer of a pipe must
+ * not pass for the end of its data, so it is looked for after the read. */
+static ssize_t read_piece(int fd, char *piece, struct bfs_err *err)
+{
+    for (;;) {
+        int ready = poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, LOOK_FOR_INTERRUPT_MS);
+        ssize_t size = ready > 0 ? read(fd, piece, PIECE_BYTES) : -1;
+        int code = ready == 0 ? -EAGAIN : -errno;
+        if (bfs_interrupt_check(err) < 0)
+            return -EINTR;
+        if (size >= 0)
+            return size;
+        if (code != -EINTR && code != -EAGAIN)
+            return bfs_err_system(err, code, "cannot read it");
+    }
+}
+
+static int pump(int fd, struct bfs_progress progress, bfs_source_consumer *consume, void *context,
+                struct bfs_err *err)
+{
+    char *piece = malloc(PIECE_BYTES);
+    int rc = piece == NULL ? bfs_err_memory(err) : 0;
+    while (rc == 0) {
+        ssize_t size = read_piece(fd, piece, err);
+        if (size <= 0) {
+            rc = (int)size;
+            break;
+        }
+        rc = consume(context, (struct bfs_slice){ piece, (size_t)size }, err);
+        bfs_progress_advance(&progress, (uint64_t)size);
+    }
+    bfs_progress_end(&progress);
+    free(piece);
+    return rc;
+}
+
+static int read_open(struct bfs_source *source, int fd, const char *verb,
+                     bfs_source_consumer *consume, void *context, struct bfs_err *err)
+{
+    struct stat before;
+    struct stat after;
+    if (fstat(fd, &before) != 0)
+        return bfs_err_system(err, -errno, "cannot read it");
+    uint64_t size_bytes = S_ISREG(before.st_mode) ? (uint64_t)before.st_size : 0;
+    int rc = pump(fd, bfs_progress_start(verb, size_bytes), consume, context, err);
+    if (rc < 0 || !S_ISREG(before.st_mode))
+        return rc;
+    if (fstat(fd, &after) != 0)
+        return bfs_err_system(err, -errno, "cannot read it");
+    if (after.st_size != before.st_size || after.st_mtim.tv_sec != before.st_mtim.tv_sec ||
+        after.st_mtim.tv_nsec != before.st_mtim.tv_nsec)
+        return bfs_err_set(err, -EBUSY,
+                           "it changed while it was read; load it once it is complete");
+    if (fd != source->spool)
+        source->modified = before.st_mtim;
+    return 0;
+}
+
+int bfs_source_read(struct bfs_source *source, const char *verb, bfs_source_consumer *consume,
+                    void *context, struct bfs_err *err)
+{
+    if (source->spool >= 0) {
+        if (lseek(source->spool, 0, SEEK_SET) < 0)
+            return bfs_err_system(err, -errno, "cannot read its temporary copy");
+        return read_open(source, source->spool, verb, consume, context, err);
+    }
+    if (is_standard_input(source))
+        return read_open(source, STDIN_FILENO, verb, consume, context, err);
+    int fd = open(source->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return bfs_err_system(err, -errno, "cannot open it");
+    int rc = read_open(source, fd, verb, consume, context, err);
+    close(fd);
+    return rc;
+}
+
+int bfs_source_write(int fd, struct bfs_slice bytes)
+{
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t size = write(fd, bytes.data + done, bytes.size - done);
+        if (size < 0)
+            return -errno;
+        done += (size_t)size;
+    }
+    return 0;
+}
+
+static int write_spool(void *context, struct bfs_slice bytes, struct bfs_err *err)
+{
+    int rc = bfs_source_write(*(int *)context, bytes);
+    return rc < 0 ? bfs_err_system(err, rc, "cannot write its temporary copy (TMPDIR says where)")
+                  : 0;
+}
+
+int bfs_source_spool(struct bfs_source *source, struct bfs_err *err)
+{
+    if (!source->is_stream)
+        return 0;
+    const char *folder = getenv("TMPDIR");
+    if (folder == NULL || folder[0] == '\0')
+        folder = "/var/tmp"; /* /tmp is often memory */
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/bucketfs-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return bfs_err_system(err, -errno, "cannot make a temporary copy in %s (set TMPDIR)",
+                              folder);
+    unlink(path);
+    int rc = bfs_source_read(source, "receiving", write_spool, &fd, err);
+    source->spool = fd;
+    return rc;
+}
+
+void bfs_source_close(struct bfs_source *source)
+{
+    bfs_io_close(source->spool);
+    source->spool = -1;
+}

@@ -1,0 +1,9 @@
+/* One source into one table: written to _load/ under a private name, then committed. */
+#pragma once
+
+#include "fs/table/loads.h"
+#include "tools/command/destination.h"
+
+/* After a failure nothing of it is left in _load/. */
+int bfs_upload_source(const struct bfs_destination *destination, struct bfs_source *source,
+                      bool replace, struct bfs_load_outcome *out, struct bfs_err *err);
