@@ -1,0 +1,73 @@
+#include <criterion/criterion.h>
+#include <fnmatch.h>
+
+#include "layout/text/infer.h"
+
+/* Takes a pattern for the schema or the refusal, then the inputs. */
+#define EXPECT(pattern, ...) expect(pattern, (const char *[]){ __VA_ARGS__, NULL })
+
+static void expect(const char *pattern, const char **inputs)
+{
+    struct bfs_input_options options = { 0 };
+    struct bfs_inference *inference;
+    struct bfs_err err;
+    cr_assert_eq(bfs_inference_create(&options, &inference, &err), 0);
+    for (; *inputs != NULL; inputs++) {
+        cr_assert_eq(bfs_inference_feed(inference, bfs_slice_of(*inputs), &err), 0, "%s", err.text);
+        cr_assert_eq(bfs_inference_end_input(inference, &err), 0, "%s", err.text);
+    }
+    struct bfs_schema *schema;
+    struct bfs_buffer text = { 0 };
+    if (bfs_inference_schema(inference, &schema, &err) < 0)
+        bfs_buffer_put_text(&text, err.text);
+    for (size_t i = 0; schema != NULL && i < schema->count; i++)
+        bfs_buffer_printf(&text, "%s%s %s", i == 0 ? "" : ", ", schema->fields[i].name,
+                          bfs_type_name(schema->fields[i].type).text);
+    cr_expect_eq(fnmatch(pattern, bfs_buffer_terminate(&text), 0), 0, "%s", text.data);
+    bfs_buffer_free(&text);
+    bfs_schema_release(schema);
+    bfs_inference_free(inference);
+}
+
+Test(inference, numbers_stay_exact)
+{
+    EXPECT("a BIGINT, b DOUBLE, c DOUBLE",
+           "a,b,c\n9223372036854775807,1,10.357019999999999\nNA,1e3,NaN\n");
+    EXPECT("a DECIMAL(38,0), b DECIMAL(38,1), c DECIMAL(38,17)",
+           "a,b,c\n9223372036854775808,9007199254740993,0.10000000000000001\n1,0.5,1\n");
+    EXPECT("a STRING, b STRING", "a,b\n1e400,123456789012345678901234567890123456789\n");
+}
+
+Test(inference, codes_and_words_stay_text)
+{
+    EXPECT("a STRING, b STRING, c STRING, d STRING, e BOOLEAN, f STRING",
+           "a,b,c,d,e,f\n1,+4930123,Yes,NA,true,2:15\n007,1,No,,FALSE,1:30\n");
+}
+
+Test(inference, times_keep_their_precision_and_zone)
+{
+    EXPECT("a DATE, b TIMESTAMP(3), c TIMESTAMP_LTZ(0), d STRING, e STRING",
+           "a,b,c,d,e\n6 Jan 2026,2026-01-06,2026-01-06T10:00Z,2026-01-06T10:00Z,2026-01-06\n"
+           "2026-01-07,2026-01-06 10:00:00.5,,2026-01-06T10:00,2026-01-06 10:00:00.123456789\n");
+}
+
+Test(inference, an_ambiguous_cell_is_refused_whatever_other_rows_say)
+{
+    EXPECT("column b: line 3: '03/04/2015' *input.date-order*",
+           "a,b\n1,13/04/2015\n2,03/04/2015\n");
+    EXPECT("column b: line 3: '1,234' *input.decimal-mark*", "a,b\n1,2.5\n2,\"1,234\"\n");
+    EXPECT("a BIGINT, b STRING", "a,b\n1,03/04/2015\n2,soon\n");
+}
+
+Test(inference, json_values_keep_their_kinds)
+{
+    EXPECT("a STRING, b JSON, c JSON, d DATE, e DOUBLE",
+           "{\"a\":\"1\",\"b\":[1],\"c\":1,\"d\":\"2026-01-06\"}\n{\"b\":null,\"c\":\"1\",\"e\":1."
+           "234}\n");
+}
+
+Test(inference, inputs_are_joined_by_column_name)
+{
+    EXPECT("a BIGINT, b DOUBLE, c STRING", "a,b\n1,2\n", "B;c\n2,5;x\n");
+    EXPECT("*no columns*", "");
+}
