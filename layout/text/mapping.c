@@ -115,7 +115,7 @@ bool bfs_mapping_is_padded(const struct bfs_delimited *reader, size_t width)
     return reader->header_line > 0 || (width > 1 && (!ends_in_text || strings == 1));
 }
 
-static int check_unnamed(const struct bfs_delimited *reader, size_t cell, struct bfs_err *err)
+int bfs_mapping_check_unnamed(const struct bfs_delimited *reader, size_t cell, struct bfs_err *err)
 {
     struct bfs_slice text = bfs_slice_trim(reader->split.cells.items[cell].text);
     if (text.size == 0 || reader->columns[cell] == BFS_CELL_IGNORED)
@@ -124,28 +124,6 @@ static int check_unnamed(const struct bfs_delimited *reader, size_t cell, struct
                        "cell %zu, '%s', has no name in the header; name its column, or set "
                        "input.unknown-fields=ignore",
                        cell + 1, bfs_show(text).text);
-}
-
-int bfs_mapping_fill(const struct bfs_delimited *reader, size_t width, struct bfs_batch *batch,
-                     struct bfs_err *err)
-{
-    const struct bfs_split *split = &reader->split;
-    for (size_t i = 0; i < width; i++) {
-        const struct bfs_split_cell *cell = &split->cells.items[i];
-        uint32_t column = reader->columns[i];
-        int rc = column >= BFS_CELL_IGNORED
-                     ? check_unnamed(reader, i, err)
-                     : bfs_target_read_text(reader->target, batch, column, cell->text, cell->quoted,
-                                            split->within, err);
-        if (rc < 0)
-            return rc;
-    }
-    for (size_t i = width; i < width + reader->absent_count; i++) {
-        int rc = bfs_target_set_absent(reader->target, batch, reader->columns[i], err);
-        if (rc < 0)
-            return rc;
-    }
-    return 1;
 }
 
 int bfs_mapping_refuse_width(const struct bfs_delimited *reader, struct bfs_slice text,

@@ -28,8 +28,30 @@ int bfs_mapping_refuse_rows(struct bfs_delimited *reader, struct bfs_err *err);
 
 /* Whether the cells past `width` are only the mark of trailing delimiters. */
 bool bfs_mapping_is_padded(const struct bfs_delimited *reader, size_t width);
-/* Fills the row from the first `width` cells. Returns 1, or a negative errno. */
-int bfs_mapping_fill(const struct bfs_delimited *reader, size_t width, struct bfs_batch *batch,
-                     struct bfs_err *err);
+/* -EINVAL if a cell that goes to no column has a value that would be lost. */
+int bfs_mapping_check_unnamed(const struct bfs_delimited *reader, size_t cell, struct bfs_err *err);
 int bfs_mapping_refuse_width(const struct bfs_delimited *reader, struct bfs_slice text,
                              struct bfs_err *err);
+
+/* Fills the row from the first `width` cells. Returns 1, or a negative errno. */
+static inline int bfs_mapping_fill(const struct bfs_delimited *reader, size_t width,
+                                   struct bfs_batch *batch, struct bfs_err *err)
+{
+    const struct bfs_split *split = &reader->split;
+    for (size_t i = 0; i < width; i++) {
+        const struct bfs_split_cell *cell = &split->cells.items[i];
+        uint32_t column = reader->columns[i];
+        int rc = column >= BFS_CELL_IGNORED
+                     ? bfs_mapping_check_unnamed(reader, i, err)
+                     : bfs_target_read_text(reader->target, batch, column, cell->text, cell->quoted,
+                                            split->within, err);
+        if (rc < 0)
+            return rc;
+    }
+    for (size_t i = width; i < width + reader->absent_count; i++) {
+        int rc = bfs_target_set_absent(reader->target, batch, reader->columns[i], err);
+        if (rc < 0)
+            return rc;
+    }
+    return 1;
+}

@@ -30,7 +30,7 @@ bool bfs_sniff_separator(struct bfs_slice text, char *delimiter)
 {
     size_t size = strlen("sep=");
     if (text.size != size + 1 || strncasecmp(text.data, "sep=", size) != 0 ||
-        memchr(BFS_DELIMITERS, text.data[size], strlen(BFS_DELIMITERS)) == NULL)
+        text.data[size] == '\0' || strchr(BFS_DELIMITERS, text.data[size]) == NULL)
         return false;
     *delimiter = text.data[size];
     return true;

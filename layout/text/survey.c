@@ -1,6 +1,7 @@
 #include "layout/text/survey.h"
 
 #include "layout/text/header.h"
+#include "layout/text/json.h"
 
 enum {
     SAMPLE_LINES = 2 * BFS_MOST_TITLE_LINES
@@ -126,6 +127,12 @@ static int choose(struct bfs_survey *survey, const struct sample *sample, enum b
     return 0;
 }
 
+static bool starts_with_key(struct bfs_slice text)
+{
+    struct bfs_json_reader json = { text, 0 };
+    return bfs_json_take(&json, '{') && bfs_json_take(&json, '"');
+}
+
 int bfs_survey_take(struct bfs_survey *survey, const struct bfs_framer *framer,
                     const struct bfs_record *first, enum bfs_header_rule rule, struct bfs_err *err)
 {
@@ -137,7 +144,10 @@ int bfs_survey_take(struct bfs_survey *survey, const struct bfs_framer *framer,
         rc = bfs_framer_next(&ahead, record, err);
         sample.count += rc > 0 && !bfs_split_is_bare(record->text);
     }
-    if (rc >= 0)
+    /* A remark above JSON is no header. */
+    if (rc >= 0 && sample.count > 1 && starts_with_key(sample.records[1].text))
+        survey->header_line = sample.records[1].line;
+    else if (rc >= 0)
         rc = choose(survey, &sample, rule, err);
     bfs_framer_free(&ahead);
     return rc;

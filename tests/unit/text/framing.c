@@ -29,7 +29,11 @@ Test(framing, a_mark_a_quoted_header_and_crlf_survive_any_cut)
 Test(framing, a_carriage_return_never_joins_a_key)
 {
     test_expect(FRUIT, "1\tfig\r\n2\tfig\n3\tfig\r", "1,fig\n2,fig\n3,fig\n");
-    test_expect("name STRING", "ash\rfig\r", "line 1: *line break outside quotes*\n");
+    test_expect("name STRING", "ash\rfig\r", "ash\nfig\n");
+    test_expect(FRUIT, "1,\"a\rb\"\r\r2\r3,fig\r\n4,oak\n",
+                "1,\"a\rb\"\nline 3: *\n3,fig\n4,oak\n");
+    test_expect(FRUIT, "{\"id\":1}\r{\"id\":2}\r", "1,\n2,\n");
+    test_expect(FRUIT, "1,fig\r\n2,ash\rtree\n", "1,fig\nline 2: *line break outside quotes*\n");
 }
 
 Test(framing, writers_cut_inside_a_quoted_newline_keep_their_rows_whole)
@@ -79,11 +83,11 @@ Test(framing, lines_are_kept_verbatim)
 
 Test(framing, forms_that_are_not_read_are_refused_by_name)
 {
-    test_expect("line STRING", "\x1F\x8B\x08\n", "failed: gzip*\n");
-    test_expect("line STRING", "\x28\xB5\x2F\xFD", "failed: zstd*\n");
-    test_expect("line STRING", "\xFF\xFEi\n", "failed: UTF-16*\n");
-    test_expect("line STRING", "[\n{\"line\":1}\n]\n", "failed: a JSON array*\n");
-    test_expect("line STRING", "{\n\"line\":\n{\"line\":1}\n}\n", "failed: *span lines*\n");
+    test_expect("line STRING", "BZh91AY&SY\n", "failed: bzip2*\n");
+    test_expect("line STRING", "PK\x03\x04\n", "failed: a zip archive*\n");
+    test_expect("line STRING", "PAR1\x15\n", "failed: Parquet*\n");
+    test_expect("line STRING", "PAR1\n", "PAR1\n");
+    test_expect("line STRING", "BZh", "BZh\n");
     test_expect("line STRING, id INT", "[INFO] up,7\n", "\"?INFO] up\",7\n");
 }
 

@@ -47,13 +47,13 @@ void test_writer_open(struct test_writer *writer, const struct bfs_parser_config
     cr_assert_eq(bfs_batch_init(&writer->batch, config->schema, &err), 0);
 }
 
-/* Reads every origin, which must still be alive, and checks that lines only rise. */
+/* Reads every origin, which must still be alive, and checks that lines never fall. */
 static void check_origins(const struct bfs_parser_step *step)
 {
     struct bfs_buffer copy = { 0 };
     for (size_t i = 0; i < step->rows; i++) {
         bfs_buffer_put(&copy, step->origins[i].raw.data, step->origins[i].raw.size);
-        if (i > 0 && step->origins[i].line <= step->origins[i - 1].line)
+        if (i > 0 && step->origins[i].line < step->origins[i - 1].line)
             cr_assert_fail("line %" PRIu64 " is out of order", step->origins[i].line);
     }
     bfs_buffer_free(&copy);
@@ -114,30 +114,43 @@ static size_t count_lines(const char *text)
     return count;
 }
 
-static bool expect_when_cut(const struct bfs_parser_config *config, const char *input,
+static bool expect_when_cut(const struct bfs_parser_config *config, struct bfs_slice input,
                             const char *pattern, size_t first_size, size_t later_size)
 {
     struct test_writer writer;
     test_writer_open(&writer, config);
-    size_t total = strlen(input);
+    size_t total = input.size;
     for (size_t at = 0, size = first_size; at < total; at += size, size = later_size)
-        test_writer_write(&writer, (struct bfs_slice){ input + at, BFS_MIN(size, total - at) });
+        test_writer_write(&writer,
+                          (struct bfs_slice){ input.data + at, BFS_MIN(size, total - at) });
     const char *log = test_writer_finish(&writer);
     bool matches =
         fnmatch(pattern, log, FNM_NOESCAPE) == 0 && count_lines(log) == count_lines(pattern);
     if (!matches)
-        cr_expect_fail("cut at %zu:\n%s\ngave:\n%s\nand not:\n%s", first_size, input, log, pattern);
+        cr_expect_fail("cut at %zu:\n%.*s\ngave:\n%s\nand not:\n%s", first_size, (int)input.size,
+                       input.data, log, pattern);
     test_writer_close(&writer);
     return matches;
+}
+
+void test_expect_bytes(const struct bfs_parser_config *config, struct bfs_slice input,
+                       const char *pattern)
+{
+    bool matches = expect_when_cut(config, input, pattern, 1, 1);
+    for (size_t cut = input.size; matches && cut > 0; cut--)
+        matches = expect_when_cut(config, input, pattern, cut, input.size);
 }
 
 void test_expect_with(const struct bfs_parser_config *config, const char *input,
                       const char *pattern)
 {
-    size_t total = strlen(input);
-    bool matches = expect_when_cut(config, input, pattern, 1, 1);
-    for (size_t cut = total; matches && cut > 0; cut--)
-        matches = expect_when_cut(config, input, pattern, cut, total);
+    test_expect_bytes(config, bfs_slice_of(input), pattern);
+}
+
+void test_expect_whole(const struct bfs_parser_config *config, const char *input,
+                       const char *pattern)
+{
+    expect_when_cut(config, bfs_slice_of(input), pattern, strlen(input), 1);
 }
 
 void test_expect_as(enum bfs_input_form form, const char *columns, const char *input,

@@ -16,7 +16,7 @@ Test(mapping, a_header_maps_by_name_ignoring_case_order_and_spaces)
 Test(mapping, a_later_header_takes_over)
 {
     test_expect(PAIRS, "key,value\nk,1\n\xEF\xBB\xBFvalue,key\n2,j\n", "k,1\nj,2\n");
-    test_expect(PAIRS, "Prices\nvalue|key\n2|j\n", "line 1: *1 cell*\nj,2\n");
+    test_expect(PAIRS, "key,value\nk,1\nvalue|key\n2|j\n", "k,1\nj,2\n");
     test_expect("word STRING", "word\nash\nword\nWord\n", "ash\nWord\n");
 }
 
@@ -44,9 +44,10 @@ Test(mapping, one_row_is_enough_to_find_the_delimiter_or_to_refuse)
     test_expect("id INT, name STRING", "1\tash, young\n", "1,\"ash, young\"\n");
     test_expect("id INT, name STRING", "1,a|b\n", "1,\"a|b\"\n");
     test_expect(PAIRS, "k,\"a;b\"\n", "k,\"a;b\"\n");
-    test_expect(PAIRS, "k,a;b\n", "line 1: *_append.csv*\n");
+    test_expect(PAIRS, "k,a;b\n", "line 1: *input.delimiter*\n");
     test_expect("price DOUBLE, city STRING", "1,5;Bonn\n", "line 1: *\n");
-    test_expect("id INT, price DOUBLE, city STRING", "7;1,5;Bonn, Nord\n", "line 1: *\n");
+    test_expect("id INT, price DOUBLE, city STRING", "7;1,5;Bonn, Nord\n",
+                "7,1.5,\"Bonn, Nord\"\n");
     test_expect_as(BFS_INPUT_CSV, PAIRS, "k,a;b\n", "k,\"a;b\"\n");
     test_expect_as(BFS_INPUT_TSV, PAIRS, "{k,a\tb\n\t\n", "\"{k,a\",b\n,\n");
 }
@@ -71,8 +72,8 @@ Test(mapping, presets_fill_only_what_is_left_out)
 {
     struct bfs_value day = { .bytes = bfs_slice_of("mon") };
     const struct bfs_value *presets[] = { NULL, &day, NULL };
-    struct bfs_parser_config config = { test_schema("id INT, day STRING, note STRING"),
-                                        BFS_INPUT_DETECT, presets };
+    struct bfs_parser_config config = { .schema = test_schema("id INT, day STRING, note STRING"),
+                                        .presets = presets };
     test_expect_with(&config, "1,x\n", "1,mon,x\n");
     test_expect_with(&config, "1,tue,x\n2,tue\n", "1,tue,x\nline 2: *rows before it have 3*\n");
     test_expect_with(&config, "note\nx\n", ",mon,x\n");

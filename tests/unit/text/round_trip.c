@@ -20,11 +20,24 @@ static void write_in_pieces(struct test_random *random, struct test_writer *writ
     }
 }
 
+/* Under a header, CSV cannot tell a row of several NULLs from a spreadsheet's empty row. */
+static bool has_empty_row(const struct bfs_batch *rows)
+{
+    for (size_t row = 0; rows->schema->count > 1 && row < rows->rows; row++) {
+        size_t nulls = 0;
+        for (size_t i = 0; i < rows->schema->count; i++)
+            nulls += bfs_column_get(&rows->columns[i], row).null;
+        if (nulls == rows->schema->count)
+            return true;
+    }
+    return false;
+}
+
 static void print_any_form(struct test_random *random, const struct bfs_batch *rows,
                            struct bfs_buffer *text)
 {
     uint64_t form = test_random_below(random, 3);
-    if (form == 0)
+    if (form == 0 && !has_empty_row(rows))
         bfs_print_header(rows->schema, text);
     bfs_print_rows(rows, 0, rows->rows, form == 2 ? BFS_FORMAT_JSONL : BFS_FORMAT_CSV, text);
 }
@@ -91,6 +104,9 @@ Test(round_trip, damaged_input_reads_the_same_wherever_it_is_cut)
         struct test_writer cut;
         test_writer_open(&whole, &config);
         test_writer_open(&cut, &config);
+        /* Only a first line can be a title, which does depend on the cut. */
+        test_writer_write(&whole, bfs_slice_of("#\n"));
+        test_writer_write(&cut, bfs_slice_of("#\n"));
         test_writer_write(&whole, bfs_buffer_slice(&text));
         write_in_pieces(&random, &cut, bfs_buffer_slice(&text));
         const char *expected = test_writer_finish(&whole);

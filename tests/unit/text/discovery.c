@@ -1,0 +1,61 @@
+#include <criterion/criterion.h>
+#include <fnmatch.h>
+
+#include "layout/base/buffer.h"
+#include "layout/text/discover.h"
+
+static int note_column(void *log, struct bfs_slice name, struct bfs_err *err)
+{
+    bfs_buffer_printf(log, "<%.*s>", (int)name.size, name.data);
+    return bfs_buffer_check(log, err);
+}
+
+static int note_cell(void *log, const struct bfs_found_cell *cell, struct bfs_err *err)
+{
+    static const char kinds[] = "=q-bnsj";
+    bfs_buffer_printf(log, " %zu%c%.*s", cell->column, kinds[cell->kind], (int)cell->text.size,
+                      cell->text.data);
+    return bfs_buffer_check(log, err);
+}
+
+static void expect_found(enum bfs_header_rule header, const char *input, const char *pattern)
+{
+    struct bfs_buffer log = { 0 };
+    struct bfs_input_options options = { .header = (int)header };
+    struct bfs_discovery_sink sink = { note_column, note_cell, &log };
+    struct bfs_discovery *discovery;
+    struct bfs_err err;
+    cr_assert_eq(bfs_discovery_create(&options, &sink, &discovery, &err), 0);
+    if (bfs_discovery_feed(discovery, bfs_slice_of(input), &err) < 0 ||
+        bfs_discovery_finish(discovery, &err) < 0)
+        bfs_buffer_printf(&log, "failed: %s", err.text);
+    const char *found = bfs_buffer_terminate(&log);
+    cr_expect_eq(fnmatch(pattern, found, 0), 0, "%s\ngave %s", input, found);
+    bfs_discovery_free(discovery);
+    bfs_buffer_free(&log);
+}
+
+Test(discovery, the_header_and_the_delimiter_are_found_under_titles)
+{
+    expect_found(BFS_HEADER_AUTO, "Prices, March\n\n a ;b;\n1,5;\"x\";\n;;\n2,5;;",
+                 "<a><b> 0=1,5 1qx 0=2,5 1=");
+    expect_found(BFS_HEADER_AUTO, "Staff,,\nBy,Ann,\na,b,c\n1,2,3\nb,a,c\n4,5,6\n",
+                 "<a><b><c> 0=1 1=2 2=3 1=4 0=5 2=6");
+    expect_found(BFS_HEADER_AUTO, "word\na;b\n", "<word> 0=a;b");
+    expect_found(BFS_HEADER_AUTO, "a,b\n1,2,3\n4,5\n6,7\n", "<a><b> 0=4 1=5 0=6 1=7");
+}
+
+Test(discovery, a_row_is_never_taken_for_the_header)
+{
+    expect_found(BFS_HEADER_AUTO, "1,ash\n2,fig\n", "failed: *input.header*");
+    expect_found(BFS_HEADER_ABSENT, "1,ash\n", "<column1><column2> 0=1 1=ash");
+    expect_found(BFS_HEADER_AUTO, "a,b\nr,x,y\ns,x,y\nt,x,y\n", "<a><b>");
+    expect_found(BFS_HEADER_AUTO, "a,b;c\nx,y;z\n", "failed: *input.delimiter*");
+}
+
+Test(discovery, keys_are_announced_at_their_first_use)
+{
+    expect_found(BFS_HEADER_AUTO, "[{\"a\":1,\"b\":\"\\u0078\"},{\"c\":x},{\"B\":null,\"d\":{}}]",
+                 "<a> 0n1<b> 1sx 1-null<d> 2j{}");
+    expect_found(BFS_HEADER_AUTO, "// note\n{\"a\":1}\n", "<a> 0n1");
+}
