@@ -159,7 +159,9 @@ static inline bool is_spacing(const struct bfs_delimited *reader, struct bfs_sli
 {
     const struct bfs_split *split = &reader->split;
     return split->cells.items[0].text.size == 0 && split->cells.count > 1 &&
-           (reader->header_line > 0 || split->cells.count != reader->row_width) &&
+           ((reader->header_line > 0 &&
+             reader->target->options.empty_rows == BFS_EMPTY_ROWS_SKIP) ||
+            split->cells.count != (reader->header_line > 0 ? reader->width : reader->row_width)) &&
            bfs_split_is_empty_from(split, 0) && bfs_split_is_bare(text);
 }
 

@@ -1,7 +1,6 @@
 #include "layout/text/discover.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "layout/base/limits.h"
 #include "layout/text/header.h"
@@ -151,10 +150,9 @@ static int name_columns(struct bfs_discovery *discovery, struct bfs_err *err)
 {
     const struct bfs_split *split = &discovery->split;
     for (size_t i = 0; i < split->cells.count; i++) {
-        char numbered[sizeof("column") + 20];
-        snprintf(numbered, sizeof(numbered), "column%zu", i + 1);
+        struct bfs_default_name numbered = bfs_header_default_name(i);
         struct bfs_slice name = discovery->options->header == BFS_HEADER_ABSENT
-                                    ? bfs_slice_of(numbered)
+                                    ? bfs_slice_of(numbered.text)
                                     : bfs_header_name(&split->cells.items[i]);
         int column = name.size == 0 ? -1 : announce(discovery, name, err);
         if (name.size > 0 && column < 0)
@@ -197,8 +195,13 @@ static int give_cells(struct bfs_discovery *discovery, uint64_t line, struct bfs
     int rc = 0;
     for (size_t i = 0; rc >= 0 && i < width; i++) {
         const struct bfs_split_cell *given = &split->cells.items[i];
-        if (discovery->columns.items[i] < 0)
+        int *column = &discovery->columns.items[i];
+        if (*column < 0 && given->text.size == 0)
             continue;
+        if (*column < 0) /* only now, since a spreadsheet's empty margin is no column */
+            *column = announce(discovery, bfs_slice_of(bfs_header_default_name(i).text), err);
+        if (*column < 0)
+            return *column;
         struct bfs_found_cell cell = { (size_t)discovery->columns.items[i],
                                        given->quoted ? BFS_FOUND_QUOTED : BFS_FOUND_BARE,
                                        given->text, discovery->survey.delimiter, line };

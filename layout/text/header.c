@@ -1,5 +1,7 @@
 #include "layout/text/header.h"
 
+#include <stdio.h>
+
 #include "layout/base/limits.h"
 #include "layout/base/suggest.h"
 #include "layout/text/digits.h"
@@ -180,6 +182,8 @@ int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *spli
     for (size_t i = 0; i < split->cells.count; i++) {
         struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
         int index = find_column(schema, &split->cells.items[i]);
+        if (name.size == 0)
+            index = bfs_schema_find(schema, bfs_slice_of(bfs_header_default_name(i).text));
         columns[i] = ignore_unknown ? BFS_CELL_IGNORED : BFS_CELL_UNNAMED;
         if (index < 0 && (ignore_unknown || name.size == 0))
             continue;
@@ -200,4 +204,11 @@ int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *spli
     if (names == 0)
         return bfs_err_set(err, -EINVAL, "it names no column; the table's _schema lists them");
     return 0;
+}
+
+struct bfs_default_name bfs_header_default_name(size_t cell)
+{
+    struct bfs_default_name name;
+    snprintf(name.text, sizeof(name.text), "column%zu", cell + 1);
+    return name;
 }

@@ -73,3 +73,9 @@ static inline bool bfs_header_filter_passes(const struct bfs_header_filter *filt
     }
     return false;
 }
+
+/* What a cell with no name is called, such as the index that pandas and R write first: column1. */
+struct bfs_default_name {
+    char text[32];
+};
+struct bfs_default_name bfs_header_default_name(size_t cell);

@@ -51,6 +51,11 @@ enum bfs_unknown_fields {
     BFS_UNKNOWN_IGNORE
 };
 
+enum bfs_empty_rows {
+    BFS_EMPTY_ROWS_SKIP,
+    BFS_EMPTY_ROWS_KEEP
+};
+
 struct bfs_input_options {
     int date_order;          /* input.date-order: auto, dmy, mdy */
     int decimal_mark;        /* input.decimal-mark: auto, point, comma */
@@ -59,5 +64,6 @@ struct bfs_input_options {
     int delimiter;           /* input.delimiter: auto, comma, semicolon, tab, pipe */
     int header;              /* input.header: auto, present, absent */
     int unknown_fields;      /* input.unknown-fields: error, ignore */
+    int empty_rows;          /* input.empty-rows: skip, keep */
     const char *null_values; /* input.null-values: words between commas, or NULL for the usual */
 };

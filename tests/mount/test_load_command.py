@@ -95,3 +95,9 @@ def test_a_terminal_sees_progress(mount, load):
     assert b"#] 100%" in os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
+
+
+def test_an_export_with_an_unnamed_index_keeps_it(mount):
+    (mount.scratch / "frame.csv").write_text(",tree,age\n0,ash,3\n1,elm,4\n")
+    mount.sh('bucketfs load t "$SCRATCH/frame.csv" --create')
+    assert (mount / "t/_rows.csv").read_text() == "tree,age,column1\nash,3,0\nelm,4,1\n"

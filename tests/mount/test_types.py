@@ -32,6 +32,7 @@ def test_every_type_prints_alike_from_memory_the_log_a_file_and_a_copy(mount):
     kinds, cells, texts = zip(*VALUES)
     columns = ", ".join(f"c{i} {kind}" for i, kind in enumerate(kinds))
     mount.sql(f"CREATE TABLE t ({columns}); CREATE TABLE copy ({columns})")
+    (mount / "copy/_options/input.empty-rows").write_text("keep")
     append(mount / "t/_append", ",".join(cells) + "\n" + "," * (len(cells) - 1) + "\n")
     expected = printed(texts) + printed(["null"] * len(texts))
     assert (mount / "t/bucket-0").read_text() == expected
