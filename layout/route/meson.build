@@ -1,7 +1,8 @@
 route = declare_dependency(
-  dependencies: [text],
+  dependencies: [text, zlib],
   link_with: static_library('route',
     'bucket.c',
     'partition.c',
     'percent.c',
-    dependencies: [text]))
+    'shard.c',
+    dependencies: [text, zlib]))

@@ -83,6 +83,48 @@ size_t bfs_batch_size_bytes(const struct bfs_batch *batch)
     return size_bytes;
 }
 
+size_t bfs_batch_row_bytes(const struct bfs_batch *batch, size_t row)
+{
+    size_t size_bytes = 0;
+    for (size_t i = 0; i < batch->schema->count; i++) {
+        const struct bfs_column *column = &batch->columns[i];
+        size_bytes += 1 + bfs_column_width(column->storage);
+        if (column->storage == BFS_STORAGE_BYTES)
+            size_bytes += bfs_column_bytes(column, row).size;
+    }
+    return size_bytes;
+}
+
+static bool append_column(struct bfs_column *column, size_t row, const struct bfs_column *source,
+                          size_t count)
+{
+    memcpy(column->nulls + row, source->nulls, count);
+    if (column->storage != BFS_STORAGE_BYTES) {
+        size_t width = bfs_column_width(column->storage);
+        memcpy((char *)column->values + row * width, source->values, count * width);
+        return true;
+    }
+    char *room = bfs_column_begin_bytes(column, row, source->offsets[count]);
+    if (room == NULL)
+        return false;
+    memcpy(room, source->bytes, source->offsets[count]);
+    for (size_t i = 1; i <= count; i++)
+        column->offsets[row + i] = column->offsets[row] + source->offsets[i];
+    return true;
+}
+
+int bfs_batch_append(struct bfs_batch *batch, const struct bfs_batch *source, struct bfs_err *err)
+{
+    int rc = bfs_batch_reserve(batch, source->rows, err);
+    for (size_t i = 0; rc == 0 && i < batch->schema->count; i++) {
+        if (!append_column(&batch->columns[i], batch->rows, &source->columns[i], source->rows))
+            rc = bfs_err_memory(err);
+    }
+    if (rc == 0)
+        batch->rows += source->rows;
+    return rc;
+}
+
 void bfs_column_fill_null(struct bfs_column *column, size_t row, size_t count)
 {
     memset(column->nulls + row, 1, count);

@@ -41,6 +41,10 @@ void bfs_batch_free(struct bfs_batch *batch);
 int bfs_batch_reserve(struct bfs_batch *batch, size_t extra_rows, struct bfs_err *err);
 /* The memory that the rows take, not counting spare room. */
 size_t bfs_batch_size_bytes(const struct bfs_batch *batch);
+/* The same for one row. */
+size_t bfs_batch_row_bytes(const struct bfs_batch *batch, size_t row);
+/* Appends all of source, which has the same column types. */
+int bfs_batch_append(struct bfs_batch *batch, const struct bfs_batch *source, struct bfs_err *err);
 /* Appends a row given as one value for each column. */
 int bfs_batch_append_row(struct bfs_batch *batch, const struct bfs_value *values,
                          struct bfs_err *err);

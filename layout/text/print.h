@@ -27,3 +27,15 @@ void bfs_print_header(const struct bfs_schema *schema, struct bfs_buffer *out);
 /* Appends a line for each row. A row's text depends on nothing but that row. Any thread. */
 void bfs_print_rows(const struct bfs_batch *batch, size_t first_row, size_t count,
                     enum bfs_format format, struct bfs_buffer *out);
+
+/* The same for listed rows, a stretch of neighbours at a time. */
+static inline void bfs_print_listed_rows(const struct bfs_batch *batch, const uint32_t *rows,
+                                         size_t count, enum bfs_format format,
+                                         struct bfs_buffer *out)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && rows[end] - rows[first] == end - first)
+            end++;
+        bfs_print_rows(batch, rows[first], end - first, format, out);
+    }
+}
