@@ -6,8 +6,8 @@
 #include <stddef.h>
 
 #include "layout/base/array.h"
-#include "layout/base/buffer.h"
 #include "layout/base/cursor.h"
+#include "layout/base/limits.h"
 
 union any_record {
     struct bfs_store_record store;
@@ -16,6 +16,7 @@ union any_record {
     struct bfs_lane_record lane;
     struct bfs_deletion_record deletion;
     struct bfs_load_record load;
+    struct bfs_consumer_record consumer;
     struct bfs_partition_record partition;
     struct bfs_bucket_record bucket;
     struct bfs_piece_record piece;
@@ -37,8 +38,9 @@ static const struct layout {
     [BFS_RECORD_LANE] = { "MTtPpBbRs", sizeof(struct bfs_lane_record), 0 },
     [BFS_RECORD_PIECE] = { "MTtPpBbRso", sizeof(struct bfs_piece_record), 0 },
     [BFS_RECORD_DEAD_ROWS] = { "MTtPpBbRsoX", sizeof(struct bfs_bytes_record), 1 },
-    [BFS_RECORD_DELETION] = { "Htqpbso", sizeof(struct bfs_deletion_record), 1 },
+    [BFS_RECORD_DELETION] = { "Htqpbo", sizeof(struct bfs_deletion_record), 1 },
     [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 0 },
+    [BFS_RECORD_CONSUMER] = { "Ctn", sizeof(struct bfs_consumer_record), 0 },
     [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1 },
 };
 
@@ -242,4 +244,49 @@ int bfs_record_read(struct bfs_database *database, enum bfs_record_kind kind,
     rc = bfs_record_walk(transaction, kind, from, visit, context, err);
     bfs_database_abort(transaction);
     return rc;
+}
+
+struct lookup {
+    const struct bfs_record_key *key;
+    void *value;
+    bool found;
+};
+
+static int take_first(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                      const void *value, struct bfs_err *err)
+{
+    (void)err;
+    struct lookup *lookup = context;
+    lookup->found = memcmp(key, lookup->key, offsetof(struct bfs_record_key, name)) == 0 &&
+                    bfs_slice_equal(key->name, lookup->key->name);
+    if (lookup->found)
+        memcpy(lookup->value, value, layouts[kind].size_bytes);
+    return 1;
+}
+
+int bfs_record_get(struct bfs_database *database, enum bfs_record_kind kind,
+                   const struct bfs_record_key *key, void *value, struct bfs_err *err)
+{
+    struct lookup lookup = { key, value, false };
+    if (key->name.size > BFS_MAX_NAME_BYTES)
+        return 0;
+    int rc = bfs_record_read(database, kind, key, take_first, &lookup, err);
+    return rc < 0 ? rc : lookup.found;
+}
+
+static int list_name(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                     const void *value, struct bfs_err *err)
+{
+    (void)kind;
+    (void)value;
+    bfs_buffer_put(context, key->name.data, key->name.size);
+    bfs_buffer_put_u8(context, '\0');
+    return bfs_buffer_check(context, err);
+}
+
+int bfs_record_list_names(struct bfs_database *database, enum bfs_record_kind kind, uint64_t table,
+                          struct bfs_buffer *names, struct bfs_err *err)
+{
+    struct bfs_record_key from = { .table = table };
+    return bfs_record_read(database, kind, &from, list_name, names, err);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "index/database.h"
+#include "layout/base/buffer.h"
 
 /* A store of a higher number is refused. */
 enum {
@@ -26,6 +27,7 @@ enum bfs_record_kind {
     BFS_RECORD_DELETION,
     BFS_RECORD_LOAD,
     BFS_RECORD_REJECTS,
+    BFS_RECORD_CONSUMER,
 };
 
 /* What a record is about. Each kind uses the ids of its parents and its own. */
@@ -55,7 +57,8 @@ struct bfs_table_record {
     uint64_t next_partition_id;
     uint64_t text_version; /* rises whenever stored rows would print differently */
     uint64_t draft;
-    uint64_t rejects; /* ever */
+    uint64_t added_rows; /* ever */
+    uint64_t rejects;    /* ever */
     uint64_t kept_rejects;
     uint64_t kept_reject_bytes;
 };
@@ -91,11 +94,12 @@ struct bfs_printed_length {
 struct bfs_piece_record {
     uint64_t rows;
     uint64_t column_bytes; /* their size in a batch */
-    uint64_t first_offset;
+    uint64_t first_offset; /* these and the seqs are bounds: rows between may have gone */
     uint64_t last_offset;
     uint64_t offset_shift; /* added to the offsets in the file, which a load writes from 0 */
     uint64_t first_seq;    /* if the two are equal, they and last_us overrule the file */
     uint64_t last_seq;
+    int64_t first_us;
     int64_t last_us;
     uint64_t file_id;
     uint64_t file_bytes;
@@ -106,11 +110,28 @@ struct bfs_piece_record {
     struct bfs_printed_length printed;
 };
 
-/* The rows of one piece that one commit deleted. It stays true whatever becomes of the piece. */
+/* Rows of one bucket that one commit deleted. */
 struct bfs_deletion_record {
     int64_t time_us;
-    uint64_t first_offset;
-    struct bfs_slice rows; /* a set of offsets, counted from the first */
+    struct bfs_slice deaths;
+};
+
+/* Every row up to done_seq has been read; and if until_seq is not 0, so have the rows of the
+ * commits up to it that come before this partition, bucket and offset. */
+struct bfs_stream_place {
+    uint64_t done_seq;
+    uint64_t until_seq;
+    uint64_t partition;
+    uint64_t bucket;
+    uint64_t offset;
+};
+
+struct bfs_consumer_record {
+    int64_t created_us;
+    uint64_t passed_rows;  /* committed, or gone before it was made */
+    uint64_t pending_rows; /* 0 if it has no batch */
+    struct bfs_stream_place committed;
+    struct bfs_stream_place pending;
 };
 
 struct bfs_load_record {
@@ -143,3 +164,9 @@ int bfs_record_walk(struct bfs_transaction *transaction, enum bfs_record_kind ki
 int bfs_record_read(struct bfs_database *database, enum bfs_record_kind kind,
                     const struct bfs_record_key *from, bfs_record_visit *visit, void *context,
                     struct bfs_err *err);
+/* One record of such a kind, without slices. Returns 1, or 0 if there is none. */
+int bfs_record_get(struct bfs_database *database, enum bfs_record_kind kind,
+                   const struct bfs_record_key *key, void *value, struct bfs_err *err);
+/* Appends the names of a table's records of a kind, each ended by a NUL. */
+int bfs_record_list_names(struct bfs_database *database, enum bfs_record_kind kind, uint64_t table,
+                          struct bfs_buffer *names, struct bfs_err *err);

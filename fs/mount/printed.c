@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fs/mount/entries.h"
+#include "fs/table/catalog.h"
 #include "layout/base/array.h"
 
 struct printed {
@@ -19,6 +20,11 @@ static int print(struct bfs_call *call, const struct bfs_node *node, struct prin
     if (rc < 0)
         return rc;
     out->changed_us = folder.changed_us;
+    if (node->kind->save != NULL) { /* or an editor would take each append for another's edit */
+        struct bfs_definition *definition = bfs_table_definition(node->table);
+        out->changed_us = definition->made_us;
+        bfs_definition_release(definition);
+    }
     rc = node->entry->print(call, node, &out->text);
     return rc < 0 ? rc : bfs_buffer_check(&out->text, &call->err);
 }

@@ -115,6 +115,7 @@ static int open_bucket(struct bfs_call *call, const struct bfs_node *node, int f
     struct bfs_writer_target target = { .partition_id = node->file.partition_id,
                                         .has_bucket = true,
                                         .bucket = node->file.bucket,
+                                        .shard = node->file.shard,
                                         .form = BFS_INPUT_DETECT };
     return open_writer(call, node, &target, file);
 }

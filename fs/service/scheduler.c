@@ -18,6 +18,7 @@ static const struct job {
     const char *doing;
     int (*step)(struct bfs_table *table, struct bfs_err *err); /* 1 if it did any work */
 } jobs[] = {
+    { "remove rows past their TTL", bfs_table_ttl_step },
     { "merge small files", bfs_table_merge_step },
     { "measure bucket files", bfs_table_measure_step },
 };

@@ -25,7 +25,7 @@ static int plan_sole_partition(struct bfs_table *table, const struct bfs_definit
     struct bfs_slice name = bfs_slice_of("");
     *sole = (struct sole_partition){ .existing = bfs_contents_find(&table->contents, name),
                                      .wanted = definition->partitioning.count == 0,
-                                     .bucket_count = (uint32_t)definition->config.bucket_count };
+                                     .bucket_count = bfs_config_stamp(&definition->config) };
     if (!sole->wanted || sole->existing != NULL)
         return 0;
     sole->newborn = bfs_partition_create(name, sole->bucket_count);
@@ -94,6 +94,7 @@ int bfs_table_install(struct bfs_table *table, struct bfs_definition *definition
     bfs_definition_release(table->definition);
     table->definition = bfs_definition_retain(definition);
     table->measure_wanted = true;
+    table->expiry_due_us = 0;
     return 0;
 }
 

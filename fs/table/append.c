@@ -18,13 +18,21 @@ int bfs_append_check_schema(const struct bfs_definition *definition,
                        "write them again");
 }
 
-static bool places_alike(const struct bfs_definition *left, const struct bfs_definition *right)
+static bool same_columns(const struct bfs_order *one, const struct bfs_order *other)
 {
-    const struct bfs_column_list *one = &left->config.bucket_key;
-    const struct bfs_column_list *other = &right->config.bucket_key;
-    return left->schema == right->schema && one->count == other->count &&
+    return one->count == other->count &&
            (one->count == 0 ||
             memcmp(one->columns, other->columns, one->count * sizeof(*one->columns)) == 0);
+}
+
+static bool places_alike(const struct bfs_definition *left, const struct bfs_definition *right)
+{
+    const struct bfs_config *one = &left->config;
+    const struct bfs_config *other = &right->config;
+    return left->schema == right->schema && same_columns(&one->bucket_key, &other->bucket_key) &&
+           same_columns(&one->sort_keys, &other->sort_keys) &&
+           same_columns(&one->shard_key, &other->shard_key) && one->sharding == other->sharding &&
+           one->shard_algorithm == other->shard_algorithm;
 }
 
 int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *routed_by,
@@ -35,12 +43,13 @@ int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *rou
         return bfs_err_set(err, -ESTALE, "the table's options keep changing; try again");
     bfs_counters_advance(counters);
     counters->draft = false;
+    counters->added_rows += bfs_delivery_rows(delivery);
     delivery->seq = counters->seq;
     delivery->time_us = counters->time_us;
 
     uint64_t first_new_id = counters->next_partition_id;
     int rc = bfs_delivery_resolve(delivery, &table->contents,
-                                  (uint32_t)table->definition->config.bucket_count,
+                                  bfs_config_stamp(&table->definition->config),
                                   &counters->next_partition_id, err);
     if (rc == 0)
         rc = bfs_route_check_births(table, counters->next_partition_id - first_new_id, err);
@@ -66,6 +75,7 @@ static int log_and_apply(struct bfs_table *table, const struct bfs_definition *r
         return rc;
     table->counters = counters;
     bfs_table_charge(table, bfs_delivery_apply(delivery, &table->contents));
+    bfs_table_tell_followers(table);
     return 0;
 }
 

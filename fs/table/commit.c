@@ -99,6 +99,8 @@ static void adopt(const struct bfs_commit *commit, const struct bfs_store_record
 {
     struct bfs_table *table = commit->table;
     table->store->record = *record;
+    if (commit->counters.seq != table->counters.seq || commit->drops_table)
+        bfs_table_tell_followers(table);
     table->counters = commit->counters;
     table->first_unstored_partition = commit->counters.next_partition_id;
     bfs_rejects_forget(table);

@@ -274,8 +274,8 @@ void bfs_contents_add_piece(struct bfs_contents *contents, struct bfs_lane *lane
     count_piece(contents, piece);
 }
 
-void bfs_contents_replace(struct bfs_contents *contents, struct bfs_piece *const *sources,
-                          size_t count, struct bfs_piece *piece)
+void bfs_contents_insert_before(struct bfs_contents *contents, struct bfs_piece *const *sources,
+                                size_t count, struct bfs_piece *piece)
 {
     struct bfs_piece *newest = sources[0];
     for (size_t i = 1; i < count; i++) {
@@ -285,8 +285,6 @@ void bfs_contents_replace(struct bfs_contents *contents, struct bfs_piece *const
     link_in_lane(sources[0]->lane, piece, sources[0]->previous);
     link_by_seq(contents, piece, newest);
     count_piece(contents, piece);
-    for (size_t i = 0; i < count; i++)
-        bfs_contents_remove_piece(contents, sources[i]);
 }
 
 void bfs_contents_append_piece(struct bfs_contents *contents, struct bfs_lane *lane,

@@ -96,9 +96,9 @@ struct bfs_piece *bfs_lane_piece_at(const struct bfs_lane *lane, uint64_t positi
 /* Retains a piece and puts it in the lane by its position. */
 void bfs_contents_add_piece(struct bfs_contents *contents, struct bfs_lane *lane,
                             struct bfs_piece *piece);
-/* Puts one piece in the place of neighbours in a lane, whose rows it has. */
-void bfs_contents_replace(struct bfs_contents *contents, struct bfs_piece *const *sources,
-                          size_t count, struct bfs_piece *piece);
+/* Retains a piece, and puts it before the neighbours in a lane that it is about to replace. */
+void bfs_contents_insert_before(struct bfs_contents *contents, struct bfs_piece *const *sources,
+                                size_t count, struct bfs_piece *piece);
 void bfs_contents_remove_piece(struct bfs_contents *contents, struct bfs_piece *piece);
 /* After rows were added to a piece. */
 void bfs_contents_note_growth(struct bfs_contents *contents, struct bfs_piece *piece, size_t rows);

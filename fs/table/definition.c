@@ -3,6 +3,8 @@
 #include "fs/table/definition_make.h"
 
 #include "fs/table/names.h"
+#include "fs/table/piece_reader.h"
+#include "layout/base/clock.h"
 
 struct bfs_definition *bfs_definition_retain(struct bfs_definition *definition)
 {
@@ -19,6 +21,8 @@ void bfs_definition_release(struct bfs_definition *definition)
     free(definition->settings.items);
     bfs_config_free(&definition->config);
     bfs_schema_release(definition->schema);
+    bfs_schema_release(definition->stored);
+    bfs_schema_release(definition->queryable);
     free(definition->name);
     free(definition->comment);
     free(definition);
@@ -59,14 +63,27 @@ struct sources {
     const struct bfs_definition *earlier; /* or NULL */
     const struct bfs_setting *changes;
     size_t change_count;
+    bool is_stored; /* the changes are a whole definition's, and imply nothing more */
 };
 
+/* Naming a primary timestamp for the first time turns its check on. */
+static const char *implied_value(const struct bfs_definition *definition,
+                                 const struct sources *sources, const struct bfs_option *option)
+{
+    bool newly_named =
+        definition->config.primary_timestamp.count > 0 && !sources->is_stored &&
+        (sources->earlier == NULL || sources->earlier->config.primary_timestamp.count == 0);
+    return newly_named && strcmp(option->name, "max_future_days") == 0 ? "0" : NULL;
+}
+
 /* Sets *value to what the option is to be, or to NULL for unset. */
-static int choose_value(const struct sources *sources, const struct bfs_option *option,
-                        const char **value, struct bfs_err *err)
+static int choose_value(const struct bfs_definition *definition, const struct sources *sources,
+                        const struct bfs_option *option, const char **value, struct bfs_err *err)
 {
     bool changed = false;
     *value = value_set(sources->earlier, option);
+    if (*value == NULL)
+        *value = implied_value(definition, sources, option);
     for (size_t i = 0; i < sources->change_count; i++) {
         const struct bfs_option *named;
         int rc = bfs_option_find(sources->changes[i].name, &named, err);
@@ -82,11 +99,19 @@ static int choose_value(const struct sources *sources, const struct bfs_option *
     return 0;
 }
 
+/* Hydrolix writes null, which could be a name or a text of ours. */
+static bool means_unset(const struct bfs_option *option, struct bfs_slice text)
+{
+    bool takes_words = option->type == BFS_OPTION_TEXT || option->type == BFS_OPTION_COLUMN ||
+                       option->type == BFS_OPTION_COLUMNS;
+    return !takes_words && option->fallback[0] == '\0' && bfs_slice_is_word(text, "null");
+}
+
 static int set_option(struct bfs_definition *definition, const struct bfs_option *option,
                       const char *value, struct bfs_err *err)
 {
     struct bfs_slice text = bfs_slice_trim(bfs_slice_of(value == NULL ? "" : value));
-    bool is_set = text.size > 0;
+    bool is_set = text.size > 0 && !means_unset(option, text);
     struct bfs_buffer canonical = { 0 };
     int rc = bfs_option_parse(option, is_set ? text : bfs_slice_of(option->fallback),
                               definition->schema, &definition->config, &canonical, err);
@@ -107,7 +132,7 @@ static int set_options(struct bfs_definition *definition, const struct sources *
     const struct bfs_option *option;
     for (size_t i = 0; rc == 0 && (option = bfs_option_at(i)) != NULL; i++) {
         const char *value;
-        rc = choose_value(sources, option, &value, err);
+        rc = choose_value(definition, sources, option, &value, err);
         if (rc == 0)
             rc = set_option(definition, option, value, err);
     }
@@ -122,6 +147,7 @@ static int begin(struct bfs_slice name, struct bfs_slice comment, struct bfs_def
     if (definition == NULL)
         return bfs_err_memory(err);
     definition->references = 1;
+    definition->made_us = bfs_clock_now_us();
     definition->name = strndup(name.data, name.size);
     definition->comment = strndup(comment.data, comment.size);
     if (definition->name == NULL || definition->comment == NULL)
@@ -134,6 +160,10 @@ static int conclude(int rc, const struct sources *sources, struct bfs_definition
 {
     if (rc == 0)
         rc = set_options(*definition, sources, err);
+    if (rc == 0)
+        rc = bfs_schema_with_hidden((*definition)->schema, &(*definition)->stored, err);
+    if (rc == 0)
+        (*definition)->queryable = bfs_schema_retain((*definition)->schema);
     if (rc < 0) {
         bfs_definition_release(*definition);
         *definition = NULL;
@@ -186,8 +216,8 @@ int bfs_definition_from_spec(const struct bfs_table_spec *spec,
         if (rc < 0)
             bfs_err_wrap(err, "PARTITIONED BY");
     }
-    return conclude(rc, &(struct sources){ earlier, spec->settings, spec->setting_count }, out,
-                    err);
+    return conclude(rc, &(struct sources){ earlier, spec->settings, spec->setting_count, false },
+                    out, err);
 }
 
 int bfs_definition_derive(const struct bfs_definition *earlier, const char *name,
@@ -199,7 +229,7 @@ int bfs_definition_derive(const struct bfs_definition *earlier, const char *name
         (*out)->schema = bfs_schema_retain(earlier->schema);
         (*out)->partitioning = earlier->partitioning;
     }
-    return conclude(rc, &(struct sources){ earlier, changes, change_count }, out, err);
+    return conclude(rc, &(struct sources){ earlier, changes, change_count, false }, out, err);
 }
 
 /* Texts are stored with their NUL, so that decoding can point at them. */
@@ -263,7 +293,7 @@ int bfs_definition_decode(struct bfs_slice encoded, struct bfs_definition **out,
         rc = bfs_err_memory(err);
     if (rc == 0 && (cursor.failed || cursor.left > 0))
         rc = bfs_err_set(err, -EIO, "a table's stored definition is damaged; restore a backup");
-    rc = conclude(rc, &(struct sources){ NULL, settings, count }, out, err);
+    rc = conclude(rc, &(struct sources){ NULL, settings, count, true }, out, err);
     free(settings);
     return rc;
 }

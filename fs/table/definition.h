@@ -9,8 +9,11 @@
 struct bfs_definition {
     atomic_uint references;
     char *name;
-    char *comment; /* "" for none */
+    char *comment;   /* "" for none */
+    int64_t made_us; /* by a change, or by the mount that read it */
     struct bfs_schema *schema;
+    struct bfs_schema *queryable; /* its columns, then the partition keys that are derived */
+    struct bfs_schema *stored;    /* its columns, then the hidden ones */
     struct bfs_partitioning partitioning;
     BFS_ARRAY(struct bfs_setting) settings; /* those that are set, spelled canonically */
     struct bfs_config config;

@@ -1,5 +1,6 @@
 #include "fs/table/deletion.h"
 
+#include "fs/table/history.h"
 #include "fs/table/piece_reader.h"
 #include "fs/table/selection.h"
 
@@ -44,6 +45,12 @@ static int add_rows_of(struct bfs_deletion *deletion, struct bfs_piece_reader *r
     return rc;
 }
 
+static int compare_pieces(const void *left, const void *right)
+{
+    return bfs_piece_compare(&((const struct bfs_selected *)left)->piece,
+                             &((const struct bfs_selected *)right)->piece);
+}
+
 int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq,
                             struct bfs_err *err)
 {
@@ -58,6 +65,7 @@ int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *tab
             rc = bfs_selection_add_piece(&selection, piece, err);
     }
     bfs_table_unlock(table);
+    BFS_SORT(&selection.pieces, compare_pieces);
     for (size_t i = 0; rc == 0 && i < selection.pieces.count; i++)
         rc = add_rows_of(deletion, &reader, &selection.pieces.items[i], seq, err);
     bfs_piece_reader_free(&reader);
@@ -65,24 +73,23 @@ int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *tab
     return rc;
 }
 
-static void put_history(const struct bfs_deletion_part *part, struct bfs_commit *commit)
+/* The rows die before any that the same commit adds. */
+static void put_history(const struct bfs_deletion_part *part, uint64_t position,
+                        struct bfs_commit *commit)
 {
-    struct bfs_row_set *rows = NULL;
-    struct bfs_buffer encoded = { 0 };
-    if (commit->rc == 0)
-        commit->rc = bfs_row_set_with(NULL, part->rows.items, part->rows.count, &rows, commit->err);
-    if (commit->rc == 0) {
-        bfs_row_set_encode(rows, &encoded);
-        commit->rc = bfs_buffer_check(&encoded, commit->err);
+    const struct bfs_piece *piece = part->piece;
+    const struct bfs_partition *partition =
+        bfs_contents_find_id(&commit->table->contents, piece->key.partition);
+    uint64_t before = bfs_partition_find_bucket(partition, piece->key.bucket)->next_offset;
+    struct bfs_deaths deaths = { .key = piece->key, .time_us = commit->counters.time_us };
+    deaths.key.seq = commit->counters.seq;
+    deaths.key.position = position;
+    for (size_t i = 0; i < part->rows.count; i++) {
+        uint64_t offset = piece->record.first_offset + part->rows.items[i];
+        bfs_deaths_add(&deaths, (struct bfs_death){ offset, before, false });
     }
-    struct bfs_record_key key = part->piece->key;
-    key.seq = commit->counters.seq;
-    struct bfs_deletion_record record = { commit->counters.time_us,
-                                          part->piece->record.first_offset,
-                                          bfs_buffer_slice(&encoded) };
-    bfs_commit_put(commit, BFS_RECORD_DELETION, key, &record);
-    bfs_buffer_free(&encoded);
-    bfs_row_set_release(rows);
+    bfs_deaths_put(&deaths, commit);
+    bfs_buffer_free(&deaths.encoded);
 }
 
 void bfs_deletion_put(struct bfs_deletion *deletion, struct bfs_commit *commit)
@@ -97,7 +104,7 @@ void bfs_deletion_put(struct bfs_deletion *deletion, struct bfs_commit *commit)
         bfs_commit_put_dead(commit, part->piece->key, part->dead);
         bfs_commit_put(commit, BFS_RECORD_LANE, part->piece->key,
                        &(struct bfs_lane_record){ commit->counters.seq });
-        put_history(part, commit);
+        put_history(part, i, commit);
     }
 }
 

@@ -21,6 +21,14 @@ void bfs_delivery_free(struct bfs_delivery *delivery)
     *delivery = (struct bfs_delivery){ 0 };
 }
 
+uint64_t bfs_delivery_rows(const struct bfs_delivery *delivery)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < delivery->runs.count; i++)
+        rows += delivery->runs.items[i].rows;
+    return rows;
+}
+
 int bfs_delivery_resolve(struct bfs_delivery *delivery, const struct bfs_contents *contents,
                          uint32_t newborn_bucket_count, uint64_t *next_partition_id,
                          struct bfs_err *err)
@@ -83,7 +91,7 @@ static void place_piece(const struct bfs_delivery *delivery, const struct bfs_de
     record->last_offset += run->first_offset - record->first_offset;
     record->first_offset = run->first_offset;
     record->first_seq = record->last_seq = delivery->seq;
-    record->last_us = delivery->time_us;
+    record->first_us = record->last_us = delivery->time_us;
 }
 
 static bool prepare_run(const struct bfs_delivery *delivery, struct bfs_delivery_run *run,

@@ -47,6 +47,8 @@ struct bfs_delivery {
 
 void bfs_delivery_free(struct bfs_delivery *delivery);
 
+uint64_t bfs_delivery_rows(const struct bfs_delivery *delivery);
+
 enum {
     BFS_ANY_BUCKET_COUNT = 0
 };

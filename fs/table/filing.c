@@ -5,15 +5,18 @@
 #include "fs/table/state.h"
 #include "layout/base/io.h"
 
-int bfs_filing_init(struct bfs_filing *filing, struct bfs_table *table,
-                    const struct bfs_schema *schema, struct bfs_err *err)
+int bfs_filing_init_scratch(struct bfs_filing *filing, struct bfs_table *table,
+                            struct bfs_schema *schema, struct bfs_err *err)
 {
     *filing = (struct bfs_filing){ .reader.table = table, .fd = -1 };
-    struct bfs_schema *stored = NULL;
-    int rc = bfs_schema_with_hidden(schema, &stored, err);
-    if (rc == 0)
-        rc = bfs_batch_init(&filing->batch, stored, err);
-    bfs_schema_release(stored);
+    return bfs_batch_init(&filing->batch, schema, err);
+}
+
+int bfs_filing_init(struct bfs_filing *filing, struct bfs_table *table,
+                    const struct bfs_definition *definition, struct bfs_err *err)
+{
+    int rc = bfs_filing_init_scratch(filing, table, definition->stored, err);
+    filing->definition = definition;
     return rc;
 }
 
@@ -62,7 +65,7 @@ static int start_file(struct bfs_filing *filing, struct bfs_err *err)
 static int sync_or_give_up(const struct bfs_filing *filing, int fd, const char *name,
                            struct bfs_err *err)
 {
-    int rc = bfs_io_sync(fd);
+    int rc = filing->definition == NULL ? 0 : bfs_io_sync(fd);
     if (rc == 0)
         return 0;
     bfs_err_format(err, "data/%s could not be synced (%s)", name, strerror(-rc));
@@ -82,13 +85,14 @@ static int finish_file(struct bfs_filing *filing, struct bfs_err *err)
     return rc;
 }
 
-static int write_batch(struct bfs_filing *filing, struct bfs_err *err)
+int bfs_filing_write(struct bfs_filing *filing, struct bfs_err *err)
 {
     int rc = filing->writer == NULL ? start_file(filing, err) : 0;
     if (rc < 0)
         return rc;
-    struct bfs_filed filed = { .file = last_file(filing) };
+    struct bfs_filed filed = { .file = last_file(filing), .rows = filing->batch.rows };
     rc = bfs_parquet_writer_add(filing->writer, &filing->batch, &filed.extent, err);
+    filing->batch.rows = 0;
     if (rc < 0) {
         bfs_err_wrap(err, "data/%s", bfs_data_file_name(filed.file->id).text);
         return rc;
@@ -101,15 +105,9 @@ static int write_batch(struct bfs_filing *filing, struct bfs_err *err)
     return full ? finish_file(filing, err) : 0;
 }
 
-int bfs_filing_add(struct bfs_filing *filing, struct bfs_piece *const *pieces, size_t count,
-                   struct bfs_err *err)
+int bfs_filing_read(struct bfs_filing *filing, const struct bfs_piece *piece, struct bfs_err *err)
 {
-    int rc = 0;
-    filing->batch.rows = 0;
-    for (size_t i = 0; rc == 0 && i < count; i++)
-        rc = bfs_piece_read(&filing->reader, pieces[i], 0, pieces[i]->record.rows, &filing->batch,
-                            err);
-    return rc < 0 ? rc : write_batch(filing, err);
+    return bfs_piece_read(&filing->reader, piece, 0, piece->record.rows, &filing->batch, err);
 }
 
 int bfs_filing_finish(struct bfs_filing *filing, struct bfs_err *err)

@@ -4,6 +4,7 @@
  * For one thread at a time. */
 #pragma once
 
+#include "fs/table/definition.h"
 #include "fs/table/piece_reader.h"
 #include "layout/parquet/writer.h"
 
@@ -16,6 +17,7 @@ enum {
 struct bfs_filed {
     struct bfs_data_file *file;
     struct bfs_parquet_extent extent;
+    uint64_t rows;
 };
 
 struct bfs_filing {
@@ -26,16 +28,21 @@ struct bfs_filing {
     BFS_ARRAY(struct bfs_data_file *) files;
     struct bfs_parquet_writer *writer; /* of the last file, until it is finished */
     int fd;
+    const struct bfs_definition *definition; /* borrowed; NULL for scratch */
 };
 
 /* Borrows the table. Free the filing even after a failure. */
 int bfs_filing_init(struct bfs_filing *filing, struct bfs_table *table,
-                    const struct bfs_schema *schema, struct bfs_err *err);
+                    const struct bfs_definition *definition, struct bfs_err *err);
+/* The same for files that no commit will name: of any columns, and not synced. */
+int bfs_filing_init_scratch(struct bfs_filing *filing, struct bfs_table *table,
+                            struct bfs_schema *schema, struct bfs_err *err);
 void bfs_filing_free(struct bfs_filing *filing);
 
-/* Writes the rows of these sealed pieces as one row group. */
-int bfs_filing_add(struct bfs_filing *filing, struct bfs_piece *const *pieces, size_t count,
-                   struct bfs_err *err);
+/* Appends a sealed piece's rows to the batch. */
+int bfs_filing_read(struct bfs_filing *filing, const struct bfs_piece *piece, struct bfs_err *err);
+/* Writes the batch as one row group, and empties it. */
+int bfs_filing_write(struct bfs_filing *filing, struct bfs_err *err);
 /* Makes the files and their names durable. */
 int bfs_filing_finish(struct bfs_filing *filing, struct bfs_err *err);
 

@@ -24,8 +24,11 @@ int bfs_flush_write(bfs_piece_list *pieces, struct bfs_filing *filing, struct bf
 {
     int rc = 0;
     BFS_SORT(pieces, bfs_piece_compare);
-    for (size_t i = 0; rc == 0 && i < pieces->count; i++)
-        rc = bfs_filing_add(filing, &pieces->items[i], 1, err);
+    for (size_t i = 0; rc == 0 && i < pieces->count; i++) {
+        rc = bfs_filing_read(filing, pieces->items[i], err);
+        if (rc == 0)
+            rc = bfs_filing_write(filing, err);
+    }
     return rc < 0 ? rc : bfs_filing_finish(filing, err);
 }
 
@@ -105,7 +108,7 @@ static int commit_flush(const struct flush *flush, const struct bfs_filing *fili
 static int write_and_commit(struct flush *flush, struct bfs_err *err)
 {
     struct bfs_filing filing;
-    int rc = bfs_filing_init(&filing, flush->table, flush->definition->schema, err);
+    int rc = bfs_filing_init(&filing, flush->table, flush->definition, err);
     if (rc == 0)
         rc = bfs_flush_write(&flush->pieces, &filing, err);
     /* Most of the log is synced here, so that the commit holds the lock for only the rest. */

@@ -1,20 +1,16 @@
 /* Looking at a table's folders. Changing them is in partitions.c. */
 #include "fs/table/folders.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "fs/table/empty_folders.h"
+#include "layout/route/shard.h"
 
-struct file_name {
-    char text[64];
-};
-
-static struct file_name name_of_file(uint32_t bucket)
+/* A bucket's plain file is always there; a shard's is from its first row. */
+static bool has_file(const struct bfs_partition *partition, uint32_t bucket, uint64_t shard)
 {
-    struct file_name name;
-    snprintf(name.text, sizeof(name.text), "bucket-%" PRIu32, bucket);
-    return name;
+    if (shard == 0)
+        return bucket < partition->bucket_count;
+    const struct bfs_lane *lane = bfs_partition_find_lane(partition, bucket, shard);
+    return lane != NULL && lane->first != NULL;
 }
 
 static bool exists(const struct bfs_table *table, const char *path)
@@ -52,25 +48,34 @@ int bfs_folder_find(struct bfs_table *table, const char *path, struct bfs_folder
 int bfs_folder_find_file(struct bfs_table *table, uint64_t partition_id, const char *name,
                          struct bfs_file_id *out, struct bfs_err *err)
 {
-    const char *dash = strchr(name, '-');
     *out = (struct bfs_file_id){ .partition_id = partition_id };
-    out->bucket = dash == NULL ? 0 : (uint32_t)strtoul(dash + 1, NULL, 10);
+    bool well_formed = bfs_shard_parse_file_name(name, &out->bucket, &out->shard);
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
     const struct bfs_partition *partition = bfs_contents_find_id(&table->contents, partition_id);
-    if (partition == NULL || out->bucket >= partition->bucket_count ||
-        strcmp(name, name_of_file(out->bucket).text) != 0)
+    if (partition == NULL || !well_formed || !has_file(partition, out->bucket, out->shard))
         rc = bfs_err_set(err, -ENOENT, "there is no file '%s' here; ls lists the buckets", name);
     bfs_table_unlock(table);
     return rc;
 }
 
+static void list_file(uint32_t bucket, uint64_t shard, struct bfs_buffer *names)
+{
+    struct bfs_bucket_file_name name = bfs_shard_file_name(bucket, shard);
+    bfs_buffer_put(names, name.text, strlen(name.text) + 1);
+}
+
 static void list_files(const struct bfs_partition *partition, struct bfs_buffer *names)
 {
-    for (uint32_t bucket = 0; bucket < partition->bucket_count; bucket++) {
-        struct file_name name = name_of_file(bucket);
-        bfs_buffer_put(names, name.text, strlen(name.text) + 1);
+    for (uint32_t number = 0; number < partition->bucket_count; number++) {
+        const struct bfs_bucket *bucket = bfs_partition_find_bucket(partition, number);
+        list_file(number, 0, names);
+        for (size_t i = 0; bucket != NULL && i < bucket->lanes.count; i++) {
+            const struct bfs_lane *lane = bucket->lanes.items[i];
+            if (lane->shard != 0 && lane->first != NULL)
+                list_file(number, lane->shard, names);
+        }
     }
 }
 

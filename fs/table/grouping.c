@@ -38,7 +38,7 @@ static size_t hash_place(struct bfs_place place)
     return (mixed * golden_ratio) >> 32;
 }
 
-bool bfs_grouping_add(struct bfs_grouping *grouping, uint32_t row, struct bfs_place place)
+bool bfs_grouping_add(struct bfs_grouping *grouping, struct bfs_place place)
 {
     uint32_t *cells = grouping->cells;
     size_t at = hash_place(place) & grouping->cell_mask;
@@ -51,7 +51,6 @@ bool bfs_grouping_add(struct bfs_grouping *grouping, uint32_t row, struct bfs_pl
         cells[at] = group.arrival + 1;
     }
     grouping->groups.items[cells[at] - 1].rows++;
-    grouping->rows[grouping->count] = row;
     grouping->group_of[grouping->count++] = cells[at] - 1;
     return true;
 }

@@ -22,8 +22,9 @@ struct bfs_grouping {
     BFS_ARRAY(struct bfs_group) groups; /* after sorting, by place */
     uint32_t *order;                    /* after sorting, the rows group by group */
 
+    uint32_t *rows; /* the caller lists them here, and then adds the place of each */
+
     size_t count;
-    uint32_t *rows;
     uint32_t *group_of;
     uint32_t *cells; /* open addressing; a group's index plus one */
     size_t cell_mask;
@@ -33,5 +34,5 @@ struct bfs_grouping {
 int bfs_grouping_init(struct bfs_grouping *grouping, size_t most_rows, struct bfs_err *err);
 void bfs_grouping_free(struct bfs_grouping *grouping);
 /* False when memory ran out. */
-bool bfs_grouping_add(struct bfs_grouping *grouping, uint32_t row, struct bfs_place place);
+bool bfs_grouping_add(struct bfs_grouping *grouping, struct bfs_place place);
 void bfs_grouping_sort(struct bfs_grouping *grouping);

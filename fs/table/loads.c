@@ -7,56 +7,26 @@
 #include "fs/table/names.h"
 #include "fs/table/upload.h"
 
-struct lookup {
-    struct bfs_slice name;
-    struct bfs_load_record record;
-    bool found;
-};
-
-static int take_first(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
-                      const void *value, struct bfs_err *err)
-{
-    (void)kind;
-    (void)err;
-    struct lookup *lookup = context;
-    lookup->found = bfs_slice_equal(key->name, lookup->name);
-    lookup->record = *(const struct bfs_load_record *)value;
-    return 1;
-}
-
-static int look_up(struct bfs_table *table, const char *name, struct lookup *out,
+/* Returns 1, or 0 if the name was never loaded. */
+static int look_up(struct bfs_table *table, const char *name, struct bfs_load_record *out,
                    struct bfs_err *err)
 {
-    *out = (struct lookup){ .name = bfs_slice_of(name) };
-    struct bfs_record_key key = { .table = table->id, .name = out->name };
-    int rc = bfs_name_check_load(name, err);
-    if (rc == 0)
-        rc = bfs_record_read(table->store->manifest, BFS_RECORD_LOAD, &key, take_first, out, err);
-    return rc < 0 ? rc : 0;
+    struct bfs_record_key key = { .table = table->id, .name = bfs_slice_of(name) };
+    return bfs_record_get(table->store->manifest, BFS_RECORD_LOAD, &key, out, err);
 }
 
 int bfs_load_find(struct bfs_table *table, const char *load_name, struct bfs_load_info *out,
                   struct bfs_err *err)
 {
-    struct lookup lookup;
-    int rc = look_up(table, load_name, &lookup, err);
-    if (rc == -EINVAL || (rc == 0 && !lookup.found))
+    struct bfs_load_record record;
+    int rc = look_up(table, load_name, &record, err);
+    if (rc == 0)
         return bfs_err_set(err, -ENOENT, "nothing was loaded as '%s'; ls _load lists what was",
                            load_name);
-    const struct bfs_load_record *record = &lookup.record;
-    *out = (struct bfs_load_info){ record->seq, record->size_bytes, record->modified_ns,
-                                   record->rows };
-    return rc;
-}
-
-static int list_name(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
-                     const void *value, struct bfs_err *err)
-{
-    (void)kind;
-    (void)value;
-    bfs_buffer_put(context, key->name.data, key->name.size);
-    bfs_buffer_put_u8(context, '\0');
-    return bfs_buffer_check(context, err);
+    if (rc > 0)
+        *out = (struct bfs_load_info){ record.seq, record.size_bytes, record.modified_ns,
+                                       record.rows };
+    return BFS_MIN(rc, 0);
 }
 
 int bfs_load_list(struct bfs_table *table, struct bfs_buffer *names, struct bfs_err *err)
@@ -69,8 +39,7 @@ int bfs_load_list(struct bfs_table *table, struct bfs_buffer *names, struct bfs_
         bfs_buffer_put(names, name, strlen(name) + 1);
     }
     bfs_table_unlock(table);
-    rc = bfs_record_read(table->store->manifest, BFS_RECORD_LOAD,
-                         &(struct bfs_record_key){ .table = table->id }, list_name, names, err);
+    rc = bfs_record_list_names(table->store->manifest, BFS_RECORD_LOAD, table->id, names, err);
     return rc < 0 ? rc : bfs_buffer_check(names, err);
 }
 
@@ -131,23 +100,24 @@ static int commit_load(struct load *load, const char *name, bool replace,
                        struct bfs_load_outcome *out, struct bfs_err *err)
 {
     struct bfs_intake *intake = &load->upload->intake;
-    struct lookup earlier;
-    int rc = look_up(intake->table, name, &earlier, err);
-    if (rc < 0)
-        return rc;
-    out->repeated = earlier.found && earlier.record.size_bytes == load->record.size_bytes &&
-                    memcmp(earlier.record.hash, load->record.hash, sizeof(load->record.hash)) == 0;
+    struct bfs_load_record earlier;
+    int rc = bfs_name_check_file("load", name, err);
+    int found = rc < 0 ? rc : look_up(intake->table, name, &earlier, err);
+    if (found < 0)
+        return found;
+    out->repeated = found && earlier.size_bytes == load->record.size_bytes &&
+                    memcmp(earlier.hash, load->record.hash, sizeof(load->record.hash)) == 0;
     if (out->repeated)
-        return note_repeat(intake->table, load, earlier.record, err);
-    if (earlier.found && !replace)
+        return note_repeat(intake->table, load, earlier, err);
+    if (found && !replace)
         return bfs_err_set(
             err, -EEXIST,
             "that name was loaded before with other content; choose another, or swap "
             "its rows with bucketfs load --replace");
     if (intake->stopped)
         return refuse_content(intake, err);
-    if (earlier.found)
-        rc = bfs_deletion_add_commit(&load->replaced, intake->table, earlier.record.seq, err);
+    if (found)
+        rc = bfs_deletion_add_commit(&load->replaced, intake->table, earlier.seq, err);
     return rc < 0 ? rc : publish(load, out, err);
 }
 

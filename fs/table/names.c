@@ -36,12 +36,12 @@ int bfs_name_check_table(const char *name, struct bfs_err *err)
     return rc;
 }
 
-int bfs_name_check_load(const char *name, struct bfs_err *err)
+int bfs_name_check_file(const char *what, const char *name, struct bfs_err *err)
 {
-    int rc = check_name("load", bfs_slice_of(name), err);
+    int rc = check_name(what, bfs_slice_of(name), err);
     if (rc == 0 && (name[0] == '.' || strchr(name, '/') != NULL))
-        return bfs_err_set(err, -EINVAL,
-                           "a load's name may not begin with '.' or hold a '/'; choose another");
+        return bfs_err_set(
+            err, -EINVAL, "a %s's name may not begin with '.' or hold a '/'; choose another", what);
     return rc;
 }
 

@@ -136,7 +136,7 @@ void bfs_option_put_name(const char *name, struct bfs_buffer *out)
 
 static int add_column(const struct parse *parse, struct bfs_slice name)
 {
-    struct bfs_column_list *list = parse->place;
+    struct bfs_order *list = parse->place;
     int position = bfs_schema_require(parse->schema, name, parse->err);
     if (position < 0)
         return position;
@@ -154,7 +154,7 @@ static int add_column(const struct parse *parse, struct bfs_slice name)
 
 static int parse_columns(const struct parse *parse)
 {
-    struct bfs_column_list *list = parse->place;
+    struct bfs_order *list = parse->place;
     struct bfs_slice rest = parse->text;
     list->columns = calloc(parse->schema->count, sizeof(*list->columns));
     if (list->columns == NULL)
@@ -167,22 +167,40 @@ static int parse_columns(const struct parse *parse)
         rc = name.failed ? bfs_err_memory(parse->err) : add_column(parse, bfs_buffer_slice(&name));
     }
     bfs_buffer_free(&name);
+    if (rc == 0 && parse->option->type == BFS_OPTION_COLUMN && list->count > 1)
+        return bfs_err_set(parse->err, -EINVAL, "it takes one column; name only one");
     return rc;
 }
 
 static int (*const parsers[])(const struct parse *) = {
-    [BFS_OPTION_INTEGER] = parse_integer,   [BFS_OPTION_CHOICE] = parse_choice,
-    [BFS_OPTION_COLUMNS] = parse_columns,   [BFS_OPTION_BOOLEAN] = parse_boolean,
-    [BFS_OPTION_DURATION] = parse_quantity, [BFS_OPTION_SIZE] = parse_quantity,
-    [BFS_OPTION_NUMBER] = parse_number,     [BFS_OPTION_TEXT] = parse_text,
+    [BFS_OPTION_INTEGER] = parse_integer, [BFS_OPTION_CHOICE] = parse_choice,
+    [BFS_OPTION_COLUMNS] = parse_columns, [BFS_OPTION_COLUMN] = parse_columns,
+    [BFS_OPTION_BOOLEAN] = parse_boolean, [BFS_OPTION_DURATION] = parse_quantity,
+    [BFS_OPTION_SIZE] = parse_quantity,   [BFS_OPTION_NUMBER] = parse_number,
+    [BFS_OPTION_TEXT] = parse_text,
 };
+
+static void mark_unset(const struct parse *parse)
+{
+    enum bfs_option_type type = parse->option->type;
+    if (type == BFS_OPTION_CHOICE)
+        *(int *)parse->place = BFS_UNSET;
+    else if (type == BFS_OPTION_INTEGER || type == BFS_OPTION_DURATION)
+        *(int64_t *)parse->place = BFS_UNSET;
+}
 
 int bfs_option_parse(const struct bfs_option *option, struct bfs_slice value,
                      const struct bfs_schema *schema, struct bfs_config *config,
                      struct bfs_buffer *canonical, struct bfs_err *err)
 {
     struct parse parse = { option, value, schema, (char *)config + option->offset, canonical, err };
-    int rc = value.size == 0 ? 0 : parsers[option->type](&parse);
+    int rc = 0;
+    if (value.size == 0)
+        mark_unset(&parse);
+    else if (option->read_only)
+        rc = bfs_err_set(err, -EINVAL, "it is read-only; leave it unset");
+    else
+        rc = parsers[option->type](&parse);
     if (rc < 0)
         bfs_err_wrap(err, "%s", option->name);
     return rc < 0 ? rc : bfs_buffer_check(canonical, err);
@@ -193,8 +211,8 @@ void bfs_config_free(struct bfs_config *config)
     const struct bfs_option *option;
     for (size_t i = 0; (option = bfs_option_at(i)) != NULL; i++) {
         void *place = (char *)config + option->offset;
-        if (option->type == BFS_OPTION_COLUMNS)
-            free(((struct bfs_column_list *)place)->columns);
+        if (option->type == BFS_OPTION_COLUMNS || option->type == BFS_OPTION_COLUMN)
+            free(((struct bfs_order *)place)->columns);
         else if (option->type == BFS_OPTION_TEXT)
             free(*(char **)place);
     }

@@ -2,6 +2,7 @@
  * _options/, SQL and the reference page. */
 #pragma once
 
+#include "layout/row/order.h"
 #include "layout/text/input.h"
 #include "layout/text/print.h"
 
@@ -20,19 +21,55 @@ enum bfs_final_newline {
     BFS_NEWLINE_REQUIRED
 };
 
-/* Positions in the schema. */
-struct bfs_column_list {
-    size_t count;
-    size_t *columns;
+enum bfs_time_unit {
+    BFS_UNIT_HOUR,
+    BFS_UNIT_DAY,
+    BFS_UNIT_MONTH,
+    BFS_UNIT_QUARTER,
+    BFS_UNIT_YEAR
+};
+
+/* An integer, duration or choice that has no fallback is this while it is unset. */
+enum {
+    BFS_UNSET = -1
+};
+enum {
+    BFS_UNBUCKETED = -1
 };
 
 /* What the options come to. A choice is held as its place in the option's list of words. */
 struct bfs_config {
     int64_t bucket_count;
-    struct bfs_column_list bucket_key;
+    struct bfs_order bucket_key;
     int bucket_function;
     int assigner; /* enum bfs_assigner */
     int format;   /* enum bfs_format */
+
+    bool append_ordered;
+    struct bfs_order sort_keys;
+    struct bfs_order shard_key;
+    int shard_algorithm; /* enum bfs_shard_algorithm, less one */
+    bool sharding;
+    bool legacy_sharding;
+    double expected_tb_per_day;
+    struct bfs_order bloom_columns;
+    double bloom_fpp;
+    int64_t consumer_batch_rows;
+
+    char *time_zone;
+    bool dynamic_partitions;
+    struct {
+        bool enabled;
+        struct bfs_order key;
+        int unit; /* enum bfs_time_unit */
+        char *format;
+        int64_t precreated;
+        int64_t retained;
+    } auto_partition;
+    int64_t partition_expiry_ms;
+    int64_t ttl_ms;
+    struct bfs_order primary_timestamp;
+    int64_t max_future_days;
 
     struct bfs_input_options input;
     int on_error;      /* enum bfs_on_error */
@@ -43,7 +80,8 @@ struct bfs_config {
 enum bfs_option_type {
     BFS_OPTION_INTEGER,  /* int64_t */
     BFS_OPTION_CHOICE,   /* int */
-    BFS_OPTION_COLUMNS,  /* struct bfs_column_list */
+    BFS_OPTION_COLUMNS,  /* struct bfs_order */
+    BFS_OPTION_COLUMN,   /* the same, of one */
     BFS_OPTION_BOOLEAN,  /* bool */
     BFS_OPTION_DURATION, /* int64_t, in milliseconds */
     BFS_OPTION_SIZE,     /* int64_t, in bytes */
@@ -59,7 +97,8 @@ struct bfs_option {
     int64_t max;
     const char *choices[8];
     enum bfs_option_type type;
-    bool fixed;    /* only at creation, or in a draft */
+    bool fixed; /* only at creation, or in a draft */
+    bool read_only;
     size_t offset; /* in struct bfs_config */
     const char *help;
 };
@@ -69,6 +108,12 @@ struct bfs_setting {
     const char *name;
     const char *value;
 };
+
+/* The count that a partition born now is stamped with. */
+static inline uint32_t bfs_config_stamp(const struct bfs_config *config)
+{
+    return config->bucket_count == BFS_UNBUCKETED ? 1 : (uint32_t)config->bucket_count;
+}
 
 /* The options in turn, then NULL. */
 const struct bfs_option *bfs_option_at(size_t index);

@@ -27,7 +27,7 @@ static int add_partition(struct bfs_table *table, const char *path, struct bfs_e
         rc = bfs_contents_reserve(&table->contents, 1, err);
     if (rc < 0)
         return rc;
-    uint32_t stamp = (uint32_t)table->definition->config.bucket_count;
+    uint32_t stamp = bfs_config_stamp(&table->definition->config);
     struct bfs_partition *partition = bfs_partition_create(bfs_slice_of(path), stamp);
     if (partition == NULL)
         return bfs_err_memory(err);

@@ -187,8 +187,7 @@ int bfs_piece_read_history(struct bfs_piece_reader *reader, const struct bfs_pie
     if (rc == 0)
         rc = bfs_piece_read(reader, piece, first_row, end_row, batch, err);
     if (rc == 0)
-        *out = (struct bfs_history){ batch->columns[0].integers, batch->columns[1].integers,
-                                     batch->columns[2].integers };
+        *out = bfs_history_of(batch);
     return rc;
 }
 

@@ -18,6 +18,13 @@ struct bfs_history {
     const int64_t *offsets;
 };
 
+/* For a batch whose last columns are the hidden ones. */
+static inline struct bfs_history bfs_history_of(const struct bfs_batch *batch)
+{
+    const struct bfs_column *end = batch->columns + batch->schema->count;
+    return (struct bfs_history){ end[-3].integers, end[-2].integers, end[-1].integers };
+}
+
 /* Appends the piece's rows from first_row up to end_row. Not under the table's lock. */
 int bfs_piece_read(struct bfs_piece_reader *reader, const struct bfs_piece *piece, size_t first_row,
                    size_t end_row, struct bfs_batch *batch, struct bfs_err *err);

@@ -85,19 +85,13 @@ static int load(struct bfs_printing *printing, const struct bfs_selected *select
                                    selected->rows, batch, err);
 }
 
-/* Rows of the batch, a stretch of neighbours at a time. */
 static void print_shown(struct bfs_printing *printing, size_t first_row, size_t end_row)
 {
     const uint32_t *rows = printing->shown.items;
-    size_t index = BFS_LOWER_BOUND(printing->shown.count, rows[at] < first_row);
+    size_t first = BFS_LOWER_BOUND(printing->shown.count, rows[at] < first_row);
     size_t end = BFS_LOWER_BOUND(printing->shown.count, rows[at] < end_row);
-    while (index < end) {
-        size_t count = 1;
-        while (index + count < end && rows[index + count] == rows[index] + count)
-            count++;
-        bfs_print_rows(&printing->batch, rows[index], count, printing->format, &printing->text);
-        index += count;
-    }
+    bfs_print_listed_rows(&printing->batch, rows + first, end - first, printing->format,
+                          &printing->text);
 }
 
 static int print(struct bfs_printing *printing, const struct bfs_selected *selected,

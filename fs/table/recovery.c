@@ -250,6 +250,8 @@ static void resolve_logged(struct bfs_table *table, struct bfs_delivery *deliver
         else
             target->partition = bfs_contents_find_id(&table->contents, target->id);
     }
+    if (delivery->seq > counters->seq)
+        counters->added_rows += bfs_delivery_rows(delivery);
     counters->seq = BFS_MAX(counters->seq, delivery->seq);
     counters->time_us = BFS_MAX(counters->time_us, delivery->time_us);
     counters->draft = false;

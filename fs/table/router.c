@@ -5,6 +5,7 @@
 #include "fs/table/grouping.h"
 #include "fs/table/state.h"
 #include "layout/route/bucket.h"
+#include "layout/route/shard.h"
 #include "layout/row/packed.h"
 
 #define SKIPPED UINT32_MAX
@@ -63,7 +64,7 @@ static int look_up_count(struct bfs_router *router, struct bfs_slice name, uint3
     if (partition != NULL) {
         *count = partition->bucket_count;
     } else {
-        *count = (uint32_t)router->definition->config.bucket_count;
+        *count = bfs_config_stamp(&router->definition->config);
         rc = bfs_route_check_births(router->table, router->births + 1, err);
         router->births += rc == 0;
     }
@@ -104,8 +105,14 @@ static int find_slot(struct bfs_router *router, const struct bfs_batch *batch,
                      struct bfs_route_slot **out, struct bfs_err *err)
 {
     bfs_buffer_clear(&router->name);
-    int rc = bfs_partition_name(&router->definition->partitioning, batch, router->rows,
+    int rc = 0;
+    if (router->limit.was_admitted)
+        bfs_buffer_put_text(&router->name, router->limit.partition);
+    else
+        rc = bfs_partition_name(&router->definition->partitioning, batch, router->rows,
                                 &router->name, err);
+    if (rc == 0)
+        rc = bfs_buffer_check(&router->name, err);
     if (rc < 0)
         return rc;
     struct bfs_slice name = bfs_buffer_slice(&router->name);
@@ -121,7 +128,7 @@ static bool has_key(const struct bfs_router *router)
 static int hash_new_rows(struct bfs_router *router, const struct bfs_batch *batch,
                          struct bfs_err *err)
 {
-    const struct bfs_column_list *key = &router->definition->config.bucket_key;
+    const struct bfs_order *key = &router->definition->config.bucket_key;
     size_t first_row = router->hashes.count;
     if (!BFS_RESERVE(&router->hashes, batch->rows - first_row))
         return bfs_err_memory(err);
@@ -129,16 +136,29 @@ static int hash_new_rows(struct bfs_router *router, const struct bfs_batch *batc
     return bfs_bucket_hash(batch, key->columns, key->count, first_row, router->hashes.items, err);
 }
 
-static int check_bucket(const struct bfs_router *router, const struct bfs_route_slot *slot,
-                        struct bfs_err *err)
+static uint64_t choose_shard(const struct bfs_router *router, const struct bfs_batch *batch,
+                             size_t row)
 {
-    uint64_t bucket = router->hashes.items[router->rows] % slot->bucket_count;
-    if (bucket == router->limit.bucket)
+    const struct bfs_config *config = &router->definition->config;
+    if (!config->sharding)
+        return 0;
+    return bfs_shard_of(config->shard_algorithm + 1,
+                        bfs_column_bytes(&batch->columns[config->shard_key.columns[0]], row));
+}
+
+static int check_file(const struct bfs_router *router, const struct bfs_batch *batch,
+                      const struct bfs_route_slot *slot, struct bfs_err *err)
+{
+    const struct bfs_route_limit *limit = &router->limit;
+    uint32_t bucket =
+        has_key(router) ? router->hashes.items[router->rows] % slot->bucket_count : limit->bucket;
+    uint64_t shard = choose_shard(router, batch, router->rows);
+    if (bucket == limit->bucket && shard == limit->shard)
         return 0;
     return bfs_err_set(err, -EINVAL,
-                       "the row's key belongs in bucket-%" PRIu64
-                       ", not bucket-%u; write it to _append, which routes it",
-                       bucket, router->limit.bucket);
+                       "the row belongs in %s, not %s; write it to _append, which routes it",
+                       bfs_shard_file_name(bucket, shard).text,
+                       bfs_shard_file_name(limit->bucket, limit->shard).text);
 }
 
 /* Admits the next rows that share a partition. */
@@ -147,8 +167,8 @@ static int admit_run(struct bfs_router *router, const struct bfs_batch *batch, s
     struct bfs_route_slot *slot = NULL;
     size_t end = router->rows + 1;
     int rc = find_slot(router, batch, &slot, err);
-    if (rc == 0 && router->limit.has_bucket && has_key(router))
-        rc = check_bucket(router, slot, err);
+    if (rc == 0 && router->limit.has_bucket)
+        rc = check_file(router, batch, slot, err);
     else if (rc == 0)
         end = bfs_partition_run_end(&router->definition->partitioning, batch, router->rows,
                                     batch->rows);
@@ -223,18 +243,40 @@ static uint32_t choose_bucket(const struct bfs_router *router, struct bfs_route_
     return (uint32_t)(pick % slot->bucket_count);
 }
 
-static int group_rows(struct bfs_router *router, struct bfs_grouping *grouping, struct bfs_err *err)
+/* Grouping is stable, so each bucket gets its rows in the order of this list. */
+static int list_rows(const struct bfs_router *router, const struct bfs_batch *batch, uint32_t *rows,
+                     struct bfs_err *err)
+{
+    const struct bfs_order *sort_keys = &router->definition->config.sort_keys;
+    size_t count = 0;
+    for (uint32_t row = 0; row < router->rows; row++) {
+        if (router->slot_of_row.items[row] != SKIPPED)
+            rows[count++] = row;
+    }
+    if (sort_keys->count == 0 || count < 2 || router->limit.was_admitted)
+        return 0;
+    struct bfs_order order;
+    int rc = bfs_order_by_cardinality(sort_keys, batch, &order, err);
+    if (rc == 0)
+        bfs_order_sort(&order, batch, rows, count);
+    free(order.columns);
+    return rc;
+}
+
+static int group_rows(struct bfs_router *router, const struct bfs_batch *batch,
+                      struct bfs_grouping *grouping, struct bfs_err *err)
 {
     if (!has_key(router) && !router->limit.has_bucket)
         take_picks(router);
     int rc = bfs_grouping_init(grouping, router->admitted, err);
-    for (size_t row = 0; rc == 0 && row < router->rows; row++) {
-        uint32_t index = router->slot_of_row.items[row];
-        if (index == SKIPPED)
-            continue;
-        struct bfs_route_slot *slot = router->slots.items[index];
-        struct bfs_place place = { index, choose_bucket(router, slot, row), 0 };
-        if (!bfs_grouping_add(grouping, (uint32_t)row, place))
+    if (rc == 0)
+        rc = list_rows(router, batch, grouping->rows, err);
+    for (size_t i = 0; rc == 0 && i < router->admitted; i++) {
+        uint32_t row = grouping->rows[i];
+        struct bfs_route_slot *slot = router->slots.items[router->slot_of_row.items[row]];
+        struct bfs_place place = { slot->index, choose_bucket(router, slot, row),
+                                   choose_shard(router, batch, row) };
+        if (!bfs_grouping_add(grouping, place))
             rc = bfs_err_memory(err);
     }
     if (rc == 0)
@@ -296,7 +338,7 @@ int bfs_router_pack(struct bfs_router *router, const struct bfs_batch *batch,
     if (out->block == NULL)
         return bfs_err_memory(err);
     struct bfs_grouping grouping;
-    int rc = group_rows(router, &grouping, err);
+    int rc = group_rows(router, batch, &grouping, err);
     if (rc == 0) {
         bfs_packed_encode(batch, grouping.order, router->admitted, &out->block->packed);
         if (out->block->packed.failed || !add_runs(router, &grouping, out))

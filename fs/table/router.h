@@ -13,6 +13,8 @@ struct bfs_route_limit {
     const char *partition; /* or NULL for any */
     bool has_bucket;
     uint32_t bucket;
+    uint64_t shard;
+    bool was_admitted; /* the rows were admitted to that partition before, and are in order */
 };
 
 struct bfs_route_slot;

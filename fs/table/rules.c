@@ -28,6 +28,13 @@ static int check_bucket_count(const struct change *change)
     int64_t count = change->after->config.bucket_count;
     if (change->before != NULL && change->before->config.bucket_count == count)
         return 0;
+    if (change->before != NULL &&
+        (count == BFS_UNBUCKETED || change->before->config.bucket_count == BFS_UNBUCKETED))
+        return bfs_err_set(change->err, -EINVAL,
+                           "bucket.num cannot change to or from -1, unbucketed, which is chosen at "
+                           "creation; make a new table, and copy the rows over");
+    if (count == BFS_UNBUCKETED)
+        return 0;
     if (count < 1 || count > change->limits->max_buckets)
         return bfs_err_set(change->err, -EINVAL,
                            "bucket.num must be from 1 to max.bucket.num (%" PRId64
@@ -87,6 +94,67 @@ static int check_bucket_key(const struct change *change)
     return rc;
 }
 
+static int check_unbucketed(const struct change *change)
+{
+    const struct bfs_config *config = &change->after->config;
+    if (config->bucket_count != BFS_UNBUCKETED ||
+        (config->bucket_key.count == 0 && config->assigner == BFS_ASSIGN_STICKY))
+        return 0;
+    return bfs_err_set(change->err, -EINVAL,
+                       "an unbucketed table (bucket.num -1) takes no bucket.key and no "
+                       "client.writer.bucket.no-key-assigner; give it a number of buckets");
+}
+
+static int check_shard_permanence(const struct change *change)
+{
+    if (change->before == NULL)
+        return 0;
+    const struct bfs_config *before = &change->before->config;
+    const struct bfs_config *after = &change->after->config;
+    if (before->shard_key.count > 0 &&
+        (after->shard_key.count == 0 ||
+         change->after->schema->fields[after->shard_key.columns[0]].id !=
+             change->before->schema->fields[before->shard_key.columns[0]].id))
+        return bfs_err_set(change->err, -EINVAL,
+                           "shard_key cannot be changed or cleared once set; to stop sharding, set "
+                           "enable_sharding to false");
+    if (before->shard_algorithm != BFS_UNSET && after->shard_algorithm == BFS_UNSET)
+        return bfs_err_set(change->err, -EINVAL,
+                           "shard_key_algo cannot be cleared once set; switch it, or set "
+                           "enable_sharding to false");
+    return 0;
+}
+
+static int check_sharding(const struct change *change)
+{
+    const struct bfs_config *config = &change->after->config;
+    if (config->sharding && (config->shard_key.count == 0 || config->shard_algorithm == BFS_UNSET))
+        return bfs_err_set(change->err, -EINVAL,
+                           "enable_sharding needs shard_key and shard_key_algo; set both first");
+    if (config->shard_key.count == 0)
+        return 0;
+    const struct bfs_field *field = &change->after->schema->fields[config->shard_key.columns[0]];
+    if (field->type.kind != BFS_STRING)
+        return bfs_err_set(change->err, -EINVAL,
+                           "shard_key must be a string column, and '%s' is %s; choose another",
+                           field->name, bfs_type_name(field->type).text);
+    return 0;
+}
+
+static int check_write_order(const struct change *change)
+{
+    const struct bfs_config *config = &change->after->config;
+    const char *reordering = config->sharding              ? "enable_sharding"
+                             : config->sort_keys.count > 0 ? "sort_keys"
+                                                           : NULL;
+    if (reordering == NULL || config->bucket_key.count == 0 || !config->append_ordered)
+        return 0;
+    return bfs_err_set(change->err, -EINVAL,
+                       "%s gives up the write order that a table with a bucket key promises; it "
+                       "needs bucket-append-ordered to be false",
+                       reordering);
+}
+
 bool bfs_rules_allow_text(const struct bfs_schema *schema)
 {
     return schema->count == 1 && schema->fields[0].type.kind == BFS_STRING;
@@ -102,7 +170,9 @@ static int check_format(const struct change *change)
 }
 
 static int (*const rules[])(const struct change *) = {
-    check_fixed_options, check_bucket_count, check_partition_keys, check_bucket_key, check_format,
+    check_fixed_options, check_bucket_count, check_partition_keys,
+    check_bucket_key,    check_unbucketed,   check_shard_permanence,
+    check_sharding,      check_write_order,  check_format,
 };
 
 int bfs_rules_check(const struct bfs_definition *before, const struct bfs_definition *after,

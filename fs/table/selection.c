@@ -8,7 +8,9 @@ int bfs_selection_add_piece(struct bfs_selection *selection, struct bfs_piece *p
         .piece = piece,
         .rows = (uint32_t)record->rows,
         .has_gaps = record->last_offset - record->first_offset + 1 != record->rows,
+        .row_bytes = (uint32_t)(record->column_bytes / record->rows) + 1,
         .first_offset = record->first_offset,
+        .last_offset = record->last_offset,
         .hidden = piece->dead,
     };
     if (!BFS_PUSH(&selection->pieces, selected))

@@ -8,9 +8,13 @@
 struct bfs_selected {
     struct bfs_piece *piece; /* retained */
     uint32_t rows;
-    bool has_gaps;    /* in its offsets, or they are out of order */
-    bool is_filtered; /* `hidden` is not simply a set of dead rows that the piece has had */
+    bool has_gaps;      /* in its offsets, or they are out of order */
+    bool is_filtered;   /* `hidden` is not simply a set of dead rows that the piece has had */
+    bool is_all_new;    /* for a window: every row is of its commits, */
+    uint32_t old_rows;  /* and this many leading ones are known not to be */
+    uint32_t row_bytes; /* on average */
     uint64_t first_offset;
+    uint64_t last_offset;
     struct bfs_row_set *hidden; /* retained: offsets, counted from the first, that are left out */
 };
 

@@ -3,6 +3,7 @@
 #include "fs/table/append.h"
 #include "fs/table/flush.h"
 #include "fs/table/flusher.h"
+#include "fs/table/restage.h"
 
 enum {
     SMALLEST_SPILL_BYTES = 256 << 10,
@@ -37,7 +38,7 @@ static int spill(struct bfs_stage *stage, struct bfs_err *err)
 {
     bfs_piece_list pieces = { 0 };
     struct bfs_filing filing;
-    int rc = bfs_filing_init(&filing, stage->table, stage->definition->schema, err);
+    int rc = bfs_filing_init(&filing, stage->table, stage->definition, err);
     if (rc == 0)
         rc = bfs_flush_seal(&stage->contents, stage->spilled_deliveries, &pieces, err);
     if (rc == 0)
@@ -160,6 +161,7 @@ static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery
     commit.counters.time_us = counters.time_us;
     commit.counters.next_partition_id = counters.next_partition_id;
     commit.counters.draft = counters.draft;
+    commit.counters.added_rows = counters.added_rows;
     put_delivery(&commit, delivery);
     if (companions->deletion != NULL)
         bfs_deletion_put(companions->deletion, &commit);
@@ -190,55 +192,18 @@ static int try_to_publish(struct bfs_stage *stage, const struct bfs_stage_compan
     return rc;
 }
 
-/* A key's rows are all in one bucket, in order, so going bucket by bucket keeps that order. */
-static int route_again(const struct bfs_stage *stage, struct bfs_stage *fresh, struct bfs_err *err)
-{
-    struct bfs_router router = { .table = fresh->table,
-                                 .definition = fresh->definition,
-                                 .staged = &fresh->contents };
-    struct bfs_piece_reader reader = { .table = stage->table };
-    struct bfs_batch batch;
-    int rc = bfs_batch_init(&batch, fresh->definition->schema, err);
-    for (size_t i = 0; rc == 0 && i < stage->contents.by_id.count; i++) {
-        struct bfs_piece_walk walk = { .partition = stage->contents.by_id.items[i] };
-        for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;) {
-            rc = bfs_piece_read(&reader, piece, 0, piece->record.rows, &batch, err);
-            if (rc == 0)
-                rc = bfs_router_admit(&router, &batch, err);
-            if (rc == 0)
-                rc = bfs_stage_add(fresh, &router, &batch, err);
-        }
-    }
-    bfs_router_reset(&router);
-    bfs_batch_free(&batch);
-    bfs_piece_reader_free(&reader);
-    return rc;
-}
-
-static int restage(struct bfs_stage *stage, struct bfs_err *err)
-{
-    struct bfs_definition *definition = bfs_table_definition(stage->table);
-    struct bfs_stage fresh;
-    bfs_stage_init(&fresh, stage->table, definition);
-    int rc = bfs_append_check_schema(definition, stage->definition->schema, err);
-    if (rc == 0)
-        rc = route_again(stage, &fresh, err);
-    bfs_definition_release(definition);
-    bfs_stage_free(rc < 0 ? &fresh : stage);
-    if (rc == 0)
-        *stage = fresh;
-    return rc;
-}
-
 int bfs_stage_publish(struct bfs_stage *stage, const struct bfs_stage_companions *companions,
                       struct bfs_err *err)
 {
     static const struct bfs_stage_companions none;
     if (companions == NULL)
         companions = &none;
-    int rc = try_to_publish(stage, companions, err);
+    bool sorts = stage->definition->config.sort_keys.count > 0;
+    int rc = sorts && !stage->is_sorted && stage->deliveries > 1
+                 ? -ESTALE
+                 : try_to_publish(stage, companions, err);
     for (int attempt = 1; rc == -ESTALE && attempt < PUBLISH_ATTEMPTS; attempt++) {
-        rc = restage(stage, err);
+        rc = bfs_restage(stage, err);
         if (rc == 0)
             rc = try_to_publish(stage, companions, err);
     }

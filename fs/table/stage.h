@@ -16,6 +16,7 @@ struct bfs_stage {
     uint64_t spilled_deliveries;
     uint64_t next_partition_id;
     int64_t memory_bytes;
+    bool is_sorted; /* as a whole, if the definition has sort_keys */
 };
 
 void bfs_stage_init(struct bfs_stage *stage, struct bfs_table *table,

@@ -3,6 +3,7 @@
  * Locks are taken in this order, and none is held while parsing, printing or encoding:
  *
  *   store->naming    creating, renaming and dropping tables
+ *   table->consuming one change to a consumer at a time
  *   table->merging   one merge, deletion or load's commit at a time
  *   table->flushing  one flush at a time
  *   table->lock      the definition, counters and contents
@@ -19,6 +20,7 @@
 #include "fs/table/contents.h"
 #include "fs/table/log.h"
 #include "fs/table/rejects.h"
+#include "fs/table/streams.h"
 #include "layout/base/map.h"
 
 /* The first number of a log record's head. The second is the table's id. */
@@ -38,6 +40,8 @@ struct bfs_store {
     struct bfs_flusher *flusher;
     struct bfs_reports *reports;
     struct bfs_view_cache *view_cache;
+    bfs_stream_listener *listener;
+    void *listener_context;
 
     pthread_mutex_t naming;
     pthread_rwlock_t catalog;
@@ -62,6 +66,7 @@ struct bfs_table {
     atomic_bool dropped;
     struct bfs_reports *reports;
 
+    pthread_mutex_t consuming;
     pthread_mutex_t merging;
     pthread_mutex_t flushing;
     pthread_mutex_t lock; /* protects all below, but atomics may be read without it */
@@ -73,6 +78,7 @@ struct bfs_table {
 
     BFS_ARRAY(struct bfs_upload *) uploads; /* each retained */
     uint64_t uploads_begun;
+    size_t followers;
     BFS_ARRAY(struct bfs_reject_chunk) logged_rejects;
 
     struct bfs_log_hold hold;          /* rows that no flush has taken */
@@ -80,6 +86,7 @@ struct bfs_table {
     _Atomic int64_t unflushed_bytes;
     _Atomic int64_t unflushed_since_ms; /* steady clock; meaningful while there are any */
     _Atomic int64_t files_changed_ms;   /* steady clock */
+    _Atomic int64_t expiry_due_us;      /* no row's TTL needs a look before this */
     atomic_bool merge_wanted;
     atomic_bool measure_wanted;
 };
@@ -91,6 +98,8 @@ int bfs_table_lock(struct bfs_table *table, struct bfs_err *err);
 void bfs_table_unlock(struct bfs_table *table);
 /* Under the lock: counts memory that a flush would free, or with a negative size has freed. */
 void bfs_table_charge(struct bfs_table *table, int64_t size_bytes);
+/* Under the lock, after a commit. */
+void bfs_table_tell_followers(const struct bfs_table *table);
 /* Tells the background jobs that there may be files to merge and pieces to measure. */
 void bfs_table_note_files_changed(struct bfs_table *table);
 /* Whether its files have been left alone for a few seconds, and no flush is needed. */

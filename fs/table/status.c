@@ -4,6 +4,11 @@
 
 #include "fs/table/state.h"
 
+enum {
+    MANY_SHARDS = 64,        /* in one bucket */
+    GIB_A_DAY_A_BUCKET = 64, /* what one reader gets through in minutes */
+};
+
 static void put_figure(struct bfs_buffer *out, const char *key, uint64_t value)
 {
     bfs_buffer_printf(out, "%s %" PRIu64 "\n", key, value);
@@ -17,6 +22,41 @@ static uint64_t count_unflushed_rows(const struct bfs_table *table)
          piece = piece->older)
         rows += piece->file == NULL ? piece->record.rows : 0;
     return rows;
+}
+
+static void put_shards(const struct bfs_table *table, struct bfs_buffer *out)
+{
+    uint64_t shards = 0;
+    size_t most = 0;
+    for (size_t i = 0; i < table->contents.by_id.count; i++) {
+        const struct bfs_partition *partition = table->contents.by_id.items[i];
+        for (size_t j = 0; j < partition->buckets.count; j++) {
+            const struct bfs_bucket *bucket = partition->buckets.items[j];
+            size_t count = 0;
+            for (size_t k = 0; k < bucket->lanes.count; k++)
+                count +=
+                    bucket->lanes.items[k]->shard != 0 && bucket->lanes.items[k]->first != NULL;
+            shards += count;
+            most = BFS_MAX(most, count);
+        }
+    }
+    put_figure(out, "shards", shards);
+    if (most >= MANY_SHARDS)
+        bfs_buffer_printf(out,
+                          "warning fragmentation: a bucket is split into %zu shards, which slows "
+                          "reads and compresses badly; set shard_key_algo to performance\n",
+                          most);
+}
+
+static void put_advice(const struct bfs_table *table, struct bfs_buffer *out)
+{
+    double gib_a_day = table->definition->config.expected_tb_per_day * 1024;
+    uint64_t buckets = 1;
+    while ((double)buckets * GIB_A_DAY_A_BUCKET < gib_a_day)
+        buckets *= 2;
+    if (gib_a_day > 0)
+        put_figure(out, "advice.bucket.num",
+                   BFS_MIN(buckets, (uint64_t)table->store->options.max_buckets));
 }
 
 int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err)
@@ -37,6 +77,9 @@ int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs
     put_figure(out, "unflushed.bytes", (uint64_t)table->unflushed_bytes);
     put_figure(out, "seq", table->counters.seq);
     bfs_buffer_printf(out, "draft %s\n", table->counters.draft ? "true" : "false");
+    if (table->definition->config.shard_key.count > 0)
+        put_shards(table, out);
+    put_advice(table, out);
     bfs_table_unlock(table);
 
     struct bfs_err reason;

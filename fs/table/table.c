@@ -22,6 +22,7 @@ struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id)
     table->store = store;
     table->id = id;
     table->reports = reports;
+    pthread_mutex_init(&table->consuming, NULL);
     pthread_mutex_init(&table->merging, NULL);
     pthread_mutex_init(&table->flushing, NULL);
     pthread_mutex_init(&table->lock, NULL);
@@ -48,6 +49,7 @@ void bfs_table_release(struct bfs_table *table)
         free(table->empty_folders.items[i]);
     free(table->empty_folders.items);
     free(table->catalog_name);
+    pthread_mutex_destroy(&table->consuming);
     pthread_mutex_destroy(&table->merging);
     pthread_mutex_destroy(&table->flushing);
     pthread_mutex_destroy(&table->lock);
@@ -99,6 +101,13 @@ void bfs_table_charge(struct bfs_table *table, int64_t size_bytes)
         table->unflushed_since_ms = bfs_clock_steady_ms();
     table->unflushed_bytes += size_bytes;
     table->store->unflushed_bytes += size_bytes;
+}
+
+void bfs_table_tell_followers(const struct bfs_table *table)
+{
+    const struct bfs_store *store = table->store;
+    if (table->followers > 0 && store->listener != NULL)
+        store->listener(store->listener_context, table->id);
 }
 
 void bfs_table_note_files_changed(struct bfs_table *table)

@@ -12,5 +12,7 @@ int bfs_table_compact(struct bfs_table *table, struct bfs_err *err);
 
 /* Merges files, when enough of a size have gathered to be worth rewriting. */
 int bfs_table_merge_step(struct bfs_table *table, struct bfs_err *err);
+/* Removes rows that are past table.log.ttl. */
+int bfs_table_ttl_step(struct bfs_table *table, struct bfs_err *err);
 /* In a quiet table, works out and stores the printed lengths that stat will ask for. */
 int bfs_table_measure_step(struct bfs_table *table, struct bfs_err *err);

@@ -60,7 +60,9 @@ int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *tar
     if (writer == NULL)
         return bfs_err_memory(err);
     writer->intake.table = bfs_table_retain(table);
-    writer->intake.limit = (struct bfs_route_limit){ NULL, target->has_bucket, target->bucket };
+    writer->intake.limit = (struct bfs_route_limit){ .has_bucket = target->has_bucket,
+                                                     .bucket = target->bucket,
+                                                     .shard = target->shard };
     writer->intake.form = target->form;
     writer->partition_id = target->partition_id;
     int rc = catch_up(writer, err);

@@ -11,6 +11,7 @@ struct bfs_writer_target {
     uint64_t partition_id; /* 0 for any; else rows must belong there, and may leave its keys out */
     bool has_bucket;       /* rows must belong to this bucket of it, or have no key */
     uint32_t bucket;
+    uint64_t shard;
     enum bfs_input_form form; /* BFS_INPUT_DETECT, unless the file's name forces one */
 };
 

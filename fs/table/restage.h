@@ -1,0 +1,8 @@
+/* Copies a stage's rows into a fresh one, under the table's definition of now: to route them by
+ * other counts, or to put each bucket file of a load in the order of sort_keys as a whole. */
+#pragma once
+
+#include "fs/table/stage.h"
+
+/* After a failure the stage is as it was. */
+int bfs_restage(struct bfs_stage *stage, struct bfs_err *err);
