@@ -59,7 +59,11 @@ static int start_file(struct bfs_filing *filing, struct bfs_err *err)
     filing->fd = bfs_io_open(store->data_folder, name.text, O_WRONLY | O_CREAT | O_EXCL);
     if (filing->fd < 0)
         return bfs_err_system(err, filing->fd, "cannot create data/%s", name.text);
-    return bfs_parquet_writer_create(filing->fd, filing->batch.schema, &filing->writer, err);
+    rc = bfs_parquet_writer_create(filing->fd, filing->batch.schema, &filing->writer, err);
+    if (rc == 0 && filing->definition != NULL)
+        bfs_parquet_writer_add_filters(filing->writer, &filing->definition->config.bloom_columns,
+                                       filing->definition->config.bloom_fpp);
+    return rc;
 }
 
 static int sync_or_give_up(const struct bfs_filing *filing, int fd, const char *name,

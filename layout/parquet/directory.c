@@ -12,7 +12,8 @@ enum {
     FLAG_BOUNDS = 2,
     FLAG_LOWER_EXACT = 4,
     FLAG_UPPER_EXACT = 8,
-    ALL_FLAGS = 15,
+    FLAG_BLOOM = 16,
+    ALL_FLAGS = 31,
 };
 
 static void encode_page(const struct bfs_parquet_page *page, struct bfs_buffer *out)
@@ -26,6 +27,8 @@ static void encode_chunk(const struct bfs_parquet_chunk *chunk, struct bfs_buffe
 {
     const struct bfs_parquet_bounds *bounds = &chunk->bounds;
     unsigned flags = chunk->nullable ? FLAG_NULLABLE : 0;
+    if (chunk->bloom.bitset_bytes > 0)
+        flags |= FLAG_BLOOM;
     if (bounds->known)
         flags |= FLAG_BOUNDS | (bounds->lower.exact ? FLAG_LOWER_EXACT : 0) |
                  (bounds->upper.exact ? FLAG_UPPER_EXACT : 0);
@@ -44,6 +47,12 @@ static void encode_chunk(const struct bfs_parquet_chunk *chunk, struct bfs_buffe
     if (bounds->known) {
         bfs_buffer_put_sized(out, bfs_parquet_bound_slice(&bounds->lower));
         bfs_buffer_put_sized(out, bfs_parquet_bound_slice(&bounds->upper));
+    }
+    if (flags & FLAG_BLOOM) {
+        bfs_buffer_put_varint(out, chunk->bloom.offset);
+        bfs_buffer_put_varint(out, chunk->bloom.header_bytes);
+        bfs_buffer_put_varint(out, chunk->bloom.bitset_bytes);
+        bfs_buffer_put_u64(out, chunk->bloom.checksum);
     }
 }
 
@@ -86,6 +95,19 @@ static void decode_bound(struct bfs_cursor *cursor, struct bfs_type type, bool e
     memcpy(bound->bytes, bytes.data, bytes.size);
 }
 
+static void decode_bloom(struct bfs_cursor *cursor, uint64_t pages_bytes,
+                         struct bfs_parquet_chunk *chunk)
+{
+    struct bfs_parquet_bloom *bloom = &chunk->bloom;
+    bloom->offset = take_at_most(cursor, pages_bytes);
+    bloom->header_bytes = (uint32_t)take_at_most(cursor, INT32_MAX);
+    bloom->bitset_bytes = (uint32_t)take_at_most(cursor, INT32_MAX);
+    bloom->checksum = bfs_cursor_u64(cursor);
+    cursor->failed |= bloom->header_bytes + bloom->bitset_bytes > pages_bytes - bloom->offset ||
+                      bloom->bitset_bytes % BFS_PARQUET_BLOOM_BLOCK_BYTES != 0 ||
+                      !bfs_parquet_bloom_suits(chunk->type);
+}
+
 static void decode_chunk(struct bfs_cursor *cursor, size_t rows, uint64_t pages_bytes,
                          struct bfs_parquet_chunk *chunk)
 {
@@ -108,6 +130,8 @@ static void decode_chunk(struct bfs_cursor *cursor, size_t rows, uint64_t pages_
         decode_bound(cursor, chunk->type, flags & FLAG_LOWER_EXACT, &chunk->bounds.lower);
         decode_bound(cursor, chunk->type, flags & FLAG_UPPER_EXACT, &chunk->bounds.upper);
     }
+    if (flags & FLAG_BLOOM)
+        decode_bloom(cursor, pages_bytes, chunk);
 }
 
 /* Leaves the cursor over what lies between the version and the checksum. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "layout/base/array.h"
+#include "layout/parquet/bloom.h"
 #include "layout/parquet/bounds.h"
 
 struct bfs_parquet_page {
@@ -26,6 +27,7 @@ struct bfs_parquet_chunk {
     struct bfs_parquet_page dictionary_page;
     struct bfs_parquet_page data_page;
     struct bfs_parquet_bounds bounds;
+    struct bfs_parquet_bloom bloom;
 };
 
 /* Zeroed is empty; the owner frees chunks.items. */

@@ -172,6 +172,12 @@ static void put_column_chunk(const struct bfs_parquet_chunk *chunk, const char *
     if (has_dictionary)
         bfs_thrift_i64(&metadata, 11, offset); /* dictionary_page_offset */
     put_statistics(&metadata, chunk);
+    const struct bfs_parquet_bloom *bloom = &chunk->bloom;
+    if (bloom->bitset_bytes > 0) {
+        bfs_thrift_i64(&metadata, 14, (int64_t)(group_offset + bloom->offset)); /* ..._offset */
+        bfs_thrift_i32(&metadata, 15,
+                       (int32_t)(bloom->header_bytes + bloom->bitset_bytes)); /* ..._length */
+    }
     bfs_thrift_end(&metadata);
     bfs_thrift_end(&column);
 }

@@ -1,6 +1,7 @@
 #include "layout/parquet/reader.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "layout/base/io.h"
 #include "layout/parquet/decoder.h"
@@ -126,6 +127,30 @@ bool bfs_parquet_reader_statistics(const struct bfs_parquet_reader *reader, int3
         out->upper = bfs_parquet_value_of(chunk->type, bfs_parquet_bound_slice(&bounds->upper));
     }
     return true;
+}
+
+int bfs_parquet_reader_may_hold(struct bfs_parquet_reader *reader, int32_t field_id,
+                                const struct bfs_value *values, size_t count, struct bfs_err *err)
+{
+    size_t next = 0;
+    const struct bfs_parquet_chunk *chunk = find_chunk(reader, field_id, &next);
+    if (chunk == NULL || chunk->bloom.bitset_bytes == 0)
+        return 1;
+    struct bfs_slice bitset = { .size = chunk->bloom.bitset_bytes };
+    int rc = fetch(reader, chunk->bloom.offset + chunk->bloom.header_bytes, bitset.size,
+                   &bitset.data, err);
+    if (rc < 0)
+        return rc;
+    if (XXH3_64bits(bitset.data, bitset.size) != chunk->bloom.checksum)
+        return bfs_err_set(err, -EIO,
+                           "a Bloom filter of the row group at byte %" PRIu64
+                           " fails its checksum; restore the file from a backup",
+                           reader->extent.offset);
+    for (size_t i = 0; i < count; i++) {
+        if (bfs_parquet_bloom_may_hold(bitset, chunk->type, &values[i]))
+            return 1;
+    }
+    return 0;
 }
 
 /* Whether every value of one type is, as held in memory, the same value of another. */

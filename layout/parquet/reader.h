@@ -38,3 +38,7 @@ size_t bfs_parquet_reader_rows(const struct bfs_parquet_reader *reader);
 /* False when the group lacks the column. Reads nothing more from the file. */
 bool bfs_parquet_reader_statistics(const struct bfs_parquet_reader *reader, int32_t field_id,
                                    struct bfs_parquet_statistics *out);
+/* Returns 0 if the column's Bloom filter rules out all these values, none of them NULL, and 1 if it
+ * does not or there is none. They are of the column's stored type, or of a wider one. */
+int bfs_parquet_reader_may_hold(struct bfs_parquet_reader *reader, int32_t field_id,
+                                const struct bfs_value *values, size_t count, struct bfs_err *err);

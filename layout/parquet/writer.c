@@ -20,6 +20,8 @@ struct bfs_parquet_writer {
     struct bfs_parquet_directory directory; /* of the latest group */
     struct bfs_buffer pending;              /* follows written_bytes */
     struct bfs_buffer row_groups;           /* the middle of the footer */
+    struct bfs_order filtered;              /* the columns with Bloom filters */
+    double false_rate;
     uint64_t written_bytes;
     uint64_t writeback_bytes;
     uint64_t rows;
@@ -117,6 +119,25 @@ static int check_batch(const struct bfs_schema *schema, const struct bfs_batch *
     return 0;
 }
 
+void bfs_parquet_writer_add_filters(struct bfs_parquet_writer *writer,
+                                    const struct bfs_order *columns, double false_rate)
+{
+    writer->filtered = *columns;
+    writer->false_rate = false_rate;
+}
+
+static void put_filters(struct bfs_parquet_writer *writer, const struct bfs_batch *batch,
+                        uint64_t group_start)
+{
+    for (size_t i = 0; i < writer->filtered.count; i++) {
+        size_t column = writer->filtered.columns[i];
+        struct bfs_parquet_bloom *bloom = &writer->directory.chunks.items[column].bloom;
+        bloom->offset = position(writer) - group_start;
+        if (bfs_parquet_bloom_suits(writer->schema->fields[column].type))
+            bfs_parquet_bloom_build(batch, column, writer->false_rate, &writer->pending, bloom);
+    }
+}
+
 static int put_group(struct bfs_parquet_writer *writer, const struct bfs_batch *batch,
                      struct bfs_parquet_extent *extent, struct bfs_err *err)
 {
@@ -132,7 +153,9 @@ static int put_group(struct bfs_parquet_writer *writer, const struct bfs_batch *
         if (rc < 0)
             return rc;
         chunk->offset = offset;
+        chunk->bloom = (struct bfs_parquet_bloom){ 0 };
     }
+    put_filters(writer, batch, start);
     uint64_t directory_start = position(writer);
     bfs_parquet_directory_encode(&writer->directory, &writer->pending);
     bfs_parquet_footer_put_group(writer->schema, &writer->directory, start, &writer->row_groups);

@@ -3,13 +3,17 @@
 #pragma once
 
 #include "layout/parquet/group.h"
-#include "layout/row/batch.h"
+#include "layout/row/order.h"
 
 struct bfs_parquet_writer;
 
 /* Borrows fd, an empty file, and retains the schema. */
 int bfs_parquet_writer_create(int fd, struct bfs_schema *schema, struct bfs_parquet_writer **out,
                               struct bfs_err *err);
+/* Gives these columns, as far as their types suit, a Bloom filter in each row group from now on.
+ * Borrows the list. */
+void bfs_parquet_writer_add_filters(struct bfs_parquet_writer *writer,
+                                    const struct bfs_order *columns, double false_rate);
 /* Writes all of batch, which has the writer's schema and at least one row, as one row group.
  * The bytes may stay buffered until the file is finished. After any failure but -EINVAL, the writer
  * can only be freed. */

@@ -34,3 +34,21 @@ def test_duckdb_adds_up_the_same_rows(readers, mount, orders, source):
         {"dt": f"d{i}", "ids": 10000, "total": sum(n % 100 for n in numbers[i::3])}
         for i in range(3)
     ]
+
+
+def test_duckdb_can_use_our_bloom_filters(readers, mount):
+    mount.sql(
+        "CREATE TABLE t (small INT, large BIGINT, word STRING, real DOUBLE) WITH "
+        "('file-index.bloom-filter.columns' = 'small,large,word,real')"
+    )
+    append(mount / "t/_append", "".join(f"{n},{n},w{n},{n}\n" for n in range(2, 400, 2)))
+    mount.sql("CALL sys.flush('t')")
+    probes = [
+        f"SELECT {n} AS n, bloom_filter_excludes AS excluded "
+        f"FROM parquet_bloom_probe('store/data/*.parquet', '{name}', {value})"
+        for n in range(100, 120)
+        for name, value in [("small", n), ("large", n), ("word", f"'w{n}'"), ("real", n)]
+    ]
+    answers = json.loads(mount.run(readers / "duckdb", "-json", "-c", " UNION ALL ".join(probes)))
+    excluded = [answer["n"] for answer in answers if answer["excluded"] in (True, "true")]
+    assert all(n % 2 == 1 for n in excluded) and len(excluded) >= 38
