@@ -97,10 +97,9 @@ static int print_steps(struct bfs_parser *parser, struct bfs_batch *batch, struc
     return rc;
 }
 
-/* Logs the good rows alone: a title is a bad row unless its header comes in the same write. */
-static void read_rows(const void *context, struct fuzz_cutter *cutter, struct bfs_buffer *log)
+static void parse(const struct bfs_parser_config *config, struct fuzz_cutter *cutter,
+                  bool allows_titles, struct bfs_buffer *log)
 {
-    const struct bfs_parser_config *config = context;
     struct bfs_parser *parser;
     struct bfs_batch batch;
     struct bfs_err err;
@@ -110,10 +109,13 @@ static void read_rows(const void *context, struct fuzz_cutter *cutter, struct bf
     int rc = 0;
     struct bfs_slice piece;
     while (fuzz_next_piece(cutter, &piece)) {
-        if (rc < 0)
-            continue;
-        bfs_parser_feed(parser, piece);
-        rc = print_steps(parser, &batch, log);
+        while (rc == 0 && piece.size > 0) {
+            size_t size = allows_titles || batch.rows > 0 ? piece.size : 1;
+            bfs_parser_feed(parser, (struct bfs_slice){ piece.data, size });
+            rc = print_steps(parser, &batch, log);
+            piece.data += size;
+            piece.size -= size;
+        }
     }
     if (rc == 0) {
         bfs_parser_finish(parser);
@@ -123,10 +125,17 @@ static void read_rows(const void *context, struct fuzz_cutter *cutter, struct bf
     bfs_parser_free(parser);
 }
 
+/* Lines are titles only if their header comes in the same write, which is the one way that a cut
+ * may matter. So up to the first row, bytes go one at a time however the rest is cut. */
+static void read_rows(const void *context, struct fuzz_cutter *cutter, struct bfs_buffer *log)
+{
+    parse(context, cutter, false, log);
+}
+
 static struct bfs_buffer read_whole(const struct bfs_parser_config *config, struct bfs_slice input)
 {
     struct bfs_buffer rows = { 0 };
-    read_rows(config, &(struct fuzz_cutter){ .rest = input, .most_bytes = SIZE_MAX }, &rows);
+    parse(config, &(struct fuzz_cutter){ .rest = input, .most_bytes = SIZE_MAX }, true, &rows);
     return rows;
 }
 
