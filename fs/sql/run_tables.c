@@ -5,7 +5,7 @@
 struct owned_spec {
     struct bfs_table_spec spec;
     struct bfs_schema *schema;
-    const char **partition_keys;
+    struct bfs_partition_key_spec *partition_keys;
     struct bfs_setting *settings;
 };
 
@@ -42,7 +42,8 @@ static int build_spec(struct bfs_run *run, struct owned_spec *owned, struct bfs_
     const struct bfs_sql_statement *statement = run->statement;
     const struct bfs_sql_create *create = &statement->create;
     owned->schema = bfs_schema_create();
-    owned->partition_keys = calloc(create->partition_keys.count + 1, sizeof(const char *));
+    owned->partition_keys =
+        calloc(create->partition_keys.count + 1, sizeof(*owned->partition_keys));
     owned->settings = settings_of(statement);
     if (owned->schema == NULL || owned->partition_keys == NULL || owned->settings == NULL)
         return bfs_err_memory(err);
@@ -67,7 +68,7 @@ static int build_spec(struct bfs_run *run, struct owned_spec *owned, struct bfs_
         int rc = bfs_schema_require(owned->schema, bfs_slice_of(key.text), err);
         if (rc < 0)
             return rc;
-        owned->partition_keys[i] = key.text;
+        owned->partition_keys[i].column = key.text;
     }
     owned->spec = (struct bfs_table_spec){ .name = statement->table.text,
                                            .comment = create->comment.text,

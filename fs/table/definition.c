@@ -1,7 +1,10 @@
-/* Stored as: name, comment, schema, the partition keys' positions, and the options that are set as
- * pairs of name and value. Lists have a varint count, and texts a varint length. */
+/* Stored as: name, comment, schema, the partition keys, and the options that are set as pairs of
+ * name and value. Lists have a varint count, and texts a varint length. A key is its position; one
+ * past the real columns is derived, and is followed by its transform, its source's position plus
+ * one (0 for arrival time) and its name. */
 #include "fs/table/definition_make.h"
 
+#include "fs/table/definition_keys.h"
 #include "fs/table/names.h"
 #include "fs/table/piece_reader.h"
 #include "layout/base/clock.h"
@@ -23,6 +26,7 @@ void bfs_definition_release(struct bfs_definition *definition)
     bfs_schema_release(definition->schema);
     bfs_schema_release(definition->stored);
     bfs_schema_release(definition->queryable);
+    bfs_zone_free(definition->zone);
     free(definition->name);
     free(definition->comment);
     free(definition);
@@ -155,6 +159,15 @@ static int begin(struct bfs_slice name, struct bfs_slice comment, struct bfs_def
     return bfs_name_check_table(definition->name, err);
 }
 
+static int load_zone(struct bfs_definition *definition, struct bfs_err *err)
+{
+    int rc = bfs_zone_load(definition->config.time_zone, &definition->zone, err);
+    if (rc < 0)
+        bfs_err_wrap(err, "partition.time-zone");
+    definition->partitioning.zone = definition->zone;
+    return rc;
+}
+
 static int conclude(int rc, const struct sources *sources, struct bfs_definition **definition,
                     struct bfs_err *err)
 {
@@ -163,7 +176,7 @@ static int conclude(int rc, const struct sources *sources, struct bfs_definition
     if (rc == 0)
         rc = bfs_schema_with_hidden((*definition)->schema, &(*definition)->stored, err);
     if (rc == 0)
-        (*definition)->queryable = bfs_schema_retain((*definition)->schema);
+        rc = load_zone(*definition, err);
     if (rc < 0) {
         bfs_definition_release(*definition);
         *definition = NULL;
@@ -185,24 +198,6 @@ static int set_columns(struct bfs_definition *definition, const struct bfs_schem
     return rc;
 }
 
-static int add_partition_key(struct bfs_definition *definition, const char *name,
-                             struct bfs_err *err)
-{
-    struct bfs_partitioning *partitioning = &definition->partitioning;
-    int position = bfs_schema_require(definition->schema, bfs_slice_of(name), err);
-    if (position < 0)
-        return position;
-    if (partitioning->count == BFS_MAX_PARTITION_KEYS)
-        return bfs_err_set(err, -EINVAL, "the limit is %d columns; name fewer",
-                           BFS_MAX_PARTITION_KEYS);
-    for (size_t i = 0; i < partitioning->count; i++) {
-        if (partitioning->keys[i].column == (size_t)position)
-            return bfs_err_set(err, -EINVAL, "column '%s' is named twice; name it once", name);
-    }
-    partitioning->keys[partitioning->count++].column = (size_t)position;
-    return 0;
-}
-
 int bfs_definition_from_spec(const struct bfs_table_spec *spec,
                              const struct bfs_definition *earlier, struct bfs_definition **out,
                              struct bfs_err *err)
@@ -211,11 +206,8 @@ int bfs_definition_from_spec(const struct bfs_table_spec *spec,
     int rc = begin(bfs_slice_of(spec->name), bfs_slice_of(comment), out, err);
     if (rc == 0)
         rc = set_columns(*out, spec->schema, err);
-    for (size_t i = 0; rc == 0 && i < spec->partition_key_count; i++) {
-        rc = add_partition_key(*out, spec->partition_keys[i], err);
-        if (rc < 0)
-            bfs_err_wrap(err, "PARTITIONED BY");
-    }
+    if (rc == 0)
+        rc = bfs_definition_set_keys(*out, spec->partition_keys, spec->partition_key_count, err);
     return conclude(rc, &(struct sources){ earlier, spec->settings, spec->setting_count, false },
                     out, err);
 }
@@ -227,6 +219,7 @@ int bfs_definition_derive(const struct bfs_definition *earlier, const char *name
     int rc = begin(bfs_slice_of(name), bfs_slice_of(earlier->comment), out, err);
     if (rc == 0) {
         (*out)->schema = bfs_schema_retain(earlier->schema);
+        (*out)->queryable = bfs_schema_retain(earlier->queryable);
         (*out)->partitioning = earlier->partitioning;
     }
     return conclude(rc, &(struct sources){ earlier, changes, change_count, false }, out, err);
@@ -245,6 +238,16 @@ static const char *decode_text(struct bfs_cursor *cursor)
     return cursor->failed ? "" : text.data;
 }
 
+static void encode_key(const struct bfs_partition_key *key, struct bfs_buffer *out)
+{
+    bfs_buffer_put_varint(out, key->column);
+    if (key->transform == BFS_TRANSFORM_NONE)
+        return;
+    bfs_buffer_put_varint(out, key->transform);
+    bfs_buffer_put_varint(out, key->source == BFS_SOURCE_ARRIVAL ? 0 : key->source + 1);
+    encode_text(key->name, out);
+}
+
 void bfs_definition_encode(const struct bfs_definition *definition, struct bfs_buffer *out)
 {
     encode_text(definition->name, out);
@@ -252,7 +255,7 @@ void bfs_definition_encode(const struct bfs_definition *definition, struct bfs_b
     bfs_schema_encode(definition->schema, out);
     bfs_buffer_put_varint(out, definition->partitioning.count);
     for (size_t i = 0; i < definition->partitioning.count; i++)
-        bfs_buffer_put_varint(out, definition->partitioning.keys[i].column);
+        encode_key(&definition->partitioning.keys[i], out);
     bfs_buffer_put_varint(out, definition->settings.count);
     for (size_t i = 0; i < definition->settings.count; i++) {
         encode_text(definition->settings.items[i].name, out);
@@ -260,15 +263,31 @@ void bfs_definition_encode(const struct bfs_definition *definition, struct bfs_b
     }
 }
 
-static void decode_partitioning(struct bfs_cursor *cursor, struct bfs_definition *definition)
+static struct bfs_partition_key_spec decode_key(struct bfs_cursor *cursor,
+                                                const struct bfs_schema *schema)
 {
+    uint64_t column = bfs_cursor_varint(cursor);
+    if (column < schema->count)
+        return (struct bfs_partition_key_spec){ .column = schema->fields[column].name };
+    uint64_t transform = bfs_cursor_varint(cursor);
+    uint64_t source = bfs_cursor_varint(cursor);
+    struct bfs_partition_key_spec key = { .transform = transform, .name = decode_text(cursor) };
+    cursor->failed |=
+        transform == BFS_TRANSFORM_NONE || transform > BFS_TRANSFORM_YEAR || source > schema->count;
+    if (source > 0 && !cursor->failed)
+        key.column = schema->fields[source - 1].name;
+    return key;
+}
+
+static int decode_partitioning(struct bfs_cursor *cursor, struct bfs_definition *definition,
+                               struct bfs_err *err)
+{
+    struct bfs_partition_key_spec keys[BFS_MAX_PARTITION_KEYS];
     size_t count = bfs_cursor_count(cursor);
     cursor->failed |= count > BFS_MAX_PARTITION_KEYS;
-    for (size_t i = 0; i < count && !cursor->failed; i++) {
-        struct bfs_partition_key key = { .column = bfs_cursor_varint(cursor) };
-        cursor->failed |= key.column >= definition->schema->count;
-        definition->partitioning.keys[definition->partitioning.count++] = key;
-    }
+    for (size_t i = 0; i < count && !cursor->failed; i++)
+        keys[i] = decode_key(cursor, definition->schema);
+    return cursor->failed ? 0 : bfs_definition_set_keys(definition, keys, count, err);
 }
 
 int bfs_definition_decode(struct bfs_slice encoded, struct bfs_definition **out,
@@ -281,7 +300,7 @@ int bfs_definition_decode(struct bfs_slice encoded, struct bfs_definition **out,
     if (rc == 0)
         rc = bfs_schema_decode(&cursor, &(*out)->schema, err);
     if (rc == 0)
-        decode_partitioning(&cursor, *out);
+        rc = decode_partitioning(&cursor, *out, err);
 
     size_t count = bfs_cursor_count(&cursor);
     struct bfs_setting *settings = calloc(count + 1, sizeof(*settings));

@@ -15,8 +15,16 @@ struct bfs_definition {
     struct bfs_schema *queryable; /* its columns, then the partition keys that are derived */
     struct bfs_schema *stored;    /* its columns, then the hidden ones */
     struct bfs_partitioning partitioning;
+    struct bfs_zone *zone;                  /* of partition.time-zone */
     BFS_ARRAY(struct bfs_setting) settings; /* those that are set, spelled canonically */
     struct bfs_config config;
+};
+
+/* One entry of PARTITIONED BY: `dt`, `day(ts)` or `day(now()) AS dt`. */
+struct bfs_partition_key_spec {
+    const char *column; /* NULL, with a transform, for arrival time */
+    enum bfs_transform transform;
+    const char *name; /* with a transform; NULL for COLUMN_day, or arrival_day, and so on */
 };
 
 /* What CREATE TABLE says. All borrowed. Everything in it is checked here, not by the caller. */
@@ -24,7 +32,7 @@ struct bfs_table_spec {
     const char *name;
     const char *comment;             /* or NULL */
     const struct bfs_schema *schema; /* field ids are ignored */
-    const char *const *partition_keys;
+    const struct bfs_partition_key_spec *partition_keys;
     size_t partition_key_count;
     const struct bfs_setting *settings;
     size_t setting_count;

@@ -9,6 +9,7 @@ table = declare_dependency(
     'consumers.c',
     'contents.c',
     'definition.c',
+    'definition_keys.c',
     'deletion.c',
     'delivery.c',
     'empty_folders.c',

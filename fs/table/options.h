@@ -2,6 +2,7 @@
  * _options/, SQL and the reference page. */
 #pragma once
 
+#include "layout/route/period.h"
 #include "layout/row/order.h"
 #include "layout/text/input.h"
 #include "layout/text/print.h"
@@ -19,14 +20,6 @@ enum bfs_on_error {
 enum bfs_final_newline {
     BFS_NEWLINE_OPTIONAL,
     BFS_NEWLINE_REQUIRED
-};
-
-enum bfs_time_unit {
-    BFS_UNIT_HOUR,
-    BFS_UNIT_DAY,
-    BFS_UNIT_MONTH,
-    BFS_UNIT_QUARTER,
-    BFS_UNIT_YEAR
 };
 
 /* An integer, duration or choice that has no fallback is this while it is unset. */

@@ -13,7 +13,7 @@ static int check_path(const struct bfs_definition *definition, const char *path,
                            "table '%s' is not partitioned; PARTITIONED BY is given at creation",
                            definition->name);
     struct bfs_batch keys;
-    int rc = bfs_batch_init(&keys, definition->schema, err);
+    int rc = bfs_batch_init(&keys, definition->queryable, err);
     if (rc == 0)
         rc = bfs_partition_parse(&definition->partitioning, bfs_slice_of(path), &keys, err);
     bfs_batch_free(&keys);

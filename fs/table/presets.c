@@ -11,11 +11,13 @@ int bfs_presets_init(struct bfs_presets *presets, const struct bfs_definition *d
     presets->values = calloc(partitioning->count, sizeof(*presets->values));
     if (presets->by_column == NULL || presets->values == NULL)
         return bfs_err_memory(err);
-    int rc = bfs_batch_init(&presets->keys, definition->schema, err);
+    int rc = bfs_batch_init(&presets->keys, definition->queryable, err);
     if (rc == 0)
         rc = bfs_partition_parse(partitioning, bfs_slice_of(partition), &presets->keys, err);
     for (size_t i = 0; rc >= 0 && i < partitioning->count; i++) {
         size_t column = partitioning->keys[i].column;
+        if (partitioning->keys[i].transform != BFS_TRANSFORM_NONE)
+            continue;
         presets->values[i] = bfs_column_get(&presets->keys.columns[column], 0);
         presets->by_column[column] = &presets->values[i];
     }

@@ -4,6 +4,7 @@
 
 #include "fs/table/grouping.h"
 #include "fs/table/state.h"
+#include "layout/base/clock.h"
 #include "layout/route/bucket.h"
 #include "layout/route/shard.h"
 #include "layout/row/packed.h"
@@ -110,6 +111,7 @@ static int find_slot(struct bfs_router *router, const struct bfs_batch *batch,
         bfs_buffer_put_text(&router->name, router->limit.partition);
     else
         rc = bfs_partition_name(&router->definition->partitioning, batch, router->rows,
+                                (struct bfs_arrival){ router->now_us, router->limit.partition },
                                 &router->name, err);
     if (rc == 0)
         rc = bfs_buffer_check(&router->name, err);
@@ -186,6 +188,7 @@ int bfs_router_admit(struct bfs_router *router, const struct bfs_batch *batch, s
 {
     if (!BFS_RESERVE(&router->slot_of_row, batch->rows - router->rows))
         return bfs_err_memory(err);
+    router->now_us = bfs_clock_now_us();
     int rc = has_key(router) ? hash_new_rows(router, batch, err) : 0;
     while (rc == 0 && router->rows < batch->rows)
         rc = admit_run(router, batch, err);

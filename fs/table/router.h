@@ -29,6 +29,7 @@ struct bfs_router {
     size_t rows; /* of the batch, admitted or skipped */
     size_t admitted;
     size_t births;
+    int64_t now_us;                           /* when the rows being admitted arrived */
     BFS_ARRAY(struct bfs_route_slot *) slots; /* one a partition */
     struct bfs_map slots_by_name;
     BFS_ARRAY(uint32_t) slot_of_row;

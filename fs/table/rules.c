@@ -59,7 +59,7 @@ static bool is_partition_column(const struct bfs_definition *definition, size_t 
 /* Equal JSON values have many spellings, so their text cannot place a row. */
 static int refuse_json(const struct change *change, const char *use, size_t column)
 {
-    const struct bfs_field *field = &change->after->schema->fields[column];
+    const struct bfs_field *field = &change->after->queryable->fields[column];
     if (field->type.kind != BFS_JSON)
         return 0;
     return bfs_err_set(change->err, -EINVAL, "%s cannot use '%s', a JSON column; choose a scalar",

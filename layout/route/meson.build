@@ -4,5 +4,9 @@ route = declare_dependency(
     'bucket.c',
     'partition.c',
     'percent.c',
+    'period.c',
     'shard.c',
+    'transform.c',
+    'zone.c',
+    'zone_rule.c',
     dependencies: [text, zlib]))

@@ -3,6 +3,7 @@
 #include "layout/base/limits.h"
 #include "layout/base/utf8.h"
 #include "layout/route/percent.h"
+#include "layout/text/calendar.h"
 #include "layout/text/cell.h"
 #include "layout/text/print.h"
 
@@ -74,14 +75,72 @@ static int name_key(const struct bfs_partition_key *key, const struct bfs_batch 
     return bfs_partition_name_part(&batch->schema->fields[key->column], &value, out, err);
 }
 
+struct bfs_slice bfs_partition_part(struct bfs_slice name, size_t key_index)
+{
+    struct bfs_slice part;
+    for (size_t i = 0; bfs_slice_split(&name, '/', &part) || i == key_index; i++) {
+        if (i == key_index)
+            return part;
+    }
+    return bfs_slice_of("");
+}
+
+/* How the values of a derived key's source become times on a wall clock. */
+struct source {
+    const struct bfs_zone *zone; /* NULL if they are such times already */
+    int64_t tick_us;
+};
+
+static struct source source_of(const struct bfs_partitioning *partitioning,
+                               const struct bfs_partition_key *key, const struct bfs_schema *schema)
+{
+    enum bfs_kind kind = key->source == BFS_SOURCE_ARRIVAL ? BFS_TIMESTAMP_LTZ
+                                                           : schema->fields[key->source].type.kind;
+    return (struct source){ kind == BFS_TIMESTAMP_LTZ ? partitioning->zone : NULL,
+                            kind == BFS_DATE ? BFS_DAY_US : 1 };
+}
+
+/* No period's text needs escaping. */
+static int name_derived_key(const struct bfs_partition_key *key, struct source source,
+                            struct bfs_value time, struct bfs_buffer *out, struct bfs_err *err)
+{
+    const struct bfs_transform_traits *traits = bfs_transform_traits(key->transform);
+    struct bfs_field field = { .name = key->name, .type.kind = BFS_STRING };
+    if (time.null)
+        return bfs_partition_name_part(&field, &time, out, err);
+    int64_t period =
+        bfs_period_of(traits->unit, bfs_period_wall_us(source.zone, time.integer * source.tick_us));
+    if (!bfs_period_is_valid(traits->unit, period))
+        return bfs_err_set(err, -EINVAL,
+                           "partition '%s': in partition.time-zone the row is outside the years "
+                           "0000 to 9999; correct its time",
+                           key->name);
+    put_escaped(bfs_slice_of(key->name), out);
+    bfs_buffer_put_u8(out, '=');
+    bfs_period_print(traits->unit, traits->format, period, out);
+    return 0;
+}
+
 int bfs_partition_name(const struct bfs_partitioning *partitioning, const struct bfs_batch *batch,
-                       size_t row, struct bfs_buffer *out, struct bfs_err *err)
+                       size_t row, struct bfs_arrival arrival, struct bfs_buffer *out,
+                       struct bfs_err *err)
 {
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < partitioning->count; i++) {
+        const struct bfs_partition_key *key = &partitioning->keys[i];
         if (i > 0)
             bfs_buffer_put_u8(out, '/');
-        rc = name_key(&partitioning->keys[i], batch, row, out, err);
+        if (key->transform == BFS_TRANSFORM_NONE) {
+            rc = name_key(key, batch, row, out, err);
+        } else if (key->source == BFS_SOURCE_ARRIVAL && arrival.partition != NULL) {
+            struct bfs_slice part = bfs_partition_part(bfs_slice_of(arrival.partition), i);
+            bfs_buffer_put(out, part.data, part.size);
+        } else {
+            struct bfs_value time = { .integer = arrival.time_us };
+            if (key->source != BFS_SOURCE_ARRIVAL)
+                time = bfs_column_get(&batch->columns[key->source], row);
+            rc = name_derived_key(key, source_of(partitioning, key, batch->schema), time, out, err);
+        }
     }
     return rc;
 }
@@ -98,18 +157,98 @@ static bool same_cell(const struct bfs_column *column, size_t left, size_t right
     return memcmp(&column->integers[left], &column->integers[right], sizeof(int64_t)) == 0;
 }
 
+static bool same_period(const struct bfs_column *column, size_t row, struct source source,
+                        struct bfs_time_range stretch)
+{
+    int64_t time_us = column->integers[row] * source.tick_us;
+    return !column->nulls[row] && time_us >= stretch.first_us && time_us <= stretch.last_us;
+}
+
+/* One key's test of whether a run goes on. */
+struct run_test {
+    const struct bfs_column *column;
+    bool by_period; /* else by the cell itself */
+    struct source source;
+    struct bfs_time_range stretch;
+};
+
+static struct run_test run_test_of(const struct bfs_partitioning *partitioning,
+                                   const struct bfs_partition_key *key,
+                                   const struct bfs_batch *batch, size_t row)
+{
+    if (key->transform == BFS_TRANSFORM_NONE)
+        return (struct run_test){ .column = &batch->columns[key->column] };
+    struct run_test test = { .column = &batch->columns[key->source],
+                             .source = source_of(partitioning, key, batch->schema) };
+    test.by_period = !test.column->nulls[row];
+    test.stretch = bfs_period_stretch(test.source.zone, bfs_transform_traits(key->transform)->unit,
+                                      test.column->integers[row] * test.source.tick_us);
+    return test;
+}
+
 size_t bfs_partition_run_end(const struct bfs_partitioning *partitioning,
                              const struct bfs_batch *batch, size_t row, size_t end)
 {
-    if (partitioning->count == 0)
-        return end;
-    for (size_t next = row + 1; next < end; next++) {
-        for (size_t i = 0; i < partitioning->count; i++) {
-            if (!same_cell(&batch->columns[partitioning->keys[i].column], row, next))
+    struct run_test tests[BFS_MAX_PARTITION_KEYS];
+    size_t count = 0;
+    for (size_t i = 0; i < partitioning->count; i++) {
+        if (partitioning->keys[i].source != BFS_SOURCE_ARRIVAL)
+            tests[count++] = run_test_of(partitioning, &partitioning->keys[i], batch, row);
+    }
+    for (size_t next = row + 1; count > 0 && next < end; next++) {
+        for (const struct run_test *test = tests; test < tests + count; test++) {
+            if (!(test->by_period ? same_period(test->column, next, test->source, test->stretch)
+                                  : same_cell(test->column, row, next)))
                 return next;
         }
     }
     return end;
+}
+
+/* False if row 0 of keys holds NULL, or something that is no period. */
+static bool period_of_key(const struct bfs_partition_key *key, const struct bfs_batch *keys,
+                          int64_t *period)
+{
+    const struct bfs_transform_traits *traits = bfs_transform_traits(key->transform);
+    struct bfs_value value = bfs_column_get(&keys->columns[key->column], 0);
+    if (value.null)
+        return false;
+    if (traits->kind == BFS_STRING)
+        return bfs_period_parse(traits->unit, traits->format, value.bytes, period);
+    *period = value.integer;
+    return bfs_period_is_valid(traits->unit, *period);
+}
+
+bool bfs_partition_source_range(const struct bfs_partitioning *partitioning, size_t key_index,
+                                const struct bfs_batch *keys, struct bfs_value *first,
+                                struct bfs_value *last)
+{
+    const struct bfs_partition_key *key = &partitioning->keys[key_index];
+    int64_t period;
+    if (key->transform == BFS_TRANSFORM_NONE || key->source == BFS_SOURCE_ARRIVAL ||
+        !period_of_key(key, keys, &period))
+        return false;
+    struct source source = source_of(partitioning, key, keys->schema);
+    struct bfs_time_range range =
+        bfs_period_range(source.zone, bfs_transform_traits(key->transform)->unit, period);
+    bool in_days = source.tick_us == BFS_DAY_US;
+    *first = (struct bfs_value){ .integer = in_days ? bfs_calendar_day_of(range.first_us)
+                                                    : range.first_us };
+    *last = (struct bfs_value){ .integer =
+                                    in_days ? bfs_calendar_day_of(range.last_us) : range.last_us };
+    return range.first_us <= range.last_us;
+}
+
+static int check_period(const struct bfs_partition_key *key, const struct bfs_batch *keys,
+                        struct bfs_err *err)
+{
+    int64_t period;
+    if (key->transform == BFS_TRANSFORM_NONE || keys->columns[key->column].nulls[0] ||
+        period_of_key(key, keys, &period))
+        return 0;
+    const struct bfs_transform_traits *traits = bfs_transform_traits(key->transform);
+    return bfs_err_set(err, -EINVAL, "the value names no %s; write it as %s", traits->name,
+                       bfs_period_iso_format(traits->unit));
 }
 
 static int parse_value(const struct bfs_field *field, struct bfs_slice escaped,
@@ -140,6 +279,8 @@ static int parse_part(const struct bfs_partition_key *key, struct bfs_slice part
         return bfs_err_set(err, -EINVAL, "'%s' is not a partition's name; write %s=VALUE",
                            bfs_show(part).text, field->name);
     int rc = parse_value(field, value, &batch->columns[key->column], err);
+    if (rc == 0)
+        rc = check_period(key, batch, err);
     if (rc < 0) {
         bfs_err_wrap(err, "column '%s'", field->name);
         return rc;

@@ -40,10 +40,11 @@ Test(partition, every_name_parses_back_and_no_other_spelling_does)
     cr_assert(bfs_batch_init(&keys, schema, &error) == 0);
     test_random_rows(&random, &rows, 300);
     for (size_t column = 0; schema->fields[column].type.kind != BFS_JSON; column++) {
-        struct bfs_partitioning by = { 1, { { .column = column } } };
+        struct bfs_partitioning by = { .count = 1, .keys = { { .column = column } } };
         for (size_t row = 0; row < rows.rows; row++) {
             bfs_buffer_clear(&name);
-            cr_assert_eq(bfs_partition_name(&by, &rows, row, &name, &error), 0);
+            cr_assert_eq(
+                bfs_partition_name(&by, &rows, row, (struct bfs_arrival){ 0 }, &name, &error), 0);
             cr_assert_eq(bfs_partition_parse(&by, bfs_buffer_slice(&name), &keys, &error), 1, "%s",
                          error.text);
             struct bfs_value given = bfs_column_get(&rows.columns[column], row);
@@ -51,7 +52,7 @@ Test(partition, every_name_parses_back_and_no_other_spelling_does)
             cr_assert_eq(bfs_value_compare(keys.columns[column].storage, &given, &read), 0);
         }
     }
-    struct bfs_partitioning by_int = { 1, { { .column = 3 } } };
+    struct bfs_partitioning by_int = { .count = 1, .keys = { { .column = 3 } } };
     cr_assert_eq(bfs_partition_parse(&by_int, bfs_slice_of("c3=007"), &keys, &error), -EINVAL);
     cr_assert_not_null(strstr(error.text, "write c3=7"));
     bfs_buffer_free(&name);

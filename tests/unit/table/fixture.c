@@ -80,7 +80,8 @@ void fixture_create(const char *options)
     struct bfs_setting settings[16] = { { "format", "csv" } };
     struct bfs_table_spec spec = { .name = "t",
                                    .schema = &(struct bfs_schema){ .count = 3, .fields = fields },
-                                   .partition_keys = (const char *[]){ "dt" },
+                                   .partition_keys =
+                                       &(struct bfs_partition_key_spec){ .column = "dt" },
                                    .partition_key_count = 1,
                                    .settings = settings,
                                    .setting_count = 1 };
