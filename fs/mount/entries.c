@@ -1,5 +1,7 @@
 #include "fs/mount/entries.h"
 
+#include "fs/mount/consumer_files.h"
+#include "fs/mount/follow_files.h"
 #include "fs/mount/load_files.h"
 #include "fs/mount/option_files.h"
 #include "fs/mount/printed.h"
@@ -60,6 +62,22 @@ static const struct bfs_entry entries[] = {
       .kind = &bfs_rows_kind, .variant = BFS_VIEW_CSV_WITH_HEADER },
     { .name = "_rows.jsonl", .where = HOLDS_ROWS, .mode = READ_ONLY,
       .kind = &bfs_rows_kind, .variant = BFS_VIEW_JSONL },
+
+    { .name = "_follow", .where = BFS_IN_TABLE, .mode = FOLDER,
+      .kind = &bfs_follow_kind, .variant = BFS_FOLLOW_ROWS,
+      .help = "rows as they come (not listed): cat earliest, latest or a time" },
+    { .name = "_changelog", .where = BFS_IN_TABLE, .mode = FOLDER,
+      .kind = &bfs_follow_kind, .variant = BFS_FOLLOW_CHANGES,
+      .help = "the same, with each change's kind, place and time" },
+    { .name = "_consumers", .where = BFS_IN_TABLE, .mode = FOLDER,
+      .kind = &bfs_consumers_kind,
+      .help = "mkdir NAME (not listed); in it, job < pending && echo > commit" },
+    { .name = "pending", .where = BFS_IN_CONSUMER, .mode = READ_ONLY,
+      .kind = &bfs_pending_kind },
+    { .name = "commit", .where = BFS_IN_CONSUMER, .listed = true, .mode = WRITABLE,
+      .kind = &bfs_commit_kind },
+    { .name = "lag", .where = BFS_IN_CONSUMER, .listed = true, .mode = READ_ONLY,
+      .kind = &bfs_printed_kind, .print = bfs_consumer_print_lag },
 
     { .name = "_load", .where = BFS_IN_TABLE, .mode = FOLDER,
       .kind = &bfs_loads_kind,

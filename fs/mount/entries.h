@@ -8,6 +8,7 @@ enum bfs_where {
     BFS_IN_TABLE = 1 << 1,
     BFS_IN_BRANCH = 1 << 2, /* a folder between a table and its partitions */
     BFS_IN_PARTITION = 1 << 3,
+    BFS_IN_CONSUMER = 1 << 4,
 };
 
 struct bfs_entry {

@@ -1,5 +1,5 @@
-/* Opening, reading, writing, syncing and closing. */
-#include <sys/file.h>
+/* Opening, reading, writing, polling, locking, syncing and closing. */
+#include <poll.h>
 
 #include "fs/mount/request.h"
 
@@ -78,14 +78,36 @@ static void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size_bytes, off_t off
 {
     struct bfs_request request;
     bfs_request_begin(&request, fuse, id);
+    struct bfs_handle *handle = bfs_request_handle(info->fh);
+    bfs_server_settle(request.server, request.node);
+    if (handle->topic != NULL) {
+        bfs_notifier_read(&request, handle, (uint64_t)offset, size_bytes,
+                          (info->flags & O_NONBLOCK) == 0);
+        return;
+    }
     struct bfs_buffer text = { 0 };
-    int rc = bfs_handle_read(request.server, &request.call, bfs_request_handle(info->fh),
-                             (uint64_t)offset, size_bytes, &text);
+    int rc = bfs_handle_read(&request.call, handle, (uint64_t)offset, size_bytes, &text);
     if (rc < 0)
         bfs_request_end(&request, rc);
     else
         fuse_reply_buf(fuse, text.data, text.size);
     bfs_buffer_free(&text);
+}
+
+static void on_poll(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info,
+                    struct fuse_pollhandle *poll)
+{
+    struct bfs_request request;
+    bfs_request_begin(&request, fuse, id);
+    struct bfs_handle *handle = bfs_request_handle(info->fh);
+    if (handle->topic != NULL) {
+        bfs_server_settle(request.server, request.node);
+        bfs_notifier_poll(&request, handle, poll);
+        return;
+    }
+    if (poll != NULL)
+        fuse_pollhandle_destroy(poll);
+    fuse_reply_poll(fuse, POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM);
 }
 
 /* Never short: unbuffered writers take a short write for success. */
@@ -133,31 +155,27 @@ static void on_fsync(fuse_req_t fuse, fuse_ino_t id, int data_only, struct fuse_
     bfs_request_end(&request, bfs_store_sync(request.call.store, &request.call.err));
 }
 
-/* Left to the kernel, a lock would be granted and exclude nobody, as each open file has an inode of
- * its own. A folder has one inode, and the kernel does lock that. */
-static void answer_lock(fuse_req_t fuse, fuse_ino_t id, bool unlocking)
-{
-    struct bfs_request request;
-    bfs_request_begin(&request, fuse, id);
-    int rc = 0;
-    if (!unlocking)
-        rc = bfs_err_set(&request.call.err, -ENOLCK,
-                         "files cannot be locked; use flock on the table's folder");
-    bfs_request_end(&request, rc);
-}
-
 static void on_flock(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info, int operation)
 {
-    (void)info;
-    answer_lock(fuse, id, (operation & LOCK_UN) != 0);
+    (void)id;
+    struct bfs_server *server = fuse_req_userdata(fuse);
+    bfs_locks_request(&server->locks, fuse, bfs_request_handle(info->fh), operation);
 }
 
+/* Left to the kernel, a record lock would be granted and exclude nobody. Keeping them here would
+ * take a FLUSH at every close of every file, since any close ends them. */
 static void on_setlk(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info,
                      struct flock *lock, int wait)
 {
     (void)info;
     (void)wait;
-    answer_lock(fuse, id, lock->l_type == F_UNLCK);
+    struct bfs_request request;
+    bfs_request_begin(&request, fuse, id);
+    int rc = 0;
+    if (lock->l_type != F_UNLCK)
+        rc = bfs_err_set(&request.call.err, -ENOLCK,
+                         "fcntl and lockf locks are not supported on files; use flock");
+    bfs_request_end(&request, rc);
 }
 
 static void on_getlk(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info,
@@ -175,6 +193,7 @@ void bfs_file_requests(struct fuse_lowlevel_ops *operations)
     operations->opendir = on_open;
     operations->create = on_create;
     operations->read = on_read;
+    operations->poll = on_poll;
     operations->write = on_write;
     operations->flush = on_flush;
     operations->release = on_release;

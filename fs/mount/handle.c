@@ -35,6 +35,8 @@ int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs
 
     bfs_server_settle(server, &inode->node);
     int rc = open_file(call, &inode->node, flags, &handle->file);
+    if (rc == 0 && handle->file.source != NULL && handle->file.source->is_ready != NULL)
+        rc = bfs_notifier_join(&server->notifier, handle, &call->err);
     if (rc < 0) {
         close_file(&handle->file);
         free(handle);
@@ -58,13 +60,12 @@ static void report_first_read_failure(struct bfs_call *call, struct bfs_handle *
     pthread_mutex_unlock(&handle->lock);
 }
 
-int bfs_handle_read(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
-                    uint64_t offset, size_t size_bytes, struct bfs_buffer *out)
+int bfs_handle_read(struct bfs_call *call, struct bfs_handle *handle, uint64_t offset,
+                    size_t size_bytes, struct bfs_buffer *out)
 {
     const struct bfs_source *source = handle->file.source;
     if (source == NULL)
         return 0;
-    bfs_server_settle(server, &handle->inode->node);
     if (source->is_stream)
         pthread_mutex_lock(&handle->lock);
     int rc = source->read(call, handle->file.source_state, offset, size_bytes, out);
@@ -158,6 +159,7 @@ void bfs_handle_announce_close(struct bfs_server *server, struct bfs_handle *han
     if (has_tail(handle))
         bfs_barrier_enter(&server->barrier, &handle->ticket, bfs_server_scope(node));
     pthread_mutex_unlock(&handle->lock);
+    bfs_locks_release(&server->locks, handle);
     if (node->kind->is_inlet)
         bfs_inodes_offer(&server->inodes, handle->inode);
 }
@@ -182,6 +184,9 @@ void bfs_handle_close(struct bfs_server *server, struct bfs_handle *handle)
         finish_tail(server, handle);
     if (announced)
         bfs_barrier_leave(&server->barrier, &handle->ticket);
+    bfs_locks_release(&server->locks, handle);
+    if (handle->topic != NULL)
+        bfs_notifier_leave(&server->notifier, handle);
 
     struct bfs_inode *inode = handle->inode;
     pthread_mutex_lock(&inode->lock);

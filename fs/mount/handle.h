@@ -12,6 +12,8 @@ struct bfs_handle {
     LIST_ENTRY(bfs_handle) link;
     struct bfs_file file;
     struct bfs_ticket ticket;
+    struct bfs_topic *topic; /* if its source is live */
+    atomic_bool has_used_flock;
 
     pthread_mutex_t lock;    /* protects the sink, a source that is a stream, and all below */
     struct bfs_buffer names; /* a folder's listing */
@@ -30,15 +32,17 @@ struct bfs_handle {
 
 int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
                     int flags, struct bfs_handle **out);
-int bfs_handle_read(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
-                    uint64_t offset, size_t size_bytes, struct bfs_buffer *out);
+/* Waits neither for rows nor at the barrier. */
+int bfs_handle_read(struct bfs_call *call, struct bfs_handle *handle, uint64_t offset,
+                    size_t size_bytes, struct bfs_buffer *out);
 /* flags are the file's at this moment. Takes all of bytes or fails. */
 int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
                      uint64_t offset, struct bfs_slice bytes, int flags, uint64_t owner);
 /* A descriptor is being closed, perhaps not the last. */
 void bfs_handle_flush(struct bfs_handle *handle, pid_t pid, uint64_t owner);
 
-/* The last one has been closed. Call before reading another request; does not wait. */
+/* The last one has been closed. Call before reading another request, which must find its lock
+ * free; does not wait. */
 void bfs_handle_announce_close(struct bfs_server *server, struct bfs_handle *handle);
 /* Finishes the last row or statement, reports a failure to do so, and frees the handle. */
 void bfs_handle_close(struct bfs_server *server, struct bfs_handle *handle);

@@ -10,17 +10,20 @@
 #include "fs/mount/loop.h"
 
 #include <linux/fuse.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "fs/mount/request.h"
+#include "layout/base/clock.h"
 
 enum {
     MAX_WORKERS = 64,
     MAX_WRITING = 32,
     SPARE_WORKER_MS = 2000,
+    FOLLOWER_GRACE_MS = 500,
     REQUEST_BYTES = BFS_MAX_WRITE_BYTES + 4096,
 };
 
@@ -239,19 +242,47 @@ static int run_workers(struct loop *loop, struct bfs_err *err)
     return 0;
 }
 
-/* Files that were closed before the stop still get their last rows stored. Any other request is
- * left waiting, so this ends, and it fails when the device is closed. */
-static void drain_releases(struct loop *loop, struct fuse_buf *request)
+static bool comes_from_follower(const struct fuse_buf *request)
 {
+    const void *body = (const struct fuse_in_header *)request->mem + 1;
+    if (opcode_of(request) == FUSE_READ)
+        return bfs_request_handle(((const struct fuse_read_in *)body)->fh)->topic != NULL;
+    if (opcode_of(request) == FUSE_POLL)
+        return bfs_request_handle(((const struct fuse_poll_in *)body)->fh)->topic != NULL;
+    return false;
+}
+
+/* Files that were closed before the stop still get their last rows stored, and followers that were
+ * between two reads get a moment to find the end of their files. Any other request is left waiting,
+ * so this ends, and it fails when the device is closed. */
+static void drain(struct loop *loop, struct fuse_buf *request)
+{
+    int64_t deadline_ms = bfs_clock_steady_ms() + FOLLOWER_GRACE_MS;
     while (loop->ending == 0) {
+        int64_t left_ms = deadline_ms - bfs_clock_steady_ms();
+        bool lingers = left_ms > 0 && bfs_notifier_has_followers(&loop->config.server->notifier);
         int rc = receive(loop, request);
-        if (rc <= 0) {
+        if (rc < 0 || (rc == 0 && !lingers)) {
             loop->ending = rc;
             return;
         }
-        if (opcode_of(request) == FUSE_RELEASE)
+        if (rc == 0)
+            poll(&(struct pollfd){ .fd = loop->device, .events = POLLIN }, 1, (int)left_ms);
+        else if (opcode_of(request) == FUSE_RELEASE || (lingers && comes_from_follower(request)))
             fuse_session_process_buf(loop->config.session, request);
     }
+}
+
+static int serve_until_stopped(struct loop *loop, struct bfs_err *err)
+{
+    struct bfs_server *server = loop->config.server;
+    int rc = bfs_notifier_start(&server->notifier, err);
+    if (rc < 0)
+        return rc;
+    rc = run_workers(loop, err);
+    bfs_locks_stop(&server->locks);
+    bfs_notifier_stop(&server->notifier);
+    return rc;
 }
 
 /* The kernel queued INIT when it mounted, so this does not wait. */
@@ -290,9 +321,9 @@ int bfs_loop_run(const struct bfs_loop_config *config, bool *disconnected, struc
     if (rc == 0)
         rc = watch(&loop, err);
     if (rc == 0)
-        rc = run_workers(&loop, err);
+        rc = serve_until_stopped(&loop, err);
     if (rc == 0)
-        drain_releases(&loop, &request);
+        drain(&loop, &request);
 
     *disconnected = loop.ending == -ENODEV || loop.ending == -ECONNABORTED;
     if (rc == 0 && loop.ending < 0 && !*disconnected)

@@ -39,6 +39,9 @@ struct bfs_source {
                 struct bfs_buffer *out);
     /* Optional: what fstat shows while the file is open. */
     int (*stat)(struct bfs_call *call, void *state, struct bfs_view_status *out);
+    /* Makes it live: a read that gives nothing waits for the table's next commit. Says whether a
+     * read would give text or an error. */
+    bool (*is_ready)(void *state);
     void (*close)(void *state); /* optional */
     bool is_stream;             /* it has a cursor of its own, and cannot seek */
     bool is_mappable;           /* worth the page cache, where mmap needs that */

@@ -4,6 +4,8 @@
 #include "fs/mount/barrier.h"
 #include "fs/mount/handshake.h"
 #include "fs/mount/inodes.h"
+#include "fs/mount/locks.h"
+#include "fs/mount/notifier.h"
 #include "fs/mount/scratch.h"
 
 struct bfs_server {
@@ -17,6 +19,8 @@ struct bfs_server {
     struct bfs_inode *root;
     struct bfs_barrier barrier;
     struct bfs_scratch scratch;
+    struct bfs_notifier notifier;
+    struct bfs_locks locks;
 };
 
 int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const char *store_path,

@@ -1,0 +1,201 @@
+/* Each node here has its consumer's name, and its id as the generation, so that a file of one that
+ * was removed never acts on another of the same name. */
+#include "fs/mount/consumer_files.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "fs/mount/entries.h"
+#include "fs/table/streams.h"
+#include "layout/base/array.h"
+
+static int check_same(struct bfs_call *call, const struct bfs_node *node)
+{
+    uint64_t id;
+    int rc = bfs_consumer_find(node->table, node->name, &id, &call->err);
+    if (rc < 0 || id == node->generation)
+        return rc;
+    return bfs_err_set(&call->err, -ENOENT, "consumer '%s' was removed; open it again", node->name);
+}
+
+/* pending. The batch is taken at the first read or fstat, and not on opening: a worker that opens
+ * the file to wait for its lock must neither choose a batch nor keep one that another commits. */
+
+struct pending {
+    const struct bfs_node *node;
+    pthread_mutex_t lock; /* protects the rest until it is taken; then nothing changes */
+    bool is_taken;
+    struct bfs_buffer text;
+};
+
+static int take_batch(struct bfs_call *call, struct pending *pending)
+{
+    const struct bfs_node *node = pending->node;
+    int rc = 0;
+    pthread_mutex_lock(&pending->lock);
+    if (!pending->is_taken) {
+        bfs_buffer_clear(&pending->text);
+        rc = check_same(call, node);
+        if (rc == 0)
+            rc = bfs_consumer_pending(node->table, node->name, &pending->text, &call->err);
+        pending->is_taken = rc == 0;
+    }
+    pthread_mutex_unlock(&pending->lock);
+    return rc;
+}
+
+static int read_pending(struct bfs_call *call, void *state, uint64_t offset, size_t size_bytes,
+                        struct bfs_buffer *out)
+{
+    struct pending *pending = state;
+    int rc = take_batch(call, pending);
+    if (rc < 0 || offset >= pending->text.size)
+        return rc;
+    bfs_buffer_put(out, pending->text.data + offset,
+                   BFS_MIN(size_bytes, pending->text.size - offset));
+    return bfs_buffer_check(out, &call->err);
+}
+
+static int stat_pending(struct bfs_call *call, void *state, struct bfs_view_status *out)
+{
+    struct pending *pending = state;
+    int rc = take_batch(call, pending);
+    if (rc == 0)
+        out->size_bytes = pending->text.size;
+    return rc;
+}
+
+static void close_pending(void *state)
+{
+    struct pending *pending = state;
+    bfs_buffer_free(&pending->text);
+    pthread_mutex_destroy(&pending->lock);
+    free(pending);
+}
+
+static const struct bfs_source pending_source = {
+    .read = read_pending,
+    .stat = stat_pending,
+    .close = close_pending,
+};
+
+static int open_pending(struct bfs_call *call, const struct bfs_node *node, int flags,
+                        struct bfs_file *file)
+{
+    (void)flags;
+    struct pending *pending = malloc(sizeof(*pending));
+    if (pending == NULL)
+        return bfs_err_memory(&call->err);
+    *pending = (struct pending){ .node = node, .lock = PTHREAD_MUTEX_INITIALIZER };
+    file->source = &pending_source;
+    file->source_state = pending;
+    return 0;
+}
+
+const struct bfs_node_kind bfs_pending_kind = { .open = open_pending, .is_bulky = true };
+
+/* commit and lag. */
+
+static int write_commit(struct bfs_call *call, void *state, struct bfs_slice bytes)
+{
+    const struct bfs_node *node = state;
+    if (bfs_slice_trim(bytes).size > 0)
+        return bfs_err_set(&call->err, -EINVAL,
+                           "commit takes no position or other text; `echo > commit` moves past "
+                           "the pending batch");
+    int rc = check_same(call, node);
+    return rc < 0 ? rc : bfs_consumer_commit(node->table, node->name, &call->err);
+}
+
+static const struct bfs_sink commit_sink = { .write = write_commit };
+
+static int open_commit(struct bfs_call *call, const struct bfs_node *node, int flags,
+                       struct bfs_file *file)
+{
+    (void)call;
+    if (bfs_flags_write(flags)) {
+        file->sink = &commit_sink;
+        file->sink_state = (void *)node;
+    }
+    return 0;
+}
+
+const struct bfs_node_kind bfs_commit_kind = { .open = open_commit, .is_inlet = true };
+
+int bfs_consumer_print_lag(struct bfs_call *call, const struct bfs_node *node,
+                           struct bfs_buffer *out)
+{
+    int rc = check_same(call, node);
+    return rc < 0 ? rc : bfs_consumer_lag(node->table, node->name, out, &call->err);
+}
+
+/* One consumer's folder. */
+
+static int lookup_file(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                       struct bfs_node *child)
+{
+    const struct bfs_entry *entry = bfs_entry_find(BFS_IN_CONSUMER, name);
+    int rc = entry == NULL ? -ENOENT : check_same(call, folder);
+    if (rc < 0)
+        return rc;
+    child->kind = entry->kind;
+    child->entry = entry;
+    child->mode = entry->mode;
+    child->label = entry->name;
+    child->generation = folder->generation;
+    return bfs_node_inherit_named(child, folder, folder->name, &call->err);
+}
+
+static int list_files(struct bfs_call *call, const struct bfs_node *folder,
+                      struct bfs_buffer *names)
+{
+    bfs_entry_list(BFS_IN_CONSUMER, names);
+    return check_same(call, folder);
+}
+
+static int refuse_unlink(struct bfs_call *call, const struct bfs_node *folder, const char *name)
+{
+    return bfs_err_set(&call->err, -EPERM, "cannot remove '%s'; rmdir removes the consumer '%s'",
+                       name, folder->name);
+}
+
+static const struct bfs_node_kind consumer_kind = {
+    .lookup = lookup_file,
+    .list = list_files,
+    .unlink = refuse_unlink,
+};
+
+/* The folder of them all. */
+
+static int lookup_consumer(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                           struct bfs_node *child)
+{
+    child->kind = &consumer_kind;
+    child->mode = S_IFDIR | 0755;
+    child->label = "a consumer";
+    int rc = bfs_consumer_find(folder->table, name, &child->generation, &call->err);
+    return rc < 0 ? rc : bfs_node_inherit_named(child, folder, name, &call->err);
+}
+
+static int list_consumers(struct bfs_call *call, const struct bfs_node *folder,
+                          struct bfs_buffer *names)
+{
+    return bfs_consumer_list(folder->table, names, &call->err);
+}
+
+static int make_consumer(struct bfs_call *call, const struct bfs_node *folder, const char *name)
+{
+    return bfs_consumer_create(folder->table, name, &call->err);
+}
+
+static int remove_consumer(struct bfs_call *call, const struct bfs_node *folder, const char *name)
+{
+    return bfs_consumer_remove(folder->table, name, &call->err);
+}
+
+const struct bfs_node_kind bfs_consumers_kind = {
+    .lookup = lookup_consumer,
+    .list = list_consumers,
+    .mkdir = make_consumer,
+    .rmdir = remove_consumer,
+};

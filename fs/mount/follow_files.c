@@ -1,0 +1,152 @@
+/* A follower cannot seek, but head and the shell's `read` take a block from any regular file and
+ * then step back to the end of a line. So the text of the last read is kept, and may be read
+ * again. */
+#include "fs/mount/follow_files.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "fs/mount/entries.h"
+#include "fs/table/streams.h"
+#include "layout/base/array.h"
+#include "layout/text/moment.h"
+
+enum {
+    MICROSECOND_DIGITS = 6
+};
+
+struct following {
+    pthread_mutex_t lock; /* protects all below */
+    struct bfs_follower *follower;
+    struct bfs_buffer recent;
+    uint64_t recent_offset;
+};
+
+/* Leaves the recent text alone unless there is more. */
+static int read_on(struct following *following, size_t size_bytes, struct bfs_buffer *out,
+                   struct bfs_err *err)
+{
+    size_t start = out->size;
+    int rc = bfs_follower_read(following->follower, size_bytes, out, err);
+    if (rc < 0 || out->size == start)
+        return rc;
+    following->recent_offset += following->recent.size;
+    bfs_buffer_clear(&following->recent);
+    bfs_buffer_put(&following->recent, out->data + start, out->size - start);
+    if (following->recent.failed) /* the text is still given, but only once */
+        following->recent_offset += out->size - start;
+    return 0;
+}
+
+static int read_at(struct following *following, uint64_t offset, size_t size_bytes,
+                   struct bfs_buffer *out, struct bfs_err *err)
+{
+    const struct bfs_buffer *recent = &following->recent;
+    uint64_t end = following->recent_offset + recent->size;
+    if (offset == end)
+        return read_on(following, size_bytes, out, err);
+    if (offset < following->recent_offset || offset > end)
+        return bfs_err_set(err, -ESPIPE,
+                           "a follower cannot seek; open it again by the time to start from, or "
+                           "read _rows");
+    bfs_buffer_put(out, recent->data + (offset - following->recent_offset),
+                   BFS_MIN(size_bytes, end - offset));
+    return bfs_buffer_check(out, err);
+}
+
+static int read_following(struct bfs_call *call, void *state, uint64_t offset, size_t size_bytes,
+                          struct bfs_buffer *out)
+{
+    struct following *following = state;
+    pthread_mutex_lock(&following->lock);
+    int rc = read_at(following, offset, size_bytes, out, &call->err);
+    pthread_mutex_unlock(&following->lock);
+    return rc;
+}
+
+static bool is_ready(void *state)
+{
+    struct following *following = state;
+    pthread_mutex_lock(&following->lock);
+    bool ready = bfs_follower_is_ready(following->follower);
+    pthread_mutex_unlock(&following->lock);
+    return ready;
+}
+
+static void close_following(void *state)
+{
+    struct following *following = state;
+    bfs_follower_close(following->follower);
+    bfs_buffer_free(&following->recent);
+    pthread_mutex_destroy(&following->lock);
+    free(following);
+}
+
+static const struct bfs_source following_source = {
+    .read = read_following,
+    .is_ready = is_ready,
+    .close = close_following,
+};
+
+static int parse_start(const struct bfs_entry *entry, const char *name,
+                       struct bfs_follow_request *out, struct bfs_err *err)
+{
+    *out = (struct bfs_follow_request){ .is_changelog = entry->variant == BFS_FOLLOW_CHANGES,
+                                        .from_latest = strcmp(name, "latest") == 0,
+                                        .from_us = INT64_MIN };
+    if (out->from_latest || strcmp(name, "earliest") == 0 ||
+        bfs_moment_parse_timestamp(bfs_slice_of(name), MICROSECOND_DIGITS, &out->from_us) ==
+            BFS_VERDICT_GOOD)
+        return 0;
+    return bfs_err_set(err, -ENOENT,
+                       "%s has no '%s'; use earliest, latest, or a time such as "
+                       "2026-01-01T10:00:00Z",
+                       entry->name, bfs_show(bfs_slice_of(name)).text);
+}
+
+static int open_following(struct bfs_call *call, const struct bfs_node *node, int flags,
+                          struct bfs_file *file)
+{
+    (void)flags;
+    struct bfs_follow_request request;
+    int rc = parse_start(node->entry, node->name, &request, &call->err);
+    if (rc < 0)
+        return rc;
+    struct following *following = malloc(sizeof(*following));
+    if (following == NULL)
+        return bfs_err_memory(&call->err);
+    *following = (struct following){ .lock = PTHREAD_MUTEX_INITIALIZER };
+    file->source = &following_source;
+    file->source_state = following;
+    return bfs_follower_open(node->table, &request, &following->follower, &call->err);
+}
+
+static const struct bfs_node_kind following_kind = { .open = open_following };
+
+/* A missing name is usually not worth a sentence, but here no listing shows the right ones. */
+static int lookup_start(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                        struct bfs_node *child)
+{
+    struct bfs_follow_request request;
+    int rc = parse_start(folder->entry, name, &request, &call->err);
+    if (rc < 0) {
+        bfs_call_report(call, folder);
+        return rc;
+    }
+    child->kind = &following_kind;
+    child->entry = folder->entry;
+    child->mode = S_IFREG | 0444;
+    child->label = folder->label;
+    return bfs_node_inherit_named(child, folder, name, &call->err);
+}
+
+static int list_nothing(struct bfs_call *call, const struct bfs_node *folder,
+                        struct bfs_buffer *names)
+{
+    (void)call;
+    (void)folder;
+    (void)names;
+    return 0;
+}
+
+const struct bfs_node_kind bfs_follow_kind = { .lookup = lookup_start, .list = list_nothing };
