@@ -6,19 +6,19 @@
 #include "fs/mount/handle.h"
 
 struct bfs_claim {
-    TAILQ_ENTRY(bfs_claim) link;
+    TAILQ_ENTRY(bfs_claim) link; /* while it waits */
+    struct bfs_claim *next_held;
     const struct bfs_handle *handle;
     bool is_exclusive;
     fuse_req_t fuse; /* while it waits */
 };
 
-/* With the lock held: these five. */
+/* From here to refuse(), the lock is held. */
 
 static bool is_blocked(const struct bfs_locks *locks, const struct bfs_claim *claim)
 {
     const struct bfs_node_identity *file = &claim->handle->inode->identity;
-    const struct bfs_claim *held = TAILQ_FIRST(&locks->held);
-    for (; held != NULL; held = TAILQ_NEXT(held, link)) {
+    for (const struct bfs_claim *held = locks->held; held != NULL; held = held->next_held) {
         if (held->handle != claim->handle && (held->is_exclusive || claim->is_exclusive) &&
             memcmp(&held->handle->inode->identity, file, sizeof(*file)) == 0)
             return true;
@@ -29,12 +29,13 @@ static bool is_blocked(const struct bfs_locks *locks, const struct bfs_claim *cl
 /* Returns whether it held one. */
 static bool drop(struct bfs_locks *locks, const struct bfs_handle *handle)
 {
-    struct bfs_claim *held = TAILQ_FIRST(&locks->held);
-    while (held != NULL && held->handle != handle)
-        held = TAILQ_NEXT(held, link);
+    struct bfs_claim **place = &locks->held;
+    while (*place != NULL && (*place)->handle != handle)
+        place = &(*place)->next_held;
+    struct bfs_claim *held = *place;
     if (held == NULL)
         return false;
-    TAILQ_REMOVE(&locks->held, held, link);
+    *place = held->next_held;
     free(held);
     return true;
 }
@@ -42,7 +43,8 @@ static bool drop(struct bfs_locks *locks, const struct bfs_handle *handle)
 static void grant(struct bfs_locks *locks, struct bfs_claim *claim)
 {
     drop(locks, claim->handle);
-    TAILQ_INSERT_TAIL(&locks->held, claim, link);
+    claim->next_held = locks->held;
+    locks->held = claim;
     fuse_reply_err(claim->fuse, 0);
 }
 
@@ -141,7 +143,6 @@ void bfs_locks_stop(struct bfs_locks *locks)
 void bfs_locks_init(struct bfs_locks *locks)
 {
     *locks = (struct bfs_locks){ .lock = PTHREAD_MUTEX_INITIALIZER };
-    TAILQ_INIT(&locks->held);
     TAILQ_INIT(&locks->waiting);
 }
 

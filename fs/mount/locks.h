@@ -11,12 +11,10 @@
 
 struct bfs_handle;
 
-TAILQ_HEAD(bfs_claims, bfs_claim);
-
 struct bfs_locks {
     pthread_mutex_t lock; /* protects both lists */
-    struct bfs_claims held;
-    struct bfs_claims waiting; /* oldest first */
+    struct bfs_claim *held;
+    TAILQ_HEAD(, bfs_claim) waiting; /* oldest first */
 };
 
 void bfs_locks_init(struct bfs_locks *locks);

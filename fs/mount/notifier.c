@@ -11,6 +11,12 @@
 #include "fs/mount/request.h"
 #include "fs/table/catalog.h"
 #include "fs/table/streams.h"
+#include "layout/base/array.h"
+
+/* After a large commit the notifier gives each follower only this much, and workers the rest. */
+enum {
+    WAKING_READ_BYTES = 16 << 10
+};
 
 struct waiter {
     TAILQ_ENTRY(waiter) link;
@@ -38,7 +44,7 @@ static void free_waiter(struct waiter *waiter)
     free(waiter);
 }
 
-/* With the lock held: these five. */
+/* From here to take_read(), the lock is held. */
 
 static struct bfs_topic *find_topic(struct bfs_notifier *notifier, uint64_t table_id)
 {
@@ -213,6 +219,7 @@ static void answer(struct waiter *waiter)
     } else {
         struct bfs_request request;
         bfs_request_begin(&request, waiter->fuse, (uintptr_t)waiter->handle->inode);
+        waiter->size_bytes = BFS_MIN(waiter->size_bytes, (size_t)WAKING_READ_BYTES);
         attempt_read(&request, *waiter, true);
     }
     free_waiter(waiter);
