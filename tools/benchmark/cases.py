@@ -1,18 +1,20 @@
 """Every case, in the order in which they run."""
 from dataclasses import dataclass
 from functools import partial
-from typing import Callable
+from typing import Any, Callable
 
-from . import growth, ingest, scale
-from .measure import Sample
+from . import follow, growth, ingest, scale
+from .measure import Figure, Sample, format_figures, format_table
 from .workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Case:
     summary: str
-    run: Callable[[Workspace], list[Sample]]  # once, on a new store, checking the outcome
+    # Once, on a new store, checking the outcome.
+    run: Callable[[Workspace], list[Sample] | list[Figure]]
     wants_duckdb: bool = False
+    show: Callable[[list[Any]], str] = format_table
 
 
 CASES = {
@@ -29,4 +31,5 @@ CASES = {
     "buckets": Case("CSV into 8 partitions of 4,096 buckets", scale.many_buckets),
     "partitions": Case("CSV into 20,000 partitions, interleaved", scale.many_partitions),
     "growth": Case("CSV at ROWS and ten times that, appended and loaded", growth.run),
+    "follow": Case("from a write to its followers", follow.run, show=format_figures),
 }

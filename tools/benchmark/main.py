@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from .cases import CASES
-from .measure import Failure, format_table
+from .measure import Failure
 from .mount import OPEN_FILES
 from .workspace import Workspace
 
@@ -72,7 +72,7 @@ def _run(arguments: argparse.Namespace) -> None:
         print(_describe(workspace, arguments.runs))
         for name, case in cases.items():
             print(f"\n{name}: {case.summary}\n", flush=True)
-            print(format_table([case.run(workspace) for _ in range(arguments.runs)]), flush=True)
+            print(case.show([case.run(workspace) for _ in range(arguments.runs)]), flush=True)
 
 
 def main() -> int:

@@ -24,6 +24,15 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """For a case that measures something other than a job's time and space."""
+
+    label: str  # ends with the unit
+    value: float
+    decimals: int = 0
+
+
+@dataclass(frozen=True)
 class Usage:
     wall_s: float
     cpu_s: float
@@ -92,7 +101,22 @@ def format_table(runs: Sequence[Sequence[Sample]]) -> str:
         )
         if baseline:
             rows[-1].append(f"{baseline.wall_s / median.wall_s:.2f}x")
+    return _align(rows)
 
+
+def format_figures(runs: Sequence[Sequence[Figure]]) -> str:
+    """The same for figures."""
+    rows = [["", "median", "range"]]
+    for figures in zip(*runs):
+        values = [figure.value for figure in figures]
+        median, least, most = (
+            f"{pick(values):,.{figures[0].decimals}f}" for pick in (statistics.median, min, max)
+        )
+        rows.append([figures[0].label, median, f"{least}-{most}"])
+    return _align(rows)
+
+
+def _align(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]

@@ -61,6 +61,9 @@ class Mount:
     def buckets(self, table: str) -> list[Path]:
         return list((self.root / table).rglob("bucket-*"))
 
+    def threads(self) -> int:
+        return len(os.listdir(self._process / "task"))
+
     def _daemon_cpu_s(self) -> float:
         fields = (self._process / "stat").read_text().rpartition(")")[2].split()
         user_ticks, system_ticks = int(fields[11]), int(fields[12])
