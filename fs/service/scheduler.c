@@ -4,6 +4,7 @@
 
 #include "fs/table/catalog.h"
 #include "fs/table/report.h"
+#include "fs/table/timekeeper.h"
 #include "fs/table/upkeep.h"
 #include "fs/table/worker.h"
 #include "layout/base/clock.h"
@@ -18,6 +19,7 @@ static const struct job {
     const char *doing;
     int (*step)(struct bfs_table *table, struct bfs_err *err); /* 1 if it did any work */
 } jobs[] = {
+    { "make or expire partitions", bfs_table_timekeeper_step },
     { "remove rows past their TTL", bfs_table_ttl_step },
     { "merge small files", bfs_table_merge_step },
     { "measure bucket files", bfs_table_measure_step },
@@ -27,6 +29,7 @@ static const struct job {
 struct setback {
     uint64_t table_id;
     const struct job *job;
+    int64_t defined_us; /* when the definition that it failed under was made */
     int64_t pause_ms;
     int64_t retry_at_ms;
     uint64_t seen_in_round;
@@ -50,12 +53,21 @@ static struct setback *find_setback(struct bfs_scheduler *scheduler, uint64_t ta
     return NULL;
 }
 
+static int64_t defined_us(struct bfs_table *table)
+{
+    struct bfs_definition *definition = bfs_table_definition(table);
+    int64_t made_us = definition->made_us;
+    bfs_definition_release(definition);
+    return made_us;
+}
+
 static void back_off(struct bfs_scheduler *scheduler, struct bfs_table *table,
                      const struct job *job, struct setback *earlier)
 {
     int64_t pause_ms = earlier == NULL ? FIRST_PAUSE_MS : earlier->pause_ms * 2;
     struct setback setback = { .table_id = bfs_table_id(table),
                                .job = job,
+                               .defined_us = defined_us(table),
                                .pause_ms = BFS_MIN(pause_ms, LONGEST_PAUSE_MS),
                                .seen_in_round = scheduler->round };
     setback.retry_at_ms = bfs_clock_steady_ms() + setback.pause_ms;
@@ -68,7 +80,9 @@ static void back_off(struct bfs_scheduler *scheduler, struct bfs_table *table,
 static bool run_job(struct bfs_scheduler *scheduler, struct bfs_table *table, const struct job *job)
 {
     struct setback *setback = find_setback(scheduler, bfs_table_id(table), job);
-    if (setback != NULL && bfs_clock_steady_ms() < setback->retry_at_ms) {
+    /* A change of options may be the cure, so it ends the pause. */
+    if (setback != NULL && bfs_clock_steady_ms() < setback->retry_at_ms &&
+        setback->defined_us == defined_us(table)) {
         setback->seen_in_round = scheduler->round;
         return false;
     }

@@ -7,6 +7,7 @@
 #include "fs/table/definition_keys.h"
 #include "fs/table/names.h"
 #include "fs/table/piece_reader.h"
+#include "fs/table/timeline.h"
 #include "layout/base/clock.h"
 
 struct bfs_definition *bfs_definition_retain(struct bfs_definition *definition)
@@ -42,11 +43,26 @@ static const char *value_set(const struct bfs_definition *definition,
     return NULL;
 }
 
+const char *bfs_definition_fallback(const struct bfs_definition *definition,
+                                    const struct bfs_option *option)
+{
+    const struct bfs_partitioning *partitioning = &definition->partitioning;
+    if (option->offset == offsetof(struct bfs_config, auto_partition.precreated) &&
+        partitioning->count > 1)
+        return "0";
+    int key = option->offset == offsetof(struct bfs_config, auto_partition.unit)
+                  ? bfs_timeline_key(definition)
+                  : -1;
+    if (key >= 0 && partitioning->keys[key].transform != BFS_TRANSFORM_NONE)
+        return option->choices[bfs_transform_traits(partitioning->keys[key].transform)->unit];
+    return option->fallback;
+}
+
 const char *bfs_definition_option(const struct bfs_definition *definition,
                                   const struct bfs_option *option)
 {
     const char *value = value_set(definition, option);
-    return value != NULL ? value : option->fallback;
+    return value != NULL ? value : bfs_definition_fallback(definition, option);
 }
 
 bool bfs_definition_same_settings(const struct bfs_definition *left,
@@ -117,8 +133,11 @@ static int set_option(struct bfs_definition *definition, const struct bfs_option
     struct bfs_slice text = bfs_slice_trim(bfs_slice_of(value == NULL ? "" : value));
     bool is_set = text.size > 0 && !means_unset(option, text);
     struct bfs_buffer canonical = { 0 };
-    int rc = bfs_option_parse(option, is_set ? text : bfs_slice_of(option->fallback),
-                              definition->schema, &definition->config, &canonical, err);
+    if (!is_set)
+        text = bfs_slice_of(bfs_definition_fallback(definition, option));
+    int rc = bfs_option_parse(option, text,
+                              option->takes_derived ? definition->queryable : definition->schema,
+                              &definition->config, &canonical, err);
     if (rc == 0 && is_set) {
         struct bfs_setting setting = { option->name, bfs_buffer_terminate(&canonical) };
         if (setting.value != NULL && BFS_PUSH(&definition->settings, setting))

@@ -18,6 +18,12 @@ struct bfs_definition {
     struct bfs_zone *zone;                  /* of partition.time-zone */
     BFS_ARRAY(struct bfs_setting) settings; /* those that are set, spelled canonically */
     struct bfs_config config;
+    /* The one part that changes, under the table's lock: the periods for which the timekeeper last
+     * found nothing to do. It is here so that every ALTER clears it. */
+    struct {
+        int64_t current;
+        int64_t oldest;
+    } settled;
 };
 
 /* One entry of PARTITIONED BY: `dt`, `day(ts)` or `day(now()) AS dt`. */

@@ -13,6 +13,9 @@ int bfs_definition_from_spec(const struct bfs_table_spec *spec,
 int bfs_definition_derive(const struct bfs_definition *earlier, const char *name,
                           const struct bfs_setting *changes, size_t change_count,
                           struct bfs_definition **out, struct bfs_err *err);
+/* What an option is for this table while it is unset. */
+const char *bfs_definition_fallback(const struct bfs_definition *definition,
+                                    const struct bfs_option *option);
 /* Whether both have set the same options to the same values. */
 bool bfs_definition_same_settings(const struct bfs_definition *left,
                                   const struct bfs_definition *right);

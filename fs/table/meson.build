@@ -1,5 +1,5 @@
 table = declare_dependency(
-  dependencies: [index, parquet, route, threads],
+  dependencies: [expression, index, parquet, route, threads],
   link_with: static_library('table',
     'alter.c',
     'append.c',
@@ -34,6 +34,8 @@ table = declare_dependency(
     'piece_reader.c',
     'presets.c',
     'printing.c',
+    'prune.c',
+    'prune_buckets.c',
     'recovery.c',
     'rejects.c',
     'report.c',
@@ -41,7 +43,9 @@ table = declare_dependency(
     'rewrite.c',
     'router.c',
     'rules.c',
+    'rules_time.c',
     'scan.c',
+    'scan_outline.c',
     'segment.c',
     'selection.c',
     'sorter.c',
@@ -50,6 +54,8 @@ table = declare_dependency(
     'store.c',
     'store_lock.c',
     'table.c',
+    'timekeeper.c',
+    'timeline.c',
     'ttl.c',
     'upload.c',
     'view.c',
@@ -57,4 +63,4 @@ table = declare_dependency(
     'window.c',
     'worker.c',
     'writer.c',
-    dependencies: [index, parquet, route, threads]))
+    dependencies: [expression, index, parquet, route, threads]))

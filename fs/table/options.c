@@ -127,6 +127,7 @@ static const struct bfs_option options[] = {
       .type = BFS_OPTION_COLUMN,
       .fallback = "",
       .fixed = true,
+      .takes_derived = true,
       .offset = AT(auto_partition.key),
       .help = "Which partition column is the time, when there are several." },
     { .name = "table.auto-partition.time-unit",

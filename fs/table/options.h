@@ -92,7 +92,8 @@ struct bfs_option {
     enum bfs_option_type type;
     bool fixed; /* only at creation, or in a draft */
     bool read_only;
-    size_t offset; /* in struct bfs_config */
+    bool takes_derived; /* may name a derived partition key as well as a real column */
+    size_t offset;      /* in struct bfs_config */
     const char *help;
 };
 

@@ -1,8 +1,12 @@
-/* Adding and dropping partitions by hand. Rows add theirs in delivery.c. */
+/* Adding and dropping partitions by hand or by the clock. Rows add theirs in delivery.c. */
+#include "fs/table/partitions.h"
+
 #include "fs/table/commit.h"
 #include "fs/table/empty_folders.h"
 #include "fs/table/folders.h"
 #include "fs/table/router.h"
+#include "fs/table/timeline.h"
+#include "layout/base/clock.h"
 
 /* Returns how many of the table's partition keys the path gives. */
 static int check_path(const struct bfs_definition *definition, const char *path,
@@ -20,33 +24,49 @@ static int check_path(const struct bfs_definition *definition, const char *path,
     return rc;
 }
 
-static int add_partition(struct bfs_table *table, const char *path, struct bfs_err *err)
+static int commit_births(struct bfs_table *table, struct bfs_partition **newborns, size_t count,
+                         struct bfs_err *err)
 {
-    int rc = bfs_route_check_births(table, 1, err);
-    if (rc == 0)
-        rc = bfs_contents_reserve(&table->contents, 1, err);
-    if (rc < 0)
-        return rc;
-    uint32_t stamp = bfs_config_stamp(&table->definition->config);
-    struct bfs_partition *partition = bfs_partition_create(bfs_slice_of(path), stamp);
-    if (partition == NULL)
-        return bfs_err_memory(err);
-
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
     bfs_counters_advance(&commit.counters);
     commit.counters.draft = false;
-    partition->id = commit.counters.next_partition_id++;
-    partition->created_us = commit.counters.time_us;
-    bfs_commit_put_partition(&commit, partition);
-    rc = bfs_commit_end(&commit);
-    if (rc < 0) {
-        bfs_partition_free(partition);
-        return rc;
+    for (size_t i = 0; i < count; i++) {
+        newborns[i]->id = commit.counters.next_partition_id++;
+        newborns[i]->created_us = commit.counters.time_us;
+        bfs_commit_put_partition(&commit, newborns[i]);
     }
-    bfs_contents_add_partition(&table->contents, partition);
-    bfs_empty_folders_forget_above(table, path);
-    return 0;
+    return bfs_commit_end(&commit);
+}
+
+int bfs_partitions_add(struct bfs_table *table, const char *const *names, size_t count,
+                       struct bfs_err *err)
+{
+    int rc = bfs_route_check_births(table, count, err);
+    if (rc == 0)
+        rc = bfs_contents_reserve(&table->contents, count, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_partition **newborns = calloc(count, sizeof(struct bfs_partition *));
+    if (newborns == NULL)
+        return bfs_err_memory(err);
+    uint32_t stamp = bfs_config_stamp(&table->definition->config);
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        newborns[i] = bfs_partition_create(bfs_slice_of(names[i]), stamp);
+        rc = newborns[i] == NULL ? bfs_err_memory(err) : 0;
+    }
+    if (rc == 0)
+        rc = commit_births(table, newborns, count, err);
+    for (size_t i = 0; i < count; i++) {
+        if (rc < 0) {
+            bfs_partition_free(newborns[i]);
+            continue;
+        }
+        bfs_contents_add_partition(&table->contents, newborns[i]);
+        bfs_empty_folders_forget_above(table, names[i]);
+    }
+    free(newborns);
+    return rc;
 }
 
 static int make_locked(struct bfs_table *table, const char *path, struct bfs_err *err)
@@ -58,9 +78,13 @@ static int make_locked(struct bfs_table *table, const char *path, struct bfs_err
     if (range.first < range.end || bfs_empty_folders_has(table, path, false))
         return bfs_err_set(err, -EEXIST, "table '%s' already has %s; use it as it is",
                            table->definition->name, path);
+    int rc =
+        bfs_timeline_check(table->definition, bfs_clock_now_us(), bfs_slice_of(path), true, err);
+    if (rc < 0)
+        return rc;
     if ((size_t)keys < table->definition->partitioning.count)
         return bfs_empty_folders_add(table, bfs_slice_of(path), err);
-    return add_partition(table, path, err);
+    return bfs_partitions_add(table, &path, 1, err);
 }
 
 int bfs_folder_make(struct bfs_table *table, const char *path, struct bfs_err *err)
@@ -73,20 +97,23 @@ int bfs_folder_make(struct bfs_table *table, const char *path, struct bfs_err *e
     return rc;
 }
 
-static int drop_range(struct bfs_table *table, struct bfs_partition_range range,
-                      struct bfs_err *err)
+int bfs_partitions_drop(struct bfs_table *table, const struct bfs_partition_range *ranges,
+                        size_t count, struct bfs_err *err)
 {
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
     bfs_counters_advance(&commit.counters);
-    for (size_t i = range.first; i < range.end; i++) {
-        struct bfs_record_key key = { .partition = table->contents.by_name.items[i]->id };
-        bfs_commit_delete(&commit, BFS_RECORD_PARTITION, key);
+    for (const struct bfs_partition_range *range = ranges; range < ranges + count; range++) {
+        for (size_t i = range->first; i < range->end; i++) {
+            struct bfs_record_key key = { .partition = table->contents.by_name.items[i]->id };
+            bfs_commit_delete(&commit, BFS_RECORD_PARTITION, key);
+        }
     }
     int rc = bfs_commit_end(&commit);
     if (rc < 0)
         return rc;
-    bfs_contents_remove_partitions(&table->contents, range);
+    for (size_t i = count; i-- > 0;)
+        bfs_contents_remove_partitions(&table->contents, ranges[i]);
     bfs_table_note_files_changed(table);
     return 0;
 }
@@ -138,7 +165,7 @@ static int drop_locked(struct bfs_table *table, const char *path, bool only_if_e
     if (rc == 0 && only_if_empty)
         rc = keep_parent(table, path, err);
     if (rc == 0 && range.first < range.end)
-        rc = drop_range(table, range, err);
+        rc = bfs_partitions_drop(table, &range, 1, err);
     if (rc == 0)
         bfs_empty_folders_forget_under(table, path);
     return rc;

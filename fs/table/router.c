@@ -4,6 +4,7 @@
 
 #include "fs/table/grouping.h"
 #include "fs/table/state.h"
+#include "fs/table/timeline.h"
 #include "layout/base/clock.h"
 #include "layout/route/bucket.h"
 #include "layout/route/shard.h"
@@ -45,6 +46,34 @@ int bfs_route_check_births(const struct bfs_table *table, size_t births, struct 
     return 0;
 }
 
+/* Whether rows may go to a partition. */
+static int check_target(const struct bfs_definition *definition, int64_t now_us,
+                        struct bfs_slice name, bool is_new, struct bfs_err *err)
+{
+    int rc = bfs_timeline_check(definition, now_us, name, is_new, err);
+    if (rc < 0 || !is_new || definition->config.dynamic_partitions)
+        return rc;
+    return bfs_err_set(
+        err, -EINVAL,
+        "there is no partition %s, and client.writer.dynamic-create-partition.enabled "
+        "is false; make it with mkdir or ADD PARTITION",
+        bfs_show(name).text);
+}
+
+int bfs_route_check_delivery(const struct bfs_table *table, const struct bfs_delivery *delivery,
+                             struct bfs_err *err)
+{
+    int64_t now_us = bfs_clock_now_us();
+    size_t births = 0;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < delivery->partitions.count; i++) {
+        const struct bfs_delivery_partition *target = &delivery->partitions.items[i];
+        births += target->born;
+        rc = check_target(table->definition, now_us, target->name, target->born, err);
+    }
+    return rc < 0 ? rc : bfs_route_check_births(table, births, err);
+}
+
 static struct bfs_partition *find_staged(const struct bfs_router *router, struct bfs_slice name)
 {
     return router->staged == NULL ? NULL : bfs_contents_find(router->staged, name);
@@ -56,16 +85,16 @@ static int look_up_count(struct bfs_router *router, struct bfs_slice name, uint3
     const struct bfs_partition *partition = find_staged(router, name);
     if (partition != NULL) {
         *count = partition->bucket_count;
-        return 0;
+        return check_target(router->definition, router->now_us, name, false, err);
     }
     int rc = bfs_table_lock(router->table, err);
     if (rc < 0)
         return rc;
     partition = bfs_contents_find(&router->table->contents, name);
-    if (partition != NULL) {
-        *count = partition->bucket_count;
-    } else {
-        *count = bfs_config_stamp(&router->definition->config);
+    bool is_new = partition == NULL;
+    *count = is_new ? bfs_config_stamp(&router->definition->config) : partition->bucket_count;
+    rc = check_target(router->definition, router->now_us, name, is_new, err);
+    if (rc == 0 && is_new) {
         rc = bfs_route_check_births(router->table, router->births + 1, err);
         router->births += rc == 0;
     }
@@ -163,17 +192,19 @@ static int check_file(const struct bfs_router *router, const struct bfs_batch *b
                        bfs_shard_file_name(limit->bucket, limit->shard).text);
 }
 
-/* Admits the next rows that share a partition. */
-static int admit_run(struct bfs_router *router, const struct bfs_batch *batch, struct bfs_err *err)
+/* Admits the next rows, before `limit`, that share a partition. */
+static int admit_run(struct bfs_router *router, const struct bfs_batch *batch, size_t limit,
+                     struct bfs_err *err)
 {
     struct bfs_route_slot *slot = NULL;
     size_t end = router->rows + 1;
     int rc = find_slot(router, batch, &slot, err);
     if (rc == 0 && router->limit.has_bucket)
         rc = check_file(router, batch, slot, err);
+    else if (rc == 0 && router->limit.was_admitted)
+        end = limit;
     else if (rc == 0)
-        end = bfs_partition_run_end(&router->definition->partitioning, batch, router->rows,
-                                    batch->rows);
+        end = bfs_partition_run_end(&router->definition->partitioning, batch, router->rows, limit);
     if (rc < 0)
         return rc;
     slot->rows += end - router->rows;
@@ -190,9 +221,14 @@ int bfs_router_admit(struct bfs_router *router, const struct bfs_batch *batch, s
         return bfs_err_memory(err);
     router->now_us = bfs_clock_now_us();
     int rc = has_key(router) ? hash_new_rows(router, batch, err) : 0;
-    while (rc == 0 && router->rows < batch->rows)
-        rc = admit_run(router, batch, err);
-    return rc;
+    size_t limit = router->limit.was_admitted
+                       ? batch->rows
+                       : bfs_timeline_first_future_row(router->definition, router->now_us, batch,
+                                                       router->rows, batch->rows);
+    while (rc == 0 && router->rows < limit)
+        rc = admit_run(router, batch, limit, err);
+    return rc < 0 || limit == batch->rows ? rc
+                                          : bfs_timeline_refuse_future(router->definition, err);
 }
 
 void bfs_router_skip(struct bfs_router *router)

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "fs/table/rules_time.h"
+
 struct change {
     const struct bfs_definition *before; /* or NULL */
     const struct bfs_definition *after;
@@ -182,5 +184,5 @@ int bfs_rules_check(const struct bfs_definition *before, const struct bfs_defini
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < BFS_COUNT(rules); i++)
         rc = rules[i](&change);
-    return rc;
+    return rc < 0 ? rc : bfs_rules_check_time(before, after, err);
 }
