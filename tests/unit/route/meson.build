@@ -1,1 +1,1 @@
-test('route', executable('test-route', 'partition.c', dependencies: [support, route]))
+test('route', executable('test-route', 'partition.c', 'zone.c', dependencies: [support, route]))

@@ -1,0 +1,2 @@
+test('service',
+  executable('test-service', 'time.c', '../table/fixture.c', dependencies: [support, service]))
