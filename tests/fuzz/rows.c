@@ -119,7 +119,12 @@ static void parse(const struct bfs_parser_config *config, struct fuzz_cutter *cu
     }
     if (rc == 0) {
         bfs_parser_finish(parser);
-        print_steps(parser, &batch, log);
+        rc = print_steps(parser, &batch, log);
+    }
+    /* How many rows a decompressor gives before it notices damage is its own affair. */
+    if (rc < 0 && !allows_titles) {
+        bfs_buffer_clear(log);
+        bfs_buffer_put_text(log, "failed");
     }
     bfs_batch_free(&batch);
     bfs_parser_free(parser);
