@@ -142,11 +142,12 @@ static int find_slot(struct bfs_router *router, const struct bfs_batch *batch,
         rc = bfs_partition_name(&router->definition->partitioning, batch, router->rows,
                                 (struct bfs_arrival){ router->now_us, router->limit.partition },
                                 &router->name, err);
-    if (rc == 0)
-        rc = bfs_buffer_check(&router->name, err);
     if (rc < 0)
         return rc;
-    struct bfs_slice name = bfs_buffer_slice(&router->name);
+    const char *text = bfs_buffer_terminate(&router->name);
+    if (text == NULL)
+        return bfs_err_memory(err);
+    struct bfs_slice name = bfs_slice_of(text);
     *out = bfs_map_get(&router->slots_by_name, name);
     return *out != NULL ? 0 : add_slot(router, name, out, err);
 }

@@ -96,9 +96,9 @@ static bool read_transitions(const struct block *block, struct bfs_zone *zone)
 
 static bool read_footer(struct bfs_slice footer, struct bfs_zone *zone)
 {
-    struct bfs_slice text;
-    if (!bfs_slice_split(&footer, '\n', &text) || !bfs_slice_split(&footer, '\n', &text))
+    if (footer.size < 2 || footer.data[0] != '\n' || footer.data[footer.size - 1] != '\n')
         return false;
+    struct bfs_slice text = { footer.data + 1, footer.size - 2 };
     zone->has_rule = text.size > 0;
     return !zone->has_rule || bfs_zone_rule_parse(text, &zone->rule);
 }
@@ -161,7 +161,7 @@ int bfs_zone_load(const char *name, struct bfs_zone **out, struct bfs_err *err)
     *out = NULL;
     if (strcmp(name, "UTC") == 0)
         return 0;
-    char *bytes = malloc(LARGEST_FILE_BYTES);
+    char *bytes = calloc(1, LARGEST_FILE_BYTES);
     if (bytes == NULL)
         return bfs_err_memory(err);
     ssize_t size = is_zone_name(name) ? read_file(name, bytes) : -ENOENT;
