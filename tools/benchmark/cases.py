@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Callable
 
-from . import follow, growth, ingest, scale
+from . import follow, growth, ingest, lookup, scale
 from .measure import Figure, Sample, format_figures, format_table
 from .workspace import Workspace
 
@@ -31,5 +31,6 @@ CASES = {
     "buckets": Case("CSV into 8 partitions of 4,096 buckets", scale.many_buckets),
     "partitions": Case("CSV into 20,000 partitions, interleaved", scale.many_partitions),
     "growth": Case("CSV at ROWS and ten times that, appended and loaded", growth.run),
+    "lookup": Case("one key through _where/, beside grep", lookup.run, show=format_figures),
     "follow": Case("from a write to its followers", follow.run, show=format_figures),
 }
