@@ -9,6 +9,7 @@
 #include "fs/mount/settings_file.h"
 #include "fs/mount/statement_files.h"
 #include "fs/mount/summaries.h"
+#include "fs/mount/where_files.h"
 #include "fs/table/writer.h"
 #include "layout/base/suggest.h"
 
@@ -63,6 +64,9 @@ static const struct bfs_entry entries[] = {
     { .name = "_rows.jsonl", .where = HOLDS_ROWS, .mode = READ_ONLY,
       .kind = &bfs_rows_kind, .variant = BFS_VIEW_JSONL },
 
+    { .name = "_where", .where = BFS_IN_TABLE, .mode = FOLDER,
+      .kind = &bfs_where_kind,
+      .help = "matching rows (not listed): cat _where/id=42" },
     { .name = "_follow", .where = BFS_IN_TABLE, .mode = FOLDER,
       .kind = &bfs_follow_kind, .variant = BFS_FOLLOW_ROWS,
       .help = "rows as they come (not listed): cat earliest, latest or a time" },

@@ -14,6 +14,6 @@ mount = declare_dependency(
     'follow_files.c', 'handle.c', 'handshake.c', 'inodes.c', 'load_files.c', 'locks.c', 'loop.c',
     'mount.c', 'name_requests.c', 'node.c', 'notifier.c', 'option_files.c', 'printed.c',
     'process.c', 'request.c', 'row_files.c', 'scratch.c', 'server.c', 'settings.c',
-    'settings_file.c', 'signals.c', 'statement_files.c', 'summaries.c', 'tree.c',
+    'settings_file.c', 'signals.c', 'statement_files.c', 'summaries.c', 'tree.c', 'where_files.c',
     c_args: mount_arguments,
     dependencies: [sql, table, fuse, jansson, threads]))

@@ -14,6 +14,7 @@ void bfs_parse_create(struct bfs_parser *parser, struct bfs_sql_statement *state
 /* The columns in brackets, and the clauses after them. */
 void bfs_parse_definition(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 void bfs_parse_columns(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+struct bfs_type bfs_parse_type(struct bfs_parser *parser);
 
 /* parse_alter.c */
 void bfs_parse_alter(struct bfs_parser *parser, struct bfs_sql_statement *statement);
@@ -30,10 +31,21 @@ void bfs_parse_partition(struct bfs_parser *parser, struct bfs_sql_statement *st
 /* parse_rows.c */
 void bfs_parse_insert(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 void bfs_parse_select(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_explain(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 /* (value, ...) of an INSERT. Returns the offset after it. */
 size_t bfs_parse_row(struct bfs_parser *parser, struct bfs_sql_expressions *values);
 
 /* parse_expression.c */
 struct bfs_sql_expression bfs_parse_expression(struct bfs_parser *parser);
-/* An expression that needs no row. */
+
+/* parse_operand.c */
+/* A literal, a column or a star. */
+struct bfs_sql_expression bfs_parse_operand(struct bfs_parser *parser);
+/* A literal. */
 struct bfs_sql_expression bfs_parse_value(struct bfs_parser *parser);
+
+/* parse_bare.c */
+/* If the token is followed by a value without quotes, for the subject of test to be set against,
+ * steps past both and gives it as a string. */
+bool bfs_parse_bare_value(struct bfs_parser *parser, const struct bfs_sql_expression *test,
+                          struct bfs_sql_expression *out);

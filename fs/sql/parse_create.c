@@ -55,7 +55,7 @@ static void parse_time_zone(struct bfs_parser *parser, struct bfs_type *type)
     bfs_parser_expect(parser, "ZONE");
 }
 
-static struct bfs_type parse_type(struct bfs_parser *parser)
+struct bfs_type bfs_parse_type(struct bfs_parser *parser)
 {
     struct bfs_token name = parser->token;
     if (name.kind != BFS_TOKEN_WORD)
@@ -97,7 +97,7 @@ static struct bfs_sql_column parse_column(struct bfs_parser *parser)
     refuse_constraints(parser);
     struct bfs_sql_column column = { .name = bfs_parser_name(parser, "a column's name") };
     bfs_parser_refuse_any(parser, refused_attributes);
-    column.type = parse_type(parser);
+    column.type = bfs_parse_type(parser);
     for (bool has_null_rule = false;;) {
         if (!has_null_rule && (bfs_parser_at(parser, "NOT") || bfs_parser_at(parser, "NULL"))) {
             column.not_null = bfs_parser_accept(parser, "NOT");
@@ -119,18 +119,38 @@ void bfs_parse_columns(struct bfs_parser *parser, struct bfs_sql_statement *stat
     while (bfs_parser_accept(parser, ","));
 }
 
+static struct bfs_sql_partition_key parse_partition_key(struct bfs_parser *parser)
+{
+    struct bfs_token first = parser->token;
+    struct bfs_sql_partition_key key = { .column = bfs_parser_name(parser, "a column's name") };
+    if (!bfs_parser_at(parser, "("))
+        return key;
+    key.transform = bfs_transform_find(first.text);
+    if (key.transform == BFS_TRANSFORM_NONE)
+        bfs_parser_fail(parser, first.place, -ENOTSUP,
+                        "partitioning by the function %s is not supported; use hour, day, month "
+                        "or year, or a column that holds the value",
+                        bfs_show(first.text).text);
+    bfs_parser_advance(parser);
+    bool may_be_now = bfs_parser_at(parser, "now");
+    key.column = bfs_parser_name(parser, "a column's name, or now()");
+    if (may_be_now && bfs_parser_accept(parser, "(")) {
+        key.column.text = NULL;
+        bfs_parser_expect(parser, ")");
+    }
+    bfs_parser_expect(parser, ")");
+    if (bfs_parser_accept(parser, "AS"))
+        key.name = bfs_parser_name(parser, "a name for the partition key");
+    return key;
+}
+
 static void parse_partition_keys(struct bfs_parser *parser, struct bfs_sql_create *create)
 {
     bfs_parser_expect(parser, "BY");
     bfs_parser_expect(parser, "(");
-    do {
-        struct bfs_sql_text key = bfs_parser_name(parser, "a column's name");
-        if (bfs_parser_at(parser, "("))
-            bfs_parser_refuse(parser, key.place,
-                              "partitioning by a function such as hour, day, month or year",
-                              "partition by a column that holds the value");
-        BFS_PARSER_PUSH(parser, &create->partition_keys, key);
-    } while (bfs_parser_accept(parser, ","));
+    do
+        BFS_PARSER_PUSH(parser, &create->partition_keys, parse_partition_key(parser));
+    while (bfs_parser_accept(parser, ","));
     bfs_parser_end_list(parser);
 }
 

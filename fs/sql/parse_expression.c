@@ -1,182 +1,255 @@
-/* Expressions: literals, columns and stars. Operators and functions are refused by name. */
+/* Operators, from the loosest to the tightest:
+ *
+ *   OR;  AND;  NOT;  comparisons, IS, IN, BETWEEN and LIKE;  ||;  + and -;  *, / and %;  a sign */
 #include "fs/sql/grammar.h"
 
 #include "layout/base/array.h"
+#include "layout/base/limits.h"
+#include "layout/expression/expression.h"
 
-static const char *const operators[] = {
-    "+",  "-", "*",  "/",  "%",  "||",  "=",  "==",  "<>",   "!=",      "<",
-    "<=", ">", ">=", "OR", "IS", "AND", "IN", "NOT", "LIKE", "BETWEEN", "CASE",
+typedef struct bfs_sql_expression rule(struct bfs_parser *parser);
+
+static const struct comparison {
+    const char *spelling;
+    unsigned outcomes;
+} comparisons[] = {
+    { "=", BFS_EQUAL },
+    { "==", BFS_EQUAL },
+    { "<>", BFS_LESS | BFS_GREATER },
+    { "!=", BFS_LESS | BFS_GREATER },
+    { "<", BFS_LESS },
+    { "<=", BFS_LESS | BFS_EQUAL },
+    { ">", BFS_GREATER },
+    { ">=", BFS_GREATER | BFS_EQUAL },
 };
 
-static void refuse_computing(struct bfs_parser *parser, struct bfs_token token, const char *what)
+static void check_depth(struct bfs_parser *parser, unsigned depth, size_t place)
 {
-    bfs_parser_fail(parser, token.place, -ENOTSUP,
-                    "the %s %s is not supported; write the value itself, or compute it with "
-                    "DuckDB, Spark or Trino over the mount",
-                    what, bfs_show(token.text).text);
+    if (depth > BFS_MAX_NESTING)
+        bfs_parser_fail(parser, place, -EINVAL,
+                        "this expression passes the limit of %d levels of nesting; simplify it",
+                        BFS_MAX_NESTING);
 }
 
-static void refuse_operator(struct bfs_parser *parser)
+static struct bfs_sql_expression descend(struct bfs_parser *parser, rule *inner)
 {
-    if (bfs_parser_at(parser, ",") || bfs_parser_at(parser, ")"))
+    struct bfs_sql_expression expression = { 0 };
+    check_depth(parser, ++parser->depth, parser->token.place);
+    if (parser->rc == 0)
+        expression = inner(parser);
+    parser->depth--;
+    return expression;
+}
+
+static void add_operand(struct bfs_parser *parser, struct bfs_sql_expression *operation,
+                        struct bfs_sql_expression operand)
+{
+    operation->depth = BFS_MAX(operation->depth, operand.depth + 1);
+    check_depth(parser, operation->depth, operation->place);
+    BFS_PARSER_PUSH(parser, &operation->operands, operand);
+}
+
+static struct bfs_sql_expression begin_operation(struct bfs_parser *parser,
+                                                 enum bfs_sql_expression_kind kind, size_t place,
+                                                 struct bfs_sql_expression first)
+{
+    struct bfs_sql_expression operation = { .kind = kind, .place = place };
+    add_operand(parser, &operation, first);
+    return operation;
+}
+
+static struct bfs_sql_expression parse_cast(struct bfs_parser *parser)
+{
+    size_t place = parser->token.place;
+    bfs_parser_advance(parser);
+    bfs_parser_expect(parser, "(");
+    struct bfs_sql_expression cast =
+        begin_operation(parser, BFS_SQL_CAST, place, descend(parser, bfs_parse_expression));
+    bfs_parser_expect(parser, "AS");
+    cast.type = bfs_parse_type(parser);
+    bfs_parser_expect(parser, ")");
+    return cast;
+}
+
+static struct bfs_sql_expression parse_primary(struct bfs_parser *parser)
+{
+    if (bfs_parser_at(parser, "CAST") && bfs_token_is(bfs_parser_peek(parser), "("))
+        return parse_cast(parser);
+    if (!bfs_parser_accept(parser, "("))
+        return bfs_parse_operand(parser);
+    struct bfs_sql_expression inner = descend(parser, bfs_parse_expression);
+    bfs_parser_expect(parser, ")");
+    return inner;
+}
+
+/* A sign is part of a number, and multiplies anything else by 1 or -1. */
+static struct bfs_sql_expression parse_signed(struct bfs_parser *parser)
+{
+    bool is_minus = bfs_parser_at(parser, "-");
+    if ((!is_minus && !bfs_parser_at(parser, "+")) ||
+        bfs_parser_peek(parser).kind == BFS_TOKEN_NUMBER)
+        return parse_primary(parser);
+    struct bfs_sql_expression unit = { .kind = BFS_SQL_NUMBER,
+                                       .place = parser->token.place,
+                                       .text = bfs_slice_of(is_minus ? "-1" : "1") };
+    struct bfs_sql_expression product =
+        begin_operation(parser, BFS_SQL_ARITHMETIC, unit.place, unit);
+    product.symbol = '*';
+    bfs_parser_advance(parser);
+    add_operand(parser, &product, descend(parser, parse_signed));
+    return product;
+}
+
+static struct bfs_sql_expression parse_arithmetic(struct bfs_parser *parser, const char *symbols,
+                                                  rule *inner)
+{
+    struct bfs_sql_expression left = inner(parser);
+    while (parser->token.kind == BFS_TOKEN_SYMBOL &&
+           memchr(symbols, parser->token.text.data[0], strlen(symbols)) != NULL) {
+        char symbol = parser->token.text.data[0];
+        left = begin_operation(parser, BFS_SQL_ARITHMETIC, parser->token.place, left);
+        left.symbol = symbol;
+        bfs_parser_advance(parser);
+        add_operand(parser, &left, inner(parser));
+    }
+    return left;
+}
+
+static struct bfs_sql_expression parse_product(struct bfs_parser *parser)
+{
+    return parse_arithmetic(parser, "*/%", parse_signed);
+}
+
+static struct bfs_sql_expression parse_sum(struct bfs_parser *parser)
+{
+    return parse_arithmetic(parser, "+-", parse_product);
+}
+
+/* One operation of any number of operands, so that a long chain is not a deep one. */
+static struct bfs_sql_expression parse_chain(struct bfs_parser *parser, const char *spelling,
+                                             enum bfs_sql_expression_kind kind, rule *inner)
+{
+    struct bfs_sql_expression chain = inner(parser);
+    if (bfs_parser_at(parser, spelling))
+        chain = begin_operation(parser, kind, parser->token.place, chain);
+    while (bfs_parser_accept(parser, spelling))
+        add_operand(parser, &chain, inner(parser));
+    return chain;
+}
+
+static struct bfs_sql_expression parse_concatenation(struct bfs_parser *parser)
+{
+    return parse_chain(parser, "||", BFS_SQL_CONCATENATION, parse_sum);
+}
+
+/* Steps past the token, and adds what follows as something that the subject is tested against. */
+static void add_counterpart(struct bfs_parser *parser, struct bfs_sql_expression *test)
+{
+    struct bfs_sql_expression counterpart;
+    if (!bfs_parse_bare_value(parser, test, &counterpart)) {
+        bfs_parser_advance(parser);
+        counterpart = parse_concatenation(parser);
+    }
+    add_operand(parser, test, counterpart);
+}
+
+static void parse_list(struct bfs_parser *parser, struct bfs_sql_expression *test)
+{
+    bfs_parser_advance(parser);
+    if (!bfs_parser_at(parser, "("))
+        bfs_parser_fail_expected(parser, "'(' and a list of values");
+    check_depth(parser, ++parser->depth, parser->token.place);
+    do
+        add_counterpart(parser, test);
+    while (bfs_parser_at(parser, ","));
+    parser->depth--;
+    bfs_parser_end_list(parser);
+}
+
+static void parse_range(struct bfs_parser *parser, struct bfs_sql_expression *test)
+{
+    add_counterpart(parser, test);
+    if (!bfs_parser_at(parser, "AND"))
+        bfs_parser_fail_expected(parser, "AND and the end of the range");
+    add_counterpart(parser, test);
+}
+
+static void parse_pattern(struct bfs_parser *parser, struct bfs_sql_expression *test)
+{
+    add_counterpart(parser, test);
+    if (!bfs_parser_accept(parser, "ESCAPE"))
         return;
-    for (size_t i = 0; i < BFS_COUNT(operators); i++) {
-        if (bfs_parser_at(parser, operators[i]))
-            refuse_computing(parser, parser->token, "operator");
-    }
-}
-
-static struct bfs_sql_expression
-take_literal(struct bfs_parser *parser, enum bfs_sql_expression_kind kind, struct bfs_slice text)
-{
-    struct bfs_sql_expression literal = { .kind = kind,
-                                          .place = parser->token.place,
-                                          .text = text };
+    struct bfs_slice escape = bfs_parser_unquote(parser);
+    if (parser->token.kind == BFS_TOKEN_STRING && escape.size == 1 && escape.data[0] >= ' ' &&
+        escape.data[0] <= '~')
+        test->symbol = escape.data[0];
+    else
+        bfs_parser_fail_expected(parser, "one ASCII character in single quotes");
     bfs_parser_advance(parser);
-    return literal;
 }
 
-static struct bfs_sql_expression parse_signed_number(struct bfs_parser *parser)
+static void parse_null_test(struct bfs_parser *parser, struct bfs_sql_expression *test)
 {
-    struct bfs_token sign = parser->token;
     bfs_parser_advance(parser);
-    if (parser->token.kind != BFS_TOKEN_NUMBER)
-        bfs_parser_fail_expected(parser, "a number after the sign");
-    struct bfs_slice text = parser->token.text;
-    char *negated = bfs_token_is(sign, "-") ? bfs_parser_allocate(parser, text.size + 1) : NULL;
-    if (negated != NULL) {
-        negated[0] = '-';
-        memcpy(negated + 1, text.data, text.size);
-        text = (struct bfs_slice){ negated, text.size + 1 };
+    test->negated = bfs_parser_accept(parser, "NOT");
+    bfs_parser_expect(parser, "NULL");
+}
+
+static const struct keyword_test {
+    const char *keyword;
+    enum bfs_sql_expression_kind kind;
+    void (*parse)(struct bfs_parser *parser, struct bfs_sql_expression *test);
+} keyword_tests[] = {
+    { "IN", BFS_SQL_IN, parse_list },
+    { "BETWEEN", BFS_SQL_BETWEEN, parse_range },
+    { "LIKE", BFS_SQL_LIKE, parse_pattern },
+    { "IS", BFS_SQL_IS_NULL, parse_null_test },
+};
+
+/* Makes *subject the first operand of the test that follows it, if one does. */
+static bool parse_test(struct bfs_parser *parser, struct bfs_sql_expression *subject)
+{
+    size_t place = parser->token.place;
+    for (size_t i = 0; i < BFS_COUNT(comparisons); i++) {
+        if (!bfs_parser_at(parser, comparisons[i].spelling))
+            continue;
+        *subject = begin_operation(parser, BFS_SQL_COMPARISON, place, *subject);
+        subject->outcomes = comparisons[i].outcomes;
+        add_counterpart(parser, subject);
+        return true;
     }
-    struct bfs_sql_expression number = take_literal(parser, BFS_SQL_NUMBER, text);
-    number.place = sign.place;
-    return number;
-}
-
-static int hex_digit(char byte)
-{
-    if (byte >= '0' && byte <= '9')
-        return byte - '0';
-    int lower = byte | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
-static struct bfs_sql_expression parse_hex(struct bfs_parser *parser)
-{
-    struct bfs_token token = parser->token;
-    struct bfs_slice digits = { token.text.data + strlen("X'"), token.text.size - strlen("X''") };
-    size_t size = digits.size / 2;
-    char *bytes = bfs_parser_allocate(parser, size);
-    bool sound = digits.size % 2 == 0;
-    for (size_t i = 0; bytes != NULL && sound && i < size; i++) {
-        int high = hex_digit(digits.data[2 * i]);
-        int low = hex_digit(digits.data[2 * i + 1]);
-        sound = high >= 0 && low >= 0;
-        bytes[i] = (char)(high * 16 + low);
+    bool negated = bfs_parser_accept(parser, "NOT");
+    for (size_t i = 0; i < BFS_COUNT(keyword_tests); i++) {
+        const struct keyword_test *test = &keyword_tests[i];
+        if (!bfs_parser_at(parser, test->keyword) || (negated && test->kind == BFS_SQL_IS_NULL))
+            continue;
+        *subject = begin_operation(parser, test->kind, place, *subject);
+        subject->negated = negated;
+        test->parse(parser, subject);
+        return true;
     }
-    if (!sound)
-        bfs_parser_fail_expected(parser, "two hexadecimal digits for each byte");
-    return take_literal(parser, BFS_SQL_BYTES, (struct bfs_slice){ bytes, size });
+    if (negated)
+        bfs_parser_fail_expected(parser, "IN, BETWEEN or LIKE after NOT");
+    return false;
 }
 
-static bool has_literals(enum bfs_kind kind)
+static struct bfs_sql_expression parse_negation(struct bfs_parser *parser)
 {
-    return kind == BFS_DATE || kind == BFS_TIME || kind == BFS_TIMESTAMP ||
-           kind == BFS_TIMESTAMP_LTZ || kind == BFS_JSON;
+    size_t place = parser->token.place;
+    if (bfs_parser_accept(parser, "NOT"))
+        return begin_operation(parser, BFS_SQL_NOT, place, descend(parser, parse_negation));
+    struct bfs_sql_expression expression = parse_concatenation(parser);
+    while (parse_test(parser, &expression))
+        continue;
+    return expression;
 }
 
-static struct bfs_sql_expression parse_typed(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_conjunction(struct bfs_parser *parser)
 {
-    struct bfs_token name = parser->token;
-    struct bfs_type type = { 0 };
-    struct bfs_err unknown;
-    if (bfs_type_from_name(name.text, NULL, 0, &type, &unknown) < 0 || !has_literals(type.kind))
-        bfs_parser_fail_expected(parser, "DATE, TIME, TIMESTAMP, TIMESTAMP_LTZ or JSON before "
-                                         "the string");
-    if (type.kind != BFS_DATE && type.kind != BFS_JSON)
-        type.precision = BFS_MAX_TIME_PRECISION;
-    bfs_parser_advance(parser);
-    struct bfs_sql_expression typed =
-        take_literal(parser, BFS_SQL_TYPED, bfs_parser_unquote(parser));
-    typed.place = name.place;
-    typed.type = type;
-    return typed;
-}
-
-/* [[database.]table.]column, or the same with a star. */
-static struct bfs_sql_expression parse_column(struct bfs_parser *parser)
-{
-    struct bfs_sql_expression column = { .kind = BFS_SQL_STAR, .place = parser->token.place };
-    for (int qualifiers = 0; !bfs_parser_accept(parser, "*"); qualifiers++) {
-        const char *name = bfs_parser_name(parser, "a column or a value").text;
-        if (qualifiers > BFS_PARSER_MAX_QUALIFIERS || !bfs_parser_accept(parser, ".")) {
-            column.kind = BFS_SQL_COLUMN;
-            column.text = bfs_slice_of(name == NULL ? "" : name);
-            break;
-        }
-        column.qualifier = name;
-    }
-    return column;
-}
-
-static struct bfs_sql_expression parse_word(struct bfs_parser *parser)
-{
-    struct bfs_token word = parser->token;
-    if (bfs_token_is(word, "NULL"))
-        return take_literal(parser, BFS_SQL_NULL, word.text);
-    if (bfs_token_is(word, "TRUE"))
-        return take_literal(parser, BFS_SQL_BOOLEAN, bfs_slice_of("true"));
-    if (bfs_token_is(word, "FALSE"))
-        return take_literal(parser, BFS_SQL_BOOLEAN, bfs_slice_of("false"));
-
-    struct bfs_token next = bfs_parser_peek(parser);
-    if (next.kind == BFS_TOKEN_STRING)
-        return parse_typed(parser);
-    if (bfs_token_is(next, "("))
-        refuse_computing(parser, word, "function");
-    refuse_operator(parser);
-    if (bfs_lexer_is_reserved(word.text))
-        bfs_parser_fail_expected(parser, "a column or a value (a keyword is a name only in "
-                                         "`backticks`)");
-    return parse_column(parser);
-}
-
-static struct bfs_sql_expression parse_operand(struct bfs_parser *parser)
-{
-    switch (parser->token.kind) {
-    case BFS_TOKEN_NUMBER:
-        return take_literal(parser, BFS_SQL_NUMBER, parser->token.text);
-    case BFS_TOKEN_STRING:
-        return take_literal(parser, BFS_SQL_STRING, bfs_parser_unquote(parser));
-    case BFS_TOKEN_HEX:
-        return parse_hex(parser);
-    case BFS_TOKEN_WORD:
-        return parse_word(parser);
-    default:
-        if (bfs_parser_at(parser, "-") || bfs_parser_at(parser, "+"))
-            return parse_signed_number(parser);
-        if (bfs_parser_at(parser, "("))
-            bfs_parser_refuse(parser, parser->token.place, "an expression in brackets",
-                              "write the value or the column itself");
-        return parse_column(parser);
-    }
+    return parse_chain(parser, "AND", BFS_SQL_AND, parse_negation);
 }
 
 struct bfs_sql_expression bfs_parse_expression(struct bfs_parser *parser)
 {
-    struct bfs_sql_expression operand = parse_operand(parser);
-    refuse_operator(parser);
-    return operand;
-}
-
-struct bfs_sql_expression bfs_parse_value(struct bfs_parser *parser)
-{
-    struct bfs_token first = parser->token;
-    struct bfs_sql_expression value = bfs_parse_expression(parser);
-    if (value.kind == BFS_SQL_COLUMN || value.kind == BFS_SQL_STAR)
-        bfs_parser_fail(parser, first.place, -EINVAL,
-                        "expected a value, but found %s; a string goes in single quotes",
-                        bfs_show(first.text).text);
-    return value;
+    return parse_chain(parser, "OR", BFS_SQL_OR, parse_conjunction);
 }

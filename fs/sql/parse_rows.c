@@ -17,7 +17,6 @@ static const struct bfs_refusal refused_clauses[] = {
     { "RIGHT", "RIGHT JOIN", use_an_engine },
     { "FULL", "FULL JOIN", use_an_engine },
     { "CROSS", "CROSS JOIN", use_an_engine },
-    { "WHERE", "WHERE", use_an_engine },
     { "SHUFFLE", "SHUFFLE BY", use_an_engine },
     { "GROUP", "GROUP BY", use_an_engine },
     { "HAVING", "HAVING", use_an_engine },
@@ -27,7 +26,7 @@ static const struct bfs_refusal refused_clauses[] = {
     { "EXCEPT", "EXCEPT", use_an_engine },
     { "INTERSECT", "INTERSECT", use_an_engine },
     { "FOR", "FOR ... AS OF", "a table keeps only its present rows" },
-    { "EMIT", "EMIT", "follow a bucket file with tail -f" },
+    { "EMIT", "EMIT", "read the table's _follow/earliest or _follow/latest" },
     { "SETTINGS", "SETTINGS", "leave it out" },
     { 0 },
 };
@@ -116,12 +115,14 @@ static struct bfs_sql_text parse_alias(struct bfs_parser *parser)
 
 static struct bfs_sql_select_item parse_select_item(struct bfs_parser *parser)
 {
+    size_t start = parser->token.place;
     struct bfs_sql_select_item item = { .expression = bfs_parse_expression(parser) };
-    if (item.expression.kind == BFS_SQL_COLUMN)
-        item.alias = parse_alias(parser);
-    else if (item.expression.kind != BFS_SQL_STAR)
-        bfs_parser_refuse(parser, item.expression.place, "selecting a constant",
-                          "name a column, in `backticks` if it needs quotes");
+    if (item.expression.kind == BFS_SQL_STAR || parser->rc < 0)
+        return item;
+    struct bfs_slice written = { parser->text.data + start, parser->token.place - start };
+    item.alias = parse_alias(parser);
+    if (item.alias.text == NULL && item.expression.kind != BFS_SQL_COLUMN)
+        item.alias = bfs_parser_text(parser, bfs_slice_trim(written), start);
     return item;
 }
 
@@ -150,8 +151,20 @@ void bfs_parse_select(struct bfs_parser *parser, struct bfs_sql_statement *state
     while (bfs_parser_accept(parser, ","));
     parse_source(parser, statement);
 
+    select->has_where = bfs_parser_accept(parser, "WHERE");
+    if (select->has_where)
+        select->where = bfs_parse_expression(parser);
     select->limit = UINT64_MAX;
     if (bfs_parser_accept(parser, "LIMIT"))
         select->limit = (uint64_t)bfs_parser_count(parser, "a number of rows");
     bfs_parser_refuse_any(parser, refused_clauses);
+}
+
+void bfs_parse_explain(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    parser->progress.open_ended = true;
+    statement->select.analyzes = bfs_parser_accept(parser, "ANALYZE");
+    bfs_parser_expect(parser, "SELECT");
+    bfs_parse_select(parser, statement);
+    statement->kind = BFS_SQL_EXPLAIN;
 }

@@ -11,7 +11,6 @@ static const struct bfs_refusal refused_statements[] = {
     { "UPDATE", "UPDATE", only_appends },
     { "MERGE", "MERGE INTO", only_appends },
     { "TRUNCATE", "TRUNCATE", only_appends },
-    { "EXPLAIN", "EXPLAIN", "run the SELECT itself" },
     { "WITH", "a statement that begins with WITH", "query the mount with DuckDB, Spark or Trino" },
     { "USE", "USE", "a mount is one database, so leave it out" },
     { 0 },
@@ -88,10 +87,10 @@ static const struct rule {
     const char *keyword;
     void (*parse)(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 } rules[] = {
-    { "CREATE", bfs_parse_create }, { "ALTER", bfs_parse_alter },   { "DROP", parse_drop },
-    { "INSERT", bfs_parse_insert }, { "SELECT", bfs_parse_select }, { "SHOW", parse_show },
-    { "DESCRIBE", parse_describe }, { "DESC", parse_describe },     { "CALL", parse_call },
-    { "SET", parse_set },
+    { "CREATE", bfs_parse_create }, { "ALTER", bfs_parse_alter },     { "DROP", parse_drop },
+    { "INSERT", bfs_parse_insert }, { "SELECT", bfs_parse_select },   { "SHOW", parse_show },
+    { "DESCRIBE", parse_describe }, { "DESC", parse_describe },       { "CALL", parse_call },
+    { "SET", parse_set },           { "EXPLAIN", bfs_parse_explain },
 };
 
 /* Whether this is an ALTER TABLE without its first words. Three keywords begin either. */
@@ -121,8 +120,8 @@ static void fail_unknown(struct bfs_parser *parser)
                         "no statement begins with %s; did you mean %s?",
                         bfs_show(suggestion.typed).text, suggestion.nearest);
     else
-        bfs_parser_fail_expected(parser,
-                                 "CREATE, ALTER, DROP, INSERT, SELECT, SHOW, DESCRIBE or CALL");
+        bfs_parser_fail_expected(
+            parser, "CREATE, ALTER, DROP, INSERT, SELECT, EXPLAIN, SHOW, DESCRIBE or CALL");
 }
 
 static void parse_any(struct bfs_parser *parser, struct bfs_sql_statement *statement)

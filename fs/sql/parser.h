@@ -10,6 +10,7 @@
 #include "fs/sql/arena.h"
 #include "fs/sql/lexer.h"
 #include "fs/sql/syntax.h"
+#include "layout/row/schema.h"
 
 enum {
     BFS_PARSER_MAX_QUALIFIERS = 2 /* catalog.database.name */
@@ -27,10 +28,12 @@ struct bfs_parser {
     struct bfs_slice text;
     struct bfs_arena *arena;
     struct bfs_err *err;
-    bool has_table; /* "ALTER TABLE name" may be left out */
+    bool has_table;                        /* "ALTER TABLE name" may be left out */
+    const struct bfs_schema *bare_columns; /* or NULL: values beside these need no quotes */
     struct bfs_parse_progress progress;
 
     struct bfs_token token;
+    unsigned depth; /* of brackets, signs and NOTs around the token */
     bool saw_end;
     bool closed; /* nothing could follow what was parsed */
     int rc;

@@ -1,13 +1,13 @@
 #include "fs/sql/run.h"
 
-static int run_nothing(struct bfs_run *run, struct bfs_err *err)
+static int run_nothing(struct bfs_sql_run *run, struct bfs_err *err)
 {
     (void)run;
     (void)err;
     return 0;
 }
 
-static int run_set_session(struct bfs_run *run, struct bfs_err *err)
+static int run_set_session(struct bfs_sql_run *run, struct bfs_err *err)
 {
     const struct {
         const char *name;
@@ -41,7 +41,7 @@ static int run_set_session(struct bfs_run *run, struct bfs_err *err)
 }
 
 static const struct runner {
-    int (*run)(struct bfs_run *run, struct bfs_err *err);
+    int (*run)(struct bfs_sql_run *run, struct bfs_err *err);
     bool needs_table; /* which is then found first */
 } runners[] = {
     [BFS_SQL_EMPTY] = { run_nothing, false },
@@ -54,6 +54,7 @@ static const struct runner {
     [BFS_SQL_DROP_PARTITION] = { bfs_run_drop_partition, true },
     [BFS_SQL_INSERT] = { bfs_run_insert, true },
     [BFS_SQL_SELECT] = { bfs_run_select, true },
+    [BFS_SQL_EXPLAIN] = { bfs_run_explain, true },
     [BFS_SQL_SHOW_TABLES] = { bfs_run_show_tables, false },
     [BFS_SQL_SHOW_PARTITIONS] = { bfs_run_show_partitions, true },
     [BFS_SQL_SHOW_CREATE] = { bfs_run_show_create, true },
@@ -62,7 +63,7 @@ static const struct runner {
     [BFS_SQL_SET_SESSION] = { run_set_session, false },
 };
 
-int bfs_run_statement(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_statement(struct bfs_sql_run *run, struct bfs_err *err)
 {
     const struct runner *runner = &runners[run->statement->kind];
     run->place = run->statement->place;
@@ -70,14 +71,14 @@ int bfs_run_statement(struct bfs_run *run, struct bfs_err *err)
     return rc < 0 ? rc : runner->run(run, err);
 }
 
-void bfs_run_free(struct bfs_run *run)
+void bfs_run_free(struct bfs_sql_run *run)
 {
     bfs_result_close(run->result);
     bfs_definition_release(run->definition);
     bfs_table_release(run->table);
 }
 
-int bfs_run_find_table(struct bfs_run *run, struct bfs_sql_text name, struct bfs_err *err)
+int bfs_run_find_table(struct bfs_sql_run *run, struct bfs_sql_text name, struct bfs_err *err)
 {
     struct bfs_table *table = NULL;
     if (name.text != NULL) {
@@ -95,14 +96,14 @@ int bfs_run_find_table(struct bfs_run *run, struct bfs_sql_text name, struct bfs
     return 0;
 }
 
-int bfs_run_find_column(struct bfs_run *run, struct bfs_slice name, size_t place,
+int bfs_run_find_column(struct bfs_sql_run *run, struct bfs_slice name, size_t place,
                         struct bfs_err *err)
 {
     run->place = place;
     return bfs_schema_require(run->definition->schema, name, err);
 }
 
-int bfs_run_partition_key(const struct bfs_run *run, size_t column)
+int bfs_run_partition_key(const struct bfs_sql_run *run, size_t column)
 {
     const struct bfs_partitioning *partitioning = &run->definition->partitioning;
     for (size_t i = 0; i < partitioning->count; i++) {
@@ -112,7 +113,7 @@ int bfs_run_partition_key(const struct bfs_run *run, size_t column)
     return -1;
 }
 
-int bfs_run_require_partitions(const struct bfs_run *run, struct bfs_err *err)
+int bfs_run_require_partitions(const struct bfs_sql_run *run, struct bfs_err *err)
 {
     if (run->definition->partitioning.count > 0)
         return 0;

@@ -5,7 +5,7 @@
 #include "fs/sql/syntax.h"
 #include "fs/table/catalog.h"
 
-struct bfs_run {
+struct bfs_sql_run {
     struct bfs_store *store;
     struct bfs_table *own_table; /* of the control file, or NULL. Borrowed */
     const struct bfs_sql_statement *statement;
@@ -19,43 +19,46 @@ struct bfs_run {
 };
 
 /* Fill in the first four fields and zero the rest. Call bfs_run_free() whatever the outcome. */
-int bfs_run_statement(struct bfs_run *run, struct bfs_err *err);
-void bfs_run_free(struct bfs_run *run);
+int bfs_run_statement(struct bfs_sql_run *run, struct bfs_err *err);
+void bfs_run_free(struct bfs_sql_run *run);
 
 /* The rest is for the statements themselves. */
 
 /* Sets run->table and run->definition. A name that was left out is the control file's table. */
-int bfs_run_find_table(struct bfs_run *run, struct bfs_sql_text name, struct bfs_err *err);
+int bfs_run_find_table(struct bfs_sql_run *run, struct bfs_sql_text name, struct bfs_err *err);
 /* The position of a column of run->table. */
-int bfs_run_find_column(struct bfs_run *run, struct bfs_slice name, size_t place,
+int bfs_run_find_column(struct bfs_sql_run *run, struct bfs_slice name, size_t place,
                         struct bfs_err *err);
 /* The place of a column among the partition keys, or -1. */
-int bfs_run_partition_key(const struct bfs_run *run, size_t column);
+int bfs_run_partition_key(const struct bfs_sql_run *run, size_t column);
 /* Refuses a table without partition keys. */
-int bfs_run_require_partitions(const struct bfs_run *run, struct bfs_err *err);
+int bfs_run_require_partitions(const struct bfs_sql_run *run, struct bfs_err *err);
 
 /* run_tables.c */
-int bfs_run_create_table(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_define_draft(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_drop_table(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_rename_table(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_alter_options(struct bfs_run *run, struct bfs_err *err);
+int bfs_run_create_table(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_define_draft(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_drop_table(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_rename_table(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_alter_options(struct bfs_sql_run *run, struct bfs_err *err);
 
 /* run_partitions.c */
-int bfs_run_add_partition(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_drop_partition(struct bfs_run *run, struct bfs_err *err);
+int bfs_run_add_partition(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_drop_partition(struct bfs_sql_run *run, struct bfs_err *err);
 /* Sets values[k], which must be NULL, to what the PARTITION clause gives for key k. */
-int bfs_run_match_partition(struct bfs_run *run,
+int bfs_run_match_partition(struct bfs_sql_run *run,
                             const struct bfs_sql_expression *values[BFS_MAX_PARTITION_KEYS],
                             struct bfs_err *err);
 
 /* run_show.c */
-int bfs_run_show_tables(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_show_partitions(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_show_create(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_describe(struct bfs_run *run, struct bfs_err *err);
+int bfs_run_show_tables(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_show_partitions(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_show_create(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_describe(struct bfs_sql_run *run, struct bfs_err *err);
+
+/* run_select.c */
+int bfs_run_select(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_explain(struct bfs_sql_run *run, struct bfs_err *err);
 
 /* Each in a file of its own. */
-int bfs_run_insert(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_select(struct bfs_run *run, struct bfs_err *err);
-int bfs_run_call(struct bfs_run *run, struct bfs_err *err);
+int bfs_run_insert(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_call(struct bfs_sql_run *run, struct bfs_err *err);

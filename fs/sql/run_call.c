@@ -21,7 +21,7 @@ static int add_partition_info(struct bfs_batch *rows, const struct bfs_partition
     return rc;
 }
 
-static int list_partition_infos(struct bfs_run *run, struct bfs_err *err)
+static int list_partition_infos(struct bfs_sql_run *run, struct bfs_err *err)
 {
     static const struct bfs_result_column columns[] = {
         { "partition_id", BFS_BIGINT },
@@ -42,20 +42,20 @@ static int list_partition_infos(struct bfs_run *run, struct bfs_err *err)
     return rc;
 }
 
-static int flush(struct bfs_run *run, struct bfs_err *err)
+static int flush(struct bfs_sql_run *run, struct bfs_err *err)
 {
     bfs_err_format(&run->message, "table %s flushed", run->definition->name);
     return bfs_table_flush(run->table, err);
 }
 
-static int compact(struct bfs_run *run, struct bfs_err *err)
+static int compact(struct bfs_sql_run *run, struct bfs_err *err)
 {
     bfs_err_format(&run->message, "table %s compacted", run->definition->name);
     return bfs_table_compact(run->table, err);
 }
 
 /* The caller frees *out. */
-static int copy_name(struct bfs_run *run, const struct bfs_sql_expression *argument, char **out,
+static int copy_name(struct bfs_sql_run *run, const struct bfs_sql_expression *argument, char **out,
                      struct bfs_err *err)
 {
     struct bfs_slice text = argument->text;
@@ -68,7 +68,7 @@ static int copy_name(struct bfs_run *run, const struct bfs_sql_expression *argum
     return *out == NULL ? bfs_err_memory(err) : 0;
 }
 
-static int answer_with_outcome(struct bfs_run *run, const struct bfs_load_outcome *outcome,
+static int answer_with_outcome(struct bfs_sql_run *run, const struct bfs_load_outcome *outcome,
                                struct bfs_err *err)
 {
     static const struct bfs_result_column columns[] = {
@@ -92,7 +92,7 @@ static int answer_with_outcome(struct bfs_run *run, const struct bfs_load_outcom
     return rc;
 }
 
-static int commit_load(struct bfs_run *run, struct bfs_err *err)
+static int commit_load(struct bfs_sql_run *run, struct bfs_err *err)
 {
     const struct bfs_sql_call *call = &run->statement->call;
     const struct bfs_sql_expression *mode = &call->arguments.items[call->arguments.count - 1];
@@ -116,7 +116,7 @@ static int commit_load(struct bfs_run *run, struct bfs_err *err)
 
 static const struct procedure {
     const char *name;
-    int (*run)(struct bfs_run *run, struct bfs_err *err);
+    int (*run)(struct bfs_sql_run *run, struct bfs_err *err);
     size_t own_count;      /* of the arguments after the table */
     const char *own_names; /* as they are shown, each after a comma */
     const char *refusal;   /* instead of run */
@@ -152,7 +152,7 @@ static int find_procedure(const char *name, const struct procedure **out, struct
 }
 
 /* The argument is a table's name or, if no table has that name, 'database.table'. */
-static int find_table(struct bfs_run *run, const struct bfs_sql_expression *argument,
+static int find_table(struct bfs_sql_run *run, const struct bfs_sql_expression *argument,
                       struct bfs_err *err)
 {
     struct bfs_slice text = argument->text;
@@ -171,7 +171,7 @@ static int find_table(struct bfs_run *run, const struct bfs_sql_expression *argu
     return rc;
 }
 
-int bfs_run_call(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_call(struct bfs_sql_run *run, struct bfs_err *err)
 {
     const struct bfs_sql_call *call = &run->statement->call;
     const struct procedure *procedure;

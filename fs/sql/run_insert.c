@@ -13,7 +13,7 @@ enum {
 };
 
 struct insertion {
-    struct bfs_run *run;
+    struct bfs_sql_run *run;
     struct bfs_batch batch;
     const struct bfs_sql_expression *partition[BFS_MAX_PARTITION_KEYS]; /* by key, or NULL */
     bool *given;                                                        /* by column */
@@ -39,13 +39,22 @@ static int add_listed_targets(struct insertion *insertion, struct bfs_err *err)
 
 static int choose_targets(struct insertion *insertion, struct bfs_err *err)
 {
-    struct bfs_run *run = insertion->run;
+    struct bfs_sql_run *run = insertion->run;
     const struct bfs_partitioning *partitioning = &run->definition->partitioning;
     int rc = bfs_run_match_partition(run, insertion->partition, err);
     if (rc < 0)
         return rc;
-    for (size_t key = 0; key < partitioning->count; key++)
-        insertion->given[partitioning->keys[key].column] = insertion->partition[key] != NULL;
+    for (size_t key = 0; key < partitioning->count; key++) {
+        if (insertion->partition[key] == NULL)
+            continue;
+        run->place = insertion->partition[key]->place;
+        if (partitioning->keys[key].transform != BFS_TRANSFORM_NONE)
+            return bfs_err_set(err, -EINVAL,
+                               "partition key '%s' comes from each row's time; leave it out, or "
+                               "write the rows to that partition's _append",
+                               partitioning->keys[key].name);
+        insertion->given[partitioning->keys[key].column] = true;
+    }
     if (run->statement->insert.columns.count > 0)
         return add_listed_targets(insertion, err);
 
@@ -60,7 +69,7 @@ static int choose_targets(struct insertion *insertion, struct bfs_err *err)
 /* Makes room for every row, with NULL in the columns that are left out. */
 static int prepare_batch(struct insertion *insertion, struct bfs_err *err)
 {
-    struct bfs_run *run = insertion->run;
+    struct bfs_sql_run *run = insertion->run;
     struct bfs_schema *schema = run->definition->schema;
     size_t row_count = run->statement->insert.row_count;
     size_t row_bytes = schema->count * CELL_BYTES;
@@ -143,7 +152,7 @@ static int add_rows(struct insertion *insertion, struct bfs_err *err)
 
 static int insert(struct insertion *insertion, struct bfs_err *err)
 {
-    struct bfs_run *run = insertion->run;
+    struct bfs_sql_run *run = insertion->run;
     int rc = choose_targets(insertion, err);
     if (rc == 0)
         rc = prepare_batch(insertion, err);
@@ -164,7 +173,7 @@ static int insert(struct insertion *insertion, struct bfs_err *err)
     return rc;
 }
 
-int bfs_run_insert(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_insert(struct bfs_sql_run *run, struct bfs_err *err)
 {
     size_t column_count = run->definition->schema->count;
     bool *given = calloc(column_count, sizeof(*given));

@@ -3,14 +3,15 @@
 #include "fs/sql/run.h"
 #include "fs/table/folders.h"
 
-int bfs_run_match_partition(struct bfs_run *run,
+int bfs_run_match_partition(struct bfs_sql_run *run,
                             const struct bfs_sql_expression *values[BFS_MAX_PARTITION_KEYS],
                             struct bfs_err *err)
 {
     for (size_t i = 0; i < run->statement->partition.count; i++) {
         const struct bfs_sql_assignment *given = &run->statement->partition.items[i];
         const char *name = given->column.text;
-        int column = bfs_run_find_column(run, bfs_slice_of(name), given->column.place, err);
+        run->place = given->column.place;
+        int column = bfs_schema_require(run->definition->queryable, bfs_slice_of(name), err);
         int rc = column < 0 ? column : bfs_run_require_partitions(run, err);
         if (rc < 0)
             return rc;
@@ -25,8 +26,9 @@ int bfs_run_match_partition(struct bfs_run *run,
     return 0;
 }
 
-static int append_folder(struct bfs_run *run, size_t column, const struct bfs_sql_expression *given,
-                         struct bfs_batch *row, struct bfs_buffer *path, struct bfs_err *err)
+static int append_folder(struct bfs_sql_run *run, size_t column,
+                         const struct bfs_sql_expression *given, struct bfs_batch *row,
+                         struct bfs_buffer *path, struct bfs_err *err)
 {
     const struct bfs_field *field = &row->schema->fields[column];
     if (given == NULL) {
@@ -45,14 +47,14 @@ static int append_folder(struct bfs_run *run, size_t column, const struct bfs_sq
 }
 
 /* The terminated path of the first key_count keys, all of which the clause must give. */
-static int build_path(struct bfs_run *run, size_t key_count, struct bfs_buffer *path,
+static int build_path(struct bfs_sql_run *run, size_t key_count, struct bfs_buffer *path,
                       struct bfs_err *err)
 {
     const struct bfs_sql_expression *values[BFS_MAX_PARTITION_KEYS] = { 0 };
     struct bfs_batch row = { 0 };
     int rc = bfs_run_match_partition(run, values, err);
     if (rc == 0)
-        rc = bfs_batch_init(&row, run->definition->schema, err);
+        rc = bfs_batch_init(&row, run->definition->queryable, err);
     if (rc == 0)
         rc = bfs_batch_reserve(&row, 1, err);
     for (size_t i = 0; rc == 0 && i < key_count; i++) {
@@ -66,7 +68,7 @@ static int build_path(struct bfs_run *run, size_t key_count, struct bfs_buffer *
     return bfs_buffer_terminate(path) == NULL ? bfs_err_memory(err) : 0;
 }
 
-int bfs_run_add_partition(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_add_partition(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_buffer path = { 0 };
     int rc = build_path(run, run->definition->partitioning.count, &path, err);
@@ -81,7 +83,7 @@ int bfs_run_add_partition(struct bfs_run *run, struct bfs_err *err)
     return rc;
 }
 
-int bfs_run_drop_partition(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_drop_partition(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_buffer path = { 0 };
     int rc = build_path(run, run->statement->partition.count, &path, err);

@@ -3,7 +3,7 @@
 #include "fs/sql/show_create.h"
 #include "fs/table/folders.h"
 
-static int begin_names(struct bfs_run *run, const char *heading, struct bfs_batch **rows,
+static int begin_names(struct bfs_sql_run *run, const char *heading, struct bfs_batch **rows,
                        struct bfs_err *err)
 {
     struct bfs_result_column column = { heading, BFS_STRING };
@@ -16,7 +16,7 @@ static int add_name(struct bfs_batch *rows, const char *name, struct bfs_err *er
     return bfs_batch_append_row(rows, &value, err);
 }
 
-int bfs_run_show_tables(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_show_tables(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_table_list tables;
     int rc = bfs_catalog_list(run->store, &tables, err);
@@ -33,7 +33,7 @@ int bfs_run_show_tables(struct bfs_run *run, struct bfs_err *err)
     return rc;
 }
 
-int bfs_run_show_partitions(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_show_partitions(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_partition_list partitions;
     int rc = bfs_run_require_partitions(run, err);
@@ -49,7 +49,7 @@ int bfs_run_show_partitions(struct bfs_run *run, struct bfs_err *err)
     return rc;
 }
 
-int bfs_run_show_create(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_show_create(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_batch *rows;
     int rc = begin_names(run, "create_statement", &rows, err);
@@ -66,24 +66,43 @@ int bfs_run_show_create(struct bfs_run *run, struct bfs_err *err)
     return rc;
 }
 
-int bfs_run_describe(struct bfs_run *run, struct bfs_err *err)
+/* A derived key has what it comes from for a comment. */
+static int describe_column(const struct bfs_sql_run *run, size_t column, struct bfs_batch *rows,
+                           struct bfs_err *err)
+{
+    const struct bfs_definition *definition = run->definition;
+    const struct bfs_field *field = &definition->queryable->fields[column];
+    int key = bfs_run_partition_key(run, column);
+    struct bfs_value comment = bfs_result_text(field->comment);
+    struct bfs_buffer derivation = { 0 };
+    if (column >= definition->schema->count) {
+        bfs_sql_show_derivation(definition, &definition->partitioning.keys[key], &derivation);
+        comment = (struct bfs_value){ .bytes = bfs_buffer_slice(&derivation) };
+    }
+    struct bfs_type_text type = bfs_type_name(field->type);
+    struct bfs_value values[] = {
+        bfs_result_text(field->name),
+        bfs_result_text(type.text),
+        { .integer = !field->not_null },
+        { .integer = key >= 0 },
+        comment,
+    };
+    int rc = bfs_buffer_check(&derivation, err);
+    if (rc == 0)
+        rc = bfs_batch_append_row(rows, values, err);
+    bfs_buffer_free(&derivation);
+    return rc;
+}
+
+int bfs_run_describe(struct bfs_sql_run *run, struct bfs_err *err)
 {
     static const struct bfs_result_column columns[] = {
         { "name", BFS_STRING },           { "type", BFS_STRING },    { "nullable", BFS_BOOLEAN },
         { "partition_key", BFS_BOOLEAN }, { "comment", BFS_STRING },
     };
-    const struct bfs_schema *schema = run->definition->schema;
     struct bfs_batch *rows;
     int rc = bfs_result_listing(columns, BFS_COUNT(columns), &run->result, &rows, err);
-    for (size_t i = 0; rc == 0 && i < schema->count; i++) {
-        const struct bfs_field *field = &schema->fields[i];
-        struct bfs_type_text type = bfs_type_name(field->type);
-        struct bfs_value values[] = {
-            bfs_result_text(field->name),    bfs_result_text(type.text),
-            { .integer = !field->not_null }, { .integer = bfs_run_partition_key(run, i) >= 0 },
-            bfs_result_text(field->comment),
-        };
-        rc = bfs_batch_append_row(rows, values, err);
-    }
+    for (size_t i = 0; rc == 0 && i < run->definition->queryable->count; i++)
+        rc = describe_column(run, i, rows, err);
     return rc;
 }

@@ -21,7 +21,7 @@ static struct bfs_setting *settings_of(const struct bfs_sql_statement *statement
 }
 
 /* The engine refuses a list of options as a whole. Points at the one that its sentence is about. */
-static void point_at_option(struct bfs_run *run, const struct bfs_err *refusal)
+static void point_at_option(struct bfs_sql_run *run, const struct bfs_err *refusal)
 {
     const char *earliest = NULL;
     for (size_t i = 0; i < run->statement->options.count; i++) {
@@ -37,7 +37,7 @@ static void point_at_option(struct bfs_run *run, const struct bfs_err *refusal)
     }
 }
 
-static int build_spec(struct bfs_run *run, struct owned_spec *owned, struct bfs_err *err)
+static int build_spec(struct bfs_sql_run *run, struct owned_spec *owned, struct bfs_err *err)
 {
     const struct bfs_sql_statement *statement = run->statement;
     const struct bfs_sql_create *create = &statement->create;
@@ -63,12 +63,14 @@ static int build_spec(struct bfs_run *run, struct owned_spec *owned, struct bfs_
             return rc;
     }
     for (size_t i = 0; i < create->partition_keys.count; i++) {
-        struct bfs_sql_text key = create->partition_keys.items[i];
-        run->place = key.place;
-        int rc = bfs_schema_require(owned->schema, bfs_slice_of(key.text), err);
+        const struct bfs_sql_partition_key *key = &create->partition_keys.items[i];
+        const char *column = key->column.text;
+        run->place = key->column.place;
+        int rc = column == NULL ? 0 : bfs_schema_require(owned->schema, bfs_slice_of(column), err);
         if (rc < 0)
             return rc;
-        owned->partition_keys[i].column = key.text;
+        owned->partition_keys[i] =
+            (struct bfs_partition_key_spec){ column, key->transform, key->name.text };
     }
     owned->spec = (struct bfs_table_spec){ .name = statement->table.text,
                                            .comment = create->comment.text,
@@ -81,7 +83,7 @@ static int build_spec(struct bfs_run *run, struct owned_spec *owned, struct bfs_
 }
 
 /* Redefines run->table, or creates a table if there is none. */
-static int define(struct bfs_run *run, struct bfs_err *err)
+static int define(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct owned_spec owned = { 0 };
     int rc = build_spec(run, &owned, err);
@@ -98,7 +100,7 @@ static int define(struct bfs_run *run, struct bfs_err *err)
     return rc;
 }
 
-int bfs_run_create_table(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_create_table(struct bfs_sql_run *run, struct bfs_err *err)
 {
     int rc = define(run, err);
     bool was_there = rc == -EEXIST && run->statement->lenient;
@@ -107,13 +109,13 @@ int bfs_run_create_table(struct bfs_run *run, struct bfs_err *err)
     return was_there ? 0 : rc;
 }
 
-int bfs_run_define_draft(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_define_draft(struct bfs_sql_run *run, struct bfs_err *err)
 {
     bfs_err_format(&run->message, "table %s defined", run->definition->name);
     return define(run, err);
 }
 
-int bfs_run_drop_table(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_drop_table(struct bfs_sql_run *run, struct bfs_err *err)
 {
     int rc = bfs_run_find_table(run, run->statement->table, err);
     if (rc == 0)
@@ -124,7 +126,7 @@ int bfs_run_drop_table(struct bfs_run *run, struct bfs_err *err)
     return was_absent ? 0 : rc;
 }
 
-int bfs_run_rename_table(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_rename_table(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_sql_text name = run->statement->new_name;
     run->place = name.place;
@@ -132,7 +134,7 @@ int bfs_run_rename_table(struct bfs_run *run, struct bfs_err *err)
     return bfs_catalog_rename(run->table, name.text, err);
 }
 
-int bfs_run_alter_options(struct bfs_run *run, struct bfs_err *err)
+int bfs_run_alter_options(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_setting *settings = settings_of(run->statement);
     if (settings == NULL)

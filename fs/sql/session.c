@@ -61,7 +61,7 @@ static int fail(struct bfs_sql_session *session, int code, size_t place, struct 
     return code;
 }
 
-static int keep_answer(struct bfs_output *output, struct bfs_run *run, struct bfs_err *err)
+static int keep_answer(struct bfs_output *output, struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_result *result = run->result;
     run->result = NULL;
@@ -77,11 +77,11 @@ static int keep_answer(struct bfs_output *output, struct bfs_run *run, struct bf
 static int run_statement(struct bfs_sql_session *session, struct bfs_err *err)
 {
     const struct bfs_sql_statement *statement = &session->script.statement;
-    struct bfs_run run = { .store = session->config.store,
-                           .own_table = session->config.table,
-                           .statement = statement,
-                           .style = &session->output.style,
-                           .place = statement->place };
+    struct bfs_sql_run run = { .store = session->config.store,
+                               .own_table = session->config.table,
+                               .statement = statement,
+                               .style = &session->output.style,
+                               .place = statement->place };
     int rc = bfs_output_check_room(&session->output, err);
     if (rc == 0)
         rc = bfs_run_statement(&run, err);

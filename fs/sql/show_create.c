@@ -45,12 +45,28 @@ static void put_columns(const struct bfs_schema *schema, struct bfs_buffer *out)
     bfs_buffer_put_text(out, "\n)");
 }
 
+void bfs_sql_show_derivation(const struct bfs_definition *definition,
+                             const struct bfs_partition_key *key, struct bfs_buffer *out)
+{
+    bfs_buffer_printf(out, "%s(", bfs_transform_traits(key->transform)->name);
+    if (key->source == BFS_SOURCE_ARRIVAL)
+        bfs_buffer_put_text(out, "now()");
+    else
+        put_name(definition->schema->fields[key->source].name, out);
+    bfs_buffer_put_text(out, ")");
+}
+
 static void put_partitioning(const struct bfs_definition *definition, struct bfs_buffer *out)
 {
     const struct bfs_partitioning *partitioning = &definition->partitioning;
     for (size_t i = 0; i < partitioning->count; i++) {
         bfs_buffer_put_text(out, i == 0 ? " PARTITIONED BY (" : ", ");
-        put_name(definition->schema->fields[partitioning->keys[i].column].name, out);
+        const struct bfs_partition_key *key = &partitioning->keys[i];
+        if (key->transform != BFS_TRANSFORM_NONE) {
+            bfs_sql_show_derivation(definition, key, out);
+            bfs_buffer_put_text(out, " AS ");
+        }
+        put_name(definition->queryable->fields[key->column].name, out);
     }
     if (partitioning->count > 0)
         bfs_buffer_put_text(out, ")");

@@ -2,7 +2,7 @@
  * Every `place` is an offset into that text, for errors to point at. */
 #pragma once
 
-#include "layout/row/type.h"
+#include "layout/route/transform.h"
 
 #define BFS_SQL_LIST(type) \
     struct {               \
@@ -25,6 +25,24 @@ enum bfs_sql_expression_kind {
     BFS_SQL_TYPED,   /* DATE '2026-01-01'; text is the string, not yet checked against type */
     BFS_SQL_COLUMN,  /* text is its name */
     BFS_SQL_STAR,
+
+    /* These have operands, and their place is the operator's. */
+    BFS_SQL_ARITHMETIC, /* symbol is one of + - * / % */
+    BFS_SQL_CONCATENATION,
+    BFS_SQL_CAST, /* to type */
+    BFS_SQL_COMPARISON,
+    BFS_SQL_IN, /* the subject, then the list */
+    BFS_SQL_BETWEEN,
+    BFS_SQL_LIKE, /* symbol is the escape, or 0 */
+    BFS_SQL_IS_NULL,
+    BFS_SQL_NOT,
+    BFS_SQL_AND,
+    BFS_SQL_OR,
+};
+
+struct bfs_sql_expressions {
+    struct bfs_sql_expression *items;
+    size_t count;
 };
 
 struct bfs_sql_expression {
@@ -33,11 +51,11 @@ struct bfs_sql_expression {
     struct bfs_slice text;
     struct bfs_type type;
     const char *qualifier; /* the table before a column or a star, or NULL */
-};
-
-struct bfs_sql_expressions {
-    struct bfs_sql_expression *items;
-    size_t count;
+    struct bfs_sql_expressions operands;
+    unsigned depth;    /* of the operations in it */
+    unsigned outcomes; /* of a comparison, as in layout/expression/expression.h */
+    char symbol;
+    bool negated; /* NOT IN, NOT BETWEEN, NOT LIKE or IS NOT NULL */
 };
 
 struct bfs_sql_column {
@@ -57,9 +75,16 @@ struct bfs_sql_assignment {
     struct bfs_sql_expression value;
 };
 
+/* dt, day(ts) or day(now()) AS dt. */
+struct bfs_sql_partition_key {
+    struct bfs_sql_text column; /* left out for now() */
+    enum bfs_transform transform;
+    struct bfs_sql_text name;
+};
+
 struct bfs_sql_create {
     BFS_SQL_LIST(struct bfs_sql_column) columns;
-    BFS_SQL_LIST(struct bfs_sql_text) partition_keys;
+    BFS_SQL_LIST(struct bfs_sql_partition_key) partition_keys;
     struct bfs_sql_text comment;
 };
 
@@ -72,13 +97,16 @@ struct bfs_sql_insert {
 
 struct bfs_sql_select_item {
     struct bfs_sql_expression expression;
-    struct bfs_sql_text alias;
+    struct bfs_sql_text alias; /* without one, all but a column are named by their text */
 };
 
 struct bfs_sql_select {
     BFS_SQL_LIST(struct bfs_sql_select_item) items;
     struct bfs_sql_text table_alias;
+    bool has_where;
+    struct bfs_sql_expression where;
     uint64_t limit; /* UINT64_MAX for none */
+    bool analyzes;  /* EXPLAIN ANALYZE */
 };
 
 struct bfs_sql_call {
@@ -97,6 +125,7 @@ enum bfs_sql_kind {
     BFS_SQL_DROP_PARTITION,
     BFS_SQL_INSERT,
     BFS_SQL_SELECT,
+    BFS_SQL_EXPLAIN, /* of `select` */
     BFS_SQL_SHOW_TABLES,
     BFS_SQL_SHOW_PARTITIONS,
     BFS_SQL_SHOW_CREATE,

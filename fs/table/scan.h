@@ -2,15 +2,47 @@
  * then in write order. Holds up no writer. Used by one thread at a time. */
 #pragma once
 
-#include "fs/table/definition.h"
-#include "fs/table/store.h"
+#include "fs/table/prune.h"
+#include "fs/table/selection.h"
+
+struct bfs_scan_request {
+    const struct bfs_definition *definition; /* that the other two were made for */
+    /* Fields of definition->queryable, or hidden ones (piece.h), found by id. Only they are
+     * decoded, and only where the filter matches. */
+    struct bfs_schema *columns;
+    /* A condition on positions in definition->queryable, or NULL for every row. */
+    struct bfs_expression *filter;
+};
+
+/* What reached one step, and how much of that it left out. */
+struct bfs_scan_tally {
+    uint64_t seen; /* partitions, buckets, bucket files or pieces, as the step has it */
+    uint64_t skipped;
+    uint64_t pieces_seen;
+    uint64_t pieces_skipped;
+    uint64_t rows_seen;
+    uint64_t rows_skipped;
+};
+
+/* The last step is the filter itself, on the rows that were decoded. */
+struct bfs_scan_counts {
+    struct bfs_scan_tally steps[BFS_PRUNE_NOTHING + 1];
+};
 
 struct bfs_scan;
 
-/* columns are fields of the table's schema, found by id; only they are decoded. Retains both. */
-int bfs_scan_open(struct bfs_table *table, struct bfs_schema *columns, struct bfs_scan **out,
-                  struct bfs_err *err);
+/* Retains what it needs. -EAGAIN if the table's columns are no longer the definition's. */
+int bfs_scan_open(struct bfs_table *table, const struct bfs_scan_request *request,
+                  struct bfs_scan **out, struct bfs_err *err);
 /* Returns 1 and a batch that lives until the next call, or 0 at the end. */
 int bfs_scan_next(struct bfs_scan *scan, const struct bfs_batch **batch, struct bfs_err *err);
+/* The piece that all of that batch came from. It is pinned until the scan is closed. */
+struct bfs_piece *bfs_scan_piece(const struct bfs_scan *scan);
+/* In place of batches: adds each piece with a match to *out, with its other rows hidden. */
+int bfs_scan_select(struct bfs_scan *scan, struct bfs_selection *out, struct bfs_err *err);
+/* In place of batches: takes only the steps that read no file, for their counts. */
+int bfs_scan_plan(struct bfs_scan *scan, struct bfs_err *err);
+/* So far. */
+const struct bfs_scan_counts *bfs_scan_counts(const struct bfs_scan *scan);
 /* Accepts NULL. */
 void bfs_scan_close(struct bfs_scan *scan);

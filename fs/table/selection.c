@@ -43,6 +43,50 @@ int bfs_selection_add_folder(struct bfs_selection *selection, const struct bfs_c
     return rc;
 }
 
+static int hide_others(const struct bfs_selected *source, const bfs_row_list *rows,
+                       struct bfs_piece_reader *reader, struct bfs_row_set **out,
+                       struct bfs_err *err)
+{
+    struct bfs_history history = { 0 };
+    uint32_t *others = calloc(source->rows, sizeof(*others));
+    int rc = others == NULL ? bfs_err_memory(err) : 0;
+    if (rc == 0 && source->has_gaps)
+        rc = bfs_piece_read_history(reader, source->piece, 0, source->rows, &history, err);
+    size_t count = 0;
+    for (uint32_t row = 0, listed = 0; rc == 0 && row < source->rows; row++) {
+        if (listed < rows->count && rows->items[listed] == row)
+            listed++;
+        else if (history.offsets == NULL)
+            others[count++] = row;
+        else
+            others[count++] = (uint32_t)((uint64_t)history.offsets[row] - source->first_offset);
+    }
+    if (rc == 0)
+        rc = bfs_row_set_with(NULL, others, count, out, err);
+    free(others);
+    return rc;
+}
+
+int bfs_selection_add_rows(struct bfs_selection *selection, const struct bfs_selected *source,
+                           const bfs_row_list *rows, struct bfs_piece_reader *reader,
+                           struct bfs_err *err)
+{
+    if (!BFS_RESERVE(&selection->pieces, 1))
+        return bfs_err_memory(err);
+    struct bfs_selected selected = *source;
+    if (rows->count == bfs_selected_shown_rows(source)) {
+        bfs_row_set_retain(selected.hidden);
+    } else {
+        selected.is_filtered = true;
+        int rc = hide_others(source, rows, reader, &selected.hidden, err);
+        if (rc < 0)
+            return rc;
+    }
+    bfs_piece_retain(selected.piece);
+    selection->pieces.items[selection->pieces.count++] = selected;
+    return 0;
+}
+
 void bfs_selection_free(struct bfs_selection *selection)
 {
     for (size_t i = 0; i < selection->pieces.count; i++) {
@@ -69,20 +113,5 @@ int bfs_selected_list_shown(const struct bfs_selected *selected, struct bfs_piec
         if (bfs_selected_shows(selected, offset))
             out->items[out->count++] = (uint32_t)i;
     }
-    return rc;
-}
-
-int bfs_selected_read(const struct bfs_selected *selected, struct bfs_piece_reader *reader,
-                      bfs_row_list *scratch, struct bfs_batch *batch, struct bfs_err *err)
-{
-    batch->rows = 0;
-    if (bfs_row_set_count(selected->hidden) == selected->rows)
-        return 0;
-    int rc = bfs_piece_read(reader, selected->piece, 0, selected->rows, batch, err);
-    if (rc < 0 || selected->hidden == NULL)
-        return rc;
-    rc = bfs_selected_list_shown(selected, reader, 0, selected->rows, scratch, err);
-    if (rc == 0)
-        bfs_batch_keep(batch, scratch->items, scratch->count);
     return rc;
 }

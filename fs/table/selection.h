@@ -26,14 +26,16 @@ static inline bool bfs_selected_shows(const struct bfs_selected *selected, int64
                             (uint32_t)((uint64_t)offset - selected->first_offset));
 }
 
+static inline size_t bfs_selected_shown_rows(const struct bfs_selected *selected)
+{
+    return selected->rows - bfs_row_set_count(selected->hidden);
+}
+
 /* Under no lock: sets *out to the rows from first_row up to end_row that are not hidden, counted
  * from first_row. */
 int bfs_selected_list_shown(const struct bfs_selected *selected, struct bfs_piece_reader *reader,
                             size_t first_row, size_t end_row, bfs_row_list *out,
                             struct bfs_err *err);
-/* Under no lock: fills batch with the rows that are not hidden. scratch is for the list of them. */
-int bfs_selected_read(const struct bfs_selected *selected, struct bfs_piece_reader *reader,
-                      bfs_row_list *scratch, struct bfs_batch *batch, struct bfs_err *err);
 
 struct bfs_selection {
     BFS_ARRAY(struct bfs_selected) pieces;
@@ -46,5 +48,11 @@ int bfs_selection_add_lane(struct bfs_selection *selection, const struct bfs_lan
                            struct bfs_err *err);
 int bfs_selection_add_folder(struct bfs_selection *selection, const struct bfs_contents *contents,
                              const char *path, struct bfs_err *err);
+
+/* Under no lock: adds a piece of another selection, and hides all but some of the rows that it
+ * shows, which are listed rising. */
+int bfs_selection_add_rows(struct bfs_selection *selection, const struct bfs_selected *source,
+                           const bfs_row_list *rows, struct bfs_piece_reader *reader,
+                           struct bfs_err *err);
 
 void bfs_selection_free(struct bfs_selection *selection);

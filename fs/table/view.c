@@ -2,6 +2,7 @@
  * whenever its lane has changed: flushes and merges regroup the pieces, but not the bytes. */
 #include "fs/table/view.h"
 
+#include "fs/table/scan.h"
 #include "fs/table/state.h"
 #include "fs/table/view_cache.h"
 
@@ -160,6 +161,29 @@ int bfs_view_open_folder(struct bfs_table *table, const char *path, enum bfs_vie
         bfs_print_header(view->cached.printing.schema, &view->header);
         rc = bfs_buffer_check(&view->header, err);
     }
+    return conclude_open(rc, out);
+}
+
+int bfs_view_open_matches(struct bfs_table *table, const struct bfs_definition *definition,
+                          struct bfs_expression *filter, struct bfs_view **out, struct bfs_err *err)
+{
+    struct bfs_view *view = *out = create_view(table);
+    if (view == NULL)
+        return bfs_err_memory(err);
+    struct bfs_scan_request request = { definition, bfs_schema_create(), filter };
+    struct bfs_scan *scan = NULL;
+    int rc =
+        request.columns == NULL ? bfs_err_memory(err) : bfs_scan_open(table, &request, &scan, err);
+    if (rc == 0)
+        rc = bfs_table_lock(table, err);
+    if (rc == 0) {
+        bfs_printing_init(&view->cached.printing, table, table->definition->config.format);
+        view->changed_us = table->counters.time_us;
+        bfs_table_unlock(table);
+        rc = bfs_scan_select(scan, &view->selection, err);
+    }
+    bfs_scan_close(scan);
+    bfs_schema_release(request.columns);
     return conclude_open(rc, out);
 }
 

@@ -5,7 +5,9 @@
  * share a view. */
 #pragma once
 
+#include "fs/table/definition.h"
 #include "fs/table/folders.h"
+#include "layout/expression/expression.h"
 
 enum bfs_view_format {
     BFS_VIEW_TABLE_FORMAT,
@@ -28,11 +30,15 @@ int bfs_view_generation(struct bfs_table *table, const struct bfs_file_id *file,
 int bfs_view_stat_file(struct bfs_table *table, const struct bfs_file_id *file,
                        struct bfs_view_status *out, struct bfs_err *err);
 
-/* Both retain the table. */
+/* These retain the table. */
 int bfs_view_open_file(struct bfs_table *table, const struct bfs_file_id *file,
                        struct bfs_view **out, struct bfs_err *err);
 int bfs_view_open_folder(struct bfs_table *table, const char *path, enum bfs_view_format format,
                          struct bfs_view **out, struct bfs_err *err);
+/* The rows that match a condition on positions in definition->queryable, in the table's format. */
+int bfs_view_open_matches(struct bfs_table *table, const struct bfs_definition *definition,
+                          struct bfs_expression *filter, struct bfs_view **out,
+                          struct bfs_err *err);
 int bfs_view_stat(struct bfs_view *view, struct bfs_view_status *out, struct bfs_err *err);
 /* Appends up to size_bytes from offset to *out; fewer only at the end. */
 int bfs_view_read(struct bfs_view *view, uint64_t offset, size_t size_bytes, struct bfs_buffer *out,

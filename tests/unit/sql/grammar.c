@@ -34,7 +34,7 @@ Test(grammar, create_keeps_every_clause)
     cr_assert_str_eq(create->columns.items[0].name.text, "Cost $");
     cr_assert_str_eq(create->columns.items[0].comment.text, "it's \\");
     cr_assert(create->columns.items[0].not_null && !create->columns.items[1].not_null);
-    cr_assert_str_eq(create->partition_keys.items[0].text, "order");
+    cr_assert_str_eq(create->partition_keys.items[0].column.text, "order");
     cr_assert_str_eq(create->comment.text, "all");
     cr_assert_eq(statement->options.count, 3);
     cr_assert_str_eq(statement->options.items[1].name.text, "bucket-key");
@@ -120,13 +120,12 @@ Test(grammar, what_does_not_work_is_refused_by_name)
         { "DELETE FROM t", "DELETE" },
         { "UPDATE t SET a = 1", "UPDATE" },
         { "MERGE INTO t USING u", "MERGE" },
-        { "EXPLAIN SELECT * FROM t", "EXPLAIN" },
         { "SHOW SNAPSHOTS t", "SNAPSHOTS" },
         { "CREATE STREAM s (a int)", "STREAM" },
         { "CREATE TABLE t (a INT) SETTINGS shards=3", "SETTINGS" },
         { "CREATE TABLE t (a INT, PRIMARY KEY (a) NOT ENFORCED)", "PRIMARY KEY" },
         { "CREATE TABLE t (a INT PRIMARY KEY)", "PRIMARY KEY" },
-        { "CREATE TABLE t (a DATE) PARTITIONED BY (day(a))", "day" },
+        { "CREATE TABLE t (a DATE) PARTITIONED BY (week(a))", "week" },
         { "ALTER TABLE t ADD age INT", "ADD COLUMN" },
         { "ALTER TABLE t DROP age", "DROP COLUMN" },
         { "ALTER TABLE t RENAME a TO b", "RENAME COLUMN" },
@@ -136,7 +135,8 @@ Test(grammar, what_does_not_work_is_refused_by_name)
         { "INSERT INTO t VALUES (1 + 1)", "operator +" },
         { "SELECT count(*) FROM t", "function count" },
         { "SELECT DISTINCT a FROM t", "DISTINCT" },
-        { "SELECT * FROM t WHERE a = 1", "WHERE" },
+        { "SELECT * FROM t WHERE a IN (SELECT a FROM u)", "subquery" },
+        { "SELECT CASE WHEN a THEN 1 END FROM t", "CASE" },
         { "SELECT * FROM t JOIN u ON t.a = u.a", "JOIN" },
         { "SELECT * FROM t x SHUFFLE BY a", "SHUFFLE BY" },
         { "SELECT * FROM t GROUP BY a", "GROUP BY" },

@@ -74,7 +74,7 @@ Test(show_create, any_definition_parses_back_to_itself)
         cr_assert_str_eq(parsed->create.comment.text, definition.comment);
         assert_same_columns(&parsed->create, definition.schema);
         cr_assert_eq(parsed->create.partition_keys.count, 2);
-        cr_assert_str_eq(parsed->create.partition_keys.items[0].text,
+        cr_assert_str_eq(parsed->create.partition_keys.items[0].column.text,
                          definition.schema->fields[3].name);
         cr_assert_eq(parsed->options.count, 2);
         cr_assert_str_eq(parsed->options.items[0].value.text, "7");

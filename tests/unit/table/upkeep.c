@@ -80,7 +80,10 @@ static void check_history(const int64_t *rows_of_commit)
     struct bfs_schema *hidden;
     struct bfs_scan *scan;
     OK(bfs_schema_with_hidden(&(struct bfs_schema){ 0 }, &hidden, &error));
-    OK(bfs_scan_open(fixture.table, hidden, &scan, &error));
+    struct bfs_definition *definition = bfs_table_definition(fixture.table);
+    struct bfs_scan_request request = { .definition = definition, .columns = hidden };
+    OK(bfs_scan_open(fixture.table, &request, &scan, &error));
+    bfs_definition_release(definition);
     int64_t offset = 0;
     int64_t seq = 2; /* creating the table was the first */
     int64_t left = *rows_of_commit;

@@ -1,0 +1,108 @@
+#include "fs/mount/where_files.h"
+
+#include "fs/sql/where.h"
+#include "fs/table/catalog.h"
+
+/* Only these are escapes, so that the % of LIKE '%ab%' is left alone. */
+static const struct escape {
+    const char *spelling;
+    char byte;
+} escapes[] = { { "%2F", '/' }, { "%2C", ',' }, { "%25", '%' } };
+
+static char take_byte(const char **name)
+{
+    for (size_t i = 0; i < BFS_COUNT(escapes); i++) {
+        size_t size = strlen(escapes[i].spelling);
+        if (strncasecmp(*name, escapes[i].spelling, size) == 0) {
+            *name += size;
+            return escapes[i].byte;
+        }
+    }
+    return *(*name)++;
+}
+
+static int compile(const struct bfs_definition *definition, const char *name,
+                   struct bfs_expression **out, struct bfs_err *err)
+{
+    struct bfs_buffer text = { 0 };
+    while (*name != '\0')
+        bfs_buffer_put_u8(&text, take_byte(&name));
+    int rc = bfs_buffer_check(&text, err);
+    if (rc == 0)
+        rc = bfs_sql_compile_where(definition->queryable, bfs_buffer_slice(&text), out, err);
+    bfs_buffer_free(&text);
+    return rc;
+}
+
+static int read_matches(struct bfs_call *call, void *state, uint64_t offset, size_t size_bytes,
+                        struct bfs_buffer *out)
+{
+    return bfs_view_read(state, offset, size_bytes, out, &call->err);
+}
+
+static int stat_matches(struct bfs_call *call, void *state, struct bfs_view_status *out)
+{
+    return bfs_view_stat(state, out, &call->err);
+}
+
+static void close_matches(void *state)
+{
+    bfs_view_close(state);
+}
+
+static const struct bfs_source matches_source = {
+    .read = read_matches,
+    .stat = stat_matches,
+    .close = close_matches,
+    .is_mappable = true,
+};
+
+static int open_matches(struct bfs_call *call, const struct bfs_node *node, int flags,
+                        struct bfs_file *file)
+{
+    (void)flags;
+    struct bfs_definition *definition = bfs_table_definition(node->table);
+    struct bfs_expression *filter = NULL;
+    struct bfs_view *view = NULL;
+    int rc = compile(definition, node->name, &filter, &call->err);
+    if (rc == 0)
+        rc = bfs_view_open_matches(node->table, definition, filter, &view, &call->err);
+    bfs_expression_release(filter);
+    bfs_definition_release(definition);
+    if (rc < 0) {
+        bfs_err_wrap(&call->err, "_where/%s", bfs_show(bfs_slice_of(node->name)).text);
+        return rc;
+    }
+    file->source = &matches_source;
+    file->source_state = view;
+    return 0;
+}
+
+static const struct bfs_node_kind matches_kind = {
+    .open = open_matches,
+    .is_bulky = true,
+};
+
+/* Every name is found. Its condition is read when it is opened, so only a reader gets an error. */
+static int lookup_condition(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                            struct bfs_node *child)
+{
+    child->kind = &matches_kind;
+    child->mode = S_IFREG | 0444;
+    child->label = "_where/";
+    return bfs_node_inherit_named(child, folder, name, &call->err);
+}
+
+static int list_nothing(struct bfs_call *call, const struct bfs_node *folder,
+                        struct bfs_buffer *names)
+{
+    (void)call;
+    (void)folder;
+    (void)names;
+    return 0;
+}
+
+const struct bfs_node_kind bfs_where_kind = {
+    .lookup = lookup_condition,
+    .list = list_nothing,
+};

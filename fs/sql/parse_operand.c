@@ -1,0 +1,174 @@
+/* Literals, columns and stars. Functions are refused by name. */
+#include "fs/sql/grammar.h"
+
+#include "layout/base/array.h"
+
+static const char use_an_engine[] = "compute it with DuckDB, Spark or Trino over the mount";
+
+static const struct bfs_refusal refused_words[] = {
+    { "CASE", "CASE", use_an_engine },
+    { "SELECT", "a subquery", use_an_engine },
+    { 0 },
+};
+
+static const char *const operators[] = { "+", "-", "*", "/", "%", "||" };
+
+static struct bfs_sql_expression
+take_literal(struct bfs_parser *parser, enum bfs_sql_expression_kind kind, struct bfs_slice text)
+{
+    struct bfs_sql_expression literal = { .kind = kind,
+                                          .place = parser->token.place,
+                                          .text = text };
+    bfs_parser_advance(parser);
+    return literal;
+}
+
+static struct bfs_sql_expression parse_signed_number(struct bfs_parser *parser)
+{
+    struct bfs_token sign = parser->token;
+    bfs_parser_advance(parser);
+    if (parser->token.kind != BFS_TOKEN_NUMBER)
+        bfs_parser_fail_expected(parser, "a number after the sign");
+    struct bfs_slice text = parser->token.text;
+    char *negated = bfs_token_is(sign, "-") ? bfs_parser_allocate(parser, text.size + 1) : NULL;
+    if (negated != NULL) {
+        negated[0] = '-';
+        memcpy(negated + 1, text.data, text.size);
+        text = (struct bfs_slice){ negated, text.size + 1 };
+    }
+    struct bfs_sql_expression number = take_literal(parser, BFS_SQL_NUMBER, text);
+    number.place = sign.place;
+    return number;
+}
+
+static int hex_digit(char byte)
+{
+    if (byte >= '0' && byte <= '9')
+        return byte - '0';
+    int lower = byte | 0x20;
+    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+static struct bfs_sql_expression parse_hex(struct bfs_parser *parser)
+{
+    struct bfs_token token = parser->token;
+    struct bfs_slice digits = { token.text.data + strlen("X'"), token.text.size - strlen("X''") };
+    size_t size = digits.size / 2;
+    char *bytes = bfs_parser_allocate(parser, size);
+    bool sound = digits.size % 2 == 0;
+    for (size_t i = 0; bytes != NULL && sound && i < size; i++) {
+        int high = hex_digit(digits.data[2 * i]);
+        int low = hex_digit(digits.data[2 * i + 1]);
+        sound = high >= 0 && low >= 0;
+        bytes[i] = (char)(high * 16 + low);
+    }
+    if (!sound)
+        bfs_parser_fail_expected(parser, "two hexadecimal digits for each byte");
+    return take_literal(parser, BFS_SQL_BYTES, (struct bfs_slice){ bytes, size });
+}
+
+static bool has_literals(enum bfs_kind kind)
+{
+    return kind == BFS_DATE || kind == BFS_TIME || kind == BFS_TIMESTAMP ||
+           kind == BFS_TIMESTAMP_LTZ || kind == BFS_JSON;
+}
+
+static struct bfs_sql_expression parse_typed(struct bfs_parser *parser)
+{
+    struct bfs_token name = parser->token;
+    struct bfs_type type = { 0 };
+    struct bfs_err unknown;
+    if (bfs_type_from_name(name.text, NULL, 0, &type, &unknown) < 0 || !has_literals(type.kind))
+        bfs_parser_fail_expected(parser, "DATE, TIME, TIMESTAMP, TIMESTAMP_LTZ or JSON before "
+                                         "the string");
+    if (type.kind != BFS_DATE && type.kind != BFS_JSON)
+        type.precision = BFS_MAX_TIME_PRECISION;
+    bfs_parser_advance(parser);
+    struct bfs_sql_expression typed =
+        take_literal(parser, BFS_SQL_TYPED, bfs_parser_unquote(parser));
+    typed.place = name.place;
+    typed.type = type;
+    return typed;
+}
+
+/* [[database.]table.]column, or the same with a star. */
+static struct bfs_sql_expression parse_column(struct bfs_parser *parser)
+{
+    struct bfs_sql_expression column = { .kind = BFS_SQL_STAR, .place = parser->token.place };
+    for (int qualifiers = 0; !bfs_parser_accept(parser, "*"); qualifiers++) {
+        const char *name = bfs_parser_name(parser, "a column or a value").text;
+        if (qualifiers > BFS_PARSER_MAX_QUALIFIERS || !bfs_parser_accept(parser, ".")) {
+            column.kind = BFS_SQL_COLUMN;
+            column.text = bfs_slice_of(name == NULL ? "" : name);
+            break;
+        }
+        column.qualifier = name;
+    }
+    return column;
+}
+
+static struct bfs_sql_expression parse_word(struct bfs_parser *parser)
+{
+    struct bfs_token word = parser->token;
+    if (bfs_token_is(word, "NULL"))
+        return take_literal(parser, BFS_SQL_NULL, word.text);
+    if (bfs_token_is(word, "TRUE"))
+        return take_literal(parser, BFS_SQL_BOOLEAN, bfs_slice_of("true"));
+    if (bfs_token_is(word, "FALSE"))
+        return take_literal(parser, BFS_SQL_BOOLEAN, bfs_slice_of("false"));
+
+    bfs_parser_refuse_any(parser, refused_words);
+    struct bfs_token next = bfs_parser_peek(parser);
+    if (next.kind == BFS_TOKEN_STRING)
+        return parse_typed(parser);
+    if (bfs_token_is(next, "(") && !bfs_lexer_is_reserved(word.text))
+        bfs_parser_fail(parser, word.place, -ENOTSUP,
+                        "the function %s is not supported; write the value itself, or %s",
+                        bfs_show(word.text).text, use_an_engine);
+    if (bfs_lexer_is_reserved(word.text))
+        bfs_parser_fail_expected(parser, "a column or a value (a keyword is a name only in "
+                                         "`backticks`)");
+    return parse_column(parser);
+}
+
+struct bfs_sql_expression bfs_parse_operand(struct bfs_parser *parser)
+{
+    switch (parser->token.kind) {
+    case BFS_TOKEN_NUMBER:
+        return take_literal(parser, BFS_SQL_NUMBER, parser->token.text);
+    case BFS_TOKEN_STRING:
+        return take_literal(parser, BFS_SQL_STRING, bfs_parser_unquote(parser));
+    case BFS_TOKEN_HEX:
+        return parse_hex(parser);
+    case BFS_TOKEN_WORD:
+        return parse_word(parser);
+    default:
+        if (bfs_parser_at(parser, "-") || bfs_parser_at(parser, "+"))
+            return parse_signed_number(parser);
+        return parse_column(parser);
+    }
+}
+
+static void refuse_operator(struct bfs_parser *parser)
+{
+    if (bfs_parser_at(parser, ",") || bfs_parser_at(parser, ")"))
+        return;
+    for (size_t i = 0; i < BFS_COUNT(operators); i++) {
+        if (bfs_parser_at(parser, operators[i]))
+            bfs_parser_fail(parser, parser->token.place, -ENOTSUP,
+                            "the operator %s is not supported here; write the value itself",
+                            operators[i]);
+    }
+}
+
+struct bfs_sql_expression bfs_parse_value(struct bfs_parser *parser)
+{
+    struct bfs_token first = parser->token;
+    struct bfs_sql_expression value = bfs_parse_operand(parser);
+    if (value.kind == BFS_SQL_COLUMN || value.kind == BFS_SQL_STAR)
+        bfs_parser_fail(parser, first.place, -EINVAL,
+                        "expected a value, but found %s; a string goes in single quotes",
+                        bfs_show(first.text).text);
+    refuse_operator(parser);
+    return value;
+}

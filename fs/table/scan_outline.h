@@ -1,0 +1,37 @@
+/* A table's pieces at one moment, with the partitions and lanes that they are in. Taking it is all
+ * that a scan does under the table's lock. Zeroed is empty. */
+#pragma once
+
+#include "fs/table/selection.h"
+
+/* Some neighbouring pieces of the selection, and their live rows. */
+struct bfs_outline_span {
+    size_t first;
+    size_t end;
+    uint64_t rows;
+};
+
+struct bfs_outline_lane {
+    uint32_t bucket;
+    uint64_t shard;
+    struct bfs_outline_span pieces;
+};
+
+struct bfs_outline_partition {
+    size_t name_start; /* in `names` */
+    uint32_t bucket_count;
+    size_t lanes_end; /* they begin where those of the one before end */
+    struct bfs_outline_span pieces;
+};
+
+struct bfs_outline {
+    struct bfs_selection selection;
+    BFS_ARRAY(struct bfs_outline_lane) lanes; /* those with pieces */
+    BFS_ARRAY(struct bfs_outline_partition) partitions;
+    struct bfs_buffer names; /* each ended by a NUL */
+};
+
+/* Under the table's lock. */
+int bfs_outline_take(struct bfs_outline *outline, const struct bfs_contents *contents,
+                     struct bfs_err *err);
+void bfs_outline_free(struct bfs_outline *outline);

@@ -1,0 +1,181 @@
+/* A conversion goes by way of the printed value, so it agrees with what writing a row does. */
+#include "layout/expression/convert.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "layout/base/array.h"
+#include "layout/base/clock.h"
+#include "layout/text/cell.h"
+#include "layout/text/number.h"
+#include "layout/text/print.h"
+
+enum {
+    EXACT_POWERS = 22 /* a double holds each power of ten up to this one */
+};
+
+static const double two_to_the_63 = 0x1p63;
+
+static bool has_date(struct bfs_type type)
+{
+    return type.kind == BFS_DATE || type.kind == BFS_TIMESTAMP || type.kind == BFS_TIMESTAMP_LTZ;
+}
+
+static bool is_real(struct bfs_type type)
+{
+    return bfs_type_storage(type) == BFS_STORAGE_REAL;
+}
+
+bool bfs_convert_are_comparable(struct bfs_type left, struct bfs_type right)
+{
+    return left.kind == right.kind || (has_date(left) && has_date(right)) ||
+           (bfs_convert_is_number(left) && bfs_convert_is_number(right));
+}
+
+bool bfs_convert_are_held_alike(struct bfs_type left, struct bfs_type right)
+{
+    return bfs_type_storage(left) == bfs_type_storage(right) && left.scale == right.scale &&
+           (left.kind == BFS_DATE) == (right.kind == BFS_DATE);
+}
+
+double bfs_convert_to_real(struct bfs_type type, const struct bfs_value *value)
+{
+    if (is_real(type))
+        return value->real;
+    if (type.kind != BFS_DECIMAL)
+        return (double)value->integer;
+    const int64_t exact = INT64_C(1) << DBL_MANT_DIG;
+    if (value->decimal > -exact && value->decimal < exact && type.scale <= EXACT_POWERS)
+        return (double)value->decimal / (double)bfs_value_power_of_ten(type.scale);
+    char text[BFS_SCALAR_TEXT_BYTES];
+    double real = 0;
+    bfs_number_parse_real((struct bfs_slice){ text, bfs_print_scalar(type, value, text) }, false,
+                          &real);
+    return real;
+}
+
+static bfs_int128 digits_of(struct bfs_type type, const struct bfs_value *value)
+{
+    return type.kind == BFS_DECIMAL ? value->decimal : value->integer;
+}
+
+bool bfs_convert_to_scale(struct bfs_type type, const struct bfs_value *value, unsigned scale,
+                          bfs_int128 *out)
+{
+    return !__builtin_mul_overflow(digits_of(type, value),
+                                   bfs_value_power_of_ten(scale - type.scale), out);
+}
+
+static int compare_integer_with_real(int64_t integer, double real)
+{
+    if (isnan(real) || real >= two_to_the_63)
+        return -1;
+    if (real < -two_to_the_63)
+        return 1;
+    int64_t whole = (int64_t)real;
+    return integer != whole ? BFS_ORDER(integer, whole) : BFS_ORDER((double)whole, real);
+}
+
+static int compare_with_real(struct bfs_type type, const struct bfs_value *value,
+                             const struct bfs_value *real)
+{
+    if (type.kind != BFS_DECIMAL)
+        return compare_integer_with_real(value->integer, real->real);
+    struct bfs_value nearest = { .real = bfs_convert_to_real(type, value) };
+    return bfs_value_compare(BFS_STORAGE_REAL, &nearest, real);
+}
+
+static int64_t microseconds_of(struct bfs_type type, const struct bfs_value *value)
+{
+    return type.kind == BFS_DATE ? value->integer * BFS_DAY_US : value->integer;
+}
+
+int bfs_convert_compare(struct bfs_type left_type, const struct bfs_value *left,
+                        struct bfs_type right_type, const struct bfs_value *right)
+{
+    if (bfs_convert_are_held_alike(left_type, right_type))
+        return bfs_value_compare(bfs_type_storage(left_type), left, right);
+    if (has_date(left_type))
+        return BFS_ORDER(microseconds_of(left_type, left), microseconds_of(right_type, right));
+    if (is_real(right_type))
+        return compare_with_real(left_type, left, right);
+    if (is_real(left_type))
+        return -compare_with_real(right_type, right, left);
+
+    /* Only one side is scaled up. If it overflows, it is further from zero than the other. */
+    unsigned scale = BFS_MAX(left_type.scale, right_type.scale);
+    bfs_int128 scaled_left;
+    bfs_int128 scaled_right;
+    if (!bfs_convert_to_scale(left_type, left, scale, &scaled_left))
+        return BFS_ORDER(digits_of(left_type, left), 0);
+    if (!bfs_convert_to_scale(right_type, right, scale, &scaled_right))
+        return BFS_ORDER(0, digits_of(right_type, right));
+    return BFS_ORDER(scaled_left, scaled_right);
+}
+
+int bfs_convert_parse(struct bfs_type type, struct bfs_slice text, struct bfs_value *out,
+                      struct bfs_buffer *room, struct bfs_err *err)
+{
+    uint8_t null = 0;
+    union {
+        int64_t integer;
+        double real;
+        bfs_int128 decimal;
+        uint32_t offsets[2];
+    } cell = { .decimal = 0 };
+    struct bfs_column column = { .storage = bfs_type_storage(type), .nulls = &null };
+    column.values = &cell;
+    if (column.storage == BFS_STORAGE_BYTES) {
+        /* With this much room the column never grows, so it can borrow it. */
+        bfs_buffer_clear(room);
+        column.bytes_capacity = text.size + BFS_COLUMN_PADDING_BYTES;
+        column.bytes = bfs_buffer_reserve(room, column.bytes_capacity);
+        if (column.bytes == NULL)
+            return bfs_err_memory(err);
+    }
+    int rc = bfs_cell_parse(type, text, &column, 0, err);
+    if (rc == 0)
+        *out = bfs_column_get(&column, 0);
+    return rc;
+}
+
+static int convert_bytes(struct bfs_type from, const struct bfs_value *value, struct bfs_type to,
+                         struct bfs_value *out, struct bfs_buffer *room, struct bfs_err *err)
+{
+    if (from.kind != to.kind && to.kind != BFS_STRING)
+        return bfs_convert_parse(to, value->bytes, out, room, err);
+    *out = *value;
+    if (from.kind == BFS_BYTES && to.kind == BFS_STRING) {
+        bfs_buffer_clear(room);
+        bfs_print_value(from, value, room);
+        out->bytes = bfs_buffer_slice(room);
+        if (room->failed)
+            return bfs_err_memory(err);
+    }
+    return bfs_cell_check_length(to, out->bytes, err);
+}
+
+static bool is_whole(double real)
+{
+    return real >= -two_to_the_63 && real < two_to_the_63 && real == trunc(real);
+}
+
+int bfs_convert(struct bfs_type from, const struct bfs_value *value, struct bfs_type to,
+                struct bfs_value *out, struct bfs_buffer *room, struct bfs_err *err)
+{
+    if (bfs_type_storage(from) == BFS_STORAGE_BYTES)
+        return convert_bytes(from, value, to, out, room, err);
+    if (bfs_type_equal(from, to) || (is_real(from) && to.kind == BFS_DOUBLE)) {
+        *out = *value;
+        return 0;
+    }
+    /* A large real prints with fewer digits than the integer that it is. */
+    struct bfs_value source = *value;
+    if (is_real(from) && bfs_type_storage(to) == BFS_STORAGE_INTEGER && is_whole(value->real)) {
+        from = (struct bfs_type){ .kind = BFS_BIGINT };
+        source.integer = (int64_t)value->real;
+    }
+    char text[BFS_SCALAR_TEXT_BYTES];
+    size_t size = bfs_print_scalar(from, &source, text);
+    return bfs_convert_parse(to, (struct bfs_slice){ text, size }, out, room, err);
+}
