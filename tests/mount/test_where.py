@@ -118,6 +118,17 @@ def test_select_computes_and_filters(mount, table):
     assert "column 28" in error and "single quotes" in error
 
 
+@pytest.mark.parametrize(
+    "before, after", [("(", ")"), ("NOT ", ""), ("", " IS NOT NULL"), ("b IN (", ")")]
+)
+def test_the_nesting_limit_is_exact(mount, before, after):
+    mount.sql("CREATE TABLE t (b BOOLEAN); INSERT INTO t VALUES (true)")
+    assert mount.sql(f"SELECT b FROM t WHERE {before * 128}b{after * 128}") == "b\ntrue\n"
+    for depth in (129, 20000):
+        statement = f"SELECT b FROM t WHERE {before * depth}b{after * depth}"
+        assert "128 levels" in mount.sql(statement, succeeds=False)
+
+
 def test_explain_says_what_each_step_skipped(mount):
     mount.sql(
         """CREATE TABLE t (dt STRING, id INT, host STRING, n INT) PARTITIONED BY (dt)
@@ -152,6 +163,10 @@ def test_a_derived_key_is_a_column_and_its_source_prunes_it(mount):
         assert skipped(mount, f"EXPLAIN SELECT * FROM t WHERE {condition}") == {"partition": 2}
     assert mount.sql("DESCRIBE t").splitlines()[-1] == "d,DATE,true,true,day(ts)"
     assert "PARTITIONED BY (day(ts) AS d)" in (mount / "t/_schema").read_text()
+    mount.sql("CREATE TABLE u (id INT) PARTITIONED BY (hour(now()) AS h)")
+    assert "PARTITIONED BY (hour(now()) AS h)" in (mount / "u/_schema").read_text()
+    mount.sql("ALTER TABLE t ADD PARTITION (d = '2027-01-01')")
+    assert (mount / "t/d=2027-01-01").is_dir()
     mount.sql("ALTER TABLE t DROP PARTITION (d = '2026-01-01')")
     assert column(mount / "t/_rows", "id") == [2, 3]
     statement = "INSERT INTO t PARTITION (d = '2026-01-02') VALUES (NULL, 4)"

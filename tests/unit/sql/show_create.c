@@ -65,6 +65,7 @@ Test(show_create, any_definition_parses_back_to_itself)
             .settings = { settings, 1 + round % 2, BFS_COUNT(settings) },
             .config.bucket_count = 7,
         };
+        definition.queryable = definition.schema;
         struct bfs_buffer text = { 0 };
         bfs_sql_show_create(&definition, &text);
 

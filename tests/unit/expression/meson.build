@@ -1,0 +1,3 @@
+test('expression',
+  executable('test-expression', 'expression.c', dependencies: [expression, support]),
+  suite: 'unit')
