@@ -47,12 +47,11 @@ int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *rou
     delivery->seq = counters->seq;
     delivery->time_us = counters->time_us;
 
-    uint64_t first_new_id = counters->next_partition_id;
     int rc = bfs_delivery_resolve(delivery, &table->contents,
                                   bfs_config_stamp(&table->definition->config),
                                   &counters->next_partition_id, err);
     if (rc == 0)
-        rc = bfs_route_check_births(table, counters->next_partition_id - first_new_id, err);
+        rc = bfs_route_check_delivery(table, delivery, err);
     return rc < 0 ? rc : bfs_delivery_prepare(delivery, &table->contents, err);
 }
 

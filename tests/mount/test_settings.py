@@ -85,7 +85,9 @@ def test_a_document_that_never_ends_is_reported_at_the_close(mount, orders):
 
 
 @pytest.mark.parametrize("path", ["_options/bucket.num", "_settings.json"])
-@pytest.mark.parametrize("editor", ["sed -i 's/2/{}/'", VIM + " -c '%s/2/{}/' -c wq"])
+@pytest.mark.parametrize(
+    "editor", ["sed -i '/precreate/!s/\\b2\\b/{}/'", VIM + " -c 'v/precreate/s/\\<2\\>/{}/e' -c wq"]
+)
 def test_an_editor_saves_a_good_value_and_fails_on_a_bad_one(mount, orders, editor, path):
     before = settings(orders)
     mount.sh(f"{editor.format('99999')} orders/{path}", succeeds=False)

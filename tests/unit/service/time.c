@@ -3,6 +3,7 @@
 
 #include "fs/service/scheduler.h"
 #include "fs/table/folders.h"
+#include "fs/table/loads.h"
 #include "fs/table/timekeeper.h"
 #include "layout/text/calendar.h"
 #include "tests/unit/table/fixture.h"
@@ -123,6 +124,20 @@ Test(time, switching_auto_partitioning_off_pauses_retention)
     cr_assert_eq(settle(), 0);
     OK(fixture_set(AUTO "enabled", "true"));
     settle();
+    cr_assert_eq(fixture_status("rows"), 0);
+}
+
+Test(time, a_load_whose_rows_expired_on_the_way_is_refused)
+{
+    struct bfs_load_info upload;
+    struct bfs_load_outcome outcome;
+    fixture_create("partition.expiration-time=1h");
+    OK(bfs_upload_create(fixture.table, ".slow", &error));
+    OK(bfs_upload_find(fixture.table, ".slow", &upload, &error));
+    OK(bfs_upload_write(fixture.table, upload.id, 0, bfs_slice_of("2100-01-10,1,a\n"), &error));
+    bfs_clock_advance(14 * HOUR_MS);
+    cr_assert_lt(bfs_upload_commit(fixture.table, ".slow", "slow", false, &outcome, &error), 0);
+    cr_assert_not_null(strstr(error.text, "past retention"), "%s", error.text);
     cr_assert_eq(fixture_status("rows"), 0);
 }
 
