@@ -119,7 +119,7 @@ def test_select_computes_and_filters(mount, table):
 
 
 @pytest.mark.parametrize(
-    "before, after", [("(", ")"), ("NOT ", ""), ("", " IS NOT NULL"), ("b IN (", ")")]
+    "before, after", [("(", ")"), ("NOT ", ""), ("", " IS NOT NULL"), ("CAST(", " AS BOOL)")]
 )
 def test_the_nesting_limit_is_exact(mount, before, after):
     mount.sql("CREATE TABLE t (b BOOLEAN); INSERT INTO t VALUES (true)")
