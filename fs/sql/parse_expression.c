@@ -104,8 +104,8 @@ static struct bfs_sql_expression parse_arithmetic(struct bfs_parser *parser, con
                                                   rule *inner)
 {
     struct bfs_sql_expression left = inner(parser);
-    while (parser->token.kind == BFS_TOKEN_SYMBOL &&
-           memchr(symbols, parser->token.text.data[0], strlen(symbols)) != NULL) {
+    while (parser->token.kind == BFS_TOKEN_SYMBOL && parser->token.text.data[0] != '\0' &&
+           strchr(symbols, parser->token.text.data[0]) != NULL) {
         char symbol = parser->token.text.data[0];
         left = begin_operation(parser, BFS_SQL_ARITHMETIC, parser->token.place, left);
         left.symbol = symbol;
