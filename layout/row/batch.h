@@ -13,6 +13,12 @@ enum {
     BFS_COLUMN_PADDING_BYTES = 32
 };
 
+/* In place of 1 among a column's nulls: the input left the cell out. Only rows on their way into a
+ * primary-key table have it. */
+enum {
+    BFS_ABSENT = 2
+};
+
 struct bfs_column {
     enum bfs_storage storage;
     uint8_t *nulls; /* a byte a row: 1 for NULL, else 0 */

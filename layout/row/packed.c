@@ -29,7 +29,8 @@ static void store_u32(char *at, uint32_t value)
 
 static bool has_nulls(const struct bfs_batch *batch, size_t column)
 {
-    return memchr(batch->columns[column].nulls, 1, batch->rows) != NULL;
+    const uint8_t *nulls = batch->columns[column].nulls;
+    return memchr(nulls, 1, batch->rows) != NULL || memchr(nulls, BFS_ABSENT, batch->rows) != NULL;
 }
 
 static void encode_nulls(const struct bfs_column *column, const uint32_t *indices, size_t count,

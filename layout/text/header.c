@@ -4,6 +4,7 @@
 
 #include "layout/base/limits.h"
 #include "layout/base/suggest.h"
+#include "layout/text/change_type.h"
 #include "layout/text/digits.h"
 
 enum {
@@ -38,6 +39,11 @@ static int find_column(const struct bfs_schema *schema, const struct bfs_split_c
             found = (int)i;
     }
     return found;
+}
+
+static bool is_changelog_name(struct bfs_slice name)
+{
+    return bfs_slice_is_word(name, BFS_CHANGE_TYPE_FIELD) || bfs_change_is_annotation(name);
 }
 
 static bool is_misspelt_name(const struct bfs_schema *schema, struct bfs_slice text)
@@ -117,7 +123,7 @@ static struct evidence gather(const struct bfs_schema *schema, const struct bfs_
     struct evidence evidence = { 0 };
     for (size_t i = 0; i < split->cells.count; i++) {
         struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
-        if (find_column(schema, &split->cells.items[i]) < 0) {
+        if (find_column(schema, &split->cells.items[i]) < 0 && !is_changelog_name(name)) {
             evidence.numbers += starts_like_number(name);
             evidence.empties += name.size == 0;
             continue;
@@ -185,7 +191,9 @@ int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *spli
         if (name.size == 0)
             index = bfs_schema_find(schema, bfs_slice_of(bfs_header_default_name(i).text));
         columns[i] = ignore_unknown ? BFS_CELL_IGNORED : BFS_CELL_UNNAMED;
-        if (index < 0 && (ignore_unknown || name.size == 0))
+        if (is_changelog_name(name))
+            columns[i] = bfs_change_is_annotation(name) ? BFS_CELL_IGNORED : BFS_CELL_CHANGE_TYPE;
+        if (index < 0 && (ignore_unknown || name.size == 0 || is_changelog_name(name)))
             continue;
         if (index < 0)
             index = bfs_schema_require(schema, name, err);

@@ -11,7 +11,8 @@ enum {
 
 /* In place of a column: where a cell goes that the header gives no name, or an unknown one. */
 #define BFS_CELL_UNNAMED UINT32_MAX
-#define BFS_CELL_IGNORED (UINT32_MAX - 1)
+#define BFS_CELL_CHANGE_TYPE (UINT32_MAX - 1)
+#define BFS_CELL_IGNORED (UINT32_MAX - 2)
 
 /* What can be told of a line without a table. */
 struct bfs_shape {

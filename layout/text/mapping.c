@@ -118,6 +118,8 @@ bool bfs_mapping_is_padded(const struct bfs_delimited *reader, size_t width)
 int bfs_mapping_check_unnamed(const struct bfs_delimited *reader, size_t cell, struct bfs_err *err)
 {
     struct bfs_slice text = bfs_slice_trim(reader->split.cells.items[cell].text);
+    if (reader->columns[cell] == BFS_CELL_CHANGE_TYPE)
+        return bfs_change_type_parse(text, &reader->target->change, err);
     if (text.size == 0 || reader->columns[cell] == BFS_CELL_IGNORED)
         return 0;
     return bfs_err_set(err, -EINVAL,

@@ -28,7 +28,8 @@ int bfs_mapping_refuse_rows(struct bfs_delimited *reader, struct bfs_err *err);
 
 /* Whether the cells past `width` are only the mark of trailing delimiters. */
 bool bfs_mapping_is_padded(const struct bfs_delimited *reader, size_t width);
-/* -EINVAL if a cell that goes to no column has a value that would be lost. */
+/* For a cell that goes to no column: takes a change type, and refuses a value that would be lost.
+ */
 int bfs_mapping_check_unnamed(const struct bfs_delimited *reader, size_t cell, struct bfs_err *err);
 int bfs_mapping_refuse_width(const struct bfs_delimited *reader, struct bfs_slice text,
                              struct bfs_err *err);

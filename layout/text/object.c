@@ -75,7 +75,8 @@ static int take_hard_string(struct bfs_object_reader *reader, struct bfs_json_re
     return 0;
 }
 
-/* Returns the column that the next key names, or the number of columns if it is to be ignored. */
+/* Returns the column that the next key names, the number of columns if it is to be ignored, or one
+ * more for the change type. */
 static inline int take_key(struct bfs_object_reader *reader, const struct bfs_schema *schema,
                            struct bfs_json_reader *json, size_t previous, struct bfs_err *err)
 {
@@ -99,7 +100,10 @@ static inline int take_key(struct bfs_object_reader *reader, const struct bfs_sc
         reader->keys[previous].follower = (size_t)index;
         return index;
     }
-    if (reader->target->options.unknown_fields == BFS_UNKNOWN_IGNORE)
+    if (bfs_slice_is_word(key, BFS_CHANGE_TYPE_FIELD))
+        return (int)schema->count + 1;
+    if (reader->target->options.unknown_fields == BFS_UNKNOWN_IGNORE ||
+        bfs_change_is_annotation(key))
         return (int)schema->count;
     index = bfs_schema_require(schema, key, err);
     bfs_err_append(err, " (input.unknown-fields=ignore would leave it out)");
@@ -155,6 +159,19 @@ static inline int read_value(struct bfs_object_reader *reader, struct bfs_json_r
     return rc;
 }
 
+/* A value that goes to no column. */
+static int read_other(struct bfs_object_reader *reader, struct bfs_json_reader *json,
+                      bool is_change_type, struct bfs_err *err)
+{
+    struct bfs_slice value;
+    bool is_string = is_change_type && bfs_json_peek(json) == '"';
+    int rc = is_string ? take_hard_string(reader, json, &value, err)
+                       : bfs_json_take_lenient_value(json, &value, err);
+    if (rc < 0 || !is_change_type || (!is_string && value.data[0] == 'n'))
+        return rc;
+    return bfs_change_type_parse(value, &reader->target->change, err);
+}
+
 /* Returns how many columns were set. */
 static int read_members(struct bfs_object_reader *reader, struct bfs_json_reader *json,
                         struct bfs_batch *batch, struct bfs_err *err)
@@ -167,9 +184,8 @@ static int read_members(struct bfs_object_reader *reader, struct bfs_json_reader
         int index = take_key(reader, batch->schema, json, previous, err);
         if (index < 0)
             return index;
-        if ((size_t)index == batch->schema->count) {
-            struct bfs_slice ignored;
-            if (bfs_json_take_lenient_value(json, &ignored, err) < 0)
+        if ((size_t)index >= batch->schema->count) {
+            if (read_other(reader, json, (size_t)index > batch->schema->count, err) < 0)
                 return -EINVAL;
             continue;
         }
@@ -193,7 +209,7 @@ static int read_members(struct bfs_object_reader *reader, struct bfs_json_reader
     return count;
 }
 
-int bfs_object_read(struct bfs_object_reader *reader, const struct bfs_target *target,
+int bfs_object_read(struct bfs_object_reader *reader, struct bfs_target *target,
                     struct bfs_slice text, struct bfs_batch *batch, struct bfs_err *err)
 {
     const struct bfs_schema *schema = target->schema;

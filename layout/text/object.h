@@ -8,13 +8,13 @@
 /* Zeroed is ready. It learns one schema, so free it when that changes. */
 struct bfs_object_reader {
     struct bfs_object_key *keys; /* one for each column, and one for the start of an object */
-    const struct bfs_target *target;
+    struct bfs_target *target;
     uint64_t objects;
     struct bfs_buffer unescaped;
 };
 
 /* Fills the row at batch->rows, which has room, and does not count it. -EINVAL is a bad row. */
-int bfs_object_read(struct bfs_object_reader *reader, const struct bfs_target *target,
+int bfs_object_read(struct bfs_object_reader *reader, struct bfs_target *target,
                     struct bfs_slice text, struct bfs_batch *batch, struct bfs_err *err);
 /* Leaves it zeroed. */
 void bfs_object_reader_free(struct bfs_object_reader *reader);

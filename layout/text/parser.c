@@ -125,6 +125,7 @@ int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_conf
         .schema = bfs_schema_retain(config->schema),
         .presets = config->presets,
         .options = config->options,
+        .marks_absent = config->marks_absent,
     };
     parser->fixed_row_bytes = measure_fixed_row_bytes(&parser->target);
     bfs_object_reader_free(&parser->objects);
@@ -365,10 +366,11 @@ static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
             return bfs_err_memory(err);
         if (batch->rows == batch->capacity && bfs_batch_reserve(batch, 1, err) < 0)
             return -ENOMEM;
+        parser->target.change = BFS_INSERT;
         rc = read_record(parser, &record, batch, err);
         if (rc < 0)
             return rc;
-        struct bfs_origin origin = { record.line, record.text };
+        struct bfs_origin origin = { record.line, record.text, parser->target.change };
         if (rc == OUTCOME_BAD_ROW) {
             parser->bad.origin = origin;
             step->bad = &parser->bad;

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "layout/row/batch.h"
+#include "layout/text/change_type.h"
 #include "layout/text/input.h"
 
 enum bfs_input_form {
@@ -25,6 +26,7 @@ struct bfs_parser_config {
     /* NULL, or for each column NULL or the value it takes when the input leaves it out. A row by
      * position has either every column or just those without a preset. */
     const struct bfs_value *const *presets;
+    bool marks_absent;                /* a column left out is BFS_ABSENT, even if it is NOT NULL */
     struct bfs_input_options options; /* null_values is borrowed like the presets */
 };
 
@@ -32,6 +34,7 @@ struct bfs_parser_config {
 struct bfs_origin {
     uint64_t line;        /* of its first byte, from 1 */
     struct bfs_slice raw; /* without the line end */
+    enum bfs_change_type change;
 };
 
 struct bfs_bad_row {

@@ -22,6 +22,11 @@ int bfs_target_set_absent(const struct bfs_target *target, struct bfs_batch *bat
                           struct bfs_err *err)
 {
     const struct bfs_value *preset = bfs_target_preset(target, index);
+    if (preset == NULL && target->marks_absent) {
+        bfs_column_fill_null(&batch->columns[index], batch->rows, 1);
+        batch->columns[index].nulls[batch->rows] = BFS_ABSENT;
+        return 0;
+    }
     if (preset == NULL || preset->null)
         return bfs_target_set_null(batch, index, err);
     return bfs_column_set(&batch->columns[index], batch->rows, preset) ? 0 : bfs_err_memory(err);

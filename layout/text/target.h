@@ -7,13 +7,16 @@
 
 #include "layout/row/batch.h"
 #include "layout/text/cell.h"
+#include "layout/text/change_type.h"
 #include "layout/text/input.h"
 
 struct bfs_target {
     struct bfs_schema *schema;              /* retained by the parser */
     const struct bfs_value *const *presets; /* as in struct bfs_parser_config */
     struct bfs_input_options options;
-    char delimiter; /* of the row being read; 0 in JSON */
+    bool marks_absent;
+    enum bfs_change_type change; /* of the row being read */
+    char delimiter;              /* of the row being read; 0 in JSON */
 };
 
 static inline const struct bfs_value *bfs_target_preset(const struct bfs_target *target,
