@@ -60,6 +60,15 @@ void bfs_database_close(struct bfs_database *database)
         mdb_env_close((MDB_env *)database);
 }
 
+size_t bfs_database_size_bytes(struct bfs_database *database)
+{
+    MDB_envinfo info = { 0 };
+    MDB_stat status = { 0 };
+    mdb_env_info((MDB_env *)database, &info);
+    mdb_env_stat((MDB_env *)database, &status);
+    return (info.me_last_pgno + 1) * status.ms_psize;
+}
+
 int bfs_database_begin(struct bfs_database *database, bool writing, struct bfs_transaction **out,
                        struct bfs_err *err)
 {
@@ -131,6 +140,33 @@ static int check_value(struct bfs_slice key, struct bfs_slice *value, struct bfs
                            "%d; use a newer one",
                            version, VALUE_VERSION);
     return 0;
+}
+
+int bfs_database_get(struct bfs_transaction *transaction, struct bfs_slice key,
+                     struct bfs_slice *value, struct bfs_err *err)
+{
+    MDB_dbi main_database;
+    MDB_val stored_key = to_lmdb(key);
+    MDB_val stored;
+    int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
+    if (code == 0)
+        code = mdb_get(unwrap(transaction), main_database, &stored_key, &stored);
+    if (code != 0)
+        return code == MDB_NOTFOUND ? 0 : failure(code, "read", err);
+    *value = from_lmdb(stored);
+    int rc = check_value(key, value, err);
+    return rc < 0 ? rc : 1;
+}
+
+int bfs_database_remove(struct bfs_transaction *transaction, struct bfs_slice key,
+                        struct bfs_err *err)
+{
+    MDB_dbi main_database;
+    MDB_val stored_key = to_lmdb(key);
+    int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
+    if (code == 0)
+        code = mdb_del(unwrap(transaction), main_database, &stored_key, NULL);
+    return code == 0 || code == MDB_NOTFOUND ? 0 : failure(code, "delete from", err);
 }
 
 static int open_cursor(struct bfs_transaction *transaction, MDB_cursor **out, struct bfs_err *err)

@@ -16,6 +16,9 @@ int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_er
 /* Accepts NULL. */
 void bfs_database_close(struct bfs_database *database);
 
+/* Of the part of the file that is, or once was, in use. */
+size_t bfs_database_size_bytes(struct bfs_database *database);
+
 int bfs_database_begin(struct bfs_database *database, bool writing, struct bfs_transaction **out,
                        struct bfs_err *err);
 /* Durable on success. After -ENOSPC or -ENOMEM nothing has changed; after any other failure the
@@ -25,6 +28,12 @@ void bfs_database_abort(struct bfs_transaction *transaction);
 
 int bfs_database_put(struct bfs_transaction *transaction, struct bfs_slice key,
                      struct bfs_slice value, struct bfs_err *err);
+/* Returns 1 and a value that dies with the transaction or its next write, or 0 if there is none. */
+int bfs_database_get(struct bfs_transaction *transaction, struct bfs_slice key,
+                     struct bfs_slice *value, struct bfs_err *err);
+/* Deletes one key, if it is there. */
+int bfs_database_remove(struct bfs_transaction *transaction, struct bfs_slice key,
+                        struct bfs_err *err);
 /* Deletes every key that begins with prefix. */
 int bfs_database_delete(struct bfs_transaction *transaction, struct bfs_slice prefix,
                         struct bfs_err *err);

@@ -41,6 +41,7 @@ static const struct layout {
     [BFS_RECORD_DELETION] = { "Htqpbo", sizeof(struct bfs_deletion_record), 1 },
     [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 0 },
     [BFS_RECORD_CONSUMER] = { "Ctn", sizeof(struct bfs_consumer_record), 0 },
+    [BFS_RECORD_KEYS] = { "Ktp", 0, 0 },
     [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1 },
 };
 

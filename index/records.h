@@ -28,6 +28,7 @@ enum bfs_record_kind {
     BFS_RECORD_LOAD,
     BFS_RECORD_REJECTS,
     BFS_RECORD_CONSUMER,
+    BFS_RECORD_KEYS, /* all of a partition's, to delete them; index/keys.h does the rest */
 };
 
 /* What a record is about. Each kind uses the ids of its parents and its own. */
@@ -101,6 +102,7 @@ struct bfs_piece_record {
     uint64_t last_seq;
     int64_t first_us;
     int64_t last_us;
+    uint64_t clustering; /* 0 while its rows are in order of offset */
     uint64_t file_id;
     uint64_t file_bytes;
     uint64_t file_group_bytes;
