@@ -101,7 +101,7 @@ int bfs_table_install(struct bfs_table *table, struct bfs_definition *definition
 int bfs_table_set_options(struct bfs_table *table, const struct bfs_setting *settings, size_t count,
                           struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_layout(table, err);
     if (rc < 0)
         return rc;
     struct bfs_definition *definition = NULL;
@@ -109,7 +109,7 @@ int bfs_table_set_options(struct bfs_table *table, const struct bfs_setting *set
                                &definition, err);
     if (rc == 0 && !bfs_definition_same_settings(table->definition, definition))
         rc = bfs_table_install(table, definition, err);
-    bfs_table_unlock(table);
+    bfs_table_unlock_layout(table);
     bfs_definition_release(definition);
     return rc;
 }
@@ -155,12 +155,12 @@ int bfs_table_check_draft(struct bfs_table *table, struct bfs_err *err)
 int bfs_table_redefine(struct bfs_table *table, const struct bfs_table_spec *spec,
                        struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_layout(table, err);
     if (rc < 0)
         return rc;
     rc = require_draft(table, err);
     if (rc == 0)
         rc = redefine_draft(table, *spec, err);
-    bfs_table_unlock(table);
+    bfs_table_unlock_layout(table);
     return rc;
 }

@@ -2,6 +2,7 @@
 
 #include "fs/table/flusher.h"
 #include "fs/table/state.h"
+#include "fs/table/upsert.h"
 #include "fs/table/writer.h"
 
 enum {
@@ -56,15 +57,19 @@ int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *rou
 }
 
 static int log_and_apply(struct bfs_table *table, const struct bfs_definition *routed_by,
-                         struct bfs_delivery *delivery, struct bfs_log_record *record,
-                         struct bfs_err *err)
+                         struct bfs_delivery *delivery, struct bfs_key_changes *changes,
+                         struct bfs_log_record *record, struct bfs_err *err)
 {
     struct bfs_table_record counters = table->counters;
     int rc = bfs_append_prepare(table, routed_by, delivery, &counters, err);
+    if (rc == 0 && changes != NULL)
+        rc = bfs_key_changes_prepare_logged(changes, table, delivery, err);
     if (rc < 0)
         return rc;
     struct bfs_buffer head = { 0 };
     bfs_delivery_encode(delivery, &head);
+    if (changes != NULL)
+        bfs_key_changes_encode(changes, &head);
     record->head = bfs_buffer_slice(&head);
     rc = bfs_buffer_check(&head, err);
     if (rc == 0)
@@ -74,11 +79,15 @@ static int log_and_apply(struct bfs_table *table, const struct bfs_definition *r
         return rc;
     table->counters = counters;
     bfs_table_charge(table, bfs_delivery_apply(delivery, &table->contents));
+    if (changes != NULL)
+        bfs_key_changes_apply(changes, table, delivery->seq);
     bfs_table_tell_followers(table);
     return 0;
 }
 
-static int deliver(struct bfs_router *router, const struct bfs_batch *batch, struct bfs_err *err)
+/* changes is NULL for an append table. */
+static int deliver(struct bfs_router *router, const struct bfs_batch *batch,
+                   struct bfs_key_changes *changes, struct bfs_err *err)
 {
     struct bfs_table *table = router->table;
     struct bfs_delivery delivery;
@@ -92,12 +101,49 @@ static int deliver(struct bfs_router *router, const struct bfs_batch *batch, str
     if (rc == 0)
         rc = bfs_table_lock(table, err);
     if (rc == 0) {
-        rc = log_and_apply(table, router->definition, &delivery, &record, err);
+        rc = log_and_apply(table, router->definition, &delivery, changes, &record, err);
         bfs_table_unlock(table);
     }
     bfs_delivery_free(&delivery);
     if (rc == 0)
         bfs_flusher_note_rows(table->store->flusher);
+    return rc;
+}
+
+/* Under table->changing. The router has admitted every row of the batch. */
+static int upsert_and_deliver(struct bfs_router *router, const struct bfs_batch *batch,
+                              const uint8_t *types, struct bfs_err *err)
+{
+    struct bfs_upsert upsert = { .table = router->table, .definition = router->definition };
+    struct bfs_batch merged;
+    int rc = bfs_batch_init(&merged, batch->schema, err);
+    if (rc == 0)
+        rc = bfs_upsert_add(&upsert, router, batch, types, &merged, err);
+    if (rc == 0 && merged.rows < batch->rows) {
+        bfs_router_reset(router);
+        rc = bfs_router_admit(router, &merged, err);
+    }
+    if (rc == 0 && upsert.added_rows + upsert.deleted_rows > 0)
+        rc = deliver(router, &merged, &upsert.changes, err);
+    bfs_batch_free(&merged);
+    bfs_upsert_free(&upsert);
+    return rc;
+}
+
+int bfs_append_keyed(struct bfs_table *table, struct bfs_route_limit limit,
+                     const struct bfs_batch *batch, const uint8_t *types, struct bfs_err *err)
+{
+    pthread_mutex_lock(&table->changing);
+    struct bfs_definition *definition = bfs_table_definition(table);
+    struct bfs_router router = { .table = table, .definition = definition, .limit = limit };
+    int rc = bfs_append_check_schema(definition, batch->schema, err);
+    if (rc == 0)
+        rc = bfs_router_admit(&router, batch, err);
+    if (rc == 0)
+        rc = upsert_and_deliver(&router, batch, types, err);
+    bfs_router_reset(&router);
+    bfs_definition_release(definition);
+    pthread_mutex_unlock(&table->changing);
     return rc;
 }
 
@@ -113,7 +159,7 @@ static int route_and_deliver(struct bfs_table *table, struct bfs_route_limit lim
         if (rc == 0)
             rc = bfs_router_admit(&router, batch, err);
         if (rc == 0)
-            rc = deliver(&router, batch, err);
+            rc = deliver(&router, batch, NULL, err);
         bfs_router_reset(&router);
         bfs_definition_release(definition);
     }
@@ -122,7 +168,7 @@ static int route_and_deliver(struct bfs_table *table, struct bfs_route_limit lim
 
 int bfs_append_admitted(struct bfs_router *router, struct bfs_batch *batch, struct bfs_err *err)
 {
-    int rc = router->admitted == 0 ? 0 : deliver(router, batch, err);
+    int rc = router->admitted == 0 ? 0 : deliver(router, batch, NULL, err);
     if (rc == -ESTALE) {
         bfs_router_keep_admitted(router, batch);
         rc = route_and_deliver(router->table, router->limit, batch, err);
@@ -132,14 +178,15 @@ int bfs_append_admitted(struct bfs_router *router, struct bfs_batch *batch, stru
     return rc;
 }
 
-/* What the parser sees to for rows that come as text. */
-static int check_inserted(const struct bfs_batch *batch, enum bfs_format format,
+int bfs_append_check_rows(const struct bfs_definition *definition, const struct bfs_batch *batch,
                           struct bfs_err *err)
 {
+    enum bfs_format format = definition->config.format;
     for (size_t i = 0; i < batch->schema->count; i++) {
         const struct bfs_field *field = &batch->schema->fields[i];
         const struct bfs_column *column = &batch->columns[i];
-        bool has_null = memchr(column->nulls, 1, batch->rows) != NULL;
+        bool has_null = memchr(column->nulls, 1, batch->rows) != NULL ||
+                        memchr(column->nulls, BFS_ABSENT, batch->rows) != NULL;
         if (field->not_null && has_null)
             return bfs_err_set(
                 err, -EINVAL, "column '%s' is NOT NULL; give it a value in every row", field->name);
@@ -152,7 +199,7 @@ static int check_inserted(const struct bfs_batch *batch, enum bfs_format format,
     if (bfs_batch_size_bytes(batch) > LARGEST_INSERT_BYTES)
         return bfs_err_set(err, -EFBIG, "these rows take over %d MiB; insert fewer at a time",
                            LARGEST_INSERT_BYTES >> 20);
-    return 0;
+    return bfs_append_check_schema(definition, batch->schema, err);
 }
 
 int bfs_table_insert(struct bfs_table *table, const struct bfs_batch *batch, struct bfs_err *err)
@@ -160,9 +207,14 @@ int bfs_table_insert(struct bfs_table *table, const struct bfs_batch *batch, str
     if (batch->rows == 0)
         return 0;
     struct bfs_definition *definition = bfs_table_definition(table);
-    int rc = check_inserted(batch, definition->config.format, err);
+    int rc = bfs_append_check_rows(definition, batch, err);
+    bool has_key = definition->primary_key.count > 0;
     bfs_definition_release(definition);
     if (rc == 0)
         rc = bfs_flusher_wait_for_room(table->store->flusher, err);
-    return rc < 0 ? rc : route_and_deliver(table, (struct bfs_route_limit){ 0 }, batch, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_route_limit anywhere = { 0 };
+    return has_key ? bfs_append_keyed(table, anywhere, batch, NULL, err)
+                   : route_and_deliver(table, anywhere, batch, err);
 }

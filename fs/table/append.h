@@ -17,3 +17,10 @@ int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *rou
 /* 0 if rows parsed for this schema can be stored under the definition. */
 int bfs_append_check_schema(const struct bfs_definition *definition,
                             const struct bfs_schema *schema, struct bfs_err *err);
+/* For rows that did not come as text: that, NOT NULL, and what a text table's lines must be. */
+int bfs_append_check_rows(const struct bfs_definition *definition, const struct bfs_batch *batch,
+                          struct bfs_err *err);
+
+/* Upserts and deletes rows of a primary-key table. types may be NULL if none is a delete. */
+int bfs_append_keyed(struct bfs_table *table, struct bfs_route_limit limit,
+                     const struct bfs_batch *batch, const uint8_t *types, struct bfs_err *err);

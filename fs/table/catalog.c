@@ -197,6 +197,7 @@ static int drop_locked(struct bfs_table *table, bool only_if_empty, struct bfs_e
         return rc;
     table->dropped = true;
     bfs_contents_free(&table->contents, BFS_REMOVE_FILES);
+    bfs_key_index_clear(&table->keys);
     bfs_table_charge(table, -table->unflushed_bytes);
     enter(table, NULL);
     return 0;
@@ -206,13 +207,11 @@ int bfs_catalog_drop(struct bfs_table *table, bool only_if_empty, struct bfs_err
 {
     struct bfs_store *store = table->store;
     pthread_mutex_lock(&store->naming);
-    pthread_mutex_lock(&table->flushing);
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_layout(table, err);
     if (rc == 0) {
         rc = drop_locked(table, only_if_empty, err);
-        bfs_table_unlock(table);
+        bfs_table_unlock_layout(table);
     }
-    pthread_mutex_unlock(&table->flushing);
     pthread_mutex_unlock(&store->naming);
     if (rc == 0) {
         bfs_uploads_discard_all(table);

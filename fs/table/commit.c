@@ -61,17 +61,47 @@ void bfs_commit_put_dead(struct bfs_commit *commit, struct bfs_record_key key,
     put_bytes(commit, BFS_RECORD_DEAD_ROWS, key, &encoded);
 }
 
+/* Takes store->committing, even if it fails. */
+static int begin_transaction(struct bfs_store *store, struct bfs_transaction **out,
+                             struct bfs_err *err)
+{
+    int rc = bfs_log_sync(store->log, err);
+    pthread_mutex_lock(&store->committing);
+    if (rc == 0)
+        rc = bfs_store_check_writable(store, err);
+    return rc < 0 ? rc : bfs_database_begin(store->manifest, true, out, err);
+}
+
+static int end_transaction(struct bfs_store *store, struct bfs_transaction *transaction, int rc,
+                           struct bfs_err *err)
+{
+    if (rc < 0 && transaction != NULL)
+        bfs_database_abort(transaction);
+    if (rc < 0)
+        return rc;
+    rc = bfs_database_commit(transaction, err);
+    return rc == 0 || rc == -ENOSPC || rc == -ENOMEM ? rc : bfs_store_turn_read_only(store, err);
+}
+
+int bfs_commit_apart(struct bfs_store *store,
+                     int (*put)(void *context, struct bfs_transaction *transaction,
+                                struct bfs_err *err),
+                     void *context, struct bfs_err *err)
+{
+    struct bfs_transaction *transaction = NULL;
+    int rc = begin_transaction(store, &transaction, err);
+    if (rc == 0)
+        rc = put(context, transaction, err);
+    rc = end_transaction(store, transaction, rc, err);
+    pthread_mutex_unlock(&store->committing);
+    return rc;
+}
+
 void bfs_commit_begin(struct bfs_commit *commit, struct bfs_table *table, struct bfs_err *err)
 {
     struct bfs_store *store = table->store;
     *commit = (struct bfs_commit){ .table = table, .counters = table->counters, .err = err };
-    commit->rc = bfs_log_sync(store->log, err);
-    pthread_mutex_lock(&store->committing);
-    if (commit->rc == 0)
-        commit->rc = bfs_store_check_writable(store, err);
-    if (commit->rc == 0)
-        commit->rc = bfs_database_begin(store->manifest, true, &commit->transaction, err);
-
+    commit->rc = begin_transaction(store, &commit->transaction, err);
     for (size_t i = table->contents.by_id.count; i-- > 0;) {
         const struct bfs_partition *partition = table->contents.by_id.items[i];
         if (partition->id < table->first_unstored_partition)
@@ -119,14 +149,7 @@ int bfs_commit_end(struct bfs_commit *commit)
         bfs_commit_put(commit, BFS_RECORD_TABLE, no_key, &commit->counters);
     bfs_commit_put(commit, BFS_RECORD_STORE, no_key, &record);
 
-    int rc = commit->rc;
-    if (rc == 0) {
-        rc = bfs_database_commit(commit->transaction, commit->err);
-        if (rc < 0 && rc != -ENOSPC && rc != -ENOMEM)
-            rc = bfs_store_turn_read_only(store, commit->err);
-    } else if (commit->transaction != NULL) {
-        bfs_database_abort(commit->transaction);
-    }
+    int rc = end_transaction(store, commit->transaction, commit->rc, commit->err);
     if (rc == 0)
         adopt(commit, &record);
     pthread_mutex_unlock(&store->committing);

@@ -34,5 +34,11 @@ void bfs_commit_put_dead(struct bfs_commit *commit, struct bfs_record_key key,
 /* Returns the first failure, or 0 once the change is durable. */
 int bfs_commit_end(struct bfs_commit *commit);
 
+/* A transaction that changes no table's state, under no table's lock. The log is synced first. */
+int bfs_commit_apart(struct bfs_store *store,
+                     int (*put)(void *context, struct bfs_transaction *transaction,
+                                struct bfs_err *err),
+                     void *context, struct bfs_err *err);
+
 /* After a commit, and outside the lock: removes the log that is no longer needed. */
 void bfs_commit_trim_log(struct bfs_store *store);

@@ -1,7 +1,7 @@
-/* Stored as: name, comment, schema, the partition keys, and the options that are set as pairs of
- * name and value. Lists have a varint count, and texts a varint length. A key is its position; one
- * past the real columns is derived, and is followed by its transform, its source's position plus
- * one (0 for arrival time) and its name. */
+/* Stored as: name, comment, schema, the partition keys, the primary key, its aggregates, and the
+ * options that are set as pairs of name and value. Lists have a varint count, and texts a varint
+ * length. A key is its position; one past the real columns is derived, and is followed by its
+ * transform, its source's position plus one (0 for arrival time) and its name. */
 #include "fs/table/definition_make.h"
 
 #include "fs/table/definition_keys.h"
@@ -24,6 +24,8 @@ void bfs_definition_release(struct bfs_definition *definition)
         free((char *)definition->settings.items[i].value);
     free(definition->settings.items);
     bfs_config_free(&definition->config);
+    free(definition->primary_key.columns);
+    bfs_aggregates_free(&definition->aggregates);
     bfs_schema_release(definition->schema);
     bfs_schema_release(definition->stored);
     bfs_schema_release(definition->queryable);
@@ -65,10 +67,20 @@ const char *bfs_definition_option(const struct bfs_definition *definition,
     return value != NULL ? value : bfs_definition_fallback(definition, option);
 }
 
+bool bfs_definition_partitions_by(const struct bfs_definition *definition, size_t column)
+{
+    for (size_t i = 0; i < definition->partitioning.count; i++) {
+        if (definition->partitioning.keys[i].column == column)
+            return true;
+    }
+    return false;
+}
+
 bool bfs_definition_same_settings(const struct bfs_definition *left,
                                   const struct bfs_definition *right)
 {
-    if (left->settings.count != right->settings.count)
+    if (left->settings.count != right->settings.count ||
+        !bfs_aggregates_equal(&left->aggregates, &right->aggregates))
         return false;
     for (size_t i = 0; i < left->settings.count; i++) {
         if (left->settings.items[i].name != right->settings.items[i].name ||
@@ -106,6 +118,8 @@ static int choose_value(const struct bfs_definition *definition, const struct so
         *value = implied_value(definition, sources, option);
     for (size_t i = 0; i < sources->change_count; i++) {
         const struct bfs_option *named;
+        if (bfs_aggregates_own_option(sources->changes[i].name))
+            continue;
         int rc = bfs_option_find(sources->changes[i].name, &named, err);
         if (rc < 0)
             return rc;
@@ -148,6 +162,25 @@ static int set_option(struct bfs_definition *definition, const struct bfs_option
     return rc;
 }
 
+/* A primary key, less the partition columns, is the bucket key unless another is given. */
+static int set_default_bucket_key(struct bfs_definition *definition,
+                                  const struct bfs_option *option, struct bfs_err *err)
+{
+    struct bfs_buffer names = { 0 };
+    for (size_t i = 0; i < definition->primary_key.count; i++) {
+        size_t column = definition->primary_key.columns[i];
+        if (bfs_definition_partitions_by(definition, column))
+            continue;
+        if (names.size > 0)
+            bfs_buffer_put_u8(&names, ',');
+        bfs_option_put_name(definition->schema->fields[column].name, &names);
+    }
+    const char *value = bfs_buffer_terminate(&names);
+    int rc = value == NULL ? bfs_err_memory(err) : set_option(definition, option, value, err);
+    bfs_buffer_free(&names);
+    return rc;
+}
+
 static int set_options(struct bfs_definition *definition, const struct sources *sources,
                        struct bfs_err *err)
 {
@@ -156,8 +189,18 @@ static int set_options(struct bfs_definition *definition, const struct sources *
     for (size_t i = 0; rc == 0 && (option = bfs_option_at(i)) != NULL; i++) {
         const char *value;
         rc = choose_value(definition, sources, option, &value, err);
-        if (rc == 0)
+        if (rc == 0 && value == NULL && option->offset == offsetof(struct bfs_config, bucket_key))
+            rc = set_default_bucket_key(definition, option, err);
+        else if (rc == 0)
             rc = set_option(definition, option, value, err);
+    }
+    if (rc == 0 && sources->earlier != NULL && sources->earlier->schema == definition->schema)
+        rc = bfs_aggregates_inherit(&definition->aggregates, &sources->earlier->aggregates,
+                                    definition->schema, err);
+    for (size_t i = 0; rc == 0 && i < sources->change_count; i++) {
+        if (bfs_aggregates_own_option(sources->changes[i].name))
+            rc = bfs_aggregates_set(&definition->aggregates, definition->schema,
+                                    &sources->changes[i], err);
     }
     return rc;
 }
@@ -217,6 +260,41 @@ static int set_columns(struct bfs_definition *definition, const struct bfs_schem
     return rc;
 }
 
+static int make_room_for_key(struct bfs_definition *definition, size_t count, struct bfs_err *err)
+{
+    definition->primary_key.columns = calloc(count + 1, sizeof(size_t));
+    return definition->primary_key.columns == NULL ? bfs_err_memory(err) : 0;
+}
+
+/* While the schema is still the definition's alone, since key columns become NOT NULL. */
+static int add_key_column(struct bfs_definition *definition, const char *name, struct bfs_err *err)
+{
+    struct bfs_order *key = &definition->primary_key;
+    int position = bfs_schema_require(definition->schema, bfs_slice_of(name), err);
+    if (position < 0)
+        return position;
+    for (size_t i = 0; i < key->count; i++) {
+        if (key->columns[i] == (size_t)position)
+            return bfs_err_set(err, -EINVAL, "column '%s' is named twice; name it once", name);
+    }
+    if (definition->schema->fields[position].type.kind == BFS_JSON)
+        return bfs_err_set(err, -EINVAL, "'%s' is a JSON column; choose a scalar", name);
+    definition->schema->fields[position].not_null = true;
+    key->columns[key->count++] = (size_t)position;
+    return 0;
+}
+
+static int set_primary_key(struct bfs_definition *definition, const struct bfs_table_spec *spec,
+                           struct bfs_err *err)
+{
+    int rc = make_room_for_key(definition, spec->primary_key_count, err);
+    for (size_t i = 0; rc == 0 && i < spec->primary_key_count; i++)
+        rc = add_key_column(definition, spec->primary_key[i], err);
+    if (rc < 0)
+        bfs_err_wrap(err, "PRIMARY KEY");
+    return rc;
+}
+
 int bfs_definition_from_spec(const struct bfs_table_spec *spec,
                              const struct bfs_definition *earlier, struct bfs_definition **out,
                              struct bfs_err *err)
@@ -225,6 +303,8 @@ int bfs_definition_from_spec(const struct bfs_table_spec *spec,
     int rc = begin(bfs_slice_of(spec->name), bfs_slice_of(comment), out, err);
     if (rc == 0)
         rc = set_columns(*out, spec->schema, err);
+    if (rc == 0)
+        rc = set_primary_key(*out, spec, err);
     if (rc == 0)
         rc = bfs_definition_set_keys(*out, spec->partition_keys, spec->partition_key_count, err);
     return conclude(rc, &(struct sources){ earlier, spec->settings, spec->setting_count, false },
@@ -240,7 +320,10 @@ int bfs_definition_derive(const struct bfs_definition *earlier, const char *name
         (*out)->schema = bfs_schema_retain(earlier->schema);
         (*out)->queryable = bfs_schema_retain(earlier->queryable);
         (*out)->partitioning = earlier->partitioning;
+        rc = make_room_for_key(*out, earlier->primary_key.count, err);
     }
+    for (size_t i = 0; rc == 0 && i < earlier->primary_key.count; i++)
+        (*out)->primary_key.columns[(*out)->primary_key.count++] = earlier->primary_key.columns[i];
     return conclude(rc, &(struct sources){ earlier, changes, change_count, false }, out, err);
 }
 
@@ -275,6 +358,10 @@ void bfs_definition_encode(const struct bfs_definition *definition, struct bfs_b
     bfs_buffer_put_varint(out, definition->partitioning.count);
     for (size_t i = 0; i < definition->partitioning.count; i++)
         encode_key(&definition->partitioning.keys[i], out);
+    bfs_buffer_put_varint(out, definition->primary_key.count);
+    for (size_t i = 0; i < definition->primary_key.count; i++)
+        bfs_buffer_put_varint(out, definition->primary_key.columns[i]);
+    bfs_aggregates_encode(&definition->aggregates, out);
     bfs_buffer_put_varint(out, definition->settings.count);
     for (size_t i = 0; i < definition->settings.count; i++) {
         encode_text(definition->settings.items[i].name, out);
@@ -309,6 +396,19 @@ static int decode_partitioning(struct bfs_cursor *cursor, struct bfs_definition 
     return cursor->failed ? 0 : bfs_definition_set_keys(definition, keys, count, err);
 }
 
+static int decode_primary_key(struct bfs_cursor *cursor, struct bfs_definition *definition,
+                              struct bfs_err *err)
+{
+    struct bfs_order *key = &definition->primary_key;
+    size_t count = bfs_cursor_count(cursor);
+    int rc = make_room_for_key(definition, count, err);
+    for (; rc == 0 && key->count < count; key->count++) {
+        key->columns[key->count] = bfs_cursor_varint(cursor);
+        cursor->failed |= key->columns[key->count] >= definition->schema->count;
+    }
+    return rc < 0 ? rc : bfs_aggregates_decode(cursor, &definition->aggregates, err);
+}
+
 int bfs_definition_decode(struct bfs_slice encoded, struct bfs_definition **out,
                           struct bfs_err *err)
 {
@@ -320,6 +420,8 @@ int bfs_definition_decode(struct bfs_slice encoded, struct bfs_definition **out,
         rc = bfs_schema_decode(&cursor, &(*out)->schema, err);
     if (rc == 0)
         rc = decode_partitioning(&cursor, *out, err);
+    if (rc == 0)
+        rc = decode_primary_key(&cursor, *out, err);
 
     size_t count = bfs_cursor_count(&cursor);
     struct bfs_setting *settings = calloc(count + 1, sizeof(*settings));

@@ -2,6 +2,7 @@
  * Never changed once made; an ALTER gives the table a new one. */
 #pragma once
 
+#include "fs/table/aggregates.h"
 #include "fs/table/options.h"
 #include "layout/base/array.h"
 #include "layout/route/partition.h"
@@ -18,6 +19,8 @@ struct bfs_definition {
     struct bfs_zone *zone;                  /* of partition.time-zone */
     BFS_ARRAY(struct bfs_setting) settings; /* those that are set, spelled canonically */
     struct bfs_config config;
+    struct bfs_order primary_key; /* has no columns in an append table */
+    bfs_aggregate_list aggregates;
     /* The one part that changes, under the table's lock: the periods for which the timekeeper last
      * found nothing to do. It is here so that every ALTER clears it. */
     struct {
@@ -40,6 +43,8 @@ struct bfs_table_spec {
     const struct bfs_schema *schema; /* field ids are ignored */
     const struct bfs_partition_key_spec *partition_keys;
     size_t partition_key_count;
+    const char *const *primary_key;
+    size_t primary_key_count;
     const struct bfs_setting *settings;
     size_t setting_count;
 };
@@ -50,3 +55,10 @@ void bfs_definition_release(struct bfs_definition *definition);
 /* The option's value in force, set or not. Lives as long as the definition. */
 const char *bfs_definition_option(const struct bfs_definition *definition,
                                   const struct bfs_option *option);
+
+/* Whether a column is itself a partition key. */
+bool bfs_definition_partitions_by(const struct bfs_definition *definition, size_t column);
+/* What becomes of an input row that is marked -U or -D. */
+enum bfs_delete_behavior bfs_definition_delete_behavior(const struct bfs_definition *definition);
+/* 0 if a statement or rm may delete rows, else -EPERM. */
+int bfs_definition_check_deletes(const struct bfs_definition *definition, struct bfs_err *err);

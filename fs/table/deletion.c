@@ -51,21 +51,28 @@ static int compare_pieces(const void *left, const void *right)
                              &((const struct bfs_selected *)right)->piece);
 }
 
-int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq,
-                            struct bfs_err *err)
+int bfs_deletion_select_commit(struct bfs_selection *selection, struct bfs_table *table,
+                               uint64_t seq, struct bfs_err *err)
 {
-    struct bfs_selection selection = { 0 };
-    struct bfs_piece_reader reader = { .table = table };
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
     for (struct bfs_piece *piece = table->contents.newest;
          rc == 0 && piece != NULL && piece->record.last_seq >= seq; piece = piece->older) {
         if (piece->file != NULL && piece->record.first_seq <= seq)
-            rc = bfs_selection_add_piece(&selection, piece, err);
+            rc = bfs_selection_add_piece(selection, piece, err);
     }
     bfs_table_unlock(table);
-    BFS_SORT(&selection.pieces, compare_pieces);
+    BFS_SORT(&selection->pieces, compare_pieces);
+    return rc;
+}
+
+int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq,
+                            struct bfs_err *err)
+{
+    struct bfs_selection selection = { 0 };
+    struct bfs_piece_reader reader = { .table = table };
+    int rc = bfs_deletion_select_commit(&selection, table, seq, err);
     for (size_t i = 0; rc == 0 && i < selection.pieces.count; i++)
         rc = add_rows_of(deletion, &reader, &selection.pieces.items[i], seq, err);
     bfs_piece_reader_free(&reader);
@@ -92,30 +99,48 @@ static void put_history(const struct bfs_deletion_part *part, uint64_t position,
     bfs_buffer_free(&deaths.encoded);
 }
 
+int bfs_deletion_prepare(struct bfs_deletion *deletion, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < deletion->parts.count; i++) {
+        struct bfs_deletion_part *part = &deletion->parts.items[i];
+        bfs_row_set_release(part->dead);
+        rc = bfs_row_set_with(part->piece->dead, part->rows.items, part->rows.count, &part->dead,
+                              err);
+    }
+    return rc;
+}
+
+void bfs_deletion_put_part(const struct bfs_deletion_part *part, struct bfs_commit *commit)
+{
+    bfs_commit_put_dead(commit, part->piece->key, part->dead);
+    bfs_commit_put(commit, BFS_RECORD_LANE, part->piece->key,
+                   &(struct bfs_lane_record){ commit->counters.seq });
+}
+
 void bfs_deletion_put(struct bfs_deletion *deletion, struct bfs_commit *commit)
 {
+    if (commit->rc == 0)
+        commit->rc = bfs_deletion_prepare(deletion, commit->err);
     for (size_t i = 0; i < deletion->parts.count && commit->rc == 0; i++) {
-        struct bfs_deletion_part *part = &deletion->parts.items[i];
+        const struct bfs_deletion_part *part = &deletion->parts.items[i];
         if (part->piece->lane == NULL) /* its partition was dropped meanwhile */
             continue;
-        bfs_row_set_release(part->dead);
-        commit->rc = bfs_row_set_with(part->piece->dead, part->rows.items, part->rows.count,
-                                      &part->dead, commit->err);
-        bfs_commit_put_dead(commit, part->piece->key, part->dead);
-        bfs_commit_put(commit, BFS_RECORD_LANE, part->piece->key,
-                       &(struct bfs_lane_record){ commit->counters.seq });
+        bfs_deletion_put_part(part, commit);
         put_history(part, i, commit);
     }
 }
 
-void bfs_deletion_apply(struct bfs_deletion *deletion, struct bfs_table *table)
+void bfs_deletion_apply(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq)
 {
     for (size_t i = 0; i < deletion->parts.count; i++) {
         struct bfs_deletion_part *part = &deletion->parts.items[i];
-        if (part->piece->lane == NULL)
+        struct bfs_piece *piece = part->piece;
+        if (piece->lane == NULL)
             continue;
-        part->piece->lane->generation = table->counters.seq;
-        bfs_contents_set_dead(&table->contents, part->piece, part->dead);
+        piece->lane->generation = BFS_MAX(piece->lane->generation, seq);
+        piece->died_seq = seq;
+        bfs_contents_set_dead(&table->contents, piece, part->dead);
+        table->measure_wanted = true;
     }
-    table->measure_wanted = true;
 }

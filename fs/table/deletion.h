@@ -2,10 +2,12 @@
  *
  * Deleting rewrites nothing. Each piece has the set of its rows that are dead now, which is all
  * that a reader of the present needs; the manifest's history says which commit deleted which.
- * Whoever gathers rows holds table->merging until they are applied, so that the pieces stay. */
+ * Whoever gathers rows holds table->merging or the table's lock until they are applied, so that the
+ * pieces stay. */
 #pragma once
 
 #include "fs/table/commit.h"
+#include "fs/table/selection.h"
 
 struct bfs_deletion_part {
     struct bfs_piece *piece;  /* retained */
@@ -20,13 +22,22 @@ struct bfs_deletion {
 };
 
 void bfs_deletion_free(struct bfs_deletion *deletion);
-/* A live row of a piece that is in a file. The rows of one piece come together. */
+/* A live row. The rows of one piece come together. */
 int bfs_deletion_add(struct bfs_deletion *deletion, struct bfs_piece *piece, uint64_t offset,
                      struct bfs_err *err);
-/* Every live row that one commit added. */
+/* Under no lock: the pieces that may have rows of one commit, which is in files. */
+int bfs_deletion_select_commit(struct bfs_selection *selection, struct bfs_table *table,
+                               uint64_t seq, struct bfs_err *err);
+/* Every live row that such a commit added. */
 int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq,
                             struct bfs_err *err);
 
-/* Into a commit whose counters have been advanced; and, once that has succeeded, into the table. */
+/* The rest is under the table's lock. */
+
+/* Makes each piece's next set of dead rows. */
+int bfs_deletion_prepare(struct bfs_deletion *deletion, struct bfs_err *err);
+/* Into a commit whose counters have been advanced: one prepared part; or all, with their history.
+ */
+void bfs_deletion_put_part(const struct bfs_deletion_part *part, struct bfs_commit *commit);
 void bfs_deletion_put(struct bfs_deletion *deletion, struct bfs_commit *commit);
-void bfs_deletion_apply(struct bfs_deletion *deletion, struct bfs_table *table);
+void bfs_deletion_apply(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq);

@@ -267,7 +267,8 @@ int bfs_delivery_decode(struct bfs_slice head, struct bfs_slice body, struct bfs
     if (out->block->packed.failed || !decode_partitions(&cursor, out) ||
         !decode_runs(&cursor, block_rows, out))
         return bfs_err_memory(err);
-    if (cursor.failed || cursor.left > 0)
+    out->rest = (struct bfs_slice){ cursor.data, cursor.left };
+    if (cursor.failed)
         return bfs_err_set(err, -EIO, "it has no shape that this bucketfs knows");
     return 0;
 }

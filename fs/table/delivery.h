@@ -42,6 +42,7 @@ struct bfs_delivery {
     struct bfs_block *block; /* retained */
     BFS_ARRAY(struct bfs_delivery_partition) partitions;
     BFS_ARRAY(struct bfs_delivery_run) runs;
+    struct bfs_slice rest; /* of a decoded head: its key changes, if it has any */
     bool applied;
 };
 

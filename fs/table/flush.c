@@ -5,6 +5,7 @@
 
 #include "fs/table/commit.h"
 #include "fs/table/flusher.h"
+#include "fs/table/key_changes.h"
 #include "fs/table/upkeep.h"
 
 int bfs_flush_seal(struct bfs_contents *contents, uint64_t after_seq, bfs_piece_list *out,
@@ -64,6 +65,8 @@ static int begin_flush(struct flush *flush, struct bfs_err *err)
     flush->size_bytes = table->unflushed_bytes;
     bfs_log_release(table->store->log, &table->hold, &table->flushing_hold);
     rc = bfs_flush_seal(&table->contents, table->counters.flushed_seq, &flush->pieces, err);
+    if (rc == 0)
+        rc = bfs_key_index_freeze(&table->keys, err);
     bfs_table_unlock(table);
     return rc;
 }
@@ -78,6 +81,8 @@ static void put_piece(struct bfs_commit *commit, const struct bfs_piece *piece,
     bfs_filed_describe(filed, &record);
     bfs_commit_put_bucket(commit, piece->key, bucket->next_offset);
     bfs_commit_put(commit, BFS_RECORD_PIECE, piece->key, &record);
+    if (piece->dead != NULL)
+        bfs_commit_put_dead(commit, piece->key, piece->dead);
 }
 
 static int commit_flush(const struct flush *flush, const struct bfs_filing *filing,
@@ -95,8 +100,11 @@ static int commit_flush(const struct flush *flush, const struct bfs_filing *fili
         if (flush->pieces.items[i]->lane != NULL)
             put_piece(&commit, flush->pieces.items[i], &filing->filed.items[i]);
     }
+    bfs_key_changes_put_logged(&commit, flush->seq);
     rc = bfs_commit_end(&commit);
     if (rc == 0) {
+        bfs_key_changes_forget_logged(table, flush->seq);
+        bfs_key_index_forget_frozen(&table->keys);
         bfs_flush_adopt(&table->contents, &flush->pieces, filing);
         bfs_table_charge(table, -flush->size_bytes);
         bfs_table_note_files_changed(table);
@@ -111,6 +119,8 @@ static int write_and_commit(struct flush *flush, struct bfs_err *err)
     int rc = bfs_filing_init(&filing, flush->table, flush->definition, err);
     if (rc == 0)
         rc = bfs_flush_write(&flush->pieces, &filing, err);
+    if (rc == 0)
+        rc = bfs_key_index_store_frozen(flush->table, err);
     /* Most of the log is synced here, so that the commit holds the lock for only the rest. */
     if (rc == 0)
         rc = bfs_store_sync(flush->table->store, err);

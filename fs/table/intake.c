@@ -2,6 +2,14 @@
 
 #include <inttypes.h>
 
+#include "fs/table/append.h"
+#include "fs/table/change_parts.h"
+
+static bool has_key(const struct bfs_definition *definition)
+{
+    return definition->primary_key.count > 0;
+}
+
 int bfs_intake_configure(struct bfs_intake *intake, struct bfs_definition *definition,
                          struct bfs_err *err)
 {
@@ -10,6 +18,7 @@ int bfs_intake_configure(struct bfs_intake *intake, struct bfs_definition *defin
     struct bfs_parser_config config = { .schema = definition->schema,
                                         .form = intake->form,
                                         .presets = presets.by_column,
+                                        .marks_absent = has_key(definition),
                                         .options = definition->config.input };
     if (config.form == BFS_INPUT_DETECT && definition->config.format == BFS_FORMAT_TEXT)
         config.form = BFS_INPUT_LINES;
@@ -53,6 +62,8 @@ void bfs_intake_end(struct bfs_intake *intake)
 {
     bfs_router_reset(&intake->router);
     bfs_stage_free(&intake->stage);
+    bfs_spool_free(&intake->spool);
+    bfs_buffer_free(&intake->types);
     bfs_batch_free(&intake->batch);
 }
 
@@ -67,21 +78,77 @@ static int reject(struct bfs_intake *intake, const struct bfs_origin *origin,
     return bfs_rejects_add(&intake->rejects, origin, reason->text, config->rejects_max_bytes, err);
 }
 
+/* What the parser leaves to the table. Returns 1 if the row is wanted, 0 if it is to be passed over
+ * in silence, or -EINVAL. */
+static int judge(const struct bfs_intake *intake, size_t row, enum bfs_change_type type,
+                 struct bfs_err *err)
+{
+    const struct bfs_definition *definition = intake->definition;
+    bool removes = bfs_change_type_removes(type);
+    if (removes && bfs_definition_delete_behavior(definition) == BFS_DELETES_IGNORED)
+        return 0;
+    if (removes && bfs_definition_delete_behavior(definition) == BFS_DELETES_DISABLED)
+        return bfs_err_set(
+            err, -EINVAL, "it is a delete, which %s; set ignore-delete to true to drop such rows",
+            has_key(definition) ? "table.delete.behavior forbids" : "an append table cannot take");
+    if (!has_key(definition))
+        return 1;
+    /* A delete needs only its key. */
+    size_t count = removes ? definition->primary_key.count : definition->schema->count;
+    for (size_t i = 0; i < count; i++) {
+        size_t column = removes ? definition->primary_key.columns[i] : i;
+        if (definition->schema->fields[column].not_null && intake->batch.columns[column].nulls[row])
+            return bfs_err_set(
+                err, -EINVAL,
+                "column %s: it is NOT NULL, and the row has no value for it; give one",
+                definition->schema->fields[column].name);
+    }
+    return 1;
+}
+
+/* Admits rows up to end_row, setting aside those that the router refuses. */
+static int admit_rows(struct bfs_intake *intake, const struct bfs_origin *origins, size_t first_row,
+                      size_t end_row, struct bfs_err *err)
+{
+    struct bfs_router *router = &intake->router;
+    struct bfs_batch leading = intake->batch;
+    leading.rows = end_row;
+    int rc;
+    do {
+        size_t row = router->rows;
+        rc = bfs_router_admit(router, &leading, err);
+        intake->rows += router->rows - row;
+        for (; has_key(intake->definition) && row < router->rows; row++)
+            bfs_buffer_put_u8(&intake->types, (uint8_t)origins[row - first_row].change);
+        if (rc == -EINVAL) {
+            rc = reject(intake, &origins[router->rows - first_row], err, err);
+            bfs_router_skip(router);
+        }
+    } while (rc == 0 && !intake->stopped && router->rows < end_row);
+    return rc < 0 ? rc : bfs_buffer_check(&intake->types, err);
+}
+
 static int admit_step(struct bfs_intake *intake, const struct bfs_parser_step *step,
                       struct bfs_err *err)
 {
-    struct bfs_router *router = &intake->router;
-    size_t first_row = router->rows;
-    size_t admitted_before = router->admitted;
+    size_t first_row = intake->router.rows;
+    bool judges_all = has_key(intake->definition);
     int rc = 0;
-    while (rc == 0 && !intake->stopped && router->rows < intake->batch.rows) {
-        rc = bfs_router_admit(router, &intake->batch, err);
-        if (rc == -EINVAL) {
-            rc = reject(intake, &step->origins[router->rows - first_row], err, err);
-            bfs_router_skip(router);
-        }
+    for (size_t i = 0; rc == 0 && !intake->stopped && i < step->rows; i++) {
+        struct bfs_err reason;
+        enum bfs_change_type type = step->origins[i].change;
+        int verdict =
+            judges_all || type != BFS_INSERT ? judge(intake, first_row + i, type, &reason) : 1;
+        if (verdict > 0)
+            continue;
+        rc = admit_rows(intake, step->origins, first_row, first_row + i, err);
+        if (rc == 0 && !intake->stopped && verdict < 0)
+            rc = reject(intake, &step->origins[i], &reason, err);
+        if (rc == 0 && intake->router.rows == first_row + i)
+            bfs_router_skip(&intake->router);
     }
-    intake->rows += router->admitted - admitted_before;
+    if (rc == 0 && !intake->stopped)
+        rc = admit_rows(intake, step->origins, first_row, intake->batch.rows, err);
     if (rc == 0 && !intake->stopped && step->bad != NULL)
         rc = reject(intake, &step->bad->origin, &step->bad->reason, err);
     return rc;
@@ -89,7 +156,46 @@ static int admit_step(struct bfs_intake *intake, const struct bfs_parser_step *s
 
 int bfs_intake_stage(struct bfs_intake *intake, struct bfs_err *err)
 {
-    return bfs_stage_add(&intake->stage, &intake->router, &intake->batch, err);
+    if (!has_key(intake->definition))
+        return bfs_stage_add(&intake->stage, &intake->router, &intake->batch, err);
+    bfs_router_keep_admitted(&intake->router, &intake->batch);
+    int rc = intake->batch.rows == 0
+                 ? 0
+                 : bfs_spool_add(&intake->spool, intake->table->store, &intake->batch,
+                                 (const uint8_t *)intake->types.data, err);
+    intake->batch.rows = intake->types.size = 0;
+    return rc;
+}
+
+static int store_keyed(struct bfs_intake *intake, struct bfs_err *err)
+{
+    if (intake->spool.size_bytes == 0) {
+        bfs_router_keep_admitted(&intake->router, &intake->batch);
+        return intake->batch.rows == 0
+                   ? 0
+                   : bfs_append_keyed(intake->table, intake->limit, &intake->batch,
+                                      (const uint8_t *)intake->types.data, err);
+    }
+    int rc = bfs_intake_stage(intake, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_change change;
+    bfs_change_init(&change, intake->table);
+    rc = bfs_change_add_spool(&change, &intake->spool, err);
+    if (rc == 0)
+        rc = bfs_change_commit(&change, err);
+    bfs_change_release(&change);
+    return rc;
+}
+
+int bfs_intake_store(struct bfs_intake *intake, struct bfs_err *err)
+{
+    if (has_key(intake->definition))
+        return store_keyed(intake, err);
+    if (intake->stage.deliveries == 0)
+        return bfs_append_admitted(&intake->router, &intake->batch, err);
+    int rc = bfs_intake_stage(intake, err);
+    return rc < 0 ? rc : bfs_stage_publish(&intake->stage, NULL, err);
 }
 
 static int gather(struct bfs_intake *intake, size_t batch_bytes, struct bfs_err *err)

@@ -4,6 +4,7 @@
 
 #include "fs/table/presets.h"
 #include "fs/table/rejects.h"
+#include "fs/table/spool.h"
 #include "fs/table/stage.h"
 
 /* Set the first three members, which are borrowed, and zero the rest. */
@@ -24,6 +25,9 @@ struct bfs_intake {
     struct bfs_router router;
     struct bfs_stage stage;
     uint64_t rows;
+    /* A primary-key table's go to a spool and not a stage, and each admitted one has a type. */
+    struct bfs_spool spool;
+    struct bfs_buffer types;
 };
 
 /* Not between begin and end. Makes the parser, or has it go on under another definition. */
@@ -44,3 +48,5 @@ int bfs_intake_take_last(struct bfs_intake *intake, bool killed, size_t batch_by
                          struct bfs_err *err);
 /* Moves the batch's rows on to the stage. */
 int bfs_intake_stage(struct bfs_intake *intake, struct bfs_err *err);
+/* Stores the rows in one commit, through the log if they are all in the batch. */
+int bfs_intake_store(struct bfs_intake *intake, struct bfs_err *err);

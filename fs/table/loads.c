@@ -3,7 +3,7 @@
  * looking the name up until then. */
 #include "fs/table/loads.h"
 
-#include "fs/table/deletion.h"
+#include "fs/table/change_parts.h"
 #include "fs/table/names.h"
 #include "fs/table/upload.h"
 
@@ -47,7 +47,7 @@ struct load {
     struct bfs_upload *upload;
     struct bfs_record_key key;
     struct bfs_load_record record;
-    struct bfs_deletion replaced;
+    uint64_t replaced_seq; /* or 0 */
 };
 
 static void put_load(void *context, struct bfs_commit *commit)
@@ -83,17 +83,50 @@ static int refuse_content(struct bfs_intake *intake, struct bfs_err *err)
     return bfs_err_set(err, -EBADMSG, "%s (nothing was loaded)", intake->stop_reason.text);
 }
 
+static int publish_appended(struct load *load, uint64_t *replaced_rows, struct bfs_err *err)
+{
+    struct bfs_intake *intake = &load->upload->intake;
+    struct bfs_deletion replaced = { 0 };
+    struct bfs_stage_companions companions = { .deletion = &replaced,
+                                               .put = put_load,
+                                               .context = load };
+    int rc = load->replaced_seq == 0
+                 ? 0
+                 : bfs_deletion_add_commit(&replaced, intake->table, load->replaced_seq, err);
+    *replaced_rows = replaced.rows;
+    if (rc == 0)
+        rc = bfs_stage_publish(&intake->stage, &companions, err);
+    bfs_deletion_free(&replaced);
+    return rc;
+}
+
+static int publish_keyed(struct load *load, uint64_t *replaced_rows, struct bfs_err *err)
+{
+    struct bfs_intake *intake = &load->upload->intake;
+    struct bfs_change change;
+    bfs_change_init(&change, intake->table);
+    int rc =
+        load->replaced_seq == 0 ? 0 : bfs_change_delete_commit(&change, load->replaced_seq, err);
+    *replaced_rows = change.upsert.deleted_rows;
+    if (rc == 0)
+        rc = bfs_change_add_spool(&change, &intake->spool, err);
+    if (rc == 0)
+        rc = bfs_change_publish(&change, put_load, load, err);
+    bfs_change_release(&change);
+    return rc;
+}
+
 /* Bad rows go first: after a crash they may be there twice, but never not at all. */
 static int publish(struct load *load, struct bfs_load_outcome *out, struct bfs_err *err)
 {
     struct bfs_intake *intake = &load->upload->intake;
-    *out = (struct bfs_load_outcome){ .rows = intake->rows,
-                                      .rejects = intake->rejects.count,
-                                      .replaced_rows = load->replaced.rows };
+    *out = (struct bfs_load_outcome){ .rows = intake->rows, .rejects = intake->rejects.count };
     load->record.rows = intake->rows;
-    struct bfs_stage_companions companions = { &load->replaced, put_load, load };
     int rc = bfs_rejects_store(&intake->rejects, intake->table, err);
-    return rc < 0 ? rc : bfs_stage_publish(&intake->stage, &companions, err);
+    if (rc < 0)
+        return rc;
+    bool has_key = intake->definition->primary_key.count > 0;
+    return (has_key ? publish_keyed : publish_appended)(load, &out->replaced_rows, err);
 }
 
 static int commit_load(struct load *load, const char *name, bool replace,
@@ -116,9 +149,8 @@ static int commit_load(struct load *load, const char *name, bool replace,
             "its rows with bucketfs load --replace");
     if (intake->stopped)
         return refuse_content(intake, err);
-    if (found)
-        rc = bfs_deletion_add_commit(&load->replaced, intake->table, earlier.seq, err);
-    return rc < 0 ? rc : publish(load, out, err);
+    load->replaced_seq = found ? earlier.seq : 0;
+    return publish(load, out, err);
 }
 
 int bfs_upload_commit(struct bfs_table *table, const char *name, const char *load_name,
@@ -143,7 +175,6 @@ int bfs_upload_commit(struct bfs_table *table, const char *name, const char *loa
         bfs_upload_unlist(load.upload);
     else
         bfs_err_wrap(err, "%s", load_name);
-    bfs_deletion_free(&load.replaced);
     bfs_upload_leave(load.upload);
     return rc;
 }

@@ -12,6 +12,25 @@ enum bfs_assigner {
     BFS_ASSIGN_ROUND_ROBIN,
 };
 
+enum bfs_merge_engine {
+    BFS_ENGINE_FIRST_ROW,
+    BFS_ENGINE_VERSIONED,
+    BFS_ENGINE_AGGREGATION
+};
+
+enum bfs_delete_behavior {
+    BFS_DELETES_ALLOWED,
+    BFS_DELETES_IGNORED,
+    BFS_DELETES_DISABLED
+};
+
+enum bfs_cluster_strategy {
+    BFS_CLUSTER_AUTO,
+    BFS_CLUSTER_ORDER,
+    BFS_CLUSTER_ZORDER,
+    BFS_CLUSTER_HILBERT
+};
+
 enum bfs_on_error {
     BFS_ON_ERROR_FAIL,
     BFS_ON_ERROR_SKIP
@@ -63,6 +82,24 @@ struct bfs_config {
     int64_t ttl_ms;
     struct bfs_order primary_timestamp;
     int64_t max_future_days;
+
+    bool deletion_vectors;
+    bool ignores_deletes;
+    int merge_engine;    /* enum bfs_merge_engine */
+    int delete_behavior; /* enum bfs_delete_behavior */
+    struct bfs_order version_column;
+    struct {
+        int64_t retained_ms;
+        int64_t fewest;
+        int64_t most;
+    } snapshots;
+    struct {
+        bool enabled;
+        struct bfs_order columns;
+        int strategy; /* enum bfs_cluster_strategy */
+        int64_t idle_ms;
+        int64_t idle_partitions;
+    } clustering;
 
     struct bfs_input_options input;
     int on_error;      /* enum bfs_on_error */

@@ -89,11 +89,11 @@ static int make_locked(struct bfs_table *table, const char *path, struct bfs_err
 
 int bfs_folder_make(struct bfs_table *table, const char *path, struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_layout(table, err);
     if (rc < 0)
         return rc;
     rc = make_locked(table, path, err);
-    bfs_table_unlock(table);
+    bfs_table_unlock_layout(table);
     return rc;
 }
 
@@ -107,6 +107,7 @@ int bfs_partitions_drop(struct bfs_table *table, const struct bfs_partition_rang
         for (size_t i = range->first; i < range->end; i++) {
             struct bfs_record_key key = { .partition = table->contents.by_name.items[i]->id };
             bfs_commit_delete(&commit, BFS_RECORD_PARTITION, key);
+            bfs_commit_delete(&commit, BFS_RECORD_KEYS, key);
         }
     }
     int rc = bfs_commit_end(&commit);
@@ -174,10 +175,10 @@ static int drop_locked(struct bfs_table *table, const char *path, bool only_if_e
 int bfs_folder_drop(struct bfs_table *table, const char *path, bool only_if_empty,
                     struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_layout(table, err);
     if (rc < 0)
         return rc;
     rc = drop_locked(table, path, only_if_empty, err);
-    bfs_table_unlock(table);
+    bfs_table_unlock_layout(table);
     return rc;
 }

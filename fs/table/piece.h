@@ -66,6 +66,7 @@ struct bfs_piece {
     uint64_t stored_printed_key;             /* of the whole length in the manifest, or 0 */
 
     struct bfs_row_set *dead; /* retained: offsets of deleted rows, counted from its first */
+    uint64_t died_seq;        /* of the last delete since it was made or read from the manifest */
 
     BFS_ARRAY(struct bfs_run) runs; /* until it is flushed */
     struct bfs_data_file *file;     /* after that; retained */

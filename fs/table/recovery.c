@@ -5,6 +5,7 @@
 
 #include "fs/table/definition_make.h"
 #include "fs/table/delivery.h"
+#include "fs/table/key_changes.h"
 #include "layout/base/io.h"
 
 struct recovery {
@@ -264,18 +265,33 @@ static struct bfs_table *find_table(const struct recovery *recovery, uint64_t id
     return index < recovery->tables.count && sorted[index]->id == id ? sorted[index] : NULL;
 }
 
+static int replay_delivery(struct bfs_table *table, struct bfs_delivery *delivery,
+                           struct bfs_err *err)
+{
+    struct bfs_key_changes changes = { 0 };
+    bool has_keys = delivery->rest.size > 0;
+    resolve_logged(table, delivery);
+    int rc = bfs_delivery_prepare(delivery, &table->contents, err);
+    if (rc == 0 && has_keys)
+        rc = bfs_key_changes_decode(delivery->rest, &changes, err);
+    if (rc == 0 && has_keys)
+        rc = bfs_key_changes_prepare_logged(&changes, table, delivery, err);
+    if (rc == 0)
+        bfs_table_charge(table, bfs_delivery_apply(delivery, &table->contents));
+    if (rc == 0 && has_keys)
+        bfs_key_changes_apply(&changes, table, delivery->seq);
+    bfs_key_changes_free(&changes);
+    return rc;
+}
+
 static int replay_rows(struct bfs_table *table, const struct bfs_log_record *record,
                        struct bfs_err *err)
 {
     struct bfs_delivery delivery;
     int rc = bfs_delivery_decode(record->head, record->body, &delivery, err);
     if (rc == 0 && delivery.seq > table->counters.flushed_seq) {
-        resolve_logged(table, &delivery);
-        rc = bfs_delivery_prepare(&delivery, &table->contents, err);
-        if (rc == 0) {
-            bfs_table_charge(table, bfs_delivery_apply(&delivery, &table->contents));
-            bfs_log_hold(table->store->log, &table->hold, record->position);
-        }
+        rc = replay_delivery(table, &delivery, err);
+        bfs_log_hold(table->store->log, &table->hold, record->position);
     }
     bfs_delivery_free(&delivery);
     return rc;

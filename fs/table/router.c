@@ -162,6 +162,8 @@ static int hash_new_rows(struct bfs_router *router, const struct bfs_batch *batc
 {
     const struct bfs_order *key = &router->definition->config.bucket_key;
     size_t first_row = router->hashes.count;
+    if (first_row >= batch->rows)
+        return 0;
     if (!BFS_RESERVE(&router->hashes, batch->rows - first_row))
         return bfs_err_memory(err);
     router->hashes.count = batch->rows;
@@ -218,7 +220,7 @@ static int admit_run(struct bfs_router *router, const struct bfs_batch *batch, s
 
 int bfs_router_admit(struct bfs_router *router, const struct bfs_batch *batch, struct bfs_err *err)
 {
-    if (!BFS_RESERVE(&router->slot_of_row, batch->rows - router->rows))
+    if (!BFS_RESERVE(&router->slot_of_row, batch->rows - router->rows + 1)) /* one to skip */
         return bfs_err_memory(err);
     router->now_us = bfs_clock_now_us();
     int rc = has_key(router) ? hash_new_rows(router, batch, err) : 0;
@@ -230,6 +232,13 @@ int bfs_router_admit(struct bfs_router *router, const struct bfs_batch *batch, s
         rc = admit_run(router, batch, limit, err);
     return rc < 0 || limit == batch->rows ? rc
                                           : bfs_timeline_refuse_future(router->definition, err);
+}
+
+struct bfs_route bfs_router_route(const struct bfs_router *router, size_t row)
+{
+    const struct bfs_route_slot *slot = router->slots.items[router->slot_of_row.items[row]];
+    return (struct bfs_route){ slot->name, slot->index, slot->bucket_count,
+                               (uint32_t)(router->hashes.items[row] % slot->bucket_count) };
 }
 
 void bfs_router_skip(struct bfs_router *router)

@@ -43,12 +43,20 @@ void bfs_router_reset(struct bfs_router *router);
 /* Admits the batch's rows from router->rows on. If one cannot be stored, returns -EINVAL with the
  * reason, and router->rows is that row. */
 int bfs_router_admit(struct bfs_router *router, const struct bfs_batch *batch, struct bfs_err *err);
-/* Leaves out the row that was refused, so that admitting can go on. */
+/* Where an admitted row of a table with a bucket key goes. */
+struct bfs_route {
+    const char *partition; /* lasts until the router is reset */
+    uint32_t slot;         /* the same for rows of one partition, and below slots.count */
+    uint32_t bucket_count;
+    uint32_t bucket;
+};
+struct bfs_route bfs_router_route(const struct bfs_router *router, size_t row);
+/* Leaves out the next row, such as one that was refused, so that admitting can go on. */
 void bfs_router_skip(struct bfs_router *router);
 /* Removes from the batch every row that was not admitted, and resets the router. */
 void bfs_router_keep_admitted(struct bfs_router *router, struct bfs_batch *batch);
 
-/* Packs the admitted rows, of which there is at least one. The delivery borrows from the router,
+/* Packs the admitted rows. The delivery borrows from the router,
  * and the caller frees it even after a failure. */
 int bfs_router_pack(struct bfs_router *router, const struct bfs_batch *batch,
                     struct bfs_delivery *out, struct bfs_err *err);

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "fs/table/rules_keys.h"
 #include "fs/table/rules_time.h"
+#include "layout/parquet/bloom.h"
 
 struct change {
     const struct bfs_definition *before; /* or NULL */
@@ -49,15 +51,6 @@ static int check_bucket_count(const struct change *change)
     return 0;
 }
 
-static bool is_partition_column(const struct bfs_definition *definition, size_t column)
-{
-    for (size_t i = 0; i < definition->partitioning.count; i++) {
-        if (definition->partitioning.keys[i].column == column)
-            return true;
-    }
-    return false;
-}
-
 /* Equal JSON values have many spellings, so their text cannot place a row. */
 static int refuse_json(const struct change *change, const char *use, size_t column)
 {
@@ -86,7 +79,7 @@ static int check_bucket_key(const struct change *change)
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < config->bucket_key.count; i++) {
         size_t column = config->bucket_key.columns[i];
-        if (is_partition_column(change->after, column))
+        if (bfs_definition_partitions_by(change->after, column))
             return bfs_err_set(change->err, -EINVAL,
                                "bucket.key cannot use '%s', a partition column, which is the same "
                                "in all of a partition's rows; leave it out",
@@ -171,10 +164,33 @@ static int check_format(const struct change *change)
                        "format text needs a table of one STRING column; use jsonl or csv");
 }
 
+static int check_bloom_filters(const struct change *change)
+{
+    const struct bfs_config *config = &change->after->config;
+    for (size_t i = 0; i < config->bloom_columns.count; i++) {
+        const struct bfs_field *field =
+            &change->after->schema->fields[config->bloom_columns.columns[i]];
+        if (!bfs_parquet_bloom_suits(field->type))
+            return bfs_err_set(
+                change->err, -EINVAL,
+                "file-index.bloom-filter.columns cannot use '%s', a %s; leave it out", field->name,
+                bfs_type_name(field->type).text);
+    }
+    if (config->bloom_fpp <= 0 || config->bloom_fpp >= 1)
+        return bfs_err_set(change->err, -EINVAL,
+                           "file-index.bloom-filter.fpp must be between 0 and 1, such as 0.01");
+    return 0;
+}
+
+static int check_keys(const struct change *change)
+{
+    return bfs_rules_check_keys(change->before, change->after, change->err);
+}
+
 static int (*const rules[])(const struct change *) = {
-    check_fixed_options, check_bucket_count, check_partition_keys,
-    check_bucket_key,    check_unbucketed,   check_shard_permanence,
-    check_sharding,      check_write_order,  check_format,
+    check_fixed_options,  check_keys,        check_bloom_filters, check_bucket_count,
+    check_partition_keys, check_bucket_key,  check_unbucketed,    check_shard_permanence,
+    check_sharding,       check_write_order, check_format,
 };
 
 int bfs_rules_check(const struct bfs_definition *before, const struct bfs_definition *after,

@@ -7,7 +7,8 @@ int bfs_selection_add_piece(struct bfs_selection *selection, struct bfs_piece *p
     struct bfs_selected selected = {
         .piece = piece,
         .rows = (uint32_t)record->rows,
-        .has_gaps = record->last_offset - record->first_offset + 1 != record->rows,
+        .has_gaps = record->last_offset - record->first_offset + 1 != record->rows ||
+                    record->clustering != 0,
         .row_bytes = (uint32_t)(record->column_bytes / record->rows) + 1,
         .first_offset = record->first_offset,
         .last_offset = record->last_offset,

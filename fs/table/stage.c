@@ -153,6 +153,8 @@ static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery
 {
     struct bfs_table_record counters = stage->table->counters;
     int rc = bfs_append_prepare(stage->table, stage->definition, delivery, &counters, err);
+    if (rc == 0 && companions->key_changes != NULL)
+        rc = bfs_key_changes_prepare(companions->key_changes, stage->table, delivery, err);
     if (rc < 0)
         return rc;
     struct bfs_commit commit;
@@ -165,13 +167,18 @@ static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery
     put_delivery(&commit, delivery);
     if (companions->deletion != NULL)
         bfs_deletion_put(companions->deletion, &commit);
+    if (companions->key_changes != NULL)
+        bfs_key_changes_put(companions->key_changes, &commit);
     if (companions->put != NULL)
         companions->put(companions->context, &commit);
     rc = bfs_commit_end(&commit);
-    if (rc == 0 && companions->deletion != NULL)
-        bfs_deletion_apply(companions->deletion, stage->table);
-    if (rc == 0)
-        hand_over(stage, delivery);
+    if (rc < 0)
+        return rc;
+    hand_over(stage, delivery);
+    if (companions->deletion != NULL)
+        bfs_deletion_apply(companions->deletion, stage->table, delivery->seq);
+    if (companions->key_changes != NULL)
+        bfs_deletion_apply(&companions->key_changes->deletion, stage->table, delivery->seq);
     return rc;
 }
 

@@ -5,7 +5,7 @@
  * recovery to sweep. For one thread at a time. */
 #pragma once
 
-#include "fs/table/deletion.h"
+#include "fs/table/key_changes.h"
 #include "fs/table/router.h"
 
 struct bfs_stage {
@@ -34,6 +34,7 @@ int bfs_stage_rest(struct bfs_stage *stage, struct bfs_err *err);
 /* What else goes into a stage's commit. Any member may be NULL. */
 struct bfs_stage_companions {
     struct bfs_deletion *deletion;
+    struct bfs_key_changes *key_changes;
     void (*put)(void *context, struct bfs_commit *commit);
     void *context;
 };

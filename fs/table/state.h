@@ -5,6 +5,7 @@
  *   store->naming    creating, renaming and dropping tables
  *   table->consuming one change to a consumer at a time
  *   table->merging   one merge, deletion or load's commit at a time
+ *   table->changing  one statement, upsert, ALTER or change of partitions at a time
  *   table->flushing  one flush at a time
  *   table->lock      the definition, counters and contents
  *   store->committing
@@ -18,6 +19,8 @@
 
 #include "fs/table/catalog.h"
 #include "fs/table/contents.h"
+#include "fs/table/history.h"
+#include "fs/table/key_index.h"
 #include "fs/table/log.h"
 #include "fs/table/rejects.h"
 #include "fs/table/streams.h"
@@ -68,6 +71,7 @@ struct bfs_table {
 
     pthread_mutex_t consuming;
     pthread_mutex_t merging;
+    pthread_mutex_t changing;
     pthread_mutex_t flushing;
     pthread_mutex_t lock; /* protects all below, but atomics may be read without it */
     struct bfs_definition *definition;
@@ -79,6 +83,8 @@ struct bfs_table {
     BFS_ARRAY(struct bfs_upload *) uploads; /* each retained */
     uint64_t uploads_begun;
     size_t followers;
+    struct bfs_key_index keys;
+    bfs_deaths_list logged_deaths; /* history that is only in the log, by seq */
     BFS_ARRAY(struct bfs_reject_chunk) logged_rejects;
 
     struct bfs_log_hold hold;          /* rows that no flush has taken */
@@ -96,6 +102,10 @@ struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id);
 /* Locks the table; or, if it was dropped, does not and returns -ENOENT. */
 int bfs_table_lock(struct bfs_table *table, struct bfs_err *err);
 void bfs_table_unlock(struct bfs_table *table);
+/* The same for changing the definition or the partitions, which no upsert or flush may see halfway.
+ */
+int bfs_table_lock_layout(struct bfs_table *table, struct bfs_err *err);
+void bfs_table_unlock_layout(struct bfs_table *table);
 /* Under the lock: counts memory that a flush would free, or with a negative size has freed. */
 void bfs_table_charge(struct bfs_table *table, int64_t size_bytes);
 /* Under the lock, after a commit. */

@@ -24,6 +24,8 @@ struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id)
     table->reports = reports;
     pthread_mutex_init(&table->consuming, NULL);
     pthread_mutex_init(&table->merging, NULL);
+    pthread_mutex_init(&table->changing, NULL);
+    pthread_mutex_init(&table->keys.lock, NULL);
     pthread_mutex_init(&table->flushing, NULL);
     pthread_mutex_init(&table->lock, NULL);
     bfs_table_note_files_changed(table);
@@ -42,6 +44,8 @@ void bfs_table_release(struct bfs_table *table)
         return;
     bfs_uploads_discard_all(table);
     bfs_rejects_forget(table);
+    bfs_key_index_clear(&table->keys);
+    bfs_deaths_list_free(&table->logged_deaths);
     bfs_contents_free(&table->contents, BFS_KEEP_FILES);
     bfs_definition_release(table->definition);
     bfs_reports_free(table->reports);
@@ -51,6 +55,8 @@ void bfs_table_release(struct bfs_table *table)
     free(table->catalog_name);
     pthread_mutex_destroy(&table->consuming);
     pthread_mutex_destroy(&table->merging);
+    pthread_mutex_destroy(&table->changing);
+    pthread_mutex_destroy(&table->keys.lock);
     pthread_mutex_destroy(&table->flushing);
     pthread_mutex_destroy(&table->lock);
     free(table);
@@ -93,6 +99,28 @@ int bfs_table_lock(struct bfs_table *table, struct bfs_err *err)
 void bfs_table_unlock(struct bfs_table *table)
 {
     pthread_mutex_unlock(&table->lock);
+}
+
+static void unlock_outer(struct bfs_table *table)
+{
+    pthread_mutex_unlock(&table->flushing);
+    pthread_mutex_unlock(&table->changing);
+}
+
+int bfs_table_lock_layout(struct bfs_table *table, struct bfs_err *err)
+{
+    pthread_mutex_lock(&table->changing);
+    pthread_mutex_lock(&table->flushing);
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        unlock_outer(table);
+    return rc;
+}
+
+void bfs_table_unlock_layout(struct bfs_table *table)
+{
+    bfs_table_unlock(table);
+    unlock_outer(table);
 }
 
 void bfs_table_charge(struct bfs_table *table, int64_t size_bytes)

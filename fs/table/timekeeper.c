@@ -113,10 +113,10 @@ static int step_locked(struct bfs_table *table, struct bfs_err *err)
 
 int bfs_table_timekeeper_step(struct bfs_table *table, struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_layout(table, err);
     if (rc < 0)
         return rc;
     rc = step_locked(table, err);
-    bfs_table_unlock(table);
+    bfs_table_unlock_layout(table);
     return rc;
 }

@@ -8,6 +8,10 @@ int bfs_table_flush(struct bfs_table *table, struct bfs_err *err);
 /* Flushes, then merges small files and row groups until nothing is left to gain. */
 int bfs_table_compact(struct bfs_table *table, struct bfs_err *err);
 
+/* Erases deleted rows, dropped columns, rejects and all snapshots but the present from every file
+ * of the store. A tag or consumer that holds deleted rows is -EBUSY, by name. */
+int bfs_table_purge(struct bfs_table *table, struct bfs_err *err);
+
 /* Background steps. Each does a bounded amount, and returns 1 if it did any and 0 if not. */
 
 /* Merges files, when enough of a size have gathered to be worth rewriting. */

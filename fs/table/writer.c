@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 
-#include "fs/table/append.h"
 #include "fs/table/flusher.h"
 #include "fs/table/intake.h"
 
@@ -91,21 +90,13 @@ static int begin(struct bfs_writer *writer, struct bfs_err *err)
     return rc < 0 ? rc : bfs_intake_begin(&writer->intake, err);
 }
 
-static int store_rows(struct bfs_intake *intake, struct bfs_err *err)
-{
-    if (intake->stage.deliveries == 0)
-        return bfs_append_admitted(&intake->router, &intake->batch, err);
-    int rc = bfs_intake_stage(intake, err);
-    return rc < 0 ? rc : bfs_stage_publish(&intake->stage, NULL, err);
-}
-
 /* Stores what was gathered. A failure lasts: a writer that went on after one would leave a gap, or
  * send the same rows again. */
 static int conclude(struct bfs_writer *writer, int rc, struct bfs_err *err)
 {
     struct bfs_intake *intake = &writer->intake;
     if (rc == 0)
-        rc = store_rows(intake, err);
+        rc = bfs_intake_store(intake, err);
     if (rc == 0) {
         writer->rows_stored += intake->rows;
         rc = bfs_rejects_store(&intake->rejects, intake->table, err);

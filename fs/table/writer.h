@@ -34,5 +34,5 @@ int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *er
 void bfs_writer_close(struct bfs_writer *writer);
 
 /* INSERT: stores all of batch or none. It has the schema of one of the table's definitions, and
- * NOT NULL is checked here. Does not sync. */
+ * NOT NULL is checked here. For a primary-key table, a cell may be BFS_ABSENT. Does not sync. */
 int bfs_table_insert(struct bfs_table *table, const struct bfs_batch *batch, struct bfs_err *err);

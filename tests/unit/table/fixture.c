@@ -70,7 +70,7 @@ const char *fixture_shell(const char *format, ...)
     return bfs_buffer_terminate(&fixture.text);
 }
 
-void fixture_create(const char *options)
+static void create(const char *const *key, size_t key_count, const char *options)
 {
     struct bfs_field fields[] = {
         { .name = "dt", .type.kind = BFS_STRING },
@@ -83,6 +83,8 @@ void fixture_create(const char *options)
                                    .partition_keys =
                                        &(struct bfs_partition_key_spec){ .column = "dt" },
                                    .partition_key_count = 1,
+                                   .primary_key = key,
+                                   .primary_key_count = key_count,
                                    .settings = settings,
                                    .setting_count = 1 };
     char words[512];
@@ -94,6 +96,20 @@ void fixture_create(const char *options)
     bfs_table_release(fixture.table);
     OK(bfs_catalog_create(fixture.store, &spec, &error));
     OK(bfs_catalog_find(fixture.store, "t", &fixture.table, &error));
+}
+
+void fixture_create(const char *options)
+{
+    create(NULL, 0, options);
+}
+
+void fixture_create_keyed(const char *key, const char *options)
+{
+    char names[64];
+    char *second = names;
+    snprintf(names, sizeof(names), "%s", key);
+    const char *first = strsep(&second, ",");
+    create((const char *[]){ first, second }, 2, options);
 }
 
 int fixture_set(const char *name, const char *value)

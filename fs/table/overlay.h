@@ -1,0 +1,41 @@
+/* Keys and their offsets in memory, in two allocations however many there are. Zeroed is empty.
+ *
+ * `entries` is the entries end to end, each a u64 offset, a u32 size and the key, and is also what
+ * the log holds. An entry is known by where it starts there. */
+#pragma once
+
+#include "index/keys.h"
+#include "layout/base/buffer.h"
+
+struct bfs_overlay {
+    struct bfs_buffer entries;
+    size_t count;
+    uint64_t *cells; /* open addressing: some bits of the hash, and where the entry is plus one */
+    size_t capacity;
+};
+
+struct bfs_overlay_entry {
+    struct bfs_slice key;
+    uint64_t offset; /* BFS_NO_OFFSET for a key that has no row */
+    size_t end;      /* where the next one starts */
+};
+
+void bfs_overlay_free(struct bfs_overlay *overlay);
+size_t bfs_overlay_size_bytes(const struct bfs_overlay *overlay);
+
+/* Makes sure that adding this many entries, of this size together, cannot fail. */
+int bfs_overlay_reserve(struct bfs_overlay *overlay, size_t count, size_t size_bytes,
+                        struct bfs_err *err);
+/* Finds a key's entry, or adds one without a row into room that was reserved. */
+size_t bfs_overlay_enter(struct bfs_overlay *overlay, struct bfs_slice key);
+bool bfs_overlay_find(const struct bfs_overlay *overlay, struct bfs_slice key, uint64_t *offset);
+void bfs_overlay_set(struct bfs_overlay *overlay, size_t entry, uint64_t offset);
+
+/* For any `entries`. A key that would run past their end is cut there. */
+struct bfs_overlay_entry bfs_overlay_entry_at(struct bfs_slice entries, size_t entry);
+enum {
+    BFS_OVERLAY_ENTRY_BYTES = sizeof(uint64_t) + sizeof(uint32_t)
+}; /* besides the key */
+
+/* Where each entry is, in the order of the keys. The caller frees *out. */
+int bfs_overlay_sort(const struct bfs_overlay *overlay, size_t **out, struct bfs_err *err);

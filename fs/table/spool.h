@@ -1,0 +1,21 @@
+/* Batches set aside in a nameless file, to be read back in order, with their change types and
+ * absent cells. A load into a primary-key table waits here, since what its rows do is known only at
+ * its commit. Zeroed is empty. For one thread at a time. */
+#pragma once
+
+#include "fs/table/store.h"
+#include "layout/row/batch.h"
+
+struct bfs_spool {
+    struct bfs_schema *schema; /* retained once there is a file */
+    int fd;
+    uint64_t size_bytes;
+};
+
+void bfs_spool_free(struct bfs_spool *spool);
+/* Every batch has the same schema, at least one row, and a type for each. */
+int bfs_spool_add(struct bfs_spool *spool, struct bfs_store *store, const struct bfs_batch *batch,
+                  const uint8_t *types, struct bfs_err *err);
+/* Fills batch and types from *position, which starts at 0. Returns 1, or 0 at the end. */
+int bfs_spool_read(const struct bfs_spool *spool, uint64_t *position, struct bfs_batch *batch,
+                   struct bfs_buffer *types, struct bfs_err *err);
