@@ -15,6 +15,9 @@ void bfs_parse_create(struct bfs_parser *parser, struct bfs_sql_statement *state
 void bfs_parse_definition(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 void bfs_parse_columns(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 struct bfs_type bfs_parse_type(struct bfs_parser *parser);
+/* What follows a column's type. primary_key is NULL where the column cannot be one. */
+void bfs_parse_attributes(struct bfs_parser *parser, struct bfs_sql_column *column,
+                          struct bfs_sql_names *primary_key);
 
 /* parse_alter.c */
 void bfs_parse_alter(struct bfs_parser *parser, struct bfs_sql_statement *statement);

@@ -4,8 +4,6 @@
 
 #include "layout/base/array.h"
 
-static const char no_primary_key[] = "leave it out, and place rows with 'bucket.key'";
-
 static const struct bfs_refusal refused_objects[] = {
     { "STREAM", "CREATE STREAM", "use CREATE TABLE" },
     { "DATABASE", "CREATE DATABASE", "a mount is one database, so mount another store" },
@@ -16,7 +14,6 @@ static const struct bfs_refusal refused_objects[] = {
 };
 
 static const struct bfs_refusal refused_attributes[] = {
-    { "PRIMARY", "PRIMARY KEY", no_primary_key },
     { "DEFAULT", "DEFAULT", "leave it out, and a missing value is NULL" },
     { "AS", "a computed column", "give the column a type, and write its values" },
     { 0 },
@@ -24,7 +21,7 @@ static const struct bfs_refusal refused_attributes[] = {
 
 static const struct bfs_refusal refused_clauses[] = {
     { "SETTINGS", "SETTINGS", "use WITH ('name' = 'value')" },
-    { "PRIMARY", "PRIMARY KEY", no_primary_key },
+    { "PRIMARY", "PRIMARY KEY after the columns", "put it inside their brackets" },
     { "DISTRIBUTED", "DISTRIBUTED BY", "use WITH ('bucket.key' = '...', 'bucket.num' = '...')" },
     { "AS", "CREATE TABLE AS", "list the columns, then copy _rows to the new table's _append" },
     { "LIKE", "CREATE TABLE LIKE", "start from what SHOW CREATE TABLE prints" },
@@ -81,41 +78,69 @@ struct bfs_type bfs_parse_type(struct bfs_parser *parser)
     return type;
 }
 
-/* These begin with a word that could also be a column's name. */
-static void refuse_constraints(struct bfs_parser *parser)
+/* PRIMARY KEY [(column, ...)] [NOT ENFORCED], where only a column's own has no list. */
+static void parse_primary_key(struct bfs_parser *parser, const struct bfs_sql_column *owner,
+                              struct bfs_sql_names *key)
 {
-    size_t place = parser->token.place;
-    if (bfs_parser_at(parser, "CONSTRAINT") ||
-        (bfs_parser_at(parser, "PRIMARY") && bfs_token_is(bfs_parser_peek(parser), "KEY")))
-        bfs_parser_refuse(parser, place, "PRIMARY KEY", no_primary_key);
-    if (bfs_parser_at(parser, "WATERMARK") && bfs_token_is(bfs_parser_peek(parser), "FOR"))
-        bfs_parser_refuse(parser, place, "WATERMARK", "leave it out");
+    if (key->count > 0)
+        bfs_parser_fail(
+            parser, parser->token.place, -EINVAL,
+            "a table has one primary key; for several columns write PRIMARY KEY (a, b)");
+    bfs_parser_expect(parser, "PRIMARY");
+    bfs_parser_expect(parser, "KEY");
+    if (owner == NULL)
+        *key = bfs_parser_column_names(parser);
+    else
+        BFS_PARSER_PUSH(parser, key, owner->name);
+    if (bfs_parser_at(parser, "NOT") && !bfs_token_is(bfs_parser_peek(parser), "NULL")) {
+        bfs_parser_advance(parser);
+        bfs_parser_expect(parser, "ENFORCED");
+    }
 }
 
-static struct bfs_sql_column parse_column(struct bfs_parser *parser)
+void bfs_parse_attributes(struct bfs_parser *parser, struct bfs_sql_column *column,
+                          struct bfs_sql_names *primary_key)
 {
-    refuse_constraints(parser);
+    for (bool has_null_rule = false;;) {
+        if (!has_null_rule && (bfs_parser_at(parser, "NOT") || bfs_parser_at(parser, "NULL"))) {
+            column->not_null = bfs_parser_accept(parser, "NOT");
+            bfs_parser_expect(parser, "NULL");
+            has_null_rule = true;
+        } else if (column->comment.text == NULL && bfs_parser_accept(parser, "COMMENT")) {
+            column->comment = bfs_parser_string(parser, "a comment in single quotes");
+        } else if (primary_key != NULL && bfs_parser_at(parser, "PRIMARY")) {
+            parse_primary_key(parser, column, primary_key);
+        } else {
+            bfs_parser_refuse_any(parser, refused_attributes);
+            return;
+        }
+    }
+}
+
+/* A constraint begins with a word that could also be a column's name. */
+static void parse_element(struct bfs_parser *parser, struct bfs_sql_create *create)
+{
+    if (bfs_parser_at(parser, "WATERMARK") && bfs_token_is(bfs_parser_peek(parser), "FOR"))
+        bfs_parser_refuse(parser, parser->token.place, "WATERMARK", "leave it out");
+    bool is_named = bfs_parser_accept(parser, "CONSTRAINT");
+    if (is_named)
+        bfs_parser_name(parser, "the constraint's name");
+    if (is_named ||
+        (bfs_parser_at(parser, "PRIMARY") && bfs_token_is(bfs_parser_peek(parser), "KEY"))) {
+        parse_primary_key(parser, NULL, &create->primary_key);
+        return;
+    }
     struct bfs_sql_column column = { .name = bfs_parser_name(parser, "a column's name") };
     bfs_parser_refuse_any(parser, refused_attributes);
     column.type = bfs_parse_type(parser);
-    for (bool has_null_rule = false;;) {
-        if (!has_null_rule && (bfs_parser_at(parser, "NOT") || bfs_parser_at(parser, "NULL"))) {
-            column.not_null = bfs_parser_accept(parser, "NOT");
-            bfs_parser_expect(parser, "NULL");
-            has_null_rule = true;
-        } else if (column.comment.text == NULL && bfs_parser_accept(parser, "COMMENT")) {
-            column.comment = bfs_parser_string(parser, "a comment in single quotes");
-        } else {
-            bfs_parser_refuse_any(parser, refused_attributes);
-            return column;
-        }
-    }
+    bfs_parse_attributes(parser, &column, &create->primary_key);
+    BFS_PARSER_PUSH(parser, &create->columns, column);
 }
 
 void bfs_parse_columns(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
     do
-        BFS_PARSER_PUSH(parser, &statement->create.columns, parse_column(parser));
+        parse_element(parser, &statement->create);
     while (bfs_parser_accept(parser, ","));
 }
 

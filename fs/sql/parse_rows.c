@@ -89,13 +89,8 @@ void bfs_parse_insert(struct bfs_parser *parser, struct bfs_sql_statement *state
 
     if (bfs_parser_at(parser, "PARTITION"))
         bfs_parse_partition(parser, statement);
-    if (bfs_parser_accept(parser, "(")) {
-        do
-            BFS_PARSER_PUSH(parser, &statement->insert.columns,
-                            bfs_parser_name(parser, "a column's name"));
-        while (bfs_parser_accept(parser, ","));
-        bfs_parser_end_list(parser);
-    }
+    if (bfs_parser_at(parser, "("))
+        statement->insert.columns = bfs_parser_column_names(parser);
     if (statement->partition.count == 0 && bfs_parser_at(parser, "PARTITION"))
         bfs_parse_partition(parser, statement);
 

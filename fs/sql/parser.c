@@ -201,6 +201,17 @@ int64_t bfs_parser_count(struct bfs_parser *parser, const char *wanted)
     return count;
 }
 
+struct bfs_sql_names bfs_parser_column_names(struct bfs_parser *parser)
+{
+    struct bfs_sql_names names = { 0 };
+    bfs_parser_expect(parser, "(");
+    do
+        BFS_PARSER_PUSH(parser, &names, bfs_parser_name(parser, "a column's name"));
+    while (bfs_parser_accept(parser, ","));
+    bfs_parser_end_list(parser);
+    return names;
+}
+
 struct bfs_sql_text bfs_parser_table_name(struct bfs_parser *parser)
 {
     struct bfs_sql_text name = bfs_parser_name(parser, "a table's name");

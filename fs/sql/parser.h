@@ -85,6 +85,8 @@ struct bfs_sql_text bfs_parser_text(struct bfs_parser *parser, struct bfs_slice 
 struct bfs_sql_text bfs_parser_name(struct bfs_parser *parser, const char *wanted);
 struct bfs_sql_text bfs_parser_string(struct bfs_parser *parser, const char *wanted);
 int64_t bfs_parser_count(struct bfs_parser *parser, const char *wanted);
+/* (column, ...) */
+struct bfs_sql_names bfs_parser_column_names(struct bfs_parser *parser);
 /* Drops any database and catalog before it. */
 struct bfs_sql_text bfs_parser_table_name(struct bfs_parser *parser);
 bool bfs_parser_if_exists(struct bfs_parser *parser);

@@ -113,6 +113,16 @@ int bfs_run_partition_key(const struct bfs_sql_run *run, size_t column)
     return -1;
 }
 
+bool bfs_run_is_primary_key(const struct bfs_sql_run *run, size_t column)
+{
+    const struct bfs_order *key = &run->definition->primary_key;
+    for (size_t i = 0; i < key->count; i++) {
+        if (key->columns[i] == column)
+            return true;
+    }
+    return false;
+}
+
 int bfs_run_require_partitions(const struct bfs_sql_run *run, struct bfs_err *err)
 {
     if (run->definition->partitioning.count > 0)

@@ -31,6 +31,7 @@ int bfs_run_find_column(struct bfs_sql_run *run, struct bfs_slice name, size_t p
                         struct bfs_err *err);
 /* The place of a column among the partition keys, or -1. */
 int bfs_run_partition_key(const struct bfs_sql_run *run, size_t column);
+bool bfs_run_is_primary_key(const struct bfs_sql_run *run, size_t column);
 /* Refuses a table without partition keys. */
 int bfs_run_require_partitions(const struct bfs_sql_run *run, struct bfs_err *err);
 

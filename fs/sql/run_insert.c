@@ -66,7 +66,7 @@ static int choose_targets(struct insertion *insertion, struct bfs_err *err)
     return 0;
 }
 
-/* Makes room for every row, with NULL in the columns that are left out. */
+/* Makes room for every row, with the columns that are left out NULL or, under a key, absent. */
 static int prepare_batch(struct insertion *insertion, struct bfs_err *err)
 {
     struct bfs_sql_run *run = insertion->run;
@@ -82,16 +82,19 @@ static int prepare_batch(struct insertion *insertion, struct bfs_err *err)
                            "statement, or write the rows to the table's _append",
                            row_count, MAX_BATCH_BYTES >> 20);
 
+    bool has_key = run->definition->primary_key.count > 0;
     int rc = bfs_batch_init(&insertion->batch, schema, err);
     if (rc == 0)
         rc = bfs_batch_reserve(&insertion->batch, row_count, err);
     for (size_t column = 0; rc == 0 && column < schema->count; column++) {
         if (insertion->given[column])
             continue;
-        if (schema->fields[column].not_null)
+        if (has_key ? bfs_run_is_primary_key(run, column) : schema->fields[column].not_null)
             return bfs_err_set(err, -EINVAL, "column '%s' is NOT NULL; list it and give it a value",
                                schema->fields[column].name);
         bfs_column_fill_null(&insertion->batch.columns[column], 0, row_count);
+        if (has_key)
+            memset(insertion->batch.columns[column].nulls, BFS_ABSENT, row_count);
     }
     return rc;
 }

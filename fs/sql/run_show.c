@@ -85,6 +85,7 @@ static int describe_column(const struct bfs_sql_run *run, size_t column, struct 
         bfs_result_text(type.text),
         { .integer = !field->not_null },
         { .integer = key >= 0 },
+        { .integer = bfs_run_is_primary_key(run, column) },
         comment,
     };
     int rc = bfs_buffer_check(&derivation, err);
@@ -97,8 +98,9 @@ static int describe_column(const struct bfs_sql_run *run, size_t column, struct 
 int bfs_run_describe(struct bfs_sql_run *run, struct bfs_err *err)
 {
     static const struct bfs_result_column columns[] = {
-        { "name", BFS_STRING },           { "type", BFS_STRING },    { "nullable", BFS_BOOLEAN },
-        { "partition_key", BFS_BOOLEAN }, { "comment", BFS_STRING },
+        { "name", BFS_STRING },         { "type", BFS_STRING },
+        { "nullable", BFS_BOOLEAN },    { "partition_key", BFS_BOOLEAN },
+        { "primary_key", BFS_BOOLEAN }, { "comment", BFS_STRING },
     };
     struct bfs_batch *rows;
     int rc = bfs_result_listing(columns, BFS_COUNT(columns), &run->result, &rows, err);

@@ -6,6 +6,7 @@ struct owned_spec {
     struct bfs_table_spec spec;
     struct bfs_schema *schema;
     struct bfs_partition_key_spec *partition_keys;
+    const char **primary_key;
     struct bfs_setting *settings;
 };
 
@@ -82,11 +83,31 @@ static int build_spec(struct bfs_sql_run *run, struct owned_spec *owned, struct 
     return 0;
 }
 
+static int add_primary_key(struct bfs_sql_run *run, struct owned_spec *owned, struct bfs_err *err)
+{
+    const struct bfs_sql_names *names = &run->statement->create.primary_key;
+    owned->primary_key = calloc(names->count + 1, sizeof(*owned->primary_key));
+    if (owned->primary_key == NULL)
+        return bfs_err_memory(err);
+    for (size_t i = 0; i < names->count; i++) {
+        run->place = names->items[i].place;
+        int rc = bfs_schema_require(owned->schema, bfs_slice_of(names->items[i].text), err);
+        if (rc < 0)
+            return rc;
+        owned->primary_key[i] = names->items[i].text;
+    }
+    owned->spec.primary_key = owned->primary_key;
+    owned->spec.primary_key_count = names->count;
+    return 0;
+}
+
 /* Redefines run->table, or creates a table if there is none. */
 static int define(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct owned_spec owned = { 0 };
     int rc = build_spec(run, &owned, err);
+    if (rc == 0)
+        rc = add_primary_key(run, &owned, err);
     if (rc == 0) {
         run->place = BFS_MAX(run->statement->place, run->statement->table.place);
         rc = run->table == NULL ? bfs_catalog_create(run->store, &owned.spec, err)
@@ -96,6 +117,7 @@ static int define(struct bfs_sql_run *run, struct bfs_err *err)
     }
     bfs_schema_release(owned.schema);
     free(owned.partition_keys);
+    free(owned.primary_key);
     free(owned.settings);
     return rc;
 }

@@ -42,7 +42,17 @@ static void put_columns(const struct bfs_schema *schema, struct bfs_buffer *out)
                           field->not_null ? " NOT NULL" : "");
         put_comment(" ", field->comment, out);
     }
-    bfs_buffer_put_text(out, "\n)");
+}
+
+static void put_primary_key(const struct bfs_definition *definition, struct bfs_buffer *out)
+{
+    const struct bfs_order *key = &definition->primary_key;
+    for (size_t i = 0; i < key->count; i++) {
+        bfs_buffer_put_text(out, i == 0 ? ",\n  PRIMARY KEY (" : ", ");
+        put_name(definition->schema->fields[key->columns[i]].name, out);
+    }
+    if (key->count > 0)
+        bfs_buffer_put_text(out, ") NOT ENFORCED");
 }
 
 void bfs_sql_show_derivation(const struct bfs_definition *definition,
@@ -72,19 +82,38 @@ static void put_partitioning(const struct bfs_definition *definition, struct bfs
         bfs_buffer_put_text(out, ")");
 }
 
+static void put_option(const char *name, const char *value, struct bfs_buffer *out)
+{
+    bfs_buffer_put_text(out, ",\n  ");
+    put_quoted(name, '\'', out);
+    bfs_buffer_put_text(out, " = ");
+    put_quoted(value, '\'', out);
+}
+
+static void put_field_options(const struct bfs_definition *definition, struct bfs_buffer *out)
+{
+    struct bfs_buffer list = { 0 };
+    bfs_aggregates_list_options(&definition->aggregates, definition->schema, &list);
+    out->failed |= list.failed;
+    for (size_t offset = 0; !list.failed && offset < list.size;) {
+        const char *name = list.data + offset;
+        const char *value = name + strlen(name) + 1;
+        put_option(name, value, out);
+        offset = (size_t)(value - list.data) + strlen(value) + 1;
+    }
+    bfs_buffer_free(&list);
+}
+
 static void put_options(const struct bfs_definition *definition, struct bfs_buffer *out)
 {
     bfs_buffer_printf(out, " WITH (\n  'bucket.num' = '%lld'",
                       (long long)definition->config.bucket_count);
     for (size_t i = 0; i < definition->settings.count; i++) {
         const struct bfs_setting *setting = &definition->settings.items[i];
-        if (strcmp(setting->name, "bucket.num") == 0)
-            continue;
-        bfs_buffer_put_text(out, ",\n  ");
-        put_quoted(setting->name, '\'', out);
-        bfs_buffer_put_text(out, " = ");
-        put_quoted(setting->value, '\'', out);
+        if (strcmp(setting->name, "bucket.num") != 0)
+            put_option(setting->name, setting->value, out);
     }
+    put_field_options(definition, out);
     bfs_buffer_put_text(out, "\n)");
 }
 
@@ -93,6 +122,8 @@ void bfs_sql_show_create(const struct bfs_definition *definition, struct bfs_buf
     bfs_buffer_put_text(out, "CREATE TABLE ");
     put_name(definition->name, out);
     put_columns(definition->schema, out);
+    put_primary_key(definition, out);
+    bfs_buffer_put_text(out, "\n)");
     put_comment(" ", definition->comment, out);
     put_partitioning(definition, out);
     put_options(definition, out);

@@ -16,6 +16,11 @@ struct bfs_sql_text {
     size_t place;
 };
 
+struct bfs_sql_names {
+    struct bfs_sql_text *items;
+    size_t count;
+};
+
 enum bfs_sql_expression_kind {
     BFS_SQL_NULL,
     BFS_SQL_BOOLEAN, /* text is "true" or "false" */
@@ -83,6 +88,7 @@ struct bfs_sql_partition_key {
 };
 
 struct bfs_sql_create {
+    struct bfs_sql_names primary_key;
     BFS_SQL_LIST(struct bfs_sql_column) columns;
     BFS_SQL_LIST(struct bfs_sql_partition_key) partition_keys;
     struct bfs_sql_text comment;
@@ -90,7 +96,7 @@ struct bfs_sql_create {
 
 /* The rows stay text, so that a large INSERT has no large tree. bfs_parse_row() reads one. */
 struct bfs_sql_insert {
-    BFS_SQL_LIST(struct bfs_sql_text) columns;
+    struct bfs_sql_names columns;
     size_t rows_place;
     size_t row_count;
 };

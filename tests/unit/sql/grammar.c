@@ -123,8 +123,6 @@ Test(grammar, what_does_not_work_is_refused_by_name)
         { "SHOW SNAPSHOTS t", "SNAPSHOTS" },
         { "CREATE STREAM s (a int)", "STREAM" },
         { "CREATE TABLE t (a INT) SETTINGS shards=3", "SETTINGS" },
-        { "CREATE TABLE t (a INT, PRIMARY KEY (a) NOT ENFORCED)", "PRIMARY KEY" },
-        { "CREATE TABLE t (a INT PRIMARY KEY)", "PRIMARY KEY" },
         { "CREATE TABLE t (a DATE) PARTITIONED BY (week(a))", "week" },
         { "ALTER TABLE t ADD age INT", "ADD COLUMN" },
         { "ALTER TABLE t DROP age", "DROP COLUMN" },

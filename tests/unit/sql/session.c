@@ -262,7 +262,8 @@ Test(session, a_draft_takes_columns_and_its_own_file_takes_bare_changes)
                  0, "%s", err.text);
     cr_assert_eq(run_in(open_session("t", BFS_SQL_STATEMENTS), "SET ('bucket' = '3')\n"), 0);
     gives("DESCRIBE t",
-          "name,type,nullable,partition_key,comment\nk,DATE,false,true,c\nv,INT,true,false,\n");
+          "name,type,nullable,partition_key,primary_key,comment\n"
+          "k,DATE,false,true,false,c\nv,INT,true,false,false,\n");
     cr_assert_eq(run_in(open_session(NULL, BFS_SQL_STATEMENTS), "SHOW CREATE TABLE t"), 0);
     cr_assert(strstr(answer.data, "PARTITIONED BY (k) WITH (\n  'bucket.num' = '3'"), "%s",
               answer.data);
