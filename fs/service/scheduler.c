@@ -3,6 +3,7 @@
 #include "fs/service/scheduler.h"
 
 #include "fs/table/catalog.h"
+#include "fs/table/cluster.h"
 #include "fs/table/report.h"
 #include "fs/table/timekeeper.h"
 #include "fs/table/upkeep.h"
@@ -21,6 +22,7 @@ static const struct job {
 } jobs[] = {
     { "make or expire partitions", bfs_table_timekeeper_step },
     { "remove rows past their TTL", bfs_table_ttl_step },
+    { "cluster rows", bfs_table_cluster_step },
     { "merge small files", bfs_table_merge_step },
     { "measure bucket files", bfs_table_measure_step },
 };

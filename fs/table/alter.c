@@ -95,6 +95,7 @@ int bfs_table_install(struct bfs_table *table, struct bfs_definition *definition
     table->definition = bfs_definition_retain(definition);
     table->measure_wanted = true;
     table->expiry_due_us = 0;
+    table->clustering_due_us = 0;
     return 0;
 }
 

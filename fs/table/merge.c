@@ -1,4 +1,5 @@
 /* Merging, in the background or on request. */
+#include "fs/table/cluster.h"
 #include "fs/table/merge_plan.h"
 #include "fs/table/rewrite.h"
 #include "fs/table/upkeep.h"
@@ -24,6 +25,8 @@ int bfs_table_compact(struct bfs_table *table, struct bfs_err *err)
 {
     enum bfs_merge_mood mood = BFS_MERGE_THOROUGH;
     int rc = bfs_table_flush(table, err);
+    if (rc == 0)
+        rc = bfs_table_cluster(table, err);
     if (rc < 0)
         return rc;
     do {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "fs/table/rules_clustering.h"
 #include "fs/table/rules_keys.h"
 #include "fs/table/rules_time.h"
 #include "layout/parquet/bloom.h"
@@ -17,6 +18,10 @@ static int check_fixed_options(const struct change *change)
 {
     const struct bfs_option *option;
     for (size_t i = 0; change->before != NULL && (option = bfs_option_at(i)) != NULL; i++) {
+        /* A change of columns carries these over, under whatever names the columns now have. */
+        if (change->before->schema != change->after->schema &&
+            bfs_option_columns(option, &change->after->config) != NULL)
+            continue;
         if (option->fixed && strcmp(bfs_definition_option(change->before, option),
                                     bfs_definition_option(change->after, option)) != 0)
             return bfs_err_set(change->err, -EINVAL,
@@ -187,10 +192,15 @@ static int check_keys(const struct change *change)
     return bfs_rules_check_keys(change->before, change->after, change->err);
 }
 
+static int check_clustering(const struct change *change)
+{
+    return bfs_rules_check_clustering(change->after, change->err);
+}
+
 static int (*const rules[])(const struct change *) = {
     check_fixed_options,  check_keys,        check_bloom_filters, check_bucket_count,
     check_partition_keys, check_bucket_key,  check_unbucketed,    check_shard_permanence,
-    check_sharding,       check_write_order, check_format,
+    check_sharding,       check_write_order, check_format,        check_clustering,
 };
 
 int bfs_rules_check(const struct bfs_definition *before, const struct bfs_definition *after,

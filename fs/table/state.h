@@ -32,6 +32,12 @@ enum bfs_logged {
     BFS_LOGGED_REJECTS = 2
 };
 
+/* How far a follower has read, so that the rows it has yet to read are kept. */
+struct bfs_follower_place {
+    _Atomic uint64_t done_seq;
+    bool reads_deletes;
+};
+
 struct bfs_store {
     struct bfs_store_options options;
     int folder;
@@ -82,7 +88,7 @@ struct bfs_table {
 
     BFS_ARRAY(struct bfs_upload *) uploads; /* each retained */
     uint64_t uploads_begun;
-    size_t followers;
+    BFS_ARRAY(const struct bfs_follower_place *) followers;
     struct bfs_key_index keys;
     bfs_deaths_list logged_deaths; /* history that is only in the log, by seq */
     BFS_ARRAY(struct bfs_reject_chunk) logged_rejects;
@@ -93,12 +99,17 @@ struct bfs_table {
     _Atomic int64_t unflushed_since_ms; /* steady clock; meaningful while there are any */
     _Atomic int64_t files_changed_ms;   /* steady clock */
     _Atomic int64_t expiry_due_us;      /* no row's TTL needs a look before this */
+    _Atomic int64_t clustering_due_us;  /* nor does clustering */
+    _Atomic int64_t reclaim_due_ms;     /* steady clock */
+    _Atomic uint64_t reclaim_until_seq; /* while all rows that died by then are being removed */
     atomic_bool merge_wanted;
     atomic_bool measure_wanted;
 };
 
 /* A table with one reference and no definition yet, or NULL. */
 struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id);
+/* Under no lock: the seq of its last commit. */
+uint64_t bfs_table_seq(struct bfs_table *table);
 /* Locks the table; or, if it was dropped, does not and returns -ENOENT. */
 int bfs_table_lock(struct bfs_table *table, struct bfs_err *err);
 void bfs_table_unlock(struct bfs_table *table);

@@ -52,6 +52,7 @@ void bfs_table_release(struct bfs_table *table)
     for (size_t i = 0; i < table->empty_folders.count; i++)
         free(table->empty_folders.items[i]);
     free(table->empty_folders.items);
+    free(table->followers.items);
     free(table->catalog_name);
     pthread_mutex_destroy(&table->consuming);
     pthread_mutex_destroy(&table->merging);
@@ -83,6 +84,14 @@ struct bfs_definition *bfs_table_definition(struct bfs_table *table)
     struct bfs_definition *definition = bfs_definition_retain(table->definition);
     pthread_mutex_unlock(&table->lock);
     return definition;
+}
+
+uint64_t bfs_table_seq(struct bfs_table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    uint64_t seq = table->counters.seq;
+    pthread_mutex_unlock(&table->lock);
+    return seq;
 }
 
 int bfs_table_lock(struct bfs_table *table, struct bfs_err *err)
@@ -134,13 +143,14 @@ void bfs_table_charge(struct bfs_table *table, int64_t size_bytes)
 void bfs_table_tell_followers(const struct bfs_table *table)
 {
     const struct bfs_store *store = table->store;
-    if (table->followers > 0 && store->listener != NULL)
+    if (table->followers.count > 0 && store->listener != NULL)
         store->listener(store->listener_context, table->id);
 }
 
 void bfs_table_note_files_changed(struct bfs_table *table)
 {
     table->files_changed_ms = bfs_clock_steady_ms();
+    table->clustering_due_us = 0;
     table->merge_wanted = true;
     table->measure_wanted = true;
 }

@@ -5,7 +5,7 @@
 
 /* Moves every row accepted so far from the log and memory into Parquet files. */
 int bfs_table_flush(struct bfs_table *table, struct bfs_err *err);
-/* Flushes, then merges small files and row groups until nothing is left to gain. */
+/* Flushes, clusters, frees the space of deleted rows, then merges small files and row groups until nothing is left to gain. */
 int bfs_table_compact(struct bfs_table *table, struct bfs_err *err);
 
 /* Erases deleted rows, dropped columns, rejects and all snapshots but the present from every file
@@ -16,6 +16,8 @@ int bfs_table_purge(struct bfs_table *table, struct bfs_err *err);
 
 /* Merges files, when enough of a size have gathered to be worth rewriting. */
 int bfs_table_merge_step(struct bfs_table *table, struct bfs_err *err);
+/* Frees the space of deleted rows that no snapshot or reader can ask for. */
+int bfs_table_reclaim_step(struct bfs_table *table, struct bfs_err *err);
 /* Removes rows that are past table.log.ttl. */
 int bfs_table_ttl_step(struct bfs_table *table, struct bfs_err *err);
 /* In a quiet table, works out and stores the printed lengths that stat will ask for. */

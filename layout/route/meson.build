@@ -2,6 +2,7 @@ route = declare_dependency(
   dependencies: [text, zlib],
   link_with: static_library('route',
     'bucket.c',
+    'curve.c',
     'partition.c',
     'percent.c',
     'period.c',
