@@ -4,19 +4,68 @@
 #include "fs/table/state.h"
 #include "fs/table/upsert.h"
 #include "fs/table/writer.h"
+#include "layout/row/convert.h"
 
 enum {
     LARGEST_INSERT_BYTES = 256 << 20
 };
 
+/* Whether the columns that both have are at least as wide now, and those that are new take NULL. */
+static bool has_grown_from(const struct bfs_schema *now, const struct bfs_schema *earlier)
+{
+    for (size_t i = 0; i < now->count; i++) {
+        const struct bfs_field *field = &now->fields[i];
+        int position = bfs_schema_find_id(earlier, field->id);
+        if (field->not_null && (position < 0 || !earlier->fields[position].not_null))
+            return false;
+        if (position >= 0 && !bfs_type_widens(earlier->fields[position].type, field->type))
+            return false;
+    }
+    return bfs_schema_related(now, earlier);
+}
+
 int bfs_append_check_schema(const struct bfs_definition *definition,
                             const struct bfs_schema *schema, struct bfs_err *err)
 {
-    if (definition->schema == schema)
+    if (definition->schema == schema || has_grown_from(definition->schema, schema))
         return 0;
     return bfs_err_set(err, -EINVAL,
                        "the table was given other columns while these rows were on their way; "
                        "write them again");
+}
+
+int bfs_append_conform(const struct bfs_definition *definition, const struct bfs_batch **batch,
+                       struct bfs_batch *converted, struct bfs_err *err)
+{
+    *converted = (struct bfs_batch){ 0 };
+    if ((*batch)->schema == definition->schema)
+        return 0;
+    int rc = bfs_append_check_schema(definition, (*batch)->schema, err);
+    if (rc == 0)
+        rc = bfs_batch_init(converted, definition->schema, err);
+    if (rc == 0)
+        rc = bfs_batch_convert(converted, *batch,
+                               definition->primary_key.count > 0 ? BFS_ABSENT : 1, err);
+    if (rc == 0)
+        *batch = converted;
+    return rc;
+}
+
+/* Whether nothing has happened to the columns but that some were added or renamed. */
+static bool begins_with(const struct bfs_schema *now, const struct bfs_schema *earlier)
+{
+    if (!bfs_schema_related(now, earlier) || now->count < earlier->count)
+        return false;
+    for (size_t i = 0; now != earlier && i < now->count; i++) {
+        const struct bfs_field *field = &now->fields[i];
+        bool is_new = i >= earlier->count;
+        if (field->not_null != (!is_new && earlier->fields[i].not_null))
+            return false;
+        if (!is_new && (field->id != earlier->fields[i].id ||
+                        !bfs_type_equal(field->type, earlier->fields[i].type)))
+            return false;
+    }
+    return true;
 }
 
 static bool same_columns(const struct bfs_order *one, const struct bfs_order *other)
@@ -26,11 +75,12 @@ static bool same_columns(const struct bfs_order *one, const struct bfs_order *ot
             memcmp(one->columns, other->columns, one->count * sizeof(*one->columns)) == 0);
 }
 
-static bool places_alike(const struct bfs_definition *left, const struct bfs_definition *right)
+bool bfs_append_places_alike(const struct bfs_definition *left, const struct bfs_definition *right)
 {
     const struct bfs_config *one = &left->config;
     const struct bfs_config *other = &right->config;
-    return left->schema == right->schema && same_columns(&one->bucket_key, &other->bucket_key) &&
+    return begins_with(right->schema, left->schema) &&
+           same_columns(&one->bucket_key, &other->bucket_key) &&
            same_columns(&one->sort_keys, &other->sort_keys) &&
            same_columns(&one->shard_key, &other->shard_key) && one->sharding == other->sharding &&
            one->shard_algorithm == other->shard_algorithm;
@@ -40,8 +90,10 @@ int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *rou
                        struct bfs_delivery *delivery, struct bfs_table_record *counters,
                        struct bfs_err *err)
 {
-    if (!places_alike(routed_by, table->definition))
+    if (!bfs_append_places_alike(routed_by, table->definition))
         return bfs_err_set(err, -ESTALE, "the table's options keep changing; try again");
+    if (table->past.origin != NULL)
+        return bfs_table_check_live(table, err);
     bfs_counters_advance(counters);
     counters->draft = false;
     counters->added_rows += bfs_delivery_rows(delivery);
@@ -62,6 +114,8 @@ static int log_and_apply(struct bfs_table *table, const struct bfs_definition *r
 {
     struct bfs_table_record counters = table->counters;
     int rc = bfs_append_prepare(table, routed_by, delivery, &counters, err);
+    if (rc == 0)
+        rc = bfs_commits_reserve(table, err);
     if (rc == 0 && changes != NULL)
         rc = bfs_key_changes_prepare_logged(changes, table, delivery, err);
     if (rc < 0)
@@ -77,6 +131,9 @@ static int log_and_apply(struct bfs_table *table, const struct bfs_definition *r
     bfs_buffer_free(&head);
     if (rc < 0)
         return rc;
+    struct bfs_commit_summary summary = { counters.time_us, bfs_delivery_rows(delivery),
+                                          changes == NULL ? 0 : changes->deletion.rows };
+    bfs_commits_note(table, summary);
     table->counters = counters;
     bfs_table_charge(table, bfs_delivery_apply(delivery, &table->contents));
     if (changes != NULL)
@@ -136,12 +193,14 @@ int bfs_append_keyed(struct bfs_table *table, struct bfs_route_limit limit,
     pthread_mutex_lock(&table->changing);
     struct bfs_definition *definition = bfs_table_definition(table);
     struct bfs_router router = { .table = table, .definition = definition, .limit = limit };
-    int rc = bfs_append_check_schema(definition, batch->schema, err);
+    struct bfs_batch converted;
+    int rc = bfs_append_conform(definition, &batch, &converted, err);
     if (rc == 0)
         rc = bfs_router_admit(&router, batch, err);
     if (rc == 0)
         rc = upsert_and_deliver(&router, batch, types, err);
     bfs_router_reset(&router);
+    bfs_batch_free(&converted);
     bfs_definition_release(definition);
     pthread_mutex_unlock(&table->changing);
     return rc;
@@ -155,12 +214,15 @@ static int route_and_deliver(struct bfs_table *table, struct bfs_route_limit lim
     while (rc == -ESTALE) {
         struct bfs_definition *definition = bfs_table_definition(table);
         struct bfs_router router = { .table = table, .definition = definition, .limit = limit };
-        rc = bfs_append_check_schema(definition, batch->schema, err);
+        const struct bfs_batch *rows = batch;
+        struct bfs_batch converted;
+        rc = bfs_append_conform(definition, &rows, &converted, err);
         if (rc == 0)
-            rc = bfs_router_admit(&router, batch, err);
+            rc = bfs_router_admit(&router, rows, err);
         if (rc == 0)
-            rc = deliver(&router, batch, NULL, err);
+            rc = deliver(&router, rows, NULL, err);
         bfs_router_reset(&router);
+        bfs_batch_free(&converted);
         bfs_definition_release(definition);
     }
     return rc;

@@ -17,6 +17,12 @@ int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *rou
 /* 0 if rows parsed for this schema can be stored under the definition. */
 int bfs_append_check_schema(const struct bfs_definition *definition,
                             const struct bfs_schema *schema, struct bfs_err *err);
+/* Checks that too, and unless *batch has the definition's columns already, points it at a copy that
+ * has. The caller frees *converted, even after a failure. */
+int bfs_append_conform(const struct bfs_definition *definition, const struct bfs_batch **batch,
+                       struct bfs_batch *converted, struct bfs_err *err);
+/* Whether rows that were routed and packed by left can be stored as they are under right. */
+bool bfs_append_places_alike(const struct bfs_definition *left, const struct bfs_definition *right);
 /* For rows that did not come as text: that, NOT NULL, and what a text table's lines must be. */
 int bfs_append_check_rows(const struct bfs_definition *definition, const struct bfs_batch *batch,
                           struct bfs_err *err);

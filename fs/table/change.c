@@ -103,9 +103,13 @@ int bfs_change_add(struct bfs_change *change, const struct bfs_batch *batch, str
     int rc = bfs_append_check_rows(definition, batch, err);
     if (rc < 0 || batch->rows == 0)
         return rc;
-    if (definition->primary_key.count > 0)
-        return upsert_rows(change, batch, NULL, true, err);
-    return stage_rows(change, *batch, err);
+    struct bfs_batch converted;
+    rc = bfs_append_conform(definition, &batch, &converted, err);
+    if (rc == 0)
+        rc = definition->primary_key.count > 0 ? upsert_rows(change, batch, NULL, true, err)
+                                               : stage_rows(change, *batch, err);
+    bfs_batch_free(&converted);
+    return rc;
 }
 
 static int delete_keys(struct bfs_change *change, const struct bfs_batch *batch,

@@ -1,8 +1,11 @@
 /* Stored as: name, comment, schema, the partition keys, the primary key, its aggregates, and the
- * options that are set as pairs of name and value. Lists have a varint count, and texts a varint
- * length. A key is its position; one past the real columns is derived, and is followed by its
- * transform, its source's position plus one (0 for arrival time) and its name. */
+ * options that are set as pairs of name and value; then the lineage, the last field id and the
+ * dropped columns. Lists have a varint count, and texts a varint length. A key is its position; one
+ * past the real columns is derived, and is followed by its transform, its source's position plus
+ * one (0 for arrival time) and its name. */
 #include "fs/table/definition_make.h"
+
+#include <stdio.h>
 
 #include "fs/table/definition_keys.h"
 #include "fs/table/names.h"
@@ -28,6 +31,7 @@ void bfs_definition_release(struct bfs_definition *definition)
     bfs_aggregates_free(&definition->aggregates);
     bfs_schema_release(definition->schema);
     bfs_schema_release(definition->stored);
+    bfs_schema_release(definition->dropped);
     bfs_schema_release(definition->queryable);
     bfs_zone_free(definition->zone);
     free(definition->name);
@@ -181,21 +185,39 @@ static int set_default_bucket_key(struct bfs_definition *definition,
     return rc;
 }
 
+static int carry_option(struct bfs_definition *definition, const struct bfs_definition *earlier,
+                        const struct bfs_option *option, struct bfs_err *err)
+{
+    struct bfs_buffer names = { 0 };
+    bfs_definition_carry_names(definition, earlier, bfs_option_columns(option, &earlier->config),
+                               &names);
+    const char *value = bfs_buffer_terminate(&names);
+    int rc = value == NULL ? bfs_err_memory(err) : set_option(definition, option, value, err);
+    bfs_buffer_free(&names);
+    return rc;
+}
+
 static int set_options(struct bfs_definition *definition, const struct sources *sources,
                        struct bfs_err *err)
 {
+    const struct bfs_definition *earlier = sources->earlier;
+    bool related = earlier != NULL && bfs_schema_related(earlier->schema, definition->schema);
+    bool evolves = related && earlier->schema != definition->schema;
     int rc = 0;
     const struct bfs_option *option;
     for (size_t i = 0; rc == 0 && (option = bfs_option_at(i)) != NULL; i++) {
         const char *value;
         rc = choose_value(definition, sources, option, &value, err);
-        if (rc == 0 && value == NULL && option->offset == offsetof(struct bfs_config, bucket_key))
+        if (rc == 0 && evolves && bfs_option_columns(option, &earlier->config) != NULL)
+            rc = carry_option(definition, earlier, option, err);
+        else if (rc == 0 && value == NULL &&
+                 option->offset == offsetof(struct bfs_config, bucket_key))
             rc = set_default_bucket_key(definition, option, err);
         else if (rc == 0)
             rc = set_option(definition, option, value, err);
     }
-    if (rc == 0 && sources->earlier != NULL && sources->earlier->schema == definition->schema)
-        rc = bfs_aggregates_inherit(&definition->aggregates, &sources->earlier->aggregates,
+    if (rc == 0 && related)
+        rc = bfs_aggregates_inherit(&definition->aggregates, &earlier->aggregates,
                                     definition->schema, err);
     for (size_t i = 0; rc == 0 && i < sources->change_count; i++) {
         if (bfs_aggregates_own_option(sources->changes[i].name))
@@ -230,13 +252,32 @@ static int load_zone(struct bfs_definition *definition, struct bfs_err *err)
     return rc;
 }
 
+static int set_stored(struct bfs_definition *definition, struct bfs_err *err)
+{
+    struct bfs_schema *kept = bfs_schema_create();
+    int rc = kept == NULL ? bfs_err_memory(err) : 0;
+    for (size_t i = 0; rc == 0 && i < definition->schema->count; i++)
+        rc = bfs_schema_add(kept, &definition->schema->fields[i], err);
+    for (size_t i = 0; rc == 0 && i < definition->dropped->count; i++) {
+        struct bfs_field field = definition->dropped->fields[i];
+        char name[sizeof(BFS_HIDDEN_PREFIX "dropped_-2147483648")];
+        snprintf(name, sizeof(name), BFS_HIDDEN_PREFIX "dropped_%d", field.id);
+        field.name = name;
+        rc = bfs_schema_add(kept, &field, err);
+    }
+    if (rc == 0)
+        rc = bfs_schema_with_hidden(kept, &definition->stored, err);
+    bfs_schema_release(kept);
+    return rc;
+}
+
 static int conclude(int rc, const struct sources *sources, struct bfs_definition **definition,
                     struct bfs_err *err)
 {
     if (rc == 0)
         rc = set_options(*definition, sources, err);
     if (rc == 0)
-        rc = bfs_schema_with_hidden((*definition)->schema, &(*definition)->stored, err);
+        rc = set_stored(*definition, err);
     if (rc == 0)
         rc = load_zone(*definition, err);
     if (rc < 0) {
@@ -250,11 +291,13 @@ static int set_columns(struct bfs_definition *definition, const struct bfs_schem
                        struct bfs_err *err)
 {
     int rc = bfs_name_check_columns(schema, err);
-    if (rc == 0 && (definition->schema = bfs_schema_create()) == NULL)
+    definition->schema = bfs_schema_create();
+    definition->dropped = bfs_schema_create();
+    if (rc == 0 && (definition->schema == NULL || definition->dropped == NULL))
         rc = bfs_err_memory(err);
     for (size_t i = 0; rc == 0 && i < schema->count; i++) {
         struct bfs_field field = schema->fields[i];
-        field.id = (int32_t)i + 1;
+        field.id = ++definition->last_field_id;
         rc = bfs_schema_add(definition->schema, &field, err);
     }
     return rc;
@@ -303,8 +346,10 @@ int bfs_definition_from_spec(const struct bfs_table_spec *spec,
     int rc = begin(bfs_slice_of(spec->name), bfs_slice_of(comment), out, err);
     if (rc == 0)
         rc = set_columns(*out, spec->schema, err);
-    if (rc == 0)
+    if (rc == 0) {
+        (*out)->schema->lineage = earlier == NULL ? 1 : earlier->schema->lineage + 1;
         rc = set_primary_key(*out, spec, err);
+    }
     if (rc == 0)
         rc = bfs_definition_set_keys(*out, spec->partition_keys, spec->partition_key_count, err);
     return conclude(rc, &(struct sources){ earlier, spec->settings, spec->setting_count, false },
@@ -319,12 +364,24 @@ int bfs_definition_derive(const struct bfs_definition *earlier, const char *name
     if (rc == 0) {
         (*out)->schema = bfs_schema_retain(earlier->schema);
         (*out)->queryable = bfs_schema_retain(earlier->queryable);
+        (*out)->dropped = bfs_schema_retain(earlier->dropped);
+        (*out)->last_field_id = earlier->last_field_id;
         (*out)->partitioning = earlier->partitioning;
         rc = make_room_for_key(*out, earlier->primary_key.count, err);
     }
     for (size_t i = 0; rc == 0 && i < earlier->primary_key.count; i++)
         (*out)->primary_key.columns[(*out)->primary_key.count++] = earlier->primary_key.columns[i];
     return conclude(rc, &(struct sources){ earlier, changes, change_count, false }, out, err);
+}
+
+int bfs_definition_evolve(const struct bfs_definition *earlier, const struct bfs_schema *columns,
+                          const struct bfs_schema *dropped, struct bfs_definition **out,
+                          struct bfs_err *err)
+{
+    int rc = begin(bfs_slice_of(earlier->name), bfs_slice_of(earlier->comment), out, err);
+    if (rc == 0)
+        rc = bfs_definition_carry_columns(*out, earlier, columns, dropped, err);
+    return conclude(rc, &(struct sources){ .earlier = earlier }, out, err);
 }
 
 /* Texts are stored with their NUL, so that decoding can point at them. */
@@ -367,6 +424,9 @@ void bfs_definition_encode(const struct bfs_definition *definition, struct bfs_b
         encode_text(definition->settings.items[i].name, out);
         encode_text(definition->settings.items[i].value, out);
     }
+    bfs_buffer_put_varint(out, definition->schema->lineage);
+    bfs_buffer_put_varint(out, (uint32_t)definition->last_field_id);
+    bfs_schema_encode(definition->dropped, out);
 }
 
 static struct bfs_partition_key_spec decode_key(struct bfs_cursor *cursor,
@@ -409,6 +469,14 @@ static int decode_primary_key(struct bfs_cursor *cursor, struct bfs_definition *
     return rc < 0 ? rc : bfs_aggregates_decode(cursor, &definition->aggregates, err);
 }
 
+static int decode_past_columns(struct bfs_cursor *cursor, struct bfs_definition *definition,
+                               struct bfs_err *err)
+{
+    definition->schema->lineage = (uint32_t)bfs_cursor_varint(cursor);
+    definition->last_field_id = (int32_t)bfs_cursor_varint(cursor);
+    return bfs_schema_decode(cursor, &definition->dropped, err);
+}
+
 int bfs_definition_decode(struct bfs_slice encoded, struct bfs_definition **out,
                           struct bfs_err *err)
 {
@@ -431,6 +499,8 @@ int bfs_definition_decode(struct bfs_slice encoded, struct bfs_definition **out,
     }
     if (rc == 0 && settings == NULL)
         rc = bfs_err_memory(err);
+    if (rc == 0)
+        rc = decode_past_columns(&cursor, *out, err);
     if (rc == 0 && (cursor.failed || cursor.left > 0))
         rc = bfs_err_set(err, -EIO, "a table's stored definition is damaged; restore a backup");
     rc = conclude(rc, &(struct sources){ NULL, settings, count, true }, out, err);

@@ -7,6 +7,10 @@
 #include "layout/base/array.h"
 #include "layout/route/partition.h"
 
+enum {
+    BFS_FIRST_DERIVED_ID = 1 << 29 /* far from the real columns' ids, and from the hidden ones' */
+};
+
 struct bfs_definition {
     atomic_uint references;
     char *name;
@@ -14,7 +18,9 @@ struct bfs_definition {
     int64_t made_us; /* by a change, or by the mount that read it */
     struct bfs_schema *schema;
     struct bfs_schema *queryable; /* its columns, then the partition keys that are derived */
-    struct bfs_schema *stored;    /* its columns, then the hidden ones */
+    struct bfs_schema *stored;    /* its columns, then the dropped ones, then the hidden ones */
+    struct bfs_schema *dropped;   /* columns whose values are kept for snapshots */
+    int32_t last_field_id;        /* the highest that a column has ever had */
     struct bfs_partitioning partitioning;
     struct bfs_zone *zone;                  /* of partition.time-zone */
     BFS_ARRAY(struct bfs_setting) settings; /* those that are set, spelled canonically */

@@ -2,10 +2,6 @@
 
 #include "fs/table/names.h"
 
-enum {
-    FIRST_DERIVED_ID = 1 << 29 /* far from the real columns' ids, and from the hidden ones' */
-};
-
 static int check_source(const struct bfs_field *field, enum bfs_transform transform,
                         struct bfs_err *err)
 {
@@ -45,7 +41,7 @@ static int add_derived_column(struct bfs_schema *queryable, const char *name,
     struct bfs_buffer usual_name = { 0 };
     bfs_buffer_printf(&usual_name, "%s_%s", source == NULL ? "arrival" : source->name,
                       traits->name);
-    struct bfs_field field = { .id = FIRST_DERIVED_ID + (int32_t)queryable->count,
+    struct bfs_field field = { .id = BFS_FIRST_DERIVED_ID + (int32_t)queryable->count,
                                .name = name != NULL ? name : bfs_buffer_terminate(&usual_name),
                                .type.kind = traits->kind,
                                .not_null = source == NULL || source->not_null };

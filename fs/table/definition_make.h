@@ -13,6 +13,11 @@ int bfs_definition_from_spec(const struct bfs_table_spec *spec,
 int bfs_definition_derive(const struct bfs_definition *earlier, const char *name,
                           const struct bfs_setting *changes, size_t change_count,
                           struct bfs_definition **out, struct bfs_err *err);
+/* The same table with other columns, which have their field ids and include every one that a key or
+ * option uses. Both lists are copied. */
+int bfs_definition_evolve(const struct bfs_definition *earlier, const struct bfs_schema *columns,
+                          const struct bfs_schema *dropped, struct bfs_definition **out,
+                          struct bfs_err *err);
 /* What an option is for this table while it is unset. */
 const char *bfs_definition_fallback(const struct bfs_definition *definition,
                                     const struct bfs_option *option);

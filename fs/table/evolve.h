@@ -22,5 +22,8 @@ struct bfs_column_change {
 /* In turn, and all or none. */
 int bfs_table_change_columns(struct bfs_table *table, const struct bfs_column_change *changes,
                              size_t count, struct bfs_err *err);
+/* Adds those of the fields whose names no column has by now. Their ids are ignored. */
+int bfs_table_add_missing_columns(struct bfs_table *table, const struct bfs_schema *wanted,
+                                  struct bfs_err *err);
 /* A dropped column's values are kept, for snapshots. After this, no rewrite carries them on. */
 int bfs_table_forget_dropped_columns(struct bfs_table *table, struct bfs_err *err);

@@ -45,6 +45,7 @@ static const struct bfs_option options[] = {
       .help = "How bucket files are printed. A text table also takes its lines verbatim." },
 
     { .name = "bucket-append-ordered",
+      .aliases = { "bucket.append-ordered" },
       .type = BFS_OPTION_BOOLEAN,
       .fallback = "true",
       .offset = AT(append_ordered),
@@ -343,6 +344,14 @@ static const struct bfs_option options[] = {
 const struct bfs_option *bfs_option_at(size_t index)
 {
     return index < BFS_COUNT(options) ? &options[index] : NULL;
+}
+
+const struct bfs_order *bfs_option_columns(const struct bfs_option *option,
+                                           const struct bfs_config *config)
+{
+    if (option->type != BFS_OPTION_COLUMN && option->type != BFS_OPTION_COLUMNS)
+        return NULL;
+    return (const void *)((const char *)config + option->offset);
 }
 
 static bool is_called(const struct bfs_option *option, const char *name)

@@ -151,6 +151,10 @@ const struct bfs_option *bfs_option_at(size_t index);
 /* By name or alias. An unknown name is -EINVAL, with a sentence that offers the nearest. */
 int bfs_option_find(const char *name, const struct bfs_option **out, struct bfs_err *err);
 
+/* The columns that an option names, or NULL if it is of another type. */
+const struct bfs_order *bfs_option_columns(const struct bfs_option *option,
+                                           const struct bfs_config *config);
+
 /* The names in a column list's value, one a call: returns whether another follows. A name in
  * backticks may hold commas, and two backticks for one. */
 bool bfs_option_take_name(struct bfs_slice *rest, struct bfs_buffer *name);

@@ -10,6 +10,7 @@
 #include "layout/expression/bounds.h"
 #include "layout/expression/evaluate.h"
 #include "layout/route/shard.h"
+#include "layout/row/convert.h"
 
 struct bfs_pruner {
     struct bfs_table *table;
@@ -117,16 +118,19 @@ static int group_admits(struct bfs_pruner *pruner, const struct bfs_expression *
     struct bfs_parquet_statistics statistics;
     if (!bfs_parquet_reader_statistics(pruner->parquet, field_id, &statistics))
         return bfs_bounds_admit(&(struct bfs_bounds){ .has_nulls = true }, term);
+    bool comparable =
+        bfs_type_held_alike(statistics.type, pruner->definition->schema->fields[column].type);
     struct bfs_bounds bounds = {
         .has_nulls = statistics.nulls > 0,
         .has_values = statistics.nulls < bfs_parquet_reader_rows(pruner->parquet),
-        .has_range = statistics.has_bounds,
+        .has_range = statistics.has_bounds && comparable,
         .lower = statistics.lower,
         .upper = statistics.upper,
     };
     if (!bfs_bounds_admit(&bounds, term))
         return 0;
-    if (pruner->step < BFS_PRUNE_BLOOM || term->kind != BFS_EXPRESSION_IN || term->negated)
+    if (pruner->step < BFS_PRUNE_BLOOM || !comparable || term->kind != BFS_EXPRESSION_IN ||
+        term->negated)
         return 1;
     size_t count;
     const struct bfs_value *values = bfs_bounds_members(&bounds, term, &count);

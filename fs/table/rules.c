@@ -187,6 +187,17 @@ static int check_bloom_filters(const struct change *change)
     return 0;
 }
 
+static int check_snapshots(const struct change *change)
+{
+    const struct bfs_config *config = &change->after->config;
+    if (config->snapshots.most >= config->snapshots.fewest)
+        return 0;
+    return bfs_err_set(change->err, -EINVAL,
+                       "snapshot.num-retained.max (%lld) is below snapshot.num-retained.min "
+                       "(%lld); lower that first",
+                       (long long)config->snapshots.most, (long long)config->snapshots.fewest);
+}
+
 static int check_keys(const struct change *change)
 {
     return bfs_rules_check_keys(change->before, change->after, change->err);
@@ -200,7 +211,7 @@ static int check_clustering(const struct change *change)
 static int (*const rules[])(const struct change *) = {
     check_fixed_options,  check_keys,        check_bloom_filters, check_bucket_count,
     check_partition_keys, check_bucket_key,  check_unbucketed,    check_shard_permanence,
-    check_sharding,       check_write_order, check_format,        check_clustering,
+    check_sharding,       check_write_order, check_format, check_snapshots,        check_clustering,
 };
 
 int bfs_rules_check(const struct bfs_definition *before, const struct bfs_definition *after,

@@ -88,6 +88,6 @@ int bfs_spool_read(const struct bfs_spool *spool, uint64_t *position, struct bfs
     types->size = frame.rows;
     batch->rows = 0;
     struct bfs_slice packed = { types->data + frame.rows, frame.size_bytes - frame.rows };
-    rc = bfs_packed_read(packed, 0, frame.rows, batch, err);
+    rc = bfs_packed_read_partial(packed, batch, err);
     return rc < 0 ? rc : 1;
 }

@@ -13,7 +13,7 @@ struct bfs_spool {
 };
 
 void bfs_spool_free(struct bfs_spool *spool);
-/* Every batch has the same schema, at least one row, and a type for each. */
+/* Every batch has a schema of one lineage, at least one row, and a type for each. */
 int bfs_spool_add(struct bfs_spool *spool, struct bfs_store *store, const struct bfs_batch *batch,
                   const uint8_t *types, struct bfs_err *err);
 /* Fills batch and types from *position, which starts at 0. Returns 1, or 0 at the end. */

@@ -5,6 +5,7 @@
 
 #include "layout/base/io.h"
 #include "layout/parquet/decoder.h"
+#include "layout/row/convert.h"
 
 enum {
     SMALL_GROUP_BYTES = 32 << 10 /* read whole, in one call, rather than column by column */
@@ -153,27 +154,39 @@ int bfs_parquet_reader_may_hold(struct bfs_parquet_reader *reader, int32_t field
     return 0;
 }
 
-/* Whether every value of one type is, as held in memory, the same value of another. */
-static bool reads_as(struct bfs_type stored, struct bfs_type wanted)
+/* Decodes a column as it was stored, and then converts it. */
+static int decode_converted(struct bfs_parquet_reader *reader,
+                            const struct bfs_parquet_chunk *chunk, const char *pages,
+                            struct bfs_batch *batch, size_t position, struct bfs_err *err)
 {
-    if (stored.kind == wanted.kind)
-        return stored.scale == wanted.scale && stored.precision <= wanted.precision;
-    if (stored.kind == BFS_FLOAT)
-        return wanted.kind == BFS_DOUBLE;
-    return stored.kind >= BFS_TINYINT && stored.kind < wanted.kind && wanted.kind <= BFS_BIGINT;
+    struct bfs_column *column = &batch->columns[position];
+    struct bfs_column stored = { .storage = bfs_type_storage(chunk->type),
+                                 .nulls = column->nulls + batch->rows };
+    size_t rows = reader->directory.rows;
+    stored.values = reallocarray(NULL, rows, bfs_column_width(stored.storage));
+    if (stored.values == NULL)
+        return bfs_err_memory(err);
+    int rc = bfs_parquet_decoder_run(reader->decoder, chunk, pages, &stored, 0, rows, err);
+    struct bfs_numbers numbers = { stored.values, stored.storage, chunk->type.scale, rows };
+    if (rc == 0)
+        bfs_numbers_convert(numbers, batch->schema->fields[position].type, column, batch->rows);
+    free(stored.values);
+    return rc;
 }
 
 static int read_column(struct bfs_parquet_reader *reader, const struct bfs_parquet_chunk *chunk,
                        struct bfs_batch *batch, size_t position, struct bfs_err *err)
 {
     struct bfs_type wanted = batch->schema->fields[position].type;
-    if (!reads_as(chunk->type, wanted))
+    if (!bfs_type_widens(chunk->type, wanted) && !bfs_type_widens(wanted, chunk->type))
         return bfs_err_set(err, -EIO, "it is stored as %s and cannot be read as %s",
                            bfs_type_name(chunk->type).text, bfs_type_name(wanted).text);
     const char *pages = NULL;
     int rc = fetch(reader, chunk->offset, bfs_parquet_chunk_bytes(chunk), &pages, err);
     if (rc < 0)
         return rc;
+    if (!bfs_type_held_alike(chunk->type, wanted))
+        return decode_converted(reader, chunk, pages, batch, position, err);
     return bfs_parquet_decoder_run(reader->decoder, chunk, pages, &batch->columns[position],
                                    batch->rows, reader->directory.rows, err);
 }

@@ -16,9 +16,9 @@ void bfs_parquet_reader_free(struct bfs_parquet_reader *reader);
 int bfs_parquet_reader_seek(struct bfs_parquet_reader *reader, int fd,
                             const struct bfs_parquet_extent *extent, struct bfs_err *err);
 /* Appends the group's rows to batch, decoding only the batch's columns, which are matched by field
- * id. One that the group lacks is NULL. A column may be of a wider type than was stored, if it
- * holds the same values in the same way: BIGINT for INT, DOUBLE for FLOAT, more precision at the
- * same scale. A failure adds no rows. */
+ * id. One that the group lacks is NULL. A column may be of a wider type than was stored, or
+ * of a narrower one if the caller will pass over the rows that do not fit it. A failure adds no
+ * rows. */
 int bfs_parquet_reader_read(struct bfs_parquet_reader *reader, struct bfs_batch *batch,
                             struct bfs_err *err);
 
@@ -39,6 +39,6 @@ size_t bfs_parquet_reader_rows(const struct bfs_parquet_reader *reader);
 bool bfs_parquet_reader_statistics(const struct bfs_parquet_reader *reader, int32_t field_id,
                                    struct bfs_parquet_statistics *out);
 /* Returns 0 if the column's Bloom filter rules out all these values, none of them NULL, and 1 if it
- * does not or there is none. They are of the column's stored type, or of a wider one. */
+ * does not or there is none. They are of a type that is held like the stored one. */
 int bfs_parquet_reader_may_hold(struct bfs_parquet_reader *reader, int32_t field_id,
                                 const struct bfs_value *values, size_t count, struct bfs_err *err);

@@ -95,8 +95,8 @@ size_t bfs_batch_row_bytes(const struct bfs_batch *batch, size_t row)
     return size_bytes;
 }
 
-static bool append_column(struct bfs_column *column, size_t row, const struct bfs_column *source,
-                          size_t count)
+bool bfs_column_append(struct bfs_column *column, size_t row, const struct bfs_column *source,
+                       size_t count)
 {
     memcpy(column->nulls + row, source->nulls, count);
     if (column->storage != BFS_STORAGE_BYTES) {
@@ -117,7 +117,7 @@ int bfs_batch_append(struct bfs_batch *batch, const struct bfs_batch *source, st
 {
     int rc = bfs_batch_reserve(batch, source->rows, err);
     for (size_t i = 0; rc == 0 && i < batch->schema->count; i++) {
-        if (!append_column(&batch->columns[i], batch->rows, &source->columns[i], source->rows))
+        if (!bfs_column_append(&batch->columns[i], batch->rows, &source->columns[i], source->rows))
             rc = bfs_err_memory(err);
     }
     if (rc == 0)

@@ -71,6 +71,10 @@ static inline size_t bfs_column_width(enum bfs_storage storage)
 bool bfs_column_grow(struct bfs_column *column, size_t size_bytes);
 /* Sets count cells to NULL from row on. */
 void bfs_column_fill_null(struct bfs_column *column, size_t row, size_t count);
+/* Copies source's first count cells to `row` onward, where there is room. False when memory ran
+ * out. */
+bool bfs_column_append(struct bfs_column *column, size_t row, const struct bfs_column *source,
+                       size_t count);
 /* value must not point into the column. False when memory ran out. */
 bool bfs_column_set(struct bfs_column *column, size_t row, const struct bfs_value *value);
 

@@ -1,5 +1,7 @@
 #include "layout/row/packed.h"
 
+#include "layout/row/convert.h"
+
 enum {
     HEADER_BYTES = 8,
     ENTRY_BYTES = 12,
@@ -10,6 +12,7 @@ enum {
 struct packed_column {
     int32_t id;
     enum bfs_storage storage;
+    unsigned scale;
     const char *nulls; /* NULL when it has none */
     const char *values;
     const char *bytes;
@@ -89,7 +92,10 @@ void bfs_packed_encode(const struct bfs_batch *batch, const uint32_t *indices, s
     bfs_buffer_put_u32(out, (uint32_t)columns);
     for (size_t i = 0; i < columns; i++) {
         bfs_buffer_put_u32(out, (uint32_t)batch->schema->fields[i].id);
-        bfs_buffer_put_u32(out, batch->columns[i].storage | (uint32_t)has_nulls(batch, i) << 8);
+        bfs_buffer_put_u8(out, (uint8_t)batch->columns[i].storage);
+        bfs_buffer_put_u8(out, has_nulls(batch, i));
+        bfs_buffer_put_u8(out, batch->schema->fields[i].type.scale);
+        bfs_buffer_put_u8(out, 0);
         bfs_buffer_put_u32(out, 0);
     }
     for (size_t i = 0; i < columns && !out->failed; i++) {
@@ -123,6 +129,7 @@ static struct packed_column column_at(struct bfs_slice packed, size_t index)
     const char *entry = entry_at(packed, index);
     const char *data = packed.data + load_u32(entry + ENTRY_START_AT);
     struct packed_column column = { .id = (int32_t)load_u32(entry), .storage = (uint8_t)entry[4] };
+    column.scale = (uint8_t)entry[6];
     column.nulls = entry[5] ? data : NULL;
     column.values = entry[5] ? data + rows : data;
     if (column.storage == BFS_STORAGE_BYTES)
@@ -139,7 +146,7 @@ static void check_column(struct bfs_cursor *data, const char *entry, size_t rows
 {
     enum bfs_storage storage = (uint8_t)entry[4];
     struct bfs_slice nulls = bfs_cursor_take(data, entry[5] ? rows : 0);
-    data->failed |= storage > BFS_STORAGE_BYTES;
+    data->failed |= storage > BFS_STORAGE_BYTES || (uint8_t)entry[6] > BFS_MAX_DECIMAL_PRECISION;
     for (size_t i = 0; i < nulls.size; i++)
         data->failed |= (uint8_t)nulls.data[i] > 1;
     if (storage != BFS_STORAGE_BYTES) {
@@ -188,16 +195,20 @@ static bool find_column(struct bfs_slice packed, int32_t id, size_t *next,
 }
 
 static bool read_column(const struct packed_column *source, size_t first_row, size_t count,
-                        struct bfs_column *column, size_t row)
+                        struct bfs_type type, struct bfs_column *column, size_t row)
 {
     if (source->nulls != NULL)
         memcpy(column->nulls + row, source->nulls + first_row, count);
     else
         memset(column->nulls + row, 0, count);
     if (column->storage != BFS_STORAGE_BYTES) {
-        size_t width = bfs_column_width(column->storage);
-        memcpy((char *)column->values + row * width, source->values + first_row * width,
-               count * width);
+        size_t width = bfs_column_width(source->storage);
+        struct bfs_numbers numbers = { source->values + first_row * width, source->storage,
+                                       source->scale, count };
+        if (source->storage == column->storage && source->scale == type.scale)
+            memcpy((char *)column->values + row * width, numbers.values, count * width);
+        else
+            bfs_numbers_convert(numbers, type, column, row);
         return true;
     }
     uint32_t start = offset_at(source, first_row);
@@ -212,8 +223,8 @@ static bool read_column(const struct packed_column *source, size_t first_row, si
     return true;
 }
 
-int bfs_packed_read(struct bfs_slice packed, size_t first_row, size_t count,
-                    struct bfs_batch *batch, struct bfs_err *err)
+static int read_rows(struct bfs_slice packed, size_t first_row, size_t count, uint8_t missing,
+                     struct bfs_batch *batch, struct bfs_err *err)
 {
     int rc = bfs_batch_reserve(batch, count, err);
     if (rc < 0)
@@ -221,17 +232,32 @@ int bfs_packed_read(struct bfs_slice packed, size_t first_row, size_t count,
     size_t next = 0;
     for (size_t i = 0; i < batch->schema->count; i++) {
         struct bfs_column *column = &batch->columns[i];
+        const struct bfs_field *field = &batch->schema->fields[i];
         struct packed_column source;
-        if (!find_column(packed, batch->schema->fields[i].id, &next, &source))
+        if (!find_column(packed, field->id, &next, &source)) {
             bfs_column_fill_null(column, batch->rows, count);
-        else if (source.storage != column->storage)
+            memset(column->nulls + batch->rows, missing, count);
+        } else if ((source.storage == BFS_STORAGE_BYTES) !=
+                   (column->storage == BFS_STORAGE_BYTES)) {
             return bfs_err_set(err, -EIO, "logged rows hold another type in column '%s'",
-                               batch->schema->fields[i].name);
-        else if (!read_column(&source, first_row, count, column, batch->rows))
+                               field->name);
+        } else if (!read_column(&source, first_row, count, field->type, column, batch->rows)) {
             return bfs_err_memory(err);
+        }
     }
     batch->rows += count;
     return 0;
+}
+
+int bfs_packed_read(struct bfs_slice packed, size_t first_row, size_t count,
+                    struct bfs_batch *batch, struct bfs_err *err)
+{
+    return read_rows(packed, first_row, count, 1, batch, err);
+}
+
+int bfs_packed_read_partial(struct bfs_slice packed, struct bfs_batch *batch, struct bfs_err *err)
+{
+    return read_rows(packed, 0, load_u32(packed.data), BFS_ABSENT, batch, err);
 }
 
 size_t bfs_packed_size_bytes(struct bfs_slice packed, size_t first_row, size_t count)

@@ -2,7 +2,7 @@
  * are flushed. It names its own fields, and any range of rows can be read without the rest.
  *
  *   u32 rows, u32 columns
- *   for each column: i32 field id, u8 storage, u8 has nulls, u16 zero, u32 where its data starts
+ *   for each column: i32 field id, u8 storage, u8 has nulls, u8 scale, u8 zero, u32 its start
  *   for each column: a byte a row if it has nulls; the values; for strings, rows + 1 offsets and
  *                    then the bytes */
 #pragma once
@@ -19,3 +19,5 @@ int bfs_packed_read(struct bfs_slice packed, size_t first_row, size_t count,
                     struct bfs_batch *batch, struct bfs_err *err);
 /* The memory that some of the rows would take in a batch. */
 size_t bfs_packed_size_bytes(struct bfs_slice packed, size_t first_row, size_t count);
+/* Reads every row. A column that they lack is BFS_ABSENT. */
+int bfs_packed_read_partial(struct bfs_slice packed, struct bfs_batch *batch, struct bfs_err *err);

@@ -90,6 +90,19 @@ int bfs_schema_find_id(const struct bfs_schema *schema, int32_t id)
     return -1;
 }
 
+bool bfs_schema_equal(const struct bfs_schema *left, const struct bfs_schema *right)
+{
+    for (size_t i = 0; left->count == right->count && i < left->count; i++) {
+        const struct bfs_field *one = &left->fields[i];
+        const struct bfs_field *other = &right->fields[i];
+        if (one->id != other->id || one->not_null != other->not_null ||
+            !bfs_type_equal(one->type, other->type) || strcmp(one->name, other->name) != 0 ||
+            !bfs_slice_equal(comment_of(one), comment_of(other)))
+            return false;
+    }
+    return left->count == right->count;
+}
+
 void bfs_schema_encode(const struct bfs_schema *schema, struct bfs_buffer *out)
 {
     bfs_buffer_put_varint(out, schema->count);

@@ -21,6 +21,7 @@ struct bfs_schema {
     size_t count;
     size_t capacity;
     struct bfs_field *fields;
+    uint32_t lineage; /* if two of one table's have the same, and not 0, their field ids agree */
 };
 
 /* Returns an empty schema with one reference, or NULL. */
@@ -37,6 +38,14 @@ int bfs_schema_find(const struct bfs_schema *schema, struct bfs_slice name);
 int bfs_schema_require(const struct bfs_schema *schema, struct bfs_slice name, struct bfs_err *err);
 /* The position of a field id, or -1. */
 int bfs_schema_find_id(const struct bfs_schema *schema, int32_t id);
+
+/* Whether the fields are the same in every way. */
+bool bfs_schema_equal(const struct bfs_schema *left, const struct bfs_schema *right);
+
+static inline bool bfs_schema_related(const struct bfs_schema *left, const struct bfs_schema *right)
+{
+    return left->lineage != 0 && left->lineage == right->lineage;
+}
 
 void bfs_schema_encode(const struct bfs_schema *schema, struct bfs_buffer *out);
 int bfs_schema_decode(struct bfs_cursor *cursor, struct bfs_schema **out, struct bfs_err *err);

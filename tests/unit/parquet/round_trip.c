@@ -135,10 +135,10 @@ Test(round_trip, columns_match_by_field_id_and_may_widen)
     cr_assert(wider.columns[0].nulls[0]);
     cr_assert_eq(wider.columns[1].integers[0], -7);
 
-    struct bfs_batch narrower = test_column_of((struct bfs_type){ .kind = BFS_SMALLINT });
-    cr_assert_eq(test_file_read(&file, &narrower, &err), -EIO);
+    struct bfs_batch unrelated = test_column_of((struct bfs_type){ .kind = BFS_DATE });
+    cr_assert_eq(test_file_read(&file, &unrelated, &err), -EIO);
     cr_assert_not_null(strstr(err.text, "stored as INT"));
-    bfs_batch_free(&narrower);
+    bfs_batch_free(&unrelated);
     bfs_batch_free(&wider);
     bfs_batch_free(&batch);
     test_file_close(&file);
