@@ -182,8 +182,10 @@ static int plan_lane(struct planner *planner, const struct bfs_lane *lane, bool 
             continue;
         }
         rc = list_runs(planner, &piece, err);
+        if (rc < 0 || planner->runs.count == 0)
+            break;
         struct choice choice = choose(planner, as_a_whole);
-        if (rc == 0 && choice.first < choice.end)
+        if (choice.first < choice.end)
             rc = add_task(planner, choice, as_a_whole, err);
     }
     return rc;

@@ -1,1 +1,2 @@
-test('route', executable('test-route', 'partition.c', 'zone.c', dependencies: [support, route]))
+test('route', executable('test-route', 'curve.c', 'partition.c', 'zone.c',
+  dependencies: [support, route]))
