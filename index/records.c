@@ -20,6 +20,9 @@ union any_record {
     struct bfs_partition_record partition;
     struct bfs_bucket_record bucket;
     struct bfs_piece_record piece;
+    struct bfs_commits_record commits;
+    struct bfs_past_definition_record past_definition;
+    struct bfs_tag_record tag;
 };
 
 /* In a key pattern a capital stands for itself and a small letter for one of the key's ids; n,
@@ -41,6 +44,9 @@ static const struct layout {
     [BFS_RECORD_DELETION] = { "Htqpbo", sizeof(struct bfs_deletion_record), 1 },
     [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 0 },
     [BFS_RECORD_CONSUMER] = { "Ctn", sizeof(struct bfs_consumer_record), 0 },
+    [BFS_RECORD_COMMITS] = { "Stq", sizeof(struct bfs_commits_record), 1 },
+    [BFS_RECORD_PAST_DEFINITION] = { "Vtq", sizeof(struct bfs_past_definition_record), 1 },
+    [BFS_RECORD_TAG] = { "Ttn", sizeof(struct bfs_tag_record), 0 },
     [BFS_RECORD_KEYS] = { "Ktp", 0, 0 },
     [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1 },
 };
@@ -165,13 +171,20 @@ static int delete_under(struct bfs_transaction *transaction, const struct layout
     return rc;
 }
 
+int bfs_record_delete_all(struct bfs_transaction *transaction, enum bfs_record_kind kind,
+                          uint64_t table, struct bfs_err *err)
+{
+    return delete_under(transaction, &layouts[kind], &(struct bfs_record_key){ .table = table },
+                        FAMILY_BYTES, err);
+}
+
 int bfs_record_delete(struct bfs_transaction *transaction, enum bfs_record_kind kind,
                       const struct bfs_record_key *key, struct bfs_err *err)
 {
     int rc = delete_under(transaction, &layouts[kind], key, SIZE_MAX, err);
     for (size_t i = 0; rc == 0 && kind == BFS_RECORD_TABLE && i < BFS_COUNT(layouts); i++) {
         if (layouts[i].pattern[0] != 'M')
-            rc = delete_under(transaction, &layouts[i], key, FAMILY_BYTES, err);
+            rc = bfs_record_delete_all(transaction, i, key->table, err);
     }
     return rc;
 }

@@ -28,6 +28,9 @@ enum bfs_record_kind {
     BFS_RECORD_LOAD,
     BFS_RECORD_REJECTS,
     BFS_RECORD_CONSUMER,
+    BFS_RECORD_COMMITS,
+    BFS_RECORD_PAST_DEFINITION,
+    BFS_RECORD_TAG,
     BFS_RECORD_KEYS, /* all of a partition's, to delete them; index/keys.h does the rest */
 };
 
@@ -62,6 +65,7 @@ struct bfs_table_record {
     uint64_t rejects;    /* ever */
     uint64_t kept_rejects;
     uint64_t kept_reject_bytes;
+    uint64_t oldest_seq; /* the snapshots before it have expired, but for those with tags */
 };
 
 /* A definition, a piece's dead rows, or some lines of _rejects. */
@@ -72,6 +76,7 @@ struct bfs_bytes_record {
 struct bfs_partition_record {
     uint64_t bucket_count; /* the stamp */
     int64_t created_us;
+    uint64_t created_seq;
     struct bfs_slice name;
 };
 
@@ -118,6 +123,29 @@ struct bfs_deletion_record {
     struct bfs_slice deaths;
 };
 
+/* Consecutive commits, keyed by the last one's seq. Each is three varints: the time since the one
+ * before it in this record, the rows added and the rows deleted. */
+struct bfs_commits_record {
+    uint64_t first_seq;
+    int64_t first_us;
+    int64_t last_us;
+    struct bfs_slice commits;
+};
+
+/* Keyed by the last seq at which it was in force. */
+struct bfs_past_definition_record {
+    uint64_t text_version;
+    struct bfs_slice definition;
+};
+
+/* It describes its commit too, since it outlives the list of them. */
+struct bfs_tag_record {
+    uint64_t seq;
+    int64_t time_us;
+    uint64_t added_rows;
+    uint64_t deleted_rows;
+};
+
 /* Every row up to done_seq has been read; and if until_seq is not 0, so have the rows of the
  * commits up to it that come before this partition, bucket and offset. */
 struct bfs_stream_place {
@@ -150,6 +178,10 @@ int bfs_record_put(struct bfs_transaction *transaction, enum bfs_record_kind kin
 /* With all that is under it; for a table, its records of every kind. */
 int bfs_record_delete(struct bfs_transaction *transaction, enum bfs_record_kind kind,
                       const struct bfs_record_key *key, struct bfs_err *err);
+
+/* One table's records of a kind that stays on disk. */
+int bfs_record_delete_all(struct bfs_transaction *transaction, enum bfs_record_kind kind,
+                          uint64_t table, struct bfs_err *err);
 
 /* Slices in value die when it returns. Anything but 0 ends the walk and is passed on. */
 typedef int bfs_record_visit(void *context, enum bfs_record_kind kind,

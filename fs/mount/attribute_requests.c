@@ -72,7 +72,9 @@ static int change_time(struct bfs_call *call, const struct bfs_node *node,
 static int change_attributes(struct bfs_request *request, const struct stat *wanted, int fields)
 {
     bfs_server_settle(request->server, request->node);
-    int rc = change_access(request, wanted, fields);
+    int rc = bfs_node_check_live(request->node, &request->call.err);
+    if (rc == 0)
+        rc = change_access(request, wanted, fields);
     if (rc < 0)
         return rc;
     if ((fields & FUSE_SET_ATTR_SIZE) != 0)

@@ -2,11 +2,13 @@
 
 #include "fs/mount/consumer_files.h"
 #include "fs/mount/follow_files.h"
+#include "fs/mount/key_files.h"
 #include "fs/mount/load_files.h"
 #include "fs/mount/option_files.h"
 #include "fs/mount/printed.h"
 #include "fs/mount/row_files.h"
 #include "fs/mount/settings_file.h"
+#include "fs/mount/snapshot_files.h"
 #include "fs/mount/statement_files.h"
 #include "fs/mount/summaries.h"
 #include "fs/mount/where_files.h"
@@ -19,7 +21,8 @@ enum {
     FOLDER = S_IFDIR | 0755,
 
     TAKES_ROWS = BFS_IN_TABLE | BFS_IN_PARTITION,
-    HOLDS_ROWS = BFS_IN_TABLE | BFS_IN_BRANCH | BFS_IN_PARTITION,
+    NOW_OR_THEN = BFS_IN_TABLE | BFS_IN_SNAPSHOT,
+    HOLDS_ROWS = NOW_OR_THEN | BFS_IN_BRANCH | BFS_IN_PARTITION | BFS_UNDER_SNAPSHOT,
 };
 
 /* clang-format off */
@@ -46,10 +49,10 @@ static const struct bfs_entry entries[] = {
     { .name = "_options", .where = BFS_IN_TABLE, .listed = true, .mode = FOLDER,
       .kind = &bfs_options_kind,
       .help = "a file an option: read it, write it; an empty line resets it" },
-    { .name = "_partitions", .where = BFS_IN_TABLE, .listed = true, .mode = READ_ONLY,
+    { .name = "_partitions", .where = NOW_OR_THEN, .listed = true, .mode = READ_ONLY,
       .kind = &bfs_printed_kind, .print = bfs_summary_partitions,
       .help = "id, name, buckets, rows and bytes of each, as TSV" },
-    { .name = "_schema", .where = BFS_IN_TABLE, .listed = true, .mode = WRITABLE,
+    { .name = "_schema", .where = NOW_OR_THEN, .listed = true, .mode = WRITABLE,
       .kind = &bfs_schema_kind, .print = bfs_summary_schema,
       .help = "its CREATE statement; takes columns after mkdir TABLE" },
     { .name = "_status", .where = BFS_IN_TABLE, .listed = true, .mode = READ_ONLY,
@@ -64,9 +67,15 @@ static const struct bfs_entry entries[] = {
     { .name = "_rows.jsonl", .where = HOLDS_ROWS, .mode = READ_ONLY,
       .kind = &bfs_rows_kind, .variant = BFS_VIEW_JSONL },
 
-    { .name = "_where", .where = BFS_IN_TABLE, .mode = FOLDER,
+    { .name = "_where", .where = NOW_OR_THEN, .mode = FOLDER,
       .kind = &bfs_where_kind,
       .help = "matching rows (not listed): cat _where/id=42" },
+    { .name = "_key", .where = BFS_IN_TABLE, .mode = FOLDER,
+      .kind = &bfs_keys_kind,
+      .help = "the row of a primary key (not listed): cat or rm _key/42" },
+    { .name = "_snapshots", .where = BFS_IN_TABLE, .mode = FOLDER,
+      .kind = &bfs_snapshots_kind,
+      .help = "the past, by id, tag or time (not listed); mkdir NAME tags the present" },
     { .name = "_follow", .where = BFS_IN_TABLE, .mode = FOLDER,
       .kind = &bfs_follow_kind, .variant = BFS_FOLLOW_ROWS,
       .help = "rows as they come (not listed): cat earliest, latest or a time" },

@@ -9,6 +9,8 @@ enum bfs_where {
     BFS_IN_BRANCH = 1 << 2, /* a folder between a table and its partitions */
     BFS_IN_PARTITION = 1 << 3,
     BFS_IN_CONSUMER = 1 << 4,
+    BFS_IN_SNAPSHOT = 1 << 5,
+    BFS_UNDER_SNAPSHOT = 1 << 6, /* any folder below a snapshot's top */
 };
 
 struct bfs_entry {

@@ -18,6 +18,8 @@ static int open_file(struct bfs_call *call, const struct bfs_node *node, int fla
     if (S_ISDIR(node->mode))
         return 0;
     bool changes = bfs_flags_write(flags) || (flags & O_TRUNC) != 0;
+    if (changes && bfs_node_is_past(node))
+        return bfs_node_check_live(node, &call->err);
     if (changes && (node->mode & S_IWUSR) == 0)
         return bfs_err_set(&call->err, -EPERM,
                            "%s can only be read; rows go to _append and statements to _ctl",

@@ -11,9 +11,10 @@ mount = declare_dependency(
   dependencies: [sql, table, fuse, jansson, threads],
   link_with: static_library('mount',
     'attribute_requests.c', 'barrier.c', 'consumer_files.c', 'entries.c', 'file_requests.c',
-    'follow_files.c', 'handle.c', 'handshake.c', 'inodes.c', 'load_files.c', 'locks.c', 'loop.c',
+    'follow_files.c', 'handle.c', 'handshake.c', 'inodes.c', 'key_files.c', 'load_files.c', 'locks.c', 'loop.c',
     'mount.c', 'name_requests.c', 'node.c', 'notifier.c', 'option_files.c', 'printed.c',
     'process.c', 'request.c', 'row_files.c', 'scratch.c', 'server.c', 'settings.c',
-    'settings_file.c', 'signals.c', 'statement_files.c', 'summaries.c', 'tree.c', 'where_files.c',
+    'settings_file.c', 'signals.c', 'snapshot_files.c', 'statement_files.c',
+    'summaries.c', 'tree.c', 'where_files.c',
     c_args: mount_arguments,
     dependencies: [sql, table, fuse, jansson, threads]))

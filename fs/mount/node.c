@@ -5,6 +5,22 @@
 
 #include "fs/table/catalog.h"
 #include "fs/table/report.h"
+#include "fs/table/snapshots.h"
+
+bool bfs_node_is_past(const struct bfs_node *node)
+{
+    struct bfs_snapshot_identity snapshot;
+    return node->table != NULL && bfs_snapshot_identify(node->table, &snapshot);
+}
+
+int bfs_node_check_live(const struct bfs_node *node, struct bfs_err *err)
+{
+    if (!bfs_node_is_past(node))
+        return 0;
+    return bfs_err_set(err, -EROFS,
+                       "a snapshot can only be read; to bring its rows back, write CALL "
+                       "sys.rollback_to to _ctl");
+}
 
 int bfs_node_inherit(struct bfs_node *child, const struct bfs_node *folder, struct bfs_err *err)
 {
@@ -39,9 +55,15 @@ static uint64_t hash_text(const char *text)
 
 struct bfs_node_identity bfs_node_identify(const struct bfs_node *node)
 {
+    /* The name counts too, since the kernel allows a folder only one path. */
+    struct bfs_snapshot_identity snapshot = { .name = "" };
+    if (node->table != NULL)
+        bfs_snapshot_identify(node->table, &snapshot);
     const uint64_t parts[] = {
         hash_text(node->label),
         node->table == NULL ? 0 : bfs_table_id(node->table),
+        snapshot.id,
+        hash_text(snapshot.name),
         hash_text(bfs_node_path(node)),
         node->name == NULL ? 0 : hash_text(node->name),
         node->file.partition_id,

@@ -123,6 +123,9 @@ static inline const char *bfs_node_path(const struct bfs_node *node)
     return node->path == NULL ? "" : node->path;
 }
 
+/* 0, or -EROFS within a snapshot. */
+int bfs_node_check_live(const struct bfs_node *node, struct bfs_err *err);
+bool bfs_node_is_past(const struct bfs_node *node);
 /* Puts child in the folder's table, path and partition. */
 int bfs_node_inherit(struct bfs_node *child, const struct bfs_node *folder, struct bfs_err *err);
 /* The same, and gives it a copy of name. */

@@ -10,17 +10,34 @@
 #include "fs/mount/row_files.h"
 #include "fs/mount/scratch.h"
 #include "fs/table/catalog.h"
+#include "fs/table/snapshots.h"
 
 enum {
     FOLDER_MODE = S_IFDIR | 0755
 };
 
 static const struct bfs_node_kind folder_kind;
+static const struct bfs_node_kind past_folder_kind;
+
+static mode_t mode_in(const struct bfs_node *folder, mode_t mode)
+{
+    return bfs_node_is_past(folder) ? mode & ~(mode_t)S_IWUSR : mode;
+}
+
+struct bfs_node bfs_tree_table(struct bfs_table *table)
+{
+    struct bfs_node node = { .label = "folder", .table = table };
+    node.kind = bfs_node_is_past(&node) ? &past_folder_kind : &folder_kind;
+    node.mode = mode_in(&node, FOLDER_MODE);
+    return node;
+}
 
 static enum bfs_where where_of(const struct bfs_node *folder)
 {
     if (folder->table == NULL)
         return BFS_IN_ROOT;
+    if (bfs_node_is_past(folder))
+        return folder->path == NULL ? BFS_IN_SNAPSHOT : BFS_UNDER_SNAPSHOT;
     if (folder->path == NULL)
         return BFS_IN_TABLE;
     return folder->file.partition_id == 0 ? BFS_IN_BRANCH : BFS_IN_PARTITION;
@@ -31,7 +48,7 @@ static int lookup_entry(struct bfs_call *call, const struct bfs_node *folder,
 {
     child->kind = entry->kind;
     child->entry = entry;
-    child->mode = entry->mode;
+    child->mode = mode_in(folder, entry->mode);
     child->label = entry->name;
     return bfs_node_inherit(child, folder, &call->err);
 }
@@ -73,9 +90,7 @@ static int lookup_table(struct bfs_call *call, const struct bfs_node *root, cons
     int rc = bfs_catalog_find(call->store, name, &table, &call->err);
     if (rc < 0)
         return rc;
-    *child = (struct bfs_node){
-        .kind = &folder_kind, .mode = FOLDER_MODE, .label = "folder", .table = table
-    };
+    *child = bfs_tree_table(table);
     return 0;
 }
 
@@ -183,7 +198,7 @@ static int lookup_bucket(struct bfs_call *call, uint64_t partition_id, const cha
                          struct bfs_node *child)
 {
     child->kind = &bfs_bucket_kind;
-    child->mode = S_IFREG | 0644;
+    child->mode = mode_in(child, S_IFREG | 0644);
     child->label = "bucket";
     int rc = bfs_folder_find_file(child->table, partition_id, name, &child->file, &call->err);
     if (rc < 0)
@@ -194,8 +209,8 @@ static int lookup_bucket(struct bfs_call *call, uint64_t partition_id, const cha
 static int lookup_subfolder(struct bfs_call *call, const struct bfs_node *parent, const char *name,
                             struct bfs_node *child)
 {
-    child->kind = &folder_kind;
-    child->mode = FOLDER_MODE;
+    child->kind = parent->kind;
+    child->mode = parent->mode;
     child->label = "folder";
     struct bfs_folder folder;
     int rc = join_path(call, parent, name, &child->path);
@@ -286,4 +301,48 @@ static const struct bfs_node_kind folder_kind = {
     .unlink = unlink_in_folder,
     .rmdir = remove_partition,
     .rename = bfs_scratch_rename,
+};
+
+/* The folders of a snapshot. */
+
+/* Listing _snapshots/ with details must not make each of them find its rows. */
+static int stat_past_folder(struct bfs_call *call, const struct bfs_node *node,
+                            struct bfs_view_status *out)
+{
+    struct bfs_snapshot_identity snapshot;
+    if (node->path != NULL || !bfs_snapshot_identify(node->table, &snapshot))
+        return stat_folder(call, node, out);
+    out->changed_us = snapshot.time_us;
+    return 0;
+}
+
+static int refuse_change(struct bfs_call *call, const struct bfs_node *folder, const char *name)
+{
+    (void)name;
+    return bfs_node_check_live(folder, &call->err);
+}
+
+static int refuse_creation(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                           int flags)
+{
+    (void)flags;
+    return refuse_change(call, folder, name);
+}
+
+static int refuse_renaming(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                           const char *new_name)
+{
+    (void)new_name;
+    return refuse_change(call, folder, name);
+}
+
+static const struct bfs_node_kind past_folder_kind = {
+    .stat = stat_past_folder,
+    .lookup = lookup_in_folder,
+    .list = list_folder,
+    .create = refuse_creation,
+    .mkdir = refuse_change,
+    .unlink = refuse_change,
+    .rmdir = refuse_change,
+    .rename = refuse_renaming,
 };

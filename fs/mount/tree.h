@@ -4,3 +4,5 @@
 #include "fs/mount/node.h"
 
 struct bfs_node bfs_tree_root(void);
+/* The top folder of a table or a snapshot. Takes over the reference. */
+struct bfs_node bfs_tree_table(struct bfs_table *table);

@@ -5,6 +5,7 @@
 #include "fs/table/catalog.h"
 #include "fs/table/cluster.h"
 #include "fs/table/report.h"
+#include "fs/table/snapshots.h"
 #include "fs/table/timekeeper.h"
 #include "fs/table/upkeep.h"
 #include "fs/table/worker.h"
@@ -23,6 +24,7 @@ static const struct job {
     { "make or expire partitions", bfs_table_timekeeper_step },
     { "remove rows past their TTL", bfs_table_ttl_step },
     { "cluster rows", bfs_table_cluster_step },
+    { "expire snapshots", bfs_snapshot_expiry_step },
     { "merge small files", bfs_table_merge_step },
     { "measure bucket files", bfs_table_measure_step },
 };

@@ -39,11 +39,12 @@ static void put_sole_partition(struct bfs_commit *commit, const struct sole_part
     if (sole->newborn != NULL) {
         sole->newborn->id = commit->counters.next_partition_id++;
         sole->newborn->created_us = commit->counters.time_us;
+        sole->newborn->created_seq = commit->counters.seq;
         bfs_commit_put_partition(commit, sole->newborn);
     } else if (sole->existing != NULL) {
         struct bfs_record_key key = { .partition = sole->existing->id };
         struct bfs_partition_record record = { sole->bucket_count, sole->existing->created_us,
-                                               bfs_slice_of("") };
+                                               sole->existing->created_seq, bfs_slice_of("") };
         if (sole->wanted)
             bfs_commit_put(commit, BFS_RECORD_PARTITION, key, &record);
         else

@@ -4,6 +4,7 @@
 #include "fs/table/commit.h"
 #include "fs/table/definition_make.h"
 #include "fs/table/flusher.h"
+#include "fs/table/snapshot_parts.h"
 #include "fs/table/upload.h"
 #include "layout/base/suggest.h"
 
@@ -136,7 +137,8 @@ static int create(struct bfs_store *store, const struct bfs_table_spec *spec, bo
     if (table == NULL) {
         rc = bfs_err_memory(err);
     } else {
-        table->counters = (struct bfs_table_record){ .next_partition_id = 1, .draft = draft };
+        table->counters =
+            (struct bfs_table_record){ .next_partition_id = 1, .draft = draft, .oldest_seq = 1 };
         pthread_mutex_lock(&table->lock);
         rc = install_and_enter(table, definition, err);
         bfs_table_unlock(table);
@@ -215,6 +217,7 @@ int bfs_catalog_drop(struct bfs_table *table, bool only_if_empty, struct bfs_err
     pthread_mutex_unlock(&store->naming);
     if (rc == 0) {
         bfs_uploads_discard_all(table);
+        bfs_snapshots_empty_idle(table, 0);
         bfs_commit_trim_log(store);
         bfs_flusher_note_room(store->flusher);
     }

@@ -31,6 +31,7 @@ static void put_bytes(struct bfs_commit *commit, enum bfs_record_kind kind,
 void bfs_commit_put_definition(struct bfs_commit *commit, const struct bfs_definition *definition)
 {
     struct bfs_buffer encoded = { 0 };
+    bfs_past_definition_put(commit);
     bfs_definition_encode(definition, &encoded);
     put_bytes(commit, BFS_RECORD_DEFINITION, (struct bfs_record_key){ 0 }, &encoded);
 }
@@ -38,7 +39,7 @@ void bfs_commit_put_definition(struct bfs_commit *commit, const struct bfs_defin
 void bfs_commit_put_partition(struct bfs_commit *commit, const struct bfs_partition *partition)
 {
     struct bfs_partition_record record = { partition->bucket_count, partition->created_us,
-                                           bfs_slice_of(partition->name) };
+                                           partition->created_seq, bfs_slice_of(partition->name) };
     struct bfs_record_key key = { .partition = partition->id };
     bfs_commit_put(commit, BFS_RECORD_PARTITION, key, &record);
 }
@@ -102,6 +103,8 @@ void bfs_commit_begin(struct bfs_commit *commit, struct bfs_table *table, struct
     struct bfs_store *store = table->store;
     *commit = (struct bfs_commit){ .table = table, .counters = table->counters, .err = err };
     commit->rc = begin_transaction(store, &commit->transaction, err);
+    if (commit->rc == 0)
+        commit->rc = bfs_table_check_live(table, err);
     for (size_t i = table->contents.by_id.count; i-- > 0;) {
         const struct bfs_partition *partition = table->contents.by_id.items[i];
         if (partition->id < table->first_unstored_partition)
@@ -134,6 +137,7 @@ static void adopt(const struct bfs_commit *commit, const struct bfs_store_record
     table->counters = commit->counters;
     table->first_unstored_partition = commit->counters.next_partition_id;
     bfs_rejects_forget(table);
+    bfs_commits_forget(table);
     if (commit->ends_flush)
         bfs_log_release(table->store->log, &table->flushing_hold, NULL);
 }
@@ -143,6 +147,7 @@ int bfs_commit_end(struct bfs_commit *commit)
     struct bfs_store *store = commit->table->store;
     struct bfs_store_record record = next_store_record(commit);
     struct bfs_record_key no_key = { 0 };
+    bfs_commits_put(commit);
     if (commit->drops_table)
         bfs_commit_delete(commit, BFS_RECORD_TABLE, no_key);
     else

@@ -10,6 +10,7 @@
 struct bfs_commit {
     struct bfs_table *table;
     struct bfs_table_record counters; /* the table's once the commit has succeeded */
+    uint64_t deleted_rows;            /* for the list of commits */
     bool ends_flush;                  /* lets go of the table's flushing_hold */
     bool drops_table;
 
@@ -25,6 +26,7 @@ void bfs_commit_put(struct bfs_commit *commit, enum bfs_record_kind kind, struct
                     const void *value);
 void bfs_commit_delete(struct bfs_commit *commit, enum bfs_record_kind kind,
                        struct bfs_record_key key);
+/* If the seq has been advanced, the one that it replaces is kept for snapshots. */
 void bfs_commit_put_definition(struct bfs_commit *commit, const struct bfs_definition *definition);
 void bfs_commit_put_partition(struct bfs_commit *commit, const struct bfs_partition *partition);
 void bfs_commit_put_bucket(struct bfs_commit *commit, struct bfs_record_key key,

@@ -262,7 +262,7 @@ static void count_piece(struct bfs_contents *contents, struct bfs_piece *piece)
     bfs_piece_retain(piece);
     contents->rows += bfs_piece_live_rows(piece);
     contents->dead_rows += bfs_row_set_count(piece->dead);
-    if (piece->file != NULL)
+    if (piece->file != NULL && !contents->borrows_files)
         bfs_contents_note_flush(contents, piece);
 }
 

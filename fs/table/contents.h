@@ -25,6 +25,7 @@ struct bfs_partition {
     uint64_t id;
     uint32_t bucket_count; /* the stamp */
     int64_t created_us;
+    uint64_t created_seq;
     uint64_t next_pick;                     /* where rows without a key go next */
     BFS_ARRAY(struct bfs_bucket *) buckets; /* by number */
     char name[];
@@ -39,6 +40,7 @@ struct bfs_contents {
     uint64_t dead_rows;
     uint64_t files;
     uint64_t file_bytes;
+    bool borrows_files; /* a snapshot's: its pieces count toward no file, and are never removed */
 };
 
 /* A range of by_name. */

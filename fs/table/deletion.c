@@ -113,6 +113,7 @@ int bfs_deletion_prepare(struct bfs_deletion *deletion, struct bfs_err *err)
 
 void bfs_deletion_put_part(const struct bfs_deletion_part *part, struct bfs_commit *commit)
 {
+    commit->deleted_rows += part->rows.count;
     bfs_commit_put_dead(commit, part->piece->key, part->dead);
     bfs_commit_put(commit, BFS_RECORD_LANE, part->piece->key,
                    &(struct bfs_lane_record){ commit->counters.seq });

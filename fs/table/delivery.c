@@ -62,6 +62,7 @@ static bool prepare_partition(const struct bfs_delivery *delivery,
         return false;
     target->partition->id = target->id;
     target->partition->created_us = delivery->time_us;
+    target->partition->created_seq = delivery->seq;
     target->partition->next_pick = target->picks;
     return true;
 }

@@ -5,6 +5,7 @@
 #include "fs/table/empty_folders.h"
 #include "fs/table/folders.h"
 #include "fs/table/router.h"
+#include "fs/table/snapshot_parts.h"
 #include "fs/table/timeline.h"
 #include "layout/base/clock.h"
 
@@ -34,6 +35,7 @@ static int commit_births(struct bfs_table *table, struct bfs_partition **newborn
     for (size_t i = 0; i < count; i++) {
         newborns[i]->id = commit.counters.next_partition_id++;
         newborns[i]->created_us = commit.counters.time_us;
+        newborns[i]->created_seq = commit.counters.seq;
         bfs_commit_put_partition(&commit, newborns[i]);
     }
     return bfs_commit_end(&commit);
@@ -97,19 +99,34 @@ int bfs_folder_make(struct bfs_table *table, const char *path, struct bfs_err *e
     return rc;
 }
 
-int bfs_partitions_drop(struct bfs_table *table, const struct bfs_partition_range *ranges,
-                        size_t count, struct bfs_err *err)
+/* Lowers *first_seq to that of its oldest row, live or dead. */
+static void put_drop(struct bfs_commit *commit, const struct bfs_partition *partition,
+                     uint64_t *first_seq)
 {
+    struct bfs_record_key key = { .partition = partition->id };
+    bfs_commit_delete(commit, BFS_RECORD_PARTITION, key);
+    bfs_commit_delete(commit, BFS_RECORD_KEYS, key);
+    struct bfs_piece_walk walk = { .partition = partition };
+    for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
+        commit->deleted_rows += bfs_piece_live_rows(piece);
+        *first_seq = BFS_MIN(*first_seq, piece->record.first_seq);
+    }
+}
+
+/* Unless it is expiry, no snapshot is left that would lack the rows. */
+static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range *ranges,
+                       size_t count, bool is_expiry, struct bfs_err *err)
+{
+    uint64_t first_seq = UINT64_MAX;
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
     bfs_counters_advance(&commit.counters);
     for (const struct bfs_partition_range *range = ranges; range < ranges + count; range++) {
-        for (size_t i = range->first; i < range->end; i++) {
-            struct bfs_record_key key = { .partition = table->contents.by_name.items[i]->id };
-            bfs_commit_delete(&commit, BFS_RECORD_PARTITION, key);
-            bfs_commit_delete(&commit, BFS_RECORD_KEYS, key);
-        }
+        for (size_t i = range->first; i < range->end; i++)
+            put_drop(&commit, table->contents.by_name.items[i], &first_seq);
     }
+    if (!is_expiry && first_seq != UINT64_MAX)
+        bfs_snapshots_end_for_drop(&commit, first_seq);
     int rc = bfs_commit_end(&commit);
     if (rc < 0)
         return rc;
@@ -117,6 +134,12 @@ int bfs_partitions_drop(struct bfs_table *table, const struct bfs_partition_rang
         bfs_contents_remove_partitions(&table->contents, ranges[i]);
     bfs_table_note_files_changed(table);
     return 0;
+}
+
+int bfs_partitions_drop(struct bfs_table *table, const struct bfs_partition_range *ranges,
+                        size_t count, struct bfs_err *err)
+{
+    return drop_ranges(table, ranges, count, true, err);
 }
 
 static bool has_rows(struct bfs_piece_walk *walk)
@@ -166,7 +189,7 @@ static int drop_locked(struct bfs_table *table, const char *path, bool only_if_e
     if (rc == 0 && only_if_empty)
         rc = keep_parent(table, path, err);
     if (rc == 0 && range.first < range.end)
-        rc = bfs_partitions_drop(table, &range, 1, err);
+        rc = drop_ranges(table, &range, 1, false, err);
     if (rc == 0)
         bfs_empty_folders_forget_under(table, path);
     return rc;

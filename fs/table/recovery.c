@@ -59,6 +59,7 @@ static int load_partition(struct recovery *recovery, const struct bfs_record_key
     }
     partition->id = key->partition;
     partition->created_us = record->created_us;
+    partition->created_seq = record->created_seq;
     recovery->partition = partition;
     recovery->bucket = NULL;
     return 0;
@@ -270,12 +271,19 @@ static int replay_delivery(struct bfs_table *table, struct bfs_delivery *deliver
 {
     struct bfs_key_changes changes = { 0 };
     bool has_keys = delivery->rest.size > 0;
+    bool is_unlisted = delivery->seq > table->counters.seq;
     resolve_logged(table, delivery);
-    int rc = bfs_delivery_prepare(delivery, &table->contents, err);
+    int rc = bfs_commits_reserve(table, err);
+    if (rc == 0)
+        rc = bfs_delivery_prepare(delivery, &table->contents, err);
     if (rc == 0 && has_keys)
         rc = bfs_key_changes_decode(delivery->rest, &changes, err);
     if (rc == 0 && has_keys)
         rc = bfs_key_changes_prepare_logged(&changes, table, delivery, err);
+    if (rc == 0 && is_unlisted)
+        bfs_commits_note(table, (struct bfs_commit_summary){ delivery->time_us,
+                                                             bfs_delivery_rows(delivery),
+                                                             changes.deletion.rows });
     if (rc == 0)
         bfs_table_charge(table, bfs_delivery_apply(delivery, &table->contents));
     if (rc == 0 && has_keys)

@@ -211,7 +211,8 @@ static int check_clustering(const struct change *change)
 static int (*const rules[])(const struct change *) = {
     check_fixed_options,  check_keys,        check_bloom_filters, check_bucket_count,
     check_partition_keys, check_bucket_key,  check_unbucketed,    check_shard_permanence,
-    check_sharding,       check_write_order, check_format, check_snapshots,        check_clustering,
+    check_sharding,       check_write_order, check_format,        check_snapshots,
+    check_clustering,
 };
 
 int bfs_rules_check(const struct bfs_definition *before, const struct bfs_definition *after,

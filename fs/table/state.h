@@ -7,6 +7,8 @@
  *   table->merging   one merge, deletion or load's commit at a time
  *   table->changing  one statement, upsert, ALTER or change of partitions at a time
  *   table->flushing  one flush at a time
+ *   table->opening   the list of its open snapshots
+ *   a snapshot's lock
  *   table->lock      the definition, counters and contents
  *   store->committing
  *   the log's lock, then LMDB's
@@ -16,6 +18,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include "fs/table/catalog.h"
 #include "fs/table/contents.h"
@@ -23,6 +26,7 @@
 #include "fs/table/key_index.h"
 #include "fs/table/log.h"
 #include "fs/table/rejects.h"
+#include "fs/table/snapshot_records.h"
 #include "fs/table/streams.h"
 #include "layout/base/map.h"
 
@@ -75,6 +79,17 @@ struct bfs_table {
     atomic_bool dropped;
     struct bfs_reports *reports;
 
+    /* Only for a snapshot, which shares its origin's id and reports. */
+    struct {
+        struct bfs_table *origin;   /* retained */
+        char *name;                 /* that it was opened by */
+        LIST_ENTRY(bfs_table) link; /* protected by origin->opening */
+        atomic_bool is_filled;      /* it has contents. Changed under its lock */
+        _Atomic int64_t used_ms;    /* steady clock */
+    } past;
+    pthread_mutex_t opening;
+    LIST_HEAD(, bfs_table) open_snapshots; /* not retained */
+
     pthread_mutex_t consuming;
     pthread_mutex_t merging;
     pthread_mutex_t changing;
@@ -92,6 +107,7 @@ struct bfs_table {
     struct bfs_key_index keys;
     bfs_deaths_list logged_deaths; /* history that is only in the log, by seq */
     BFS_ARRAY(struct bfs_reject_chunk) logged_rejects;
+    BFS_ARRAY(struct bfs_commit_summary) logged_commits; /* the last is counters.seq */
 
     struct bfs_log_hold hold;          /* rows that no flush has taken */
     struct bfs_log_hold flushing_hold; /* rows of a flush that is under way, or that failed */
@@ -102,6 +118,7 @@ struct bfs_table {
     _Atomic int64_t clustering_due_us;  /* nor does clustering */
     _Atomic int64_t reclaim_due_ms;     /* steady clock */
     _Atomic uint64_t reclaim_until_seq; /* while all rows that died by then are being removed */
+    _Atomic int64_t snapshots_due_ms;   /* steady clock; none expires before this */
     atomic_bool merge_wanted;
     atomic_bool measure_wanted;
 };
@@ -113,8 +130,9 @@ uint64_t bfs_table_seq(struct bfs_table *table);
 /* Locks the table; or, if it was dropped, does not and returns -ENOENT. */
 int bfs_table_lock(struct bfs_table *table, struct bfs_err *err);
 void bfs_table_unlock(struct bfs_table *table);
-/* The same for changing the definition or the partitions, which no upsert or flush may see halfway.
- */
+/* 0, or -EROFS for a snapshot. */
+int bfs_table_check_live(const struct bfs_table *table, struct bfs_err *err);
+/* Locks it for changing the definition or partitions, which no upsert or flush may see halfway. */
 int bfs_table_lock_layout(struct bfs_table *table, struct bfs_err *err);
 void bfs_table_unlock_layout(struct bfs_table *table);
 /* Under the lock: counts memory that a flush would free, or with a negative size has freed. */

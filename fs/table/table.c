@@ -1,7 +1,7 @@
 /* A table's lifetime and lock. */
 #include "fs/table/flusher.h"
 #include "fs/table/report_ring.h"
-#include "fs/table/state.h"
+#include "fs/table/snapshot_parts.h"
 #include "fs/table/upload.h"
 #include "layout/base/clock.h"
 
@@ -22,6 +22,7 @@ struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id)
     table->store = store;
     table->id = id;
     table->reports = reports;
+    pthread_mutex_init(&table->opening, NULL);
     pthread_mutex_init(&table->consuming, NULL);
     pthread_mutex_init(&table->merging, NULL);
     pthread_mutex_init(&table->changing, NULL);
@@ -42,7 +43,10 @@ void bfs_table_release(struct bfs_table *table)
 {
     if (table == NULL || --table->references > 0)
         return;
+    if (table->past.origin != NULL)
+        bfs_snapshot_detach(table);
     bfs_uploads_discard_all(table);
+    bfs_commits_forget(table);
     bfs_rejects_forget(table);
     bfs_key_index_clear(&table->keys);
     bfs_deaths_list_free(&table->logged_deaths);
@@ -54,6 +58,8 @@ void bfs_table_release(struct bfs_table *table)
     free(table->empty_folders.items);
     free(table->followers.items);
     free(table->catalog_name);
+    free(table->past.name);
+    pthread_mutex_destroy(&table->opening);
     pthread_mutex_destroy(&table->consuming);
     pthread_mutex_destroy(&table->merging);
     pthread_mutex_destroy(&table->changing);
@@ -96,6 +102,8 @@ uint64_t bfs_table_seq(struct bfs_table *table)
 
 int bfs_table_lock(struct bfs_table *table, struct bfs_err *err)
 {
+    if (table->past.origin != NULL)
+        return bfs_snapshot_lock(table, err);
     pthread_mutex_lock(&table->lock);
     if (!table->dropped)
         return 0;
@@ -108,6 +116,13 @@ int bfs_table_lock(struct bfs_table *table, struct bfs_err *err)
 void bfs_table_unlock(struct bfs_table *table)
 {
     pthread_mutex_unlock(&table->lock);
+}
+
+int bfs_table_check_live(const struct bfs_table *table, struct bfs_err *err)
+{
+    if (table->past.origin == NULL)
+        return 0;
+    return bfs_err_set(err, -EROFS, "a snapshot cannot be changed; change the table itself");
 }
 
 static void unlock_outer(struct bfs_table *table)

@@ -126,7 +126,7 @@ int bfs_view_open_file(struct bfs_table *table, const struct bfs_file_id *file,
     struct bfs_view *view = *out = create_view(table);
     if (view == NULL)
         return bfs_err_memory(err);
-    view->follows_file = true;
+    view->follows_file = table->past.origin == NULL;
     view->file = *file;
     int rc = lock_for_file(table, file, err);
     if (rc == 0) {
