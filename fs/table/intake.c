@@ -4,6 +4,8 @@
 
 #include "fs/table/append.h"
 #include "fs/table/change_parts.h"
+#include "fs/table/evolve.h"
+#include "fs/table/restage.h"
 
 static bool has_key(const struct bfs_definition *definition)
 {
@@ -128,6 +130,50 @@ static int admit_rows(struct bfs_intake *intake, const struct bfs_origin *origin
     return rc < 0 ? rc : bfs_buffer_check(&intake->types, err);
 }
 
+/* Brings all that has been gathered under the table's present definition. */
+static int catch_up(struct bfs_intake *intake, struct bfs_err *err)
+{
+    bfs_router_keep_admitted(&intake->router, &intake->batch);
+    int rc = bfs_restage_catch_up(&intake->stage, err);
+    if (rc == 0)
+        rc = bfs_intake_configure(intake, intake->stage.definition, err);
+    if (rc < 0)
+        return rc;
+    intake->router.definition = intake->definition;
+    const struct bfs_batch *rows = &intake->batch;
+    struct bfs_batch converted;
+    rc = bfs_append_conform(intake->definition, &rows, &converted, err);
+    if (rows == &converted) {
+        bfs_batch_free(&intake->batch);
+        intake->batch = converted;
+    } else {
+        bfs_batch_free(&converted);
+    }
+    return rc < 0 ? rc : bfs_router_admit(&intake->router, &intake->batch, err);
+}
+
+/* Adds the columns that the step's last row wants, and has the row read again. */
+static int add_columns(struct bfs_intake *intake, const struct bfs_parser_step *step,
+                       struct bfs_err *err)
+{
+    struct bfs_err reason;
+    int rc = bfs_table_add_missing_columns(intake->table, step->wanted, &reason);
+    if (rc == -EINVAL)
+        return reject(intake, &step->bad->origin, &reason, err);
+    if (rc < 0) {
+        *err = reason;
+        return rc;
+    }
+    struct bfs_schema *before = bfs_schema_retain(intake->definition->schema);
+    rc = catch_up(intake, err);
+    if (rc == 0 && intake->definition->schema == before)
+        rc = reject(intake, &step->bad->origin, &step->bad->reason, err);
+    else if (rc == 0)
+        bfs_parser_repeat(intake->parser);
+    bfs_schema_release(before);
+    return rc;
+}
+
 static int admit_step(struct bfs_intake *intake, const struct bfs_parser_step *step,
                       struct bfs_err *err)
 {
@@ -149,7 +195,9 @@ static int admit_step(struct bfs_intake *intake, const struct bfs_parser_step *s
     }
     if (rc == 0 && !intake->stopped)
         rc = admit_rows(intake, step->origins, first_row, intake->batch.rows, err);
-    if (rc == 0 && !intake->stopped && step->bad != NULL)
+    if (rc == 0 && !intake->stopped && step->wanted != NULL)
+        rc = add_columns(intake, step, err);
+    else if (rc == 0 && !intake->stopped && step->bad != NULL)
         rc = reject(intake, &step->bad->origin, &step->bad->reason, err);
     return rc;
 }

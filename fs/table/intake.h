@@ -30,7 +30,8 @@ struct bfs_intake {
     struct bfs_buffer types;
 };
 
-/* Not between begin and end. Makes the parser, or has it go on under another definition. */
+/* Not between begin and end, where only adding a column that the input asks for does this. Makes
+ * the parser, or has it go on under another definition. */
 int bfs_intake_configure(struct bfs_intake *intake, struct bfs_definition *definition,
                          struct bfs_err *err);
 void bfs_intake_free(struct bfs_intake *intake);

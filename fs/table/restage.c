@@ -88,3 +88,17 @@ int bfs_restage(struct bfs_stage *stage, struct bfs_err *err)
         *stage = restaging.fresh;
     return rc;
 }
+
+int bfs_restage_catch_up(struct bfs_stage *stage, struct bfs_err *err)
+{
+    struct bfs_definition *definition = bfs_table_definition(stage->table);
+    if (bfs_append_places_alike(stage->definition, definition)) {
+        bfs_definition_release(stage->definition);
+        stage->definition = definition;
+        return 0;
+    }
+    bfs_definition_release(definition);
+    int rc = bfs_restage(stage, err);
+    stage->is_sorted = false;
+    return rc;
+}

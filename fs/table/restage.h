@@ -6,3 +6,6 @@
 
 /* After a failure the stage is as it was. */
 int bfs_restage(struct bfs_stage *stage, struct bfs_err *err);
+/* Puts a stage that is still being filled under the table's present definition, moving its rows
+ * only if they would be placed otherwise. */
+int bfs_restage_catch_up(struct bfs_stage *stage, struct bfs_err *err);

@@ -3,11 +3,12 @@
 #include <inttypes.h>
 
 #include "layout/text/mapping.h"
+#include "layout/text/novelty.h"
 #include "layout/text/opening.h"
 #include "layout/text/sniff.h"
 
 int bfs_delimited_configure(struct bfs_delimited *reader, struct bfs_target *target,
-                            struct bfs_err *err)
+                            const struct bfs_schema *former, struct bfs_err *err)
 {
     const struct bfs_schema *schema = target->schema;
     reader->target = target;
@@ -20,7 +21,12 @@ int bfs_delimited_configure(struct bfs_delimited *reader, struct bfs_target *tar
         reader->forced = true;
     }
 
+    bool carries = reader->width > 0 && reader->header_fault == NULL && former != NULL &&
+                   bfs_schema_related(former, schema) && (former != schema || reader->carried);
     if (reader->header_line == 0) {
+        if (carries)
+            return bfs_mapping_carry(reader, former, err);
+        reader->carried = false;
         if (reader->width != schema->count && reader->width != reader->free_width) {
             reader->width = 0;
             reader->row_width = 0;
@@ -33,7 +39,7 @@ int bfs_delimited_configure(struct bfs_delimited *reader, struct bfs_target *tar
     int rc =
         bfs_split_record(&reader->split, bfs_buffer_slice(&reader->header), reader->delimiter, err);
     if (rc == 0)
-        rc = bfs_mapping_by_header(reader, err);
+        rc = carries ? bfs_mapping_carry(reader, former, err) : bfs_mapping_by_header(reader, err);
     if (reader->row_width < reader->width)
         reader->row_width = 0;
     return rc == -EINVAL ? 0 : rc;
@@ -43,6 +49,7 @@ void bfs_delimited_free(struct bfs_delimited *reader)
 {
     free(reader->columns);
     free(reader->header_fault);
+    bfs_novelty_forget(&reader->new_columns);
     bfs_buffer_free(&reader->header);
     bfs_split_free(&reader->split);
     *reader = (struct bfs_delimited){ 0 };
@@ -55,7 +62,7 @@ bool bfs_delimited_takes_empty_lines(const struct bfs_delimited *reader)
         return schema->count == 1 && !schema->fields[0].not_null &&
                reader->target->options.header != BFS_HEADER_PRESENT;
     return reader->width == 1 && reader->header_width <= 1 && reader->header_fault == NULL &&
-           !schema->fields[reader->columns[0]].not_null;
+           (reader->columns[0] >= BFS_CELL_IGNORED || !schema->fields[reader->columns[0]].not_null);
 }
 
 bool bfs_delimited_is_header(struct bfs_delimited *reader, struct bfs_slice text)
@@ -145,6 +152,13 @@ static inline bool is_later_header(const struct bfs_delimited *reader, struct bf
            bfs_header_is_evident(reader->target->schema, split);
 }
 
+/* A header that is repeated means what it did, though its columns may have other names by now. */
+static bool keeps_meaning(const struct bfs_delimited *reader, struct bfs_slice header)
+{
+    return reader->carried && reader->header_fault == NULL &&
+           bfs_slice_equal(header, bfs_buffer_slice(&reader->header));
+}
+
 /* The first good row settles how many trailing delimiters the others have. */
 static bool has_right_width(const struct bfs_delimited *reader)
 {
@@ -187,7 +201,9 @@ int bfs_delimited_read(struct bfs_delimited *reader, const struct bfs_framer *fr
         return bfs_opening_read(reader, framer, record, batch, err);
     int rc = bfs_mapping_split(reader, record->text, reader->delimiter, err);
     if (rc == 0 && is_later_header(reader, record->text))
-        return bfs_mapping_take_header(reader, record, reader->delimiter, err);
+        return keeps_meaning(reader, record->text)
+                   ? 0
+                   : bfs_mapping_take_header(reader, record, reader->delimiter, err);
     if (rc == 0 && is_spacing(reader, record->text))
         return 0;
     char separator;

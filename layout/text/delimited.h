@@ -27,7 +27,9 @@ struct bfs_delimited {
     size_t row_width;  /* with any empty cells after those; 0 until a row is good */
     uint32_t *columns; /* the column of each cell, and then those left out */
     size_t absent_count;
-    size_t free_width; /* how many columns have no preset */
+    bool carried; /* the table's columns have changed since the cells were matched to them */
+    struct bfs_schema *new_columns; /* or NULL: those that the header asks to have added */
+    size_t free_width;              /* how many columns have no preset */
 
     uint64_t header_line; /* 0 when cells go by position */
     size_t header_width;
@@ -39,9 +41,10 @@ struct bfs_delimited {
 };
 
 /* Borrows target, and keeps its delimiter up to date. Call it again whenever that changes: a header
- * is then matched afresh. */
+ * is then matched afresh, unless the columns have evolved since it was read. former is the schema
+ * until now, or NULL. */
 int bfs_delimited_configure(struct bfs_delimited *reader, struct bfs_target *target,
-                            struct bfs_err *err);
+                            const struct bfs_schema *former, struct bfs_err *err);
 /* Reads the record that framer has just given. Returns 1 after filling the row at batch->rows,
  * which has room, without counting it; 0 for a line that is no row; -EINVAL for a bad row. */
 int bfs_delimited_read(struct bfs_delimited *reader, const struct bfs_framer *framer,

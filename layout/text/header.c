@@ -26,7 +26,7 @@ void bfs_header_filter_init(struct bfs_header_filter *filter, const struct bfs_s
     }
 }
 
-static int find_column(const struct bfs_schema *schema, const struct bfs_split_cell *cell)
+int bfs_header_find(const struct bfs_schema *schema, const struct bfs_split_cell *cell)
 {
     struct bfs_slice name = bfs_header_name(cell);
     int found = -1;
@@ -106,7 +106,7 @@ size_t bfs_header_count_names(const struct bfs_schema *schema, const struct bfs_
 {
     size_t names = 0;
     for (size_t i = 0; i < split->cells.count; i++)
-        names += find_column(schema, &split->cells.items[i]) >= 0;
+        names += bfs_header_find(schema, &split->cells.items[i]) >= 0;
     return names;
 }
 
@@ -123,7 +123,7 @@ static struct evidence gather(const struct bfs_schema *schema, const struct bfs_
     struct evidence evidence = { 0 };
     for (size_t i = 0; i < split->cells.count; i++) {
         struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
-        if (find_column(schema, &split->cells.items[i]) < 0 && !is_changelog_name(name)) {
+        if (bfs_header_find(schema, &split->cells.items[i]) < 0 && !is_changelog_name(name)) {
             evidence.numbers += starts_like_number(name);
             evidence.empties += name.size == 0;
             continue;
@@ -160,7 +160,7 @@ enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct
     size_t near_names = 0;
     for (size_t i = 0; i < count; i++)
         near_names += is_misspelt_name(schema, bfs_header_name(&split->cells.items[i])) &&
-                      find_column(schema, &split->cells.items[i]) < 0;
+                      bfs_header_find(schema, &split->cells.items[i]) < 0;
     bool mostly_names = 2 * (evidence.names + near_names) > count;
     return mostly_names ? BFS_LIKE_FAULTY_HEADER : BFS_LIKE_DATA;
 }
@@ -172,7 +172,7 @@ bool bfs_header_is_evident(const struct bfs_schema *schema, const struct bfs_spl
     size_t faults_allowed = split->cells.count >= 3;
     for (size_t i = 0; i < split->cells.count; i++) {
         const struct bfs_split_cell *cell = &split->cells.items[i];
-        int index = find_column(schema, cell);
+        int index = bfs_header_find(schema, cell);
         if (index >= 0 && index < BFS_MAX_COLUMNS && !named[index])
             named[index] = true;
         else if (index >= 0 || starts_like_number(bfs_header_name(cell)) || faults_allowed-- == 0)
@@ -182,12 +182,13 @@ bool bfs_header_is_evident(const struct bfs_schema *schema, const struct bfs_spl
 }
 
 int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *split,
-                   bool ignore_unknown, uint32_t *columns, struct bfs_err *err)
+                   enum bfs_unknown_fields unknown, uint32_t *columns, struct bfs_err *err)
 {
+    bool ignore_unknown = unknown == BFS_UNKNOWN_IGNORE;
     size_t names = 0;
     for (size_t i = 0; i < split->cells.count; i++) {
         struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
-        int index = find_column(schema, &split->cells.items[i]);
+        int index = bfs_header_find(schema, &split->cells.items[i]);
         if (name.size == 0)
             index = bfs_schema_find(schema, bfs_slice_of(bfs_header_default_name(i).text));
         columns[i] = ignore_unknown ? BFS_CELL_IGNORED : BFS_CELL_UNNAMED;
@@ -195,10 +196,16 @@ int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *spli
             columns[i] = bfs_change_is_annotation(name) ? BFS_CELL_IGNORED : BFS_CELL_CHANGE_TYPE;
         if (index < 0 && (ignore_unknown || name.size == 0 || is_changelog_name(name)))
             continue;
+        if (index < 0 && unknown == BFS_UNKNOWN_ADD) {
+            columns[i] = BFS_CELL_NEW;
+            names++;
+            continue;
+        }
         if (index < 0)
             index = bfs_schema_require(schema, name, err);
         if (index < 0) {
-            bfs_err_append(err, " (input.unknown-fields=ignore would leave it out)");
+            bfs_err_append(
+                err, " (input.unknown-fields=ignore would leave it out, and add would add it)");
             return index;
         }
         for (size_t earlier = 0; earlier < i; earlier++) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "layout/row/schema.h"
+#include "layout/text/input.h"
 #include "layout/text/split.h"
 
 enum {
@@ -12,7 +13,8 @@ enum {
 /* In place of a column: where a cell goes that the header gives no name, or an unknown one. */
 #define BFS_CELL_UNNAMED UINT32_MAX
 #define BFS_CELL_CHANGE_TYPE (UINT32_MAX - 1)
-#define BFS_CELL_IGNORED (UINT32_MAX - 2)
+#define BFS_CELL_NEW (UINT32_MAX - 2)
+#define BFS_CELL_IGNORED (UINT32_MAX - 3)
 
 /* What can be told of a line without a table. */
 struct bfs_shape {
@@ -28,6 +30,8 @@ struct bfs_shape {
 struct bfs_shape bfs_header_shape(const struct bfs_split *split);
 /* Whether text has digits and no letters, as a number, a date or a time has. */
 bool bfs_header_is_numeric(struct bfs_slice text);
+/* The column that a cell names, or -1. */
+int bfs_header_find(const struct bfs_schema *schema, const struct bfs_split_cell *cell);
 /* How many cells name a column. */
 size_t bfs_header_count_names(const struct bfs_schema *schema, const struct bfs_split *split);
 
@@ -43,9 +47,9 @@ enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct
  * of three or more, which is no number. */
 bool bfs_header_is_evident(const struct bfs_schema *schema, const struct bfs_split *split);
 /* Gives the column of each cell. -EINVAL if no cell names a column, or two name the same one, or a
- * name is unknown and not to be ignored. */
+ * name is unknown and not to be ignored or added. */
 int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *split,
-                   bool ignore_unknown, uint32_t *columns, struct bfs_err *err);
+                   enum bfs_unknown_fields unknown, uint32_t *columns, struct bfs_err *err);
 
 /* Rules out nearly every row as a header, at the cost of a few instructions. */
 struct bfs_header_filter {

@@ -48,7 +48,8 @@ enum bfs_header_rule {
 
 enum bfs_unknown_fields {
     BFS_UNKNOWN_ERROR,
-    BFS_UNKNOWN_IGNORE
+    BFS_UNKNOWN_IGNORE,
+    BFS_UNKNOWN_ADD
 };
 
 enum bfs_empty_rows {
@@ -63,7 +64,7 @@ struct bfs_input_options {
     int encoding;            /* input.encoding: auto, utf-8, utf-16le, utf-16be, latin-1, ... */
     int delimiter;           /* input.delimiter: auto, comma, semicolon, tab, pipe */
     int header;              /* input.header: auto, present, absent */
-    int unknown_fields;      /* input.unknown-fields: error, ignore */
+    int unknown_fields;      /* input.unknown-fields: error, ignore, add */
     int empty_rows;          /* input.empty-rows: skip, keep */
     const char *null_values; /* input.null-values: words between commas, or NULL for the usual */
 };

@@ -1,5 +1,7 @@
 #include "layout/text/mapping.h"
 
+#include "layout/text/novelty.h"
+
 static int reserve_columns(struct bfs_delimited *reader, size_t width, struct bfs_err *err)
 {
     uint32_t *columns =
@@ -54,8 +56,66 @@ int bfs_mapping_refuse_rows(struct bfs_delimited *reader, struct bfs_err *err)
     return -EINVAL;
 }
 
+/* Cells have no types, so a header's new columns are STRING. */
+static int list_new_columns(struct bfs_delimited *reader, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < reader->width; i++) {
+        if (reader->columns[i] != BFS_CELL_NEW)
+            continue;
+        struct bfs_slice name = bfs_header_name(&reader->split.cells.items[i]);
+        if (reader->target->options.header == BFS_HEADER_AUTO && bfs_header_is_numeric(name))
+            return bfs_err_set(
+                err, -EINVAL,
+                "'%s' looks like a value; to make it a new column's name, set input.header=present",
+                bfs_show(name).text);
+        rc = bfs_novelty_note(&reader->new_columns, name, (struct bfs_type){ .kind = BFS_STRING },
+                              err);
+    }
+    return rc;
+}
+
+static bool is_given(const struct bfs_delimited *reader, int column)
+{
+    for (size_t i = 0; i < reader->width; i++) {
+        if (reader->columns[i] == (uint32_t)column)
+            return true;
+    }
+    return false;
+}
+
+int bfs_mapping_carry(struct bfs_delimited *reader, const struct bfs_schema *former,
+                      struct bfs_err *err)
+{
+    const struct bfs_schema *schema = reader->target->schema;
+    int rc = reserve_columns(reader, reader->width, err);
+    if (rc < 0)
+        return rc;
+    reader->carried = true;
+    for (size_t i = 0; i < reader->width; i++) {
+        if (reader->columns[i] >= BFS_CELL_IGNORED)
+            continue;
+        int column = bfs_schema_find_id(schema, former->fields[reader->columns[i]].id);
+        reader->columns[i] = column < 0 ? BFS_CELL_IGNORED : (uint32_t)column;
+    }
+    for (size_t i = 0; i < reader->width; i++) {
+        int column = reader->columns[i] == BFS_CELL_NEW
+                         ? bfs_header_find(schema, &reader->split.cells.items[i])
+                         : -1;
+        if (column >= 0 && !is_given(reader, column))
+            reader->columns[i] = (uint32_t)column;
+    }
+    bfs_novelty_forget(&reader->new_columns);
+    rc = list_new_columns(reader, err);
+    if (rc == -EINVAL)
+        return bfs_mapping_refuse_rows(reader, err);
+    return rc < 0 ? rc : list_absent_columns(reader, err);
+}
+
 int bfs_mapping_by_header(struct bfs_delimited *reader, struct bfs_err *err)
 {
+    bfs_novelty_forget(&reader->new_columns);
+    reader->carried = false;
     free(reader->header_fault);
     reader->header_fault = NULL;
     reader->header_width = reader->split.cells.count;
@@ -65,8 +125,12 @@ int bfs_mapping_by_header(struct bfs_delimited *reader, struct bfs_err *err)
     int rc = reserve_columns(reader, reader->header_width, err);
     if (rc < 0)
         return rc;
-    rc = bfs_header_map(reader->target->schema, &reader->split, bfs_mapping_ignores_unknown(reader),
-                        reader->columns, err);
+    rc = bfs_header_map(reader->target->schema, &reader->split,
+                        reader->target->options.unknown_fields, reader->columns, err);
+    if (rc == 0)
+        rc = list_new_columns(reader, err);
+    if (rc == -ENOMEM)
+        return rc;
     return rc == 0 ? list_absent_columns(reader, err) : bfs_mapping_refuse_rows(reader, err);
 }
 
@@ -120,7 +184,7 @@ int bfs_mapping_check_unnamed(const struct bfs_delimited *reader, size_t cell, s
     struct bfs_slice text = bfs_slice_trim(reader->split.cells.items[cell].text);
     if (reader->columns[cell] == BFS_CELL_CHANGE_TYPE)
         return bfs_change_type_parse(text, &reader->target->change, err);
-    if (text.size == 0 || reader->columns[cell] == BFS_CELL_IGNORED)
+    if (text.size == 0 || reader->columns[cell] != BFS_CELL_UNNAMED)
         return 0;
     return bfs_err_set(err, -EINVAL,
                        "cell %zu, '%s', has no name in the header; name its column, or set "

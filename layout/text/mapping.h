@@ -20,6 +20,10 @@ static inline int bfs_mapping_split(struct bfs_delimited *reader, struct bfs_sli
 int bfs_mapping_by_position(struct bfs_delimited *reader, size_t width, struct bfs_err *err);
 /* A fault in the header is remembered, and gives -EINVAL. */
 int bfs_mapping_by_header(struct bfs_delimited *reader, struct bfs_err *err);
+/* The columns have changed from `former`: each cell stays with its field, or is passed over if that
+ * was dropped. Any header has just been split. */
+int bfs_mapping_carry(struct bfs_delimited *reader, const struct bfs_schema *former,
+                      struct bfs_err *err);
 /* Splits the record, and makes it the header. */
 int bfs_mapping_take_header(struct bfs_delimited *reader, const struct bfs_record *record,
                             char delimiter, struct bfs_err *err);

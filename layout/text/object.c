@@ -3,6 +3,7 @@
 #include "layout/text/object.h"
 
 #include "layout/text/json.h"
+#include "layout/text/novelty.h"
 
 struct bfs_object_key {
     struct bfs_slice name;
@@ -56,6 +57,7 @@ static int prepare(struct bfs_object_reader *reader, const struct bfs_schema *sc
 void bfs_object_reader_free(struct bfs_object_reader *reader)
 {
     free(reader->keys);
+    bfs_novelty_forget(&reader->new_columns);
     bfs_buffer_free(&reader->unescaped);
     *reader = (struct bfs_object_reader){ 0 };
 }
@@ -73,6 +75,42 @@ static int take_hard_string(struct bfs_object_reader *reader, struct bfs_json_re
         return bfs_err_memory(err);
     *text = (struct bfs_slice){ room, bfs_json_unescape(contents, room) };
     return 0;
+}
+
+/* Looks at the value without taking it. A null tells no type, and needs no column. */
+static int note_new_key(struct bfs_object_reader *reader, struct bfs_slice key,
+                        struct bfs_json_reader json, struct bfs_err *err)
+{
+    struct bfs_slice value;
+    int rc = bfs_json_take_lenient_value(&json, &value, err);
+    if (rc < 0 || value.data[0] == 'n')
+        return rc;
+    return bfs_novelty_note(&reader->new_columns, key, bfs_novelty_type(value), err);
+}
+
+/* For a key that is no column's name. Returns as take_key() does. */
+static int place_other_key(struct bfs_object_reader *reader, const struct bfs_schema *schema,
+                           struct bfs_slice key, const struct bfs_json_reader *json,
+                           struct bfs_err *err)
+{
+    const struct bfs_target *target = reader->target;
+    int ignored = (int)schema->count;
+    if (bfs_slice_is_word(key, BFS_CHANGE_TYPE_FIELD))
+        return ignored + 1;
+    int former = target->former_names == NULL ? -1 : bfs_schema_find(target->former_names, key);
+    if (former >= 0) {
+        int index = bfs_schema_find_id(schema, target->former_names->fields[former].id);
+        return index < 0 ? ignored : index;
+    }
+    if (target->options.unknown_fields == BFS_UNKNOWN_IGNORE || bfs_change_is_annotation(key))
+        return ignored;
+    if (target->options.unknown_fields == BFS_UNKNOWN_ADD) {
+        int rc = note_new_key(reader, key, *json, err);
+        return rc < 0 ? rc : ignored;
+    }
+    int rc = bfs_schema_require(schema, key, err);
+    bfs_err_append(err, " (input.unknown-fields=ignore would leave it out, and add would add it)");
+    return rc;
 }
 
 /* Returns the column that the next key names, the number of columns if it is to be ignored, or one
@@ -100,14 +138,7 @@ static inline int take_key(struct bfs_object_reader *reader, const struct bfs_sc
         reader->keys[previous].follower = (size_t)index;
         return index;
     }
-    if (bfs_slice_is_word(key, BFS_CHANGE_TYPE_FIELD))
-        return (int)schema->count + 1;
-    if (reader->target->options.unknown_fields == BFS_UNKNOWN_IGNORE ||
-        bfs_change_is_annotation(key))
-        return (int)schema->count;
-    index = bfs_schema_require(schema, key, err);
-    bfs_err_append(err, " (input.unknown-fields=ignore would leave it out)");
-    return index;
+    return place_other_key(reader, schema, key, json, err);
 }
 
 static int set_compact(struct bfs_batch *batch, size_t index, struct bfs_slice value,
@@ -119,6 +150,22 @@ static int set_compact(struct bfs_batch *batch, size_t index, struct bfs_slice v
         return bfs_err_memory(err);
     bfs_column_end_bytes(column, batch->rows, bfs_json_compact(value, room));
     return bfs_target_check_length(batch, index, err);
+}
+
+/* The column's type may have been chosen for the writer, who then never agreed to rounding. */
+static int read_exact_double(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
+                             struct bfs_slice value, struct bfs_err *err)
+{
+    int rc = bfs_target_read_parsed(target, batch, index, value, false, err);
+    const struct bfs_column *column = &batch->columns[index];
+    if (rc < 0 || column->nulls[batch->rows] ||
+        !bfs_novelty_is_rounded(value, column->reals[batch->rows]))
+        return rc;
+    bfs_err_format(
+        err, "a DOUBLE would round '%s'; end it with .0 to allow that, or use a DECIMAL column",
+        bfs_show(value).text);
+    bfs_target_blame(batch, index, err);
+    return -EINVAL;
 }
 
 static int read_unquoted(const struct bfs_target *target, struct bfs_json_reader *json,
@@ -136,6 +183,8 @@ static int read_unquoted(const struct bfs_target *target, struct bfs_json_reader
         return bfs_target_set_null(batch, index, err);
     if (kind == BFS_STRING || kind == BFS_JSON)
         return set_compact(batch, index, value, err);
+    if (kind == BFS_DOUBLE && target->options.unknown_fields == BFS_UNKNOWN_ADD)
+        return read_exact_double(target, batch, index, value, err);
     if (kind != BFS_BYTES)
         return bfs_target_read_parsed(target, batch, index, value, false, err);
     bfs_err_format(err, "'%s' is not a valid BYTES; write a string of base64",
@@ -202,7 +251,7 @@ static int read_members(struct bfs_object_reader *reader, struct bfs_json_reader
     } while (bfs_json_take(json, ','));
     if (!bfs_json_take(json, '}'))
         return bfs_json_unexpected(json, "a comma or }", err);
-    if (count == 0)
+    if (count == 0 && reader->new_columns == NULL)
         return bfs_err_set(err, -EINVAL,
                            "no key of '%s' names a column; the table's _schema lists them",
                            bfs_show(json->text).text);
@@ -217,6 +266,8 @@ int bfs_object_read(struct bfs_object_reader *reader, struct bfs_target *target,
         return -ENOMEM;
     reader->target = target;
     reader->objects++;
+    if (reader->new_columns != NULL)
+        bfs_novelty_forget(&reader->new_columns);
 
     struct bfs_json_reader json = { text, 0 };
     if (!bfs_json_take(&json, '{'))

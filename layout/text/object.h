@@ -1,6 +1,7 @@
 /* One JSON object, read into one row. Keys name columns, ignoring ASCII case. A key that names no
- * column makes the row bad, unless such keys are to be ignored and another does name one. So does a
- * key that names the same column as an earlier one. */
+ * column makes the row bad, unless such keys are to be added, or ignored while another does name
+ * one. So does a key that names the same column as an earlier one. A name that a column had earlier
+ * in the stream still leads to it, unless another has taken it. */
 #pragma once
 
 #include "layout/text/target.h"
@@ -11,6 +12,7 @@ struct bfs_object_reader {
     struct bfs_target *target;
     uint64_t objects;
     struct bfs_buffer unescaped;
+    struct bfs_schema *new_columns; /* or NULL: those that the last object asks to have added */
 };
 
 /* Fills the row at batch->rows, which has room, and does not count it. -EINVAL is a bad row. */

@@ -30,8 +30,9 @@ int bfs_opening_judge(struct bfs_delimited *reader, struct bfs_slice text, char 
             return rc;
         if (rc < 0)
             continue;
-        enum bfs_likeness likeness = bfs_header_judge(reader->target->schema, &reader->split,
-                                                      bfs_mapping_ignores_unknown(reader));
+        enum bfs_likeness likeness =
+            bfs_header_judge(reader->target->schema, &reader->split,
+                             reader->target->options.unknown_fields != BFS_UNKNOWN_ERROR);
         if (likeness > best || (likeness == best && reader->split.cells.count > widest)) {
             best = likeness;
             widest = reader->split.cells.count;

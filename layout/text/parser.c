@@ -18,6 +18,7 @@ enum outcome {
     OUTCOME_NOTHING,
     OUTCOME_ROW,
     OUTCOME_BAD_ROW,
+    OUTCOME_WANTS_COLUMNS,
 };
 
 struct bfs_parser {
@@ -36,7 +37,7 @@ struct bfs_parser {
     uint64_t first_waiting_line;
     bool releasing;
     bool holding;
-    struct bfs_record held; /* the record that follows them */
+    struct bfs_record held; /* the record that follows them, or one that wants columns */
 
     BFS_ARRAY(struct bfs_origin) origins;
     struct bfs_bad_row bad;
@@ -112,10 +113,44 @@ static int check_config(const struct bfs_parser_config *config, struct bfs_err *
     return 0;
 }
 
+/* Adds the fields whose names neither the schema nor the list has. */
+static int add_lost_names(struct bfs_schema *names, const struct bfs_schema *fields,
+                          const struct bfs_schema *schema, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && fields != NULL && i < fields->count; i++) {
+        struct bfs_slice name = bfs_slice_of(fields->fields[i].name);
+        if (bfs_schema_find(schema, name) < 0 && bfs_schema_find(names, name) < 0)
+            rc = bfs_schema_add(names, &fields->fields[i], err);
+    }
+    return rc;
+}
+
+/* Before the target is given the schema. */
+static int remember_names(struct bfs_target *target, const struct bfs_schema *schema,
+                          struct bfs_err *err)
+{
+    if (target->schema == NULL || target->schema == schema)
+        return 0;
+    struct bfs_schema *names = bfs_schema_create();
+    int rc = names == NULL ? bfs_err_memory(err) : 0;
+    bool related = bfs_schema_related(target->schema, schema);
+    if (rc == 0 && related)
+        rc = add_lost_names(names, target->schema, schema, err);
+    if (rc == 0 && related)
+        rc = add_lost_names(names, target->former_names, schema, err);
+    bfs_schema_release(rc < 0 ? names : target->former_names);
+    if (rc == 0)
+        target->former_names = names;
+    return rc;
+}
+
 int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_config *config,
                          struct bfs_err *err)
 {
     int rc = check_config(config, err);
+    if (rc == 0)
+        rc = remember_names(&parser->target, config->schema, err);
     if (rc < 0)
         return rc;
     struct bfs_schema *former = parser->target.schema;
@@ -126,16 +161,17 @@ int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_conf
         .presets = config->presets,
         .options = config->options,
         .marks_absent = config->marks_absent,
+        .former_names = parser->target.former_names,
     };
     parser->fixed_row_bytes = measure_fixed_row_bytes(&parser->target);
     bfs_object_reader_free(&parser->objects);
-    bfs_schema_release(former);
 
     if (config->form == BFS_INPUT_TSV)
         parser->target.options.delimiter = BFS_DELIMITER_TAB;
     bfs_stream_configure(&parser->stream, config->options.encoding,
                          config->form == BFS_INPUT_LINES);
-    rc = bfs_delimited_configure(&parser->delimited, &parser->target, err);
+    rc = bfs_delimited_configure(&parser->delimited, &parser->target, former, err);
+    bfs_schema_release(former);
     follow_delimited(parser);
     if (rc < 0) {
         parser->failure = rc;
@@ -169,8 +205,15 @@ void bfs_parser_free(struct bfs_parser *parser)
     bfs_delimited_free(&parser->delimited);
     bfs_object_reader_free(&parser->objects);
     bfs_schema_release(parser->target.schema);
+    bfs_schema_release(parser->target.former_names);
     free(parser->origins.items);
     free(parser);
+}
+
+void bfs_parser_repeat(struct bfs_parser *parser)
+{
+    parser->holding = true;
+    parser->releasing = true;
 }
 
 void bfs_parser_feed(struct bfs_parser *parser, struct bfs_slice bytes)
@@ -328,6 +371,12 @@ static int check_whole(struct bfs_parser *parser, const struct bfs_record *recor
     return reason == NULL ? 0 : bfs_err_set(err, -EINVAL, "%s", reason);
 }
 
+static inline const struct bfs_schema *wanted_columns(const struct bfs_parser *parser)
+{
+    return framing_of(parser) == BFS_FRAMING_JSON ? parser->objects.new_columns
+                                                  : parser->delimited.new_columns;
+}
+
 /* Returns an outcome, or a negative errno when the stream cannot go on. */
 static inline int read_record(struct bfs_parser *parser, const struct bfs_record *record,
                               struct bfs_batch *batch, struct bfs_err *err)
@@ -344,6 +393,12 @@ static inline int read_record(struct bfs_parser *parser, const struct bfs_record
         follow_delimited(parser);
         if (rc == 0)
             return OUTCOME_NOTHING;
+    }
+    if (rc >= 0 && wanted_columns(parser) != NULL) {
+        bfs_err_format(
+            err, "there is no column '%s', and it could not be added; add it with ALTER TABLE",
+            wanted_columns(parser)->fields[0].name);
+        return OUTCOME_WANTS_COLUMNS;
     }
     return rc >= 0 ? OUTCOME_ROW : rc == -EINVAL ? OUTCOME_BAD_ROW : rc;
 }
@@ -371,7 +426,11 @@ static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
         if (rc < 0)
             return rc;
         struct bfs_origin origin = { record.line, record.text, parser->target.change };
-        if (rc == OUTCOME_BAD_ROW) {
+        if (rc == OUTCOME_WANTS_COLUMNS) {
+            parser->held = record;
+            step->wanted = wanted_columns(parser);
+        }
+        if (rc == OUTCOME_BAD_ROW || rc == OUTCOME_WANTS_COLUMNS) {
             parser->bad.origin = origin;
             step->bad = &parser->bad;
             return 0;

@@ -47,6 +47,8 @@ struct bfs_parser_step {
     size_t rows;                      /* how many were added to the batch */
     const struct bfs_origin *origins; /* one for each of them */
     const struct bfs_bad_row *bad;    /* the row after them, if it is bad; else NULL */
+    /* Or NULL. Under input.unknown-fields=add, the columns for want of which alone it is bad. */
+    const struct bfs_schema *wanted;
 };
 
 struct bfs_parser;
@@ -54,11 +56,15 @@ struct bfs_parser;
 /* Retains the schema. Borrows the presets, which must last until the next configuration. */
 int bfs_parser_create(const struct bfs_parser_config *config, struct bfs_parser **out,
                       struct bfs_err *err);
-/* Between feeds: goes on under another configuration, keeping the unfinished row and the line. */
+/* Between steps: goes on under another configuration, keeping the unfinished row and the line. If
+ * the schema is of the same lineage, cells and keys stay with the fields that they went to. */
 int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_config *config,
                          struct bfs_err *err);
 /* Accepts NULL. */
 void bfs_parser_free(struct bfs_parser *parser);
+
+/* After a step with wanted columns: has the next step begin with that row again. */
+void bfs_parser_repeat(struct bfs_parser *parser);
 
 /* Borrows bytes until bfs_parser_next() returns 0. Nothing past their end is read. */
 void bfs_parser_feed(struct bfs_parser *parser, struct bfs_slice bytes);

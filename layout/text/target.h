@@ -15,8 +15,9 @@ struct bfs_target {
     const struct bfs_value *const *presets; /* as in struct bfs_parser_config */
     struct bfs_input_options options;
     bool marks_absent;
-    enum bfs_change_type change; /* of the row being read */
-    char delimiter;              /* of the row being read; 0 in JSON */
+    struct bfs_schema *former_names; /* or NULL: fields as they were before a rename or a drop */
+    enum bfs_change_type change;     /* of the row being read */
+    char delimiter;                  /* of the row being read; 0 in JSON */
 };
 
 static inline const struct bfs_value *bfs_target_preset(const struct bfs_target *target,
