@@ -31,12 +31,24 @@ void bfs_parse_options(struct bfs_parser *parser, struct bfs_sql_statement *stat
 /* PARTITION (column = value, ...) */
 void bfs_parse_partition(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 
+/* parse_columns.c. Each begins after ADD, DROP, MODIFY, ALTER or RENAME. */
+void bfs_parse_column_changes(struct bfs_parser *parser, struct bfs_sql_statement *statement,
+                              enum bfs_column_change_kind kind);
+void bfs_parse_column_rename(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+
 /* parse_rows.c */
 void bfs_parse_insert(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 void bfs_parse_select(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 void bfs_parse_explain(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 /* (value, ...) of an INSERT. Returns the offset after it. */
 size_t bfs_parse_row(struct bfs_parser *parser, struct bfs_sql_expressions *values);
+/* [[AS] name] */
+struct bfs_sql_text bfs_parse_alias(struct bfs_parser *parser);
+
+/* parse_change.c */
+void bfs_parse_delete(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_update(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_merge(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 
 /* parse_expression.c */
 struct bfs_sql_expression bfs_parse_expression(struct bfs_parser *parser);

@@ -64,12 +64,6 @@ void bfs_parse_partition(struct bfs_parser *parser, struct bfs_sql_statement *st
     bfs_parser_end_list(parser);
 }
 
-static void refuse_column_change(struct bfs_parser *parser, const char *feature)
-{
-    bfs_parser_refuse(parser, parser->token.place, feature,
-                      "create a table with the columns you want, and copy the rows to it");
-}
-
 static void parse_set(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_ALTER_OPTIONS;
@@ -93,33 +87,34 @@ static void parse_add(struct bfs_parser *parser, struct bfs_sql_statement *state
 {
     statement->kind = BFS_SQL_ADD_PARTITION;
     statement->lenient = bfs_parser_if_not_exists(parser);
-    if (!bfs_parser_at(parser, "PARTITION") && parser->token.kind != BFS_TOKEN_END)
-        refuse_column_change(parser, "ADD COLUMN");
-    bfs_parse_partition(parser, statement);
+    if (statement->lenient || bfs_parser_at(parser, "PARTITION"))
+        bfs_parse_partition(parser, statement);
+    else
+        bfs_parse_column_changes(parser, statement, BFS_ADD_COLUMN);
 }
 
 static void parse_drop(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_DROP_PARTITION;
     statement->lenient = bfs_parser_if_exists(parser);
-    if (!bfs_parser_at(parser, "PARTITION") && parser->token.kind != BFS_TOKEN_END)
-        refuse_column_change(parser, "DROP COLUMN");
-    bfs_parse_partition(parser, statement);
+    if (statement->lenient || bfs_parser_at(parser, "PARTITION"))
+        bfs_parse_partition(parser, statement);
+    else
+        bfs_parse_column_changes(parser, statement, BFS_DROP_COLUMN);
 }
 
 static void parse_rename(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_RENAME_TABLE;
-    if (!bfs_parser_at(parser, "TO") && parser->token.kind != BFS_TOKEN_END)
-        refuse_column_change(parser, "RENAME COLUMN");
-    bfs_parser_expect(parser, "TO");
-    statement->new_name = bfs_parser_table_name(parser);
+    if (bfs_parser_accept(parser, "TO"))
+        statement->new_name = bfs_parser_table_name(parser);
+    else
+        bfs_parse_column_rename(parser, statement);
 }
 
 static void parse_modify(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
-    (void)statement;
-    refuse_column_change(parser, "MODIFY COLUMN");
+    bfs_parse_column_changes(parser, statement, BFS_MODIFY_COLUMN);
 }
 
 static const struct alteration {
@@ -149,12 +144,12 @@ void bfs_parse_alteration(struct bfs_parser *parser, struct bfs_sql_statement *s
 {
     const struct alteration *alteration = find_alteration(parser);
     if (alteration == NULL) {
-        bfs_parser_fail_expected(parser, "SET, RESET, ADD PARTITION, DROP PARTITION or RENAME TO");
+        bfs_parser_fail_expected(parser, "SET, RESET, ADD, DROP, RENAME or MODIFY");
         return;
     }
     bfs_parser_advance(parser);
     alteration->parse(parser, statement);
-    parser->closed = true;
+    parser->closed = !parser->progress.open_ended;
 }
 
 void bfs_parse_alter(struct bfs_parser *parser, struct bfs_sql_statement *statement)

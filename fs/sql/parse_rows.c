@@ -99,7 +99,7 @@ void bfs_parse_insert(struct bfs_parser *parser, struct bfs_sql_statement *state
     check_rows(parser, &statement->insert);
 }
 
-static struct bfs_sql_text parse_alias(struct bfs_parser *parser)
+struct bfs_sql_text bfs_parse_alias(struct bfs_parser *parser)
 {
     struct bfs_token token = parser->token;
     if (bfs_parser_accept(parser, "AS") || token.kind == BFS_TOKEN_NAME ||
@@ -115,7 +115,7 @@ static struct bfs_sql_select_item parse_select_item(struct bfs_parser *parser)
     if (item.expression.kind == BFS_SQL_STAR || parser->rc < 0)
         return item;
     struct bfs_slice written = { parser->text.data + start, parser->token.place - start };
-    item.alias = parse_alias(parser);
+    item.alias = bfs_parse_alias(parser);
     if (item.alias.text == NULL && item.expression.kind != BFS_SQL_COLUMN)
         item.alias = bfs_parser_text(parser, bfs_slice_trim(written), start);
     return item;
@@ -130,7 +130,7 @@ static void parse_source(struct bfs_parser *parser, struct bfs_sql_statement *st
         bfs_token_is(bfs_parser_peek(parser), "AS"))
         bfs_parser_refuse(parser, parser->token.place, "AS OF",
                           "a table keeps only its present rows");
-    statement->select.table_alias = parse_alias(parser);
+    statement->select.table_alias = bfs_parse_alias(parser);
     bfs_parser_refuse_any(parser, refused_sources);
 }
 

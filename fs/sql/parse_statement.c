@@ -4,13 +4,8 @@
 #include "layout/base/array.h"
 #include "layout/base/suggest.h"
 
-static const char only_appends[] = "rows can only be appended, or dropped with their partition";
-
 static const struct bfs_refusal refused_statements[] = {
-    { "DELETE", "DELETE", only_appends },
-    { "UPDATE", "UPDATE", only_appends },
-    { "MERGE", "MERGE INTO", only_appends },
-    { "TRUNCATE", "TRUNCATE", only_appends },
+    { "TRUNCATE", "TRUNCATE", "use DELETE FROM without a WHERE, or drop the partitions" },
     { "WITH", "a statement that begins with WITH", "query the mount with DuckDB, Spark or Trino" },
     { "USE", "USE", "a mount is one database, so leave it out" },
     { 0 },
@@ -87,10 +82,13 @@ static const struct rule {
     const char *keyword;
     void (*parse)(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 } rules[] = {
-    { "CREATE", bfs_parse_create }, { "ALTER", bfs_parse_alter },     { "DROP", parse_drop },
-    { "INSERT", bfs_parse_insert }, { "SELECT", bfs_parse_select },   { "SHOW", parse_show },
-    { "DESCRIBE", parse_describe }, { "DESC", parse_describe },       { "CALL", parse_call },
-    { "SET", parse_set },           { "EXPLAIN", bfs_parse_explain },
+    { "CREATE", bfs_parse_create },   { "ALTER", bfs_parse_alter },
+    { "DROP", parse_drop },           { "INSERT", bfs_parse_insert },
+    { "SELECT", bfs_parse_select },   { "SHOW", parse_show },
+    { "DESCRIBE", parse_describe },   { "DESC", parse_describe },
+    { "CALL", parse_call },           { "SET", parse_set },
+    { "EXPLAIN", bfs_parse_explain }, { "DELETE", bfs_parse_delete },
+    { "UPDATE", bfs_parse_update },   { "MERGE", bfs_parse_merge },
 };
 
 /* Whether this is an ALTER TABLE without its first words. Three keywords begin either. */
@@ -105,7 +103,8 @@ static bool is_bare_alteration(struct bfs_parser *parser)
     if (bfs_parser_at(parser, "DROP") || bfs_parser_at(parser, "ALTER")) {
         struct bfs_token next = bfs_parser_peek(parser);
         return bfs_token_is(next, "PARTITION") || bfs_token_is(next, "IF") ||
-               bfs_token_is(next, "COLUMN");
+               bfs_token_is(next, "COLUMN") || bfs_token_is(next, "COLUMNS") ||
+               bfs_token_is(next, "(");
     }
     return true;
 }
@@ -120,8 +119,8 @@ static void fail_unknown(struct bfs_parser *parser)
                         "no statement begins with %s; did you mean %s?",
                         bfs_show(suggestion.typed).text, suggestion.nearest);
     else
-        bfs_parser_fail_expected(
-            parser, "CREATE, ALTER, DROP, INSERT, SELECT, EXPLAIN, SHOW, DESCRIBE or CALL");
+        bfs_parser_fail_expected(parser, "CREATE, ALTER, DROP, INSERT, DELETE, UPDATE, MERGE, "
+                                         "SELECT, EXPLAIN, SHOW, DESCRIBE or CALL");
 }
 
 static void parse_any(struct bfs_parser *parser, struct bfs_sql_statement *statement)

@@ -35,7 +35,8 @@ struct bfs_parser {
     struct bfs_token token;
     unsigned depth; /* of brackets, signs and NOTs around the token */
     bool saw_end;
-    bool closed; /* nothing could follow what was parsed */
+    bool closed;          /* nothing could follow what was parsed */
+    bool needs_semicolon; /* the end of the text will not do */
     int rc;
     size_t error_place;
 };

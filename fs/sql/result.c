@@ -40,6 +40,8 @@ int bfs_result_listing(const struct bfs_result_column *columns, size_t count,
     int rc = schema == NULL ? bfs_err_memory(err) : 0;
     for (size_t i = 0; rc == 0 && i < count; i++) {
         struct bfs_field field = { .name = columns[i].name, .type.kind = columns[i].kind };
+        if (field.type.kind == BFS_TIMESTAMP_LTZ)
+            field.type.precision = BFS_MAX_TIME_PRECISION;
         rc = bfs_schema_add(schema, &field, err);
     }
     if (rc == 0)

@@ -41,6 +41,7 @@ int bfs_run_define_draft(struct bfs_sql_run *run, struct bfs_err *err);
 int bfs_run_drop_table(struct bfs_sql_run *run, struct bfs_err *err);
 int bfs_run_rename_table(struct bfs_sql_run *run, struct bfs_err *err);
 int bfs_run_alter_options(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_alter_columns(struct bfs_sql_run *run, struct bfs_err *err);
 
 /* run_partitions.c */
 int bfs_run_add_partition(struct bfs_sql_run *run, struct bfs_err *err);
@@ -62,4 +63,5 @@ int bfs_run_explain(struct bfs_sql_run *run, struct bfs_err *err);
 
 /* Each in a file of its own. */
 int bfs_run_insert(struct bfs_sql_run *run, struct bfs_err *err);
+int bfs_run_change(struct bfs_sql_run *run, struct bfs_err *err);
 int bfs_run_call(struct bfs_sql_run *run, struct bfs_err *err);

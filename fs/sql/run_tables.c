@@ -168,3 +168,50 @@ int bfs_run_alter_options(struct bfs_sql_run *run, struct bfs_err *err)
     bfs_err_format(&run->message, "table %s altered", run->definition->name);
     return rc;
 }
+
+static int describe_change(struct bfs_sql_run *run, const struct bfs_sql_column_change *syntax,
+                           struct bfs_column_change *out, struct bfs_err *err)
+{
+    const struct bfs_sql_column *column = &syntax->column;
+    *out = (struct bfs_column_change){
+        .kind = syntax->kind,
+        .column = syntax->kind == BFS_ADD_COLUMN ? NULL : column->name.text,
+        .field = { .name = syntax->kind == BFS_RENAME_COLUMN ? syntax->new_name.text
+                                                             : column->name.text,
+                   .type = column->type,
+                   .not_null = column->not_null,
+                   .comment = column->comment.text },
+    };
+    if (syntax->kind != BFS_MODIFY_COLUMN)
+        return 0;
+    int found = bfs_run_find_column(run, bfs_slice_of(column->name.text), column->name.place, err);
+    if (found < 0)
+        return found;
+    const struct bfs_field *field = &run->definition->schema->fields[found];
+    if (syntax->keeps_type)
+        out->field.type = field->type;
+    /* As in CREATE, a key is NOT NULL without saying so. */
+    if (syntax->keeps_null_rule ||
+        (!syntax->keeps_type && bfs_run_is_primary_key(run, (size_t)found)))
+        out->field.not_null = field->not_null;
+    return 0;
+}
+
+int bfs_run_alter_columns(struct bfs_sql_run *run, struct bfs_err *err)
+{
+    const struct bfs_sql_column_change *syntax = run->statement->column_changes.items;
+    size_t count = run->statement->column_changes.count;
+    struct bfs_column_change *changes = calloc(count, sizeof(*changes));
+    if (changes == NULL)
+        return bfs_err_memory(err);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < count; i++)
+        rc = describe_change(run, &syntax[i], &changes[i], err);
+    if (rc == 0) {
+        run->place = count == 1 ? syntax->column.name.place : run->statement->place;
+        rc = bfs_table_change_columns(run->table, changes, count, err);
+    }
+    free(changes);
+    bfs_err_format(&run->message, "table %s altered", run->definition->name);
+    return rc;
+}

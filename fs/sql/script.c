@@ -21,6 +21,7 @@ enum ending {
     ENDS_UNKNOWN,
     ENDS_LINE,
     ENDS_STATEMENT,
+    ENDS_TEXT,
 };
 
 static struct bfs_slice unread(const struct bfs_script *script)
@@ -74,9 +75,14 @@ static int parse(struct bfs_script *script, size_t size_bytes, enum ending endin
     script->progress = parser.progress;
     script->tried_bytes = size_bytes;
 
+    if (ending == ENDS_TEXT && parser.needs_semicolon)
+        bfs_parser_fail(&parser, script->statement.place, -EINVAL,
+                        "this statement did not run, as it may have been cut short; end DELETE, "
+                        "UPDATE and MERGE with ';'");
+    bool is_whole = ending == ENDS_STATEMENT || ending == ENDS_TEXT;
     if (parser.rc == 0)
-        return ending == ENDS_STATEMENT || (ending == ENDS_LINE && parser.closed);
-    if (parser.saw_end && ending != ENDS_STATEMENT)
+        return is_whole || (ending == ENDS_LINE && parser.closed);
+    if (parser.saw_end && !is_whole)
         return 0;
     script->error_place = parser.error_place;
     if (script->follows_line_end && parser.error_place == script->statement.place)
@@ -108,7 +114,7 @@ static int run_out(struct bfs_script *script, bool at_end, struct bfs_err *err)
 {
     size_t size_bytes = unread(script).size;
     if (at_end && bfs_script_has_tail(script))
-        return finish_statement(script, size_bytes, size_bytes, ENDS_STATEMENT, err);
+        return finish_statement(script, size_bytes, size_bytes, ENDS_TEXT, err);
     compact(script);
     return is_worth_parsing(script) ? parse(script, script->splitter.settled, ENDS_UNKNOWN, err)
                                     : 0;

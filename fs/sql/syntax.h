@@ -2,6 +2,7 @@
  * Every `place` is an offset into that text, for errors to point at. */
 #pragma once
 
+#include "fs/table/evolve.h"
 #include "layout/route/transform.h"
 
 #define BFS_SQL_LIST(type) \
@@ -70,6 +71,14 @@ struct bfs_sql_column {
     struct bfs_sql_text comment;
 };
 
+struct bfs_sql_column_change {
+    enum bfs_column_change_kind kind;
+    struct bfs_sql_column column;
+    struct bfs_sql_text new_name;
+    bool keeps_type; /* these two are for Spark's ALTER COLUMN, which gives one trait */
+    bool keeps_null_rule;
+};
+
 struct bfs_sql_option {
     struct bfs_sql_text name;
     struct bfs_sql_text value; /* left out to reset it */
@@ -115,6 +124,32 @@ struct bfs_sql_select {
     bool analyzes;  /* EXPLAIN ANALYZE */
 };
 
+enum bfs_sql_action_kind {
+    BFS_SQL_DELETE_ROW,
+    BFS_SQL_UPDATE_ROW,
+    BFS_SQL_INSERT_ROW,
+};
+
+/* What a statement, or one WHEN of a MERGE, does with a row. */
+struct bfs_sql_action {
+    enum bfs_sql_action_kind kind;
+    size_t place;
+    bool has_condition;
+    struct bfs_sql_expression condition;
+    struct bfs_sql_expressions columns; /* none for all of them, in order */
+    struct bfs_sql_expressions values;  /* none for a star */
+};
+
+/* DELETE, UPDATE or MERGE INTO. */
+struct bfs_sql_change {
+    struct bfs_sql_text alias;
+    struct bfs_sql_text source; /* left out but for a MERGE */
+    struct bfs_sql_text source_alias;
+    bool has_condition;
+    struct bfs_sql_expression condition; /* WHERE or ON */
+    BFS_SQL_LIST(struct bfs_sql_action) actions;
+};
+
 struct bfs_sql_call {
     struct bfs_sql_text procedure; /* without "sys." */
     struct bfs_sql_expressions arguments;
@@ -127,9 +162,11 @@ enum bfs_sql_kind {
     BFS_SQL_DROP_TABLE,
     BFS_SQL_RENAME_TABLE,
     BFS_SQL_ALTER_OPTIONS,
+    BFS_SQL_ALTER_COLUMNS,
     BFS_SQL_ADD_PARTITION,
     BFS_SQL_DROP_PARTITION,
     BFS_SQL_INSERT,
+    BFS_SQL_CHANGE,
     BFS_SQL_SELECT,
     BFS_SQL_EXPLAIN, /* of `select` */
     BFS_SQL_SHOW_TABLES,
@@ -152,7 +189,9 @@ struct bfs_sql_statement {
         struct bfs_sql_create create;
         struct bfs_sql_insert insert;
         struct bfs_sql_select select;
+        struct bfs_sql_change change;
         struct bfs_sql_call call;
+        BFS_SQL_LIST(struct bfs_sql_column_change) column_changes;
         struct bfs_sql_text new_name;
     };
 };

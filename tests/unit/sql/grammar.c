@@ -117,17 +117,14 @@ Test(grammar, mistakes_are_refused_at_their_place)
 Test(grammar, what_does_not_work_is_refused_by_name)
 {
     const char *cases[][2] = {
-        { "DELETE FROM t", "DELETE" },
-        { "UPDATE t SET a = 1", "UPDATE" },
-        { "MERGE INTO t USING u", "MERGE" },
+        { "MERGE INTO t USING (SELECT 1)", "subquery" },
+        { "DELETE FROM t LIMIT 1", "LIMIT" },
         { "SHOW SNAPSHOTS t", "SNAPSHOTS" },
         { "CREATE STREAM s (a int)", "STREAM" },
         { "CREATE TABLE t (a INT) SETTINGS shards=3", "SETTINGS" },
         { "CREATE TABLE t (a DATE) PARTITIONED BY (week(a))", "week" },
-        { "ALTER TABLE t ADD age INT", "ADD COLUMN" },
-        { "ALTER TABLE t DROP age", "DROP COLUMN" },
-        { "ALTER TABLE t RENAME a TO b", "RENAME COLUMN" },
-        { "ALTER TABLE t MODIFY a BIGINT", "MODIFY" },
+        { "ALTER TABLE t ADD age INT FIRST", "FIRST" },
+        { "ALTER TABLE t ADD PRIMARY KEY (a)", "PRIMARY KEY" },
         { "INSERT OVERWRITE t VALUES (1)", "OVERWRITE" },
         { "INSERT INTO t SELECT * FROM u", "SELECT" },
         { "INSERT INTO t VALUES (1 + 1)", "operator +" },

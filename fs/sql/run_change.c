@@ -1,0 +1,230 @@
+/* DELETE, UPDATE and MERGE INTO are one walk: each row that the scan finds takes the first action
+ * whose condition holds, and then each source row without a match does. An update is a delete and
+ * an addition. Nothing shows until the one commit at the end. */
+#include "fs/sql/join.h"
+#include "fs/table/change.h"
+#include "fs/table/piece.h"
+#include "fs/table/scan.h"
+
+struct walk {
+    struct bfs_change_plan plan;
+    struct bfs_change *change;
+    struct bfs_join join;
+    bool reads_rows; /* more of them than where they are */
+
+    BFS_ARRAY(uint32_t) doomed; /* in the batch that it is at */
+    struct bfs_batch added;
+    size_t added_bytes;
+    size_t counts[BFS_SQL_INSERT_ROW + 1];
+};
+
+static int hand_over_added(struct walk *walk, struct bfs_err *err)
+{
+    int rc = walk->added.rows == 0 ? 0 : bfs_change_add(walk->change, &walk->added, err);
+    walk->added.rows = walk->added_bytes = 0;
+    return rc;
+}
+
+/* Only SET * can try to change a key, since naming one is refused. */
+static int check_key_kept(const struct walk *walk, struct bfs_err *err)
+{
+    const struct bfs_definition *target = walk->plan.target;
+    for (size_t i = 0; i < target->primary_key.count; i++) {
+        size_t column = target->primary_key.columns[i];
+        struct bfs_value before = bfs_column_get(&walk->join.joined.columns[column], 0);
+        struct bfs_value after = bfs_column_get(&walk->added.columns[column], walk->added.rows);
+        if (bfs_value_compare(walk->added.columns[column].storage, &before, &after) != 0)
+            return bfs_err_set(err, -EINVAL,
+                               "SET * would change column '%s', which is in the primary key; list "
+                               "the other columns, or match on it in ON",
+                               target->schema->fields[column].name);
+    }
+    return 0;
+}
+
+static int add_row(struct walk *walk, const struct bfs_planned_action *action, struct bfs_err *err)
+{
+    struct bfs_batch *added = &walk->added;
+    int rc = bfs_batch_reserve(added, 1, err);
+    for (size_t i = 0; rc == 0 && i < added->schema->count; i++) {
+        struct bfs_value value;
+        rc = bfs_evaluate_row(&walk->join.evaluator, action->values[i], &walk->join.joined, 0,
+                              &value, err);
+        if (rc < 0)
+            bfs_err_wrap(err, "column '%s'", added->schema->fields[i].name);
+        else if (!bfs_column_set(&added->columns[i], added->rows, &value))
+            rc = bfs_err_memory(err);
+    }
+    if (rc == 0 && action->syntax->kind == BFS_SQL_UPDATE_ROW)
+        rc = check_key_kept(walk, err);
+    if (rc < 0)
+        return rc;
+    walk->added_bytes += bfs_batch_row_bytes(added, added->rows++);
+    return walk->added_bytes < BFS_PIECE_BYTES ? 0 : hand_over_added(walk, err);
+}
+
+static int apply(struct walk *walk, const struct bfs_planned_action *action, uint32_t row,
+                 struct bfs_err *err)
+{
+    enum bfs_sql_action_kind kind = action->syntax->kind;
+    bool has_key = walk->plan.target->primary_key.count > 0; /* then the new row replaces it */
+    bool deletes = kind == BFS_SQL_DELETE_ROW || (kind == BFS_SQL_UPDATE_ROW && !has_key);
+    walk->counts[kind]++;
+    if (deletes && !BFS_PUSH(&walk->doomed, row))
+        return bfs_err_memory(err);
+    return kind == BFS_SQL_DELETE_ROW ? 0 : add_row(walk, action, err);
+}
+
+/* Acts on the joined row that is shown. */
+static int act(struct walk *walk, bool is_matched, uint32_t row, struct bfs_err *err)
+{
+    for (size_t i = 0; i < walk->plan.action_count; i++) {
+        const struct bfs_planned_action *action = &walk->plan.actions[i];
+        if (is_matched == (action->syntax->kind == BFS_SQL_INSERT_ROW))
+            continue;
+        int rc = action->condition == NULL ? 1 : bfs_join_test(&walk->join, action->condition, err);
+        if (rc != 0)
+            return rc < 0 ? rc : apply(walk, action, row, err);
+    }
+    return 0;
+}
+
+static int walk_batch(struct walk *walk, struct bfs_piece *piece, const struct bfs_batch *batch,
+                      struct bfs_err *err)
+{
+    walk->doomed.count = 0;
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        if (walk->reads_rows)
+            bfs_join_show_target(&walk->join, batch, row);
+        int rc = walk->plan.source == NULL ? 1 : bfs_join_match(&walk->join, err);
+        if (rc > 0)
+            rc = act(walk, true, row, err);
+        if (rc < 0)
+            return rc;
+    }
+    return bfs_change_delete(walk->change, piece, batch, walk->doomed.items, walk->doomed.count,
+                             err);
+}
+
+/* The queryable columns if rows are read, then the hidden ones. */
+static int list_scanned(const struct walk *walk, struct bfs_schema *out, struct bfs_err *err)
+{
+    const struct bfs_definition *target = walk->plan.target;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && walk->reads_rows && i < target->queryable->count; i++)
+        rc = bfs_schema_add(out, &target->queryable->fields[i], err);
+    for (size_t i = target->schema->count; rc == 0 && i < target->stored->count; i++)
+        rc = bfs_schema_add(out, &target->stored->fields[i], err);
+    return rc;
+}
+
+static int walk_target(struct walk *walk, struct bfs_err *err)
+{
+    const struct bfs_change_plan *plan = &walk->plan;
+    struct bfs_scan_request request = { .definition = plan->target,
+                                        .columns = bfs_schema_create(),
+                                        .filter = plan->source == NULL ? plan->condition
+                                                                       : walk->join.filter };
+    struct bfs_scan *scan = NULL;
+    const struct bfs_batch *batch;
+    walk->reads_rows = plan->source != NULL || plan->actions[0].values != NULL ||
+                       plan->target->primary_key.count > 0;
+    int rc =
+        request.columns == NULL ? bfs_err_memory(err) : list_scanned(walk, request.columns, err);
+    if (rc == 0)
+        rc = bfs_scan_open(plan->run->table, &request, &scan, err);
+    while (rc == 0 && (rc = bfs_scan_next(scan, &batch, err)) > 0)
+        rc = walk_batch(walk, bfs_scan_piece(scan), batch, err);
+    bfs_scan_close(scan);
+    bfs_schema_release(request.columns);
+    return rc;
+}
+
+static int walk_unmatched(struct walk *walk, struct bfs_err *err)
+{
+    int rc = 0;
+    for (uint32_t row = 0; rc == 0 && row < walk->join.rows.rows; row++) {
+        if (walk->join.matched[row])
+            continue;
+        bfs_join_show_source(&walk->join, row);
+        rc = act(walk, false, row, err);
+    }
+    return rc;
+}
+
+static void report(const struct walk *walk)
+{
+    struct bfs_err *message = &walk->plan.run->message;
+    size_t inserted = walk->counts[BFS_SQL_INSERT_ROW];
+    size_t updated = walk->counts[BFS_SQL_UPDATE_ROW];
+    size_t deleted = walk->counts[BFS_SQL_DELETE_ROW];
+    size_t rows = inserted + updated + deleted;
+    const char *plural = rows == 1 ? "" : "s";
+    if (walk->plan.source != NULL)
+        bfs_err_format(message, "%zu row%s changed: %zu inserted, %zu updated, %zu deleted", rows,
+                       plural, inserted, updated, deleted);
+    else
+        bfs_err_format(message, "%zu row%s %s", rows, plural,
+                       walk->plan.actions[0].values == NULL ? "deleted" : "updated");
+}
+
+static int carry_out(struct walk *walk, struct bfs_table *source, struct bfs_err *err)
+{
+    struct bfs_sql_run *run = walk->plan.run;
+    int rc = bfs_change_plan_make(&walk->plan, err);
+    if (rc < 0)
+        return rc;
+    run->place = source == NULL ? run->statement->table.place : run->statement->change.source.place;
+    rc = bfs_join_init(&walk->join, &walk->plan, err);
+    if (rc == 0 && source != NULL)
+        rc = bfs_join_load(&walk->join, &walk->plan, source, err);
+    if (rc == 0)
+        rc = bfs_batch_init(&walk->added, walk->plan.target->schema, err);
+    if (rc == 0)
+        rc = walk_target(walk, err);
+    if (rc == 0)
+        rc = walk_unmatched(walk, err);
+    if (rc == 0)
+        rc = hand_over_added(walk, err);
+    if (rc == 0)
+        rc = bfs_change_commit(walk->change, err);
+    report(walk);
+    return rc;
+}
+
+static int change_with(struct bfs_sql_run *run, struct bfs_table *source, struct bfs_err *err)
+{
+    struct walk walk = { 0 };
+    int rc = bfs_change_begin(run->table, &walk.change, err);
+    if (rc < 0)
+        return rc;
+    /* The table may have been altered while this waited. */
+    bfs_definition_release(run->definition);
+    run->definition = bfs_definition_retain(bfs_change_definition(walk.change));
+    struct bfs_definition *of_source = source == NULL ? NULL : bfs_table_definition(source);
+    walk.plan =
+        (struct bfs_change_plan){ .run = run, .target = run->definition, .source = of_source };
+    rc = carry_out(&walk, source, err);
+    bfs_change_end(walk.change);
+    bfs_batch_free(&walk.added);
+    free(walk.doomed.items);
+    bfs_join_free(&walk.join);
+    bfs_change_plan_free(&walk.plan);
+    bfs_definition_release(of_source);
+    return rc;
+}
+
+int bfs_run_change(struct bfs_sql_run *run, struct bfs_err *err)
+{
+    struct bfs_sql_text name = run->statement->change.source;
+    struct bfs_table *source = NULL;
+    int rc = 0;
+    if (name.text != NULL) {
+        run->place = name.place;
+        rc = bfs_catalog_find(run->store, name.text, &source, err);
+    }
+    if (rc == 0)
+        rc = change_with(run, source, err);
+    bfs_table_release(source);
+    return rc;
+}
