@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "fs/mount/entries.h"
+#include "fs/mount/printed.h"
 #include "fs/table/streams.h"
 #include "layout/base/array.h"
 #include "layout/text/moment.h"
@@ -140,13 +141,4 @@ static int lookup_start(struct bfs_call *call, const struct bfs_node *folder, co
     return bfs_node_inherit_named(child, folder, name, &call->err);
 }
 
-static int list_nothing(struct bfs_call *call, const struct bfs_node *folder,
-                        struct bfs_buffer *names)
-{
-    (void)call;
-    (void)folder;
-    (void)names;
-    return 0;
-}
-
-const struct bfs_node_kind bfs_follow_kind = { .lookup = lookup_start, .list = list_nothing };
+const struct bfs_node_kind bfs_follow_kind = { .lookup = lookup_start, .list = bfs_list_nothing };

@@ -1,4 +1,5 @@
-/* An option's node has the option's own name as its label, by whichever alias it was found. */
+/* An option's node has the option's own name as its label, by whichever alias it was found. One
+ * for a column, such as fields.n.agg, has it as its name. */
 #include "fs/mount/option_files.h"
 
 #include "fs/mount/entries.h"
@@ -6,8 +7,37 @@
 #include "fs/mount/scratch.h"
 #include "fs/table/catalog.h"
 
+static const char *name_of(const struct bfs_node *node)
+{
+    return node->name != NULL ? node->name : node->label;
+}
+
+/* Appends the names of the fields.* options that are set; or, given one, its value. */
+static void print_field_options(struct bfs_table *table, const char *wanted, struct bfs_buffer *out)
+{
+    struct bfs_buffer pairs = { 0 };
+    struct bfs_definition *definition = bfs_table_definition(table);
+    bfs_aggregates_list_options(&definition->aggregates, definition->schema, &pairs);
+    bfs_definition_release(definition);
+    struct bfs_slice rest = bfs_buffer_slice(&pairs);
+    for (struct bfs_slice name, value;
+         bfs_slice_split(&rest, '\0', &name) && bfs_slice_split(&rest, '\0', &value);) {
+        if (wanted == NULL && memchr(name.data, '/', name.size) == NULL)
+            bfs_buffer_put(out, name.data, name.size + 1);
+        else if (wanted != NULL && strcmp(name.data, wanted) == 0)
+            bfs_buffer_put(out, value.data, value.size);
+    }
+    out->failed |= pairs.failed;
+    bfs_buffer_free(&pairs);
+}
+
 static int print_option(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
 {
+    if (node->name != NULL) {
+        print_field_options(node->table, node->name, out);
+        bfs_buffer_put_u8(out, '\n');
+        return 0;
+    }
     const struct bfs_option *option;
     int rc = bfs_option_find(node->label, &option, &call->err);
     if (rc < 0)
@@ -22,13 +52,13 @@ static int save_option(struct bfs_call *call, const struct bfs_node *node, struc
 {
     if (bytes.size > 0 && memchr(bytes.data, '\0', bytes.size) != NULL)
         return bfs_err_set(&call->err, -EINVAL, "%s: '%s' holds a NUL byte; write plain text",
-                           node->label, bfs_show(bytes).text);
+                           name_of(node), bfs_show(bytes).text);
 
     struct bfs_slice trimmed = bfs_slice_trim(bytes);
     char *value = strndup(trimmed.size == 0 ? "" : trimmed.data, trimmed.size);
     if (value == NULL)
         return bfs_err_memory(&call->err);
-    struct bfs_setting setting = { node->label, value };
+    struct bfs_setting setting = { name_of(node), value };
     int rc = bfs_table_set_options(node->table, &setting, 1, &call->err);
     free(value);
     return rc;
@@ -63,23 +93,30 @@ static int lookup_option(struct bfs_call *call, const struct bfs_node *folder, c
                          struct bfs_node *child)
 {
     const struct bfs_option *option;
-    if (bfs_option_find(name, &option, &call->err) < 0)
+    bool is_field = bfs_aggregates_is_option(name);
+    if (!is_field && bfs_option_find(name, &option, &call->err) < 0)
         return bfs_scratch_lookup(call, folder, name, child);
     child->kind = &option_kind;
     child->entry = &option_entry;
     child->mode = S_IFREG | 0644;
-    child->label = option->name;
-    return bfs_node_inherit(child, folder, &call->err);
+    child->label = is_field ? "fields." : option->name;
+    return is_field ? bfs_node_inherit_named(child, folder, name, &call->err)
+                    : bfs_node_inherit(child, folder, &call->err);
 }
 
 static int list_options(struct bfs_call *call, const struct bfs_node *folder,
                         struct bfs_buffer *names)
 {
     (void)call;
-    (void)folder;
+    print_field_options(folder->table, NULL, names);
     const struct bfs_option *option;
-    for (size_t i = 0; (option = bfs_option_at(i)) != NULL; i++)
-        bfs_buffer_put(names, option->name, strlen(option->name) + 1);
+    for (size_t i = 0; (option = bfs_option_at(i)) != NULL; i++) {
+        /* Or a glob for every bucket file of a table would take an option for rows. */
+        const char *name = strncmp(option->name, "bucket-", strlen("bucket-")) == 0
+                               ? option->aliases[0]
+                               : option->name;
+        bfs_buffer_put(names, name, strlen(name) + 1);
+    }
     return 0;
 }
 

@@ -87,3 +87,11 @@ const struct bfs_node_kind bfs_printed_kind = {
     .stat = bfs_printed_stat,
     .open = bfs_printed_open,
 };
+
+int bfs_list_nothing(struct bfs_call *call, const struct bfs_node *folder, struct bfs_buffer *names)
+{
+    (void)call;
+    (void)folder;
+    (void)names;
+    return 0;
+}

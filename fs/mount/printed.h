@@ -12,3 +12,7 @@ int bfs_printed_stat(struct bfs_call *call, const struct bfs_node *node,
                      struct bfs_view_status *out);
 int bfs_printed_open(struct bfs_call *call, const struct bfs_node *node, int flags,
                      struct bfs_file *file);
+
+/* The listing of a folder whose files exist by name only. */
+int bfs_list_nothing(struct bfs_call *call, const struct bfs_node *folder,
+                     struct bfs_buffer *names);

@@ -58,7 +58,7 @@ static void close_view(void *state)
     bfs_view_close(state);
 }
 
-static const struct bfs_source view_source = {
+const struct bfs_source bfs_view_source = {
     .read = read_view,
     .stat = stat_view,
     .close = close_view,
@@ -84,7 +84,7 @@ static int open_rows(struct bfs_call *call, const struct bfs_node *node, int fla
                                   (enum bfs_view_format)node->entry->variant, &view, &call->err);
     if (rc < 0)
         return rc;
-    file->source = &view_source;
+    file->source = &bfs_view_source;
     file->source_state = view;
     return 0;
 }
@@ -107,7 +107,7 @@ static int open_bucket(struct bfs_call *call, const struct bfs_node *node, int f
         int rc = bfs_view_open_file(node->table, &node->file, &view, &call->err);
         if (rc < 0)
             return rc;
-        file->source = &view_source;
+        file->source = &bfs_view_source;
         file->source_state = view;
     }
     if (!bfs_flags_write(flags))

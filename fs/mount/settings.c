@@ -29,6 +29,19 @@ static json_t *value_as_json(const struct bfs_option *option, const char *value)
     return is_bare ? json_loads(value, JSON_DECODE_ANY, NULL) : json_string(value);
 }
 
+static bool add_field_options(const struct bfs_definition *definition, json_t *settings)
+{
+    struct bfs_buffer pairs = { 0 };
+    bfs_aggregates_list_options(&definition->aggregates, definition->schema, &pairs);
+    struct bfs_slice rest = bfs_buffer_slice(&pairs);
+    bool added = !pairs.failed;
+    for (struct bfs_slice name, value;
+         added && bfs_slice_split(&rest, '\0', &name) && bfs_slice_split(&rest, '\0', &value);)
+        added = json_object_set_new(settings, name.data, json_string(value.data)) == 0;
+    bfs_buffer_free(&pairs);
+    return added;
+}
+
 static json_t *definition_as_json(const struct bfs_definition *definition)
 {
     json_t *settings = json_object();
@@ -39,6 +52,10 @@ static json_t *definition_as_json(const struct bfs_definition *definition)
             json_decref(settings);
             return NULL;
         }
+    }
+    if (!add_field_options(definition, settings)) {
+        json_decref(settings);
+        return NULL;
     }
     return json_pack("{s:s, s:o}", "name", definition->name, "settings", settings);
 }
@@ -108,8 +125,9 @@ static bool is_set(const struct bfs_definition *definition, const struct bfs_opt
 static int read_setting(const struct bfs_definition *definition, const char *key,
                         const json_t *value, struct bfs_setting *out, struct bfs_err *err)
 {
-    const struct bfs_option *option;
-    int rc = bfs_option_find(key, &option, err);
+    const struct bfs_option of_field = { .name = key, .type = BFS_OPTION_TEXT, .fallback = "" };
+    const struct bfs_option *option = &of_field;
+    int rc = bfs_aggregates_own_option(key) ? 0 : bfs_option_find(key, &option, err);
     if (rc < 0)
         return rc;
     struct bfs_buffer text = { 0 };

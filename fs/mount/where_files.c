@@ -1,5 +1,7 @@
 #include "fs/mount/where_files.h"
 
+#include "fs/mount/printed.h"
+#include "fs/mount/row_files.h"
 #include "fs/sql/where.h"
 #include "fs/table/catalog.h"
 
@@ -34,29 +36,6 @@ static int compile(const struct bfs_definition *definition, const char *name,
     return rc;
 }
 
-static int read_matches(struct bfs_call *call, void *state, uint64_t offset, size_t size_bytes,
-                        struct bfs_buffer *out)
-{
-    return bfs_view_read(state, offset, size_bytes, out, &call->err);
-}
-
-static int stat_matches(struct bfs_call *call, void *state, struct bfs_view_status *out)
-{
-    return bfs_view_stat(state, out, &call->err);
-}
-
-static void close_matches(void *state)
-{
-    bfs_view_close(state);
-}
-
-static const struct bfs_source matches_source = {
-    .read = read_matches,
-    .stat = stat_matches,
-    .close = close_matches,
-    .is_mappable = true,
-};
-
 static int open_matches(struct bfs_call *call, const struct bfs_node *node, int flags,
                         struct bfs_file *file)
 {
@@ -73,7 +52,7 @@ static int open_matches(struct bfs_call *call, const struct bfs_node *node, int 
         bfs_err_wrap(&call->err, "_where/%s", bfs_show(bfs_slice_of(node->name)).text);
         return rc;
     }
-    file->source = &matches_source;
+    file->source = &bfs_view_source;
     file->source_state = view;
     return 0;
 }
@@ -93,16 +72,7 @@ static int lookup_condition(struct bfs_call *call, const struct bfs_node *folder
     return bfs_node_inherit_named(child, folder, name, &call->err);
 }
 
-static int list_nothing(struct bfs_call *call, const struct bfs_node *folder,
-                        struct bfs_buffer *names)
-{
-    (void)call;
-    (void)folder;
-    (void)names;
-    return 0;
-}
-
 const struct bfs_node_kind bfs_where_kind = {
     .lookup = lookup_condition,
-    .list = list_nothing,
+    .list = bfs_list_nothing,
 };

@@ -226,13 +226,24 @@ static bool take_suffix(struct bfs_slice *name, const char *suffix)
     return ends_so;
 }
 
+static bool take_delimiter_suffix(struct bfs_slice *name)
+{
+    return take_suffix(name, ".listagg.delimiter") || take_suffix(name, ".string_agg.delimiter");
+}
+
+bool bfs_aggregates_is_option(const char *name)
+{
+    struct bfs_slice rest = bfs_slice_of(name);
+    return bfs_aggregates_own_option(name) &&
+           (take_suffix(&rest, ".agg") || take_delimiter_suffix(&rest));
+}
+
 static int set_option(bfs_aggregate_list *list, const struct bfs_schema *schema,
                       const struct bfs_setting *setting, struct bfs_err *err)
 {
     struct bfs_slice column = bfs_slice_of(setting->name + strlen("fields."));
     bool is_function = take_suffix(&column, ".agg");
-    if (!is_function && !take_suffix(&column, ".listagg.delimiter") &&
-        !take_suffix(&column, ".string_agg.delimiter"))
+    if (!is_function && !take_delimiter_suffix(&column))
         return bfs_err_set(err, -EINVAL,
                            "there is no such option; the nearest is fields.COLUMN.agg");
     int position = bfs_schema_require(schema, column, err);

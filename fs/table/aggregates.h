@@ -20,6 +20,9 @@ static inline bool bfs_aggregates_own_option(const char *name)
     return strncmp(name, "fields.", strlen("fields.")) == 0;
 }
 
+/* Whether it is also well formed, whatever column it names. */
+bool bfs_aggregates_is_option(const char *name);
+
 void bfs_aggregates_free(bfs_aggregate_list *list);
 bool bfs_aggregates_equal(const bfs_aggregate_list *left, const bfs_aggregate_list *right);
 /* Adds those of `earlier` whose column the schema has. */

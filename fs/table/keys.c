@@ -115,8 +115,6 @@ static int print_row(struct lookup *lookup, struct bfs_buffer *out, struct bfs_e
     struct bfs_batch row;
     int rc = bfs_batch_init(&row, lookup->definition->stored, err);
     if (rc == 0)
-        rc = find_row(lookup, err);
-    if (rc == 0)
         rc = bfs_fetch_rows(&reader, &lookup->table->contents, lookup->partition.data,
                             lookup->bucket, &lookup->offset, 1, &row, err);
     struct bfs_batch visible = row;
@@ -135,29 +133,44 @@ static void free_lookup(struct lookup *lookup)
     bfs_definition_release(lookup->definition);
 }
 
+/* Free the lookup even after a failure. */
+static int look_up(struct lookup *lookup, struct bfs_table *table, const char *key,
+                   struct bfs_err *err)
+{
+    *lookup =
+        (struct lookup){ .table = table, .text = key, .definition = bfs_table_definition(table) };
+    int rc = parse_key(lookup, err);
+    return rc < 0 ? rc : find_row(lookup, err);
+}
+
+int bfs_key_find(struct bfs_table *table, const char *key, struct bfs_err *err)
+{
+    struct lookup lookup;
+    int rc = look_up(&lookup, table, key, err);
+    free_lookup(&lookup);
+    return rc;
+}
+
 int bfs_key_read(struct bfs_table *table, const char *key, struct bfs_buffer *out,
                  struct bfs_err *err)
 {
-    struct lookup lookup = { .table = table,
-                             .text = key,
-                             .definition = bfs_table_definition(table) };
-    int rc = parse_key(&lookup, err);
+    struct lookup lookup;
+    int rc = look_up(&lookup, table, key, err);
     if (rc == 0)
         rc = print_row(&lookup, out, err);
-    for (int attempt = 1; rc == -ESTALE && attempt < READ_ATTEMPTS; attempt++)
-        rc = print_row(&lookup, out, err);
+    for (int attempt = 1; rc == -ESTALE && attempt < READ_ATTEMPTS; attempt++) {
+        rc = find_row(&lookup, err);
+        if (rc == 0)
+            rc = print_row(&lookup, out, err);
+    }
     free_lookup(&lookup);
     return rc == -ESTALE ? -EIO : rc;
 }
 
 int bfs_key_delete(struct bfs_table *table, const char *key, struct bfs_err *err)
 {
-    struct lookup lookup = { .table = table,
-                             .text = key,
-                             .definition = bfs_table_definition(table) };
-    int rc = parse_key(&lookup, err);
-    if (rc == 0)
-        rc = find_row(&lookup, err);
+    struct lookup lookup;
+    int rc = look_up(&lookup, table, key, err);
     if (rc == 0)
         rc = bfs_definition_check_deletes(lookup.definition, err);
     if (rc == 0)

@@ -5,6 +5,7 @@
 #include "fs/table/store.h"
 #include "layout/base/buffer.h"
 
+int bfs_key_find(struct bfs_table *table, const char *key, struct bfs_err *err);
 /* Appends the row in the table's format. */
 int bfs_key_read(struct bfs_table *table, const char *key, struct bfs_buffer *out,
                  struct bfs_err *err);

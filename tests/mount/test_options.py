@@ -81,3 +81,10 @@ def test_errors_keeps_the_last_hundred_newest_last(mount, orders):
     mount.sh("for n in {1..120}; do ! echo bad${n}x > orders/_options/bucket.num; done")
     errors = mount.errors("orders")
     assert len(errors) == 100 and "bad21x" in errors[0] and "bad120x" in errors[-1]
+
+
+def test_a_glob_for_bucket_files_matches_no_option(mount, orders):
+    mount.sh("echo a,1,1 >> orders/_append; echo false > orders/_options/bucket-append-ordered")
+    assert mount.sh("cat orders/*/bucket-* | wc -l") == "1\n"
+    assert "bucket.append-ordered" in mount.sh("ls orders/_options")
+    assert (orders / "_options/bucket.append-ordered").read_text() == "false\n"

@@ -17,7 +17,10 @@ def settings(table):
 def test_every_option_is_shown_with_its_json_type(orders):
     document = json.loads((orders / "_settings.json").read_text())
     assert document["name"] == "orders"
-    assert list(document["settings"]) == os.listdir(orders / "_options")
+    listed = [
+        name.replace("bucket.append", "bucket-append") for name in os.listdir(orders / "_options")
+    ]
+    assert list(document["settings"]) == listed
     expected = {
         "bucket.num": 2,
         "bucket.key": ["id"],
