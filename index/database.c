@@ -1,14 +1,19 @@
 #include "index/database.h"
 
 #include <lmdb.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <xxhash.h>
 
+#include "layout/base/io.h"
 #include "layout/base/units.h"
 
 enum {
     VALUE_VERSION = 1,
     TRAILER_BYTES = 1 + sizeof(uint64_t),
+    COPIED_RECORDS = 1 << 17, /* in one transaction, whose pages are in memory */
     MAX_READERS = 512, /* no transaction outlives a call, so this bounds threads, not files */
 };
 
@@ -16,7 +21,14 @@ enum {
 #define LARGEST_MAP_BYTES (BFS_MIB << 18)
 #define SMALLEST_MAP_BYTES (BFS_MIB << 6)
 
-/* The public types are LMDB's own under other names, and only the main database is used. */
+struct bfs_database {
+    pthread_rwlock_t lock; /* each transaction reads it, and renewing writes it */
+    MDB_env *environment;  /* NULL if it could not be opened again */
+    char *path;
+    char *copy_path;
+};
+
+/* A transaction is LMDB's own under another name, and only the main database is used. */
 static MDB_txn *unwrap(struct bfs_transaction *transaction)
 {
     return (MDB_txn *)transaction;
@@ -28,7 +40,7 @@ static int failure(int code, const char *doing, struct bfs_err *err)
     return bfs_err_set(err, rc, "cannot %s the manifest: %s", doing, mdb_strerror(code));
 }
 
-static int open_mapped(const char *path, size_t map_bytes, MDB_env **out)
+static int open_mapped(const char *path, unsigned flags, size_t map_bytes, MDB_env **out)
 {
     int code = mdb_env_create(out);
     if (code != 0)
@@ -37,35 +49,142 @@ static int open_mapped(const char *path, size_t map_bytes, MDB_env **out)
     if (code == 0)
         code = mdb_env_set_maxreaders(*out, MAX_READERS);
     if (code == 0)
-        code = mdb_env_open(*out, path, MDB_NOSUBDIR | MDB_NOTLS, 0600);
+        code = mdb_env_open(*out, path, MDB_NOSUBDIR | MDB_NOTLS | flags, 0600);
     if (code != 0)
         mdb_env_close(*out);
     return code;
 }
 
-int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_err *err)
+static int open_environment(const char *path, unsigned flags, MDB_env **out)
 {
-    MDB_env *environment = NULL;
     int code = ENOMEM;
     for (size_t bytes = LARGEST_MAP_BYTES; code == ENOMEM && bytes >= SMALLEST_MAP_BYTES;
          bytes /= 16)
-        code = open_mapped(path, bytes, &environment);
-    *out = code == 0 ? (struct bfs_database *)environment : NULL;
+        code = open_mapped(path, flags, bytes, out);
+    if (code != 0)
+        *out = NULL;
+    return code;
+}
+
+static int open_own(struct bfs_database *database, struct bfs_err *err)
+{
+    int code = open_environment(database->path, 0, &database->environment);
+    if (code == 0)
+        code = mdb_env_set_userctx(database->environment, database);
     return code == 0 ? 0 : failure(code, "open", err);
+}
+
+int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_err *err)
+{
+    struct bfs_database *database = *out = calloc(1, sizeof(*database));
+    if (database == NULL)
+        return bfs_err_memory(err);
+    pthread_rwlock_init(&database->lock, NULL);
+    database->path = strdup(path);
+    if (asprintf(&database->copy_path, "%s.new", path) < 0)
+        database->copy_path = NULL;
+    int rc = database->path == NULL || database->copy_path == NULL ? bfs_err_memory(err)
+                                                                   : open_own(database, err);
+    if (rc < 0) {
+        bfs_database_close(database);
+        *out = NULL;
+        return rc;
+    }
+    unlink(database->copy_path); /* left by a crash, if it is there */
+    return 0;
 }
 
 void bfs_database_close(struct bfs_database *database)
 {
-    if (database != NULL)
-        mdb_env_close((MDB_env *)database);
+    if (database == NULL)
+        return;
+    mdb_env_close(database->environment);
+    pthread_rwlock_destroy(&database->lock);
+    free(database->path);
+    free(database->copy_path);
+    free(database);
+}
+
+/* Copies from the cursor's next record on. Gives MDB_NOTFOUND once it has copied the last. */
+static int copy_some(MDB_cursor *cursor, MDB_env *copy)
+{
+    MDB_txn *transaction;
+    MDB_dbi main_database;
+    int code = mdb_txn_begin(copy, NULL, 0, &transaction);
+    if (code != 0)
+        return code;
+    code = mdb_dbi_open(transaction, NULL, 0, &main_database);
+    for (size_t i = 0; code == 0 && i < COPIED_RECORDS; i++) {
+        MDB_val key;
+        MDB_val value;
+        code = mdb_cursor_get(cursor, &key, &value, MDB_NEXT);
+        if (code == 0)
+            code = mdb_put(transaction, main_database, &key, &value, MDB_APPEND);
+    }
+    if (code != 0 && code != MDB_NOTFOUND) {
+        mdb_txn_abort(transaction);
+        return code;
+    }
+    int committed = mdb_txn_commit(transaction);
+    return committed != 0 ? committed : code;
+}
+
+/* Record by record, since LMDB's own compacting copy keeps the branch pages as they are. */
+static int copy_records(MDB_env *source, MDB_env *copy)
+{
+    MDB_txn *reading;
+    MDB_dbi main_database;
+    MDB_cursor *cursor = NULL;
+    int code = mdb_txn_begin(source, NULL, MDB_RDONLY, &reading);
+    if (code != 0)
+        return code;
+    code = mdb_dbi_open(reading, NULL, 0, &main_database);
+    if (code == 0)
+        code = mdb_cursor_open(reading, main_database, &cursor);
+    while (code == 0)
+        code = copy_some(cursor, copy);
+    mdb_cursor_close(cursor);
+    mdb_txn_abort(reading);
+    return code == MDB_NOTFOUND ? mdb_env_sync(copy, 1) : code;
+}
+
+static int renew(struct bfs_database *database, int folder, bool *replaced, struct bfs_err *err)
+{
+    MDB_env *copy = NULL;
+    int code = open_environment(database->copy_path, MDB_NOLOCK | MDB_NOSYNC, &copy);
+    if (code == 0)
+        code = database->environment == NULL ? EIO : copy_records(database->environment, copy);
+    mdb_env_close(copy);
+    if (code == 0 && rename(database->copy_path, database->path) < 0)
+        code = errno;
+    if (code != 0) {
+        unlink(database->copy_path);
+        return failure(code, "copy", err);
+    }
+    *replaced = true;
+    mdb_env_close(database->environment);
+    int synced = bfs_io_sync(folder);
+    int rc = open_own(database, err);
+    return rc == 0 && synced < 0 ? failure(-synced, "sync the name of", err) : rc;
+}
+
+int bfs_database_renew(struct bfs_database *database, int folder, bool *replaced,
+                       struct bfs_err *err)
+{
+    pthread_rwlock_wrlock(&database->lock);
+    int rc = renew(database, folder, replaced, err);
+    pthread_rwlock_unlock(&database->lock);
+    return rc;
 }
 
 size_t bfs_database_size_bytes(struct bfs_database *database)
 {
     MDB_envinfo info = { 0 };
     MDB_stat status = { 0 };
-    mdb_env_info((MDB_env *)database, &info);
-    mdb_env_stat((MDB_env *)database, &status);
+    pthread_rwlock_rdlock(&database->lock);
+    mdb_env_info(database->environment, &info);
+    mdb_env_stat(database->environment, &status);
+    pthread_rwlock_unlock(&database->lock);
     return (info.me_last_pgno + 1) * status.ms_psize;
 }
 
@@ -73,20 +192,35 @@ int bfs_database_begin(struct bfs_database *database, bool writing, struct bfs_t
                        struct bfs_err *err)
 {
     MDB_txn *transaction = NULL;
-    int code = mdb_txn_begin((MDB_env *)database, NULL, writing ? 0 : MDB_RDONLY, &transaction);
+    pthread_rwlock_rdlock(&database->lock);
+    int code =
+        database->environment == NULL
+            ? EIO
+            : mdb_txn_begin(database->environment, NULL, writing ? 0 : MDB_RDONLY, &transaction);
+    if (code != 0)
+        pthread_rwlock_unlock(&database->lock);
     *out = (struct bfs_transaction *)transaction;
     return code == 0 ? 0 : failure(code, "use", err);
 }
 
+static struct bfs_database *database_of(struct bfs_transaction *transaction)
+{
+    return mdb_env_get_userctx(mdb_txn_env(unwrap(transaction)));
+}
+
 int bfs_database_commit(struct bfs_transaction *transaction, struct bfs_err *err)
 {
+    struct bfs_database *database = database_of(transaction);
     int code = mdb_txn_commit(unwrap(transaction));
+    pthread_rwlock_unlock(&database->lock);
     return code == 0 ? 0 : failure(code, "commit to", err);
 }
 
 void bfs_database_abort(struct bfs_transaction *transaction)
 {
+    struct bfs_database *database = database_of(transaction);
     mdb_txn_abort(unwrap(transaction));
+    pthread_rwlock_unlock(&database->lock);
 }
 
 static MDB_val to_lmdb(struct bfs_slice slice)

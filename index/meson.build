@@ -1,3 +1,3 @@
 index = declare_dependency(
-  dependencies: [base, lmdb],
-  link_with: static_library('index', 'database.c', 'keys.c', 'records.c', dependencies: [base, lmdb]))
+  dependencies: [base, lmdb, threads],
+  link_with: static_library('index', 'database.c', 'keys.c', 'records.c', dependencies: [base, lmdb, threads]))

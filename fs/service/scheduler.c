@@ -23,6 +23,7 @@ static const struct job {
 } jobs[] = {
     { "make or expire partitions", bfs_table_timekeeper_step },
     { "remove rows past their TTL", bfs_table_ttl_step },
+    { "free the space of deleted rows", bfs_table_reclaim_step },
     { "cluster rows", bfs_table_cluster_step },
     { "expire snapshots", bfs_snapshot_expiry_step },
     { "merge small files", bfs_table_merge_step },

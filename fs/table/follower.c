@@ -11,7 +11,7 @@ enum {
 struct bfs_follower {
     struct bfs_table *table;
     struct bfs_follow_request request;
-    uint64_t done_seq;
+    struct bfs_follower_place place;
     int failure; /* lasting, since going on would leave a gap */
     struct bfs_err failure_reason;
 
@@ -44,10 +44,15 @@ int bfs_follower_open(struct bfs_table *table, const struct bfs_follow_request *
     follower->request = *request;
     if (request->from_latest) {
         follower->request.from_us = INT64_MIN;
-        follower->done_seq = table->counters.seq;
+        follower->place.done_seq = table->counters.seq;
     }
-    table->followers++;
+    follower->place.reads_deletes = request->is_changelog;
+    bool listed = BFS_PUSH(&table->followers, &follower->place);
     bfs_table_unlock(table);
+    if (!listed) {
+        bfs_follower_close(follower);
+        return bfs_err_memory(err);
+    }
     *out = follower;
     return 0;
 }
@@ -68,7 +73,10 @@ void bfs_follower_close(struct bfs_follower *follower)
         return;
     close_window(follower);
     pthread_mutex_lock(&follower->table->lock);
-    follower->table->followers--;
+    for (size_t i = follower->table->followers.count; i-- > 0;) {
+        if (follower->table->followers.items[i] == &follower->place)
+            BFS_REMOVE(&follower->table->followers, i);
+    }
     pthread_mutex_unlock(&follower->table->lock);
     bfs_table_release(follower->table);
     free(follower);
@@ -81,8 +89,8 @@ static int open_window(struct bfs_follower *follower, struct bfs_err *err)
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
-    bool is_behind = follower->done_seq < table->counters.seq;
-    struct bfs_stream_place place = { .done_seq = follower->done_seq };
+    bool is_behind = follower->place.done_seq < table->counters.seq;
+    struct bfs_stream_place place = { .done_seq = follower->place.done_seq };
     if (is_behind && follower->request.is_changelog)
         rc = bfs_changelog_open(&follower->changelog, &follower->window, table, place.done_seq,
                                 follower->request.from_us, err);
@@ -139,7 +147,7 @@ static int find_text(struct bfs_follower *follower, struct bfs_err *err)
         } else if (rows_in_hand(follower) > 0) {
             rc = print_rows(follower, err) < 0 ? -ENOMEM : 1;
         } else if ((rc = take_rows(follower, err)) == 0) {
-            follower->done_seq = follower->window.place.done_seq;
+            follower->place.done_seq = follower->window.place.done_seq;
             close_window(follower);
             rc = 1;
         }

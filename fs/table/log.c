@@ -246,6 +246,14 @@ static int roll(struct bfs_log *log, struct bfs_err *err)
     return start_segment(log, log->current.end, err);
 }
 
+int bfs_log_start_afresh(struct bfs_log *log, struct bfs_err *err)
+{
+    pthread_mutex_lock(&log->lock);
+    int rc = roll(log, err);
+    pthread_mutex_unlock(&log->lock);
+    return rc;
+}
+
 static void take_hold(struct bfs_log *log, struct bfs_log_hold *hold, uint64_t position)
 {
     if (hold->position != 0)

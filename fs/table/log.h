@@ -59,5 +59,7 @@ void bfs_log_hold(struct bfs_log *log, struct bfs_log_hold *hold, uint64_t posit
 void bfs_log_release(struct bfs_log *log, struct bfs_log_hold *from, struct bfs_log_hold *to);
 /* As they would be without `ignored`, which may be NULL. */
 struct bfs_log_positions bfs_log_positions(struct bfs_log *log, const struct bfs_log_hold *ignored);
+/* Moves on to a new segment, so that all records so far are in ones that can be removed. */
+int bfs_log_start_afresh(struct bfs_log *log, struct bfs_err *err);
 /* Removes the segments that lie wholly before a position. */
 void bfs_log_trim(struct bfs_log *log, uint64_t needed);

@@ -1,7 +1,9 @@
 /* Merging, in the background or on request. */
 #include "fs/table/cluster.h"
 #include "fs/table/merge_plan.h"
+#include "fs/table/reclaim.h"
 #include "fs/table/rewrite.h"
+#include "fs/table/snapshots.h"
 #include "fs/table/upkeep.h"
 
 static int plan_merge(struct bfs_table *table, void *context, struct bfs_rewrite *plan,
@@ -25,6 +27,10 @@ int bfs_table_compact(struct bfs_table *table, struct bfs_err *err)
 {
     enum bfs_merge_mood mood = BFS_MERGE_THOROUGH;
     int rc = bfs_table_flush(table, err);
+    if (rc == 0)
+        rc = bfs_snapshot_expire(table, false, err);
+    if (rc >= 0)
+        rc = bfs_reclaim_all(table, err);
     if (rc == 0)
         rc = bfs_table_cluster(table, err);
     if (rc < 0)

@@ -1,12 +1,11 @@
 #include "fs/table/merge_plan.h"
 
 #include "fs/table/filing.h"
+#include "fs/table/rewrite.h"
 
 enum {
     SMALL_FILE_BYTES = BFS_FULL_FILE_BYTES / 4,
     SMALL_FOOTER_BYTES = BFS_FULL_FOOTER_BYTES / 2,
-    STEP_BYTES = 96 << 20,
-    STEP_PIECES = 32768,
     CRUMB_BYTES = BFS_PIECE_BYTES / 16,
 };
 
@@ -83,7 +82,7 @@ static size_t choose_tier(const candidate_list *candidates, enum bfs_merge_mood 
     size_t chosen = 0;
     for (size_t i = 0; i < candidates->count; i++) {
         const struct candidate *candidate = &candidates->items[i];
-        if (size_bytes >= STEP_BYTES || pieces >= STEP_PIECES)
+        if (size_bytes >= BFS_REWRITE_BYTES || pieces >= BFS_REWRITE_PIECES)
             return chosen > 0 || i < 2 || candidates->count < fewest[mood].files ? chosen : i;
         bool doubles = candidate->file->live_bytes <= size_bytes;
         if (i + 1 >= fewest[mood].files && (doubles || mood == BFS_MERGE_THOROUGH))
@@ -101,7 +100,7 @@ static void choose(candidate_list *candidates, enum bfs_merge_mood mood)
     for (size_t i = 0; i < candidates->count; i++) {
         struct candidate *candidate = &candidates->items[i];
         candidate->chosen =
-            i < tier || (size_bytes < STEP_BYTES && is_wasteful(candidate->file, mood));
+            i < tier || (size_bytes < BFS_REWRITE_BYTES && is_wasteful(candidate->file, mood));
         if (candidate->chosen)
             size_bytes += candidate->file->live_bytes;
     }
@@ -126,7 +125,8 @@ static int plan_files(const struct bfs_contents *contents, enum bfs_merge_mood m
 
 static bool is_crumb(const struct bfs_piece *piece)
 {
-    return piece != NULL && piece->file != NULL && piece->record.column_bytes < CRUMB_BYTES;
+    return piece != NULL && piece->file != NULL && piece->record.clustering == 0 &&
+           piece->record.column_bytes < CRUMB_BYTES;
 }
 
 /* Adds the crumbs that follow one another from `first`, if there are enough. Leaves out leading
@@ -160,7 +160,7 @@ static int plan_crumbs(const struct bfs_contents *contents, enum bfs_merge_mood 
     for (size_t i = 0; rc == 0 && i < contents->by_id.count; i++) {
         struct bfs_piece_walk walk = { .partition = contents->by_id.items[i] };
         for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;) {
-            if (size_bytes >= STEP_BYTES || out->count >= STEP_PIECES)
+            if (size_bytes >= BFS_REWRITE_BYTES || out->count >= BFS_REWRITE_PIECES)
                 return 0;
             if (is_crumb(piece) && !is_crumb(piece->previous))
                 rc = plan_crumbs_from(piece, mood, out, &size_bytes, err);

@@ -2,6 +2,7 @@
 
 #include "fs/table/commit.h"
 #include "fs/table/filing.h"
+#include "fs/table/fold.h"
 #include "fs/table/selection.h"
 
 /* Neighbours in the sorted list of sources, and the piece that replaces them. */
@@ -25,7 +26,7 @@ struct rewriting {
 static bool can_follow(const struct bfs_piece *joined, const struct bfs_piece *last,
                        const struct bfs_piece *next)
 {
-    return last->next == next &&
+    return last->next == next && last->record.clustering == 0 && next->record.clustering == 0 &&
            next->record.last_offset - joined->record.first_offset < BFS_PIECE_SPAN &&
            joined->record.rows + next->record.rows <= BFS_PIECE_ROWS &&
            joined->record.column_bytes + next->record.column_bytes <= BFS_PIECE_BYTES;
@@ -75,6 +76,26 @@ static struct bfs_piece *const *sources_of(const struct rewriting *rewriting,
     return rewriting->plan.sources.items + join->first;
 }
 
+/* Sorts one source's rows, which are in the batch from first_row on, into kept and removed. */
+static void judge_rows(struct rewriting *rewriting, struct join *join, struct bfs_piece *source,
+                       const struct bfs_history *history, uint32_t first_row)
+{
+    struct bfs_piece_record *record = &join->piece->record;
+    const struct bfs_row_set *folded = bfs_fold_rows_of(rewriting->plan.fold, source);
+    for (uint32_t row = first_row; row < first_row + source->record.rows; row++) {
+        uint64_t offset = (uint64_t)history->offsets[row];
+        bool expires = history->times_us[row] < rewriting->plan.expire_before_us;
+        join->changes_bytes |= expires;
+        if (expires || bfs_row_set_has(folded, (uint32_t)(offset - source->record.first_offset))) {
+            rewriting->removed.items[rewriting->removed.count++] =
+                (uint32_t)(offset - record->first_offset);
+        } else {
+            record->first_us = BFS_MIN(record->first_us, history->times_us[row]);
+            rewriting->kept.items[rewriting->kept.count++] = row;
+        }
+    }
+}
+
 /* Takes the rows that are left out from the batch, and from the join's record. */
 static int leave_out(struct rewriting *rewriting, struct join *join, struct bfs_batch *batch,
                      struct bfs_err *err)
@@ -86,16 +107,9 @@ static int leave_out(struct rewriting *rewriting, struct join *join, struct bfs_
         !BFS_RESERVE(&rewriting->removed, batch->rows))
         return bfs_err_memory(err);
     record->first_us = record->last_us;
-    for (uint32_t row = 0; row < batch->rows; row++) {
-        uint32_t offset = (uint32_t)((uint64_t)history.offsets[row] - record->first_offset);
-        if (history.times_us[row] < rewriting->plan.expire_before_us) {
-            join->changes_bytes = true;
-            rewriting->removed.items[rewriting->removed.count++] = offset;
-        } else {
-            record->first_us = BFS_MIN(record->first_us, history.times_us[row]);
-            rewriting->kept.items[rewriting->kept.count++] = row;
-        }
-    }
+    for (uint32_t i = 0, row = 0; i < join->count;
+         row += sources_of(rewriting, join)[i++]->record.rows)
+        judge_rows(rewriting, join, sources_of(rewriting, join)[i], &history, row);
     if (rewriting->removed.count == 0)
         return 0;
     record->column_bytes = record->column_bytes * rewriting->kept.count / record->rows;

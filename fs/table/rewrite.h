@@ -6,11 +6,25 @@
 
 #include "fs/table/state.h"
 
+enum {
+    BFS_REWRITE_BYTES = 96 << 20,
+    BFS_REWRITE_PIECES = 32768
+};
+
+struct bfs_fold;
+
 /* Zeroed, it leaves nothing out. */
 struct bfs_rewrite {
     bfs_piece_list sources; /* all in files */
     int64_t expire_before_us;
+    const struct bfs_fold *fold; /* or NULL: the dead rows to leave out */
 };
+
+/* Whether a plan with sources of this size is as much as one step should do. */
+static inline bool bfs_rewrite_is_full(const bfs_piece_list *sources, uint64_t size_bytes)
+{
+    return size_bytes >= BFS_REWRITE_BYTES || sources->count >= BFS_REWRITE_PIECES;
+}
 
 /* Under the table's lock: fills in what to rewrite, perhaps nothing. */
 typedef int bfs_rewrite_planner(struct bfs_table *table, void *context, struct bfs_rewrite *plan,

@@ -4,11 +4,6 @@
 #include "fs/table/upkeep.h"
 #include "layout/base/clock.h"
 
-enum {
-    STEP_BYTES = 96 << 20,
-    STEP_PIECES = 32768,
-};
-
 #define LONGEST_GRACE_US (3600 * BFS_SECOND_US)
 
 struct survey {
@@ -46,10 +41,11 @@ static int plan_expiry(struct bfs_table *table, void *context, struct bfs_rewrit
     int rc = 0;
     plan->expire_before_us = survey.cutoff_us;
     struct bfs_piece *piece = survey.is_due ? table->contents.newest : NULL;
-    for (; rc == 0 && piece != NULL && plan->sources.count < STEP_PIECES; piece = piece->older) {
+    for (; rc == 0 && piece != NULL && plan->sources.count < BFS_REWRITE_PIECES;
+         piece = piece->older) {
         bool is_wholly_past = piece->record.last_us < survey.cutoff_us;
         if (piece->file == NULL || piece->record.first_us >= survey.cutoff_us ||
-            (!is_wholly_past && size_bytes >= STEP_BYTES))
+            (!is_wholly_past && size_bytes >= BFS_REWRITE_BYTES))
             continue;
         size_bytes += is_wholly_past ? 0 : piece->record.column_bytes;
         rc = bfs_piece_list_add(&plan->sources, piece, err);
