@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Callable
 
-from . import follow, growth, ingest, lookup, scale
+from . import clustering, follow, growth, ingest, keyed, lookup, scale
 from .measure import Figure, Sample, format_figures, format_table
 from .workspace import Workspace
 
@@ -33,4 +33,7 @@ CASES = {
     "growth": Case("CSV at ROWS and ten times that, appended and loaded", growth.run),
     "lookup": Case("one key through _where/, beside grep", lookup.run, show=format_figures),
     "follow": Case("from a write to its followers", follow.run, show=format_figures),
+    "clustering": Case("row groups read before and after", clustering.run, show=format_figures),
+    "upserts": Case("ROWS upserts over a quarter as many keys, beside SQLite", keyed.upserts),
+    "keys": Case("five times ROWS distinct keys", keyed.many_keys, show=format_figures),
 }

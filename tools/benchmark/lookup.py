@@ -35,10 +35,8 @@ def _timed_lines(*command: str | Path) -> tuple[float, list[bytes]]:
 
 def _row_groups(mount: Mount, user: int) -> tuple[int, int]:
     """Those read, and those in the table."""
-    statement = f"EXPLAIN ANALYZE SELECT * FROM events WHERE user_id = {user}"
-    command = [str(mount.bucketfs), "sql", str(mount.root), statement, "--format", "jsonl"]
-    steps = {row["step"]: row for row in map(json.loads, _timed_lines(*command)[1])}
-    return steps["filter"]["row_groups"], steps["partition"]["row_groups"]
+    groups = mount.row_groups(f"SELECT * FROM events WHERE user_id = {user}")
+    return groups["filter"], groups["partition"]
 
 
 def _look_up(mount: Mount, source: Path, user: int) -> tuple[float, float, int, int]:

@@ -110,7 +110,8 @@ def format_figures(runs: Sequence[Sequence[Figure]]) -> str:
     for figures in zip(*runs):
         values = [figure.value for figure in figures]
         median, least, most = (
-            f"{pick(values):,.{figures[0].decimals}f}" for pick in (statistics.median, min, max)
+            f"{value:,.{figures[0].decimals}f}"
+            for value in (statistics.median(values), min(values), max(values))
         )
         rows.append([figures[0].label, median, f"{least}-{most}"])
     return _align(rows)

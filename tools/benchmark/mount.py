@@ -1,11 +1,13 @@
 """A new store, served by a daemon whose CPU time and memory are counted."""
+import json
 import os
 import resource
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 from .measure import Failure, Sample, bytes_on_disk, run_timed
 from .workspace import Workspace
@@ -13,6 +15,7 @@ from .workspace import Workspace
 OPEN_FILES = 1024
 START_TIMEOUT_S = 30
 STOP_TIMEOUT_S = 120
+WATCH_INTERVAL_S = 0.01
 
 
 class Mount:
@@ -37,6 +40,15 @@ class Mount:
             check=True,
         )
 
+    def query(self, statement: str) -> list[dict[str, Any]]:
+        """The same for one with a result."""
+        command = [str(self.bucketfs), "sql", str(self.root), statement, "--format", "jsonl"]
+        return [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+
+    def row_groups(self, select: str) -> dict[str, int]:
+        """The row groups left after each step of a query."""
+        return {row["step"]: row["row_groups"] for row in self.query(f"EXPLAIN ANALYZE {select}")}
+
     def step(self, command: Sequence[str | Path]) -> None:
         daemon_before_s = self._daemon_cpu_s()
         usage = run_timed(command, self.root)
@@ -50,13 +62,33 @@ class Mount:
         script = 'cp "$1" "$2/.upload" && mv "$2/.upload" "$2/source"'
         self.step(["sh", "-c", script, "sh", source, f"{table}/_load"])
 
+    def call(self, statement: str) -> None:
+        self.step([self.bucketfs, "sql", ".", statement, "--format", "table"])
+
     def flush(self, table: str) -> None:
-        self.step([self.bucketfs, "sql", ".", f"CALL sys.flush('{table}')", "--format", "table"])
+        self.call(f"CALL sys.flush('{table}')")
 
     def sample(self, label: str) -> Sample:
-        return Sample(
-            label, self._wall_s, self._cpu_s, self._peak_bytes(), bytes_on_disk(self.store)
-        )
+        peak_bytes = self._memory_bytes("VmHWM")
+        return Sample(label, self._wall_s, self._cpu_s, peak_bytes, bytes_on_disk(self.store))
+
+    @contextmanager
+    def watching_anonymous_bytes(self) -> Iterator[list[int]]:
+        """Readings of the daemon's memory without mapped files. The kernel keeps no peak of it."""
+        readings = [self._memory_bytes("RssAnon")]
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(WATCH_INTERVAL_S):
+                readings.append(self._memory_bytes("RssAnon"))
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            yield readings
+        finally:
+            done.set()
+            watcher.join()
 
     def buckets(self, table: str) -> list[Path]:
         return list((self.root / table).rglob("bucket-*"))
@@ -69,9 +101,9 @@ class Mount:
         user_ticks, system_ticks = int(fields[11]), int(fields[12])
         return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
 
-    def _peak_bytes(self) -> int:
+    def _memory_bytes(self, field: str) -> int:
         status = (self._process / "status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+        return int(status.partition(f"{field}:")[2].split()[0]) * 1024
 
 
 def count_lines(files: Sequence[Path]) -> int:
