@@ -135,6 +135,7 @@ static void adopt(const struct bfs_commit *commit, const struct bfs_store_record
     if (commit->counters.seq != table->counters.seq || commit->drops_table)
         bfs_table_tell_followers(table);
     table->counters = commit->counters;
+    table->past_changes += commit->changes_past;
     table->first_unstored_partition = commit->counters.next_partition_id;
     bfs_rejects_forget(table);
     bfs_commits_forget(table);

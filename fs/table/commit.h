@@ -13,6 +13,7 @@ struct bfs_commit {
     uint64_t deleted_rows;            /* for the list of commits */
     bool ends_flush;                  /* lets go of the table's flushing_hold */
     bool drops_table;
+    bool changes_past; /* takes rows or partitions out of snapshots */
 
     struct bfs_transaction *transaction;
     struct bfs_err *err;

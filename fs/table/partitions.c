@@ -121,6 +121,7 @@ static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
     bfs_counters_advance(&commit.counters);
+    commit.changes_past = true;
     for (const struct bfs_partition_range *range = ranges; range < ranges + count; range++) {
         for (size_t i = range->first; i < range->end; i++)
             put_drop(&commit, table->contents.by_name.items[i], &first_seq);

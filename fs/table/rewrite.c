@@ -225,6 +225,7 @@ static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
         return rc;
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
+    commit.changes_past = rewriting->plan.expire_before_us != 0;
     if (rewriting->plan.expire_before_us != 0)
         bfs_counters_advance(&commit.counters);
     for (size_t i = 0; i < rewriting->joins.count; i++) {

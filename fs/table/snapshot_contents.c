@@ -160,6 +160,7 @@ static int copy_present(struct filling *filling, struct bfs_err *err)
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
+    filling->snapshot->past.changes = table->past_changes;
     rc = bfs_snapshot_find_id(table, seq, &(struct bfs_snapshot_info){ 0 }, err);
     if (rc == 0)
         rc = bfs_later_deaths_read(&filling->deaths, table, seq, err);

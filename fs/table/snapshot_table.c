@@ -76,11 +76,16 @@ bool bfs_snapshot_identify(const struct bfs_table *table, struct bfs_snapshot_id
     return true;
 }
 
+static void empty_locked(struct bfs_table *snapshot)
+{
+    snapshot->past.is_filled = false;
+    bfs_contents_free(&snapshot->contents, BFS_KEEP_FILES);
+}
+
 static void empty(struct bfs_table *snapshot)
 {
     pthread_mutex_lock(&snapshot->lock);
-    snapshot->past.is_filled = false;
-    bfs_contents_free(&snapshot->contents, BFS_KEEP_FILES);
+    empty_locked(snapshot);
     pthread_mutex_unlock(&snapshot->lock);
 }
 
@@ -127,6 +132,8 @@ int bfs_snapshot_lock(struct bfs_table *snapshot, struct bfs_err *err)
     if (!snapshot->past.is_filled)
         make_room(snapshot->past.origin);
     pthread_mutex_lock(&snapshot->lock);
+    if (snapshot->past.changes != snapshot->past.origin->past_changes)
+        empty_locked(snapshot);
     int rc = snapshot->past.is_filled ? 0 : bfs_snapshot_fill(snapshot, err);
     if (rc < 0) {
         pthread_mutex_unlock(&snapshot->lock);

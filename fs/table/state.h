@@ -86,6 +86,7 @@ struct bfs_table {
         LIST_ENTRY(bfs_table) link; /* protected by origin->opening */
         atomic_bool is_filled;      /* it has contents. Changed under its lock */
         _Atomic int64_t used_ms;    /* steady clock */
+        uint64_t changes;           /* the origin's past_changes when it was filled */
     } past;
     pthread_mutex_t opening;
     LIST_HEAD(, bfs_table) open_snapshots; /* not retained */
@@ -119,6 +120,7 @@ struct bfs_table {
     _Atomic int64_t reclaim_due_ms;     /* steady clock */
     _Atomic uint64_t reclaim_until_seq; /* while all rows that died by then are being removed */
     _Atomic int64_t snapshots_due_ms;   /* steady clock; none expires before this */
+    _Atomic uint64_t past_changes;      /* commits that took something out of its snapshots */
     atomic_bool merge_wanted;
     atomic_bool measure_wanted;
 };
