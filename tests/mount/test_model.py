@@ -1,0 +1,174 @@
+"""Random histories of every kind of change, compared after each step with plain Python lists."""
+
+import json
+import os
+import random
+from collections import Counter
+
+import pytest
+from harness import append, status
+
+SEED = int(os.environ.get("BFS_SEED", "1"))
+STEPS = int(os.environ.get("BFS_STEPS", "90"))
+
+
+def bag(rows):
+    return Counter(json.dumps(row, sort_keys=True) for row in rows)
+
+
+def read(folder):
+    """Every row in a table's or a snapshot's bucket files, whose sizes must be exact."""
+    rows = []
+    for path in folder.glob("dt=*/bucket-*"):
+        text = path.read_bytes()
+        assert path.stat().st_size == len(text), path
+        rows += map(json.loads, text.splitlines())
+    return rows
+
+
+class Model:
+    """Rows are held by column number, so that a rename or a drop changes only `columns`."""
+
+    def __init__(self, mount, keyed, rand):
+        self.mount, self.keyed, self.rand = mount, keyed, rand
+        self.table = mount / "t"
+        self.columns = {0: "dt", 1: "id", 2: "c2"}
+        self.next_column = 3
+        self.rows = []
+        self.tags = {}
+        self.past = {}
+        self.reader = None
+        key = ", PRIMARY KEY (dt, id) NOT ENFORCED" if keyed else ""
+        mount.sql(
+            f"CREATE TABLE t (dt STRING, id INT, c2 INT{key}) PARTITIONED BY (dt) WITH ("
+            "'bucket.num' = '2', 'bucket.key' = 'id', 'deletion-vectors.enabled' = 'true',"
+            "'snapshot.num-retained.min' = '3', 'snapshot.time-retained' = '0')"
+        )
+
+    def named(self, rows):
+        return [{name: row.get(number) for number, name in self.columns.items()} for row in rows]
+
+    def values(self):
+        return [number for number in self.columns if number > 1]
+
+    def write(self):
+        lines = []
+        for _ in range(self.rand.randint(1, 12)):
+            row = {0: self.rand.choice("abc"), 1: self.rand.randrange(15)}
+            row |= {n: self.rand.randrange(99) for n in self.values() if self.rand.random() < 0.7}
+            line = {self.columns[number]: value for number, value in row.items()}
+            same = [old for old in self.rows if self.keyed and (old[0], old[1]) == (row[0], row[1])]
+            self.rows = [old for old in self.rows if old not in same]
+            if self.keyed and self.rand.random() < 0.15:
+                line["_change_type"] = "-D"
+            else:
+                self.rows.append((same[0] if same else {}) | row)
+            lines.append(json.dumps(line) + "\n")
+        append(self.table / "_append", "".join(lines))
+
+    def delete(self):
+        low = self.rand.randrange(15)
+        self.mount.sql(f"DELETE FROM t WHERE id BETWEEN {low} AND {low + 2}")
+        self.rows = [row for row in self.rows if not low <= row[1] <= low + 2]
+
+    def update(self):
+        number, key = self.rand.choice(self.values()), self.rand.randrange(4)
+        self.mount.sql(f"UPDATE t SET {self.columns[number]} = id + 1 WHERE id % 4 = {key}")
+        self.rows = [row | {number: row[1] + 1} if row[1] % 4 == key else row for row in self.rows]
+
+    def change_columns(self):
+        number, fresh = self.rand.choice(self.values()), f"c{self.next_column}"
+        choice = self.rand.randrange(4)
+        if choice == 0 and len(self.values()) > 1:
+            self.mount.sql(f"ALTER TABLE t DROP {self.columns.pop(number)}")
+        elif choice == 1:
+            self.mount.sql(f"ALTER TABLE t RENAME {self.columns[number]} TO {fresh}")
+            self.columns[number] = fresh
+        elif choice == 2:
+            self.mount.sql(f"ALTER TABLE t MODIFY {self.columns[number]} BIGINT")
+        else:
+            self.mount.sql(f"ALTER TABLE t ADD {fresh} INT")
+            self.columns[self.next_column] = fresh
+        self.next_column += 1
+
+    def rescale(self):
+        (self.table / "_options/bucket.num").write_text(str(self.rand.randint(1, 3)))
+
+    def tidy(self):
+        self.mount.sql(f"CALL sys.{self.rand.choice(['flush', 'compact'])}('t')")
+
+    def tag(self):
+        name = self.rand.choice(["one", "two"])
+        if self.tags.pop(name, None):
+            (self.table / "_snapshots" / name).rmdir()
+        else:
+            (self.table / "_snapshots" / name).mkdir()
+            self.tags[name] = (self.rows[:], self.named(self.rows))
+
+    def roll_back(self):
+        if self.tags:
+            name = self.rand.choice(sorted(self.tags))
+            self.mount.sql(f"CALL sys.rollback_to('t', '{name}')")
+            self.rows = self.tags[name][0][:]
+
+    def restart(self):
+        self.finish_reading()
+        self.rand.choice([self.mount.kill, self.mount.kill, self.mount.stop])()
+        self.mount.start()
+
+    def start_reading(self):
+        self.finish_reading()
+        for path in sorted(self.table.glob("dt=*/bucket-*"))[:1]:
+            self.reader = (path.read_bytes(), open(path, "rb", buffering=0))
+
+    def finish_reading(self):
+        if self.reader:
+            before, file = self.reader
+            assert file.read().startswith(before)
+            file.close()
+        self.reader = None
+
+    def replay_changelog(self):
+        fd = os.open(self.table / "_changelog/earliest", os.O_RDONLY | os.O_NONBLOCK)
+        text = b""
+        with pytest.raises(BlockingIOError):
+            while True:
+                text += os.read(fd, 1 << 16)
+        os.close(fd)
+        live = {}
+        for change in map(json.loads, text.splitlines()):
+            place = (change["_partition"], change["_bucket"], change["_log_offset"])
+            row = {name: change[name] for name in self.columns.values()}
+            if change["_change_type"].startswith("-"):
+                assert live.pop(place) == row
+            else:
+                assert live.setdefault(place, row) is row
+        return live.values()
+
+    def check(self):
+        expected = self.named(self.rows)
+        figures = status(self.table)
+        assert bag(read(self.table)) == bag(expected) and figures["rows"] == len(expected)
+        assert bag(self.replay_changelog()) == bag(expected)
+        self.past[figures["seq"]] = expected
+        snapshots = {name: shown for name, (_, shown) in self.tags.items()}
+        snapshots |= {
+            str(seq): shown for seq, shown in self.past.items() if seq > figures["seq"] - 3
+        }
+        for name, shown in snapshots.items():
+            assert bag(read(self.table / "_snapshots" / name)) == bag(shown), name
+
+
+@pytest.mark.parametrize("keyed", [False, True], ids=["append", "primary_key"])
+def test_rows_sizes_snapshots_and_changelog_follow_the_model(mount, keyed):
+    print(f"BFS_SEED={SEED}")
+    model = Model(mount, keyed, random.Random(SEED))
+    steps = [model.write] * 5 + [model.tidy, model.tidy, model.delete, model.update]
+    steps += [model.change_columns, model.rescale, model.tag, model.roll_back]
+    steps += [model.restart, model.start_reading]
+    for _ in range(STEPS):
+        step = model.rand.choice(steps)
+        print(step.__name__, end=" ")
+        step()
+        model.check()
+    model.finish_reading()
