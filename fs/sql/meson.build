@@ -5,6 +5,6 @@ sql = declare_dependency(
     'parse_alter.c', 'parse_bare.c', 'parse_change.c', 'parse_columns.c', 'parse_create.c',
     'parse_expression.c', 'parse_operand.c', 'parse_rows.c', 'parse_statement.c', 'parser.c',
     'place.c', 'result.c', 'run.c', 'run_call.c', 'run_change.c', 'run_insert.c',
-    'run_partitions.c', 'run_select.c', 'run_show.c', 'run_tables.c', 'script.c', 'session.c',
-    'show_create.c', 'splitter.c', 'where.c',
+    'run_partitions.c', 'run_select.c', 'run_show.c', 'run_snapshots.c', 'run_tables.c',
+    'script.c', 'session.c', 'show_create.c', 'splitter.c', 'where.c',
     dependencies: table))

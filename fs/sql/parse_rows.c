@@ -25,7 +25,7 @@ static const struct bfs_refusal refused_clauses[] = {
     { "UNION", "UNION", use_an_engine },
     { "EXCEPT", "EXCEPT", use_an_engine },
     { "INTERSECT", "INTERSECT", use_an_engine },
-    { "FOR", "FOR ... AS OF", "a table keeps only its present rows" },
+    { "FOR", "FOR in this place", "AS OF goes right after the table's name" },
     { "EMIT", "EMIT", "read the table's _follow/earliest or _follow/latest" },
     { "SETTINGS", "SETTINGS", "leave it out" },
     { 0 },
@@ -121,15 +121,36 @@ static struct bfs_sql_select_item parse_select_item(struct bfs_parser *parser)
     return item;
 }
 
+/* [FOR] VERSION | SYSTEM_VERSION | TIMESTAMP | SYSTEM_TIME AS OF ... */
+static void parse_as_of(struct bfs_parser *parser, struct bfs_sql_select *select)
+{
+    bool has_for = bfs_parser_accept(parser, "FOR");
+    bool is_time = bfs_parser_at(parser, "TIMESTAMP") || bfs_parser_at(parser, "SYSTEM_TIME");
+    if (!is_time && !bfs_parser_at(parser, "VERSION") && !bfs_parser_at(parser, "SYSTEM_VERSION")) {
+        if (has_for)
+            bfs_parser_fail_expected(parser, "SYSTEM_TIME AS OF or VERSION AS OF");
+        return;
+    }
+    if (!has_for && !bfs_token_is(bfs_parser_peek(parser), "AS"))
+        return; /* an alias */
+    bfs_parser_advance(parser);
+    bfs_parser_expect(parser, "AS");
+    bfs_parser_expect(parser, "OF");
+    struct bfs_sql_expression value = bfs_parse_value(parser);
+    if (value.kind != BFS_SQL_STRING && value.kind != (is_time ? BFS_SQL_TYPED : BFS_SQL_NUMBER))
+        bfs_parser_fail(parser, value.place, -EINVAL, "expected %s",
+                        is_time ? "a time, such as '2026-01-01 10:00:00'"
+                                : "a snapshot's id, or a tag in single quotes");
+    select->snapshot = bfs_parser_text(parser, value.text, value.place);
+    select->snapshot_is_time = is_time;
+}
+
 static void parse_source(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
     bfs_parser_expect(parser, "FROM");
     bfs_parser_refuse_any(parser, refused_sources);
     statement->table = bfs_parser_table_name(parser);
-    if ((bfs_parser_at(parser, "VERSION") || bfs_parser_at(parser, "TIMESTAMP")) &&
-        bfs_token_is(bfs_parser_peek(parser), "AS"))
-        bfs_parser_refuse(parser, parser->token.place, "AS OF",
-                          "a table keeps only its present rows");
+    parse_as_of(parser, &statement->select);
     statement->select.table_alias = bfs_parse_alias(parser);
     bfs_parser_refuse_any(parser, refused_sources);
 }

@@ -12,7 +12,6 @@ static const struct bfs_refusal refused_statements[] = {
 };
 
 static const struct bfs_refusal refused_listings[] = {
-    { "SNAPSHOTS", "SHOW SNAPSHOTS", "a table keeps only its present rows" },
     { "DATABASES", "SHOW DATABASES", "a mount is one database, so use SHOW TABLES" },
     { 0 },
 };
@@ -35,12 +34,15 @@ static void parse_show(struct bfs_parser *parser, struct bfs_sql_statement *stat
     } else if (bfs_parser_accept(parser, "PARTITIONS")) {
         statement->kind = BFS_SQL_SHOW_PARTITIONS;
         statement->table = bfs_parser_table_name(parser);
+    } else if (bfs_parser_accept(parser, "SNAPSHOTS")) {
+        statement->kind = BFS_SQL_SHOW_SNAPSHOTS;
+        statement->table = bfs_parser_table_name(parser);
     } else if (bfs_parser_accept(parser, "CREATE")) {
         statement->kind = BFS_SQL_SHOW_CREATE;
         bfs_parser_expect(parser, "TABLE");
         statement->table = bfs_parser_table_name(parser);
     } else {
-        bfs_parser_fail_expected(parser, "TABLES, PARTITIONS or CREATE TABLE");
+        bfs_parser_fail_expected(parser, "TABLES, PARTITIONS, SNAPSHOTS or CREATE TABLE");
     }
     parser->closed = true;
 }

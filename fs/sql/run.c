@@ -59,6 +59,7 @@ static const struct runner {
     [BFS_SQL_EXPLAIN] = { bfs_run_explain, true },
     [BFS_SQL_SHOW_TABLES] = { bfs_run_show_tables, false },
     [BFS_SQL_SHOW_PARTITIONS] = { bfs_run_show_partitions, true },
+    [BFS_SQL_SHOW_SNAPSHOTS] = { bfs_run_show_snapshots, true },
     [BFS_SQL_SHOW_CREATE] = { bfs_run_show_create, true },
     [BFS_SQL_DESCRIBE] = { bfs_run_describe, true },
     [BFS_SQL_CALL] = { bfs_run_call, false },

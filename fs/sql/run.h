@@ -57,6 +57,11 @@ int bfs_run_show_partitions(struct bfs_sql_run *run, struct bfs_err *err);
 int bfs_run_show_create(struct bfs_sql_run *run, struct bfs_err *err);
 int bfs_run_describe(struct bfs_sql_run *run, struct bfs_err *err);
 
+/* run_snapshots.c */
+int bfs_run_show_snapshots(struct bfs_sql_run *run, struct bfs_err *err);
+/* Replaces run->table and run->definition with those of a SELECT's AS OF. */
+int bfs_run_travel(struct bfs_sql_run *run, struct bfs_err *err);
+
 /* run_select.c */
 int bfs_run_select(struct bfs_sql_run *run, struct bfs_err *err);
 int bfs_run_explain(struct bfs_sql_run *run, struct bfs_err *err);

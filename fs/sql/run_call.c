@@ -1,8 +1,11 @@
 /* CALL, and the procedures in sys. Each takes an optional database, a table, and then any
  * arguments of its own. */
+#include <inttypes.h>
+
 #include "fs/sql/run.h"
 #include "fs/table/folders.h"
 #include "fs/table/loads.h"
+#include "fs/table/snapshots.h"
 #include "fs/table/upkeep.h"
 #include "layout/base/suggest.h"
 
@@ -114,22 +117,88 @@ static int commit_load(struct bfs_sql_run *run, struct bfs_err *err)
     return rc != 0 ? rc : answer_with_outcome(run, &outcome, err);
 }
 
+static int purge(struct bfs_sql_run *run, struct bfs_err *err)
+{
+    bfs_err_format(&run->message, "table %s purged", run->definition->name);
+    return bfs_table_purge(run->table, err);
+}
+
+static const struct bfs_sql_expression *last_argument(const struct bfs_sql_run *run)
+{
+    const struct bfs_sql_expressions *arguments = &run->statement->call.arguments;
+    return &arguments->items[arguments->count - 1];
+}
+
+static int create_tag(struct bfs_sql_run *run, struct bfs_err *err)
+{
+    const struct bfs_sql_expression *last = last_argument(run);
+    bool has_id = last->kind == BFS_SQL_NUMBER;
+    char *id = NULL;
+    char *tag = NULL;
+    int rc = has_id ? copy_name(run, last, &id, err) : 0;
+    if (rc == 0)
+        rc = copy_name(run, last - has_id, &tag, err);
+    if (rc == 0) {
+        bfs_err_format(&run->message, "tag %s created", bfs_show(bfs_slice_of(tag)).text);
+        rc = bfs_snapshot_tag(run->table, tag, id, err);
+    }
+    free(id);
+    free(tag);
+    return rc;
+}
+
+static int delete_tag(struct bfs_sql_run *run, struct bfs_err *err)
+{
+    char *tag = NULL;
+    int rc = copy_name(run, last_argument(run), &tag, err);
+    if (rc == 0)
+        rc = bfs_snapshot_untag(run->table, tag, err);
+    bfs_err_format(&run->message, "tag %s deleted", bfs_show(last_argument(run)->text).text);
+    free(tag);
+    return rc;
+}
+
+static int rollback_to(struct bfs_sql_run *run, struct bfs_err *err)
+{
+    char *name = NULL;
+    uint64_t added = 0;
+    uint64_t deleted = 0;
+    int rc = copy_name(run, last_argument(run), &name, err);
+    if (rc == 0)
+        rc = bfs_snapshot_roll_back(run->table, name, &added, &deleted, err);
+    bfs_err_format(&run->message, "table %s rolled back: %" PRIu64 " restored, %" PRIu64 " deleted",
+                   run->definition->name, added, deleted);
+    free(name);
+    return rc;
+}
+
+/* Where a procedure takes a snapshot's id, which is the only number and comes last. */
+enum id_rule {
+    NO_ID,
+    ID_AS_LAST,
+    ID_AFTER_LAST,
+};
+
 static const struct procedure {
     const char *name;
     int (*run)(struct bfs_sql_run *run, struct bfs_err *err);
     size_t own_count;      /* of the arguments after the table */
     const char *own_names; /* as they are shown, each after a comma */
-    const char *refusal;   /* instead of run */
+    enum id_rule id_rule;
+    const char *refusal; /* instead of run */
 } procedures[] = {
     { "list_partition_infos", .run = list_partition_infos },
     { "flush", .run = flush },
     { "compact", .run = compact },
     { "commit_load", .run = commit_load, .own_count = 3,
       .own_names = ", '.upload', 'name', 'once' or 'replace'" },
+    { "create_tag", .run = create_tag, .own_count = 1, .own_names = ", 'tag' [, id]",
+      .id_rule = ID_AFTER_LAST },
+    { "delete_tag", .run = delete_tag, .own_count = 1, .own_names = ", 'tag'" },
+    { "rollback_to", .run = rollback_to, .own_count = 1, .own_names = ", id, 'tag' or 'time'",
+      .id_rule = ID_AS_LAST },
+    { "purge", .run = purge },
     { "tier", .refusal = "there is no lake, so copy the table's _rows" },
-    { "create_tag", .refusal = "a table keeps only its present rows, so copy its _rows" },
-    { "rollback_to", .refusal = "a table keeps only its present rows" },
-    { "purge", .refusal = "drop the partition or the table that holds the rows" },
 };
 
 static int find_procedure(const char *name, const struct procedure **out, struct bfs_err *err)
@@ -181,12 +250,15 @@ int bfs_run_call(struct bfs_sql_run *run, struct bfs_err *err)
         return rc;
 
     size_t count = call->arguments.count;
-    bool sound = count == procedure->own_count + 1 || count == procedure->own_count + 2;
-    for (size_t i = 0; i < count; i++)
+    bool has_id =
+        procedure->id_rule != NO_ID && count > 0 && last_argument(run)->kind == BFS_SQL_NUMBER;
+    size_t own_count = procedure->own_count + (has_id && procedure->id_rule == ID_AFTER_LAST);
+    bool sound = count == own_count + 1 || count == own_count + 2;
+    for (size_t i = 0; i < count - has_id; i++)
         sound &= call->arguments.items[i].kind == BFS_SQL_STRING;
     if (!sound)
         return bfs_err_set(err, -EINVAL, "sys.%s takes (['database',] 'table'%s)", procedure->name,
                            procedure->own_count > 0 ? procedure->own_names : "");
-    rc = find_table(run, &call->arguments.items[count - procedure->own_count - 1], err);
+    rc = find_table(run, &call->arguments.items[count - own_count - 1], err);
     return rc < 0 ? rc : procedure->run(run, err);
 }

@@ -196,6 +196,9 @@ static int open_scan(struct bfs_sql_run *run, struct query *query, struct bfs_er
 int bfs_run_select(struct bfs_sql_run *run, struct bfs_err *err)
 {
     const struct bfs_sql_select *select = &run->statement->select;
+    int rc = select->snapshot.text == NULL ? 0 : bfs_run_travel(run, err);
+    if (rc < 0)
+        return rc;
     struct query *query = calloc(1, sizeof(*query));
     if (query == NULL)
         return bfs_err_memory(err);
@@ -204,7 +207,7 @@ int bfs_run_select(struct bfs_sql_run *run, struct bfs_err *err)
     query->rows_left = select->limit;
     run->result = &query->result;
 
-    int rc = query->result.schema == NULL || query->scanned == NULL ? bfs_err_memory(err) : 0;
+    rc = query->result.schema == NULL || query->scanned == NULL ? bfs_err_memory(err) : 0;
     for (size_t i = 0; rc == 0 && i < select->items.count; i++)
         rc = add_item(run, &select->items.items[i], err);
     if (rc == 0)

@@ -117,6 +117,8 @@ struct bfs_sql_select_item {
 
 struct bfs_sql_select {
     BFS_SQL_LIST(struct bfs_sql_select_item) items;
+    struct bfs_sql_text snapshot; /* after AS OF; left out for the present */
+    bool snapshot_is_time;
     struct bfs_sql_text table_alias;
     bool has_where;
     struct bfs_sql_expression where;
@@ -171,6 +173,7 @@ enum bfs_sql_kind {
     BFS_SQL_EXPLAIN, /* of `select` */
     BFS_SQL_SHOW_TABLES,
     BFS_SQL_SHOW_PARTITIONS,
+    BFS_SQL_SHOW_SNAPSHOTS,
     BFS_SQL_SHOW_CREATE,
     BFS_SQL_DESCRIBE,
     BFS_SQL_CALL,

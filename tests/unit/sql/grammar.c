@@ -119,7 +119,6 @@ Test(grammar, what_does_not_work_is_refused_by_name)
     const char *cases[][2] = {
         { "MERGE INTO t USING (SELECT 1)", "subquery" },
         { "DELETE FROM t LIMIT 1", "LIMIT" },
-        { "SHOW SNAPSHOTS t", "SNAPSHOTS" },
         { "CREATE STREAM s (a int)", "STREAM" },
         { "CREATE TABLE t (a INT) SETTINGS shards=3", "SETTINGS" },
         { "CREATE TABLE t (a DATE) PARTITIONED BY (week(a))", "week" },
@@ -137,7 +136,6 @@ Test(grammar, what_does_not_work_is_refused_by_name)
         { "SELECT * FROM t GROUP BY a", "GROUP BY" },
         { "SELECT * FROM t ORDER BY a", "ORDER BY" },
         { "SELECT * FROM t LIMIT 1\nEMIT ON UPDATE", "EMIT" },
-        { "SELECT * FROM t VERSION AS OF 1", "AS OF" },
         { "SELECT * FROM tumble(t, ts, 5s)", "tumble" },
     };
     for (size_t i = 0; i < BFS_COUNT(cases); i++) {

@@ -65,7 +65,7 @@ Test(script, comments_alone_leave_nothing_waiting)
 
 Test(script, what_cannot_be_mended_fails_at_once)
 {
-    const char *beginnings[] = { "SELCT ", "CREATE TABLE t (\n a INTT\n", "DELETE\n",
+    const char *beginnings[] = { "SELCT ", "CREATE TABLE t (\n a INTT\n", "TRUNCATE\n",
                                  "INSERT INTO t VALUES (1 2,", "ALTER TABLE t SET ('a')\n" };
     for (size_t i = 0; i < BFS_COUNT(beginnings); i++) {
         struct bfs_script script = { 0 };

@@ -205,8 +205,8 @@ Test(session, frames_tell_results_messages_and_the_error_apart)
                  -EINVAL);
     cr_assert_str_eq(read_all(session),
                      "M15\n2 rows insertedB0\nT2\na\nT4\n7\n8\n"
-                     "E97\nERROR: line 2, column 6: expected TABLES, PARTITIONS or CREATE TABLE, "
-                     "but found x\nSHOW x;\n     ^\n");
+                     "E108\nERROR: line 2, column 6: expected TABLES, PARTITIONS, SNAPSHOTS or "
+                     "CREATE TABLE, but found x\nSHOW x;\n     ^\n");
     bfs_sql_session_close(session);
 }
 
@@ -261,9 +261,8 @@ Test(session, a_draft_takes_columns_and_its_own_file_takes_bare_changes)
                         "CREATE TABLE x (k DATE NOT NULL COMMENT 'c', v INT) PARTITIONED BY (k)"),
                  0, "%s", err.text);
     cr_assert_eq(run_in(open_session("t", BFS_SQL_STATEMENTS), "SET ('bucket' = '3')\n"), 0);
-    gives("DESCRIBE t",
-          "name,type,nullable,partition_key,primary_key,comment\n"
-          "k,DATE,false,true,false,c\nv,INT,true,false,false,\n");
+    gives("DESCRIBE t", "name,type,nullable,partition_key,primary_key,comment\n"
+                        "k,DATE,false,true,false,c\nv,INT,true,false,false,\n");
     cr_assert_eq(run_in(open_session(NULL, BFS_SQL_STATEMENTS), "SHOW CREATE TABLE t"), 0);
     cr_assert(strstr(answer.data, "PARTITIONED BY (k) WITH (\n  'bucket.num' = '3'"), "%s",
               answer.data);
