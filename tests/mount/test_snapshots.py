@@ -308,3 +308,17 @@ def test_a_snapshot_keeps_its_rows_through_clustering(mount):
     mount.sql("DELETE FROM t WHERE id = 3; CALL sys.compact('t')")
     assert files(table) == {"bucket-0": "1,a\n2,b\n4,b\n5,a\n"}
     assert lines(files(snapshot)) == ["1,a", "3,a", "5,a"]
+
+
+def test_many_snapshots_are_read_while_the_table_changes(mount):
+    table = create(mount)
+    for number in range(12):
+        append(table / "_append", "".join(f"{number},{row}\n" for row in range(5000)))
+    script = """for round in 1 2 3; do for id in $(seq 2 13 | shuf); do
+                  test $(wc -l < $MNT/t/_snapshots/$id/bucket-0) = $((5000 * (id - 1))) || exit 1
+                done; done"""
+    readers = [mount.spawn("bash", "-c", script) for _ in range(4)]
+    for number in range(12):
+        append(table / "_append", "99,later\n")
+        mount.sql(f"DELETE FROM t WHERE id = {number}; CALL sys.compact('t')")
+    assert [reader.wait() for reader in readers] == [0] * 4
