@@ -36,6 +36,14 @@ static int check_partition(struct bfs_writer *writer, struct bfs_err *err)
     return 0;
 }
 
+/* A first line is read by the columns under which it was begun. Its commit converts the rows. */
+static bool must_wait(const struct bfs_intake *intake, const struct bfs_definition *definition)
+{
+    return intake->definition != NULL && intake->definition->schema != definition->schema &&
+           bfs_schema_related(intake->definition->schema, definition->schema) &&
+           bfs_parser_is_opening(intake->parser);
+}
+
 /* Takes in whatever has been altered since the last write. */
 static int catch_up(struct bfs_writer *writer, struct bfs_err *err)
 {
@@ -46,7 +54,8 @@ static int catch_up(struct bfs_writer *writer, struct bfs_err *err)
     struct bfs_definition *definition = bfs_definition_retain(table->definition);
     rc = check_partition(writer, err);
     bfs_table_unlock(table);
-    if (rc == 0 && definition != writer->intake.definition)
+    if (rc == 0 && definition != writer->intake.definition &&
+        !must_wait(&writer->intake, definition))
         rc = bfs_intake_configure(&writer->intake, definition, err);
     bfs_definition_release(definition);
     return rc;

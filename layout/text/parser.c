@@ -259,6 +259,12 @@ bool bfs_parser_has_tail(const struct bfs_parser *parser)
     return tail.size > 0 && !is_blank(parser, tail);
 }
 
+bool bfs_parser_is_opening(const struct bfs_parser *parser)
+{
+    return framing_of(parser) != BFS_FRAMING_JSON && framing_of(parser) != BFS_FRAMING_VERBATIM &&
+           parser->delimited.width == 0 && bfs_parser_has_tail(parser);
+}
+
 /* Looks at the first record that is not blank. */
 static void start_stream(struct bfs_parser *parser, struct bfs_slice text)
 {

@@ -74,6 +74,8 @@ void bfs_parser_finish(struct bfs_parser *parser);
 void bfs_parser_cut_short(struct bfs_parser *parser, const char *reason);
 /* Whether finishing now may give a row, good or bad, or show the stream to be truncated. */
 bool bfs_parser_has_tail(const struct bfs_parser *parser);
+/* Whether the line that will settle where delimited cells go has been begun and not ended. */
+bool bfs_parser_is_opening(const struct bfs_parser *parser);
 
 /* Adds rows to batch, which has the configured schema, up to the first bad row or about 4 MiB of
  * columns. NOT NULL and VARCHAR(n) are checked here. Parsing can go on after a bad row.
