@@ -191,14 +191,18 @@ static void put_join(struct bfs_commit *commit, struct rewriting *rewriting,
                      const struct join *join)
 {
     const struct bfs_piece *piece = join->piece;
-    for (size_t i = 0; i < join->count; i++)
-        bfs_commit_delete(commit, BFS_RECORD_PIECE, sources_of(rewriting, join)[i]->key);
+    for (size_t i = 0; i < join->count; i++) {
+        const struct bfs_piece *source = sources_of(rewriting, join)[i];
+        bfs_commit_delete(commit, BFS_RECORD_PIECE, source->key);
+        commit->deleted_rows += bfs_piece_live_rows(source); /* less those that stay, below */
+    }
     if (join->changes_bytes)
         bfs_commit_put(commit, BFS_RECORD_LANE, piece->key,
                        &(struct bfs_lane_record){ commit->counters.seq });
     if (piece->record.rows == 0 || commit->rc < 0)
         return;
     commit->rc = carry_dead_rows(rewriting, join, commit->err);
+    commit->deleted_rows -= bfs_piece_live_rows(piece);
     bfs_commit_put(commit, BFS_RECORD_PIECE, piece->key, &piece->record);
     if (piece->dead != NULL)
         bfs_commit_put_dead(commit, piece->key, piece->dead);

@@ -285,6 +285,7 @@ def test_rows_past_their_ttl_leave_tagged_snapshots_too(mount):
     append(table / "_options/table.log.ttl", "1s\n")
     wait_until(lambda: status(table)["rows"] == 0, "the row to expire")
     assert files(table / "_snapshots/v1") == {"bucket-0": ""}
+    assert mount.query("SHOW SNAPSHOTS t")[-1]["deleted_rows"] == 1
 
 
 def test_a_snapshot_keeps_its_columns_and_rollback_uses_todays(mount):
