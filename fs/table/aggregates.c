@@ -41,11 +41,19 @@ static int keep_smallest(const struct fold *fold)
 
 static bool fits(struct bfs_type type, bfs_int128 number)
 {
-    if (type.kind == BFS_DECIMAL)
+    switch (type.kind) {
+    case BFS_DECIMAL:
         return number < bfs_value_power_of_ten(type.precision) &&
                number > -bfs_value_power_of_ten(type.precision);
-    bfs_int128 half = (bfs_int128)1 << ((8 << (type.kind - BFS_TINYINT)) - 1);
-    return number >= -half && number < half;
+    case BFS_TINYINT:
+        return number >= INT8_MIN && number <= INT8_MAX;
+    case BFS_SMALLINT:
+        return number >= INT16_MIN && number <= INT16_MAX;
+    case BFS_INT:
+        return number >= INT32_MIN && number <= INT32_MAX;
+    default:
+        return number >= INT64_MIN && number <= INT64_MAX;
+    }
 }
 
 static int compute(const struct fold *fold, bool multiplies)
