@@ -107,8 +107,9 @@ if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
     case ${1:-} in
     build) build_release ;;
     readers) find_readers ;;
+    sqlite) install_packages sqlite3 ;;
     *)
-        say "Usage: tools/setup.sh build|readers"
+        say "Usage: tools/setup.sh build|readers|sqlite"
         exit 2
         ;;
     esac

@@ -14,6 +14,7 @@ class Case:
     # Once, on a new store, checking the outcome.
     run: Callable[[Workspace], list[Sample] | list[Figure]]
     wants_duckdb: bool = False
+    wants_sqlite: bool = False
     show: Callable[[list[Any]], str] = format_table
 
 
@@ -34,6 +35,8 @@ CASES = {
     "lookup": Case("one key through _where/, beside grep", lookup.run, show=format_figures),
     "follow": Case("from a write to its followers", follow.run, show=format_figures),
     "clustering": Case("row groups read before and after", clustering.run, show=format_figures),
-    "upserts": Case("ROWS upserts over a quarter as many keys, beside SQLite", keyed.upserts),
+    "upserts": Case(
+        "ROWS upserts over a quarter as many keys, beside SQLite", keyed.upserts, wants_sqlite=True
+    ),
     "keys": Case("five times ROWS distinct keys", keyed.many_keys, show=format_figures),
 }

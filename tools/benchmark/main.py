@@ -67,6 +67,8 @@ def _run(arguments: argparse.Namespace) -> None:
     cases = {name: CASES[name] for name in arguments.cases or CASES}
     build = (arguments.build or Path(_set_up("build"))).resolve()
     duckdb = _find_duckdb() if any(case.wants_duckdb for case in cases.values()) else None
+    if any(case.wants_sqlite for case in cases.values()):
+        _set_up("sqlite")
     with tempfile.TemporaryDirectory(prefix="bucketfs-bench.", dir=arguments.folder) as folder:
         workspace = Workspace(Path(folder).resolve(), build, duckdb, arguments.rows)
         print(_describe(workspace, arguments.runs))
