@@ -1,13 +1,9 @@
-/* Stored as: name, comment, schema, the partition keys, the primary key, its aggregates, and the
- * options that are set as pairs of name and value; then the lineage, the last field id and the
- * dropped columns. Lists have a varint count, and texts a varint length. A key is its position; one
- * past the real columns is derived, and is followed by its transform, its source's position plus
- * one (0 for arrival time) and its name. */
 #include "fs/table/definition_make.h"
 
 #include <stdio.h>
 
 #include "fs/table/definition_keys.h"
+#include "fs/table/definition_steps.h"
 #include "fs/table/names.h"
 #include "fs/table/piece_reader.h"
 #include "fs/table/timeline.h"
@@ -94,17 +90,10 @@ bool bfs_definition_same_settings(const struct bfs_definition *left,
     return true;
 }
 
-/* Where a new definition's options come from. */
-struct sources {
-    const struct bfs_definition *earlier; /* or NULL */
-    const struct bfs_setting *changes;
-    size_t change_count;
-    bool is_stored; /* the changes are a whole definition's, and imply nothing more */
-};
-
 /* Naming a primary timestamp for the first time turns its check on. */
 static const char *implied_value(const struct bfs_definition *definition,
-                                 const struct sources *sources, const struct bfs_option *option)
+                                 const struct bfs_option_sources *sources,
+                                 const struct bfs_option *option)
 {
     bool newly_named =
         definition->config.primary_timestamp.count > 0 && !sources->is_stored &&
@@ -113,8 +102,9 @@ static const char *implied_value(const struct bfs_definition *definition,
 }
 
 /* Sets *value to what the option is to be, or to NULL for unset. */
-static int choose_value(const struct bfs_definition *definition, const struct sources *sources,
-                        const struct bfs_option *option, const char **value, struct bfs_err *err)
+static int choose_value(const struct bfs_definition *definition,
+                        const struct bfs_option_sources *sources, const struct bfs_option *option,
+                        const char **value, struct bfs_err *err)
 {
     bool changed = false;
     *value = value_set(sources->earlier, option);
@@ -197,7 +187,7 @@ static int carry_option(struct bfs_definition *definition, const struct bfs_defi
     return rc;
 }
 
-static int set_options(struct bfs_definition *definition, const struct sources *sources,
+static int set_options(struct bfs_definition *definition, const struct bfs_option_sources *sources,
                        struct bfs_err *err)
 {
     const struct bfs_definition *earlier = sources->earlier;
@@ -227,9 +217,8 @@ static int set_options(struct bfs_definition *definition, const struct sources *
     return rc;
 }
 
-/* Sets *out even if it fails, for conclude() to release. */
-static int begin(struct bfs_slice name, struct bfs_slice comment, struct bfs_definition **out,
-                 struct bfs_err *err)
+int bfs_definition_begin(struct bfs_slice name, struct bfs_slice comment,
+                         struct bfs_definition **out, struct bfs_err *err)
 {
     struct bfs_definition *definition = *out = calloc(1, sizeof(*definition));
     if (definition == NULL)
@@ -271,8 +260,8 @@ static int set_stored(struct bfs_definition *definition, struct bfs_err *err)
     return rc;
 }
 
-static int conclude(int rc, const struct sources *sources, struct bfs_definition **definition,
-                    struct bfs_err *err)
+int bfs_definition_conclude(int rc, const struct bfs_option_sources *sources,
+                            struct bfs_definition **definition, struct bfs_err *err)
 {
     if (rc == 0)
         rc = set_options(*definition, sources, err);
@@ -303,7 +292,7 @@ static int set_columns(struct bfs_definition *definition, const struct bfs_schem
     return rc;
 }
 
-static int make_room_for_key(struct bfs_definition *definition, size_t count, struct bfs_err *err)
+int bfs_definition_reserve_key(struct bfs_definition *definition, size_t count, struct bfs_err *err)
 {
     definition->primary_key.columns = calloc(count + 1, sizeof(size_t));
     return definition->primary_key.columns == NULL ? bfs_err_memory(err) : 0;
@@ -330,7 +319,7 @@ static int add_key_column(struct bfs_definition *definition, const char *name, s
 static int set_primary_key(struct bfs_definition *definition, const struct bfs_table_spec *spec,
                            struct bfs_err *err)
 {
-    int rc = make_room_for_key(definition, spec->primary_key_count, err);
+    int rc = bfs_definition_reserve_key(definition, spec->primary_key_count, err);
     for (size_t i = 0; rc == 0 && i < spec->primary_key_count; i++)
         rc = add_key_column(definition, spec->primary_key[i], err);
     if (rc < 0)
@@ -343,7 +332,7 @@ int bfs_definition_from_spec(const struct bfs_table_spec *spec,
                              struct bfs_err *err)
 {
     const char *comment = spec->comment == NULL ? "" : spec->comment;
-    int rc = begin(bfs_slice_of(spec->name), bfs_slice_of(comment), out, err);
+    int rc = bfs_definition_begin(bfs_slice_of(spec->name), bfs_slice_of(comment), out, err);
     if (rc == 0)
         rc = set_columns(*out, spec->schema, err);
     if (rc == 0) {
@@ -352,158 +341,38 @@ int bfs_definition_from_spec(const struct bfs_table_spec *spec,
     }
     if (rc == 0)
         rc = bfs_definition_set_keys(*out, spec->partition_keys, spec->partition_key_count, err);
-    return conclude(rc, &(struct sources){ earlier, spec->settings, spec->setting_count, false },
-                    out, err);
+    return bfs_definition_conclude(
+        rc, &(struct bfs_option_sources){ earlier, spec->settings, spec->setting_count, false },
+        out, err);
 }
 
 int bfs_definition_derive(const struct bfs_definition *earlier, const char *name,
                           const struct bfs_setting *changes, size_t change_count,
                           struct bfs_definition **out, struct bfs_err *err)
 {
-    int rc = begin(bfs_slice_of(name), bfs_slice_of(earlier->comment), out, err);
+    int rc = bfs_definition_begin(bfs_slice_of(name), bfs_slice_of(earlier->comment), out, err);
     if (rc == 0) {
         (*out)->schema = bfs_schema_retain(earlier->schema);
         (*out)->queryable = bfs_schema_retain(earlier->queryable);
         (*out)->dropped = bfs_schema_retain(earlier->dropped);
         (*out)->last_field_id = earlier->last_field_id;
         (*out)->partitioning = earlier->partitioning;
-        rc = make_room_for_key(*out, earlier->primary_key.count, err);
+        rc = bfs_definition_reserve_key(*out, earlier->primary_key.count, err);
     }
     for (size_t i = 0; rc == 0 && i < earlier->primary_key.count; i++)
         (*out)->primary_key.columns[(*out)->primary_key.count++] = earlier->primary_key.columns[i];
-    return conclude(rc, &(struct sources){ earlier, changes, change_count, false }, out, err);
+    return bfs_definition_conclude(
+        rc, &(struct bfs_option_sources){ earlier, changes, change_count, false }, out, err);
 }
 
 int bfs_definition_evolve(const struct bfs_definition *earlier, const struct bfs_schema *columns,
                           const struct bfs_schema *dropped, struct bfs_definition **out,
                           struct bfs_err *err)
 {
-    int rc = begin(bfs_slice_of(earlier->name), bfs_slice_of(earlier->comment), out, err);
+    int rc =
+        bfs_definition_begin(bfs_slice_of(earlier->name), bfs_slice_of(earlier->comment), out, err);
     if (rc == 0)
         rc = bfs_definition_carry_columns(*out, earlier, columns, dropped, err);
-    return conclude(rc, &(struct sources){ .earlier = earlier }, out, err);
-}
-
-/* Texts are stored with their NUL, so that decoding can point at them. */
-static void encode_text(const char *text, struct bfs_buffer *out)
-{
-    bfs_buffer_put_sized(out, (struct bfs_slice){ text, strlen(text) + 1 });
-}
-
-static const char *decode_text(struct bfs_cursor *cursor)
-{
-    struct bfs_slice text = bfs_cursor_sized(cursor);
-    cursor->failed |= text.size == 0 || text.data[text.size - 1] != '\0';
-    return cursor->failed ? "" : text.data;
-}
-
-static void encode_key(const struct bfs_partition_key *key, struct bfs_buffer *out)
-{
-    bfs_buffer_put_varint(out, key->column);
-    if (key->transform == BFS_TRANSFORM_NONE)
-        return;
-    bfs_buffer_put_varint(out, key->transform);
-    bfs_buffer_put_varint(out, key->source == BFS_SOURCE_ARRIVAL ? 0 : key->source + 1);
-    encode_text(key->name, out);
-}
-
-void bfs_definition_encode(const struct bfs_definition *definition, struct bfs_buffer *out)
-{
-    encode_text(definition->name, out);
-    encode_text(definition->comment, out);
-    bfs_schema_encode(definition->schema, out);
-    bfs_buffer_put_varint(out, definition->partitioning.count);
-    for (size_t i = 0; i < definition->partitioning.count; i++)
-        encode_key(&definition->partitioning.keys[i], out);
-    bfs_buffer_put_varint(out, definition->primary_key.count);
-    for (size_t i = 0; i < definition->primary_key.count; i++)
-        bfs_buffer_put_varint(out, definition->primary_key.columns[i]);
-    bfs_aggregates_encode(&definition->aggregates, out);
-    bfs_buffer_put_varint(out, definition->settings.count);
-    for (size_t i = 0; i < definition->settings.count; i++) {
-        encode_text(definition->settings.items[i].name, out);
-        encode_text(definition->settings.items[i].value, out);
-    }
-    bfs_buffer_put_varint(out, definition->schema->lineage);
-    bfs_buffer_put_varint(out, (uint32_t)definition->last_field_id);
-    bfs_schema_encode(definition->dropped, out);
-}
-
-static struct bfs_partition_key_spec decode_key(struct bfs_cursor *cursor,
-                                                const struct bfs_schema *schema)
-{
-    uint64_t column = bfs_cursor_varint(cursor);
-    if (column < schema->count)
-        return (struct bfs_partition_key_spec){ .column = schema->fields[column].name };
-    uint64_t transform = bfs_cursor_varint(cursor);
-    uint64_t source = bfs_cursor_varint(cursor);
-    struct bfs_partition_key_spec key = { .transform = transform, .name = decode_text(cursor) };
-    cursor->failed |=
-        transform == BFS_TRANSFORM_NONE || transform > BFS_TRANSFORM_YEAR || source > schema->count;
-    if (source > 0 && !cursor->failed)
-        key.column = schema->fields[source - 1].name;
-    return key;
-}
-
-static int decode_partitioning(struct bfs_cursor *cursor, struct bfs_definition *definition,
-                               struct bfs_err *err)
-{
-    struct bfs_partition_key_spec keys[BFS_MAX_PARTITION_KEYS];
-    size_t count = bfs_cursor_count(cursor);
-    cursor->failed |= count > BFS_MAX_PARTITION_KEYS;
-    for (size_t i = 0; i < count && !cursor->failed; i++)
-        keys[i] = decode_key(cursor, definition->schema);
-    return cursor->failed ? 0 : bfs_definition_set_keys(definition, keys, count, err);
-}
-
-static int decode_primary_key(struct bfs_cursor *cursor, struct bfs_definition *definition,
-                              struct bfs_err *err)
-{
-    struct bfs_order *key = &definition->primary_key;
-    size_t count = bfs_cursor_count(cursor);
-    int rc = make_room_for_key(definition, count, err);
-    for (; rc == 0 && key->count < count; key->count++) {
-        key->columns[key->count] = bfs_cursor_varint(cursor);
-        cursor->failed |= key->columns[key->count] >= definition->schema->count;
-    }
-    return rc < 0 ? rc : bfs_aggregates_decode(cursor, &definition->aggregates, err);
-}
-
-static int decode_past_columns(struct bfs_cursor *cursor, struct bfs_definition *definition,
-                               struct bfs_err *err)
-{
-    definition->schema->lineage = (uint32_t)bfs_cursor_varint(cursor);
-    definition->last_field_id = (int32_t)bfs_cursor_varint(cursor);
-    return bfs_schema_decode(cursor, &definition->dropped, err);
-}
-
-int bfs_definition_decode(struct bfs_slice encoded, struct bfs_definition **out,
-                          struct bfs_err *err)
-{
-    struct bfs_cursor cursor = bfs_cursor_over(encoded);
-    const char *name = decode_text(&cursor);
-    const char *comment = decode_text(&cursor);
-    int rc = begin(bfs_slice_of(name), bfs_slice_of(comment), out, err);
-    if (rc == 0)
-        rc = bfs_schema_decode(&cursor, &(*out)->schema, err);
-    if (rc == 0)
-        rc = decode_partitioning(&cursor, *out, err);
-    if (rc == 0)
-        rc = decode_primary_key(&cursor, *out, err);
-
-    size_t count = bfs_cursor_count(&cursor);
-    struct bfs_setting *settings = calloc(count + 1, sizeof(*settings));
-    for (size_t i = 0; settings != NULL && i < count; i++) {
-        settings[i].name = decode_text(&cursor);
-        settings[i].value = decode_text(&cursor);
-    }
-    if (rc == 0 && settings == NULL)
-        rc = bfs_err_memory(err);
-    if (rc == 0)
-        rc = decode_past_columns(&cursor, *out, err);
-    if (rc == 0 && (cursor.failed || cursor.left > 0))
-        rc = bfs_err_set(err, -EIO, "a table's stored definition is damaged; restore a backup");
-    rc = conclude(rc, &(struct sources){ NULL, settings, count, true }, out, err);
-    free(settings);
-    return rc;
+    return bfs_definition_conclude(rc, &(struct bfs_option_sources){ .earlier = earlier }, out,
+                                   err);
 }

@@ -17,6 +17,7 @@ table = declare_dependency(
     'definition.c',
     'definition_evolve.c',
     'definition_keys.c',
+    'definition_record.c',
     'deletion.c',
     'delivery.c',
     'empty_folders.c',
