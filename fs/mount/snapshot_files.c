@@ -4,11 +4,23 @@
 
 #include "fs/mount/tree.h"
 #include "fs/table/snapshots.h"
+#include "layout/text/moment.h"
 
 enum {
-    LISTED_SNAPSHOTS = 1000
+    LISTED_SNAPSHOTS = 1000,
+    MICROSECOND_DIGITS = 6,
 };
 
+static bool is_id_or_time(const char *name)
+{
+    int64_t time_us;
+    return name[strspn(name, "0123456789")] == '\0' ||
+           bfs_moment_parse_timestamp(bfs_slice_of(name), MICROSECOND_DIGITS, &time_us) ==
+               BFS_VERDICT_GOOD;
+}
+
+/* ENOENT cannot say that a snapshot has expired, so _errors does. A missing tag is not reported,
+ * because mkdir looks for each new one first. */
 static int lookup_snapshot(struct bfs_call *call, const struct bfs_node *folder, const char *name,
                            struct bfs_node *child)
 {
@@ -16,6 +28,8 @@ static int lookup_snapshot(struct bfs_call *call, const struct bfs_node *folder,
     int rc = bfs_snapshot_open(folder->table, name, &snapshot, &call->err);
     if (rc == 0)
         *child = bfs_tree_table(snapshot);
+    else if (rc == -ENOENT && is_id_or_time(name))
+        bfs_call_report(call, folder);
     return rc;
 }
 

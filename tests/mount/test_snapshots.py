@@ -323,3 +323,14 @@ def test_many_snapshots_are_read_while_the_table_changes(mount):
         append(table / "_append", "99,later\n")
         mount.sql(f"DELETE FROM t WHERE id = {number}; CALL sys.compact('t')")
     assert [reader.wait() for reader in readers] == [0] * 4
+
+
+def test_errors_says_why_an_id_or_a_time_has_no_snapshot(mount):
+    create(mount)
+    snapshots = mount / "t/_snapshots"
+    (snapshots / "2026-fix").mkdir()
+    assert mount.errors() == []
+    for name, reason in [("99", "use one from 1 to"), ("1999-01-01", "no snapshot as old as")]:
+        with refused(errno.ENOENT):
+            (snapshots / name / "_rows").read_text()
+        assert reason in mount.errors("t")[-1]
