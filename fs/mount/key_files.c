@@ -27,8 +27,18 @@ static int delete_key(struct bfs_call *call, const struct bfs_node *folder, cons
     return bfs_key_delete(folder->table, name, &call->err);
 }
 
+static int refuse_creation(struct bfs_call *call, const struct bfs_node *folder, const char *name,
+                           int flags)
+{
+    (void)folder;
+    (void)flags;
+    return bfs_err_set(&call->err, -EPERM,
+                       "cannot create _key/%s; to add or change a row, write it to _append", name);
+}
+
 const struct bfs_node_kind bfs_keys_kind = {
     .lookup = lookup_key,
     .list = bfs_list_nothing,
+    .create = refuse_creation,
     .unlink = delete_key,
 };

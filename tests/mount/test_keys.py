@@ -144,3 +144,10 @@ def test_after_a_purge_a_deleted_value_is_in_no_file(mount, users):
     append(users / "_append", "ash,Bonn,4\n")
     assert sorted(row["city"] for row in rows(users / "_rows")) == ["Bonn", "Rome"]
     assert (mount / "other/bucket-0").read_text() == "keeps the log\n"
+
+
+def test_writing_a_new_key_points_to_append(mount, users):
+    with refused(errno.EPERM):
+        (users / "_key/ash").write_text("ash,Oslo,3\n")
+    assert "write it to _append" in mount.errors()[-1]
+    assert status(users)["rows"] == 0
