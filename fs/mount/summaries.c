@@ -20,14 +20,15 @@ static const char help_examples[] =
     "  mkdir log; echo any line >> log/_append     # a table of plain lines\n"
     "\n"
     "mkdir adds a table or partition, rmdir drops an empty one, mv renames a table.\n"
-    "rm removes nothing: that takes DROP TABLE or DROP PARTITION.\n";
+    "rm -r deletes no rows: that takes DELETE, DROP PARTITION or DROP TABLE.\n";
 
-static void print_entries(const char *title, enum bfs_where where, struct bfs_buffer *out)
+static void print_entries(const char *title, enum bfs_where where, bool listed,
+                          struct bfs_buffer *out)
 {
     bfs_buffer_printf(out, "\n%s\n", title);
     const struct bfs_entry *entry;
     for (size_t i = 0; (entry = bfs_entry_at(i)) != NULL; i++) {
-        if ((entry->where & where) != 0 && entry->help != NULL)
+        if ((entry->where & where) != 0 && entry->listed == listed && entry->help != NULL)
             bfs_buffer_printf(out, "  %-14s %s\n", entry->name, entry->help);
     }
 }
@@ -37,8 +38,9 @@ int bfs_summary_help(struct bfs_call *call, const struct bfs_node *node, struct 
     (void)call;
     (void)node;
     bfs_buffer_put_text(out, help_examples);
-    print_entries("Here:", BFS_IN_ROOT, out);
-    print_entries("In a table:", BFS_IN_TABLE, out);
+    print_entries("Here:", BFS_IN_ROOT, true, out);
+    print_entries("In a table:", BFS_IN_TABLE, true, out);
+    print_entries("In a table, by name only:", BFS_IN_TABLE, false, out);
     return 0;
 }
 

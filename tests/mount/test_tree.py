@@ -204,3 +204,13 @@ def test_status_and_partitions_count_the_rows(mount, orders):
 def test_the_examples_in_help_run_as_typed(mount):
     examples = (mount / "_help").read_text().split("\n\n")[1]
     assert '{"dt":"2026-01-01","id":1001,"amount":50}\n' in mount.sh(examples)
+
+
+def test_help_says_which_names_a_table_lists_and_fits_80_columns(mount):
+    (mount / "t").mkdir()
+    *_, listed, unlisted = (mount / "_help").read_text().split("\n\n")
+    lines = [section.splitlines()[1:] for section in (listed, unlisted)]
+    shown, hidden = ({line.split()[0] for line in section} for section in lines)
+    assert shown == listing(mount / "t") - {"bucket-0"}
+    assert "_rows" in hidden and all((mount / "t" / name).exists() for name in hidden)
+    assert max(len(line) for section in lines for line in section) <= 80
