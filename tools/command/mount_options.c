@@ -56,6 +56,9 @@ static const struct {
     const char *because;
 } unsupported_options[] = {
     { "warehouse", "tables are not copied to a lake" },
+    { "catalog", "tables are not copied to a lake" },
+    { "catalog.prefix", "tables are not copied to a lake" },
+    { "catalog.token-file", "tables are not copied to a lake" },
     { "ro", "every mount is writable" },
     { "allow_other", "only the user who mounts can use the mount" },
     { "sync", "open files with O_SYNC or lower sync_interval instead" },
