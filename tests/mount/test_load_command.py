@@ -101,3 +101,9 @@ def test_an_export_with_an_unnamed_index_keeps_it(mount):
     (mount.scratch / "frame.csv").write_text(",tree,age\n0,ash,3\n1,elm,4\n")
     mount.sh('bucketfs load t "$SCRATCH/frame.csv" --create')
     assert (mount / "t/_rows.csv").read_text() == "tree,age,column1\nash,3,0\nelm,4,1\n"
+
+
+def test_a_failure_names_its_file_once(mount, load):
+    load("a.csv", "--create")
+    assert load("b.csv", succeeds=False).startswith("bucketfs: b.csv: line 2: ")
+    assert load("b.csv", "--name", "n", succeeds=False).startswith("bucketfs: b.csv: n: line 2: ")

@@ -149,6 +149,19 @@ static int report(const char *name, const struct bfs_load_outcome *outcome, stru
     return text == NULL ? bfs_err_memory(err) : bfs_command_flush(err);
 }
 
+/* The daemon begins with the load's name, which is left out if the path says it already. */
+static void blame_source(const struct bfs_source *source, struct bfs_err *err)
+{
+    struct bfs_err cause = *err;
+    const char *sentence = cause.text;
+    size_t size = strlen(source->name);
+    bool is_own_name = strcmp(source->name, basename(source->path)) == 0;
+    if (is_own_name && strncmp(sentence, source->name, size) == 0 &&
+        strncmp(sentence + size, ": ", 2) == 0)
+        sentence += size + 2;
+    bfs_err_format(err, "%s: %s", bfs_source_label(source), sentence);
+}
+
 static int load_source(struct load *load, size_t index, struct bfs_err *err)
 {
     struct bfs_source *source = &load->sources.items[index];
@@ -156,7 +169,7 @@ static int load_source(struct load *load, size_t index, struct bfs_err *err)
     int rc = bfs_upload_source(&load->destination, source, load->replace, &outcome, err);
     if (rc == 0)
         return report(source->name, &outcome, err);
-    bfs_err_wrap(err, "%s", bfs_source_label(source));
+    blame_source(source, err);
     if (index == 0)
         bfs_destination_withdraw(&load->destination, err);
     if (index + 1 < load->sources.count)
