@@ -152,7 +152,10 @@ int bfs_reclaim_all(struct bfs_table *table, struct bfs_err *err)
 
 int bfs_reclaim_for_purge(struct bfs_table *table, uint64_t until_seq, struct bfs_err *err)
 {
+    /* A merge or sort that is under way has yet to number its files, and has the old columns. */
+    pthread_mutex_lock(&table->merging);
     struct reclaiming reclaiming = { .until_seq = until_seq,
                                      .before_file_id = table->store->next_file_id };
+    pthread_mutex_unlock(&table->merging);
     return reclaim_to_the_end(table, reclaiming, err);
 }

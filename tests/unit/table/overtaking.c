@@ -1,0 +1,67 @@
+/* Long jobs that are overtaken: something else happens just as they first read a file. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "fs/table/evolve.h"
+#include "fs/table/snapshots.h"
+#include "fs/table/streams.h"
+#include "layout/base/io.h"
+#include "tests/unit/table/fixture.h"
+
+TestSuite(overtaking, .init = fixture_start, .fini = fixture_finish);
+
+typedef void interruption(void);
+static interruption *_Atomic upcoming;
+
+static int interrupt_read(enum bfs_io_call call, int fd)
+{
+    (void)fd;
+    interruption *interrupt = call == BFS_IO_READ ? atomic_exchange(&upcoming, NULL) : NULL;
+    if (interrupt != NULL)
+        interrupt();
+    return 0;
+}
+
+static void at_next_read(interruption *interrupt)
+{
+    upcoming = interrupt;
+    bfs_io_set_fault(interrupt_read);
+}
+
+static void drop_note(void)
+{
+    struct bfs_column_change drop = { .kind = BFS_DROP_COLUMN, .column = "note" };
+    OK(bfs_table_change_columns(fixture.table, &drop, 1, &error));
+}
+
+static pthread_t purger;
+
+static void *purge(void *context)
+{
+    (void)context;
+    struct bfs_err reason;
+    cr_expect_eq(bfs_table_purge(fixture.table, &reason), 0, "%s", reason.text);
+    return NULL;
+}
+
+/* The pause only gives the purge time to get ahead. The outcome must be the same without it. */
+static void drop_note_and_start_purging(void)
+{
+    drop_note();
+    cr_assert_eq(pthread_create(&purger, NULL, purge, NULL), 0);
+    usleep(300000);
+}
+
+Test(overtaking, a_purge_erases_a_dropped_column_from_a_sort_under_way)
+{
+    fixture_create("clustering.columns=id clustering.incremental=true");
+    OK(fixture_write("a,2,secret\na,1,secret\n"));
+    OK(bfs_table_flush(fixture.table, &error));
+    cr_assert_str_eq(fixture_shell("grep -rl secret data | wc -l"), "1\n");
+    at_next_read(drop_note_and_start_purging);
+    OK(bfs_table_compact(fixture.table, &error));
+    cr_assert_eq(pthread_join(purger, NULL), 0);
+    cr_assert_str_eq(fixture_rows(), "a,1\na,2\n");
+    cr_assert_str_eq(fixture_shell("grep -rl secret . | wc -l"), "0\n");
+}
