@@ -187,14 +187,18 @@ int bfs_table_add_missing_columns(struct bfs_table *table, const struct bfs_sche
     return rc;
 }
 
-int bfs_table_forget_dropped_columns(struct bfs_table *table, struct bfs_err *err)
+int bfs_table_forget_dropped_columns(struct bfs_table *table, const struct bfs_schema *forgotten,
+                                     struct bfs_err *err)
 {
     int rc = bfs_table_lock_layout(table, err);
     if (rc < 0)
         return rc;
     struct plan plan;
     rc = plan_init(&plan, table->definition, err);
-    plan.dropped.count = 0;
+    for (size_t i = plan.dropped.count; i-- > 0;) {
+        if (bfs_schema_find_id(forgotten, plan.dropped.items[i].id) >= 0)
+            BFS_REMOVE(&plan.dropped, i);
+    }
     rc = conclude(table, &plan, rc, err);
     bfs_table_unlock_layout(table);
     return rc;

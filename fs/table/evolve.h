@@ -25,5 +25,6 @@ int bfs_table_change_columns(struct bfs_table *table, const struct bfs_column_ch
 /* Adds those of the fields whose names no column has by now. Their ids are ignored. */
 int bfs_table_add_missing_columns(struct bfs_table *table, const struct bfs_schema *wanted,
                                   struct bfs_err *err);
-/* A dropped column's values are kept, for snapshots. After this, no rewrite carries them on. */
-int bfs_table_forget_dropped_columns(struct bfs_table *table, struct bfs_err *err);
+/* A dropped column's values are kept, for snapshots. No later rewrite carries these on. */
+int bfs_table_forget_dropped_columns(struct bfs_table *table, const struct bfs_schema *forgotten,
+                                     struct bfs_err *err);

@@ -134,19 +134,31 @@ static int sync_removals(const struct bfs_store *store, struct bfs_err *err)
     return rc < 0 ? bfs_err_system(err, rc, "cannot make the removal of old files durable") : 0;
 }
 
+/* Any snapshot can be tagged until it has ended, so the tags are checked both before and after. A
+ * column that is dropped meanwhile may be in a snapshot that stays, and is not this purge's. */
+static int end_history(struct bfs_table *table, struct bfs_err *err)
+{
+    struct bfs_definition *before = bfs_table_definition(table);
+    int rc = check_tags(table, err);
+    if (rc == 0)
+        rc = check_consumers(table, err);
+    if (rc == 0)
+        rc = bfs_snapshot_expire(table, true, err);
+    if (rc >= 0)
+        rc = check_tags(table, err);
+    if (rc == 0)
+        rc = bfs_table_forget_dropped_columns(table, before->dropped, err);
+    bfs_definition_release(before);
+    return rc;
+}
+
 int bfs_table_purge(struct bfs_table *table, struct bfs_err *err)
 {
     struct bfs_store *store = table->store;
     uint64_t seq = bfs_table_seq(table); /* what dies after this is not its to erase */
     int rc = bfs_table_flush(table, err);
     if (rc == 0)
-        rc = check_tags(table, err);
-    if (rc == 0)
-        rc = check_consumers(table, err);
-    if (rc == 0)
-        rc = bfs_snapshot_expire(table, true, err);
-    if (rc >= 0)
-        rc = bfs_table_forget_dropped_columns(table, err);
+        rc = end_history(table, err);
     if (rc == 0)
         rc = leave_old_log(store, err);
     if (rc == 0)

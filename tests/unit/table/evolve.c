@@ -67,7 +67,9 @@ Test(evolve, a_forgotten_column_is_not_stored_and_its_id_is_not_used_again)
     OK(fixture_write("a,1,x\n"));
     OK(bfs_table_flush(fixture.table, &error));
     OK(change(drop_note));
-    OK(bfs_table_forget_dropped_columns(fixture.table, &error));
+    struct bfs_definition *definition = bfs_table_definition(fixture.table);
+    OK(bfs_table_forget_dropped_columns(fixture.table, definition->dropped, &error));
+    bfs_definition_release(definition);
     fixture_close();
     OK(fixture_open());
     cr_assert_lt(bfs_schema_find_id(fixture.table->definition->stored, 3), 0);

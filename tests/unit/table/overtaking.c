@@ -65,3 +65,26 @@ Test(overtaking, a_purge_erases_a_dropped_column_from_a_sort_under_way)
     cr_assert_str_eq(fixture_rows(), "a,1\na,2\n");
     cr_assert_str_eq(fixture_shell("grep -rl secret . | wc -l"), "0\n");
 }
+
+static void tag_first_write(void)
+{
+    OK(bfs_snapshot_tag(fixture.table, "first", "2", &error));
+}
+
+Test(overtaking, a_tag_made_during_a_purge_keeps_its_rows)
+{
+    fixture_create_keyed("dt,id", "");
+    OK(fixture_write("a,1,old\n"));
+    OK(fixture_write("a,1,new\n"));
+    /* A consumer that is behind makes the purge read before it ends the history. */
+    OK(bfs_consumer_create(fixture.table, "job", &error));
+    OK(bfs_consumer_pending(fixture.table, "job", &fixture.text, &error));
+    OK(bfs_consumer_commit(fixture.table, "job", &error));
+    OK(fixture_write("a,2,unread\n"));
+    at_next_read(tag_first_write);
+    FAILS(bfs_table_purge(fixture.table, &error), -EBUSY, "'first'");
+    uint64_t added_rows;
+    uint64_t deleted_rows;
+    OK(bfs_snapshot_roll_back(fixture.table, "first", &added_rows, &deleted_rows, &error));
+    cr_assert_str_eq(fixture_rows(), "a,1,old\n");
+}
