@@ -57,6 +57,15 @@ static int find_horizons(struct bfs_table *table, bool for_purge, struct bfs_fol
     return rc;
 }
 
+int bfs_fold_is_overtaken(struct bfs_table *table, const struct bfs_fold *fold, struct bfs_err *err)
+{
+    struct bfs_fold now = { 0 };
+    int rc = find_horizons(table, fold->for_purge, &now, err);
+    bool has_receded = now.died_by_seq < fold->died_by_seq || now.born_by_seq < fold->born_by_seq;
+    bfs_fold_free(&now);
+    return rc < 0 ? rc : has_receded;
+}
+
 static int compare_to(const struct bfs_piece *piece, const struct bfs_record_key *key,
                       uint64_t offset)
 {
@@ -182,7 +191,7 @@ static int spare_unread_rows(struct bfs_fold *fold, struct bfs_fold_candidate *c
 int bfs_fold_survey(struct bfs_table *table, bool for_purge, uint64_t died_by_seq,
                     struct bfs_fold *out, struct bfs_err *err)
 {
-    *out = (struct bfs_fold){ 0 };
+    *out = (struct bfs_fold){ .for_purge = for_purge };
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;

@@ -15,6 +15,7 @@ struct bfs_fold_candidate {
 
 /* Zeroed is empty. */
 struct bfs_fold {
+    bool for_purge;
     uint64_t died_by_seq;
     uint64_t born_by_seq;
     struct bfs_buffer consumer; /* the name of the one that is furthest behind, terminated */
@@ -30,6 +31,9 @@ struct bfs_fold {
  * nothing. */
 int bfs_fold_survey(struct bfs_table *table, bool for_purge, uint64_t died_by_seq,
                     struct bfs_fold *out, struct bfs_err *err);
+/* Under the table's lock: returns 1 if a reader that came after the survey may need the rows. */
+int bfs_fold_is_overtaken(struct bfs_table *table, const struct bfs_fold *fold,
+                          struct bfs_err *err);
 void bfs_fold_free(struct bfs_fold *fold);
 
 static inline struct bfs_slice bfs_fold_key(struct bfs_piece *const *piece)

@@ -227,6 +227,12 @@ static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
+    if (rewriting->plan.fold != NULL)
+        rc = bfs_fold_is_overtaken(table, rewriting->plan.fold, err);
+    if (rc != 0) {
+        bfs_table_unlock(table);
+        return rc;
+    }
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
     commit.changes_past = rewriting->plan.expire_before_us != 0;

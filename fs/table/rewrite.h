@@ -30,6 +30,7 @@ static inline bool bfs_rewrite_is_full(const bfs_piece_list *sources, uint64_t s
 typedef int bfs_rewrite_planner(struct bfs_table *table, void *context, struct bfs_rewrite *plan,
                                 struct bfs_err *err);
 
-/* Under no lock. Returns 1 if anything was planned and is done. */
+/* Under no lock. Returns 1 if anything was planned. That is then done, unless its fold was
+ * overtaken and needs another survey. */
 int bfs_rewrite(struct bfs_table *table, bfs_rewrite_planner *planner, void *context,
                 struct bfs_err *err);

@@ -88,3 +88,41 @@ Test(overtaking, a_tag_made_during_a_purge_keeps_its_rows)
     OK(bfs_snapshot_roll_back(fixture.table, "first", &added_rows, &deleted_rows, &error));
     cr_assert_str_eq(fixture_rows(), "a,1,old\n");
 }
+
+static struct bfs_follower *follower;
+static struct bfs_buffer changes;
+
+static void begin_changelog(void)
+{
+    struct bfs_follow_request request = { .is_changelog = true, .from_us = INT64_MIN };
+    OK(bfs_follower_open(fixture.table, &request, &follower, &error));
+    OK(bfs_follower_read(follower, 1, &changes, &error));
+}
+
+Test(overtaking, a_changelog_opened_during_a_compaction_misses_no_change)
+{
+    /* More history than a follower takes at once. */
+    enum {
+        KEYS = 200,
+        UPDATES = 200
+    };
+    fixture_create_keyed("dt,id", "snapshot.num-retained.min=1 snapshot.time-retained=0");
+    struct bfs_buffer rows = { 0 };
+    for (int i = 0; i < KEYS; i++)
+        bfs_buffer_printf(&rows, "p%d,1,x\n", i);
+    for (int i = 0; i <= UPDATES; i++)
+        OK(fixture_write(bfs_buffer_terminate(&rows)));
+    bfs_buffer_free(&rows);
+    OK(bfs_table_flush(fixture.table, &error));
+    at_next_read(begin_changelog);
+    OK(bfs_table_compact(fixture.table, &error));
+    OK(bfs_follower_read(follower, 16 << 20, &changes, &error));
+    bfs_follower_close(follower);
+    size_t lines = 0;
+    for (size_t i = 0; i < changes.size; i++)
+        lines += changes.data[i] == '\n';
+    cr_assert_eq(lines, KEYS * (1 + 2 * UPDATES), "%zu changes", lines);
+    bfs_buffer_free(&changes);
+    OK(bfs_table_compact(fixture.table, &error));
+    cr_assert_eq(fixture_status("deleted.rows"), 0);
+}
