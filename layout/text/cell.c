@@ -56,6 +56,12 @@ __attribute__((cold, noinline)) static int refuse(struct bfs_type type, struct b
     if (verdict == BFS_VERDICT_OUT_OF_RANGE)
         return bfs_err_set(err, -EINVAL, "'%s' is out of range for %s; %s", shown.text, name.text,
                            advice[type.kind].range);
+    bool is_finest_time = type.kind != BFS_DECIMAL && type.precision == BFS_MAX_TIME_PRECISION;
+    if (verdict == BFS_VERDICT_TOO_PRECISE && is_finest_time)
+        return bfs_err_set(err, -EINVAL,
+                           "'%s' is more precise than %s, and no time type keeps nanoseconds; "
+                           "round it to microseconds, or use STRING",
+                           shown.text, name.text);
     if (verdict == BFS_VERDICT_TOO_PRECISE)
         return bfs_err_set(err, -EINVAL,
                            "'%s' is more precise than %s; round it, or use a type that keeps it",

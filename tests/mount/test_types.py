@@ -61,3 +61,15 @@ def test_no_value_is_wrapped_or_cut(mount):
             append(mount / f"t{i}/_append", f"1,{cell}\n")
         assert cell in mount.errors()[-1] and "price" in mount.errors()[-1]
         assert status(mount / f"t{i}")["rows"] == 0
+
+
+def test_a_time_in_nanoseconds_is_refused_with_a_cure_that_exists(mount):
+    mount.sql("CREATE TABLE t (fine TIMESTAMP(6), coarse TIMESTAMP(3), amount DECIMAL(6,2))")
+    for row, cure in [
+        ("2026-01-01T10:00:00.123456789,,", "use STRING"),
+        (",2026-01-01T10:00:00.123456,", "a type that keeps it"),
+        (",,0.125", "a type that keeps it"),
+    ]:
+        with refused(errno.EINVAL):
+            append(mount / "t/_append", row + "\n")
+        assert cure in mount.errors()[-1]
