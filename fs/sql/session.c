@@ -30,7 +30,8 @@ int bfs_sql_session_open(const struct bfs_sql_session_config *config, struct bfs
 }
 
 /* Under the table that was found, else the one that was named, else the control file's own. */
-static void report(struct bfs_sql_session *session, struct bfs_table *table)
+static void report(struct bfs_sql_session *session, struct bfs_table *table,
+                   const struct bfs_err *failure)
 {
     struct bfs_store *store = session->config.store;
     const char *name = session->script.statement.table.text;
@@ -38,8 +39,7 @@ static void report(struct bfs_sql_session *session, struct bfs_table *table)
     struct bfs_err missing;
     if (table == NULL && name != NULL && bfs_catalog_find(store, name, &named, &missing) == 0)
         table = named;
-    bfs_report(store, table != NULL ? table : session->config.table, session->last_writer,
-               &session->failure);
+    bfs_report(store, table != NULL ? table : session->config.table, session->last_writer, failure);
     bfs_table_release(named);
 }
 
@@ -48,10 +48,12 @@ static int fail(struct bfs_sql_session *session, int code, size_t place, struct 
                 struct bfs_err *err)
 {
     struct bfs_buffer excerpt = { 0 };
+    struct bfs_err cause = *err;
     bfs_script_locate(&session->script, place, err, &excerpt);
     session->failure_code = code;
     session->failure = *err;
-    report(session, table);
+    /* A load's bad row has a line of its own, for which the statement's would be mistaken. */
+    report(session, table, code == -EBADMSG ? &cause : err);
     if (session->config.keep_results) {
         struct bfs_err second; /* the first failure is the one to return */
         bfs_output_add_error(&session->output, err, bfs_buffer_slice(&excerpt), &second);

@@ -107,3 +107,9 @@ def test_a_failure_names_its_file_once(mount, load):
     load("a.csv", "--create")
     assert load("b.csv", succeeds=False).startswith("bucketfs: b.csv: line 2: ")
     assert load("b.csv", "--name", "n", succeeds=False).startswith("bucketfs: b.csv: n: line 2: ")
+
+
+def test_errors_gives_only_the_line_of_the_bad_row(mount, load):
+    load("a.csv", "--create")
+    load("b.csv", succeeds=False)
+    assert " t: b.csv: line 2: " in mount.errors()[-1]
