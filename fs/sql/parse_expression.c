@@ -228,7 +228,9 @@ static bool parse_test(struct bfs_parser *parser, struct bfs_sql_expression *sub
         test->parse(parser, subject);
         return true;
     }
-    if (negated)
+    if (bfs_parser_at(parser, "ILIKE"))
+        bfs_parser_refuse(parser, parser->token.place, "ILIKE", "use LIKE, in which case matters");
+    else if (negated)
         bfs_parser_fail_expected(parser, "IN, BETWEEN or LIKE after NOT");
     return false;
 }
