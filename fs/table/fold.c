@@ -212,5 +212,10 @@ int bfs_fold_survey(struct bfs_table *table, bool for_purge, uint64_t died_by_se
             rc = bfs_err_memory(err);
     }
     bfs_piece_reader_free(&reader);
+    if (rc == 0 && for_purge && out->unread_rows > 0)
+        rc = bfs_err_set(err, -EBUSY,
+                         "the consumer '%s' has yet to commit rows that would be erased; let it "
+                         "catch up, or rmdir it, and purge again",
+                         out->consumer.data);
     return rc;
 }

@@ -28,7 +28,7 @@ struct bfs_fold {
 };
 
 /* Under no lock. Considers no death after died_by_seq. For a purge, history and followers hold
- * nothing. */
+ * nothing, and a consumer that holds rows is -EBUSY, by name. */
 int bfs_fold_survey(struct bfs_table *table, bool for_purge, uint64_t died_by_seq,
                     struct bfs_fold *out, struct bfs_err *err);
 /* Under the table's lock: returns 1 if a reader that came after the survey may need the rows. */

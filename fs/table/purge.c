@@ -80,11 +80,6 @@ static int check_consumers(struct bfs_table *table, struct bfs_err *err)
 {
     struct bfs_fold fold;
     int rc = bfs_fold_survey(table, true, UINT64_MAX, &fold, err);
-    if (rc == 0 && fold.unread_rows > 0)
-        rc = bfs_err_set(err, -EBUSY,
-                         "the consumer '%s' has yet to commit rows that would be erased; let it "
-                         "catch up, or rmdir it, and purge again",
-                         fold.consumer.data);
     bfs_fold_free(&fold);
     return rc;
 }

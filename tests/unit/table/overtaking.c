@@ -126,3 +126,17 @@ Test(overtaking, a_changelog_opened_during_a_compaction_misses_no_change)
     OK(bfs_table_compact(fixture.table, &error));
     cr_assert_eq(fixture_status("deleted.rows"), 0);
 }
+
+static void make_consumer(void)
+{
+    OK(bfs_consumer_create(fixture.table, "late", &error));
+}
+
+Test(overtaking, a_purge_names_a_consumer_made_meanwhile_rather_than_leave_rows)
+{
+    fixture_create_keyed("dt,id", "");
+    OK(fixture_write("a,1,old\n"));
+    OK(fixture_write("a,1,new\n"));
+    at_next_read(make_consumer);
+    FAILS(bfs_table_purge(fixture.table, &error), -EBUSY, "'late'");
+}
