@@ -1,6 +1,6 @@
 test('table',
   executable('test-table', 'clustering.c',
     'durability.c', 'evolve.c', 'fixture.c', 'keys.c', 'loads.c', 'model.c', 'sorting.c',
-    'overtaking.c', 'streams.c', 'upkeep.c',
+    'failing.c', 'overtaking.c', 'streams.c', 'upkeep.c',
     dependencies: [support, table]),
   timeout: 120)
