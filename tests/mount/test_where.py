@@ -163,7 +163,7 @@ def test_a_derived_key_is_a_column_and_its_source_prunes_it(mount):
     for condition, ids in [("ts > '2026-01-01 23:59:59.999999'", [2]), ("ts IS NULL", [3])]:
         assert column(mount / "t/_where" / condition, "id") == ids
         assert skipped(mount, f"EXPLAIN SELECT * FROM t WHERE {condition}") == {"partition": 2}
-    assert mount.sql("DESCRIBE t").splitlines()[-1] == "d,DATE,true,true,day(ts)"
+    assert mount.sql("DESCRIBE t").splitlines()[-1] == "d,DATE,true,true,false,day(ts)"
     assert "PARTITIONED BY (day(ts) AS d)" in (mount / "t/_schema").read_text()
     mount.sql("CREATE TABLE u (id INT) PARTITIONED BY (hour(now()) AS h)")
     assert "PARTITIONED BY (hour(now()) AS h)" in (mount / "u/_schema").read_text()
