@@ -66,6 +66,14 @@ int bfs_fold_is_overtaken(struct bfs_table *table, const struct bfs_fold *fold, 
     return rc < 0 ? rc : has_receded;
 }
 
+void bfs_fold_tell_followers(struct bfs_table *table, const struct bfs_fold *fold)
+{
+    for (size_t i = 0; fold->for_purge && fold->rows > 0 && i < table->followers.count; i++) {
+        struct bfs_follower_place *place = table->followers.items[i];
+        place->purged_seq = BFS_MAX(place->purged_seq, fold->died_by_seq);
+    }
+}
+
 static int compare_to(const struct bfs_piece *piece, const struct bfs_record_key *key,
                       uint64_t offset)
 {

@@ -34,6 +34,9 @@ int bfs_fold_survey(struct bfs_table *table, bool for_purge, uint64_t died_by_se
 /* Under the table's lock: returns 1 if a reader that came after the survey may need the rows. */
 int bfs_fold_is_overtaken(struct bfs_table *table, const struct bfs_fold *fold,
                           struct bfs_err *err);
+/* Under the table's lock, once rows are gone: a purge does not wait for followers, so it tells
+ * them. */
+void bfs_fold_tell_followers(struct bfs_table *table, const struct bfs_fold *fold);
 void bfs_fold_free(struct bfs_fold *fold);
 
 static inline struct bfs_slice bfs_fold_key(struct bfs_piece *const *piece)

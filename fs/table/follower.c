@@ -82,6 +82,12 @@ void bfs_follower_close(struct bfs_follower *follower)
     free(follower);
 }
 
+/* One that has given nothing yet cannot have given a row whose delete is now gone. */
+static bool may_miss_deletes(const struct bfs_follower_place *place)
+{
+    return place->reads_deletes && place->done_seq > 0 && place->done_seq < place->purged_seq;
+}
+
 /* Returns 1, or 0 if it has caught up. */
 static int open_window(struct bfs_follower *follower, struct bfs_err *err)
 {
@@ -91,7 +97,11 @@ static int open_window(struct bfs_follower *follower, struct bfs_err *err)
         return rc;
     bool is_behind = follower->place.done_seq < table->counters.seq;
     struct bfs_stream_place place = { .done_seq = follower->place.done_seq };
-    if (is_behind && follower->request.is_changelog)
+    if (may_miss_deletes(&follower->place))
+        rc = bfs_err_set(err, -ESTALE,
+                         "sys.purge erased changes that this reader had yet to get; start again "
+                         "from _changelog/earliest");
+    else if (is_behind && follower->request.is_changelog)
         rc = bfs_changelog_open(&follower->changelog, &follower->window, table, place.done_seq,
                                 follower->request.from_us, err);
     else if (is_behind)

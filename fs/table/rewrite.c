@@ -247,6 +247,8 @@ static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
         if (is_still_wanted(rewriting, &rewriting->joins.items[i]))
             adopt_join(rewriting, &rewriting->joins.items[i]);
     }
+    if (rc == 0 && rewriting->plan.fold != NULL)
+        bfs_fold_tell_followers(table, rewriting->plan.fold);
     table->measure_wanted = table->merge_wanted = true;
     bfs_table_unlock(table);
     return rc;

@@ -40,6 +40,7 @@ enum bfs_logged {
 struct bfs_follower_place {
     _Atomic uint64_t done_seq;
     bool reads_deletes;
+    uint64_t purged_seq; /* rows deleted up to here were erased while it was open; under the lock */
 };
 
 struct bfs_store {
@@ -104,7 +105,7 @@ struct bfs_table {
 
     BFS_ARRAY(struct bfs_upload *) uploads; /* each retained */
     uint64_t uploads_begun;
-    BFS_ARRAY(const struct bfs_follower_place *) followers;
+    BFS_ARRAY(struct bfs_follower_place *) followers;
     struct bfs_key_index keys;
     bfs_deaths_list logged_deaths; /* history that is only in the log, by seq */
     BFS_ARRAY(struct bfs_reject_chunk) logged_rejects;

@@ -151,3 +151,18 @@ def test_writing_a_new_key_points_to_append(mount, users):
         (users / "_key/ash").write_text("ash,Oslo,3\n")
     assert "write it to _append" in mount.errors()[-1]
     assert status(users)["rows"] == 0
+
+
+def test_a_changelog_that_a_purge_overtakes_ends_rather_than_skips(mount, users):
+    append(users / "_append", "ash,Oslo,1\nelm,Rome,2\n")
+    path = users / "_changelog/earliest"
+    with path.open("rb", buffering=0) as behind, path.open("rb", buffering=0) as current:
+        assert behind.read(4096).count(b"+I") == current.read(4096).count(b"+I") == 2
+        (users / "_key/ash").unlink()
+        assert b"-D" in current.read(4096)
+        mount.sql("CALL sys.purge('users')")
+        append(users / "_append", "fir,Bonn,3\n")
+        assert b"Bonn" in current.read(4096)
+        with refused(errno.ESTALE):
+            behind.read(4096)
+    assert "sys.purge erased" in (users / "_errors").read_text()
