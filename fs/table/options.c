@@ -5,6 +5,7 @@
 #include "layout/base/array.h"
 #include "layout/base/suggest.h"
 
+#define LAKE_PREFIX "table.datalake."
 #define AT(member) offsetof(struct bfs_config, member)
 #define CENTURY_MS (INT64_C(36525) * 86400 * 1000)
 
@@ -18,7 +19,7 @@ static const struct bfs_option options[] = {
       .offset = AT(bucket_count),
       .help = "Buckets in each new partition; existing ones keep their count. -1 is unbucketed." },
     { .name = "bucket.key",
-      .aliases = { "bucket-key" },
+      .aliases = { "bucket-key", "sharding_expr" },
       .type = BFS_OPTION_COLUMNS,
       .fallback = "",
       .fixed = true,
@@ -371,9 +372,13 @@ int bfs_option_find(const char *name, const struct bfs_option **out, struct bfs_
         if (is_called(*out, name))
             return 0;
     }
+    *out = NULL;
+    if (strncmp(name, LAKE_PREFIX, strlen(LAKE_PREFIX)) == 0)
+        return bfs_err_set(err, -EINVAL,
+                           "'%s' is not supported, as rows are not tiered to a lake; leave it out",
+                           bfs_show(suggestion.typed).text);
     for (size_t i = 0; i < BFS_COUNT(options); i++)
         bfs_suggest_offer(&suggestion, options[i].name);
-    *out = NULL;
     return bfs_err_set(err, -EINVAL, "there is no option '%s'; the nearest is '%s'",
                        bfs_show(suggestion.typed).text, suggestion.nearest);
 }

@@ -12,6 +12,8 @@ from harness import column, refused, writer
         ("bucket.num", "4x", "4x"),
         ("client.writer.bucket.no-key-assigner", "sideways", "round_robin"),
         ("bukcet.num", "4", "bucket.num"),
+        ("table.datalake.enabled", "true", "not supported"),
+        ("sharding_expr", "amount", "fixed"),
         ("format", "text", "STRING"),
     ],
 )
