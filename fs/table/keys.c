@@ -53,8 +53,8 @@ static int parse_key(struct lookup *lookup, struct bfs_err *err)
         struct bfs_slice value;
         if (bfs_slice_split(&rest, ',', &value) != (i + 1 < columns->count))
             return bfs_err_set(err, -EINVAL,
-                               "a key of this table is %zu %s between commas; write a comma "
-                               "within one as %%2C",
+                               "a key of this table has %zu %s; put commas between values, and "
+                               "write a comma within one as %%2C",
                                columns->count, columns->count == 1 ? "value" : "values");
         rc = parse_value(lookup, columns->columns[i], value, err);
     }
