@@ -17,13 +17,14 @@ struct plan {
 static int plan_init(struct plan *plan, const struct bfs_definition *earlier, struct bfs_err *err)
 {
     *plan = (struct plan){ .earlier = earlier, .last_field_id = earlier->last_field_id };
-    if (!BFS_RESERVE(&plan->columns, earlier->schema->count) ||
-        !BFS_RESERVE(&plan->dropped, earlier->dropped->count + 1))
-        return bfs_err_memory(err);
-    for (size_t i = 0; i < earlier->schema->count; i++)
-        plan->columns.items[plan->columns.count++] = earlier->schema->fields[i];
-    for (size_t i = 0; i < earlier->dropped->count; i++)
-        plan->dropped.items[plan->dropped.count++] = earlier->dropped->fields[i];
+    for (size_t i = 0; i < earlier->schema->count; i++) {
+        if (!BFS_PUSH(&plan->columns, earlier->schema->fields[i]))
+            return bfs_err_memory(err);
+    }
+    for (size_t i = 0; i < earlier->dropped->count; i++) {
+        if (!BFS_PUSH(&plan->dropped, earlier->dropped->fields[i]))
+            return bfs_err_memory(err);
+    }
     return 0;
 }
 

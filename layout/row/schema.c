@@ -17,16 +17,20 @@ struct bfs_schema *bfs_schema_retain(struct bfs_schema *schema)
     return schema;
 }
 
-void bfs_schema_release(struct bfs_schema *schema)
+static void free_schema(struct bfs_schema *schema)
 {
-    if (schema == NULL || --schema->references > 0)
-        return;
     for (size_t i = 0; i < schema->count; i++) {
         free((char *)schema->fields[i].name);
         free((char *)schema->fields[i].comment);
     }
     free(schema->fields);
     free(schema);
+}
+
+void bfs_schema_release(struct bfs_schema *schema)
+{
+    if (schema != NULL && --schema->references == 0)
+        free_schema(schema);
 }
 
 static int add_field(struct bfs_schema *schema, struct bfs_field field, struct bfs_slice name,
@@ -139,7 +143,7 @@ int bfs_schema_decode(struct bfs_cursor *cursor, struct bfs_schema **out, struct
     if (rc == 0 && cursor->failed)
         rc = bfs_err_set(err, -EIO, "a stored schema is damaged");
     if (rc < 0)
-        bfs_schema_release(schema);
+        free_schema(schema);
     else
         *out = schema;
     return rc;

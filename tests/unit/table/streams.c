@@ -105,7 +105,7 @@ static void take_lines(struct bfs_buffer *unread, const char *text, int *seen)
     struct bfs_slice rest = bfs_buffer_slice(unread);
     struct bfs_slice line;
     size_t used = 0;
-    for (; bfs_slice_split(&rest, '\n', &line); used += line.size + 1) {
+    for (; rest.data != NULL && bfs_slice_split(&rest, '\n', &line); used += line.size + 1) {
         char *number;
         long key = strtol(line.data + strlen("p0,"), &number, 10);
         if (strtol(number + strlen(",n"), NULL, 10) != seen[key]++)
