@@ -46,6 +46,11 @@ int bfs_cell_refuse_ambiguous(struct bfs_slice text, enum bfs_verdict verdict, s
     return bfs_err_set(err, -EINVAL, "'%s' %s", bfs_show(text).text, cures[verdict]);
 }
 
+static bool has_time_of_day(enum bfs_kind kind)
+{
+    return kind == BFS_TIME || kind == BFS_TIMESTAMP || kind == BFS_TIMESTAMP_LTZ;
+}
+
 __attribute__((cold, noinline)) static int refuse(struct bfs_type type, struct bfs_slice text,
                                                   enum bfs_verdict verdict, struct bfs_err *err)
 {
@@ -56,12 +61,13 @@ __attribute__((cold, noinline)) static int refuse(struct bfs_type type, struct b
     if (verdict == BFS_VERDICT_OUT_OF_RANGE)
         return bfs_err_set(err, -EINVAL, "'%s' is out of range for %s; %s", shown.text, name.text,
                            advice[type.kind].range);
-    bool is_finest_time = type.kind != BFS_DECIMAL && type.precision == BFS_MAX_TIME_PRECISION;
-    if (verdict == BFS_VERDICT_TOO_PRECISE && is_finest_time)
+    if (verdict == BFS_VERDICT_TOO_PRECISE && has_time_of_day(type.kind))
         return bfs_err_set(err, -EINVAL,
-                           "'%s' is more precise than %s, and no time type keeps nanoseconds; "
-                           "round it to microseconds, or use STRING",
-                           shown.text, name.text);
+                           "'%s' is more precise than %s; round it, use %s, or for rows that are "
+                           "appended or loaded set input.time-fraction to truncate",
+                           shown.text, name.text,
+                           type.precision == BFS_MAX_TIME_PRECISION ? "STRING"
+                                                                    : "a type that keeps it");
     if (verdict == BFS_VERDICT_TOO_PRECISE)
         return bfs_err_set(err, -EINVAL,
                            "'%s' is more precise than %s; round it, or use a type that keeps it",
@@ -237,6 +243,20 @@ read_spelt(struct bfs_type type, struct bfs_slice text, const struct bfs_input_o
     }
 }
 
+/* Rounds down, so that a time stays in its second, and so in its partition. */
+static enum bfs_verdict read_truncated(struct bfs_type type, struct bfs_slice text,
+                                       const struct bfs_input_options *options, int64_t *time_us)
+{
+    enum bfs_verdict verdict =
+        type.kind == BFS_TIME ? bfs_spelt_moment_time(text, type.precision, time_us)
+                              : bfs_spelt_moment_timestamp(text, options, type.precision, time_us);
+    if (verdict != BFS_VERDICT_TOO_PRECISE)
+        return verdict;
+    int64_t step_us = (int64_t)bfs_value_power_of_ten(BFS_MAX_TIME_PRECISION - type.precision);
+    *time_us -= (*time_us % step_us + step_us) % step_us;
+    return BFS_VERDICT_GOOD;
+}
+
 int bfs_cell_read(struct bfs_type type, struct bfs_slice text,
                   const struct bfs_input_options *options, char delimiter, bool quoted,
                   struct bfs_column *column, size_t row, struct bfs_err *err)
@@ -250,6 +270,9 @@ int bfs_cell_read(struct bfs_type type, struct bfs_slice text,
         verdict = parse_scalar(type, text, column, row);
     if (verdict == BFS_VERDICT_MALFORMED)
         verdict = read_spelt(type, text, options, marks, column, row);
+    if (verdict == BFS_VERDICT_TOO_PRECISE && has_time_of_day(type.kind) &&
+        options->time_fraction == BFS_TIME_FRACTION_TRUNCATE)
+        verdict = read_truncated(type, text, options, &column->integers[row]);
     if (verdict != BFS_VERDICT_GOOD)
         return refuse(type, text, verdict, err);
     column->nulls[row] = 0;

@@ -33,13 +33,13 @@ enum bfs_verdict bfs_epoch_parse(struct bfs_slice text, enum bfs_epoch_unit unit
     enum bfs_verdict verdict =
         bfs_number_parse_decimal(text, BFS_MAX_DECIMAL_PRECISION, SCALE, &count);
     if (verdict != BFS_VERDICT_GOOD)
-        return verdict;
+        return verdict == BFS_VERDICT_TOO_PRECISE ? BFS_VERDICT_MALFORMED : verdict;
     if (unit == BFS_EPOCH_AUTO)
         unit = evident_unit(count);
     if (unit == BFS_EPOCH_AUTO)
         return BFS_VERDICT_NEEDS_EPOCH_UNIT;
     bfs_int128 microsecond = bfs_value_power_of_ten(second_digits(unit) - MICROSECOND_DIGITS);
-    bfs_int128 whole_us = count / microsecond;
+    bfs_int128 whole_us = count / microsecond - (count % microsecond < 0);
     if (whole_us < BFS_FIRST_DAY * BFS_DAY_US || whole_us >= (BFS_LAST_DAY + 1) * BFS_DAY_US)
         return BFS_VERDICT_OUT_OF_RANGE;
     *time_us = (int64_t)whole_us;

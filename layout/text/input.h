@@ -57,10 +57,16 @@ enum bfs_empty_rows {
     BFS_EMPTY_ROWS_KEEP
 };
 
+enum bfs_time_fraction {
+    BFS_TIME_FRACTION_EXACT,
+    BFS_TIME_FRACTION_TRUNCATE
+};
+
 struct bfs_input_options {
     int date_order;          /* input.date-order: auto, dmy, mdy */
     int decimal_mark;        /* input.decimal-mark: auto, point, comma */
     int epoch_unit;          /* input.epoch-unit: auto, s, ms, us, ns */
+    int time_fraction;       /* input.time-fraction: exact, truncate */
     int encoding;            /* input.encoding: auto, utf-8, utf-16le, utf-16be, latin-1, ... */
     int delimiter;           /* input.delimiter: auto, comma, semicolon, tab, pipe */
     int header;              /* input.header: auto, present, absent */

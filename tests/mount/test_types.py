@@ -2,6 +2,7 @@
 
 import errno
 
+import pytest
 from harness import append, refused, status
 
 # The type, a CSV cell, and how JSON Lines prints it.
@@ -73,3 +74,28 @@ def test_a_time_in_nanoseconds_is_refused_with_a_cure_that_exists(mount):
         with refused(errno.EINVAL):
             append(mount / "t/_append", row + "\n")
         assert cure in mount.errors()[-1]
+
+
+@pytest.mark.parametrize(
+    "kind, cell, stored",
+    [
+        ("TIMESTAMP_LTZ(6)", "2026-01-01T10:00:00.123456789+01:00", "2026-01-01T09:00:00.123456Z"),
+        ("TIMESTAMP(3)", "2025-12-31 23:59:59.999999999", "2025-12-31T23:59:59.999"),
+        ("TIMESTAMP(3)", "1969-12-31T23:59:59.9999", "1969-12-31T23:59:59.999"),
+        ("TIMESTAMP(6)", "1767261600123456789", "2026-01-01T10:00:00.123456"),
+        ("TIMESTAMP(6)", "-315619200000000001", "1959-12-31T23:59:59.999999"),
+        ("TIMESTAMP(0)", "25/Dec/2026:09:05:24.7 +0000", "2026-12-25T09:05:24"),
+        ("TIME(3)", "23:59:59.9999999", "23:59:59.999"),
+    ],
+)
+def test_a_time_is_truncated_only_on_request(mount, kind, cell, stored):
+    mount.sql(f"CREATE TABLE t (moment {kind}, amount DECIMAL(6,2))")
+    with refused(errno.EINVAL):
+        append(mount / "t/_append", f"{cell},1\n")
+    assert "input.time-fraction" in mount.errors()[-1]
+    append(mount / "t/_options/input.time-fraction", "truncate\n")
+    append(mount / "t/_append", f'{{"moment": "{cell}"}}\n')
+    append(mount / "t/_append", f"{cell},\n")
+    with refused(errno.EINVAL):
+        append(mount / "t/_append", f"{cell},0.125\n")
+    assert mount.query("SELECT moment FROM t") == [{"moment": stored}] * 2
