@@ -8,6 +8,7 @@
 enum {
     FEWEST_PART_KEYS = 4096,
     PART_BYTES = 16 << 20,
+    PREFETCHED_KEYS = 16,
 };
 
 void bfs_key_index_forget_frozen(struct bfs_key_index *index)
@@ -65,6 +66,11 @@ int bfs_key_index_look_up(struct bfs_table *table, struct bfs_overlay *keys, siz
 {
     struct bfs_transaction *transaction = NULL;
     pthread_mutex_lock(&table->keys.lock);
+    struct bfs_slice wanted = { keys->entries.data + first_entry,
+                                keys->entries.size - first_entry };
+    bfs_overlay_prefetch(&table->keys.active, wanted);
+    for (size_t i = 0; i < table->keys.frozen.count; i++)
+        bfs_overlay_prefetch(&table->keys.frozen.items[i], wanted);
     int rc = bfs_database_begin(table->store->manifest, false, &transaction, err);
     for (size_t at = first_entry; rc == 0 && at < keys->entries.size;) {
         struct bfs_overlay_entry entry = bfs_overlay_entry_at(bfs_buffer_slice(&keys->entries), at);
@@ -97,6 +103,7 @@ int64_t bfs_key_index_add(struct bfs_key_index *index, struct bfs_slice entries)
     const size_t overhead_bytes = 4 * sizeof(uint64_t);
     struct bfs_overlay *active = &index->active;
     pthread_mutex_lock(&index->lock);
+    bfs_overlay_prefetch(active, entries);
     size_t before_bytes = active->entries.size + active->count * overhead_bytes;
     for (size_t at = 0; at < entries.size;) {
         struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, at);
@@ -131,6 +138,9 @@ struct storing {
 
 static struct bfs_overlay_entry sorted_entry(const struct storing *storing, size_t index)
 {
+    if (index + PREFETCHED_KEYS < storing->overlay->count)
+        __builtin_prefetch(storing->overlay->entries.data +
+                           storing->sorted[index + PREFETCHED_KEYS]);
     return bfs_overlay_entry_at(bfs_buffer_slice(&storing->overlay->entries),
                                 storing->sorted[index]);
 }

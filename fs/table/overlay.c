@@ -1,5 +1,7 @@
 #include "fs/table/overlay.h"
 
+#include <endian.h>
+
 #define XXH_INLINE_ALL /* keys are short, so the call would cost more than the hash */
 #include <xxhash.h>
 
@@ -45,9 +47,14 @@ static size_t home_of(uint64_t cell, size_t capacity)
     return (cell >> PLACE_BITS) & (capacity - 1);
 }
 
+static uint64_t tag_of(struct bfs_slice key)
+{
+    return XXH3_64bits(key.data, key.size) & ~PLACE_MASK;
+}
+
 static uint64_t *probe(const struct bfs_overlay *overlay, struct bfs_slice key, uint64_t *tag)
 {
-    *tag = XXH3_64bits(key.data, key.size) & ~PLACE_MASK;
+    *tag = tag_of(key);
     for (size_t at = home_of(*tag, overlay->capacity);; at = (at + 1) & (overlay->capacity - 1)) {
         uint64_t cell = overlay->cells[at];
         if (cell == 0 ||
@@ -113,21 +120,77 @@ void bfs_overlay_set(struct bfs_overlay *overlay, size_t entry, uint64_t offset)
     memcpy(overlay->entries.data + entry, &offset, sizeof(offset));
 }
 
-static int compare_entries(const void *left, const void *right, void *context)
+/* The first pass has the cells fetched, and the second the entries that they lead to. */
+void bfs_overlay_prefetch(const struct bfs_overlay *overlay, struct bfs_slice entries)
 {
+    for (int pass = 0; overlay->count > 0 && pass < 2; pass++) {
+        for (size_t at = 0; at < entries.size;) {
+            struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, at);
+            const uint64_t *cell = &overlay->cells[home_of(tag_of(entry.key), overlay->capacity)];
+            if (pass == 0)
+                __builtin_prefetch(cell);
+            else
+                __builtin_prefetch(overlay->entries.data + (*cell & PLACE_MASK));
+            at = entry.end;
+        }
+    }
+}
+
+/* Comparing keys where they lie misses the cache, so each entry is sorted with the first bytes in
+ * which keys differ. */
+struct ranked {
+    uint64_t head;
+    size_t entry;
+};
+
+static size_t count_shared_bytes(struct bfs_slice entries)
+{
+    struct bfs_slice first = bfs_overlay_entry_at(entries, 0).key;
+    size_t shared = first.size;
+    for (size_t at = 0; at < entries.size;) {
+        struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, at);
+        shared = BFS_MIN(shared, entry.key.size);
+        while (memcmp(first.data, entry.key.data, shared) != 0)
+            shared--;
+        at = entry.end;
+    }
+    return shared;
+}
+
+static int compare_ranked(const void *left, const void *right, void *context)
+{
+    const struct ranked *one = left;
+    const struct ranked *other = right;
     const struct bfs_slice *entries = context;
-    return bfs_slice_compare(bfs_overlay_entry_at(*entries, *(const size_t *)left).key,
-                             bfs_overlay_entry_at(*entries, *(const size_t *)right).key);
+    if (one->head != other->head)
+        return BFS_ORDER(one->head, other->head);
+    return bfs_slice_compare(bfs_overlay_entry_at(*entries, one->entry).key,
+                             bfs_overlay_entry_at(*entries, other->entry).key);
+}
+
+static void rank(struct bfs_slice entries, struct ranked *ranked, size_t count)
+{
+    size_t shared = count == 0 ? 0 : count_shared_bytes(entries);
+    for (size_t i = 0, at = 0; i < count; i++) {
+        struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, at);
+        uint64_t head = 0;
+        memcpy(&head, entry.key.data + shared, BFS_MIN(entry.key.size - shared, sizeof(head)));
+        ranked[i] = (struct ranked){ be64toh(head), at };
+        at = entry.end;
+    }
+    qsort_r(ranked, count, sizeof(*ranked), compare_ranked, &entries);
 }
 
 int bfs_overlay_sort(const struct bfs_overlay *overlay, size_t **out, struct bfs_err *err)
 {
-    struct bfs_slice entries = bfs_buffer_slice(&overlay->entries);
-    size_t *sorted = *out = calloc(overlay->count + 1, sizeof(**out));
-    if (sorted == NULL)
+    struct ranked *ranked = calloc(overlay->count + 1, sizeof(*ranked));
+    *out = NULL;
+    if (ranked == NULL)
         return bfs_err_memory(err);
-    for (size_t i = 1; i < overlay->count; i++)
-        sorted[i] = bfs_overlay_entry_at(entries, sorted[i - 1]).end;
-    qsort_r(sorted, overlay->count, sizeof(*sorted), compare_entries, &entries);
-    return 0;
+    rank(bfs_buffer_slice(&overlay->entries), ranked, overlay->count);
+    size_t *sorted = *out = calloc(overlay->count + 1, sizeof(**out));
+    for (size_t i = 0; sorted != NULL && i < overlay->count; i++)
+        sorted[i] = ranked[i].entry;
+    free(ranked);
+    return sorted == NULL ? bfs_err_memory(err) : 0;
 }

@@ -29,6 +29,8 @@ int bfs_overlay_reserve(struct bfs_overlay *overlay, size_t count, size_t size_b
 /* Finds a key's entry, or adds one without a row into room that was reserved. */
 size_t bfs_overlay_enter(struct bfs_overlay *overlay, struct bfs_slice key);
 bool bfs_overlay_find(const struct bfs_overlay *overlay, struct bfs_slice key, uint64_t *offset);
+/* Brings into the cache what finding these entries' keys will touch, so that the misses overlap. */
+void bfs_overlay_prefetch(const struct bfs_overlay *overlay, struct bfs_slice entries);
 void bfs_overlay_set(struct bfs_overlay *overlay, size_t entry, uint64_t offset);
 
 /* For any `entries`. A key that would run past their end is cut there. */
