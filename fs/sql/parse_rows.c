@@ -141,8 +141,8 @@ static void parse_as_of(struct bfs_parser *parser, struct bfs_sql_select *select
         bfs_parser_fail(parser, value.place, -EINVAL, "expected %s",
                         is_time ? "a time, such as '2026-01-01 10:00:00'"
                                 : "a snapshot's id, or a tag in single quotes");
-    select->snapshot = bfs_parser_text(parser, value.text, value.place);
-    select->snapshot_is_time = is_time;
+    select->from.snapshot = bfs_parser_text(parser, value.text, value.place);
+    select->from.snapshot_is_time = is_time;
 }
 
 static void parse_source(struct bfs_parser *parser, struct bfs_sql_statement *statement)
@@ -151,7 +151,7 @@ static void parse_source(struct bfs_parser *parser, struct bfs_sql_statement *st
     bfs_parser_refuse_any(parser, refused_sources);
     statement->table = bfs_parser_table_name(parser);
     parse_as_of(parser, &statement->select);
-    statement->select.table_alias = bfs_parse_alias(parser);
+    statement->select.from.alias = bfs_parse_alias(parser);
     bfs_parser_refuse_any(parser, refused_sources);
 }
 

@@ -35,7 +35,7 @@ int bfs_result_listing(const struct bfs_result_column *columns, size_t count,
     if (listing == NULL)
         return bfs_err_memory(err);
     struct bfs_schema *schema = bfs_schema_create();
-    listing->result = (struct bfs_result){ schema, listing_next, listing_close };
+    listing->result = (struct bfs_result){ schema, listing_next, listing_close, false };
 
     int rc = schema == NULL ? bfs_err_memory(err) : 0;
     for (size_t i = 0; rc == 0 && i < count; i++) {

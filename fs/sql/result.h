@@ -3,12 +3,28 @@
 
 #include "layout/row/batch.h"
 
+/* What `next` returns, unless it fails. */
+enum {
+    BFS_RESULT_END = 0,
+    BFS_RESULT_BATCH = 1,   /* which lives until the next call */
+    BFS_RESULT_PENDING = 2, /* nothing yet: the waker is called once there is something */
+    BFS_RESULT_NOTICE = 3,  /* err holds a sentence for the user, and the rows go on */
+};
+
+/* How a result that is made on other threads says that it is worth asking again. It may be called
+ * on any of them, until the result is closed, and must not wait. Where `wake` is NULL, a result is
+ * never pending: `next` waits instead. */
+struct bfs_waker {
+    void (*wake)(void *context);
+    void *context;
+};
+
 /* The first member of whatever produces the rows. */
 struct bfs_result {
     struct bfs_schema *schema;
-    /* Returns 1 and a batch that lives until the next call, or 0 at the end. */
     int (*next)(struct bfs_result *result, const struct bfs_batch **batch, struct bfs_err *err);
-    void (*close)(struct bfs_result *result);
+    void (*close)(struct bfs_result *result); /* ends any work under way, promptly */
+    bool is_continuous;                       /* it need never end */
 };
 
 struct bfs_result_column {

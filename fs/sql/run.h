@@ -10,6 +10,7 @@ struct bfs_sql_run {
     struct bfs_table *own_table; /* of the control file, or NULL. Borrowed */
     const struct bfs_sql_statement *statement;
     struct bfs_output_style *style; /* which SET changes */
+    struct bfs_waker waker;
 
     struct bfs_table *table; /* the one it acts on, once found, and as it then was */
     struct bfs_definition *definition;
@@ -18,7 +19,7 @@ struct bfs_sql_run {
     struct bfs_err message;    /* or a sentence, or neither */
 };
 
-/* Fill in the first four fields and zero the rest. Call bfs_run_free() whatever the outcome. */
+/* Fill in the first five fields and zero the rest. Call bfs_run_free() whatever the outcome. */
 int bfs_run_statement(struct bfs_sql_run *run, struct bfs_err *err);
 void bfs_run_free(struct bfs_sql_run *run);
 

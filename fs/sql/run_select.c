@@ -71,7 +71,7 @@ static struct query *query_of(const struct bfs_sql_run *run)
 static int check_qualifier(const struct bfs_sql_run *run, const char *qualifier,
                            struct bfs_err *err)
 {
-    const char *alias = run->statement->select.table_alias.text;
+    const char *alias = run->statement->select.from.alias.text;
     const char *name = alias != NULL ? alias : run->statement->table.text;
     if (qualifier == NULL || bfs_slice_is_word(bfs_slice_of(qualifier), name))
         return 0;
@@ -196,13 +196,13 @@ static int open_scan(struct bfs_sql_run *run, struct query *query, struct bfs_er
 int bfs_run_select(struct bfs_sql_run *run, struct bfs_err *err)
 {
     const struct bfs_sql_select *select = &run->statement->select;
-    int rc = select->snapshot.text == NULL ? 0 : bfs_run_travel(run, err);
+    int rc = select->from.snapshot.text == NULL ? 0 : bfs_run_travel(run, err);
     if (rc < 0)
         return rc;
     struct query *query = calloc(1, sizeof(*query));
     if (query == NULL)
         return bfs_err_memory(err);
-    query->result = (struct bfs_result){ bfs_schema_create(), query_next, query_close };
+    query->result = (struct bfs_result){ bfs_schema_create(), query_next, query_close, false };
     query->scanned = bfs_schema_create();
     query->rows_left = select->limit;
     run->result = &query->result;

@@ -51,10 +51,10 @@ int bfs_run_travel(struct bfs_sql_run *run, struct bfs_err *err)
 {
     const struct bfs_sql_select *select = &run->statement->select;
     struct bfs_table *past = NULL;
-    run->place = select->snapshot.place;
-    int rc = select->snapshot_is_time
-                 ? open_at_time(run->table, select->snapshot.text, &past, err)
-                 : bfs_snapshot_open(run->table, select->snapshot.text, &past, err);
+    run->place = select->from.snapshot.place;
+    int rc = select->from.snapshot_is_time
+                 ? open_at_time(run->table, select->from.snapshot.text, &past, err)
+                 : bfs_snapshot_open(run->table, select->from.snapshot.text, &past, err);
     if (rc < 0)
         return rc;
     bfs_definition_release(run->definition);

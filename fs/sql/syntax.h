@@ -44,6 +44,15 @@ enum bfs_sql_expression_kind {
     BFS_SQL_NOT,
     BFS_SQL_AND,
     BFS_SQL_OR,
+    BFS_SQL_AGGREGATE, /* `function` of one operand; count(*) has none */
+};
+
+enum bfs_sql_function {
+    BFS_SQL_COUNT,
+    BFS_SQL_SUM,
+    BFS_SQL_MIN,
+    BFS_SQL_MAX,
+    BFS_SQL_AVG,
 };
 
 struct bfs_sql_expressions {
@@ -62,6 +71,8 @@ struct bfs_sql_expression {
     unsigned outcomes; /* of a comparison, as in layout/expression/expression.h */
     char symbol;
     bool negated; /* NOT IN, NOT BETWEEN, NOT LIKE or IS NOT NULL */
+    enum bfs_sql_function function;
+    bool distinct; /* count(DISTINCT x) */
 };
 
 struct bfs_sql_column {
@@ -115,15 +126,58 @@ struct bfs_sql_select_item {
     struct bfs_sql_text alias; /* without one, all but a column are named by their text */
 };
 
-struct bfs_sql_select {
-    BFS_SQL_LIST(struct bfs_sql_select_item) items;
+/* A table after FROM or JOIN. */
+struct bfs_sql_source {
+    struct bfs_sql_text table;
+    struct bfs_sql_text alias;
     struct bfs_sql_text snapshot; /* after AS OF; left out for the present */
     bool snapshot_is_time;
-    struct bfs_sql_text table_alias;
+};
+
+/* FROM tumble(table, column, size). */
+struct bfs_sql_window {
+    struct bfs_sql_text column; /* left out where there is no tumble() */
+    int64_t size_ms;            /* above 0 */
+};
+
+struct bfs_sql_order_item {
+    struct bfs_sql_expression expression;
+    bool descending;
+    bool nulls_first; /* only where the statement says so */
+};
+
+enum bfs_sql_emit_kind {
+    BFS_SQL_EMIT_NONE,
+    BFS_SQL_EMIT_ON_UPDATE,
+    BFS_SQL_EMIT_PERIODIC,
+    BFS_SQL_EMIT_AFTER_WINDOW_CLOSE,
+};
+
+struct bfs_sql_emit {
+    enum bfs_sql_emit_kind kind;
+    size_t place;
+    int64_t interval_ms; /* of WITH BATCH or PERIODIC, and then above 0; else 0 */
+    int64_t delay_ms;    /* of WITH DELAY, or 0 */
+};
+
+/* Its SETTINGS are the statement's options, and its first table is also the statement's. */
+struct bfs_sql_select {
+    BFS_SQL_LIST(struct bfs_sql_select_item) items;
+    bool distinct;
+    struct bfs_sql_source from;
+    struct bfs_sql_window window;
+    struct bfs_sql_source joined; /* its table is left out where there is no JOIN */
+    struct bfs_sql_expression on;
     bool has_where;
     struct bfs_sql_expression where;
+    struct bfs_sql_expressions shuffle_by;
+    struct bfs_sql_expressions group_by;
+    bool has_having;
+    struct bfs_sql_expression having;
+    BFS_SQL_LIST(struct bfs_sql_order_item) order_by;
     uint64_t limit; /* UINT64_MAX for none */
-    bool analyzes;  /* EXPLAIN ANALYZE */
+    struct bfs_sql_emit emit;
+    bool analyzes; /* EXPLAIN ANALYZE */
 };
 
 enum bfs_sql_action_kind {
