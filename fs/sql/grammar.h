@@ -4,6 +4,10 @@
 
 #include "fs/sql/parser.h"
 
+/* How the refusal of more general SQL ends. */
+#define BFS_ENGINES_JOB "DuckDB's, Spark's or Trino's job, over the mount or the lake"
+static const char bfs_use_an_engine[] = "that is " BFS_ENGINES_JOB;
+
 /* parse_statement.c. Both take the parser's whole text. A failure leaves what was read so far. */
 void bfs_parse_statement(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 /* What a draft's _schema takes: a CREATE statement, or one without "CREATE TABLE name". */
@@ -28,6 +32,8 @@ void bfs_parse_alteration(struct bfs_parser *parser, struct bfs_sql_statement *s
 void bfs_parse_option(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 /* (name = value, ...) */
 void bfs_parse_options(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+/* SETTINGS name = value, ... */
+void bfs_parse_settings(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 /* PARTITION (column = value, ...) */
 void bfs_parse_partition(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 
@@ -38,12 +44,22 @@ void bfs_parse_column_rename(struct bfs_parser *parser, struct bfs_sql_statement
 
 /* parse_rows.c */
 void bfs_parse_insert(struct bfs_parser *parser, struct bfs_sql_statement *statement);
-void bfs_parse_select(struct bfs_parser *parser, struct bfs_sql_statement *statement);
-void bfs_parse_explain(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 /* (value, ...) of an INSERT. Returns the offset after it. */
 size_t bfs_parse_row(struct bfs_parser *parser, struct bfs_sql_expressions *values);
+
+/* parse_select.c */
+void bfs_parse_select(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_explain(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+
+/* parse_from.c */
+/* FROM and any JOIN. Returns whether a table was written as table(t), which cannot be followed. */
+bool bfs_parse_from(struct bfs_parser *parser, struct bfs_sql_select *select);
 /* [[AS] name] */
 struct bfs_sql_text bfs_parse_alias(struct bfs_parser *parser);
+
+/* parse_duration.c. Both give milliseconds; a period is a duration above 0. */
+int64_t bfs_parse_duration(struct bfs_parser *parser);
+int64_t bfs_parse_period(struct bfs_parser *parser);
 
 /* parse_change.c */
 void bfs_parse_delete(struct bfs_parser *parser, struct bfs_sql_statement *statement);

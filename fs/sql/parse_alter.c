@@ -31,6 +31,11 @@ static struct bfs_sql_text parse_option_value(struct bfs_parser *parser)
     if (parser->token.kind != BFS_TOKEN_NUMBER && !bfs_parser_at(parser, "-"))
         return bfs_parser_string(parser, wanted);
     struct bfs_sql_expression number = bfs_parse_value(parser);
+    struct bfs_token unit = parser->token;
+    if (unit.kind == BFS_TOKEN_WORD && unit.text.data == number.text.data + number.text.size) {
+        number.text.size += unit.text.size; /* 2s, 64M */
+        bfs_parser_advance(parser);
+    }
     return bfs_parser_text(parser, number.text, number.place);
 }
 
@@ -49,6 +54,15 @@ void bfs_parse_options(struct bfs_parser *parser, struct bfs_sql_statement *stat
         bfs_parse_option(parser, statement);
     while (bfs_parser_accept(parser, ","));
     bfs_parser_end_list(parser);
+}
+
+void bfs_parse_settings(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+{
+    parser->progress.open_ended = true;
+    bfs_parser_expect(parser, "SETTINGS");
+    do
+        bfs_parse_option(parser, statement);
+    while (bfs_parser_accept(parser, ","));
 }
 
 void bfs_parse_partition(struct bfs_parser *parser, struct bfs_sql_statement *statement)

@@ -23,6 +23,11 @@ static const struct comparison {
     { ">=", BFS_GREATER | BFS_EQUAL },
 };
 
+static const char *const aggregates[] = {
+    [BFS_SQL_COUNT] = "count", [BFS_SQL_SUM] = "sum", [BFS_SQL_MIN] = "min",
+    [BFS_SQL_MAX] = "max",     [BFS_SQL_AVG] = "avg",
+};
+
 static void check_depth(struct bfs_parser *parser, unsigned depth, size_t place)
 {
     if (depth > BFS_MAX_NESTING)
@@ -71,10 +76,41 @@ static struct bfs_sql_expression parse_cast(struct bfs_parser *parser)
     return cast;
 }
 
+static struct bfs_sql_expression parse_aggregate(struct bfs_parser *parser,
+                                                 enum bfs_sql_function function)
+{
+    struct bfs_sql_expression call = { .kind = BFS_SQL_AGGREGATE,
+                                       .place = parser->token.place,
+                                       .function = function };
+    bfs_parser_advance(parser);
+    bfs_parser_expect(parser, "(");
+    call.distinct = bfs_parser_accept(parser, "DISTINCT");
+    bool counts_rows = function == BFS_SQL_COUNT && !call.distinct &&
+                       (bfs_parser_accept(parser, "*") || bfs_parser_at(parser, ")"));
+    if (!counts_rows) {
+        if (bfs_parser_at(parser, "*"))
+            bfs_parser_fail_expected(parser, "a column or a value, as only count(*) takes a star");
+        add_operand(parser, &call, descend(parser, bfs_parse_expression));
+    }
+    if (bfs_parser_at(parser, ","))
+        bfs_parser_refuse(parser, parser->token.place, "an aggregate of several arguments",
+                          bfs_use_an_engine);
+    bfs_parser_expect(parser, ")");
+    if (bfs_parser_at(parser, "OVER"))
+        bfs_parser_refuse(parser, parser->token.place, "OVER", bfs_use_an_engine);
+    if (bfs_parser_at_pair(parser, "FILTER", "("))
+        bfs_parser_refuse(parser, parser->token.place, "FILTER", bfs_use_an_engine);
+    return call;
+}
+
 static struct bfs_sql_expression parse_primary(struct bfs_parser *parser)
 {
-    if (bfs_parser_at(parser, "CAST") && bfs_token_is(bfs_parser_peek(parser), "("))
+    if (bfs_parser_at_pair(parser, "CAST", "("))
         return parse_cast(parser);
+    for (size_t i = 0; parser->in_query && i < BFS_COUNT(aggregates); i++) {
+        if (bfs_parser_at_pair(parser, aggregates[i], "("))
+            return parse_aggregate(parser, (enum bfs_sql_function)i);
+    }
     if (!bfs_parser_accept(parser, "("))
         return bfs_parse_operand(parser);
     struct bfs_sql_expression inner = descend(parser, bfs_parse_expression);

@@ -3,11 +3,9 @@
 
 #include "layout/base/array.h"
 
-static const char use_an_engine[] = "compute it with DuckDB, Spark or Trino over the mount";
-
 static const struct bfs_refusal refused_words[] = {
-    { "CASE", "CASE", use_an_engine },
-    { "SELECT", "a subquery", use_an_engine },
+    { "CASE", "CASE", bfs_use_an_engine },
+    { "SELECT", "a subquery", bfs_use_an_engine },
     { 0 },
 };
 
@@ -122,9 +120,8 @@ static struct bfs_sql_expression parse_word(struct bfs_parser *parser)
     if (next.kind == BFS_TOKEN_STRING)
         return parse_typed(parser);
     if (bfs_token_is(next, "(") && !bfs_lexer_is_reserved(word.text))
-        bfs_parser_fail(parser, word.place, -ENOTSUP,
-                        "the function %s is not supported; write the value itself, or %s",
-                        bfs_show(word.text).text, use_an_engine);
+        bfs_parser_fail(parser, word.place, -ENOTSUP, "the function %s is not supported here; %s",
+                        bfs_show(word.text).text, bfs_use_an_engine);
     if (bfs_lexer_is_reserved(word.text))
         bfs_parser_fail_expected(parser, "a column or a value (a keyword is a name only in "
                                          "`backticks`)");

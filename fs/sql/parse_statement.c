@@ -6,7 +6,7 @@
 
 static const struct bfs_refusal refused_statements[] = {
     { "TRUNCATE", "TRUNCATE", "use DELETE FROM without a WHERE, or drop the partitions" },
-    { "WITH", "a statement that begins with WITH", "query the mount with DuckDB, Spark or Trino" },
+    { "WITH", "a statement that begins with WITH", bfs_use_an_engine },
     { "USE", "USE", "a mount is one database, so leave it out" },
     { 0 },
 };

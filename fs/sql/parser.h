@@ -34,6 +34,7 @@ struct bfs_parser {
 
     struct bfs_token token;
     unsigned depth; /* of brackets, signs and NOTs around the token */
+    bool in_query;  /* aggregates may be called */
     bool saw_end;
     bool closed;          /* nothing could follow what was parsed */
     bool needs_semicolon; /* the end of the text will not do */
@@ -56,6 +57,13 @@ void bfs_parser_end_list(struct bfs_parser *parser);
 static inline bool bfs_parser_at(const struct bfs_parser *parser, const char *spelling)
 {
     return bfs_token_is(parser->token, spelling);
+}
+
+/* Whether the token and the one after it are these. */
+static inline bool bfs_parser_at_pair(struct bfs_parser *parser, const char *first,
+                                      const char *second)
+{
+    return bfs_parser_at(parser, first) && bfs_token_is(bfs_parser_peek(parser), second);
 }
 
 __attribute__((format(printf, 4, 5))) void bfs_parser_fail(struct bfs_parser *parser, size_t place,

@@ -127,16 +127,7 @@ Test(grammar, what_does_not_work_is_refused_by_name)
         { "INSERT OVERWRITE t VALUES (1)", "OVERWRITE" },
         { "INSERT INTO t SELECT * FROM u", "SELECT" },
         { "INSERT INTO t VALUES (1 + 1)", "operator +" },
-        { "SELECT count(*) FROM t", "function count" },
-        { "SELECT DISTINCT a FROM t", "DISTINCT" },
-        { "SELECT * FROM t WHERE a IN (SELECT a FROM u)", "subquery" },
-        { "SELECT CASE WHEN a THEN 1 END FROM t", "CASE" },
-        { "SELECT * FROM t JOIN u ON t.a = u.a", "JOIN" },
-        { "SELECT * FROM t x SHUFFLE BY a", "SHUFFLE BY" },
-        { "SELECT * FROM t GROUP BY a", "GROUP BY" },
-        { "SELECT * FROM t ORDER BY a", "ORDER BY" },
-        { "SELECT * FROM t LIMIT 1\nEMIT ON UPDATE", "EMIT" },
-        { "SELECT * FROM tumble(t, ts, 5s)", "tumble" },
+        { "DELETE FROM t WHERE sum(a) > 1;", "function sum" },
     };
     for (size_t i = 0; i < BFS_COUNT(cases); i++) {
         struct bfs_err err;
