@@ -232,7 +232,9 @@ int bfs_run_explain(struct bfs_sql_run *run, struct bfs_err *err)
         return rc;
     struct query *query = query_of(run);
     run->result = NULL;
-    rc = analyzes ? drain(&query->result, err) : bfs_scan_plan(query->scan, err);
+    bfs_scan_parts parts = { 0 };
+    rc = analyzes ? drain(&query->result, err) : bfs_scan_plan(query->scan, &parts, err);
+    free(parts.items);
     if (rc == 0)
         rc = bfs_explain_scan(bfs_scan_counts(query->scan), analyzes, &run->result, err);
     query_close(&query->result);

@@ -67,6 +67,7 @@ table = declare_dependency(
     'rules_time.c',
     'scan.c',
     'scan_outline.c',
+    'scan_reader.c',
     'segment.c',
     'selection.c',
     'snapshot_contents.c',

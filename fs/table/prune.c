@@ -179,6 +179,12 @@ int bfs_pruner_judge_lane(struct bfs_pruner *pruner, uint32_t bucket, uint64_t s
     return shard == 0 ? BFS_PRUNE_NOTHING : judge(pruner, BFS_PRUNE_SHARD, err);
 }
 
+void bfs_pruner_turn(struct bfs_pruner *pruner, const struct bfs_batch *keys, uint64_t shard)
+{
+    pruner->keys = keys;
+    pruner->shard = shard;
+}
+
 static int judge_group(struct bfs_pruner *pruner, int fd, const struct bfs_piece_record *record,
                        struct bfs_err *err)
 {

@@ -33,6 +33,8 @@ int bfs_pruner_judge_partition(struct bfs_pruner *pruner, const struct bfs_batch
                                uint32_t bucket_count, struct bfs_err *err);
 int bfs_pruner_judge_lane(struct bfs_pruner *pruner, uint32_t bucket, uint64_t shard,
                           struct bfs_err *err);
+/* In place of those two, for a partition and a lane that another pruner has let pass. */
+void bfs_pruner_turn(struct bfs_pruner *pruner, const struct bfs_batch *keys, uint64_t shard);
 /* Reads the directory of its row group. A piece that is still in memory has none, and passes. */
 int bfs_pruner_judge_piece(struct bfs_pruner *pruner, const struct bfs_piece *piece,
                            struct bfs_err *err);

@@ -1,32 +1,27 @@
-/* A scan walks its outline, and judges each partition, lane and piece as it comes to it. Of a piece
- * that passes, it decodes the filter's columns, and the others only if a row matches. */
+/* A scan walks its outline, and judges each partition, lane and piece as it comes to it. A fork has
+ * no outline of its own: it is sent from piece to piece of its parent's, which no longer changes.
+ */
 #include "fs/table/scan.h"
 
 #include "fs/table/scan_outline.h"
+#include "fs/table/scan_reader.h"
 #include "fs/table/state.h"
-#include "layout/expression/evaluate.h"
 
 struct bfs_scan {
-    struct bfs_piece_reader reader;    /* its table is retained */
+    struct bfs_table *table;           /* these three are retained */
     struct bfs_definition *definition; /* at the moment of opening */
+    struct bfs_expression *filter;     /* or NULL, and then there is no pruner */
+    struct bfs_scan *parent;           /* of a fork */
     struct bfs_outline outline;
+    struct bfs_pruner *pruner;
+    struct bfs_scan_reader reader;
     struct bfs_scan_counts counts;
 
     /* The next of each to come to. */
     size_t partition;
     size_t lane;
     size_t piece;
-    struct bfs_batch keys; /* of the partition that it is in */
-    uint32_t bucket;       /* that it is in, or NO_BUCKET */
-
-    struct bfs_expression *filter; /* these five are unused without one */
-    struct bfs_pruner *pruner;
-    struct bfs_batch tested;     /* the filter's columns */
-    struct bfs_column *by_place; /* the same, borrowed, at their positions in `queryable` */
-    struct bfs_evaluator evaluator;
-
-    bfs_row_list matches; /* in the piece that it is at */
-    struct bfs_batch batch;
+    uint32_t bucket; /* that it is in, or NO_BUCKET */
 };
 
 #define NO_BUCKET UINT32_MAX
@@ -41,61 +36,115 @@ static bool has_same_columns(const struct bfs_schema *left, const struct bfs_sch
     return left->count == right->count;
 }
 
-static int take_moment(struct bfs_scan *scan, const struct bfs_definition *expected,
-                       struct bfs_err *err)
+static int create(struct bfs_table *table, struct bfs_expression *filter, struct bfs_scan **out,
+                  struct bfs_err *err)
 {
-    struct bfs_table *table = scan->reader.table;
-    int rc = bfs_table_lock(table, err);
-    if (rc < 0)
-        return rc;
-    scan->definition = bfs_definition_retain(table->definition);
-    rc = bfs_outline_take(&scan->outline, &table->contents, err);
-    bfs_table_unlock(table);
-    if (rc == 0 && !has_same_columns(scan->definition->queryable, expected->queryable))
-        return bfs_err_set(err, -EAGAIN, "the table's columns have just changed; try again");
+    struct bfs_scan *scan = *out = calloc(1, sizeof(*scan));
+    if (scan == NULL)
+        return bfs_err_memory(err);
+    scan->table = bfs_table_retain(table);
+    scan->filter = filter == NULL ? NULL : bfs_expression_retain(filter);
+    return 0;
+}
+
+/* Once it has a definition. */
+static int prepare(struct bfs_scan *scan, struct bfs_schema *columns, struct bfs_err *err)
+{
+    struct bfs_scan_request request = { scan->definition, columns, scan->filter };
+    int rc = bfs_scan_reader_init(&scan->reader, scan->table, &request, err);
+    if (rc == 0 && scan->filter != NULL)
+        rc = bfs_pruner_create(scan->table, scan->definition, scan->filter, &scan->pruner, err);
     return rc;
 }
 
-static int prepare_filter(struct bfs_scan *scan, struct bfs_expression *filter, struct bfs_err *err)
+static int close_if_failed(struct bfs_scan **scan, int rc)
 {
-    const struct bfs_schema *queryable = scan->definition->queryable;
-    scan->filter = bfs_expression_retain(filter);
-    scan->by_place = calloc(queryable->count, sizeof(*scan->by_place));
-    bool *used = calloc(queryable->count, sizeof(*used));
-    struct bfs_schema *schema = bfs_schema_create();
-    int rc = scan->by_place == NULL || used == NULL || schema == NULL ? bfs_err_memory(err) : 0;
-    if (rc == 0)
-        bfs_expression_mark_columns(filter, used);
-    for (size_t i = 0; rc == 0 && i < queryable->count; i++)
-        rc = used[i] ? bfs_schema_add(schema, &queryable->fields[i], err) : 0;
-    if (rc == 0)
-        rc = bfs_batch_init(&scan->tested, schema, err);
-    if (rc == 0)
-        rc = bfs_pruner_create(scan->reader.table, scan->definition, filter, &scan->pruner, err);
-    bfs_schema_release(schema);
-    free(used);
+    if (rc < 0) {
+        bfs_scan_close(*scan);
+        *scan = NULL;
+    }
     return rc;
+}
+
+static int take_moment_locked(struct bfs_scan *scan, struct bfs_err *err)
+{
+    scan->definition = bfs_definition_retain(scan->table->definition);
+    return bfs_outline_take(&scan->outline, &scan->table->contents, err);
+}
+
+static int take_moment(struct bfs_scan *scan, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(scan->table, err);
+    if (rc < 0)
+        return rc;
+    rc = take_moment_locked(scan, err);
+    bfs_table_unlock(scan->table);
+    return rc;
+}
+
+/* A snapshot is the same at every moment, and locking it may lock its table. */
+static int take_one_moment(struct bfs_scan *first, struct bfs_scan *second, struct bfs_err *err)
+{
+    if (first->table->past.origin != NULL || second->table->past.origin != NULL) {
+        int rc = take_moment(first, err);
+        return rc < 0 ? rc : take_moment(second, err);
+    }
+    if (first->table->id > second->table->id)
+        return take_one_moment(second, first, err);
+    int rc = bfs_table_lock(first->table, err);
+    if (rc < 0)
+        return rc;
+    rc = take_moment_locked(first, err);
+    if (rc == 0 && first->table == second->table)
+        rc = take_moment_locked(second, err);
+    else if (rc == 0)
+        rc = take_moment(second, err);
+    bfs_table_unlock(first->table);
+    return rc;
+}
+
+static int check_and_prepare(struct bfs_scan *scan, const struct bfs_scan_request *request,
+                             struct bfs_err *err)
+{
+    if (!has_same_columns(scan->definition->queryable, request->definition->queryable))
+        return bfs_err_set(err, -EAGAIN, "the table's columns have just changed; try again");
+    return prepare(scan, request->columns, err);
 }
 
 int bfs_scan_open(struct bfs_table *table, const struct bfs_scan_request *request,
                   struct bfs_scan **out, struct bfs_err *err)
 {
-    struct bfs_scan *scan = *out = calloc(1, sizeof(*scan));
-    if (scan == NULL)
-        return bfs_err_memory(err);
-    scan->reader.table = bfs_table_retain(table);
-    int rc = take_moment(scan, request->definition, err);
+    int rc = create(table, request->filter, out, err);
     if (rc == 0)
-        rc = bfs_batch_init(&scan->batch, request->columns, err);
+        rc = take_moment(*out, err);
     if (rc == 0)
-        rc = bfs_batch_init(&scan->keys, scan->definition->queryable, err);
-    if (rc == 0 && request->filter != NULL)
-        rc = prepare_filter(scan, request->filter, err);
-    if (rc < 0) {
-        bfs_scan_close(scan);
-        *out = NULL;
-    }
-    return rc;
+        rc = check_and_prepare(*out, request, err);
+    return close_if_failed(out, rc);
+}
+
+int bfs_scan_open_pair(struct bfs_table *const tables[2], const struct bfs_scan_request requests[2],
+                       struct bfs_scan *out[2], struct bfs_err *err)
+{
+    int rc = 0;
+    out[0] = out[1] = NULL;
+    for (size_t i = 0; rc == 0 && i < 2; i++)
+        rc = create(tables[i], requests[i].filter, &out[i], err);
+    if (rc == 0)
+        rc = take_one_moment(out[0], out[1], err);
+    for (size_t i = 0; rc == 0 && i < 2; i++)
+        rc = check_and_prepare(out[i], &requests[i], err);
+    close_if_failed(&out[0], rc);
+    return close_if_failed(&out[1], rc);
+}
+
+int bfs_scan_fork(struct bfs_scan *scan, struct bfs_scan **out, struct bfs_err *err)
+{
+    int rc = create(scan->table, scan->filter, out, err);
+    if (rc < 0)
+        return rc;
+    (*out)->parent = scan;
+    (*out)->definition = bfs_definition_retain(scan->definition);
+    return close_if_failed(out, prepare(*out, scan->reader.wanted.schema, err));
 }
 
 /* Counts what came to a step. Returns whether the verdict was that step's. */
@@ -118,13 +167,11 @@ static int enter_partition(struct bfs_scan *scan, struct bfs_err *err)
 {
     const struct bfs_outline_partition *partition =
         &scan->outline.partitions.items[scan->partition];
-    const struct bfs_partitioning *partitioning = &scan->definition->partitioning;
-    struct bfs_slice name = bfs_slice_of(scan->outline.names.data + partition->name_start);
     int rc =
-        partitioning->count == 0 ? 0 : bfs_partition_parse(partitioning, name, &scan->keys, err);
-    if (rc >= 0)
+        bfs_scan_reader_enter(&scan->reader, scan->outline.names.data + partition->name_start, err);
+    if (rc == 0)
         rc = scan->filter == NULL ? BFS_PRUNE_NOTHING
-                                  : bfs_pruner_judge_partition(scan->pruner, &scan->keys,
+                                  : bfs_pruner_judge_partition(scan->pruner, &scan->reader.keys,
                                                                partition->bucket_count, err);
     if (rc < 0)
         return rc;
@@ -172,52 +219,12 @@ static int find_piece(struct bfs_scan *scan, struct bfs_err *err)
     return rc;
 }
 
-/* Derived keys are in no file, and come from the partition's name. */
-static int fill_derived(const struct bfs_scan *scan, struct bfs_batch *batch, struct bfs_err *err)
+/* Returns 1 if the piece has matches, which the reader then lists, or 0. */
+static int match_piece(struct bfs_scan *scan, const struct bfs_outline *outline, size_t piece,
+                       struct bfs_err *err)
 {
-    const struct bfs_schema *queryable = scan->definition->queryable;
-    for (size_t i = scan->definition->schema->count; i < queryable->count; i++) {
-        int position = bfs_schema_find_id(batch->schema, queryable->fields[i].id);
-        struct bfs_value value = bfs_column_get(&scan->keys.columns[i], 0);
-        for (size_t row = 0; position >= 0 && row < batch->rows; row++) {
-            if (!bfs_column_set(&batch->columns[position], row, &value))
-                return bfs_err_memory(err);
-        }
-    }
-    return 0;
-}
-
-static int decode(struct bfs_scan *scan, const struct bfs_selected *selected,
-                  struct bfs_batch *batch, struct bfs_err *err)
-{
-    batch->rows = 0;
-    int rc = bfs_piece_read(&scan->reader, selected->piece, 0, selected->rows, batch, err);
-    return rc < 0 ? rc : fill_derived(scan, batch, err);
-}
-
-static int keep_matches(struct bfs_scan *scan, const struct bfs_selected *selected,
-                        struct bfs_err *err)
-{
-    int rc = decode(scan, selected, &scan->tested, err);
-    if (rc < 0)
-        return rc;
-    /* The tested columns are in the same order as the queryable ones. */
-    const struct bfs_field *fields = scan->definition->queryable->fields;
-    for (size_t place = 0, i = 0; i < scan->tested.schema->count; place++) {
-        if (fields[place].id == scan->tested.schema->fields[i].id)
-            scan->by_place[place] = scan->tested.columns[i++];
-    }
-    struct bfs_batch view = { .columns = scan->by_place, .rows = scan->tested.rows };
-    return bfs_evaluate_filter(&scan->evaluator, scan->filter, &view, scan->matches.items,
-                               &scan->matches.count, err);
-}
-
-/* Sets scan->matches for the piece that the scan is at. */
-static int match_piece(struct bfs_scan *scan, struct bfs_err *err)
-{
-    const struct bfs_selected *selected = &scan->outline.selection.pieces.items[scan->piece];
-    struct bfs_outline_span span = { 0, 1, bfs_selected_shown_rows(selected) };
-    scan->matches.count = 0;
+    const struct bfs_selected *selected = &outline->selection.pieces.items[piece];
+    struct bfs_outline_span span = { 0, 1, bfs_outline_rows_of(selected) };
     int rc = scan->filter == NULL || span.rows == 0
                  ? BFS_PRUNE_NOTHING
                  : bfs_pruner_judge_piece(scan->pruner, selected->piece, err);
@@ -227,51 +234,45 @@ static int match_piece(struct bfs_scan *scan, struct bfs_err *err)
         tally(scan, BFS_PRUNE_BLOOM, rc, true, span))
         return 0;
 
-    rc = span.rows == 0 ? 0
-                        : bfs_selected_list_shown(selected, &scan->reader, 0, selected->rows,
-                                                  &scan->matches, err);
-    if (rc == 0 && scan->filter != NULL && span.rows > 0)
-        rc = keep_matches(scan, selected, err);
+    rc = bfs_scan_reader_match(&scan->reader, selected, outline->after_seq, err);
     if (rc < 0)
         return rc;
+    size_t matches = scan->reader.matches.count;
     struct bfs_scan_tally *last = &scan->counts.steps[BFS_PRUNE_NOTHING];
     last->seen = ++last->pieces_seen;
-    last->skipped = last->pieces_skipped += scan->matches.count == 0;
-    last->rows_seen += span.rows;
-    last->rows_skipped += span.rows - scan->matches.count;
-    return 0;
+    last->skipped = last->pieces_skipped += matches == 0;
+    last->rows_seen += scan->reader.shown_rows;
+    last->rows_skipped += scan->reader.shown_rows - matches;
+    return matches > 0;
 }
 
 /* Returns 1 with the next piece that has matches, or 0. */
 static int next_matches(struct bfs_scan *scan, const struct bfs_selected **selected,
                         struct bfs_err *err)
 {
-    do {
-        int rc = find_piece(scan, err);
-        if (rc <= 0)
-            return rc;
-        rc = match_piece(scan, err);
+    int rc;
+    while ((rc = find_piece(scan, err)) > 0) {
+        rc = match_piece(scan, &scan->outline, scan->piece, err);
         if (rc < 0)
-            return rc;
+            break;
         *selected = &scan->outline.selection.pieces.items[scan->piece++];
-    } while (scan->matches.count == 0);
-    return 1;
+        if (rc > 0)
+            break;
+    }
+    return rc;
 }
 
 int bfs_scan_next(struct bfs_scan *scan, const struct bfs_batch **batch, struct bfs_err *err)
 {
     const struct bfs_selected *selected = NULL;
-    *batch = &scan->batch;
+    *batch = &scan->reader.wanted;
     int rc = next_matches(scan, &selected, err);
     if (rc <= 0)
         return rc;
-    rc = decode(scan, selected, &scan->batch, err);
-    if (rc < 0) {
+    rc = bfs_scan_reader_decode(&scan->reader, selected, err);
+    if (rc < 0)
         scan->piece--;
-        return rc;
-    }
-    bfs_batch_keep(&scan->batch, scan->matches.items, scan->matches.count);
-    return 1;
+    return rc < 0 ? rc : 1;
 }
 
 struct bfs_piece *bfs_scan_piece(const struct bfs_scan *scan)
@@ -282,21 +283,65 @@ struct bfs_piece *bfs_scan_piece(const struct bfs_scan *scan)
 int bfs_scan_select(struct bfs_scan *scan, struct bfs_selection *out, struct bfs_err *err)
 {
     const struct bfs_selected *selected = NULL;
+    struct bfs_scan_reader *reader = &scan->reader;
     int rc;
     while ((rc = next_matches(scan, &selected, err)) > 0) {
-        rc = bfs_selection_add_rows(out, selected, &scan->matches, &scan->reader, err);
+        rc = bfs_selection_add_rows(out, selected, &reader->matches, &reader->pieces, err);
         if (rc < 0)
             break;
     }
     return rc;
 }
 
-int bfs_scan_plan(struct bfs_scan *scan, struct bfs_err *err)
+int bfs_scan_plan(struct bfs_scan *scan, bfs_scan_parts *out, struct bfs_err *err)
 {
+    const struct bfs_outline *outline = &scan->outline;
     int rc;
-    while ((rc = find_piece(scan, err)) > 0)
-        scan->piece++;
+    for (; (rc = find_piece(scan, err)) > 0; scan->piece++) {
+        struct bfs_scan_part part = {
+            .piece = scan->piece,
+            .partition = scan->partition - 1,
+            .bucket = scan->bucket,
+            .bucket_count = outline->partitions.items[scan->partition - 1].bucket_count,
+            .rows = bfs_outline_rows_of(&outline->selection.pieces.items[scan->piece]),
+        };
+        if (!BFS_PUSH(out, part))
+            return bfs_err_memory(err);
+    }
     return rc;
+}
+
+static int turn_to_part(struct bfs_scan *fork, const struct bfs_scan_part *part,
+                        struct bfs_err *err)
+{
+    const struct bfs_outline *outline = &fork->parent->outline;
+    if (fork->partition != part->partition + 1) {
+        size_t name_start = outline->partitions.items[part->partition].name_start;
+        fork->partition = 0;
+        int rc = bfs_scan_reader_enter(&fork->reader, outline->names.data + name_start, err);
+        if (rc < 0)
+            return rc;
+        fork->partition = part->partition + 1;
+    }
+    const struct bfs_outline_lane *lanes = outline->lanes.items;
+    size_t lane = BFS_LOWER_BOUND(outline->lanes.count, lanes[at].pieces.end <= part->piece);
+    if (fork->pruner != NULL)
+        bfs_pruner_turn(fork->pruner, &fork->reader.keys, lanes[lane].shard);
+    return 0;
+}
+
+int bfs_scan_read_part(struct bfs_scan *fork, const struct bfs_scan_part *part,
+                       const struct bfs_batch **batch, struct bfs_err *err)
+{
+    const struct bfs_outline *outline = &fork->parent->outline;
+    *batch = &fork->reader.wanted;
+    int rc = turn_to_part(fork, part, err);
+    if (rc == 0)
+        rc = match_piece(fork, outline, part->piece, err);
+    if (rc <= 0)
+        return rc;
+    rc = bfs_scan_reader_decode(&fork->reader, &outline->selection.pieces.items[part->piece], err);
+    return rc < 0 ? rc : 1;
 }
 
 const struct bfs_scan_counts *bfs_scan_counts(const struct bfs_scan *scan)
@@ -304,21 +349,27 @@ const struct bfs_scan_counts *bfs_scan_counts(const struct bfs_scan *scan)
     return &scan->counts;
 }
 
+static void add_tally(struct bfs_scan_tally *sum, const struct bfs_scan_tally *part)
+{
+    sum->seen += part->seen;
+    sum->skipped += part->skipped;
+    sum->pieces_seen += part->pieces_seen;
+    sum->pieces_skipped += part->pieces_skipped;
+    sum->rows_seen += part->rows_seen;
+    sum->rows_skipped += part->rows_skipped;
+}
+
 void bfs_scan_close(struct bfs_scan *scan)
 {
     if (scan == NULL)
         return;
-    bfs_batch_free(&scan->batch);
-    bfs_batch_free(&scan->tested);
-    bfs_batch_free(&scan->keys);
-    free(scan->matches.items);
-    free(scan->by_place);
-    bfs_evaluator_free(&scan->evaluator);
+    for (size_t i = 0; scan->parent != NULL && i < BFS_COUNT(scan->counts.steps); i++)
+        add_tally(&scan->parent->counts.steps[i], &scan->counts.steps[i]);
+    bfs_scan_reader_free(&scan->reader);
     bfs_pruner_free(scan->pruner);
     bfs_expression_release(scan->filter);
     bfs_outline_free(&scan->outline);
-    bfs_piece_reader_free(&scan->reader);
     bfs_definition_release(scan->definition);
-    bfs_table_release(scan->reader.table);
+    bfs_table_release(scan->table);
     free(scan);
 }

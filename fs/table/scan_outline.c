@@ -4,7 +4,7 @@ static struct bfs_outline_span span_from(const struct bfs_outline *outline, size
 {
     struct bfs_outline_span span = { first, outline->selection.pieces.count, 0 };
     for (size_t i = first; i < span.end; i++)
-        span.rows += bfs_selected_shown_rows(&outline->selection.pieces.items[i]);
+        span.rows += bfs_outline_rows_of(&outline->selection.pieces.items[i]);
     return span;
 }
 

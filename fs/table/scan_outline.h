@@ -29,7 +29,14 @@ struct bfs_outline {
     BFS_ARRAY(struct bfs_outline_lane) lanes; /* those with pieces */
     BFS_ARRAY(struct bfs_outline_partition) partitions;
     struct bfs_buffer names; /* each ended by a NUL */
+    uint64_t after_seq;      /* rows of commits up to this one are not part of it */
 };
+
+/* Its live rows. If it has rows from before after_seq, there may be fewer. */
+static inline uint64_t bfs_outline_rows_of(const struct bfs_selected *selected)
+{
+    return BFS_MIN(bfs_selected_shown_rows(selected), (size_t)selected->rows - selected->old_rows);
+}
 
 /* Under the table's lock. */
 int bfs_outline_take(struct bfs_outline *outline, const struct bfs_contents *contents,

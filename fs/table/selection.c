@@ -105,7 +105,13 @@ int bfs_selected_list_shown(const struct bfs_selected *selected, struct bfs_piec
     struct bfs_history history = { 0 };
     out->count = 0;
     int rc = BFS_RESERVE(out, end_row - first_row) ? 0 : bfs_err_memory(err);
-    if (rc == 0 && selected->has_gaps && selected->hidden != NULL)
+    if (rc == 0 && selected->hidden == NULL) {
+        out->count = end_row - first_row;
+        for (uint32_t i = 0, count = (uint32_t)out->count, *rows = out->items; i < count; i++)
+            rows[i] = i;
+        return 0;
+    }
+    if (rc == 0 && selected->has_gaps)
         rc = bfs_piece_read_history(reader, selected->piece, first_row, end_row, &history, err);
     for (size_t i = 0; rc == 0 && i < end_row - first_row; i++) {
         int64_t offset = history.offsets != NULL

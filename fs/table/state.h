@@ -9,7 +9,7 @@
  *   table->flushing  one flush at a time
  *   table->opening   the list of its open snapshots
  *   a snapshot's lock
- *   table->lock      the definition, counters and contents
+ *   table->lock      the definition, counters and contents; of two tables, the lower id's first
  *   store->committing
  *   the log's lock, then LMDB's
  *
