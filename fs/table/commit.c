@@ -135,6 +135,8 @@ static void adopt(const struct bfs_commit *commit, const struct bfs_store_record
     if (commit->counters.seq != table->counters.seq || commit->drops_table)
         bfs_table_tell_followers(table);
     table->counters = commit->counters;
+    if (commit->deleted_rows > 0 && !commit->is_expiry)
+        table->retracted_seq = commit->counters.seq;
     table->past_changes += commit->changes_past;
     table->first_unstored_partition = commit->counters.next_partition_id;
     bfs_rejects_forget(table);

@@ -14,6 +14,7 @@ struct bfs_commit {
     bool ends_flush;                  /* lets go of the table's flushing_hold */
     bool drops_table;
     bool changes_past; /* takes rows or partitions out of snapshots */
+    bool is_expiry;    /* the rows that it deletes are past their time */
 
     struct bfs_transaction *transaction;
     struct bfs_err *err;

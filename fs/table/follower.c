@@ -72,12 +72,7 @@ void bfs_follower_close(struct bfs_follower *follower)
     if (follower == NULL)
         return;
     close_window(follower);
-    pthread_mutex_lock(&follower->table->lock);
-    for (size_t i = follower->table->followers.count; i-- > 0;) {
-        if (follower->table->followers.items[i] == &follower->place)
-            BFS_REMOVE(&follower->table->followers, i);
-    }
-    pthread_mutex_unlock(&follower->table->lock);
+    bfs_table_forget_follower(follower->table, &follower->place);
     bfs_table_release(follower->table);
     free(follower);
 }

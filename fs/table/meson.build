@@ -82,6 +82,7 @@ table = declare_dependency(
     'store.c',
     'store_lock.c',
     'table.c',
+    'tail.c',
     'timekeeper.c',
     'timeline.c',
     'ttl.c',

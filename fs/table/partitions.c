@@ -122,6 +122,7 @@ static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range
     bfs_commit_begin(&commit, table, err);
     bfs_counters_advance(&commit.counters);
     commit.changes_past = true;
+    commit.is_expiry = is_expiry;
     for (const struct bfs_partition_range *range = ranges; range < ranges + count; range++) {
         for (size_t i = range->first; i < range->end; i++)
             put_drop(&commit, table->contents.by_name.items[i], &first_seq);

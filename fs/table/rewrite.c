@@ -235,8 +235,8 @@ static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
     }
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
-    commit.changes_past = rewriting->plan.expire_before_us != 0;
-    if (rewriting->plan.expire_before_us != 0)
+    commit.is_expiry = commit.changes_past = rewriting->plan.expire_before_us != 0;
+    if (commit.is_expiry)
         bfs_counters_advance(&commit.counters);
     for (size_t i = 0; i < rewriting->joins.count; i++) {
         if (is_still_wanted(rewriting, &rewriting->joins.items[i]))

@@ -3,7 +3,7 @@
  */
 #include "fs/table/scan.h"
 
-#include "fs/table/scan_outline.h"
+#include "fs/table/scan_make.h"
 #include "fs/table/scan_reader.h"
 #include "fs/table/state.h"
 
@@ -103,12 +103,19 @@ static int take_one_moment(struct bfs_scan *first, struct bfs_scan *second, stru
     return rc;
 }
 
+int bfs_scan_check_columns(const struct bfs_definition *now, const struct bfs_definition *expected,
+                           struct bfs_err *err)
+{
+    if (has_same_columns(now->queryable, expected->queryable))
+        return 0;
+    return bfs_err_set(err, -EAGAIN, "the table's columns have just changed; try again");
+}
+
 static int check_and_prepare(struct bfs_scan *scan, const struct bfs_scan_request *request,
                              struct bfs_err *err)
 {
-    if (!has_same_columns(scan->definition->queryable, request->definition->queryable))
-        return bfs_err_set(err, -EAGAIN, "the table's columns have just changed; try again");
-    return prepare(scan, request->columns, err);
+    int rc = bfs_scan_check_columns(scan->definition, request->definition, err);
+    return rc < 0 ? rc : prepare(scan, request->columns, err);
 }
 
 int bfs_scan_open(struct bfs_table *table, const struct bfs_scan_request *request,
@@ -137,14 +144,26 @@ int bfs_scan_open_pair(struct bfs_table *const tables[2], const struct bfs_scan_
     return close_if_failed(&out[1], rc);
 }
 
-int bfs_scan_fork(struct bfs_scan *scan, struct bfs_scan **out, struct bfs_err *err)
+int bfs_scan_open_outline(struct bfs_table *table, const struct bfs_scan_request *request,
+                          struct bfs_outline *outline, struct bfs_scan **out, struct bfs_err *err)
 {
-    int rc = create(scan->table, scan->filter, out, err);
+    int rc = create(table, request->filter, out, err);
     if (rc < 0)
         return rc;
-    (*out)->parent = scan;
-    (*out)->definition = bfs_definition_retain(scan->definition);
-    return close_if_failed(out, prepare(*out, scan->reader.wanted.schema, err));
+    (*out)->definition = bfs_definition_retain((struct bfs_definition *)request->definition);
+    (*out)->outline = *outline;
+    *outline = (struct bfs_outline){ 0 };
+    return close_if_failed(out, prepare(*out, request->columns, err));
+}
+
+int bfs_scan_fork(struct bfs_scan *scan, struct bfs_scan **out, struct bfs_err *err)
+{
+    struct bfs_scan_request request = { scan->definition, scan->reader.wanted.schema,
+                                        scan->filter };
+    int rc = bfs_scan_open_outline(scan->table, &request, &(struct bfs_outline){ 0 }, out, err);
+    if (rc == 0)
+        (*out)->parent = scan;
+    return rc;
 }
 
 /* Counts what came to a step. Returns whether the verdict was that step's. */

@@ -41,4 +41,8 @@ static inline uint64_t bfs_outline_rows_of(const struct bfs_selected *selected)
 /* Under the table's lock. */
 int bfs_outline_take(struct bfs_outline *outline, const struct bfs_contents *contents,
                      struct bfs_err *err);
+/* The same for the rows of later commits than after_seq, at no cost for pieces without any.
+ * Partitions then come oldest first, and a bucket's pieces by offset, whatever their lanes. */
+int bfs_outline_take_after(struct bfs_outline *outline, struct bfs_table *table, uint64_t after_seq,
+                           struct bfs_err *err);
 void bfs_outline_free(struct bfs_outline *outline);

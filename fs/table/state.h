@@ -41,6 +41,10 @@ struct bfs_follower_place {
     _Atomic uint64_t done_seq;
     bool reads_deletes;
     uint64_t purged_seq; /* rows deleted up to here were erased while it was open; under the lock */
+
+    void (*wake)(
+        void *context); /* if set, it is told of commits in place of the store's listener */
+    void *context;
 };
 
 struct bfs_store {
@@ -106,6 +110,8 @@ struct bfs_table {
     BFS_ARRAY(struct bfs_upload *) uploads; /* each retained */
     uint64_t uploads_begun;
     BFS_ARRAY(struct bfs_follower_place *) followers;
+    uint64_t retracted_seq;     /* the manifest's last commit to delete rows, expiry aside */
+    _Atomic uint64_t late_rows; /* that continuous queries have left out. Neither is stored */
     struct bfs_key_index keys;
     bfs_deaths_list logged_deaths; /* history that is only in the log, by seq */
     BFS_ARRAY(struct bfs_reject_chunk) logged_rejects;
@@ -142,6 +148,8 @@ void bfs_table_unlock_layout(struct bfs_table *table);
 void bfs_table_charge(struct bfs_table *table, int64_t size_bytes);
 /* Under the lock, after a commit. */
 void bfs_table_tell_followers(const struct bfs_table *table);
+/* Under no lock: takes a place out of `followers`, if it is there. */
+void bfs_table_forget_follower(struct bfs_table *table, const struct bfs_follower_place *place);
 /* Tells the background jobs that there may be files to merge and pieces to measure. */
 void bfs_table_note_files_changed(struct bfs_table *table);
 /* Whether its files have been left alone for a few seconds, and no flush is needed. */

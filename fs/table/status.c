@@ -75,6 +75,7 @@ int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs
     put_figure(out, "deleted.rows", contents->dead_rows);
     put_figure(out, "unflushed.rows", count_unflushed_rows(table));
     put_figure(out, "unflushed.bytes", (uint64_t)table->unflushed_bytes);
+    put_figure(out, "late_rows", table->late_rows);
     put_figure(out, "seq", table->counters.seq);
     bfs_buffer_printf(out, "draft %s\n", table->counters.draft ? "true" : "false");
     if (table->definition->config.shard_key.count > 0)

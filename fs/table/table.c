@@ -158,8 +158,26 @@ void bfs_table_charge(struct bfs_table *table, int64_t size_bytes)
 void bfs_table_tell_followers(const struct bfs_table *table)
 {
     const struct bfs_store *store = table->store;
-    if (table->followers.count > 0 && store->listener != NULL)
+    bool has_listening = false;
+    for (size_t i = 0; i < table->followers.count; i++) {
+        const struct bfs_follower_place *place = table->followers.items[i];
+        if (place->wake != NULL)
+            place->wake(place->context);
+        else
+            has_listening = true;
+    }
+    if (has_listening && store->listener != NULL)
         store->listener(store->listener_context, table->id);
+}
+
+void bfs_table_forget_follower(struct bfs_table *table, const struct bfs_follower_place *place)
+{
+    pthread_mutex_lock(&table->lock);
+    for (size_t i = table->followers.count; i-- > 0;) {
+        if (table->followers.items[i] == place)
+            BFS_REMOVE(&table->followers, i);
+    }
+    pthread_mutex_unlock(&table->lock);
 }
 
 void bfs_table_note_files_changed(struct bfs_table *table)
