@@ -59,10 +59,11 @@ static int read_following(struct bfs_call *call, void *state, uint64_t offset, s
                           struct bfs_buffer *out)
 {
     struct following *following = state;
+    size_t start = out->size;
     pthread_mutex_lock(&following->lock);
     int rc = read_at(following, offset, size_bytes, out, &call->err);
     pthread_mutex_unlock(&following->lock);
-    return rc;
+    return rc == 0 && out->size == start ? BFS_READ_CAUGHT_UP : rc;
 }
 
 static bool is_ready(void *state)

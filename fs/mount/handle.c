@@ -78,6 +78,17 @@ int bfs_handle_read(struct bfs_call *call, struct bfs_handle *handle, uint64_t o
     return rc;
 }
 
+bool bfs_handle_is_ready(struct bfs_handle *handle)
+{
+    const struct bfs_source *source = handle->file.source;
+    if (source->is_stream)
+        pthread_mutex_lock(&handle->lock);
+    bool is_ready = source->is_ready(handle->file.source_state);
+    if (source->is_stream)
+        pthread_mutex_unlock(&handle->lock);
+    return is_ready;
+}
+
 /* O_SYNC sends no FSYNC of its own. The rows before a bad one are stored, so they are synced too.
  */
 static int sync_if_asked(struct bfs_call *call, const struct bfs_handle *handle, int rc)
@@ -187,14 +198,14 @@ void bfs_handle_close(struct bfs_server *server, struct bfs_handle *handle)
     if (announced)
         bfs_barrier_leave(&server->barrier, &handle->ticket);
     bfs_locks_release(&server->locks, handle);
-    if (handle->topic != NULL)
-        bfs_notifier_leave(&server->notifier, handle);
 
     struct bfs_inode *inode = handle->inode;
     pthread_mutex_lock(&inode->lock);
     LIST_REMOVE(handle, link);
     pthread_mutex_unlock(&inode->lock);
     close_file(&handle->file);
+    if (handle->topic != NULL) /* only now has its waker fallen silent */
+        bfs_notifier_leave(&server->notifier, handle);
     bfs_buffer_free(&handle->names);
     pthread_mutex_destroy(&handle->lock);
     free(handle);

@@ -35,6 +35,8 @@ int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs
 /* Waits neither for rows nor at the barrier. */
 int bfs_handle_read(struct bfs_call *call, struct bfs_handle *handle, uint64_t offset,
                     size_t size_bytes, struct bfs_buffer *out);
+/* Of a live source. */
+bool bfs_handle_is_ready(struct bfs_handle *handle);
 /* flags are the file's at this moment. Takes all of bytes or fails. */
 int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
                      uint64_t offset, struct bfs_slice bytes, int flags, uint64_t owner);

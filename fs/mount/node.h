@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "fs/sql/result.h"
 #include "fs/table/view.h"
 
 /* One request. */
@@ -32,6 +33,12 @@ struct bfs_node {
     uint64_t generation;
 };
 
+/* What the read of a live source returns when it must wait. They differ at an unmount. */
+enum {
+    BFS_READ_CAUGHT_UP = 1,  /* the file then ends */
+    BFS_READ_UNFINISHED = 2, /* the read then fails, since the text so far is only a part */
+};
+
 /* The reading side of an open file. Unless it is a stream, threads call it at the same time. */
 struct bfs_source {
     /* Appends up to size_bytes to *out. */
@@ -39,9 +46,10 @@ struct bfs_source {
                 struct bfs_buffer *out);
     /* Optional: what fstat shows while the file is open. */
     int (*stat)(struct bfs_call *call, void *state, struct bfs_view_status *out);
-    /* Makes it live: a read that gives nothing waits for the table's next commit. Says whether a
-     * read would give text or an error. */
+    /* Makes it live: a read may wait, for the table's next commit. Says whether one would not. */
     bool (*is_ready)(void *state);
+    /* Optional: reads wait for this waker instead. It lasts until the file has been closed. */
+    void (*set_waker)(void *state, struct bfs_waker waker);
     void (*close)(void *state); /* optional */
     bool is_stream;             /* it has a cursor of its own, and cannot seek */
     bool is_mappable;           /* worth the page cache, where mmap needs that */

@@ -18,6 +18,8 @@ enum {
     WAKING_READ_BYTES = 16 << 10
 };
 
+#define NO_TABLE UINT64_MAX
+
 struct waiter {
     TAILQ_ENTRY(waiter) link;
     struct bfs_handle *handle;
@@ -31,7 +33,8 @@ struct waiter {
 /* Protected by the notifier's lock. */
 struct bfs_topic {
     TAILQ_ENTRY(bfs_topic) link;
-    uint64_t table_id;
+    struct bfs_notifier *notifier;
+    uint64_t table_id; /* or NO_TABLE, for one handle's own */
     size_t followers;
     uint64_t changes;
     TAILQ_HEAD(, waiter) waiters; /* those that are due come first */
@@ -124,6 +127,18 @@ static void on_commit(void *context, uint64_t table_id)
         pthread_cond_signal(&notifier->changed);
 }
 
+static void on_wake(void *context)
+{
+    struct bfs_topic *topic = context;
+    struct bfs_notifier *notifier = topic->notifier;
+    pthread_mutex_lock(&notifier->lock);
+    topic->changes++;
+    bool wakes = !TAILQ_EMPTY(&topic->waiters);
+    pthread_mutex_unlock(&notifier->lock);
+    if (wakes)
+        pthread_cond_signal(&notifier->changed);
+}
+
 /* A read that is not parked at this moment learns of the interrupt in park(). */
 static void on_interrupt(fuse_req_t fuse, void *context)
 {
@@ -163,9 +178,11 @@ static void attempt_read(struct bfs_request *request, struct waiter read, bool m
 
     struct bfs_buffer text = { 0 };
     int rc = bfs_handle_read(&request->call, read.handle, read.offset, read.size_bytes, &text);
-    if (rc == 0 && (text.size > 0 || is_last))
+    if (rc == 0 || (rc == BFS_READ_CAUGHT_UP && is_last))
         fuse_reply_buf(read.fuse, text.data, text.size);
-    else if (rc == 0)
+    else if (rc > 0 && is_last)
+        rc = -ECONNABORTED;
+    else if (rc > 0)
         rc = may_wait ? park(request, &read) : -EAGAIN;
     if (rc < 0)
         bfs_request_end(request, rc);
@@ -207,8 +224,9 @@ void bfs_notifier_poll(struct bfs_request *request, struct bfs_handle *handle,
     pthread_mutex_unlock(&notifier->lock);
     free_waiter(unwanted);
 
-    bool is_ready = is_last || handle->file.source->is_ready(handle->file.source_state);
-    fuse_reply_poll(request->fuse, is_ready ? POLLIN | POLLRDNORM : 0);
+    unsigned readable = is_last || bfs_handle_is_ready(handle) ? POLLIN | POLLRDNORM : 0;
+    unsigned writable = handle->file.sink != NULL ? POLLOUT | POLLWRNORM : 0;
+    fuse_reply_poll(request->fuse, readable | writable);
 }
 
 /* Does not wait at the barrier: a close that stores a row is a commit, and wakes it again. */
@@ -242,10 +260,13 @@ static void *notify(void *argument)
 
 int bfs_notifier_join(struct bfs_notifier *notifier, struct bfs_handle *handle, struct bfs_err *err)
 {
-    uint64_t table_id = bfs_table_id(handle->inode->node.table);
+    const struct bfs_source *source = handle->file.source;
+    bool is_own = source->set_waker != NULL;
+    uint64_t table_id = is_own ? NO_TABLE : bfs_table_id(handle->inode->node.table);
     pthread_mutex_lock(&notifier->lock);
-    struct bfs_topic *topic = find_topic(notifier, table_id);
+    struct bfs_topic *topic = is_own ? NULL : find_topic(notifier, table_id);
     if (topic == NULL && (topic = calloc(1, sizeof(*topic))) != NULL) {
+        topic->notifier = notifier;
         topic->table_id = table_id;
         TAILQ_INIT(&topic->waiters);
         TAILQ_INSERT_TAIL(&notifier->topics, topic, link);
@@ -254,7 +275,11 @@ int bfs_notifier_join(struct bfs_notifier *notifier, struct bfs_handle *handle, 
         topic->followers++;
     pthread_mutex_unlock(&notifier->lock);
     handle->topic = topic;
-    return topic == NULL ? bfs_err_memory(err) : 0;
+    if (topic == NULL)
+        return bfs_err_memory(err);
+    if (is_own)
+        source->set_waker(handle->file.source_state, (struct bfs_waker){ on_wake, topic });
+    return 0;
 }
 
 void bfs_notifier_leave(struct bfs_notifier *notifier, struct bfs_handle *handle)

@@ -1,4 +1,5 @@
-/* Requests that wait for a table's next commit. They are parked, and hold no thread.
+/* Requests that wait for a table's next commit, or for a query's next rows. They are parked, and
+ * hold no thread.
  *
  * A commit only notes that its table changed. One thread then answers that table's waiters, taking
  * the tables in turn, one read at a time. A follower that is behind never waits, so its backlog is
@@ -14,7 +15,7 @@
 struct bfs_handle;
 struct bfs_request;
 
-/* The open followers of one table. */
+/* The open followers of one table, or one handle that has a waker. */
 struct bfs_topic;
 
 struct bfs_notifier {
@@ -34,7 +35,7 @@ int bfs_notifier_start(struct bfs_notifier *notifier, struct bfs_err *err);
 /* Answers every waiter. From then on, a follower that has caught up is at the end of its file. */
 void bfs_notifier_stop(struct bfs_notifier *notifier);
 
-/* For a handle whose source is live, as it is opened and closed. */
+/* For a handle whose source is live, once its file is opened, and once that is closed. */
 int bfs_notifier_join(struct bfs_notifier *notifier, struct bfs_handle *handle,
                       struct bfs_err *err);
 void bfs_notifier_leave(struct bfs_notifier *notifier, struct bfs_handle *handle);
@@ -43,6 +44,6 @@ bool bfs_notifier_has_followers(struct bfs_notifier *notifier);
 /* Replies now if there is text, and otherwise when there is; or with EAGAIN, unless may_wait. */
 void bfs_notifier_read(struct bfs_request *request, struct bfs_handle *handle, uint64_t offset,
                        size_t size_bytes, bool may_wait);
-/* Replies now. Takes poll, which may be NULL, and notifies it of the next commit. */
+/* Replies now. Takes poll, which may be NULL, and notifies it of the next change. */
 void bfs_notifier_poll(struct bfs_request *request, struct bfs_handle *handle,
                        struct fuse_pollhandle *poll);

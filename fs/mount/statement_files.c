@@ -40,10 +40,28 @@ static int read_results(struct bfs_call *call, void *state, uint64_t offset, siz
                         struct bfs_buffer *out)
 {
     (void)offset;
-    return bfs_sql_session_read(state, size_bytes, out, &call->err);
+    int rc = bfs_sql_session_read(state, size_bytes, out, &call->err);
+    if (rc <= 0)
+        return rc;
+    return rc == BFS_SQL_WAITS_FOR_NEWS ? BFS_READ_CAUGHT_UP : BFS_READ_UNFINISHED;
 }
 
-static const struct bfs_source result_source = { .read = read_results, .is_stream = true };
+static bool has_results(void *state)
+{
+    return bfs_sql_session_poll(state) == BFS_SQL_WAITS_FOR_NOTHING;
+}
+
+static void set_waker(void *state, struct bfs_waker waker)
+{
+    bfs_sql_session_set_waker(state, waker);
+}
+
+static const struct bfs_source result_source = {
+    .read = read_results,
+    .is_ready = has_results,
+    .set_waker = set_waker,
+    .is_stream = true,
+};
 
 static int open_session(struct bfs_call *call, const struct bfs_node *node,
                         enum bfs_sql_input input, bool keep_results, struct bfs_file *file)

@@ -15,6 +15,7 @@ struct bfs_output_part {
     struct bfs_buffer text;
     struct bfs_result *result;
     struct bfs_output_style style;
+    bool is_live;
     bool begun;
     const struct bfs_batch *batch;
     size_t next_row;
@@ -36,10 +37,10 @@ static void frame(struct bfs_output_style style, char letter, size_t start, stru
     memcpy(out->data + start, header, header_size);
 }
 
-/* The last part if it has no result yet, or else a new one. */
+/* The last part if more can be added to it, or else a new one. */
 static struct bfs_output_part *open_part(struct bfs_output *output)
 {
-    if (output->last != NULL && output->last->result == NULL)
+    if (output->last != NULL && output->last->result == NULL && !output->last->begun)
         return output->last;
     struct bfs_output_part *part = calloc(1, sizeof(*part));
     if (part == NULL)
@@ -52,20 +53,27 @@ static struct bfs_output_part *open_part(struct bfs_output *output)
     return part;
 }
 
+static void end_result(struct bfs_output *output, struct bfs_output_part *part)
+{
+    output->waiting_results -= part->result != NULL;
+    bfs_result_close(part->result);
+    part->result = NULL;
+}
+
 static void drop_first(struct bfs_output *output)
 {
     struct bfs_output_part *part = output->first;
     output->first = part->next;
     if (output->first == NULL)
         output->last = NULL;
-    output->waiting_results -= part->result != NULL;
     output->waiting_bytes -= part->text.size;
-    bfs_result_close(part->result);
+    end_result(output, part);
     bfs_buffer_free(&part->text);
     free(part);
 }
 
-int bfs_output_add_result(struct bfs_output *output, struct bfs_result *result, struct bfs_err *err)
+int bfs_output_add_result(struct bfs_output *output, struct bfs_result *result, bool is_live,
+                          struct bfs_err *err)
 {
     struct bfs_output_part *part = open_part(output);
     if (part == NULL) {
@@ -74,6 +82,7 @@ int bfs_output_add_result(struct bfs_output *output, struct bfs_result *result, 
     }
     part->result = result;
     part->style = output->style;
+    part->is_live = is_live;
     output->waiting_results++;
     return 0;
 }
@@ -104,6 +113,8 @@ static void put_error(struct bfs_output_style style, const struct bfs_err *failu
 int bfs_output_add_error(struct bfs_output *output, const struct bfs_err *failure,
                          struct bfs_slice excerpt, struct bfs_err *err)
 {
+    if (bfs_output_is_endless(output))
+        end_result(output, output->last);
     struct bfs_output_part *part = open_part(output);
     if (part == NULL)
         return bfs_err_memory(err);
@@ -123,9 +134,15 @@ int bfs_output_check_room(const struct bfs_output *output, struct bfs_err *err)
                        MAX_WAITING_RESULTS, MAX_WAITING_BYTES >> 20);
 }
 
+bool bfs_output_is_endless(const struct bfs_output *output)
+{
+    const struct bfs_output_part *last = output->last;
+    return last != NULL && last->result != NULL && last->result->is_continuous;
+}
+
 static void begin_result(struct bfs_output_part *part, struct bfs_buffer *out)
 {
-    frame(part->style, 'B', out->size, out);
+    frame(part->style, part->is_live ? 'L' : 'B', out->size, out);
     if (part->style.jsonl)
         return;
     size_t start = out->size;
@@ -133,23 +150,46 @@ static void begin_result(struct bfs_output_part *part, struct bfs_buffer *out)
     frame(part->style, 'T', start, out);
 }
 
-/* Prints a little more of the result. Returns 0 when there was no more. */
+static void put_notice(struct bfs_output_style style, const struct bfs_err *notice,
+                       struct bfs_buffer *out)
+{
+    if (!style.framed)
+        return;
+    size_t start = out->size;
+    bfs_buffer_put_text(out, notice->text);
+    frame(style, 'N', start, out);
+}
+
+static int fetch_batch(struct bfs_output_part *part, struct bfs_buffer *out, struct bfs_err *err)
+{
+    const struct bfs_batch *batch = NULL;
+    struct bfs_err sentence;
+    int rc = part->result->next(part->result, &batch, &sentence);
+    part->batch = rc == BFS_RESULT_BATCH ? batch : NULL;
+    part->next_row = 0;
+    if (rc == BFS_RESULT_NOTICE)
+        put_notice(part->style, &sentence, out);
+    else if (rc < 0)
+        *err = sentence;
+    return rc;
+}
+
+/* Prints a little more of the result, and returns as its `next` does. */
 static int continue_result(struct bfs_output_part *part, struct bfs_buffer *out,
                            struct bfs_err *err)
 {
-    if (part->batch == NULL || part->next_row == part->batch->rows) {
-        part->next_row = 0;
-        return part->result->next(part->result, &part->batch, err);
-    }
+    if (part->batch == NULL || part->next_row == part->batch->rows)
+        return fetch_batch(part, out, err);
     size_t start = out->size;
     size_t count = BFS_MIN(part->batch->rows - part->next_row, (size_t)ROWS_AT_A_TIME);
     bfs_print_rows(part->batch, part->next_row, count,
                    part->style.jsonl ? BFS_FORMAT_JSONL : BFS_FORMAT_CSV, out);
     part->next_row += count;
     frame(part->style, 'T', start, out);
-    return 1;
+    return BFS_RESULT_BATCH;
 }
 
+/* Returns 0, BFS_RESULT_PENDING or a failure. */
 static int print_more(struct bfs_output *output, struct bfs_err *err)
 {
     struct bfs_output_part *part = output->first;
@@ -159,36 +199,55 @@ static int print_more(struct bfs_output *output, struct bfs_err *err)
         if (part->result != NULL)
             begin_result(part, &output->printed);
     }
-    int rc = part->result == NULL ? 0 : continue_result(part, &output->printed, err);
+    int rc = part->result == NULL ? BFS_RESULT_END : continue_result(part, &output->printed, err);
     if (rc < 0) {
         put_error(part->style, err, bfs_slice_of(""), &output->printed);
         while (output->first != NULL)
             drop_first(output);
         return rc;
     }
-    if (rc == 0)
+    if (rc == BFS_RESULT_END)
         drop_first(output);
+    if (rc == BFS_RESULT_PENDING && !output->printed.failed)
+        return rc;
     return bfs_buffer_check(&output->printed, err);
 }
 
-int bfs_output_read(struct bfs_output *output, size_t size_bytes, struct bfs_buffer *out,
-                    struct bfs_err *err)
+static size_t ready_bytes(const struct bfs_output *output)
 {
-    struct bfs_buffer *printed = &output->printed;
-    if (output->read_bytes > 0 && printed->size - output->read_bytes < size_bytes) {
-        bfs_buffer_drop(printed, output->read_bytes);
+    return output->printed.size - output->read_bytes;
+}
+
+int bfs_output_print(struct bfs_output *output, size_t size_bytes, struct bfs_err *err)
+{
+    if (output->read_bytes > 0 && ready_bytes(output) < size_bytes) {
+        bfs_buffer_drop(&output->printed, output->read_bytes);
         output->read_bytes = 0;
     }
-    int rc = bfs_buffer_check(printed, err);
-    while (rc == 0 && output->first != NULL && printed->size - output->read_bytes < size_bytes)
+    int rc = bfs_buffer_check(&output->printed, err);
+    while (rc == 0 && output->first != NULL && ready_bytes(output) < size_bytes)
         rc = print_more(output, err);
-    size_t size = BFS_MIN(size_bytes, printed->size - output->read_bytes);
+    return BFS_MIN(rc, 0);
+}
+
+int bfs_output_take(struct bfs_output *output, size_t size_bytes, struct bfs_buffer *out,
+                    struct bfs_err *err)
+{
+    int rc = bfs_buffer_check(&output->printed, err);
+    size_t size = BFS_MIN(size_bytes, ready_bytes(output));
     if (rc < 0 || size == 0)
         return rc;
-    bfs_buffer_put(out, printed->data + output->read_bytes, size);
+    bfs_buffer_put(out, output->printed.data + output->read_bytes, size);
     if (!out->failed)
         output->read_bytes += size;
     return bfs_buffer_check(out, err);
+}
+
+const struct bfs_result *bfs_output_awaited(const struct bfs_output *output)
+{
+    if (output->first == NULL || ready_bytes(output) > 0 || output->printed.failed)
+        return NULL;
+    return output->first->result;
 }
 
 void bfs_output_free(struct bfs_output *output)

@@ -19,17 +19,25 @@ struct bfs_output {
     size_t read_bytes;
 };
 
-/* Takes the result, even on failure. */
-int bfs_output_add_result(struct bfs_output *output, struct bfs_result *result,
+/* Takes the result, even on failure. It is live if its rows come over time. */
+int bfs_output_add_result(struct bfs_output *output, struct bfs_result *result, bool is_live,
                           struct bfs_err *err);
 int bfs_output_add_message(struct bfs_output *output, const char *message, struct bfs_err *err);
+/* Ends a continuous result, behind which the error could never be read. */
 int bfs_output_add_error(struct bfs_output *output, const struct bfs_err *failure,
                          struct bfs_slice excerpt, struct bfs_err *err);
 /* -ENOBUFS when so much is unread that no more statements should run. */
 int bfs_output_check_room(const struct bfs_output *output, struct bfs_err *err);
 
-/* Appends up to size_bytes. If a result fails part-way, returns that failure and appends nothing;
- * later reads give the text so far, then the error in place of everything after it. */
-int bfs_output_read(struct bfs_output *output, size_t size_bytes, struct bfs_buffer *out,
+/* Whether it ends in a continuous result. */
+bool bfs_output_is_endless(const struct bfs_output *output);
+
+/* Prints until size_bytes are ready, all is printed, or a result is pending. If a result fails,
+ * returns that failure; its text so far is then followed by the error, in place of all the rest. */
+int bfs_output_print(struct bfs_output *output, size_t size_bytes, struct bfs_err *err);
+/* Moves up to size_bytes of what is printed to *out. */
+int bfs_output_take(struct bfs_output *output, size_t size_bytes, struct bfs_buffer *out,
                     struct bfs_err *err);
+/* After bfs_output_print(): the result that must be waited for before there is more to take. */
+const struct bfs_result *bfs_output_awaited(const struct bfs_output *output);
 void bfs_output_free(struct bfs_output *output);

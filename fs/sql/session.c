@@ -8,6 +8,7 @@ struct bfs_sql_session {
     struct bfs_sql_session_config config;
     struct bfs_script script;
     struct bfs_output output;
+    struct bfs_waker waker;
     pid_t last_writer;
     int failure_code; /* 0 until something fails */
     struct bfs_err failure;
@@ -27,6 +28,11 @@ int bfs_sql_session_open(const struct bfs_sql_session_config *config, struct bfs
     session->script.is_draft = config->input == BFS_SQL_SCHEMA;
     session->script.has_table = config->table != NULL;
     return 0;
+}
+
+void bfs_sql_session_set_waker(struct bfs_sql_session *session, struct bfs_waker waker)
+{
+    session->waker = waker;
 }
 
 /* Under the table that was found, else the one that was named, else the control file's own. */
@@ -63,17 +69,43 @@ static int fail(struct bfs_sql_session *session, int code, size_t place, struct 
     return code;
 }
 
+static bool is_live(const struct bfs_sql_statement *statement)
+{
+    return statement->kind == BFS_SQL_SELECT && statement->select.emit.kind != BFS_SQL_EMIT_NONE;
+}
+
 static int keep_answer(struct bfs_output *output, struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_result *result = run->result;
     run->result = NULL;
     if (result != NULL)
-        return bfs_output_add_result(output, result, err);
+        return bfs_output_add_result(output, result, is_live(run->statement), err);
     int rc =
         run->message.text[0] == '\0' ? 0 : bfs_output_add_message(output, run->message.text, err);
     if (rc < 0)
         bfs_err_wrap(err, "%s, but then", run->message.text);
     return rc;
+}
+
+static int drop_answer(struct bfs_sql_run *run, struct bfs_err *err)
+{
+    if (run->result == NULL || !run->result->is_continuous)
+        return 0;
+    run->place = run->statement->select.emit.place;
+    return bfs_err_set(err, -EINVAL,
+                       "no one could read this query's rows, as the file is open only for writing; "
+                       "run it with `bucketfs sql`, or open _ctl for reading too");
+}
+
+static int check_turn(const struct bfs_sql_session *session, struct bfs_err *err)
+{
+    if (session->script.statement.kind == BFS_SQL_EMPTY)
+        return 0;
+    if (bfs_output_is_endless(&session->output))
+        return bfs_err_set(err, -EBUSY,
+                           "no statement can follow a query with EMIT, which never ends; give that "
+                           "query a LIMIT, or open _ctl again for this one");
+    return bfs_output_check_room(&session->output, err);
 }
 
 static int run_statement(struct bfs_sql_session *session, struct bfs_err *err)
@@ -83,12 +115,14 @@ static int run_statement(struct bfs_sql_session *session, struct bfs_err *err)
                                .own_table = session->config.table,
                                .statement = statement,
                                .style = &session->output.style,
+                               .waker = session->waker,
                                .place = statement->place };
-    int rc = bfs_output_check_room(&session->output, err);
+    int rc = check_turn(session, err);
     if (rc == 0)
         rc = bfs_run_statement(&run, err);
-    if (rc == 0 && session->config.keep_results)
-        rc = keep_answer(&session->output, &run, err);
+    if (rc == 0)
+        rc = session->config.keep_results ? keep_answer(&session->output, &run, err)
+                                          : drop_answer(&run, err);
     if (rc < 0)
         fail(session, rc, run.place, run.table, err);
     else if (statement->kind == BFS_SQL_SET_SESSION)
@@ -123,7 +157,10 @@ int bfs_sql_session_write(struct bfs_sql_session *session, struct bfs_slice text
         return repeat_failure(session, err);
     session->last_writer = pid;
     int rc = bfs_script_add(&session->script, text, err);
-    return rc < 0 ? fail(session, rc, 0, NULL, err) : run_ready(session, false, err);
+    rc = rc < 0 ? fail(session, rc, 0, NULL, err) : run_ready(session, false, err);
+    if (session->waker.wake != NULL)
+        session->waker.wake(session->waker.context);
+    return rc;
 }
 
 bool bfs_sql_session_has_tail(const struct bfs_sql_session *session)
@@ -144,22 +181,41 @@ int bfs_sql_session_finish(struct bfs_sql_session *session, bool killed, pid_t p
     return fail(session, -ECANCELED, session->script.statement.place, NULL, err);
 }
 
-int bfs_sql_session_read(struct bfs_sql_session *session, size_t size_bytes, struct bfs_buffer *out,
-                         struct bfs_err *err)
+static enum bfs_sql_wait print(struct bfs_sql_session *session, size_t size_bytes)
 {
-    size_t size_before = out->size;
-    int rc = bfs_output_read(&session->output, size_bytes, out, err);
+    struct bfs_err failure;
+    int rc = bfs_output_print(&session->output, size_bytes, &failure);
     if (rc < 0 && !session->result_broke) {
         session->result_broke = true;
         session->failure_code = rc;
-        session->failure = *err;
-        bfs_report(session->config.store, session->config.table, session->last_writer, err);
-        rc = bfs_output_read(&session->output, size_bytes, out, err);
+        session->failure = failure;
+        bfs_report(session->config.store, session->config.table, session->last_writer, &failure);
     }
+    const struct bfs_result *awaited = bfs_output_awaited(&session->output);
+    if (awaited == NULL)
+        return BFS_SQL_WAITS_FOR_NOTHING;
+    return awaited->is_continuous ? BFS_SQL_WAITS_FOR_NEWS : BFS_SQL_WAITS_FOR_ANSWER;
+}
+
+int bfs_sql_session_read(struct bfs_sql_session *session, size_t size_bytes, struct bfs_buffer *out,
+                         struct bfs_err *err)
+{
+    if (size_bytes == 0)
+        return 0;
+    enum bfs_sql_wait wait = print(session, size_bytes);
+    if (wait != BFS_SQL_WAITS_FOR_NOTHING)
+        return (int)wait;
+    size_t size_before = out->size;
+    int rc = bfs_output_take(&session->output, size_bytes, out, err);
     /* A result that was cut short must not look complete to a reader that ignores the text. */
-    if (rc == 0 && session->result_broke && size_bytes > 0 && out->size == size_before)
+    if (rc == 0 && session->result_broke && out->size == size_before)
         return repeat_failure(session, err);
     return rc;
+}
+
+enum bfs_sql_wait bfs_sql_session_poll(struct bfs_sql_session *session)
+{
+    return print(session, 1);
 }
 
 void bfs_sql_session_close(struct bfs_sql_session *session)

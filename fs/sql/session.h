@@ -11,10 +11,12 @@
  * no memory; it still sees the table as it was when the statement ran. After
  * "SET output_framing = 'true'" the text comes in frames, so that a program can tell the parts
  * apart: a letter, a decimal size, a newline, and that many bytes. The letters are 'B' (a result
- * begins; no bytes), 'T' (more of its text), 'M' (a message, such as "2 rows inserted") and 'E'
- * (the error). Without framing, messages are left out. */
+ * begins; no bytes), 'L' (the same for a live one, whose rows come over time), 'T' (more of its
+ * text), 'N' (a notice in the midst of it), 'M' (a message, such as "2 rows inserted") and 'E' (the
+ * error). Without framing, notices and messages are left out. */
 #pragma once
 
+#include "fs/sql/result.h"
 #include "fs/table/definition.h"
 #include "fs/table/store.h"
 
@@ -30,10 +32,20 @@ struct bfs_sql_session_config {
     bool keep_results;
 };
 
+/* What a reader with nothing to read is waiting for. */
+enum bfs_sql_wait {
+    BFS_SQL_WAITS_FOR_NOTHING, /* a read would give text, an error, or the end of the answers */
+    BFS_SQL_WAITS_FOR_ANSWER,  /* the rest of a result that will end */
+    BFS_SQL_WAITS_FOR_NEWS,    /* more of a continuous one */
+};
+
 struct bfs_sql_session;
 
 int bfs_sql_session_open(const struct bfs_sql_session_config *config, struct bfs_sql_session **out,
                          struct bfs_err *err);
+/* Before the first write. Reads then never block, and the waker, which must outlive the session,
+ * is called when there may be more to read. */
+void bfs_sql_session_set_waker(struct bfs_sql_session *session, struct bfs_waker waker);
 /* Runs the statements that text completes. The first failure goes to bfs_report() under pid, with
  * the table that the statement named. */
 int bfs_sql_session_write(struct bfs_sql_session *session, struct bfs_slice text, pid_t pid,
@@ -43,8 +55,9 @@ bool bfs_sql_session_has_tail(const struct bfs_sql_session *session);
 /* At the last close: runs it, unless the process that wrote it was killed. Reports likewise. */
 int bfs_sql_session_finish(struct bfs_sql_session *session, bool killed, pid_t pid,
                            struct bfs_err *err);
-/* Appends up to size_bytes of results to *out; none when all so far have been read. */
+/* Appends up to size_bytes of results to *out. If it has none, returns an enum bfs_sql_wait. */
 int bfs_sql_session_read(struct bfs_sql_session *session, size_t size_bytes, struct bfs_buffer *out,
                          struct bfs_err *err);
-/* Accepts NULL. */
+enum bfs_sql_wait bfs_sql_session_poll(struct bfs_sql_session *session);
+/* Stops any query under way, and waits for its threads. Accepts NULL. */
 void bfs_sql_session_close(struct bfs_sql_session *session);

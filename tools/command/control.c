@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -19,6 +21,7 @@ enum {
 
 struct bfs_control {
     int fd;
+    int watched;              /* or -1 */
     struct bfs_buffer unread; /* begins at a frame */
 };
 
@@ -51,7 +54,7 @@ static int take_frame(struct bfs_slice *rest, char *letter, struct bfs_slice *by
     if (!bfs_slice_split(&body, '\n', &header))
         return header.size > LONGEST_HEADER_BYTES ? refuse_frame(err) : 0;
     int64_t size;
-    if (header.size == 0 || strchr("BTME", header.data[0]) == NULL ||
+    if (header.size == 0 || strchr("BLTNME", header.data[0]) == NULL ||
         !bfs_units_integer((struct bfs_slice){ header.data + 1, header.size - 1 }, &size) ||
         size < 0)
         return refuse_frame(err);
@@ -81,6 +84,19 @@ static int deliver_frames(struct bfs_control *control, struct hearing *hearing, 
     return rc;
 }
 
+static int await_results(struct bfs_control *control, struct bfs_err *err)
+{
+    struct pollfd files[] = { { .fd = control->fd, .events = POLLIN }, { .fd = control->watched } };
+    if (TEMP_FAILURE_RETRY(poll(files, BFS_COUNT(files), -1)) < 0)
+        return explain(-errno, err);
+    if ((files[1].revents & POLLNVAL) != 0)
+        control->watched = -1;
+    if ((files[1].revents & (POLLERR | POLLHUP)) == 0)
+        return 0;
+    raise(SIGPIPE);
+    return bfs_err_system(err, -EPIPE, "cannot write the results");
+}
+
 static int hear_results(struct bfs_control *control, struct hearing *hearing, struct bfs_err *err)
 {
     for (;;) {
@@ -88,12 +104,13 @@ static int hear_results(struct bfs_control *control, struct hearing *hearing, st
         if (room == NULL)
             return bfs_err_memory(err);
         ssize_t size = TEMP_FAILURE_RETRY(read(control->fd, room, TRANSFER_BYTES));
-        if (size < 0)
+        if (size < 0 && errno != EAGAIN)
             return explain(-errno, err);
         if (size == 0)
             return control->unread.size == 0 ? 0 : refuse_frame(err);
-        control->unread.size += (size_t)size;
-        int rc = deliver_frames(control, hearing, err);
+        if (size > 0)
+            control->unread.size += (size_t)size;
+        int rc = size > 0 ? deliver_frames(control, hearing, err) : await_results(control, err);
         if (rc < 0)
             return rc;
     }
@@ -132,7 +149,7 @@ static int open_file(const char *folder, struct bfs_err *err)
     if (fstatfs(folder_fd, &status) != 0)
         fd = -errno;
     else if (status.f_type == FUSE_SUPER_MAGIC)
-        fd = bfs_io_open(folder_fd, "_ctl", O_RDWR);
+        fd = bfs_io_open(folder_fd, "_ctl", O_RDWR | O_NONBLOCK);
     close(folder_fd);
 
     if (fd == -ENOENT)
@@ -155,6 +172,7 @@ int bfs_control_open(const char *folder, bool as_json_lines, struct bfs_control 
     struct bfs_control *control = calloc(1, sizeof(*control));
     if (control == NULL)
         return bfs_err_memory(err);
+    control->watched = -1;
     control->fd = open_file(folder, err);
     int rc = control->fd;
     if (rc >= 0)
@@ -166,6 +184,11 @@ int bfs_control_open(const char *folder, bool as_json_lines, struct bfs_control 
     else
         *out = control;
     return rc;
+}
+
+void bfs_control_watch(struct bfs_control *control, int fd)
+{
+    control->watched = fd;
 }
 
 void bfs_control_close(struct bfs_control *control)

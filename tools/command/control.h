@@ -5,7 +5,9 @@
 
 enum bfs_frame_kind {
     BFS_FRAME_BEGIN = 'B',
+    BFS_FRAME_BEGIN_LIVE = 'L',
     BFS_FRAME_TEXT = 'T',
+    BFS_FRAME_NOTICE = 'N',
     BFS_FRAME_MESSAGE = 'M',
     BFS_FRAME_ERROR = 'E',
 };
@@ -19,6 +21,8 @@ struct bfs_control;
 /* folder is a mount or one of its tables. Results come as CSV unless as_json_lines. */
 int bfs_control_open(const char *folder, bool as_json_lines, struct bfs_control **out,
                      struct bfs_err *err);
+/* While waiting for rows, gives up as a write to fd would, once fd has lost its reader. */
+void bfs_control_watch(struct bfs_control *control, int fd);
 /* Sends whole statements and hears all their results. -ECANCELED means that one failed and that
  * the listener has heard why. Nothing runs after a failure. */
 int bfs_control_run(struct bfs_control *control, struct bfs_slice statements,

@@ -24,6 +24,7 @@ struct column {
 
 struct bfs_grid {
     FILE *out;
+    bool is_live;
     BFS_ARRAY(struct column) columns;
     BFS_ARRAY(struct cell) cells; /* the header, then the rows held */
     struct bfs_buffer shown;
@@ -37,11 +38,12 @@ struct bfs_grid {
     bool in_quotes;
 };
 
-struct bfs_grid *bfs_grid_open(FILE *out)
+struct bfs_grid *bfs_grid_open(FILE *out, bool is_live)
 {
     struct bfs_grid *grid = calloc(1, sizeof(*grid));
     if (grid != NULL) {
         grid->out = out;
+        grid->is_live = is_live;
         grid->needs_header = true;
     }
     return grid;
@@ -139,7 +141,7 @@ static int end_cell(struct bfs_grid *grid, struct bfs_err *err)
 
     struct column *column = &grid->columns.items[grid->column++];
     size_t width = BFS_MIN(cell.width, (size_t)WIDEST_COLUMN);
-    grid->needs_header |= width > column->width;
+    grid->needs_header |= width > column->width && !grid->is_live;
     column->width = BFS_MAX(column->width, width);
     column->has_text |= !is_name && !is_null && !is_number(value);
     bfs_buffer_clear(&grid->value);
@@ -184,6 +186,8 @@ int bfs_grid_feed(struct bfs_grid *grid, struct bfs_slice csv, struct bfs_err *e
         else
             bfs_buffer_put_u8(&grid->value, (uint8_t)byte);
     }
+    if (rc == 0 && grid->is_live && grid->records > 0 && grid->column == 0)
+        draw_page(grid);
     return rc;
 }
 

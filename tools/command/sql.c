@@ -89,6 +89,8 @@ static int show_frame(void *context, enum bfs_frame_kind kind, struct bfs_slice 
     struct client *client = context;
     if (kind == BFS_FRAME_TEXT)
         return show_text(client, bytes, err);
+    if (kind == BFS_FRAME_NOTICE)
+        return print_lines(bytes, stderr, err);
     end_result(client, kind != BFS_FRAME_ERROR);
     int rc = bfs_command_flush(err);
     if (rc < 0)
@@ -100,7 +102,7 @@ static int show_frame(void *context, enum bfs_frame_kind kind, struct bfs_slice 
         return print_lines(bytes, stderr, err);
     if (kind == BFS_FRAME_MESSAGE)
         return print_lines(bytes, for_people ? stdout : stderr, err);
-    client->grid = for_people ? bfs_grid_open(stdout) : NULL;
+    client->grid = for_people ? bfs_grid_open(stdout, kind == BFS_FRAME_BEGIN_LIVE) : NULL;
     return for_people && client->grid == NULL ? bfs_err_memory(err) : 0;
 }
 
@@ -170,8 +172,10 @@ static int run(char **words)
         return bfs_command_misused(&bfs_command_sql, &err);
 
     int rc = bfs_control_open(folder, client.format == FORMAT_JSONL, &client.control, &err);
-    if (rc == 0)
+    if (rc == 0) {
+        bfs_control_watch(client.control, STDOUT_FILENO);
         rc = text != NULL ? run_text(&client, text, &err) : run_standard_input(&client, &err);
+    }
     bfs_control_close(client.control);
     bfs_buffer_free(&client.statements.text);
     return rc == -ECANCELED ? EXIT_FAILURE : bfs_command_exit(rc, &err);
@@ -179,13 +183,15 @@ static int run(char **words)
 
 static void print_details(FILE *out)
 {
-    fputs("Without SQL, runs each statement on standard input as its ';' arrives. The last ';' is\n"
-          "optional. The first error goes to stderr and ends the run with status 1; statements\n"
-          "before it stay done. MNT may be a table's folder.\n\n"
-          "  --format table    Aligned columns; the default on a terminal\n"
-          "  --format csv      With a header; the default in a pipe\n"
-          "  --format jsonl    One JSON object a row\n",
-          out);
+    fputs(
+        "Without SQL, runs each statement on standard input as its ';' arrives. The last ';' is\n"
+        "optional. The first error goes to stderr and ends the run with status 1; statements\n"
+        "before it stay done. MNT may be a table's folder. A query with EMIT prints rows as they\n"
+        "come, and notices on stderr, until Ctrl-C or an unmount.\n\n"
+        "  --format table    Aligned columns; the default on a terminal\n"
+        "  --format csv      With a header; the default in a pipe\n"
+        "  --format jsonl    One JSON object a row\n",
+        out);
 }
 
 const struct bfs_command bfs_command_sql = {
