@@ -18,10 +18,12 @@ void bfs_parse_create(struct bfs_parser *parser, struct bfs_sql_statement *state
 /* The columns in brackets, and the clauses after them. */
 void bfs_parse_definition(struct bfs_parser *parser, struct bfs_sql_statement *statement);
 void bfs_parse_columns(struct bfs_parser *parser, struct bfs_sql_statement *statement);
-struct bfs_type bfs_parse_type(struct bfs_parser *parser);
 /* What follows a column's type. primary_key is NULL where the column cannot be one. */
 void bfs_parse_attributes(struct bfs_parser *parser, struct bfs_sql_column *column,
                           struct bfs_sql_names *primary_key);
+
+/* parse_type.c */
+struct bfs_type bfs_parse_type(struct bfs_parser *parser);
 
 /* parse_alter.c */
 void bfs_parse_alter(struct bfs_parser *parser, struct bfs_sql_statement *statement);

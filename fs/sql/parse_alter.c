@@ -168,7 +168,7 @@ void bfs_parse_alteration(struct bfs_parser *parser, struct bfs_sql_statement *s
 
 void bfs_parse_alter(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
-    bfs_parser_expect(parser, "TABLE");
+    bfs_parser_table_keyword(parser);
     statement->table = bfs_parser_table_name(parser);
     bfs_parse_alteration(parser, statement);
 }

@@ -1,11 +1,13 @@
-/* CREATE TABLE. WITH (...) comes last, as in Flink, and so ends the statement; TBLPROPERTIES (...)
- * may stand anywhere among the clauses, as in Spark. */
+/* CREATE TABLE, which Timeplus calls CREATE STREAM. WITH (...) comes last, as in Flink, and so ends
+ * the statement. SETTINGS may take its place, but can always go on. TBLPROPERTIES (...) may stand
+ * anywhere among the clauses, as in Spark. */
 #include "fs/sql/grammar.h"
 
-#include "layout/base/array.h"
-
 static const struct bfs_refusal refused_objects[] = {
-    { "STREAM", "CREATE STREAM", "use CREATE TABLE" },
+    { "MUTABLE", "CREATE MUTABLE STREAM", "use CREATE STREAM with a PRIMARY KEY" },
+    { "EXTERNAL", "CREATE EXTERNAL", "create a table, and write the rows to its _append" },
+    { "RANDOM", "CREATE RANDOM STREAM", "create a table, and write the rows to its _append" },
+    { "MATERIALIZED", "CREATE MATERIALIZED VIEW", "pipe a query with EMIT into a table's _append" },
     { "DATABASE", "CREATE DATABASE", "a mount is one database, so mount another store" },
     { "VIEW", "CREATE VIEW", "make it in DuckDB, Spark or Trino, over the mount" },
     { "TEMPORARY", "CREATE TEMPORARY", "create a table, and drop it afterwards" },
@@ -20,65 +22,16 @@ static const struct bfs_refusal refused_attributes[] = {
 };
 
 static const struct bfs_refusal refused_clauses[] = {
-    { "SETTINGS", "SETTINGS", "use WITH ('name' = 'value')" },
-    { "PRIMARY", "PRIMARY KEY after the columns", "put it inside their brackets" },
+    { "PARTITION", "PARTITION BY", "use PARTITIONED BY (...)" },
+    { "ORDER", "ORDER BY", "use the option sort_keys" },
+    { "TTL", "TTL", "use the option table.log.ttl" },
     { "DISTRIBUTED", "DISTRIBUTED BY", "use WITH ('bucket.key' = '...', 'bucket.num' = '...')" },
     { "AS", "CREATE TABLE AS", "list the columns, then copy _rows to the new table's _append" },
     { "LIKE", "CREATE TABLE LIKE", "start from what SHOW CREATE TABLE prints" },
     { 0 },
 };
 
-static struct bfs_type resolve_type(struct bfs_parser *parser, struct bfs_token name,
-                                    const int64_t *arguments, size_t count)
-{
-    struct bfs_type type = { 0 };
-    struct bfs_err cause;
-    struct bfs_slice spelling = bfs_token_is(name, "CHARACTER") ? bfs_slice_of("CHAR") : name.text;
-    int rc = bfs_type_from_name(spelling, arguments, count, &type, &cause);
-    if (rc < 0)
-        bfs_parser_fail(parser, name.place, rc, "%s", cause.text);
-    return type;
-}
-
-static void parse_time_zone(struct bfs_parser *parser, struct bfs_type *type)
-{
-    if (type->kind == BFS_TIMESTAMP && bfs_parser_accept(parser, "WITH")) {
-        type->kind = BFS_TIMESTAMP_LTZ;
-        bfs_parser_accept(parser, "LOCAL");
-    } else if (!bfs_parser_accept(parser, "WITHOUT")) {
-        return;
-    }
-    bfs_parser_expect(parser, "TIME");
-    bfs_parser_expect(parser, "ZONE");
-}
-
-struct bfs_type bfs_parse_type(struct bfs_parser *parser)
-{
-    struct bfs_token name = parser->token;
-    if (name.kind != BFS_TOKEN_WORD)
-        bfs_parser_fail_expected(parser, "a type, such as STRING or BIGINT");
-    struct bfs_type type = resolve_type(parser, name, NULL, 0);
-    bfs_parser_advance(parser);
-    if (bfs_token_is(name, "DOUBLE"))
-        bfs_parser_accept(parser, "PRECISION");
-    if (bfs_token_is(name, "CHARACTER") || bfs_token_is(name, "CHAR"))
-        bfs_parser_accept(parser, "VARYING");
-
-    if (bfs_parser_accept(parser, "(")) {
-        int64_t arguments[2];
-        size_t count = 0;
-        do
-            arguments[count++] = bfs_parser_count(parser, "a whole number");
-        while (count < BFS_COUNT(arguments) && bfs_parser_accept(parser, ","));
-        type = resolve_type(parser, name, arguments, count);
-        bfs_parser_expect(parser, ")");
-    }
-    if (type.kind == BFS_TIMESTAMP || type.kind == BFS_TIME)
-        parse_time_zone(parser, &type);
-    return type;
-}
-
-/* PRIMARY KEY [(column, ...)] [NOT ENFORCED], where only a column's own has no list. */
+/* PRIMARY KEY [column | (column, ...)] [NOT ENFORCED], where only a column's own names none. */
 static void parse_primary_key(struct bfs_parser *parser, const struct bfs_sql_column *owner,
                               struct bfs_sql_names *key)
 {
@@ -88,10 +41,12 @@ static void parse_primary_key(struct bfs_parser *parser, const struct bfs_sql_co
             "a table has one primary key; for several columns write PRIMARY KEY (a, b)");
     bfs_parser_expect(parser, "PRIMARY");
     bfs_parser_expect(parser, "KEY");
-    if (owner == NULL)
+    if (owner != NULL)
+        BFS_PARSER_PUSH(parser, key, owner->name);
+    else if (bfs_parser_at(parser, "("))
         *key = bfs_parser_column_names(parser);
     else
-        BFS_PARSER_PUSH(parser, key, owner->name);
+        BFS_PARSER_PUSH(parser, key, bfs_parser_name(parser, "the key's columns in brackets"));
     if (bfs_parser_at(parser, "NOT") && !bfs_token_is(bfs_parser_peek(parser), "NULL")) {
         bfs_parser_advance(parser);
         bfs_parser_expect(parser, "ENFORCED");
@@ -188,6 +143,8 @@ static bool parse_clause(struct bfs_parser *parser, struct bfs_sql_statement *st
         parse_partition_keys(parser, create);
     else if (statement->options.count == 0 && bfs_parser_accept(parser, "TBLPROPERTIES"))
         bfs_parse_options(parser, statement);
+    else if (bfs_parser_at(parser, "PRIMARY"))
+        parse_primary_key(parser, NULL, &create->primary_key);
     else
         return false;
     return true;
@@ -202,19 +159,24 @@ void bfs_parse_definition(struct bfs_parser *parser, struct bfs_sql_statement *s
         continue;
     bfs_parser_refuse_any(parser, refused_clauses);
 
-    parser->closed = bfs_parser_accept(parser, "WITH");
-    if (parser->closed)
+    const char *wanted = "COMMENT, PARTITIONED BY, PRIMARY KEY, WITH, SETTINGS or ';'";
+    if (bfs_parser_accept(parser, "WITH")) {
+        parser->closed = true;
         bfs_parse_options(parser, statement);
+        wanted = "';', as WITH (...) comes last";
+    } else if (bfs_parser_at(parser, "SETTINGS")) {
+        bfs_parse_settings(parser, statement);
+        wanted = "',' or ';', as SETTINGS comes last";
+    }
     if (parser->token.kind != BFS_TOKEN_END)
-        bfs_parser_fail_expected(parser, parser->closed ? "';', as WITH (...) comes last"
-                                                        : "COMMENT, PARTITIONED BY, WITH or ';'");
+        bfs_parser_fail_expected(parser, wanted);
 }
 
 void bfs_parse_create(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_CREATE_TABLE;
     bfs_parser_refuse_any(parser, refused_objects);
-    bfs_parser_expect(parser, "TABLE");
+    bfs_parser_table_keyword(parser);
     statement->lenient = bfs_parser_if_not_exists(parser);
     statement->table = bfs_parser_table_name(parser);
     bfs_parser_refuse_any(parser, refused_clauses);

@@ -19,8 +19,7 @@ static const struct bfs_refusal refused_listings[] = {
 static void parse_drop(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_DROP_TABLE;
-    if (!bfs_parser_accept(parser, "STREAM"))
-        bfs_parser_expect(parser, "TABLE");
+    bfs_parser_table_keyword(parser);
     statement->lenient = bfs_parser_if_exists(parser);
     statement->table = bfs_parser_table_name(parser);
     parser->closed = true;
@@ -29,7 +28,7 @@ static void parse_drop(struct bfs_parser *parser, struct bfs_sql_statement *stat
 static void parse_show(struct bfs_parser *parser, struct bfs_sql_statement *statement)
 {
     bfs_parser_refuse_any(parser, refused_listings);
-    if (bfs_parser_accept(parser, "TABLES")) {
+    if (bfs_parser_accept(parser, "TABLES") || bfs_parser_accept(parser, "STREAMS")) {
         statement->kind = BFS_SQL_SHOW_TABLES;
     } else if (bfs_parser_accept(parser, "PARTITIONS")) {
         statement->kind = BFS_SQL_SHOW_PARTITIONS;
@@ -39,7 +38,7 @@ static void parse_show(struct bfs_parser *parser, struct bfs_sql_statement *stat
         statement->table = bfs_parser_table_name(parser);
     } else if (bfs_parser_accept(parser, "CREATE")) {
         statement->kind = BFS_SQL_SHOW_CREATE;
-        bfs_parser_expect(parser, "TABLE");
+        bfs_parser_table_keyword(parser);
         statement->table = bfs_parser_table_name(parser);
     } else {
         bfs_parser_fail_expected(parser, "TABLES, PARTITIONS, SNAPSHOTS or CREATE TABLE");

@@ -212,6 +212,12 @@ struct bfs_sql_names bfs_parser_column_names(struct bfs_parser *parser)
     return names;
 }
 
+void bfs_parser_table_keyword(struct bfs_parser *parser)
+{
+    if (!bfs_parser_accept(parser, "STREAM"))
+        bfs_parser_expect(parser, "TABLE");
+}
+
 struct bfs_sql_text bfs_parser_table_name(struct bfs_parser *parser)
 {
     struct bfs_sql_text name = bfs_parser_name(parser, "a table's name");

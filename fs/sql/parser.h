@@ -96,6 +96,8 @@ struct bfs_sql_text bfs_parser_string(struct bfs_parser *parser, const char *wan
 int64_t bfs_parser_count(struct bfs_parser *parser, const char *wanted);
 /* (column, ...) */
 struct bfs_sql_names bfs_parser_column_names(struct bfs_parser *parser);
+/* TABLE, or STREAM, which means the same. */
+void bfs_parser_table_keyword(struct bfs_parser *parser);
 /* Drops any database and catalog before it. */
 struct bfs_sql_text bfs_parser_table_name(struct bfs_parser *parser);
 bool bfs_parser_if_exists(struct bfs_parser *parser);

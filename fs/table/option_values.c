@@ -1,5 +1,6 @@
 /* An option's value, from text to its place in the configuration. */
 #include <inttypes.h>
+#include <stddef.h>
 
 #include "fs/table/options.h"
 #include "layout/base/array.h"
@@ -134,10 +135,47 @@ void bfs_option_put_name(const char *name, struct bfs_buffer *out)
     bfs_buffer_put_u8(out, '`');
 }
 
+static bool is_bucket_key(const struct parse *parse)
+{
+    return parse->option->offset == offsetof(struct bfs_config, bucket_key);
+}
+
+static bool looks_computed(struct bfs_slice name)
+{
+    return strpbrk(bfs_show(name).text, "()+*/%|") != NULL;
+}
+
+/* What is inside `function(...)`, if that is the whole of text; else text. */
+static struct bfs_slice unwrap(struct bfs_slice text, const char *function)
+{
+    struct bfs_slice inner = text;
+    struct bfs_slice name;
+    if (!bfs_slice_split(&inner, '(', &name) || inner.size == 0 ||
+        inner.data[inner.size - 1] != ')' || !bfs_slice_is_word(bfs_slice_trim(name), function))
+        return text;
+    return bfs_slice_trim((struct bfs_slice){ inner.data, inner.size - 1 });
+}
+
+/* Timeplus's weak_hash32((a, b)) asks for equal keys to meet, which any bucket function does. A
+ * column may have brackets in its name, and then that is what is meant. */
+static struct bfs_slice list_of_names(const struct parse *parse, struct bfs_buffer *first)
+{
+    struct bfs_slice rest = parse->text;
+    bfs_option_take_name(&rest, first);
+    if (!is_bucket_key(parse) || bfs_schema_find(parse->schema, bfs_buffer_slice(first)) >= 0)
+        return parse->text;
+    return unwrap(unwrap(parse->text, "weak_hash32"), "");
+}
+
 static int add_column(const struct parse *parse, struct bfs_slice name)
 {
     struct bfs_order *list = parse->place;
     int position = bfs_schema_require(parse->schema, name, parse->err);
+    if (position < 0 && is_bucket_key(parse) && looks_computed(name))
+        return bfs_err_set(parse->err, -ENOTSUP,
+                           "the expression '%s' is not supported; name columns, alone or as "
+                           "weak_hash32((a, b))",
+                           bfs_show(parse->text).text);
     if (position < 0)
         return position;
     for (size_t i = 0; i < list->count; i++) {
@@ -155,12 +193,12 @@ static int add_column(const struct parse *parse, struct bfs_slice name)
 static int parse_columns(const struct parse *parse)
 {
     struct bfs_order *list = parse->place;
-    struct bfs_slice rest = parse->text;
     list->columns = calloc(parse->schema->count, sizeof(*list->columns));
     if (list->columns == NULL)
         return bfs_err_memory(parse->err);
 
     struct bfs_buffer name = { 0 };
+    struct bfs_slice rest = list_of_names(parse, &name);
     int rc = 0;
     for (bool more = true; rc == 0 && more;) {
         more = bfs_option_take_name(&rest, &name);
