@@ -7,6 +7,7 @@
 #include "layout/base/array.h"
 #include "layout/expression/arithmetic.h"
 #include "layout/expression/convert.h"
+#include "layout/expression/evaluate_block.h"
 #include "layout/expression/like.h"
 #include "layout/text/print.h"
 
@@ -167,10 +168,11 @@ int bfs_evaluate_row(struct bfs_evaluator *evaluator, const struct bfs_expressio
     return compute(expression, &(struct place){ batch, row, err }, evaluator->rooms, out);
 }
 
-int bfs_evaluate_column(struct bfs_evaluator *evaluator, const struct bfs_expression *expression,
-                        const struct bfs_batch *batch, struct bfs_column *out, struct bfs_err *err)
+static int evaluate_rows(struct bfs_evaluator *evaluator, const struct bfs_expression *expression,
+                         const struct bfs_batch *batch, size_t first_row, size_t count,
+                         struct bfs_column *out, struct bfs_err *err)
 {
-    for (size_t row = 0; row < batch->rows; row++) {
+    for (size_t row = first_row; row < first_row + count; row++) {
         struct bfs_value value;
         int rc = bfs_evaluate_row(evaluator, expression, batch, row, &value, err);
         if (rc < 0)
@@ -184,6 +186,19 @@ int bfs_evaluate_column(struct bfs_evaluator *evaluator, const struct bfs_expres
                                MAX_COLUMN_BYTES >> 20);
     }
     return 0;
+}
+
+int bfs_evaluate_column(struct bfs_evaluator *evaluator, const struct bfs_expression *expression,
+                        const struct bfs_batch *batch, struct bfs_column *out, struct bfs_err *err)
+{
+    bool suits_blocks = bfs_evaluate_block_suits(expression);
+    int rc = 0;
+    for (size_t row = 0; rc == 0 && row < batch->rows; row += BFS_EVALUATE_BLOCK_ROWS) {
+        size_t count = BFS_MIN(batch->rows - row, (size_t)BFS_EVALUATE_BLOCK_ROWS);
+        if (!suits_blocks || !bfs_evaluate_block(expression, batch, row, count, out))
+            rc = evaluate_rows(evaluator, expression, batch, row, count, out, err);
+    }
+    return rc;
 }
 
 /* The outcomes that a condition accepts, if it sets a column beside one constant held alike. */

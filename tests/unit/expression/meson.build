@@ -1,3 +1,3 @@
 test('expression',
-  executable('test-expression', 'expression.c', dependencies: [expression, support]),
+  executable('test-expression', 'blocks.c', 'expression.c', dependencies: [expression, support]),
   suite: 'unit')
