@@ -103,24 +103,50 @@ static int decode_nulls(struct bfs_parquet_decoder *decoder, const struct bfs_pa
     return count == chunk->nulls ? check_consumed(&cursor, err) : malformed(err);
 }
 
-static int decode_values(struct bfs_parquet_decoder *decoder, enum bfs_parquet_encoding encoding,
-                         const struct bfs_parquet_values *entries, struct bfs_cursor *page,
-                         struct bfs_parquet_values *values, struct bfs_err *err)
+/* Where a chunk's values go. */
+struct cells {
+    struct bfs_column *column;
+    size_t first_row;
+    size_t rows;
+};
+
+static int store(const struct bfs_parquet_values *values, struct cells cells, struct bfs_err *err)
 {
-    if (encoding != BFS_PARQUET_DICTIONARY) {
-        if (!bfs_plain_decode(values, encoding, page, &decoder->value_room))
-            return bfs_err_memory(err);
-        return check_consumed(page, err);
-    }
+    bool stored = bfs_parquet_values_to_column(values, cells.column, cells.first_row, cells.rows);
+    return stored ? 0 : bfs_err_memory(err);
+}
+
+static int decode_values(struct bfs_parquet_decoder *decoder, enum bfs_parquet_encoding encoding,
+                         struct bfs_cursor *page, struct bfs_parquet_values *values,
+                         struct cells cells, struct bfs_err *err)
+{
+    if (!bfs_plain_decode(values, encoding, page, &decoder->value_room))
+        return bfs_err_memory(err);
+    int rc = check_consumed(page, err);
+    return rc < 0 ? rc : store(values, cells, err);
+}
+
+static int decode_indices(struct bfs_parquet_decoder *decoder,
+                          const struct bfs_parquet_values *entries, struct bfs_cursor *page,
+                          struct bfs_parquet_values *values, struct cells cells,
+                          struct bfs_err *err)
+{
     uint16_t *indices = bfs_parquet_scratch(&decoder->indices, values->count, sizeof(*indices));
     if (indices == NULL)
         return bfs_err_memory(err);
     unsigned width_bits = bfs_cursor_u8(page);
     bfs_hybrid_decode(page, width_bits, entries->count, indices, values->count);
     int rc = check_consumed(page, err);
-    if (rc == 0 && !bfs_parquet_values_pick(values, entries, indices, &decoder->value_room))
+    if (rc < 0)
+        return rc;
+    if (values->count == cells.rows && bfs_parquet_values_are_short_strings(entries)) {
+        bool picked = bfs_parquet_values_pick_short(entries, indices, cells.column, cells.first_row,
+                                                    cells.rows);
+        return picked ? 0 : bfs_err_memory(err);
+    }
+    if (!bfs_parquet_values_pick(values, entries, indices, &decoder->value_room))
         return bfs_err_memory(err);
-    return rc;
+    return store(values, cells, err);
 }
 
 int bfs_parquet_decoder_run(struct bfs_parquet_decoder *decoder,
@@ -143,9 +169,10 @@ int bfs_parquet_decoder_run(struct bfs_parquet_decoder *decoder,
         rc = open_page(decoder, &chunk->data_page, data_page, &page, err);
     if (rc == 0)
         rc = decode_nulls(decoder, chunk, &page, column->nulls + first_row, rows, err);
-    if (rc == 0)
-        rc = decode_values(decoder, chunk->encoding, &entries, &page, &values, err);
-    if (rc == 0 && !bfs_parquet_values_to_column(&values, column, first_row, rows))
-        return bfs_err_memory(err);
-    return rc;
+    if (rc < 0)
+        return rc;
+    struct cells cells = { column, first_row, rows };
+    if (chunk->encoding == BFS_PARQUET_DICTIONARY)
+        return decode_indices(decoder, &entries, &page, &values, cells, err);
+    return decode_values(decoder, chunk->encoding, &page, &values, cells, err);
 }

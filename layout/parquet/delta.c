@@ -80,6 +80,16 @@ static uint64_t take_zigzag(struct bfs_cursor *cursor)
     return folded >> 1 ^ -(folded & 1);
 }
 
+/* A miniblock of no width has no bytes. */
+static void decode_even_steps(uint64_t step, int64_t *values, size_t count)
+{
+    uint64_t value = (uint64_t)values[0];
+    for (size_t i = 1; i <= count; i++) {
+        value += step;
+        values[i] = (int64_t)value;
+    }
+}
+
 /* Decodes the count values that follow values[0]. */
 static void decode_miniblock(const char *bytes, unsigned width_bits, uint64_t smallest,
                              int64_t *values, size_t count)
@@ -87,17 +97,25 @@ static void decode_miniblock(const char *bytes, unsigned width_bits, uint64_t sm
     uint64_t value = (uint64_t)values[0];
     uint64_t mask = width_bits == 64 ? UINT64_MAX : (UINT64_C(1) << width_bits) - 1;
     for (size_t i = 1, bit = 0; i <= count; i++, bit += width_bits) {
-        uint64_t word = 0;
-        if (width_bits > WIDEST_IN_ONE_LOAD) {
-            unsigned __int128 wide;
-            memcpy(&wide, bytes + bit / 8, sizeof(wide));
-            word = (uint64_t)(wide >> bit % 8);
-        } else if (width_bits > 0) {
-            memcpy(&word, bytes + bit / 8, sizeof(word));
-            word >>= bit % 8;
-        }
-        value += smallest + (word & mask);
+        unsigned __int128 wide;
+        memcpy(&wide, bytes + bit / 8, sizeof(wide));
+        value += smallest + ((uint64_t)(wide >> bit % 8) & mask);
         values[i] = (int64_t)value;
+    }
+}
+
+/* The same for a whole miniblock that is not wide. Every eighth value begins a byte. */
+static void decode_narrow(const char *bytes, size_t width_bits, uint64_t smallest, int64_t *values)
+{
+    uint64_t value = (uint64_t)*values++;
+    uint64_t mask = (UINT64_C(1) << width_bits) - 1;
+    for (size_t done = 0; done < MINIBLOCK_VALUES; done += 8, bytes += width_bits) {
+        for (size_t i = 0; i < 8; i++) {
+            uint64_t word;
+            memcpy(&word, bytes + i * width_bits / 8, sizeof(word));
+            value += smallest + (word >> i * width_bits % 8 & mask);
+            values[done + i] = (int64_t)value;
+        }
     }
 }
 
@@ -113,7 +131,12 @@ static size_t decode_block(struct bfs_cursor *cursor, int64_t *values, size_t wa
         if (cursor->failed)
             break;
         size_t count = BFS_MIN(wanted - done, (size_t)MINIBLOCK_VALUES);
-        decode_miniblock(bytes.data, width_bits, smallest, values + done, count);
+        if (width_bits == 0)
+            decode_even_steps(smallest, values + done, count);
+        else if (count == MINIBLOCK_VALUES && width_bits <= WIDEST_IN_ONE_LOAD)
+            decode_narrow(bytes.data, width_bits, smallest, values + done);
+        else
+            decode_miniblock(bytes.data, width_bits, smallest, values + done, count);
         done += count;
     }
     return done;

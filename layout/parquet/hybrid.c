@@ -79,13 +79,36 @@ void bfs_hybrid_encode(const uint16_t *values, size_t count, unsigned width_bits
     }
 }
 
+/* Moves four packed values to 16 bits each: first the upper pair, then the upper of each pair. */
+static inline uint64_t spread_four(uint64_t bits, unsigned width_bits)
+{
+    uint64_t pair_mask = (UINT64_C(1) << 2 * width_bits) - 1;
+    uint64_t value_masks = ((UINT64_C(1) << width_bits) - 1) * (1 + (UINT64_C(1) << 32));
+    bits = (bits & pair_mask) | (bits >> 2 * width_bits & pair_mask) << 32;
+    return (bits & value_masks) | (bits >> width_bits & value_masks) << 16;
+}
+
+static inline void unpack_group(const char *bytes, unsigned width_bits, uint16_t *values)
+{
+    uint64_t halves[2];
+    memcpy(&halves[0], bytes, sizeof(*halves));
+    memcpy(&halves[1], bytes + width_bits / 2, sizeof(*halves));
+    halves[0] = spread_four(halves[0], width_bits);
+    halves[1] = spread_four(halves[1] >> width_bits % 2 * 4, width_bits);
+    memcpy(values, halves, sizeof(halves));
+}
+
 static void unpack(const char *bytes, unsigned width_bits, uint16_t *values, size_t count)
 {
-    uint32_t mask = (1U << width_bits) - 1;
-    for (size_t i = 0, bit = 0; i < count; i++, bit += width_bits) {
-        uint32_t word;
-        memcpy(&word, bytes + bit / 8, sizeof(word));
-        values[i] = (uint16_t)(word >> bit % 8 & mask);
+    for (; count >= GROUP_VALUES; count -= GROUP_VALUES) {
+        unpack_group(bytes, width_bits, values);
+        bytes += width_bits;
+        values += GROUP_VALUES;
+    }
+    if (count > 0) {
+        uint16_t last[GROUP_VALUES];
+        unpack_group(bytes, width_bits, last);
+        memcpy(values, last, count * sizeof(*values));
     }
 }
 

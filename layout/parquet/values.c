@@ -1,5 +1,9 @@
 #include "layout/parquet/values.h"
 
+enum {
+    SHORT_BYTES = 16 /* copied in one move */
+};
+
 void bfs_parquet_room_free(struct bfs_parquet_room *room)
 {
     bfs_buffer_free(&room->fixed);
@@ -138,6 +142,35 @@ bool bfs_parquet_values_pick(struct bfs_parquet_values *values,
     return true;
 }
 
+bool bfs_parquet_values_are_short_strings(const struct bfs_parquet_values *values)
+{
+    if (values->form.physical != BFS_PARQUET_BYTE_ARRAY)
+        return false;
+    bool has_long = false;
+    for (size_t i = 0; i < values->count; i++)
+        has_long |= values->offsets[i + 1] - values->offsets[i] > SHORT_BYTES;
+    return !has_long;
+}
+
+bool bfs_parquet_values_pick_short(const struct bfs_parquet_values *source, const uint16_t *indices,
+                                   struct bfs_column *column, size_t first_row, size_t rows)
+{
+    if (bfs_column_begin_bytes(column, first_row, rows * SHORT_BYTES) == NULL)
+        return false;
+    const struct bfs_parquet_values entries = *source; /* which no store below can change */
+    char *bytes = column->bytes;
+    uint32_t *offsets = column->offsets + first_row;
+    size_t used = offsets[0];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rows; i++) {
+        struct bfs_slice entry = bfs_parquet_values_bytes(&entries, indices[i]);
+        memcpy(bytes + used, entry.data, SHORT_BYTES);
+        used += entry.size;
+        offsets[i + 1] = (uint32_t)used;
+    }
+    return true;
+}
+
 static bool store_strings(const struct bfs_parquet_values *values, struct bfs_column *column,
                           size_t first_row, size_t rows)
 {
@@ -149,11 +182,27 @@ static bool store_strings(const struct bfs_parquet_values *values, struct bfs_co
     const uint8_t *nulls = column->nulls + first_row;
     uint32_t *offsets = column->offsets + first_row;
     uint32_t start = offsets[0];
+    const uint32_t *ends = values->offsets;
+    if (values->count == rows) {
+        for (size_t row = 1; row <= rows; row++)
+            offsets[row] = start + ends[row];
+        return true;
+    }
     for (size_t row = 0, used = 0; row < rows; row++) {
         used += !nulls[row];
-        offsets[row + 1] = start + values->offsets[used];
+        offsets[row + 1] = start + ends[used];
     }
     return true;
+}
+
+/* Without a branch, since NULLs may come at random. It reads a word of the padding. */
+static void spread_words(const int64_t *words, const uint8_t *nulls, int64_t *cells, size_t rows)
+{
+    for (size_t row = 0; row < rows; row++) {
+        int64_t is_present = nulls[row] == 0;
+        cells[row] = *words & -is_present;
+        words += is_present;
+    }
 }
 
 static void store_number(const struct bfs_parquet_values *values, size_t index,
@@ -176,8 +225,12 @@ bool bfs_parquet_values_to_column(const struct bfs_parquet_values *values,
         return store_strings(values, column, first_row, rows);
     size_t width = bfs_column_width(column->storage);
     char *cells = (char *)column->values + first_row * width;
-    if (values->count == rows && is_held_as_words(column, values->form)) {
-        memcpy(cells, values->words, rows * width);
+    if (is_held_as_words(column, values->form)) {
+        if (values->count == rows)
+            memcpy(cells, values->words, rows * width);
+        else
+            spread_words(values->words, column->nulls + first_row, column->integers + first_row,
+                         rows);
         return true;
     }
     memset(cells, 0, rows * width);

@@ -51,3 +51,9 @@ bool bfs_parquet_values_pick(struct bfs_parquet_values *values,
  * values->count, and empties the others. */
 bool bfs_parquet_values_to_column(const struct bfs_parquet_values *values,
                                   struct bfs_column *column, size_t first_row, size_t rows);
+
+/* The common case in one pass: copies short strings at the given indices to cells from first_row
+ * on, none of which is NULL. */
+bool bfs_parquet_values_are_short_strings(const struct bfs_parquet_values *values);
+bool bfs_parquet_values_pick_short(const struct bfs_parquet_values *source, const uint16_t *indices,
+                                   struct bfs_column *column, size_t first_row, size_t rows);

@@ -54,6 +54,37 @@ Test(round_trip, differences_of_every_width_survive)
     }
 }
 
+Test(round_trip, indices_of_every_width_survive)
+{
+    struct test_random random = test_random_start("indices_of_every_width_survive");
+    for (unsigned width_bits = 1; width_bits <= 16; width_bits++) {
+        uint16_t written[203];
+        uint16_t read[BFS_COUNT(written)];
+        struct bfs_buffer page = { 0 };
+        for (size_t i = 0; i < BFS_COUNT(written); i++)
+            written[i] = (uint16_t)test_random_below(&random, 1U << width_bits);
+        bfs_hybrid_encode(written, BFS_COUNT(written), width_bits, &page);
+        struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&page));
+        bfs_hybrid_decode(&cursor, width_bits, 1U << width_bits, read, BFS_COUNT(read));
+        cr_assert(!cursor.failed && cursor.left == 0);
+        cr_assert_arr_eq(read, written, sizeof(read), "%u bits", width_bits);
+        bfs_buffer_free(&page);
+    }
+}
+
+Test(round_trip, a_dictionary_keeps_strings_of_every_length)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    for (size_t longest = 1; longest < 40; longest++) {
+        struct bfs_batch batch = test_column_of((struct bfs_type){ .kind = BFS_STRING });
+        for (size_t row = 0; row < 101; row++) {
+            struct bfs_slice text = { letters + row % 3, longest * (row % 3) / 2 };
+            test_append(&batch, (struct bfs_value){ .bytes = text });
+        }
+        cr_assert_eq(round_trip(batch), 1U << BFS_PARQUET_DICTIONARY);
+    }
+}
+
 Test(round_trip, a_dictionary_that_fills_up_late_is_given_up)
 {
     struct bfs_batch batch = test_column_of((struct bfs_type){ .kind = BFS_DOUBLE });
