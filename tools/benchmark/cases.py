@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Callable
 
-from . import clustering, follow, growth, ingest, keyed, lookup, scale
+from . import clustering, follow, growth, ingest, keyed, lookup, queries, scale
 from .measure import Figure, Sample, format_figures, format_table
 from .workspace import Workspace
 
@@ -33,6 +33,9 @@ CASES = {
     "partitions": Case("CSV into 20,000 partitions, interleaved", scale.many_partitions),
     "growth": Case("CSV at ROWS and ten times that, appended and loaded", growth.run),
     "lookup": Case("one key through _where/, beside grep", lookup.run, show=format_figures),
+    "groups": Case("GROUP BY into 30 groups", queries.few_groups, wants_duckdb=True),
+    "users": Case("GROUP BY into most of a million groups", queries.many_groups, wants_duckdb=True),
+    "join": Case("the events with a million users, grouped", queries.join, wants_duckdb=True),
     "follow": Case("from a write to its followers", follow.run, show=format_figures),
     "clustering": Case("row groups read before and after", clustering.run, show=format_figures),
     "upserts": Case(

@@ -16,6 +16,7 @@ OPEN_FILES = 1024
 START_TIMEOUT_S = 30
 STOP_TIMEOUT_S = 120
 WATCH_INTERVAL_S = 0.01
+QUIET_S = 5  # the daemon starts its upkeep of a table that has been left alone for 3
 
 
 class Mount:
@@ -67,6 +68,19 @@ class Mount:
 
     def flush(self, table: str) -> None:
         self.call(f"CALL sys.flush('{table}')")
+
+    def start_afresh(self) -> None:
+        """Forgets the steps so far, and their peak of memory."""
+        self._wall_s = self._cpu_s = 0.0
+        (self._process / "clear_refs").write_text("5")
+
+    def await_rest(self) -> None:
+        """Until the daemon has finished the background work that writes have left it."""
+        time.sleep(QUIET_S)
+        earlier_s = -1.0
+        while (now_s := self._daemon_cpu_s()) - earlier_s > 0.02:
+            earlier_s = now_s
+            time.sleep(0.5)
 
     def sample(self, label: str) -> Sample:
         peak_bytes = self._memory_bytes("VmHWM")
