@@ -99,16 +99,17 @@ int bfs_tail_open(struct bfs_table *table, const struct bfs_tail_request *reques
     return rc;
 }
 
+/* Derived keys are fixed, though their ids are not. */
 static int check_columns(const struct bfs_tail *tail, const struct bfs_definition *now,
                          struct bfs_err *err)
 {
-    const struct bfs_schema *then = tail->definition->queryable;
+    const struct bfs_schema *then = tail->definition->schema;
     for (size_t i = 0; now != tail->definition && i < then->count; i++) {
         const struct bfs_field *field = &then->fields[i];
         if (!tail->is_read[i])
             continue;
-        int position = bfs_schema_find_id(now->queryable, field->id);
-        if (position < 0 || !bfs_type_equal(field->type, now->queryable->fields[position].type))
+        int position = bfs_schema_find_id(now->schema, field->id);
+        if (position < 0 || !bfs_type_equal(field->type, now->schema->fields[position].type))
             return bfs_err_set(err, -ESTALE,
                                "column '%s' of table '%s' has %s; run the query again", field->name,
                                now->name, position < 0 ? "been dropped" : "changed its type");

@@ -1,4 +1,5 @@
 /* A tail gives each row once, whatever becomes of the files, or says why it cannot go on. */
+#include <sched.h>
 #include <stdio.h>
 
 #include "fs/table/evolve.h"
@@ -137,6 +138,83 @@ Test(tails, each_row_comes_once_from_shards)
 Test(tails, each_row_comes_once_through_clustering)
 {
     follow_random_steps("tail of clusters", "clustering.columns=note clustering.incremental=true");
+}
+
+static void *write_and_compact(void *context)
+{
+    for (int64_t first = 0; first < 6000; first += 20) {
+        scanning_write(first, first + 20);
+        if (first % 500 == 0)
+            OK(bfs_table_compact(fixture.table, &error));
+    }
+    *(atomic_bool *)context = true;
+    return NULL;
+}
+
+Test(tails, beside_a_writer_each_scan_ends_at_a_commit)
+{
+    pthread_t writer;
+    atomic_bool has_finished = false;
+    fixture_create("bucket.key=id bucket.num=2");
+    OK(open_tail(fixture.table, -1, false));
+    cr_assert_eq(pthread_create(&writer, NULL, write_and_compact, &has_finished), 0);
+    for (bool is_last = false; !is_last; sched_yield()) {
+        is_last = has_finished;
+        if (catch_up(true) > 0)
+            scanning_expect(&seen, 0, (int64_t)seen.rows / 20 * 20);
+    }
+    pthread_join(writer, NULL);
+    scanning_expect(&seen, 0, 6000);
+}
+
+static void create_by_month(void)
+{
+    struct bfs_field field = { .name = "born", .type.kind = BFS_DATE };
+    struct bfs_partition_key_spec key = { "born", BFS_TRANSFORM_MONTH, "month" };
+    struct bfs_table_spec spec = { .name = "t",
+                                   .schema = &(struct bfs_schema){ .count = 1, .fields = &field },
+                                   .partition_keys = &key,
+                                   .partition_key_count = 1 };
+    OK(bfs_catalog_create(fixture.store, &spec, &error));
+    OK(bfs_catalog_find(fixture.store, "t", &fixture.table, &error));
+}
+
+/* For every column, where the derived one is a text. */
+static void open_where_month_is(const char *month)
+{
+    struct bfs_definition *definition = bfs_table_definition(fixture.table);
+    struct bfs_tail_request request = {
+        { definition, definition->queryable, NULL }, true, count_wake, &wakes
+    };
+    struct bfs_expression *column;
+    struct bfs_expression *literal;
+    struct bfs_scan *first;
+    OK(bfs_expression_column(1, definition->queryable->fields[1].type, &column, &error));
+    OK(bfs_expression_literal(BFS_LITERAL_STRING, bfs_slice_of(month), &literal, &error));
+    OK(bfs_expression_compare(BFS_EQUAL, column, literal, &request.scan.filter, &error));
+    OK(bfs_tail_open(fixture.table, &request, &tail, &first, &error));
+    bfs_scan_close(first);
+    bfs_expression_release(request.scan.filter);
+    bfs_expression_release(literal);
+    bfs_expression_release(column);
+    bfs_definition_release(definition);
+}
+
+Test(tails, a_derived_key_prunes_and_is_given_though_a_new_column_has_moved_it)
+{
+    create_by_month();
+    open_where_month_is("2026-02");
+    change_column(BFS_ADD_COLUMN, NULL, "extra", BFS_INT);
+    OK(fixture_write("2026-01-31,1\n2026-02-01,2\n2026-02-02,3\n"));
+    struct bfs_scan *scan;
+    const struct bfs_batch *batch;
+    cr_assert_eq(bfs_tail_next(tail, &scan, &error), 1);
+    cr_assert_eq(bfs_scan_next(scan, &batch, &error), 1);
+    cr_assert_eq(batch->rows, 2);
+    cr_assert(bfs_slice_equal(bfs_column_bytes(&batch->columns[1], 1), bfs_slice_of("2026-02")));
+    cr_assert_eq(bfs_scan_next(scan, &batch, &error), 0);
+    cr_assert_eq(bfs_scan_counts(scan)->steps[BFS_PRUNE_PARTITION].skipped, 1);
+    bfs_scan_close(scan);
 }
 
 Test(tails, a_scan_of_one_new_row_comes_to_one_piece)
