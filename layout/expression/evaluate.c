@@ -4,6 +4,8 @@
  * A node is given a room for its result, and may use that room and those after it. */
 #include "layout/expression/evaluate.h"
 
+#include <math.h>
+
 #include "layout/base/array.h"
 #include "layout/expression/arithmetic.h"
 #include "layout/expression/convert.h"
@@ -227,11 +229,56 @@ static size_t keep_integers(const struct bfs_column *column, unsigned outcomes, 
     return kept;
 }
 
+/* The constant is a number, so a NaN is greater. */
+static size_t keep_reals(const struct bfs_column *column, unsigned outcomes, double constant,
+                         uint32_t *rows, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = rows[i];
+        double real = column->reals[row];
+        unsigned outcome = outcome_of(!(real <= constant) - (real < constant));
+        rows[kept] = row;
+        kept += ((outcomes & outcome) != 0) & (column->nulls[row] == 0);
+    }
+    return kept;
+}
+
+/* For = and <>. A cell is followed by padding, so its start can be compared as whole words. */
+static size_t keep_by_equality(const struct bfs_column *column, bool wants_equal,
+                               struct bfs_slice constant, uint32_t *rows, size_t count)
+{
+    unsigned __int128 start = 0;
+    unsigned __int128 mask = 0;
+    if (constant.size > 0) {
+        memcpy(&start, constant.data, BFS_MIN(constant.size, sizeof(start)));
+        memset(&mask, 0xff, BFS_MIN(constant.size, sizeof(mask)));
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = rows[i];
+        struct bfs_slice cell = bfs_column_bytes(column, row);
+        unsigned __int128 words;
+        memcpy(&words, cell.data, sizeof(words));
+        bool is_equal = (cell.size == constant.size) & ((words & mask) == start);
+        if (constant.size > sizeof(start) && is_equal)
+            is_equal = bfs_slice_equal(cell, constant);
+        rows[kept] = row;
+        kept += (is_equal == wants_equal) & (column->nulls[row] == 0);
+    }
+    return kept;
+}
+
 static size_t keep_values(const struct bfs_column *column, unsigned outcomes,
                           const struct bfs_value *constant, uint32_t *rows, size_t count)
 {
     if (column->storage == BFS_STORAGE_INTEGER)
         return keep_integers(column, outcomes, constant->integer, rows, count);
+    if (column->storage == BFS_STORAGE_REAL && !isnan(constant->real))
+        return keep_reals(column, outcomes, constant->real, rows, count);
+    if (column->storage == BFS_STORAGE_BYTES &&
+        (outcomes == BFS_EQUAL || outcomes == (BFS_LESS | BFS_GREATER)))
+        return keep_by_equality(column, outcomes == BFS_EQUAL, constant->bytes, rows, count);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         struct bfs_value value = bfs_column_get(column, rows[i]);

@@ -144,3 +144,67 @@ Test(blocks, values_nulls_and_errors_are_those_of_single_rows)
     bfs_batch_free(&batch);
     bfs_evaluator_free(&evaluator);
 }
+
+static void check_filter(const struct bfs_expression *condition, const struct bfs_batch *batch)
+{
+    uint32_t rows[ROWS];
+    size_t count = batch->rows;
+    for (uint32_t row = 0; row < count; row++)
+        rows[row] = row;
+    cr_assert_eq(bfs_evaluate_filter(&evaluator, condition, batch, rows, &count, &error), 0);
+    size_t found = 0;
+    bool agrees = true;
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        struct bfs_value value;
+        agrees &= bfs_evaluate_row(&evaluator, condition, batch, row, &value, &error) == 0;
+        if (!value.null && value.integer)
+            agrees &= found < count && rows[found++] == row;
+    }
+    cr_assert(agrees && found == count);
+}
+
+/* Compares a column with each of its own cells, in each way. */
+static void check_filters(const struct bfs_batch *batch, size_t position)
+{
+    struct bfs_type type = batch->schema->fields[position].type;
+    struct bfs_expression *column;
+    cr_assert_eq(bfs_expression_column(position, type, &column, &error), 0);
+    for (size_t row = 0; row < batch->rows; row++) {
+        struct bfs_value value = bfs_column_get(&batch->columns[position], row);
+        struct bfs_expression *constant;
+        struct bfs_expression *condition;
+        cr_assert_eq(bfs_expression_constant(type, &value, &constant, &error), 0);
+        cr_assert_eq(bfs_expression_compare(1 + row % 6, column, constant, &condition, &error), 0);
+        check_filter(condition, batch);
+        bfs_expression_release(condition);
+        bfs_expression_release(constant);
+    }
+    bfs_expression_release(column);
+}
+
+Test(blocks, a_filter_on_numbers_keeps_what_single_rows_do)
+{
+    struct bfs_batch batch;
+    generator = test_random_start("filters of numbers");
+    init_batch(&batch, fields, BFS_COUNT(fields));
+    fill(&batch, 2);
+    for (size_t i = 0; i < BFS_COUNT(fields); i++)
+        check_filters(&batch, i);
+    bfs_batch_free(&batch);
+}
+
+Test(blocks, a_filter_tells_apart_strings_that_differ_in_one_byte)
+{
+    struct bfs_batch batch;
+    generator = test_random_start("filters of strings");
+    init_batch(&batch, &(struct bfs_field){ 1, "s", { .kind = BFS_STRING }, false, NULL }, 1);
+    for (; batch.rows < ROWS; batch.rows++) {
+        char text[] = "aaaaaaaaaaaaaaaaaaaa";
+        size_t size_bytes = test_random_below(&generator, sizeof(text));
+        text[test_random_below(&generator, sizeof(text))] = 'b';
+        struct bfs_value value = { .null = batch.rows % 11 == 0, .bytes = { text, size_bytes } };
+        bfs_column_set(batch.columns, batch.rows, &value);
+    }
+    check_filters(&batch, 0);
+    bfs_batch_free(&batch);
+}
