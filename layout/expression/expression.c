@@ -1,6 +1,8 @@
 /* Nodes, and the builders of those that are not conditions. */
 #include "layout/expression/node.h"
 
+#include <math.h>
+
 #include "layout/base/array.h"
 #include "layout/expression/arithmetic.h"
 #include "layout/expression/convert.h"
@@ -233,6 +235,32 @@ int bfs_expression_assign(struct bfs_expression *operand, const struct bfs_field
     if (rc < 0)
         bfs_err_wrap(err, "column '%s'", field->name);
     return rc;
+}
+
+static bool are_same_constants(const struct bfs_expression *left,
+                               const struct bfs_expression *right)
+{
+    enum bfs_storage storage = bfs_type_storage(left->type);
+    if (storage == BFS_STORAGE_REAL && signbit(left->value.real) != signbit(right->value.real))
+        return false;
+    return bfs_value_compare(storage, &left->value, &right->value) == 0;
+}
+
+bool bfs_expression_equal(const struct bfs_expression *left, const struct bfs_expression *right)
+{
+    if (left->kind != right->kind || !bfs_type_equal(left->type, right->type))
+        return false;
+    if (left->kind == BFS_EXPRESSION_CONSTANT)
+        return are_same_constants(left, right);
+    if (left->column != right->column || left->symbol != right->symbol ||
+        left->outcomes != right->outcomes || left->negated != right->negated ||
+        left->not_null != right->not_null || left->count != right->count)
+        return false;
+    for (size_t i = 0; i < left->count; i++) {
+        if (!bfs_expression_equal(left->operands[i], right->operands[i]))
+            return false;
+    }
+    return true;
 }
 
 void bfs_expression_mark_columns(const struct bfs_expression *expression, bool *used)

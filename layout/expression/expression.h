@@ -107,5 +107,7 @@ int bfs_expression_not(struct bfs_expression *operand, struct bfs_expression **o
 int bfs_expression_condition(struct bfs_expression *operand, struct bfs_expression **out,
                              struct bfs_err *err);
 
+/* Whether two are built alike, and so have the same value in every row. */
+bool bfs_expression_equal(const struct bfs_expression *left, const struct bfs_expression *right);
 /* Sets used[position] for each column that it reads. */
 void bfs_expression_mark_columns(const struct bfs_expression *expression, bool *used);

@@ -195,6 +195,20 @@ static void copy_cells(struct bfs_column *column, size_t row, const struct bfs_c
     }
 }
 
+bool bfs_column_gather(struct bfs_column *column, size_t row, const struct bfs_column *source,
+                       const uint32_t *indices, size_t count)
+{
+    if (column->storage == BFS_STORAGE_BYTES) {
+        size_t size_bytes = 0;
+        for (size_t i = 0; i < count; i++)
+            size_bytes += bfs_column_bytes(source, indices[i]).size;
+        if (bfs_column_begin_bytes(column, row, size_bytes) == NULL)
+            return false;
+    }
+    copy_cells(column, row, source, indices, count);
+    return true;
+}
+
 int bfs_batch_gather(struct bfs_batch *batch, const struct bfs_batch *source,
                      const uint32_t *indices, size_t count, struct bfs_err *err)
 {
@@ -202,15 +216,9 @@ int bfs_batch_gather(struct bfs_batch *batch, const struct bfs_batch *source,
     if (rc < 0)
         return rc;
     for (size_t i = 0; i < batch->schema->count; i++) {
-        struct bfs_column *column = &batch->columns[i];
-        if (column->storage == BFS_STORAGE_BYTES) {
-            size_t size_bytes = 0;
-            for (size_t j = 0; j < count; j++)
-                size_bytes += bfs_column_bytes(&source->columns[i], indices[j]).size;
-            if (bfs_column_begin_bytes(column, batch->rows, size_bytes) == NULL)
-                return bfs_err_memory(err);
-        }
-        copy_cells(column, batch->rows, &source->columns[i], indices, count);
+        if (!bfs_column_gather(&batch->columns[i], batch->rows, &source->columns[i], indices,
+                               count))
+            return bfs_err_memory(err);
     }
     batch->rows += count;
     return 0;

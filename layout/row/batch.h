@@ -75,6 +75,9 @@ void bfs_column_fill_null(struct bfs_column *column, size_t row, size_t count);
  * out. */
 bool bfs_column_append(struct bfs_column *column, size_t row, const struct bfs_column *source,
                        size_t count);
+/* The same for source's cells at the given indices. */
+bool bfs_column_gather(struct bfs_column *column, size_t row, const struct bfs_column *source,
+                       const uint32_t *indices, size_t count);
 /* value must not point into the column. False when memory ran out. */
 bool bfs_column_set(struct bfs_column *column, size_t row, const struct bfs_value *value);
 
