@@ -96,6 +96,13 @@ int bfs_sql_bind(struct bfs_sql_scope *scope, const struct bfs_sql_expression *s
 {
     *out = NULL;
     scope->error_place = syntax->place;
+    int rc = scope->intercept == NULL ? 0 : scope->intercept(scope, syntax, out, err);
+    if (rc != 0)
+        return rc < 0 ? rc : 0;
+    if (syntax->kind == BFS_SQL_AGGREGATE)
+        return bfs_err_set(err, -EINVAL,
+                           "an aggregate cannot stand here; it belongs after SELECT, HAVING or "
+                           "ORDER BY, and not inside another");
     return syntax->operands.count == 0 ? bind_leaf(scope, syntax, out, err)
                                        : bind_operation(scope, syntax, out, err);
 }

@@ -8,6 +8,9 @@ struct bfs_sql_scope {
     /* Makes the expression for a BFS_SQL_COLUMN, usually with bfs_expression_column(). */
     int (*resolve)(void *context, const struct bfs_sql_expression *column,
                    struct bfs_expression **out, struct bfs_err *err);
+    /* Or NULL. Sees each node first, and returns 1 if it has made the expression itself. */
+    int (*intercept)(struct bfs_sql_scope *scope, const struct bfs_sql_expression *syntax,
+                     struct bfs_expression **out, struct bfs_err *err);
     void *context;
     size_t error_place; /* set by a failure */
 };

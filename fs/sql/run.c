@@ -56,7 +56,7 @@ static const struct runner {
     [BFS_SQL_INSERT] = { bfs_run_insert, true },
     [BFS_SQL_CHANGE] = { bfs_run_change, true },
     [BFS_SQL_SELECT] = { bfs_run_select, true },
-    [BFS_SQL_EXPLAIN] = { bfs_run_explain, true },
+    [BFS_SQL_EXPLAIN] = { bfs_run_select, true },
     [BFS_SQL_SHOW_TABLES] = { bfs_run_show_tables, false },
     [BFS_SQL_SHOW_PARTITIONS] = { bfs_run_show_partitions, true },
     [BFS_SQL_SHOW_SNAPSHOTS] = { bfs_run_show_snapshots, true },

@@ -60,12 +60,12 @@ int bfs_run_describe(struct bfs_sql_run *run, struct bfs_err *err);
 
 /* run_snapshots.c */
 int bfs_run_show_snapshots(struct bfs_sql_run *run, struct bfs_err *err);
-/* Replaces run->table and run->definition with those of a SELECT's AS OF. */
-int bfs_run_travel(struct bfs_sql_run *run, struct bfs_err *err);
+/* A table of a SELECT, as of the snapshot that it names, if any. The caller releases *out. */
+int bfs_run_open_source(struct bfs_sql_run *run, const struct bfs_sql_source *source,
+                        struct bfs_table **out, struct bfs_err *err);
 
-/* run_select.c */
+/* query/run_select.c; also for EXPLAIN */
 int bfs_run_select(struct bfs_sql_run *run, struct bfs_err *err);
-int bfs_run_explain(struct bfs_sql_run *run, struct bfs_err *err);
 
 /* Each in a file of its own. */
 int bfs_run_insert(struct bfs_sql_run *run, struct bfs_err *err);

@@ -47,19 +47,19 @@ static int open_at_time(struct bfs_table *table, const char *written, struct bfs
     return rc;
 }
 
-int bfs_run_travel(struct bfs_sql_run *run, struct bfs_err *err)
+int bfs_run_open_source(struct bfs_sql_run *run, const struct bfs_sql_source *source,
+                        struct bfs_table **out, struct bfs_err *err)
 {
-    const struct bfs_sql_select *select = &run->statement->select;
-    struct bfs_table *past = NULL;
-    run->place = select->from.snapshot.place;
-    int rc = select->from.snapshot_is_time
-                 ? open_at_time(run->table, select->from.snapshot.text, &past, err)
-                 : bfs_snapshot_open(run->table, select->from.snapshot.text, &past, err);
-    if (rc < 0)
+    struct bfs_table *present = NULL;
+    run->place = source->table.place;
+    int rc = bfs_catalog_find(run->store, source->table.text, &present, err);
+    if (rc < 0 || source->snapshot.text == NULL) {
+        *out = present;
         return rc;
-    bfs_definition_release(run->definition);
-    bfs_table_release(run->table);
-    run->table = past;
-    run->definition = bfs_table_definition(past);
-    return 0;
+    }
+    run->place = source->snapshot.place;
+    rc = source->snapshot_is_time ? open_at_time(present, source->snapshot.text, out, err)
+                                  : bfs_snapshot_open(present, source->snapshot.text, out, err);
+    bfs_table_release(present);
+    return rc;
 }

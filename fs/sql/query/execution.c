@@ -1,0 +1,319 @@
+/* Divides the reading into tasks for the threads: one part each, or for a shortcut, one shard. */
+#include "fs/sql/query/pipeline.h"
+#include "fs/table/crew.h"
+
+enum {
+    ROWS_WORTH_A_THREAD = 8192 /* in a scan that follows the first */
+};
+
+/* Neighbours in a list of parts. */
+struct span {
+    size_t first;
+    size_t end;
+};
+
+struct round {
+    struct bfs_execution *execution;
+    size_t threads;
+    BFS_ARRAY(struct span) shards;
+};
+
+int bfs_execution_plan(struct bfs_execution *execution, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < execution->plan->source_count; i++)
+        rc = bfs_scan_plan(execution->scans[i], &execution->parts[i], err);
+    if (rc == 0)
+        bfs_strategy_choose(execution->plan, execution->parts, &execution->strategy);
+    return rc;
+}
+
+int bfs_execution_prepare(struct bfs_execution *execution, struct bfs_err *err)
+{
+    const struct bfs_query_plan *plan = execution->plan;
+    execution->pipelines = calloc(execution->strategy.threads, sizeof(struct bfs_pipeline));
+    int rc = execution->pipelines == NULL ? bfs_err_memory(err) : 0;
+    for (size_t i = 0; rc == 0 && i < execution->strategy.threads; i++)
+        rc = bfs_pipeline_init(&execution->pipelines[i], execution, err);
+    if (rc == 0 && plan->is_grouped)
+        rc = bfs_substreams_init(&execution->substreams, plan, &execution->quota, err);
+    if (rc == 0 && plan->order.count > 0)
+        rc = bfs_ordering_create(plan->outputs.schema, &plan->order, plan->limit, &execution->quota,
+                                 &execution->ordering, err);
+    return rc;
+}
+
+void bfs_execution_free(struct bfs_execution *execution)
+{
+    for (size_t i = 0; execution->pipelines != NULL && i < execution->strategy.threads; i++)
+        bfs_pipeline_free(&execution->pipelines[i]);
+    free(execution->pipelines);
+    execution->pipelines = NULL;
+    bfs_join_table_free(&execution->join_table);
+    bfs_substreams_free(&execution->substreams);
+    bfs_ordering_free(execution->ordering);
+    execution->ordering = NULL;
+    for (size_t i = 0; i < 2; i++) {
+        bfs_scan_close(execution->scans[i]);
+        execution->scans[i] = NULL;
+        free(execution->parts[i].items);
+        execution->parts[i] = (bfs_scan_parts){ 0 };
+    }
+}
+
+int bfs_execution_deliver(void *context, const struct bfs_batch *batch, struct bfs_err *err)
+{
+    struct bfs_execution *execution = context;
+    uint64_t limit = execution->plan->limit;
+    uint64_t before = atomic_fetch_add(&execution->delivered_rows, batch->rows);
+    struct bfs_batch cut = *batch;
+    cut.rows = BFS_MIN(batch->rows, limit - BFS_MIN(before, limit));
+    int rc = cut.rows == 0 || execution->discards_rows
+                 ? bfs_outlet_check(execution->outlet, err)
+                 : bfs_outlet_put(execution->outlet, &cut, err);
+    if (rc == 0 && before + batch->rows >= limit)
+        return bfs_err_set(err, BFS_QUERY_SATISFIED, "the query has all its rows");
+    return rc;
+}
+
+/* Reading */
+
+/* Without a table its rows go on as they are. With one, they are held in it or matched with it. */
+static int read_part(struct bfs_pipeline *pipeline, size_t side, size_t index,
+                     struct bfs_join_table *table, struct bfs_err *err)
+{
+    const struct bfs_scan_part *part = &pipeline->execution->parts[side].items[index];
+    const struct bfs_batch *batch = NULL;
+    int rc = bfs_outlet_check(pipeline->execution->outlet, err);
+    if (rc == 0)
+        rc = bfs_scan_read_part(pipeline->forks[side], part, &batch, err);
+    if (rc <= 0)
+        return rc;
+    pipeline->bucket = part->bucket;
+    if (table == NULL)
+        return bfs_pipeline_push(pipeline, batch, err);
+    if (side == pipeline->joiner.held_side)
+        return bfs_joiner_hold(&pipeline->joiner, table, batch, err);
+    return bfs_joiner_match(&pipeline->joiner, table, batch, bfs_pipeline_push, pipeline, err);
+}
+
+static int read_span(struct bfs_pipeline *pipeline, size_t side, struct span span,
+                     struct bfs_join_table *table, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = span.first; rc == 0 && i < span.end; i++)
+        rc = read_part(pipeline, side, i, table, err);
+    return rc;
+}
+
+static int pass_part(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    struct bfs_execution *execution = context;
+    return read_part(&execution->pipelines[member], BFS_QUERY_LEFT, task, NULL, err);
+}
+
+static int hold_part(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    struct bfs_execution *execution = context;
+    return read_part(&execution->pipelines[member], execution->strategy.held_side, task,
+                     &execution->join_table, err);
+}
+
+static int match_part(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    struct bfs_execution *execution = context;
+    return read_part(&execution->pipelines[member], 1 - execution->strategy.held_side, task,
+                     &execution->join_table, err);
+}
+
+static int join_by_hash(const struct round *round, struct bfs_err *err)
+{
+    struct bfs_execution *execution = round->execution;
+    size_t held = execution->strategy.held_side;
+    int rc = bfs_join_table_init(&execution->join_table, &execution->plan->sources[held],
+                                 &execution->quota, err);
+    if (rc == 0)
+        rc = bfs_crew_run(round->threads, execution->parts[held].count, hold_part, execution, err);
+    if (rc == 0 && execution->join_table.rows.rows > 0)
+        rc = bfs_crew_run(round->threads, execution->parts[1 - held].count, match_part, execution,
+                          err);
+    bfs_join_table_free(&execution->join_table);
+    return rc;
+}
+
+static int compare_by_bucket(const void *left_part, const void *right_part)
+{
+    const struct bfs_scan_part *left = left_part;
+    const struct bfs_scan_part *right = right_part;
+    return left->bucket != right->bucket ? BFS_ORDER(left->bucket, right->bucket)
+                                         : BFS_ORDER(left->piece, right->piece);
+}
+
+static struct span span_of_bucket(const bfs_scan_parts *parts, size_t bucket)
+{
+    return (struct span){ BFS_LOWER_BOUND(parts->count, parts->items[at].bucket < bucket),
+                          BFS_LOWER_BOUND(parts->count, parts->items[at].bucket <= bucket) };
+}
+
+static int join_bucket(void *context, size_t member, size_t bucket, struct bfs_err *err)
+{
+    struct bfs_execution *execution = context;
+    struct bfs_pipeline *pipeline = &execution->pipelines[member];
+    size_t held = execution->strategy.held_side;
+    struct span matched = span_of_bucket(&execution->parts[1 - held], bucket);
+    if (matched.first == matched.end)
+        return 0;
+    struct bfs_join_table table;
+    int rc = bfs_join_table_init(&table, &execution->plan->sources[held], &execution->quota, err);
+    if (rc == 0)
+        rc =
+            read_span(pipeline, held, span_of_bucket(&execution->parts[held], bucket), &table, err);
+    if (rc == 0 && table.rows.rows > 0)
+        rc = read_span(pipeline, 1 - held, matched, &table, err);
+    bfs_join_table_free(&table);
+    return rc;
+}
+
+static int join_by_bucket(const struct round *round, struct bfs_err *err)
+{
+    struct bfs_execution *execution = round->execution;
+    BFS_SORT(&execution->parts[BFS_QUERY_LEFT], compare_by_bucket);
+    BFS_SORT(&execution->parts[BFS_QUERY_RIGHT], compare_by_bucket);
+    return bfs_crew_run(round->threads, execution->strategy.join_buckets, join_bucket, execution,
+                        err);
+}
+
+static int aggregate_shard(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    const struct round *round = context;
+    struct bfs_execution *execution = round->execution;
+    struct bfs_pipeline *pipeline = &execution->pipelines[member];
+    struct bfs_groups *groups = &pipeline->own_groups;
+    int rc = bfs_groups_init(groups, &execution->plan->grouping, &execution->quota, err);
+    if (rc == 0)
+        rc = read_span(pipeline, BFS_QUERY_LEFT, round->shards.items[task], NULL, err);
+    if (rc == 0)
+        rc = bfs_pipeline_emit(pipeline, &(struct bfs_emission){ .groups = groups }, err);
+    bfs_groups_free(groups);
+    return rc;
+}
+
+static bool are_in_one_shard(const struct bfs_strategy *strategy, const struct bfs_scan_part *left,
+                             const struct bfs_scan_part *right)
+{
+    return (!strategy->shards_by_bucket || left->bucket == right->bucket) &&
+           (!strategy->shards_by_partition || left->partition == right->partition);
+}
+
+static int aggregate_by_shard(struct round *round, struct bfs_err *err)
+{
+    const struct bfs_strategy *strategy = &round->execution->strategy;
+    bfs_scan_parts *parts = &round->execution->parts[BFS_QUERY_LEFT];
+    if (!strategy->shards_by_partition)
+        BFS_SORT(parts, compare_by_bucket);
+    for (struct span span = { 0, 0 }; span.first < parts->count; span.first = span.end) {
+        while (span.end < parts->count &&
+               are_in_one_shard(strategy, &parts->items[span.first], &parts->items[span.end]))
+            span.end++;
+        if (!BFS_PUSH(&round->shards, span))
+            return bfs_err_memory(err);
+    }
+    return bfs_crew_run(round->threads, round->shards.count, aggregate_shard, round, err);
+}
+
+static int read_parts(struct round *round, struct bfs_err *err)
+{
+    struct bfs_execution *execution = round->execution;
+    const struct bfs_strategy *strategy = &execution->strategy;
+    if (execution->plan->source_count > 1)
+        return strategy->is_join_bucketed ? join_by_bucket(round, err) : join_by_hash(round, err);
+    if (strategy->aggregation == BFS_AGGREGATE_INDEPENDENT &&
+        !bfs_query_plan_is_continuous(execution->plan))
+        return aggregate_by_shard(round, err);
+    return bfs_crew_run(round->threads, execution->parts[BFS_QUERY_LEFT].count, pass_part,
+                        execution, err);
+}
+
+static int read_on_threads(struct bfs_execution *execution, size_t threads, struct bfs_err *err)
+{
+    struct round round = { .execution = execution, .threads = threads };
+    size_t sources = execution->plan->source_count;
+    int rc = 0;
+    for (size_t member = 0; member < threads; member++) {
+        for (size_t i = 0; rc == 0 && i < sources; i++)
+            rc = bfs_scan_fork(execution->scans[i], &execution->pipelines[member].forks[i], err);
+    }
+    if (rc == 0)
+        rc = read_parts(&round, err);
+    for (size_t member = 0; member < threads; member++) {
+        for (size_t i = 0; i < sources; i++) {
+            bfs_scan_close(execution->pipelines[member].forks[i]);
+            execution->pipelines[member].forks[i] = NULL;
+        }
+    }
+    free(round.shards.items);
+    return rc;
+}
+
+static int share_groups(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    struct bfs_execution *execution = context;
+    (void)member;
+    return bfs_pipeline_share_groups(&execution->pipelines[task], err);
+}
+
+int bfs_execution_read(struct bfs_execution *execution, struct bfs_err *err)
+{
+    size_t threads = execution->strategy.threads;
+    int rc = read_on_threads(execution, threads, err);
+    if (rc == 0 && execution->plan->is_grouped)
+        rc = bfs_crew_run(threads, threads, share_groups, execution, err);
+    return rc;
+}
+
+int bfs_execution_read_more(struct bfs_execution *execution, struct bfs_scan *scan,
+                            struct bfs_err *err)
+{
+    bfs_scan_parts *parts = &execution->parts[BFS_QUERY_LEFT];
+    execution->scans[BFS_QUERY_LEFT] = scan;
+    parts->count = 0;
+    int rc = bfs_scan_plan(scan, parts, err);
+    uint64_t rows = 0;
+    for (size_t i = 0; i < parts->count; i++)
+        rows += parts->items[i].rows;
+    size_t threads = BFS_MIN(execution->strategy.threads, rows / ROWS_WORTH_A_THREAD + 1);
+    if (rc == 0)
+        rc = read_on_threads(execution, threads, err);
+    bfs_scan_close(scan);
+    execution->scans[BFS_QUERY_LEFT] = NULL;
+    return rc;
+}
+
+/* Emitting */
+
+static int emit_substream(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    struct bfs_execution *execution = context;
+    struct bfs_groups *groups = &execution->substreams.items[task].groups;
+    int rc = bfs_pipeline_emit(&execution->pipelines[member],
+                               &(struct bfs_emission){ .groups = groups }, err);
+    if (!bfs_query_plan_is_continuous(execution->plan))
+        bfs_groups_free(groups);
+    return rc;
+}
+
+int bfs_execution_emit_groups(struct bfs_execution *execution, struct bfs_err *err)
+{
+    size_t groups = 0;
+    for (size_t i = 0; i < execution->substreams.count; i++)
+        groups += bfs_groups_count(&execution->substreams.items[i].groups);
+    size_t threads = BFS_MIN(execution->strategy.threads, groups / ROWS_WORTH_A_THREAD + 1);
+    return bfs_crew_run(threads, execution->substreams.count, emit_substream, execution, err);
+}
+
+int bfs_execution_emit_sorted(struct bfs_execution *execution, struct bfs_err *err)
+{
+    if (execution->ordering == NULL)
+        return 0;
+    return bfs_ordering_drain(execution->ordering, bfs_execution_deliver, execution, err);
+}

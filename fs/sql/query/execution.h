@@ -1,0 +1,47 @@
+/* A plan being carried out: what its threads share. One of them, the driver, makes the calls here,
+ * and calls on the others for the time of each. */
+#pragma once
+
+#include "fs/sql/query/hash_join.h"
+#include "fs/sql/query/outlet.h"
+#include "fs/sql/query/strategy.h"
+#include "fs/sql/query/substreams.h"
+
+/* Stops the threads as a failure would, once LIMIT has had its rows. */
+#define BFS_QUERY_SATISFIED (-EALREADY)
+
+struct bfs_execution {
+    const struct bfs_query_plan *plan;
+    struct bfs_outlet *outlet;
+    bool discards_rows; /* for EXPLAIN ANALYZE */
+    struct bfs_quota quota;
+    struct bfs_scan *scans[2]; /* owned: what is to be read next */
+
+    bfs_scan_parts parts[2];
+    struct bfs_strategy strategy;
+    struct bfs_pipeline *pipelines; /* one for each thread */
+    struct bfs_join_table join_table;
+    struct bfs_substreams substreams;
+    struct bfs_ordering *ordering;
+    _Atomic uint64_t delivered_rows;
+};
+
+/* Fill in the first five fields and zero the rest. This lists the scans' parts and chooses the
+ * strategy. */
+int bfs_execution_plan(struct bfs_execution *execution, struct bfs_err *err);
+/* Then, before any rows are read. */
+int bfs_execution_prepare(struct bfs_execution *execution, struct bfs_err *err);
+/* Takes the scans' rows as far as they can go: into their groups, the ordering or the outlet. */
+int bfs_execution_read(struct bfs_execution *execution, struct bfs_err *err);
+/* Reads another scan of the left source in the same way, and closes it. */
+int bfs_execution_read_more(struct bfs_execution *execution, struct bfs_scan *scan,
+                            struct bfs_err *err);
+/* Sends on every group that the substreams have. */
+int bfs_execution_emit_groups(struct bfs_execution *execution, struct bfs_err *err);
+/* Sends on what the ordering has, if there is one. */
+int bfs_execution_emit_sorted(struct bfs_execution *execution, struct bfs_err *err);
+/* Frees all but the first three fields, and may be called again. */
+void bfs_execution_free(struct bfs_execution *execution);
+
+/* The last stage, for any thread: cuts a batch of outputs to LIMIT, and gives it to the reader. */
+int bfs_execution_deliver(void *execution, const struct bfs_batch *batch, struct bfs_err *err);

@@ -1,0 +1,227 @@
+/* DISTINCT is a sieve before an ordinary accumulator: a table of the (group, value) pairs seen so
+ * far, of which only the new ones go on. Merging replays the other's pairs through the sieve. */
+#include "fs/sql/query/groups.h"
+
+enum {
+    PAIR_GROUP,
+    PAIR_VALUE,
+    PAIR_COLUMNS,
+};
+
+enum {
+    REPLAYED_PAIRS = 4096 /* at a time */
+};
+
+struct bfs_group_values {
+    struct bfs_accumulator accumulator;
+    /* The rest is for DISTINCT. */
+    struct bfs_key_table seen;
+    struct bfs_batch pairs;
+    bfs_hash_list hashes;
+    bfs_number_list rows;
+    bfs_number_list numbers;
+};
+
+static int init_sieve(struct bfs_group_values *values, struct bfs_type type, struct bfs_err *err)
+{
+    const struct bfs_field fields[] = {
+        [PAIR_GROUP] = { .name = "group", .type = { .kind = BFS_BIGINT } },
+        [PAIR_VALUE] = { .name = "value", .type = type },
+    };
+    struct bfs_schema *schema = bfs_schema_create();
+    int rc = schema == NULL ? bfs_err_memory(err) : 0;
+    for (size_t i = 0; rc == 0 && i < BFS_COUNT(fields); i++)
+        rc = bfs_schema_add(schema, &fields[i], err);
+    if (rc == 0)
+        rc = bfs_key_table_init(&values->seen, schema, err);
+    if (rc == 0)
+        rc = bfs_batch_init(&values->pairs, schema, err);
+    bfs_schema_release(schema);
+    return rc;
+}
+
+int bfs_groups_init(struct bfs_groups *groups, const struct bfs_grouping *grouping,
+                    struct bfs_quota *quota, struct bfs_err *err)
+{
+    *groups = (struct bfs_groups){ .grouping = grouping, .charge.quota = quota };
+    groups->values = calloc(grouping->calls.count + 1, sizeof(*groups->values));
+    if (groups->values == NULL)
+        return bfs_err_memory(err);
+    int rc = bfs_key_table_init(&groups->table, grouping->keys, err);
+    for (size_t i = 0; rc == 0 && i < grouping->calls.count; i++) {
+        const struct bfs_call *call = &grouping->calls.items[i];
+        bfs_accumulator_init(&groups->values[i].accumulator, call);
+        if (call->distinct)
+            rc = init_sieve(&groups->values[i], call->argument_type, err);
+    }
+    return rc;
+}
+
+void bfs_groups_free(struct bfs_groups *groups)
+{
+    for (size_t i = 0; groups->values != NULL && i < groups->grouping->calls.count; i++) {
+        struct bfs_group_values *values = &groups->values[i];
+        bfs_accumulator_free(&values->accumulator);
+        bfs_key_table_free(&values->seen);
+        bfs_batch_free(&values->pairs);
+        free(values->hashes.items);
+        free(values->rows.items);
+        free(values->numbers.items);
+    }
+    free(groups->values);
+    free(groups->numbers.items);
+    bfs_key_table_free(&groups->table);
+    bfs_charge_clear(&groups->charge);
+    *groups = (struct bfs_groups){ 0 };
+}
+
+/* Feeds the accumulator the pairs that were seen from `first` on. */
+static int accumulate_new(struct bfs_group_values *values, size_t first, struct bfs_err *err)
+{
+    const struct bfs_batch *seen = &values->seen.keys;
+    size_t count = seen->rows - first;
+    for (size_t i = 0; i < count; i++) {
+        values->rows.items[i] = (uint32_t)(first + i);
+        values->numbers.items[i] = (uint32_t)seen->columns[PAIR_GROUP].integers[first + i];
+    }
+    struct bfs_feed feed = { values->rows.items, values->numbers.items, count };
+    return bfs_accumulator_add(&values->accumulator, &seen->columns[PAIR_VALUE], feed, err);
+}
+
+static int sieve(struct bfs_group_values *values, const struct bfs_column *column,
+                 struct bfs_feed feed, struct bfs_err *err)
+{
+    struct bfs_batch *pairs = &values->pairs;
+    pairs->rows = 0;
+    int rc = bfs_batch_reserve(pairs, feed.count, err);
+    if (rc < 0)
+        return rc;
+    if (!bfs_column_gather(&pairs->columns[PAIR_VALUE], 0, column, feed.rows, feed.count))
+        return bfs_err_memory(err);
+    for (; pairs->rows < feed.count; pairs->rows++)
+        bfs_column_set_integer(&pairs->columns[PAIR_GROUP], pairs->rows, feed.groups[pairs->rows]);
+
+    rc = bfs_key_hash(pairs, NULL, PAIR_COLUMNS, &values->hashes, err);
+    if (rc == 0)
+        rc = bfs_number_list_count_up(&values->rows, 0, pairs->rows, err);
+    struct bfs_key_rows keys = { pairs->columns, values->hashes.items, values->rows.items,
+                                 pairs->rows };
+    size_t known = values->seen.keys.rows;
+    if (rc == 0)
+        rc = bfs_key_table_add(&values->seen, &keys, &values->numbers, err);
+    return rc < 0 ? rc : accumulate_new(values, known, err);
+}
+
+static int charge(struct bfs_groups *groups, struct bfs_err *err)
+{
+    size_t size_bytes = bfs_key_table_size_bytes(&groups->table);
+    for (size_t i = 0; i < groups->grouping->calls.count; i++) {
+        size_bytes += bfs_accumulator_size_bytes(&groups->values[i].accumulator);
+        if (groups->grouping->calls.items[i].distinct)
+            size_bytes += bfs_key_table_size_bytes(&groups->values[i].seen);
+    }
+    return bfs_charge_set(&groups->charge, size_bytes, err);
+}
+
+static int find_groups(struct bfs_groups *groups, const struct bfs_key_rows *keys,
+                       struct bfs_err *err)
+{
+    int rc = bfs_key_table_add(&groups->table, keys, &groups->numbers, err);
+    for (size_t i = 0; rc == 0 && i < groups->grouping->calls.count; i++)
+        rc = bfs_accumulator_extend(&groups->values[i].accumulator, bfs_groups_count(groups), err);
+    return rc;
+}
+
+int bfs_groups_add_only_group(struct bfs_groups *groups, struct bfs_err *err)
+{
+    const uint32_t row = 0;
+    bfs_hash_list hashes = { 0 };
+    int rc = bfs_key_hash(&(struct bfs_batch){ .rows = 1 }, NULL, 0, &hashes, err);
+    if (rc == 0)
+        rc = find_groups(groups, &(struct bfs_key_rows){ NULL, hashes.items, &row, 1 }, err);
+    free(hashes.items);
+    return rc;
+}
+
+int bfs_groups_add(struct bfs_groups *groups, const struct bfs_key_rows *rows, struct bfs_err *err)
+{
+    int rc = find_groups(groups, rows, err);
+    struct bfs_feed feed = { rows->rows, groups->numbers.items, rows->count };
+    for (size_t i = 0; rc == 0 && i < groups->grouping->calls.count; i++) {
+        const struct bfs_call *call = &groups->grouping->calls.items[i];
+        struct bfs_group_values *values = &groups->values[i];
+        const struct bfs_column *column =
+            call->argument < 0 ? NULL : &rows->columns[call->argument];
+        rc = call->distinct ? sieve(values, column, feed, err)
+                            : bfs_accumulator_add(&values->accumulator, column, feed, err);
+    }
+    return rc < 0 ? rc : charge(groups, err);
+}
+
+/* renumbered has the new number of each of the source's groups, or BFS_NO_KEY. */
+static int replay_pairs(struct bfs_group_values *values, const struct bfs_batch *seen,
+                        const uint32_t *renumbered, struct bfs_err *err)
+{
+    uint32_t rows[REPLAYED_PAIRS];
+    uint32_t numbers[REPLAYED_PAIRS];
+    struct bfs_feed feed = { rows, numbers, 0 };
+    int rc = 0;
+    for (size_t row = 0; rc == 0 && row < seen->rows; row++) {
+        rows[feed.count] = (uint32_t)row;
+        numbers[feed.count] = renumbered[seen->columns[PAIR_GROUP].integers[row]];
+        feed.count += numbers[feed.count] != BFS_NO_KEY;
+        if (feed.count == REPLAYED_PAIRS || row + 1 == seen->rows) {
+            rc = sieve(values, &seen->columns[PAIR_VALUE], feed, err);
+            feed.count = 0;
+        }
+    }
+    return rc;
+}
+
+static int merge_distinct(struct bfs_group_values *values, const struct bfs_group_values *source,
+                          struct bfs_feed feed, struct bfs_err *err)
+{
+    size_t size_bytes = (source->accumulator.count + 1) * sizeof(uint32_t);
+    uint32_t *renumbered = malloc(size_bytes);
+    if (renumbered == NULL)
+        return bfs_err_memory(err);
+    memset(renumbered, 0xff, size_bytes);
+    for (size_t i = 0; i < feed.count; i++)
+        renumbered[feed.rows[i]] = feed.groups[i];
+    int rc = replay_pairs(values, &source->seen.keys, renumbered, err);
+    free(renumbered);
+    return rc;
+}
+
+int bfs_groups_merge(struct bfs_groups *groups, const struct bfs_groups *source,
+                     const struct bfs_key_rows *chosen, struct bfs_err *err)
+{
+    int rc = find_groups(groups, chosen, err);
+    struct bfs_feed feed = { chosen->rows, groups->numbers.items, chosen->count };
+    for (size_t i = 0; rc == 0 && i < groups->grouping->calls.count; i++) {
+        struct bfs_group_values *values = &groups->values[i];
+        const struct bfs_group_values *other = &source->values[i];
+        rc = groups->grouping->calls.items[i].distinct
+                 ? merge_distinct(values, other, feed, err)
+                 : bfs_accumulator_merge(&values->accumulator, &other->accumulator, feed, err);
+    }
+    return rc < 0 ? rc : charge(groups, err);
+}
+
+int bfs_groups_read(const struct bfs_groups *groups, const uint32_t *numbers, size_t count,
+                    struct bfs_batch *out, struct bfs_err *err)
+{
+    const struct bfs_batch *keys = &groups->table.keys;
+    out->rows = 0;
+    int rc = bfs_batch_reserve(out, count, err);
+    for (size_t i = 0; rc == 0 && i < keys->schema->count; i++) {
+        if (!bfs_column_gather(&out->columns[i], 0, &keys->columns[i], numbers, count))
+            rc = bfs_err_memory(err);
+    }
+    for (size_t i = 0; rc == 0 && i < groups->grouping->calls.count; i++)
+        rc = bfs_accumulator_read(&groups->values[i].accumulator, numbers, count,
+                                  &out->columns[keys->schema->count + i], err);
+    if (rc == 0)
+        out->rows = count;
+    return rc;
+}

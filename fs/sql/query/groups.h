@@ -1,0 +1,42 @@
+/* Groups, each with the running values of a query's aggregates. They are numbered from 0 in the
+ * order of their coming. Used by one thread at a time. */
+#pragma once
+
+#include "fs/sql/query/accumulator.h"
+#include "fs/sql/query/key_table.h"
+#include "fs/table/quota.h"
+
+struct bfs_grouping {
+    struct bfs_schema *keys; /* the first of the columns that are fed in */
+    BFS_ARRAY(struct bfs_call) calls;
+    struct bfs_schema *schema; /* of a group that is read: the keys, then a value for each call */
+};
+
+struct bfs_groups {
+    const struct bfs_grouping *grouping;
+    struct bfs_key_table table;
+    struct bfs_group_values *values; /* one for each call */
+    bfs_number_list numbers;         /* the group of each row that was last added */
+    struct bfs_charge charge;
+};
+
+/* Borrows both. bfs_groups_free() is safe after a failure, and on zeroed groups. */
+int bfs_groups_init(struct bfs_groups *groups, const struct bfs_grouping *grouping,
+                    struct bfs_quota *quota, struct bfs_err *err);
+void bfs_groups_free(struct bfs_groups *groups);
+
+static inline size_t bfs_groups_count(const struct bfs_groups *groups)
+{
+    return groups->table.keys.rows;
+}
+
+/* For a grouping without keys, whose one group exists even if no row comes. */
+int bfs_groups_add_only_group(struct bfs_groups *groups, struct bfs_err *err);
+/* The columns are all that are fed in, and the hashes are of the keys. */
+int bfs_groups_add(struct bfs_groups *groups, const struct bfs_key_rows *rows, struct bfs_err *err);
+/* Adds some groups of another: `chosen` lists rows of source->table.keys. */
+int bfs_groups_merge(struct bfs_groups *groups, const struct bfs_groups *source,
+                     const struct bfs_key_rows *chosen, struct bfs_err *err);
+/* Replaces the rows of a batch of the grouping's schema. */
+int bfs_groups_read(const struct bfs_groups *groups, const uint32_t *numbers, size_t count,
+                    struct bfs_batch *out, struct bfs_err *err);

@@ -1,0 +1,222 @@
+#include "fs/sql/query/pipeline.h"
+
+#include "layout/base/clock.h"
+#include "layout/text/calendar.h"
+
+enum {
+    EMITTED_GROUPS = 4096, /* at a time */
+    /* Past these, a thread's own groups mostly repeat the others', and have left its cache. */
+    MAX_OWN_GROUPS = 1 << 16,
+    MAX_OWN_BYTES = 8 << 20,
+};
+
+static int init_grouping(struct bfs_pipeline *pipeline, struct bfs_err *err)
+{
+    struct bfs_execution *execution = pipeline->execution;
+    const struct bfs_query_plan *plan = execution->plan;
+    int rc = bfs_projection_init(&pipeline->fed, &plan->fed, err);
+    if (rc == 0)
+        rc = bfs_batch_init(&pipeline->group_rows, plan->grouping.schema, err);
+    if (rc == 0 && execution->strategy.aggregation == BFS_AGGREGATE_MERGE)
+        rc = bfs_groups_init(&pipeline->own_groups, &plan->grouping, &execution->quota, err);
+    return rc;
+}
+
+int bfs_pipeline_init(struct bfs_pipeline *pipeline, struct bfs_execution *execution,
+                      struct bfs_err *err)
+{
+    const struct bfs_query_plan *plan = execution->plan;
+    pipeline->execution = execution;
+    pipeline->input.schema = plan->input_schema;
+    pipeline->input.columns = calloc(plan->inputs.count + 1, sizeof(struct bfs_column));
+    if (pipeline->input.columns == NULL)
+        return bfs_err_memory(err);
+    int rc = bfs_projection_init(&pipeline->outputs, &plan->outputs, err);
+    if (rc == 0 && plan->source_count > 1)
+        rc = bfs_joiner_init(&pipeline->joiner, plan, execution->strategy.held_side, err);
+    if (rc == 0 && plan->window.size_us > 0)
+        rc = bfs_batch_init(&pipeline->window, plan->window.schema, err);
+    if (rc == 0 && plan->filter != NULL)
+        rc = bfs_batch_init(&pipeline->filtered, plan->input_schema, err);
+    return rc == 0 && plan->is_grouped ? init_grouping(pipeline, err) : rc;
+}
+
+void bfs_pipeline_free(struct bfs_pipeline *pipeline)
+{
+    bfs_joiner_free(&pipeline->joiner);
+    bfs_batch_free(&pipeline->window);
+    free(pipeline->input.columns);
+    bfs_batch_free(&pipeline->filtered);
+    bfs_evaluator_free(&pipeline->evaluator);
+    free(pipeline->passed.items);
+    bfs_projection_free(&pipeline->fed);
+    bfs_router_free(&pipeline->router);
+    bfs_groups_free(&pipeline->own_groups);
+    bfs_batch_free(&pipeline->group_rows);
+    bfs_projection_free(&pipeline->outputs);
+}
+
+/* The first and last windows of all are cut to what a timestamp can hold. */
+static int compute_windows(struct bfs_pipeline *pipeline, const struct bfs_batch *scanned,
+                           struct bfs_err *err)
+{
+    const struct bfs_query_window *window = &pipeline->execution->plan->window;
+    const int64_t *times = scanned->columns[window->time].integers;
+    unsigned digits = window->schema->fields[BFS_WINDOW_END].type.precision;
+    int64_t tick_us = (int64_t)bfs_value_power_of_ten(BFS_MAX_TIME_PRECISION - digits);
+    int64_t first_us = BFS_FIRST_DAY * BFS_DAY_US;
+    int64_t last_us = (BFS_LAST_DAY + 1) * BFS_DAY_US - tick_us;
+    int rc = bfs_batch_reserve(&pipeline->window, scanned->rows, err);
+    struct bfs_column *bounds = pipeline->window.columns;
+    for (size_t row = 0; rc == 0 && row < scanned->rows; row++) {
+        int64_t past_us = times[row] % window->size_us;
+        int64_t start_us = times[row] - past_us - (past_us < 0 ? window->size_us : 0);
+        int64_t end_us = start_us + window->size_us;
+        bfs_column_set_integer(&bounds[BFS_WINDOW_START], row, BFS_MAX(start_us, first_us));
+        bfs_column_set_integer(&bounds[BFS_WINDOW_END], row, BFS_MIN(end_us, last_us));
+    }
+    return rc;
+}
+
+/* Sets pipeline->passed. */
+static int test(struct bfs_pipeline *pipeline, const struct bfs_expression *condition,
+                const struct bfs_batch *batch, struct bfs_err *err)
+{
+    bfs_number_list *passed = &pipeline->passed;
+    int rc = bfs_number_list_count_up(passed, 0, batch->rows, err);
+    return rc < 0 ? rc
+                  : bfs_evaluate_filter(&pipeline->evaluator, condition, batch, passed->items,
+                                        &passed->count, err);
+}
+
+static int gather_input(struct bfs_pipeline *pipeline, const struct bfs_batch sides[],
+                        const struct bfs_batch **out, struct bfs_err *err)
+{
+    const struct bfs_query_plan *plan = pipeline->execution->plan;
+    struct bfs_batch *input = &pipeline->input;
+    int rc = plan->window.size_us == 0 ? 0 : compute_windows(pipeline, &sides[BFS_QUERY_LEFT], err);
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < plan->inputs.count; i++) {
+        struct bfs_query_column column = plan->inputs.items[i];
+        const struct bfs_batch *origin =
+            column.origin == BFS_QUERY_WINDOW ? &pipeline->window : &sides[column.origin];
+        input->columns[i] = origin->columns[column.position];
+    }
+    input->rows = sides[BFS_QUERY_LEFT].rows;
+    *out = input;
+    if (plan->filter == NULL)
+        return 0;
+
+    *out = &pipeline->filtered;
+    pipeline->filtered.rows = 0;
+    rc = test(pipeline, plan->filter, input, err);
+    return rc < 0 ? rc
+                  : bfs_batch_gather(&pipeline->filtered, input, pipeline->passed.items,
+                                     pipeline->passed.count, err);
+}
+
+static int output(struct bfs_pipeline *pipeline, const struct bfs_batch *batch, struct bfs_err *err)
+{
+    struct bfs_execution *execution = pipeline->execution;
+    struct bfs_batch wanted = *batch;
+    if (execution->ordering == NULL) {
+        /* A row past the limit must not get the chance to fail. */
+        uint64_t delivered = atomic_load(&execution->delivered_rows);
+        uint64_t room = execution->plan->limit - BFS_MIN(delivered, execution->plan->limit);
+        wanted.rows = BFS_MIN(wanted.rows, room);
+    }
+    int rc = bfs_projection_apply(&pipeline->outputs, &wanted, err);
+    if (rc < 0)
+        return rc;
+    if (execution->ordering != NULL)
+        return bfs_ordering_add(execution->ordering, &pipeline->outputs.view, err);
+    return bfs_execution_deliver(execution, &pipeline->outputs.view, err);
+}
+
+int bfs_pipeline_share_groups(struct bfs_pipeline *pipeline, struct bfs_err *err)
+{
+    if (pipeline->own_groups.grouping == NULL)
+        return 0;
+    int rc = bfs_substreams_merge(&pipeline->execution->substreams, &pipeline->router,
+                                  &pipeline->own_groups, err);
+    bfs_groups_free(&pipeline->own_groups);
+    return rc;
+}
+
+static int aggregate_alone(struct bfs_pipeline *pipeline, struct bfs_err *err)
+{
+    struct bfs_groups *groups = &pipeline->own_groups;
+    struct bfs_key_rows rows;
+    int rc = bfs_router_list(&pipeline->router, &pipeline->fed.view, groups->grouping->keys->count,
+                             &rows, err);
+    if (rc == 0)
+        rc = bfs_groups_add(groups, &rows, err);
+    bool is_large =
+        bfs_groups_count(groups) > MAX_OWN_GROUPS || groups->charge.size_bytes > MAX_OWN_BYTES;
+    if (rc == 0 && is_large && pipeline->execution->strategy.aggregation == BFS_AGGREGATE_MERGE)
+        rc = bfs_pipeline_share_groups(pipeline, err);
+    return rc;
+}
+
+static int aggregate(struct bfs_pipeline *pipeline, const struct bfs_batch *input,
+                     struct bfs_err *err)
+{
+    struct bfs_execution *execution = pipeline->execution;
+    int rc = bfs_projection_apply(&pipeline->fed, input, err);
+    if (rc < 0)
+        return rc;
+    if (pipeline->own_groups.grouping != NULL)
+        return aggregate_alone(pipeline, err);
+    if (execution->strategy.aggregation == BFS_AGGREGATE_INDEPENDENT)
+        return bfs_substreams_add_shard(&execution->substreams, &pipeline->router,
+                                        &pipeline->fed.view, pipeline->bucket, err);
+    return bfs_substreams_shuffle(&execution->substreams, &pipeline->router, &pipeline->fed.view,
+                                  err);
+}
+
+int bfs_pipeline_push(void *context, const struct bfs_batch sides[], struct bfs_err *err)
+{
+    struct bfs_pipeline *pipeline = context;
+    const struct bfs_batch *input = NULL;
+    int rc = bfs_outlet_check(pipeline->execution->outlet, err);
+    if (rc == 0)
+        rc = gather_input(pipeline, sides, &input, err);
+    if (rc < 0 || input->rows == 0)
+        return rc;
+    return pipeline->execution->plan->is_grouped ? aggregate(pipeline, input, err)
+                                                 : output(pipeline, input, err);
+}
+
+static int emit_some(struct bfs_pipeline *pipeline, const struct bfs_emission *emission,
+                     const uint32_t *numbers, size_t count, struct bfs_err *err)
+{
+    const struct bfs_expression *having = pipeline->execution->plan->having;
+    struct bfs_batch *rows = &pipeline->group_rows;
+    int rc = bfs_outlet_check(pipeline->execution->outlet, err);
+    if (rc == 0)
+        rc = bfs_groups_read(emission->groups, numbers, count, rows, err);
+    if (rc == 0 && emission->sieve != NULL)
+        rc = emission->sieve(emission->context, numbers, rows, err);
+    if (rc == 0 && having != NULL) {
+        rc = test(pipeline, having, rows, err);
+        bfs_batch_keep(rows, pipeline->passed.items, rc < 0 ? 0 : pipeline->passed.count);
+    }
+    return rc < 0 || rows->rows == 0 ? rc : output(pipeline, rows, err);
+}
+
+int bfs_pipeline_emit(struct bfs_pipeline *pipeline, const struct bfs_emission *emission,
+                      struct bfs_err *err)
+{
+    const bfs_number_list *listed = emission->numbers;
+    size_t total = listed == NULL ? bfs_groups_count(emission->groups) : listed->count;
+    uint32_t numbers[EMITTED_GROUPS];
+    int rc = 0;
+    for (size_t first = 0; rc == 0 && first < total; first += EMITTED_GROUPS) {
+        size_t count = BFS_MIN(total - first, EMITTED_GROUPS);
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = listed == NULL ? (uint32_t)(first + i) : listed->items[first + i];
+        rc = emit_some(pipeline, emission, numbers, count, err);
+    }
+    return rc;
+}

@@ -1,0 +1,212 @@
+#include "fs/sql/query/substreams.h"
+
+/* A batch's rows or a thread's groups, divided. Share i ends at ends[i] in the router's rows. */
+struct division {
+    struct bfs_substreams *substreams;
+    struct bfs_router *router;
+    const struct bfs_column *columns;
+    const struct bfs_groups *merged; /* or NULL, for rows */
+    uint32_t ends[BFS_MAX_SUBSTREAMS];
+};
+
+int bfs_substreams_init(struct bfs_substreams *substreams, const struct bfs_query_plan *plan,
+                        struct bfs_quota *quota, struct bfs_err *err)
+{
+    size_t count = plan->grouping.keys->count == 0 ? 1 : plan->settings.substreams;
+    *substreams = (struct bfs_substreams){ plan, 0, calloc(count, sizeof(struct bfs_substream)) };
+    int rc = substreams->items == NULL ? bfs_err_memory(err) : 0;
+    while (rc == 0 && substreams->count < count) {
+        struct bfs_substream *substream = &substreams->items[substreams->count++];
+        *substream = (struct bfs_substream){ .lock = PTHREAD_MUTEX_INITIALIZER,
+                                             .marks_charge.quota = quota,
+                                             .watermark_us = INT64_MIN,
+                                             .latest_us = INT64_MIN,
+                                             .earliest_end_us = INT64_MAX };
+        rc = bfs_groups_init(&substream->groups, &plan->grouping, quota, err);
+    }
+    if (rc < 0 || plan->grouping.keys->count > 0)
+        return rc;
+    rc = bfs_groups_add_only_group(&substreams->items[0].groups, err);
+    return rc < 0 ? rc : bfs_substream_touch(&substreams->items[0], err);
+}
+
+void bfs_substreams_free(struct bfs_substreams *substreams)
+{
+    for (size_t i = 0; i < substreams->count; i++) {
+        struct bfs_substream *substream = &substreams->items[i];
+        bfs_groups_free(&substream->groups);
+        free(substream->marks.items);
+        free(substream->touched.items);
+        bfs_charge_clear(&substream->marks_charge);
+        pthread_mutex_destroy(&substream->lock);
+    }
+    free(substreams->items);
+    *substreams = (struct bfs_substreams){ 0 };
+}
+
+void bfs_router_free(struct bfs_router *router)
+{
+    free(router->key_hashes.items);
+    free(router->shuffle_hashes.items);
+    free(router->rows.items);
+}
+
+int bfs_router_list(struct bfs_router *router, const struct bfs_batch *batch, size_t key_count,
+                    struct bfs_key_rows *out, struct bfs_err *err)
+{
+    int rc = bfs_key_hash(batch, NULL, key_count, &router->key_hashes, err);
+    if (rc == 0)
+        rc = bfs_number_list_count_up(&router->rows, 0, batch->rows, err);
+    *out = (struct bfs_key_rows){ batch->columns, router->key_hashes.items, router->rows.items,
+                                  batch->rows };
+    return rc;
+}
+
+int bfs_substream_touch(struct bfs_substream *substream, struct bfs_err *err)
+{
+    const struct bfs_groups *groups = &substream->groups;
+    size_t count = bfs_groups_count(groups);
+    if (!BFS_RESERVE(&substream->marks, count - substream->marks.count) ||
+        !BFS_RESERVE(&substream->touched, groups->numbers.count))
+        return bfs_err_memory(err);
+    while (substream->marks.count < count)
+        substream->marks.items[substream->marks.count++] = (struct bfs_group_mark){ 0 };
+    for (size_t i = 0; i < groups->numbers.count; i++) {
+        struct bfs_group_mark *mark = &substream->marks.items[groups->numbers.items[i]];
+        if (!mark->is_touched)
+            substream->touched.items[substream->touched.count++] = groups->numbers.items[i];
+        mark->is_touched = true;
+    }
+    return bfs_charge_set(&substream->marks_charge,
+                          count * (sizeof(struct bfs_group_mark) + sizeof(uint32_t)), err);
+}
+
+/* Takes the rows of closed windows out of the list, and returns how many are left. */
+static size_t drop_late(struct bfs_substream *substream, const struct bfs_query_window *window,
+                        const struct bfs_column *fed, uint32_t *rows, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t end_us = fed[window->fed_end].integers[rows[i]];
+        int64_t time_us = fed[window->fed_time].integers[rows[i]];
+        if (end_us <= substream->watermark_us)
+            continue;
+        substream->latest_us = BFS_MAX(substream->latest_us, time_us);
+        substream->earliest_end_us = BFS_MIN(substream->earliest_end_us, end_us);
+        rows[kept++] = rows[i];
+    }
+    substream->late_rows += count - kept;
+    substream->has_heard |= kept > 0;
+    return kept;
+}
+
+/* Under the substream's lock. */
+static int work_in(const struct division *division, size_t index, struct bfs_err *err)
+{
+    const struct bfs_query_plan *plan = division->substreams->plan;
+    struct bfs_substream *substream = &division->substreams->items[index];
+    uint32_t start = index == 0 ? 0 : division->ends[index - 1];
+    uint32_t *rows = division->router->rows.items + start;
+    struct bfs_key_rows share = { division->columns, division->router->key_hashes.items, rows,
+                                  division->ends[index] - start };
+    if (division->merged != NULL)
+        return bfs_groups_merge(&substream->groups, division->merged, &share, err);
+    if (plan->emit.kind == BFS_SQL_EMIT_AFTER_WINDOW_CLOSE)
+        share.count = drop_late(substream, &plan->window, share.columns, rows, share.count);
+    int rc = bfs_groups_add(&substream->groups, &share, err);
+    if (rc == 0 && plan->emit.kind == BFS_SQL_EMIT_ON_UPDATE)
+        rc = bfs_substream_touch(substream, err);
+    return rc;
+}
+
+/* Goes round the shares that are left, and waits for a lock only when a round found none free. */
+static int work_all_in(const struct division *division, struct bfs_err *err)
+{
+    uint16_t left[BFS_MAX_SUBSTREAMS];
+    size_t count = 0;
+    for (size_t i = 0; i < division->substreams->count; i++) {
+        left[count] = (uint16_t)i;
+        count += division->ends[i] > (i == 0 ? 0 : division->ends[i - 1]);
+    }
+    int rc = 0;
+    for (bool is_stuck = false; rc == 0 && count > 0;) {
+        size_t kept = 0;
+        for (size_t i = 0; rc == 0 && i < count; i++) {
+            pthread_mutex_t *lock = &division->substreams->items[left[i]].lock;
+            if ((is_stuck && i == 0 ? pthread_mutex_lock(lock) : pthread_mutex_trylock(lock)) !=
+                0) {
+                left[kept++] = left[i];
+                continue;
+            }
+            rc = work_in(division, left[i], err);
+            pthread_mutex_unlock(lock);
+        }
+        is_stuck = kept == count;
+        count = kept;
+    }
+    return rc;
+}
+
+/* A counting sort of the router's rows, by the high half of their hashes. */
+static void divide(struct division *division, const bfs_hash_list *hashes)
+{
+    size_t count = division->substreams->count;
+    uint64_t mask = count - 1;
+    uint32_t *rows = division->router->rows.items;
+    uint32_t *next = division->ends;
+    for (size_t row = 0; row < hashes->count; row++)
+        next[hashes->items[row] >> 32 & mask]++;
+    for (uint32_t i = 0, start = 0; i < count; i++) {
+        uint32_t size = next[i];
+        next[i] = start;
+        start += size;
+    }
+    for (size_t row = 0; row < hashes->count; row++)
+        rows[next[hashes->items[row] >> 32 & mask]++] = (uint32_t)row;
+}
+
+static int begin_division(struct division *division, const struct bfs_batch *batch,
+                          struct bfs_err *err)
+{
+    struct bfs_key_rows unused;
+    division->columns = batch->columns;
+    return bfs_router_list(division->router, batch,
+                           division->substreams->plan->grouping.keys->count, &unused, err);
+}
+
+int bfs_substreams_shuffle(struct bfs_substreams *substreams, struct bfs_router *router,
+                           const struct bfs_batch *fed, struct bfs_err *err)
+{
+    const struct bfs_query_plan *plan = substreams->plan;
+    struct division division = { .substreams = substreams, .router = router };
+    bool hashes_again = plan->shuffle_by.count > 0 && plan->grouping.keys->count > 1;
+    int rc = begin_division(&division, fed, err);
+    if (rc == 0 && hashes_again)
+        rc = bfs_key_hash(fed, plan->shuffle_by.items, plan->shuffle_by.count,
+                          &router->shuffle_hashes, err);
+    if (rc < 0)
+        return rc;
+    divide(&division, hashes_again ? &router->shuffle_hashes : &router->key_hashes);
+    return work_all_in(&division, err);
+}
+
+int bfs_substreams_add_shard(struct bfs_substreams *substreams, struct bfs_router *router,
+                             const struct bfs_batch *fed, uint32_t shard, struct bfs_err *err)
+{
+    struct division division = { .substreams = substreams, .router = router };
+    for (size_t i = shard % substreams->count; i < substreams->count; i++)
+        division.ends[i] = (uint32_t)fed->rows;
+    int rc = begin_division(&division, fed, err);
+    return rc < 0 ? rc : work_all_in(&division, err);
+}
+
+int bfs_substreams_merge(struct bfs_substreams *substreams, struct bfs_router *router,
+                         const struct bfs_groups *groups, struct bfs_err *err)
+{
+    struct division division = { .substreams = substreams, .router = router, .merged = groups };
+    int rc = begin_division(&division, &groups->table.keys, err);
+    if (rc < 0)
+        return rc;
+    divide(&division, &router->key_hashes);
+    return work_all_in(&division, err);
+}

@@ -1,0 +1,74 @@
+/* Groups, divided among substreams so that each is in exactly one and none needs merging at the
+ * end.
+ *
+ * A substream is not tied to a thread. Whichever thread has read a batch divides its rows and works
+ * each share into its substream, under that one's lock, taking first those that are free. So no row
+ * is copied or queued, and as many substreams as there are threads make progress at once. */
+#pragma once
+
+#include <pthread.h>
+
+#include "fs/sql/query/plan.h"
+
+/* What EMIT ON UPDATE knows of a group. */
+struct bfs_group_mark {
+    uint64_t emitted_hash; /* of its values when it was last emitted, or 0 */
+    bool is_touched;
+};
+
+struct bfs_substream {
+    pthread_mutex_t lock; /* protects all below while rows are added */
+    struct bfs_groups groups;
+
+    /* For EMIT ON UPDATE. */
+    BFS_ARRAY(struct bfs_group_mark) marks;
+    bfs_number_list touched; /* the groups that have had a row since the last emission */
+    struct bfs_charge marks_charge;
+
+    /* For EMIT AFTER WINDOW CLOSE. A window that ends at or before the watermark is closed. */
+    int64_t watermark_us;
+    int64_t latest_us;       /* the highest time that has come */
+    int64_t earliest_end_us; /* of its open windows */
+    uint64_t late_rows;
+    bool has_heard; /* of a row, since heard_ms was set */
+    int64_t heard_ms;
+};
+
+struct bfs_substreams {
+    const struct bfs_query_plan *plan;
+    size_t count;
+    struct bfs_substream *items;
+};
+
+/* One thread's scratch space. Zeroed is ready. */
+struct bfs_router {
+    bfs_hash_list key_hashes;
+    bfs_hash_list shuffle_hashes;
+    bfs_number_list rows;
+};
+
+/* Borrows both. bfs_substreams_free() is safe after a failure, and when zeroed. */
+int bfs_substreams_init(struct bfs_substreams *substreams, const struct bfs_query_plan *plan,
+                        struct bfs_quota *quota, struct bfs_err *err);
+void bfs_substreams_free(struct bfs_substreams *substreams);
+void bfs_router_free(struct bfs_router *router);
+
+/* Describes all the rows of a batch whose first columns are keys. It lasts until the router's next
+ * use. */
+int bfs_router_list(struct bfs_router *router, const struct bfs_batch *batch, size_t key_count,
+                    struct bfs_key_rows *out, struct bfs_err *err);
+
+/* These three are for any thread. */
+
+/* Divides fed rows by SHUFFLE BY's columns, or without that by all the keys. */
+int bfs_substreams_shuffle(struct bfs_substreams *substreams, struct bfs_router *router,
+                           const struct bfs_batch *fed, struct bfs_err *err);
+/* In place of that, where no group has rows in two shards. */
+int bfs_substreams_add_shard(struct bfs_substreams *substreams, struct bfs_router *router,
+                             const struct bfs_batch *fed, uint32_t shard, struct bfs_err *err);
+/* Divides groups by all their keys. */
+int bfs_substreams_merge(struct bfs_substreams *substreams, struct bfs_router *router,
+                         const struct bfs_groups *groups, struct bfs_err *err);
+
+/* Notes that the groups in groups.numbers have changed. */
+int bfs_substream_touch(struct bfs_substream *substream, struct bfs_err *err);
