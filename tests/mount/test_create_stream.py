@@ -5,7 +5,11 @@ import errno
 import pytest
 from harness import append, buckets, refused, rows, writer
 
-COLUMNS = "CREATE STREAM device_utils(\n    location string, \n    device string, \n    cpu float32\n)"
+COLUMNS = """CREATE STREAM device_utils(
+    location string,
+    device string,
+    cpu float32
+)"""
 
 
 def option(table, name):
