@@ -249,6 +249,8 @@ static bool comes_from_follower(const struct fuse_buf *request)
         return bfs_request_handle(((const struct fuse_read_in *)body)->fh)->topic != NULL;
     if (opcode_of(request) == FUSE_POLL)
         return bfs_request_handle(((const struct fuse_poll_in *)body)->fh)->topic != NULL;
+    if (opcode_of(request) == FUSE_FLUSH)
+        return bfs_request_handle(((const struct fuse_flush_in *)body)->fh)->topic != NULL;
     return false;
 }
 

@@ -62,7 +62,7 @@ def table(mount):
 
 
 def at(second):
-    return f"2026-01-01 00:{second // 60:02}:{second % 60:02}"
+    return f"2026-01-01T00:{second // 60:02}:{second % 60:02}"
 
 
 def add(table, *rows):
@@ -264,6 +264,14 @@ def test_an_unmount_ends_a_query_cleanly(mount, table):
     assert query.next() == "a,1,1"
     mount.stop()
     assert (query.wait(), cat.wait(COMMAND_TIMEOUT_S)) == (0, 0)
+
+
+def test_an_unmount_fails_a_query_that_is_unfinished(mount, table):
+    append(table / "_append", '{"k": "a", "v": 1}\n' * 200_000)
+    query = Query(mount, "SELECT sum(t.v + u.v) FROM t JOIN t u ON t.k = u.k")
+    mount.stop()
+    assert "daemon is gone" in query.complaints.next()
+    assert query.wait() == 1
 
 
 def test_a_delete_ends_the_query_with_an_error(mount, table):
