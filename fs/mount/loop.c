@@ -171,6 +171,12 @@ static void take_turn(struct loop *loop, struct worker *worker)
 {
     struct fuse_buf request = { .mem = worker->message };
     int received = receive(loop, &request);
+    /* libfuse keeps an INTERRUPT that came too late until a later request, so the RELEASE of the
+     * process that was killed must not overtake it. */
+    if (received > 0 && opcode_of(&request) == FUSE_INTERRUPT) {
+        fuse_session_process_buf(loop->config.session, &request);
+        received = 0;
+    }
     int rc = received < 0 ? received : arm_device(loop, EPOLL_CTL_MOD);
     if (rc < 0)
         end_loop(loop, rc);
