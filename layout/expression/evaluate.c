@@ -11,6 +11,7 @@
 #include "layout/expression/convert.h"
 #include "layout/expression/evaluate_block.h"
 #include "layout/expression/like.h"
+#include "layout/row/short_bytes.h"
 #include "layout/text/print.h"
 
 /* A short expression can stand for a huge column: a long constant is repeated in every row. */
@@ -244,25 +245,20 @@ static size_t keep_reals(const struct bfs_column *column, unsigned outcomes, dou
     return kept;
 }
 
-/* For = and <>. A cell is followed by padding, so its start can be compared as whole words. */
+/* For = and <>. */
 static size_t keep_by_equality(const struct bfs_column *column, bool wants_equal,
                                struct bfs_slice constant, uint32_t *rows, size_t count)
 {
-    unsigned __int128 start = 0;
-    unsigned __int128 mask = 0;
-    if (constant.size > 0) {
-        memcpy(&start, constant.data, BFS_MIN(constant.size, sizeof(start)));
-        memset(&mask, 0xff, BFS_MIN(constant.size, sizeof(mask)));
+    char padded[BFS_SHORT_BYTES] = { 0 };
+    if (constant.size <= sizeof(padded)) {
+        if (constant.size > 0)
+            memcpy(padded, constant.data, constant.size);
+        constant.data = padded;
     }
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t row = rows[i];
-        struct bfs_slice cell = bfs_column_bytes(column, row);
-        unsigned __int128 words;
-        memcpy(&words, cell.data, sizeof(words));
-        bool is_equal = (cell.size == constant.size) & ((words & mask) == start);
-        if (constant.size > sizeof(start) && is_equal)
-            is_equal = bfs_slice_equal(cell, constant);
+        bool is_equal = bfs_short_bytes_equal(constant, bfs_column_bytes(column, row));
         rows[kept] = row;
         kept += (is_equal == wants_equal) & (column->nulls[row] == 0);
     }

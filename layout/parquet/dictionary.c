@@ -3,6 +3,7 @@
 #include "layout/parquet/dictionary.h"
 
 #include "layout/base/array.h"
+#include "layout/row/short_bytes.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -13,7 +14,6 @@ enum {
     SAMPLE_VALUES = 1024,
     MOST_ENTRIES_IN_SAMPLE = 960, /* what about MOST_ENTRIES equally likely values would give */
     MOST_PROBES = 64,
-    SHORT_BYTES = 16,
 };
 
 #define GOLDEN_RATIO UINT64_C(0x9E3779B97F4A7C15)
@@ -37,35 +37,19 @@ static inline uint64_t load_word(const char *bytes)
     return word;
 }
 
-/* Up to SHORT_BYTES of padded bytes as two words, without a branch on their size. */
-static inline void load_short(struct bfs_slice bytes, uint64_t words[2])
-{
-    static const char ones_then_zeros[2 * SHORT_BYTES] = { [0 ... SHORT_BYTES - 1] = (char)0xFF };
-    const char *mask = ones_then_zeros + SHORT_BYTES - bytes.size;
-    words[0] = load_word(bytes.data) & load_word(mask);
-    words[1] = load_word(bytes.data + 8) & load_word(mask + 8);
-}
-
 static inline uint64_t hash_bytes(struct bfs_slice bytes)
 {
-    if (bytes.size > SHORT_BYTES)
+    if (bytes.size > BFS_SHORT_BYTES)
         return XXH3_64bits(bytes.data, bytes.size);
-    uint64_t words[2];
-    load_short(bytes, words);
-    return (words[0] + bytes.size) * GOLDEN_RATIO ^ words[1];
+    struct bfs_short_bytes loaded = bfs_short_bytes_load(bytes);
+    return (loaded.words[0] + bytes.size) * GOLDEN_RATIO ^ loaded.words[1];
 }
 
 static inline bool entry_is(const struct builder *builder, size_t entry, struct bfs_slice bytes)
 {
     uint32_t start = builder->offsets[entry];
     struct bfs_slice known = { builder->bytes->data + start, builder->offsets[entry + 1] - start };
-    if (known.size != bytes.size || bytes.size > SHORT_BYTES)
-        return bfs_slice_equal(known, bytes);
-    uint64_t left[2];
-    uint64_t right[2];
-    load_short(known, left);
-    load_short(bytes, right);
-    return ((left[0] ^ right[0]) | (left[1] ^ right[1])) == 0;
+    return bfs_short_bytes_equal(known, bytes);
 }
 
 static bool add_entry(struct builder *builder, const struct bfs_parquet_values *values,

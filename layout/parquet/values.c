@@ -1,8 +1,6 @@
 #include "layout/parquet/values.h"
 
-enum {
-    SHORT_BYTES = 16 /* copied in one move */
-};
+#include "layout/row/short_bytes.h"
 
 void bfs_parquet_room_free(struct bfs_parquet_room *room)
 {
@@ -148,14 +146,14 @@ bool bfs_parquet_values_are_short_strings(const struct bfs_parquet_values *value
         return false;
     bool has_long = false;
     for (size_t i = 0; i < values->count; i++)
-        has_long |= values->offsets[i + 1] - values->offsets[i] > SHORT_BYTES;
+        has_long |= values->offsets[i + 1] - values->offsets[i] > BFS_SHORT_BYTES;
     return !has_long;
 }
 
 bool bfs_parquet_values_pick_short(const struct bfs_parquet_values *source, const uint16_t *indices,
                                    struct bfs_column *column, size_t first_row, size_t rows)
 {
-    if (bfs_column_begin_bytes(column, first_row, rows * SHORT_BYTES) == NULL)
+    if (bfs_column_begin_bytes(column, first_row, rows * BFS_SHORT_BYTES) == NULL)
         return false;
     const struct bfs_parquet_values entries = *source; /* which no store below can change */
     char *bytes = column->bytes;
@@ -164,7 +162,7 @@ bool bfs_parquet_values_pick_short(const struct bfs_parquet_values *source, cons
 #pragma GCC unroll 4
     for (size_t i = 0; i < rows; i++) {
         struct bfs_slice entry = bfs_parquet_values_bytes(&entries, indices[i]);
-        memcpy(bytes + used, entry.data, SHORT_BYTES);
+        memcpy(bytes + used, entry.data, BFS_SHORT_BYTES);
         used += entry.size;
         offsets[i + 1] = (uint32_t)used;
     }

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "fs/sql/query/key_table.h"
+#include "layout/row/short_bytes.h"
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
@@ -29,20 +30,16 @@ static inline uint64_t real_bits(double real)
     return bits;
 }
 
-/* A cell is followed by padding, so a short one is read as whole words. */
 static inline uint64_t mix_bytes(uint64_t hash, struct bfs_slice cell)
 {
-    uint64_t words[2];
-    if (cell.size >= sizeof(words))
+    if (cell.size > BFS_SHORT_BYTES)
         return mix(hash, XXH3_64bits(cell.data, cell.size));
-    unsigned __int128 kept;
-    memcpy(&kept, cell.data, sizeof(kept));
-    kept &= ((unsigned __int128)1 << (8 * cell.size)) - 1;
-    memcpy(words, &kept, sizeof(words));
-    return mix(hash + (words[1] + cell.size) * 0xc2b2ae3d27d4eb4f, words[0]);
+    struct bfs_short_bytes loaded = bfs_short_bytes_load(cell);
+    return mix(hash + (loaded.words[1] + cell.size) * 0xc2b2ae3d27d4eb4f, loaded.words[0]);
 }
 
-static void hash_column(const struct bfs_column *column, size_t rows, uint64_t *hashes)
+static void hash_column(const struct bfs_column *restrict column, size_t rows,
+                        uint64_t *restrict hashes)
 {
     switch (column->storage) {
     case BFS_STORAGE_INTEGER:

@@ -1,22 +1,24 @@
 /* Open addressing with linear probing, at most half full. A slot holds enough of the hash to grow
- * without looking at a key. */
+ * without looking at a key.
+ *
+ * Rows are looked up a chunk at a time, in loops that seldom branch: their numbers are guessed from
+ * the hashes alone, and the guesses are checked a column at a time. Only the rows that are then
+ * left without a number are probed one by one. */
 #include "fs/sql/query/key_table.h"
 
 #include <math.h>
 
+#include "layout/row/short_bytes.h"
+
 enum {
     FIRST_SLOTS = 64,
+    SPARSE_SLOTS = 1 << 11, /* a smaller table is an eighth full, so that few keys need two looks */
+    CHUNK_ROWS = 256,
     PREFETCH_DISTANCE = 16,
     CACHED_SLOTS = 1 << 14, /* a table up to this size gains nothing from prefetching */
 };
 
-/* The loops are compiled once for each. */
-enum shape {
-    ONE_INTEGER,
-    ONE_TEXT,
-    ANY_COLUMNS,
-};
-
+/* Gives each kind of storage a loop of its own. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
 int bfs_number_list_count_up(bfs_number_list *list, size_t first, size_t count, struct bfs_err *err)
@@ -49,34 +51,9 @@ size_t bfs_key_table_size_bytes(const struct bfs_key_table *table)
     return bfs_batch_size_bytes(&table->keys) + (table->mask + 1) * sizeof(*table->slots);
 }
 
-static enum shape shape_of(const struct bfs_key_table *table)
+SPECIALISED bool are_same_values(enum bfs_storage storage, const struct bfs_column *left,
+                                 size_t left_row, const struct bfs_column *right, size_t right_row)
 {
-    if (table->keys.schema->count != 1)
-        return ANY_COLUMNS;
-    enum bfs_storage storage = table->keys.columns[0].storage;
-    if (storage == BFS_STORAGE_INTEGER)
-        return ONE_INTEGER;
-    return storage == BFS_STORAGE_BYTES ? ONE_TEXT : ANY_COLUMNS;
-}
-
-/* Both are followed by padding. */
-SPECIALISED bool are_same_bytes(struct bfs_slice left, struct bfs_slice right)
-{
-    unsigned __int128 words[2];
-    if (left.size != right.size)
-        return false;
-    if (left.size >= sizeof(words[0]))
-        return memcmp(left.data, right.data, left.size) == 0;
-    memcpy(&words[0], left.data, sizeof(words[0]));
-    memcpy(&words[1], right.data, sizeof(words[1]));
-    return ((words[0] ^ words[1]) & (((unsigned __int128)1 << (8 * left.size)) - 1)) == 0;
-}
-
-SPECIALISED bool are_same_cells(enum bfs_storage storage, const struct bfs_column *left,
-                                size_t left_row, const struct bfs_column *right, size_t right_row)
-{
-    if (left->nulls[left_row] != right->nulls[right_row])
-        return false;
     switch (storage) {
     case BFS_STORAGE_INTEGER:
         return left->integers[left_row] == right->integers[right_row];
@@ -86,17 +63,21 @@ SPECIALISED bool are_same_cells(enum bfs_storage storage, const struct bfs_colum
     case BFS_STORAGE_DECIMAL:
         return left->decimals[left_row] == right->decimals[right_row];
     default:
-        return are_same_bytes(bfs_column_bytes(left, left_row), bfs_column_bytes(right, right_row));
+        return bfs_short_bytes_equal(bfs_column_bytes(left, left_row),
+                                     bfs_column_bytes(right, right_row));
     }
 }
 
-SPECIALISED bool is_key(const struct bfs_batch *known, size_t number,
-                        const struct bfs_column *columns, size_t row, enum shape shape)
+SPECIALISED bool are_same_cells(enum bfs_storage storage, const struct bfs_column *left,
+                                size_t left_row, const struct bfs_column *right, size_t right_row)
 {
-    if (shape == ONE_INTEGER)
-        return are_same_cells(BFS_STORAGE_INTEGER, known->columns, number, columns, row);
-    if (shape == ONE_TEXT)
-        return are_same_cells(BFS_STORAGE_BYTES, known->columns, number, columns, row);
+    bool are_same = are_same_values(storage, left, left_row, right, right_row);
+    return are_same & (left->nulls[left_row] == right->nulls[right_row]);
+}
+
+static bool is_key(const struct bfs_batch *known, size_t number, const struct bfs_column *columns,
+                   size_t row)
+{
     for (size_t i = 0; i < known->schema->count; i++) {
         if (!are_same_cells(columns[i].storage, &known->columns[i], number, &columns[i], row))
             return false;
@@ -104,22 +85,71 @@ SPECIALISED bool is_key(const struct bfs_batch *known, size_t number,
     return true;
 }
 
-/* The slot of the listed row at `index`: the one with its key, or the empty one where it belongs.
- */
-SPECIALISED uint64_t *probe(const struct bfs_key_table *table, const struct bfs_key_rows *keys,
-                            size_t index, enum shape shape)
+/* The slot with a row's key, or the empty one where it belongs. */
+static uint64_t *probe(const struct bfs_key_table *table, const struct bfs_key_rows *keys,
+                       uint32_t row)
 {
-    if (table->mask >= CACHED_SLOTS && index + PREFETCH_DISTANCE < keys->count)
-        __builtin_prefetch(
-            &table->slots[keys->hashes[keys->rows[index + PREFETCH_DISTANCE]] & table->mask]);
-    uint32_t row = keys->rows[index];
     uint32_t tag = (uint32_t)keys->hashes[row];
     for (size_t at = tag & table->mask;; at = (at + 1) & table->mask) {
         uint64_t slot = table->slots[at];
-        if (slot == 0 || (slot >> 32 == tag &&
-                          is_key(&table->keys, (uint32_t)slot - 1, keys->columns, row, shape)))
+        if (slot == 0 ||
+            (slot >> 32 == tag && is_key(&table->keys, (uint32_t)slot - 1, keys->columns, row)))
             return &table->slots[at];
     }
+}
+
+/* Gives each of the first count rows the first key with its hash. */
+static void guess(const struct bfs_key_table *table, struct bfs_key_rows keys, size_t count,
+                  uint32_t *numbers)
+{
+    const uint64_t *slots = table->slots;
+    size_t mask = table->mask;
+    for (size_t i = 0; i < count; i++) {
+        if (mask >= CACHED_SLOTS && i + PREFETCH_DISTANCE < keys.count)
+            __builtin_prefetch(&slots[keys.hashes[keys.rows[i + PREFETCH_DISTANCE]] & mask]);
+        uint32_t tag = (uint32_t)keys.hashes[keys.rows[i]];
+        size_t at = tag & mask;
+        while (slots[at] != 0 && slots[at] >> 32 != tag)
+            at = (at + 1) & mask;
+        numbers[i] = (uint32_t)slots[at] - 1; /* empty: BFS_NO_KEY */
+    }
+}
+
+SPECIALISED void check_cells(enum bfs_storage storage, struct bfs_column known, uint32_t last_known,
+                             struct bfs_column column, const uint32_t *rows, size_t count,
+                             uint32_t *numbers)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t number = BFS_MIN(numbers[i], last_known);
+        bool is_right = are_same_cells(storage, &known, number, &column, rows[i]);
+        numbers[i] |= is_right ? 0 : BFS_NO_KEY;
+    }
+}
+
+/* Finds the keys of nearly all the known rows among the first count. The rest are BFS_NO_KEY. */
+static void find_most(const struct bfs_key_table *table, struct bfs_key_rows keys, size_t count,
+                      uint32_t *numbers)
+{
+    const struct bfs_batch *known = &table->keys;
+    guess(table, keys, count, numbers);
+    for (size_t i = 0; known->rows > 0 && i < known->schema->count; i++) {
+        uint32_t last = (uint32_t)known->rows - 1;
+        struct bfs_column column = keys.columns[i];
+        if (column.storage == BFS_STORAGE_INTEGER)
+            check_cells(BFS_STORAGE_INTEGER, known->columns[i], last, column, keys.rows, count,
+                        numbers);
+        else if (column.storage == BFS_STORAGE_BYTES)
+            check_cells(BFS_STORAGE_BYTES, known->columns[i], last, column, keys.rows, count,
+                        numbers);
+        else
+            check_cells(column.storage, known->columns[i], last, column, keys.rows, count, numbers);
+    }
+}
+
+static struct bfs_key_rows rows_from(const struct bfs_key_rows *keys, size_t first)
+{
+    return (struct bfs_key_rows){ keys->columns, keys->hashes, keys->rows + first,
+                                  keys->count - first };
 }
 
 static int grow(struct bfs_key_table *table, struct bfs_err *err)
@@ -157,31 +187,36 @@ static int insert(struct bfs_key_table *table, uint64_t *slot, const struct bfs_
             return bfs_err_memory(err);
     }
     *slot = keys->hashes[row] << 32 | ++known->rows;
-    return known->rows * 2 > table->mask ? grow(table, err) : 0;
+    size_t slots_a_key = table->mask < SPARSE_SLOTS - 1 ? 8 : 2;
+    return known->rows * slots_a_key > table->mask ? grow(table, err) : 0;
 }
 
-SPECIALISED int add_all(struct bfs_key_table *table, struct bfs_key_rows keys, uint32_t *numbers,
-                        enum shape shape, struct bfs_err *err)
+static int add_chunk(struct bfs_key_table *table, struct bfs_key_rows keys, uint32_t *numbers,
+                     struct bfs_err *err)
 {
-    for (size_t i = 0; i < keys.count; i++) {
-        uint64_t *slot = probe(table, &keys, i, shape);
-        if (*slot != 0) {
-            numbers[i] = (uint32_t)*slot - 1;
+    size_t count = BFS_MIN(keys.count, (size_t)CHUNK_ROWS);
+    find_most(table, keys, count, numbers);
+    for (size_t i = 0; i < count; i++) {
+        if (numbers[i] != BFS_NO_KEY)
             continue;
-        }
-        numbers[i] = (uint32_t)table->keys.rows;
-        int rc = insert(table, slot, &keys, keys.rows[i], err);
+        uint64_t *slot = probe(table, &keys, keys.rows[i]);
+        numbers[i] = *slot != 0 ? (uint32_t)*slot - 1 : (uint32_t)table->keys.rows;
+        int rc = *slot != 0 ? 0 : insert(table, slot, &keys, keys.rows[i], err);
         if (rc < 0)
             return rc;
     }
     return 0;
 }
 
-SPECIALISED void find_all(const struct bfs_key_table *table, struct bfs_key_rows keys,
-                          uint32_t *numbers, enum shape shape)
+static void find_chunk(const struct bfs_key_table *table, struct bfs_key_rows keys,
+                       uint32_t *numbers)
 {
-    for (size_t i = 0; i < keys.count; i++)
-        numbers[i] = (uint32_t)*probe(table, &keys, i, shape) - 1; /* empty: BFS_NO_KEY */
+    size_t count = BFS_MIN(keys.count, (size_t)CHUNK_ROWS);
+    find_most(table, keys, count, numbers);
+    for (size_t i = 0; i < count; i++) {
+        if (numbers[i] == BFS_NO_KEY)
+            numbers[i] = (uint32_t)*probe(table, &keys, keys.rows[i]) - 1;
+    }
 }
 
 static int make_room(bfs_number_list *numbers, size_t count, struct bfs_err *err)
@@ -197,27 +232,16 @@ int bfs_key_table_add(struct bfs_key_table *table, const struct bfs_key_rows *ke
                       bfs_number_list *numbers, struct bfs_err *err)
 {
     int rc = make_room(numbers, keys->count, err);
-    if (rc < 0)
-        return rc;
-    switch (shape_of(table)) {
-    case ONE_INTEGER:
-        return add_all(table, *keys, numbers->items, ONE_INTEGER, err);
-    case ONE_TEXT:
-        return add_all(table, *keys, numbers->items, ONE_TEXT, err);
-    default:
-        return add_all(table, *keys, numbers->items, ANY_COLUMNS, err);
-    }
+    for (size_t i = 0; rc == 0 && i < keys->count; i += CHUNK_ROWS)
+        rc = add_chunk(table, rows_from(keys, i), numbers->items + i, err);
+    return rc;
 }
 
 int bfs_key_table_find(const struct bfs_key_table *table, const struct bfs_key_rows *keys,
                        bfs_number_list *numbers, struct bfs_err *err)
 {
     int rc = make_room(numbers, keys->count, err);
-    if (rc < 0)
-        return rc;
-    if (shape_of(table) == ONE_INTEGER)
-        find_all(table, *keys, numbers->items, ONE_INTEGER);
-    else
-        find_all(table, *keys, numbers->items, ANY_COLUMNS);
-    return 0;
+    for (size_t i = 0; rc == 0 && i < keys->count; i += CHUNK_ROWS)
+        find_chunk(table, rows_from(keys, i), numbers->items + i);
+    return rc;
 }

@@ -174,12 +174,25 @@ static int begin_division(struct division *division, const struct bfs_batch *bat
                            division->substreams->plan->grouping.keys->count, &unused, err);
 }
 
+static bool shuffles_by_every_key(const struct bfs_query_plan *plan)
+{
+    size_t keys = plan->grouping.keys->count;
+    size_t named = 0;
+    for (size_t key = 0; key < keys; key++) {
+        bool is_named = plan->shuffle_by.count == 0;
+        for (size_t i = 0; i < plan->shuffle_by.count; i++)
+            is_named |= plan->shuffle_by.items[i] == key;
+        named += is_named;
+    }
+    return named == keys;
+}
+
 int bfs_substreams_shuffle(struct bfs_substreams *substreams, struct bfs_router *router,
                            const struct bfs_batch *fed, struct bfs_err *err)
 {
     const struct bfs_query_plan *plan = substreams->plan;
     struct division division = { .substreams = substreams, .router = router };
-    bool hashes_again = plan->shuffle_by.count > 0 && plan->grouping.keys->count > 1;
+    bool hashes_again = !shuffles_by_every_key(plan);
     int rc = begin_division(&division, fed, err);
     if (rc == 0 && hashes_again)
         rc = bfs_key_hash(fed, plan->shuffle_by.items, plan->shuffle_by.count,
