@@ -28,11 +28,15 @@ struct bfs_projection {
     struct bfs_evaluator evaluator;
     struct bfs_batch computed;
     struct bfs_batch view; /* the outcome. A formula that is only a column borrows the input's */
+    const struct bfs_batch *taken; /* the rows that it came from: the input, or else `portion` */
+    struct bfs_batch portion;
 };
 
 /* Borrows the formulas. bfs_projection_free() is safe after a failure, and when zeroed. */
 int bfs_projection_init(struct bfs_projection *projection, const struct bfs_formulas *formulas,
                         struct bfs_err *err);
 void bfs_projection_free(struct bfs_projection *projection);
+/* Computes the input's rows from `first` on, but no more than make a few megabytes, and at least
+ * one. view.rows says how many. Every input has the same columns. */
 int bfs_projection_apply(struct bfs_projection *projection, const struct bfs_batch *input,
-                         struct bfs_err *err);
+                         size_t first, struct bfs_err *err);

@@ -75,15 +75,14 @@ static void drop_nulls(bfs_number_list *rows, const struct bfs_column *column)
     rows->count = kept;
 }
 
-static int compute_keys(struct bfs_joiner *joiner, size_t side, const struct bfs_batch *batch,
-                        struct bfs_key_rows *out, struct bfs_err *err)
+/* For the rows that the side's projection last took. */
+static int list_keys(struct bfs_joiner *joiner, size_t side, struct bfs_key_rows *out,
+                     struct bfs_err *err)
 {
     const struct bfs_batch *keys = &joiner->keys[side].view;
-    int rc = bfs_projection_apply(&joiner->keys[side], batch, err);
+    int rc = bfs_key_hash(keys, NULL, keys->schema->count, &joiner->hashes, err);
     if (rc == 0)
-        rc = bfs_key_hash(keys, NULL, keys->schema->count, &joiner->hashes, err);
-    if (rc == 0)
-        rc = bfs_number_list_count_up(&joiner->keyed_rows, 0, batch->rows, err);
+        rc = bfs_number_list_count_up(&joiner->keyed_rows, 0, keys->rows, err);
     for (size_t i = 0; rc == 0 && i < keys->schema->count; i++)
         drop_nulls(&joiner->keyed_rows, &keys->columns[i]);
     *out = (struct bfs_key_rows){ keys->columns, joiner->hashes.items, joiner->keyed_rows.items,
@@ -110,11 +109,11 @@ static int link_rows(struct bfs_join_table *table, const bfs_number_list *number
                           size_bytes + (last->count + previous->count) * sizeof(uint32_t), err);
 }
 
-int bfs_joiner_hold(struct bfs_joiner *joiner, struct bfs_join_table *table,
-                    const struct bfs_batch *batch, struct bfs_err *err)
+static int hold_taken(struct bfs_joiner *joiner, struct bfs_join_table *table, struct bfs_err *err)
 {
+    const struct bfs_batch *batch = joiner->keys[joiner->held_side].taken;
     struct bfs_key_rows keys;
-    int rc = compute_keys(joiner, joiner->held_side, batch, &keys, err);
+    int rc = list_keys(joiner, joiner->held_side, &keys, err);
     if (rc < 0)
         return rc;
     size_t row_bytes = bound_row_bytes(batch);
@@ -130,6 +129,19 @@ int bfs_joiner_hold(struct bfs_joiner *joiner, struct bfs_join_table *table,
     return rc;
 }
 
+int bfs_joiner_hold(struct bfs_joiner *joiner, struct bfs_join_table *table,
+                    const struct bfs_batch *batch, struct bfs_err *err)
+{
+    struct bfs_projection *keys = &joiner->keys[joiner->held_side];
+    int rc = 0;
+    for (size_t first = 0; rc == 0 && first < batch->rows; first += keys->view.rows) {
+        rc = bfs_projection_apply(keys, batch, first, err);
+        if (rc == 0)
+            rc = hold_taken(joiner, table, err);
+    }
+    return rc;
+}
+
 static int pass_pairs(struct bfs_joiner *joiner, const struct bfs_batch *const sides[2],
                       size_t count, bfs_join_sink *sink, void *context, struct bfs_err *err)
 {
@@ -141,12 +153,12 @@ static int pass_pairs(struct bfs_joiner *joiner, const struct bfs_batch *const s
     return rc < 0 ? rc : sink(context, joiner->paired, err);
 }
 
-int bfs_joiner_match(struct bfs_joiner *joiner, const struct bfs_join_table *table,
-                     const struct bfs_batch *batch, bfs_join_sink *sink, void *context,
-                     struct bfs_err *err)
+static int match_taken(struct bfs_joiner *joiner, const struct bfs_join_table *table,
+                       bfs_join_sink *sink, void *context, struct bfs_err *err)
 {
     size_t held = joiner->held_side;
     size_t passing = 1 - held;
+    const struct bfs_batch *batch = joiner->keys[passing].taken;
     const struct bfs_batch *sides[2];
     sides[held] = &table->rows;
     sides[passing] = batch;
@@ -155,7 +167,7 @@ int bfs_joiner_match(struct bfs_joiner *joiner, const struct bfs_join_table *tab
 
     struct bfs_key_rows keys;
     size_t count = 0;
-    int rc = compute_keys(joiner, passing, batch, &keys, err);
+    int rc = list_keys(joiner, passing, &keys, err);
     if (rc == 0)
         rc = bfs_key_table_find(&table->keys, &keys, &joiner->numbers, err);
     for (size_t i = 0; rc == 0 && i < keys.count; i++) {
@@ -171,4 +183,18 @@ int bfs_joiner_match(struct bfs_joiner *joiner, const struct bfs_join_table *tab
         }
     }
     return rc == 0 && count > 0 ? pass_pairs(joiner, sides, count, sink, context, err) : rc;
+}
+
+int bfs_joiner_match(struct bfs_joiner *joiner, const struct bfs_join_table *table,
+                     const struct bfs_batch *batch, bfs_join_sink *sink, void *context,
+                     struct bfs_err *err)
+{
+    struct bfs_projection *keys = &joiner->keys[1 - joiner->held_side];
+    int rc = 0;
+    for (size_t first = 0; rc == 0 && first < batch->rows; first += keys->view.rows) {
+        rc = bfs_projection_apply(keys, batch, first, err);
+        if (rc == 0)
+            rc = match_taken(joiner, table, sink, context, err);
+    }
+    return rc;
 }

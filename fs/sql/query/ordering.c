@@ -4,7 +4,9 @@
 #include <pthread.h>
 
 enum {
-    SLACK_ROWS = 1024, /* beyond twice the limit, before the rows are trimmed to it */
+    /* Rows are trimmed to the limit once there are twice as many, and more than one of these. */
+    SLACK_ROWS = 1024,
+    SLACK_BYTES = 256 << 10,
     DRAINED_BYTES = 256 << 10,
 };
 
@@ -110,6 +112,13 @@ static int choose_in_order(struct bfs_ordering *ordering, struct bfs_err *err)
     return 0;
 }
 
+static bool is_worth_trimming(const struct bfs_ordering *ordering)
+{
+    const struct bfs_batch *rows = &ordering->rows;
+    return rows->rows / 2 > ordering->limit &&
+           (rows->rows > SLACK_ROWS || bfs_batch_size_bytes(rows) > SLACK_BYTES);
+}
+
 static int trim(struct bfs_ordering *ordering, struct bfs_err *err)
 {
     struct bfs_batch kept;
@@ -168,8 +177,7 @@ int bfs_ordering_add(struct bfs_ordering *ordering, const struct bfs_batch *batc
     const size_t sorting_bytes = 2 * sizeof(struct entry) + sizeof(uint32_t);
     pthread_mutex_lock(&ordering->lock);
     int rc = admit(ordering, batch, err);
-    if (rc == 0 && ordering->rows.rows > SLACK_ROWS &&
-        (ordering->rows.rows - SLACK_ROWS) / 2 > ordering->limit)
+    if (rc == 0 && is_worth_trimming(ordering))
         rc = trim(ordering, err);
     size_t size_bytes = bfs_batch_size_bytes(&ordering->rows) + ordering->rows.rows * sorting_bytes;
     if (rc == 0)

@@ -116,6 +116,33 @@ static int gather_input(struct bfs_pipeline *pipeline, const struct bfs_batch si
                                      pipeline->passed.count, err);
 }
 
+/* Takes a projection's view. */
+typedef int projected_stage(struct bfs_pipeline *pipeline, struct bfs_err *err);
+
+static int project(struct bfs_pipeline *pipeline, struct bfs_projection *projection,
+                   const struct bfs_batch *input, projected_stage *stage, struct bfs_err *err)
+{
+    size_t first = 0;
+    int rc;
+    do {
+        rc = bfs_outlet_check(pipeline->execution->outlet, err);
+        if (rc == 0)
+            rc = bfs_projection_apply(projection, input, first, err);
+        if (rc == 0)
+            rc = stage(pipeline, err);
+        first += projection->view.rows;
+    } while (rc == 0 && first < input->rows);
+    return rc;
+}
+
+static int send_outputs(struct bfs_pipeline *pipeline, struct bfs_err *err)
+{
+    struct bfs_execution *execution = pipeline->execution;
+    if (execution->ordering != NULL)
+        return bfs_ordering_add(execution->ordering, &pipeline->outputs.view, err);
+    return bfs_execution_deliver(execution, &pipeline->outputs.view, err);
+}
+
 static int output(struct bfs_pipeline *pipeline, const struct bfs_batch *batch, struct bfs_err *err)
 {
     struct bfs_execution *execution = pipeline->execution;
@@ -126,12 +153,7 @@ static int output(struct bfs_pipeline *pipeline, const struct bfs_batch *batch, 
         uint64_t room = execution->plan->limit - BFS_MIN(delivered, execution->plan->limit);
         wanted.rows = BFS_MIN(wanted.rows, room);
     }
-    int rc = bfs_projection_apply(&pipeline->outputs, &wanted, err);
-    if (rc < 0)
-        return rc;
-    if (execution->ordering != NULL)
-        return bfs_ordering_add(execution->ordering, &pipeline->outputs.view, err);
-    return bfs_execution_deliver(execution, &pipeline->outputs.view, err);
+    return project(pipeline, &pipeline->outputs, &wanted, send_outputs, err);
 }
 
 int bfs_pipeline_share_groups(struct bfs_pipeline *pipeline, struct bfs_err *err)
@@ -159,13 +181,9 @@ static int aggregate_alone(struct bfs_pipeline *pipeline, struct bfs_err *err)
     return rc;
 }
 
-static int aggregate(struct bfs_pipeline *pipeline, const struct bfs_batch *input,
-                     struct bfs_err *err)
+static int aggregate(struct bfs_pipeline *pipeline, struct bfs_err *err)
 {
     struct bfs_execution *execution = pipeline->execution;
-    int rc = bfs_projection_apply(&pipeline->fed, input, err);
-    if (rc < 0)
-        return rc;
     if (pipeline->own_groups.grouping != NULL)
         return aggregate_alone(pipeline, err);
     if (execution->strategy.aggregation == BFS_AGGREGATE_INDEPENDENT)
@@ -184,8 +202,9 @@ int bfs_pipeline_push(void *context, const struct bfs_batch sides[], struct bfs_
         rc = gather_input(pipeline, sides, &input, err);
     if (rc < 0 || input->rows == 0)
         return rc;
-    return pipeline->execution->plan->is_grouped ? aggregate(pipeline, input, err)
-                                                 : output(pipeline, input, err);
+    if (pipeline->execution->plan->is_grouped)
+        return project(pipeline, &pipeline->fed, input, aggregate, err);
+    return output(pipeline, input, err);
 }
 
 static int emit_some(struct bfs_pipeline *pipeline, const struct bfs_emission *emission,
