@@ -115,6 +115,7 @@ struct real_sum {
     double sum;
     double lost;
     int64_t count;
+    bool has_non_finite_term; /* without one, a sum that is not finite has overflowed */
 };
 
 static inline void add_compensated(struct real_sum *state, double term)
@@ -132,7 +133,10 @@ static bool add_real_sums(struct bfs_accumulator *accumulator, const struct bfs_
     const struct bfs_column cells = *column;
     for (size_t i = 0; i < feed.count; i++) {
         struct real_sum *state = &states[feed.groups[i]];
-        add_compensated(state, cells.reals[feed.rows[i]]);
+        double term = cells.reals[feed.rows[i]];
+        add_compensated(state, term);
+        if (!isfinite(term))
+            state->has_non_finite_term = true;
         state->count += !cells.nulls[feed.rows[i]];
     }
     return true;
@@ -145,6 +149,7 @@ static bool merge_real_sum(struct bfs_accumulator *accumulator, void *state, con
     const struct real_sum *from = source;
     add_compensated(into, from->sum);
     into->lost += from->lost;
+    into->has_non_finite_term |= from->has_non_finite_term;
     into->count += from->count;
     return true;
 }
@@ -156,7 +161,7 @@ static bool read_real_sum(const struct bfs_call *call, const void *state, struct
     *out = (struct bfs_value){ .null = total->count == 0 };
     if (!out->null)
         out->real = call->function == BFS_SQL_AVG ? sum / (double)total->count : sum;
-    return true;
+    return isfinite(sum) || total->has_non_finite_term;
 }
 
 /* min and max */
@@ -346,9 +351,10 @@ int bfs_accumulator_read(const struct bfs_accumulator *accumulator, const uint32
     for (size_t i = 0; i < count; i++) {
         struct bfs_value value;
         if (!accumulator->kind->read(call, state_of(accumulator, groups[i]), &value))
-            return bfs_err_set(err, -ERANGE,
-                               "a sum overflows %s; for an approximate one, sum a CAST to DOUBLE",
-                               bfs_type_name(call->type).text);
+            return bfs_err_set(
+                err, -ERANGE, "a sum overflows %s; %s", bfs_type_name(call->type).text,
+                call->type.kind == BFS_DOUBLE ? "divide its terms by a constant first"
+                                              : "for an approximate one, sum a CAST to DOUBLE");
         if (!bfs_column_set(out, i, &value))
             return bfs_err_memory(err);
     }
