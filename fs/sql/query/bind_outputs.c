@@ -23,20 +23,9 @@ static bool has_aggregate(const struct bfs_sql_expression *syntax)
 
 /* The select list */
 
-/* "u.id", for a column of the right table whose name the left one has too. */
-static const char *qualified_name(struct bfs_binder *binder, const char *table, const char *column)
-{
-    size_t size_bytes = strlen(table) + strlen(column) + sizeof(".");
-    char *name = bfs_arena_allocate(&binder->arena, size_bytes);
-    if (name != NULL)
-        (void)snprintf(name, size_bytes, "%s.%s", table, column);
-    return name;
-}
-
 static int spell_out(struct bfs_binder *binder, const struct bfs_sql_expression *star,
                      const struct bfs_schema *schema, size_t source, struct bfs_err *err)
 {
-    const struct bfs_schema *left = binder->plan->sources[BFS_QUERY_LEFT].definition->schema;
     const char *table = bfs_binder_source_name(binder, source);
     for (size_t i = 0; i < schema->count; i++) {
         struct bfs_slice name = bfs_slice_of(schema->fields[i].name);
@@ -46,10 +35,7 @@ static int spell_out(struct bfs_binder *binder, const struct bfs_sql_expression 
                             .text = name,
                             .qualifier = table },
         };
-        bool repeats = source == BFS_QUERY_RIGHT && star->qualifier == NULL &&
-                       bfs_schema_find(left, name) >= 0;
-        item.alias.text = repeats ? qualified_name(binder, table, name.data) : NULL;
-        if ((repeats && item.alias.text == NULL) || !BFS_PUSH(&binder->items, item))
+        if (!BFS_PUSH(&binder->items, item))
             return bfs_err_memory(err);
     }
     return 0;
@@ -355,19 +341,39 @@ static int bind_output(struct bfs_binder *binder, const struct bfs_sql_expressio
     return rc;
 }
 
-/* A column that has no alias keeps its own name, as the table spells it. */
+/* A column keeps its own name, as the table spells it. In a join, it is "u.id" where "id" is taken,
+ * since a reader of JSON would see only one of the two. */
+static int name_column(struct bfs_binder *binder, const struct bfs_sql_expression *syntax,
+                       const char **out, struct bfs_err *err)
+{
+    struct bfs_query_column column;
+    int rc = bfs_binder_find_column(binder, syntax, &column, err);
+    if (rc < 0)
+        return rc;
+    const char *name = *out = bfs_binder_field(binder, column)->name;
+    if (binder->plan->source_count == 1 || column.origin == BFS_QUERY_WINDOW ||
+        bfs_schema_find(binder->plan->result_schema, bfs_slice_of(name)) < 0)
+        return 0;
+
+    const char *table = bfs_binder_source_name(binder, column.origin);
+    size_t size_bytes = strlen(table) + strlen(name) + sizeof(".");
+    char *qualified = bfs_arena_allocate(&binder->arena, size_bytes);
+    if (qualified == NULL)
+        return bfs_err_memory(err);
+    (void)snprintf(qualified, size_bytes, "%s.%s", table, name);
+    *out = qualified;
+    return 0;
+}
+
 static int bind_item(struct bfs_binder *binder, const struct bfs_sql_select_item *item,
                      struct bfs_err *err)
 {
     struct bfs_query_plan *plan = binder->plan;
     const char *name = item->alias.text;
     struct bfs_expression *output;
-    struct bfs_query_column column;
     int rc = bind_output(binder, &item->expression, false, &output, err);
-    if (rc == 0 && name == NULL) {
-        rc = bfs_binder_find_column(binder, &item->expression, &column, err);
-        name = rc < 0 ? NULL : bfs_binder_field(binder, column)->name;
-    }
+    if (rc == 0 && name == NULL)
+        rc = name_column(binder, &item->expression, &name, err);
     if (rc == 0)
         rc = bfs_formulas_add(&plan->outputs, output, name, err);
     bfs_expression_release(output);
