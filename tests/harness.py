@@ -109,6 +109,7 @@ class Mount:
             "SCRATCH": str(scratch),
             "ASAN_OPTIONS": f"{log}:handle_abort=1",
             "UBSAN_OPTIONS": f"{log}:print_stacktrace=1:halt_on_error=1",
+            "TSAN_OPTIONS": f"{log}:second_deadlock_stack=1",
         }
 
     def __truediv__(self, name):

@@ -7,7 +7,7 @@ cd "$source_root" || exit 1
 
 # A stage is a function stage_NAME, with the packages it needs beyond those of the build.
 stages=(format shell types build unit mount tidy)
-stages_on_request=(fuzz)
+stages_on_request=(fuzz threads)
 declare -A summary_of=(
     [format]="clang-format on every C file"
     [shell]="shellcheck on every script"
@@ -17,6 +17,7 @@ declare -A summary_of=(
     [mount]="pytest on real mounts, under ASan and UBSan; takes PYTEST_ADDOPTS"
     [tidy]="clang-tidy on every C file"
     [fuzz]="libFuzzer on each of FUZZ_TARGETS (csv json sql) for FUZZ_SECONDS (180)"
+    [threads]="the query and stress tests, under ThreadSanitizer; takes PYTEST_ADDOPTS"
 )
 declare -A packages_of=(
     [format]="clang-format"
@@ -27,11 +28,13 @@ declare -A packages_of=(
     [mount]="libcriterion-dev python3-pytest jq rsync vim-tiny xxhash zstd"
     [tidy]="libcriterion-dev clang-tidy"
     [fuzz]="clang libclang-rt-14-dev"
+    [threads]="python3-pytest"
 )
 
 source_folders=(fs index layout tests tools)
 optimised=$build_root/optimised
 sanitized=$build_root/sanitized
+thread_sanitized=$build_root/threads
 passed=0 failed=0 skipped=0
 
 # Other versions format and warn differently, so the one in Debian 12 is preferred.
@@ -52,15 +55,17 @@ is_running() {
     return 1
 }
 
-# watched COMMAND...: fails if it does, or if any process that it started made a sanitizer report.
-# A daemon has no stderr and nobody sees its exit status, so reports are collected as files.
+# watched BUILD COMMAND...: fails if it does, or if any process that it started made a sanitizer
+# report. A daemon has no stderr and nobody sees its exit status, so reports are collected as files.
 watched() {
-    local reports status=0 report
+    local build=$1 reports status=0 report
+    shift
     reports=$(mktemp -d) && chmod 1733 "$reports" || return 1
     ASAN_OPTIONS="log_path='$reports/report':handle_abort=1" \
+        TSAN_OPTIONS="log_path='$reports/report':second_deadlock_stack=1" \
         UBSAN_OPTIONS="log_path='$reports/report':print_stacktrace=1" "$@" || status=1
     for _ in {1..50}; do # leaks are reported at exit
-        is_running "$sanitized/tools/bucketfs" || break
+        is_running "$build/tools/bucketfs" || break
         sleep 0.1
     done
     for report in "$reports"/report.*; do
@@ -106,8 +111,8 @@ stage_unit() {
     local status=0 passed_before=$passed log=$sanitized/meson-logs/testlog.txt
     configure_sanitized && compile "$sanitized" || return 1
     rm -f "$log"
-    watched meson test -C "$sanitized" --no-rebuild --print-errorlogs --timeout-multiplier 5 ||
-        status=1
+    watched "$sanitized" meson test -C "$sanitized" --no-rebuild --print-errorlogs \
+        --timeout-multiplier 5 || status=1
     tally "$(sum_after Passing: "$log")" "$(sum_after Failing: "$log")"
     ((passed > passed_before)) || status=1 # meson succeeds when there is no test
     return "$status"
@@ -119,19 +124,34 @@ sum_after() {
         END { print sum + 0 }' "$2"
 }
 
-stage_mount() {
-    local status=0 readers results=$sanitized/pytest.xml total bad left_out
-    require_fuse && readers=$(find_readers) && configure_sanitized && compile "$sanitized" ||
-        return 1
+# run_pytest BUILD TEST...
+run_pytest() {
+    local build=$1 status=0 readers results=$1/pytest.xml total bad left_out
+    shift
+    readers=$(find_readers) || return 1
     rm -f "$results"
-    watched env -u BUCKETFS_READERS ${readers:+"BUCKETFS_READERS=$readers"} \
-        BUCKETFS="$sanitized/tools/bucketfs" /usr/bin/python3 -m pytest -q -rfEs \
-        --junit-xml "$results" tests/mount tests/interop tests/project || status=1
+    watched "$build" env -u BUCKETFS_READERS ${readers:+"BUCKETFS_READERS=$readers"} \
+        BUCKETFS="$build/tools/bucketfs" /usr/bin/python3 -m pytest -q -rfEs \
+        --junit-xml "$results" "$@" || status=1
     total=$(grep -o '<testcase ' "$results" | wc -l)
     bad=$(grep -oE '<(failure|error) ' "$results" | wc -l)
     left_out=$(grep -o '<skipped ' "$results" | wc -l)
     tally $((total - bad - left_out)) "$bad" "$left_out"
     return "$status"
+}
+
+stage_mount() {
+    require_fuse && configure_sanitized && compile "$sanitized" &&
+        run_pytest "$sanitized" tests/mount tests/interop tests/project
+}
+
+stage_threads() {
+    require_fuse &&
+        configure "$thread_sanitized" -Dtests=disabled -Dbuildtype=debugoptimized \
+            -Db_sanitize=thread &&
+        compile "$thread_sanitized" &&
+        run_pytest "$thread_sanitized" tests/{mount,interop}/test_queries.py \
+            tests/mount/test_{continuous,stress}.py
 }
 
 # The largest files go first, so that no core is left with one at the end. The analyser spends
