@@ -2,19 +2,19 @@
 
 A time is a whole command's, from its start until it has printed the last row as CSV.
 """
-import csv
 import math
 import subprocess
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, Sequence
 
 from .ingest import BUCKETS, DUCKDB_READERS, create_events
-from .measure import Failure, Sample, bytes_on_disk, run_timed
+from .measure import Failure, Sample, bytes_on_disk, median_of, run_timed
 from .mount import Mount, mounted
 from .workspace import Workspace
 
+TURNS = 5  # a query is over too soon for one time to say much
 USERS = 1_000_000
 TIERS = 10
 INDEPENDENT = "SETTINGS allow_independent_shard_processing = true"
@@ -25,32 +25,48 @@ JOIN = (
 
 
 @dataclass(frozen=True)
-class Answer:
-    """Sorted rows of CSV. The last column is a sum of doubles, whose order is not defined."""
-
+class Contender:
     label: str
-    rows: list[list[str]]
-
-    def check(self, expected: "Answer") -> None:
-        for row, other in zip_longest(self.rows, expected.rows):
-            if not (row and other and row[:-1] == other[:-1]) or not math.isclose(
-                float(row[-1]), float(other[-1])
-            ):
-                raise Failure(f"{self.label} gives {row}, but {expected.label} gives {other}")
+    command: Sequence[str | Path]  # prints CSV with a header, when run in the workspace's folder
+    measure: Callable[[], Sample]
 
 
-def _ask(label: str, command: Sequence[str | Path], folder: Path) -> Answer:
-    """Also warms the caches for the run that is timed."""
-    lines = subprocess.check_output(command, cwd=folder, text=True).splitlines()
-    return Answer(label, sorted(csv.reader(lines[1:])))
+def _write_answer(workspace: Workspace, contender: Contender, path: Path) -> None:
+    """Rows stay in files, since a child's peak of memory starts from this process's."""
+    with path.open("wb") as file:
+        subprocess.run(contender.command, cwd=workspace.folder, stdout=file, check=True)
+    script = 'tail -n +2 "$1" | LC_ALL=C sort -o "$1"'
+    subprocess.run(["sh", "-c", script, "sh", path], check=True)
 
 
-def _with_bucketfs(mount: Mount, label: str, select: str) -> tuple[Sample, Answer]:
-    command: list[str | Path] = [mount.bucketfs, "sql", ".", select, "--format", "csv"]
-    answer = _ask(label, command, mount.root)
-    mount.start_afresh()
-    mount.step(command)
-    return mount.sample(label), answer
+def _are_same_rows(row: str, other: str) -> bool:
+    """The last column is a sum of doubles, which depends a little on their order."""
+    exact, _, total = row.rpartition(",")
+    other_exact, _, other_total = other.rpartition(",")
+    return bool(exact) and exact == other_exact and math.isclose(float(total), float(other_total))
+
+
+def _check_answers(workspace: Workspace, contenders: Sequence[Contender]) -> None:
+    """Against the last one's. This also warms the caches."""
+    with workspace.scratch() as folder:
+        _write_answer(workspace, contenders[-1], folder / "expected")
+        for contender in contenders[:-1]:
+            _write_answer(workspace, contender, folder / "found")
+            with (folder / "found").open() as found, (folder / "expected").open() as expected:
+                for row, other in zip_longest(found, expected, fillvalue=""):
+                    if not _are_same_rows(row, other):
+                        raise Failure(f"{contender.label} gives {row!r} in place of {other!r}")
+
+
+def _with_bucketfs(mount: Mount, label: str, select: str) -> Contender:
+    command: list[str | Path] = [mount.bucketfs, "sql", mount.root, select, "--format", "csv"]
+
+    def measure() -> Sample:
+        mount.start_afresh()
+        mount.step(command)
+        return mount.sample(label)
+
+    return Contender(label, command, measure)
 
 
 def _as_parquet(workspace: Workspace, duckdb: Path, table: str, reader: str) -> Path:
@@ -65,28 +81,32 @@ def _as_parquet(workspace: Workspace, duckdb: Path, table: str, reader: str) -> 
 
 def _with_duckdb(
     workspace: Workspace, duckdb: Path, readers: dict[str, str], select: str
-) -> tuple[Sample, Answer]:
+) -> Contender:
     folders = [_as_parquet(workspace, duckdb, table, reader) for table, reader in readers.items()]
     views = ", ".join(f"{table} AS (FROM 'parquet-{table}/rows.parquet')" for table in readers)
     copy = f"COPY (WITH {views} {select}) TO '/dev/stdout' (FORMAT csv, HEADER)"
+    command: list[str | Path] = [duckdb, "-c", copy]
     label = "DuckDB on Parquet"
-    answer = _ask(label, [duckdb, "-c", copy], workspace.folder)
-    usage = run_timed([duckdb, "-c", copy], workspace.folder)
-    disk_bytes = sum(map(bytes_on_disk, folders))
-    return Sample(label, usage.wall_s, usage.cpu_s, usage.peak_bytes, disk_bytes, True), answer
+
+    def measure() -> Sample:
+        usage = run_timed(command, workspace.folder)
+        disk_bytes = sum(map(bytes_on_disk, folders))
+        return Sample(label, usage.wall_s, usage.cpu_s, usage.peak_bytes, disk_bytes, True)
+
+    return Contender(label, command, measure)
 
 
 def _compare(
     workspace: Workspace, mount: Mount, plans: dict[str, str], readers: dict[str, str]
 ) -> list[Sample]:
     """DuckDB is given the last of the statements, which is the one without any hint."""
-    mount.await_rest()
-    outcomes = [_with_bucketfs(mount, f"bucketfs: {name}", text) for name, text in plans.items()]
+    contenders = [_with_bucketfs(mount, f"bucketfs: {name}", text) for name, text in plans.items()]
     if workspace.duckdb:
-        outcomes.append(_with_duckdb(workspace, workspace.duckdb, readers, [*plans.values()][-1]))
-    for _, answer in outcomes[:-1]:
-        answer.check(outcomes[-1][1])
-    return [sample for sample, _ in outcomes]
+        contenders.append(_with_duckdb(workspace, workspace.duckdb, readers, [*plans.values()][-1]))
+    _check_answers(workspace, contenders)
+    mount.await_rest()
+    turns = [[contender.measure() for contender in contenders] for _ in range(TURNS)]
+    return [median_of(samples) for samples in zip(*turns)]
 
 
 def _fill_events(workspace: Workspace, mount: Mount) -> None:
