@@ -39,7 +39,7 @@ static uint32_t number_rows(const struct bfs_batch *batch, uint32_t *numbers)
 
 static void check(const struct bfs_batch *batch, uint64_t hash_mask)
 {
-    uint32_t expected[ROWS];
+    uint32_t expected[ROWS] = { 0 };
     uint32_t keys_of_half = number_rows(batch, expected);
     bfs_hash_list hashes = { 0 };
     bfs_number_list rows = { 0 };
