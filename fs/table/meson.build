@@ -1,5 +1,5 @@
 table = declare_dependency(
-  dependencies: [expression, index, parquet, route, threads],
+  dependencies: [expression, index, lake, threads],
   link_with: static_library('table',
     'aggregates.c',
     'alter.c',
@@ -95,4 +95,4 @@ table = declare_dependency(
     'window.c',
     'worker.c',
     'writer.c',
-    dependencies: [expression, index, parquet, route, threads]))
+    dependencies: [expression, index, lake, threads]))

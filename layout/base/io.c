@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,6 +40,26 @@ int bfs_io_open_folder(int parent, const char *name)
     if (rc < 0 && rc != -EEXIST)
         return rc;
     return bfs_io_open(parent, name, O_RDONLY | O_DIRECTORY);
+}
+
+int bfs_io_create_shared(int folder, const char *name)
+{
+    int rc = injected(BFS_IO_OPEN, folder);
+    return rc < 0 ? rc : outcome(openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+}
+
+int bfs_io_open_shared_folder(int parent, const char *name, bool makes, bool follows_link)
+{
+    int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (follows_link ? 0 : O_NOFOLLOW);
+    int rc = injected(BFS_IO_OPEN, parent);
+    if (rc == 0)
+        rc = outcome(openat(parent, name, flags));
+    if (rc != -ENOENT || !makes)
+        return rc;
+    rc = outcome(mkdirat(parent, name, 0777));
+    if (rc == 0 || rc == -EEXIST)
+        rc = bfs_io_sync(parent);
+    return rc < 0 ? rc : outcome(openat(parent, name, flags));
 }
 
 void bfs_io_close(int fd)
@@ -107,6 +128,18 @@ int bfs_io_remove(int folder, const char *name)
 {
     int rc = injected(BFS_IO_REMOVE, folder);
     return rc < 0 ? rc : outcome(unlinkat(folder, name, 0));
+}
+
+int bfs_io_rename(int folder, const char *from, const char *to, bool replaces)
+{
+    int rc = injected(BFS_IO_RENAME, folder);
+    if (rc < 0)
+        return rc;
+    rc = outcome(renameat2(folder, from, folder, to, replaces ? 0 : RENAME_NOREPLACE));
+    if (rc != -EINVAL || replaces)
+        return rc;
+    rc = outcome(linkat(folder, from, folder, to, 0)); /* NFS lacks the flag */
+    return rc < 0 ? rc : outcome(unlinkat(folder, from, 0));
 }
 
 int bfs_io_list(int folder, int (*visit)(void *context, const char *name), void *context)

@@ -4,6 +4,7 @@
  * Names are relative to an open folder, and links are never followed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,7 @@ enum bfs_io_call {
     BFS_IO_SYNC,
     BFS_IO_TRUNCATE,
     BFS_IO_REMOVE,
+    BFS_IO_RENAME,
 };
 
 /* Asked before each call; a negative errno fails the call without making it. */
@@ -25,6 +27,10 @@ void bfs_io_set_fault(bfs_io_fault *fault);
 int bfs_io_open(int folder, const char *name, int flags);
 /* Returns a descriptor, first making the folder, durably, if it is missing. */
 int bfs_io_open_folder(int parent, const char *name);
+/* These two return a descriptor of something that other users may read, as the umask allows. The
+ * file must be new. A missing folder is made, durably, if `makes`. */
+int bfs_io_create_shared(int folder, const char *name);
+int bfs_io_open_shared_folder(int parent, const char *name, bool makes, bool follows_link);
 /* Accepts a negative descriptor. */
 void bfs_io_close(int fd);
 
@@ -38,6 +44,8 @@ int bfs_io_sync(int fd);
 /* Starts writing a range out, so that a later sync finds little left. Promises nothing. */
 void bfs_io_start_writeback(int fd, uint64_t offset, uint64_t size_bytes);
 int bfs_io_remove(int folder, const char *name);
+/* Atomic. Unless it replaces, a name that is taken is -EEXIST. */
+int bfs_io_rename(int folder, const char *from, const char *to, bool replaces);
 
 /* Calls visit for each name but "." and "..", until it returns other than 0. */
 int bfs_io_list(int folder, int (*visit)(void *context, const char *name), void *context);

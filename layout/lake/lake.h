@@ -1,0 +1,195 @@
+/* A table in a lake, whatever its format. A format is one `struct bfs_lake_format`: it keeps the
+ * metadata, and knows nothing of where rows come from or which files should be written.
+ *
+ * Its state is all in the warehouse, so any call may be the first after a crash. Each change is
+ * atomic, and made on the state that was last read: if someone else got there first it is -EAGAIN,
+ * and nothing has changed. After any other failure the change may or may not have been made, and
+ * `refresh` tells. Files that others have committed are kept as they are. */
+#pragma once
+
+#include "layout/base/array.h"
+#include "layout/lake/warehouse.h"
+#include "layout/row/order.h"
+
+/* The bucket of a NULL key, in a format that gives it none. */
+#define BFS_LAKE_NULL_BUCKET UINT32_MAX
+
+/* What a lake table is to be. Positions are in `schema`. */
+struct bfs_lake_shape {
+    /* With the lake's field ids, from 1, and types that came from the format's `type_of`. */
+    struct bfs_schema *schema;
+    struct bfs_order partition_key;
+    struct bfs_order primary_key; /* with the partition columns, as declared */
+    struct bfs_order bucket_key;  /* no columns if the lake's files are not in buckets */
+    uint32_t bucket_count;        /* of new partitions; 0 without a bucket key */
+};
+
+enum bfs_lake_content {
+    BFS_LAKE_ROWS,
+    BFS_LAKE_DELETED_POSITIONS,
+};
+
+/* One column of one file. The bounds are exact, but for strings and bytes that had to be cut. */
+struct bfs_lake_statistics {
+    uint64_t nulls;
+    uint64_t nans;
+    bool has_bounds; /* of the values that are neither NULL nor NaN */
+    struct bfs_value lower;
+    struct bfs_value upper;
+};
+
+/* All its memory is its own, or in `owned`. */
+struct bfs_lake_file {
+    enum bfs_lake_content content;
+    const char *key;             /* or its whole location, if that is outside the warehouse */
+    struct bfs_value *partition; /* one for each column of the partition key */
+    uint32_t bucket;             /* both are 0 for a file that is not in a bucket */
+    uint32_t bucket_count;
+    uint64_t rows;
+    uint64_t size_bytes;
+
+    /* The rest is only for a file that is being added. */
+    struct bfs_lake_statistics *columns; /* of rows: one for each of the shape's */
+    int64_t first_sequence;              /* bounds of its rows' sequence numbers */
+    int64_t last_sequence;
+    /* With BFS_LAKE_TOMBSTONES: its first and last rows' keys, less the partition columns, and how
+     * many rows are tombstones. */
+    struct bfs_value *first_key;
+    struct bfs_value *last_key;
+    uint64_t tombstones;
+    const char *target_key; /* of deleted positions: the one file that they are in */
+
+    BFS_ARRAY(void *) owned;
+};
+
+typedef BFS_ARRAY(struct bfs_lake_file) bfs_lake_files;
+
+/* Zeroed memory, or a copy with a NUL after it, that lasts as long as the file. NULL on failure. */
+void *bfs_lake_file_allocate(struct bfs_lake_file *file, size_t size_bytes);
+char *bfs_lake_file_copy(struct bfs_lake_file *file, struct bfs_slice bytes);
+/* Copies a value, and any bytes in it, to *out. False when memory ran out. */
+bool bfs_lake_file_keep(struct bfs_lake_file *file, struct bfs_type type,
+                        const struct bfs_value *value, struct bfs_value *out);
+void bfs_lake_file_free(struct bfs_lake_file *file);
+void bfs_lake_files_free(bfs_lake_files *files);
+
+/* How rows that are in the lake are deleted. */
+enum bfs_lake_deleting {
+    BFS_LAKE_REWRITE,    /* their file is replaced by one without them */
+    BFS_LAKE_POSITIONS,  /* their file gets one of deleted positions, in place of any that it had */
+    BFS_LAKE_TOMBSTONES, /* files are sorted by key, and a key's highest sequence number wins */
+};
+
+/* Text that is stored atomically with a change, and kept through all later ones, whoever makes
+ * them, until it is set again. Both are printable ASCII. */
+struct bfs_lake_note {
+    const char *name;
+    const char *value;
+};
+
+struct bfs_lake_change {
+    const struct bfs_lake_shape *shape; /* as the table was last defined */
+    const char *writer;                 /* the same for all of one source's changes */
+    /* Is in the name of every manifest that the change writes, so that they can be told from
+     * others'. Letters, digits and '-'; never used twice. */
+    const char *stem;
+    const bfs_lake_files *added;
+    const char *const *removed_keys; /* sorted by strcmp(); each is live */
+    size_t removed_count;
+    bool keeps_rows;   /* a compaction. With BFS_LAKE_TOMBSTONES it replaces whole buckets */
+    bool forgets_past; /* it has no files, and its snapshot names nothing of any that was removed */
+    struct bfs_lake_note note;
+};
+
+/* Snapshots go oldest first. One goes if there are more than `most`; or if there are more than
+ * `fewest`, and the one after it was made before `before_ms`. The current one, and any that a tag,
+ * branch or consumer of the lake's holds, never do. */
+struct bfs_lake_retention {
+    int64_t before_ms;
+    int64_t fewest;
+    int64_t most;
+    const char *only_writer; /* or NULL: other writers' snapshots are neither counted nor touched */
+};
+
+struct bfs_lake_site {
+    struct bfs_warehouse *warehouse;
+    struct bfs_iceberg_catalog *catalog; /* or NULL */
+    const char *name;                    /* of the table, in the database "default" */
+};
+
+/* The first member of each format's own. Used by one thread at a time, but for `name_folder`. */
+struct bfs_lake_table {
+    const struct bfs_lake_format *format;
+    struct bfs_warehouse *warehouse;
+    const char *folder; /* a key: "default.db/NAME", unless a catalog says otherwise */
+
+    /* As last read or changed. */
+    bool exists;
+    /* Or NULL if it does not exist. A type that `type_of` never gives has the kind 0. */
+    struct bfs_schema *schema;
+    int32_t last_field_id;
+    int64_t snapshot_id; /* or 0 */
+    int64_t snapshot_ms;
+};
+
+struct bfs_lake_format {
+    const char *name;
+    int bucket_function;      /* enum bfs_bucket_function */
+    bool counts_milliseconds; /* its Parquet files hold times of precision up to 3 in them */
+    bool needs_bucket_count;  /* a rescale that cannot reach it must fail */
+    enum bfs_lake_deleting deleting_in_append_table;
+    enum bfs_lake_deleting deleting_in_keyed_table;
+
+    /* The type that holds a column's values, which is the same when it is read back. */
+    struct bfs_type (*type_of)(struct bfs_type type);
+    /* Whether readers take files of one such type as the other. */
+    bool (*can_widen)(struct bfs_type from, struct bfs_type to);
+
+    /* Reads nothing yet. Copies the site's name, and borrows the rest of it. */
+    int (*open)(const struct bfs_lake_site *site, struct bfs_lake_table **out, struct bfs_err *err);
+    void (*close)(struct bfs_lake_table *table);
+    int (*refresh)(struct bfs_lake_table *table, struct bfs_err *err);
+    /* The value lasts until the next refresh or change. *value is NULL if there is none. */
+    int (*find_note)(struct bfs_lake_table *table, const char *name, const char **value,
+                     struct bfs_err *err);
+
+    /* Creates the table, or gives it the shape's columns and bucket count. -EINVAL, with a
+     * sentence, if its partition key, primary key or bucket key is another. A new table's field ids
+     * are 1, 2, 3 and so on. */
+    int (*define)(struct bfs_lake_table *table, const struct bfs_lake_shape *shape,
+                  struct bfs_lake_note note, struct bfs_err *err);
+    /* Appends the key of the folder for a new file, of which partition and bucket are set. */
+    int (*name_folder)(const struct bfs_lake_table *table, const struct bfs_lake_shape *shape,
+                       const struct bfs_lake_file *file, struct bfs_buffer *out,
+                       struct bfs_err *err);
+    /* Makes one snapshot. Each partition keeps the bucket count that its files have. */
+    int (*commit)(struct bfs_lake_table *table, const struct bfs_lake_change *change,
+                  struct bfs_err *err);
+    /* Adds the current snapshot's files to *out. One that was partitioned in another way has a NULL
+     * `partition`. */
+    int (*list_files)(struct bfs_lake_table *table, const struct bfs_lake_shape *shape,
+                      bfs_lake_files *out, struct bfs_err *err);
+
+    /* Withdraws snapshots, and returns how many. Removes no manifest and no file of rows. If a tag
+     * or the like keeps one that should go, *holder is set to its name, and else left as it is. */
+    int (*expire)(struct bfs_lake_table *table, const struct bfs_lake_retention *retention,
+                  struct bfs_shown *holder, struct bfs_err *err);
+    /* Visits, at least once, the key of every manifest and file that a snapshot, tag or branch
+     * needs. It fails rather than miss one. */
+    int (*visit_needed)(struct bfs_lake_table *table, bfs_warehouse_visit *visit, void *context,
+                        struct bfs_err *err);
+};
+
+extern const struct bfs_lake_format bfs_paimon_format;
+extern const struct bfs_lake_format bfs_iceberg_format;
+
+static inline enum bfs_lake_deleting bfs_lake_deleting_of(const struct bfs_lake_format *format,
+                                                          const struct bfs_lake_shape *shape)
+{
+    return shape->primary_key.count > 0 ? format->deleting_in_keyed_table
+                                        : format->deleting_in_append_table;
+}
+
+/* The columns of the primary key that are not partition columns. The caller frees out->columns. */
+int bfs_lake_shape_sort_key(const struct bfs_lake_shape *shape, struct bfs_order *out,
+                            struct bfs_err *err);
