@@ -5,7 +5,6 @@
 #include "layout/base/array.h"
 #include "layout/base/suggest.h"
 
-#define LAKE_PREFIX "table.datalake."
 #define AT(member) offsetof(struct bfs_config, member)
 #define CENTURY_MS (INT64_C(36525) * 86400 * 1000)
 
@@ -268,6 +267,45 @@ static const struct bfs_option options[] = {
       .offset = AT(clustering.idle_partitions),
       .help = "How many idle partitions one round sorts." },
 
+    { .name = "table.datalake.enabled",
+      .type = BFS_OPTION_BOOLEAN,
+      .fallback = "false",
+      .offset = AT(lake.enabled),
+      .help = "Whether rows are tiered to the warehouse, from the oldest that is stored." },
+    { .name = "table.datalake.format",
+      .type = BFS_OPTION_CHOICE,
+      .fallback = "paimon",
+      .choices = { "paimon", "iceberg" },
+      .offset = AT(lake.format),
+      .help = "The kind of lake table. It changes only while the lake is off." },
+    { .name = "table.datalake.freshness",
+      .type = BFS_OPTION_DURATION,
+      .fallback = "3min",
+      .min = 1,
+      .max = CENTURY_MS,
+      .offset = AT(lake.freshness_ms),
+      .help = "How far the lake may trail the table." },
+    { .name = "table.datalake.auto-compaction",
+      .type = BFS_OPTION_BOOLEAN,
+      .fallback = "false",
+      .offset = AT(lake.compacts),
+      .help = "Whether the lake's small files are merged." },
+    { .name = "table.datalake.auto-expire-snapshot",
+      .type = BFS_OPTION_BOOLEAN,
+      .fallback = "false",
+      .offset = AT(lake.expires_snapshots),
+      .help = "Whether the lake's old snapshots, and the files that only they need, are removed." },
+    { .name = "table.datalake.historical-partition.enabled",
+      .type = BFS_OPTION_BOOLEAN,
+      .fallback = "false",
+      .offset = AT(lake.keeps_history),
+      .help = "Whether expired partitions still answer lookups and queries, from the lake." },
+    { .name = "table.datalake.shared",
+      .type = BFS_OPTION_BOOLEAN,
+      .fallback = "false",
+      .offset = AT(lake.is_shared),
+      .help = "Whether other stores feed the same lake table, through a catalog." },
+
     { .name = "input.on-error",
       .type = BFS_OPTION_CHOICE,
       .fallback = "fail",
@@ -379,10 +417,6 @@ int bfs_option_find(const char *name, const struct bfs_option **out, struct bfs_
             return 0;
     }
     *out = NULL;
-    if (strncmp(name, LAKE_PREFIX, strlen(LAKE_PREFIX)) == 0)
-        return bfs_err_set(err, -EINVAL,
-                           "'%s' is not supported, as rows are not tiered to a lake; leave it out",
-                           bfs_show(suggestion.typed).text);
     for (size_t i = 0; i < BFS_COUNT(options); i++)
         bfs_suggest_offer(&suggestion, options[i].name);
     return bfs_err_set(err, -EINVAL, "there is no option '%s'; the nearest is '%s'",

@@ -31,6 +31,11 @@ enum bfs_cluster_strategy {
     BFS_CLUSTER_HILBERT
 };
 
+enum bfs_lake_format_id {
+    BFS_LAKE_PAIMON,
+    BFS_LAKE_ICEBERG
+};
+
 enum bfs_on_error {
     BFS_ON_ERROR_FAIL,
     BFS_ON_ERROR_SKIP
@@ -100,6 +105,15 @@ struct bfs_config {
         int64_t idle_ms;
         int64_t idle_partitions;
     } clustering;
+    struct {
+        bool enabled;
+        int format; /* enum bfs_lake_format_id */
+        int64_t freshness_ms;
+        bool compacts;
+        bool expires_snapshots;
+        bool keeps_history;
+        bool is_shared;
+    } lake;
 
     struct bfs_input_options input;
     int on_error;      /* enum bfs_on_error */

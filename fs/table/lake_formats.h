@@ -1,0 +1,9 @@
+/* The formats that a table may be tiered to. A new one is a row in lake_formats.c, a name in
+ * `enum bfs_lake_format_id` and a choice of table.datalake.format. */
+#pragma once
+
+#include "fs/table/options.h"
+#include "layout/lake/lake.h"
+
+/* Whether or not the lake is on. */
+const struct bfs_lake_format *bfs_config_lake_format(const struct bfs_config *config);
