@@ -1,7 +1,7 @@
 #!/bin/bash
 # Set-up shared by demo.sh, test.sh and bench. Source it for its functions, or run it:
 #   tools/setup.sh build     installs what building needs, builds, and prints the build folder
-#   tools/setup.sh readers   installs pyarrow and DuckDB, and prints the folder that holds them
+#   tools/setup.sh readers   installs the other projects' readers, and prints their folder
 # Everything it makes goes under build/, or under $BUCKETFS_BUILD. Progress goes to stderr.
 
 source_root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
@@ -9,7 +9,7 @@ build_root=$(realpath -m "${BUCKETFS_BUILD:-$source_root/build}")
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config fuse3 libfuse3-dev libjansson-dev
     liblmdb-dev libroaring-dev libxxhash-dev libzstd-dev tzdata zlib1g-dev)
-reader_packages=(pyarrow duckdb-cli)
+reader_packages=(pyarrow duckdb-cli pyiceberg fastavro)
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -80,7 +80,7 @@ require_fuse() {
     return 1
 }
 
-# Prints the folder that holds `duckdb` and a `python` with pyarrow. Where there is no installer
+# Prints the folder that holds `duckdb` and a `python` with the rest. Where there is no installer
 # for them it prints nothing and succeeds; where the installer fails, it fails.
 find_readers() {
     local prefix=$build_root/readers installer
@@ -90,7 +90,7 @@ find_readers() {
     fi
     if [[ $(cat "$prefix/installed" 2>/dev/null) != "${reader_packages[*]}" ]]; then
         installer=$(type -P micromamba || type -P mamba || type -P conda) || {
-            say "No pyarrow or DuckDB: they come from conda-forge, and none of micromamba, mamba"
+            say "No independent readers: they come from conda-forge, and none of micromamba, mamba"
             say "and conda is on PATH. Install one, or name their folder in BUCKETFS_READERS."
             return 0
         }
