@@ -80,6 +80,7 @@ bool bfs_append_places_alike(const struct bfs_definition *left, const struct bfs
     const struct bfs_config *one = &left->config;
     const struct bfs_config *other = &right->config;
     return begins_with(right->schema, left->schema) &&
+           one->bucket_function == other->bucket_function &&
            same_columns(&one->bucket_key, &other->bucket_key) &&
            same_columns(&one->sort_keys, &other->sort_keys) &&
            same_columns(&one->shard_key, &other->shard_key) && one->sharding == other->sharding &&

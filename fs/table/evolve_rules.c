@@ -1,5 +1,6 @@
 #include "fs/table/evolve_rules.h"
 
+#include "layout/route/bucket.h"
 #include "layout/row/convert.h"
 
 static bool is_among(const struct bfs_definition *definition, const struct bfs_order *list,
@@ -124,7 +125,10 @@ int bfs_evolve_check_type(const struct bfs_definition *definition, const struct 
                            "value; choose a wider type of its kind, or add a new column",
                            field->name, bfs_type_name(field->type).text, bfs_type_name(type).text);
     const char *key = placing_key(definition, field);
-    if (key == NULL || is_spelled_alike(field->type, type))
+    if (is_among(definition, &definition->config.bucket_key, field) &&
+        !bfs_bucket_hashes_alike(definition->config.bucket_function, field->type, type))
+        key = "bucket.key";
+    else if (key == NULL || is_spelled_alike(field->type, type))
         return 0;
     return bfs_err_set(err, -EINVAL,
                        "column '%s' cannot change from %s to %s, since %s uses it and would place "

@@ -73,7 +73,8 @@ static int find_bucket(struct lookup *lookup, uint64_t *partition_id, struct bfs
     if (rc == 0 && bfs_buffer_terminate(&lookup->partition) == NULL)
         rc = bfs_err_memory(err);
     if (rc == 0)
-        rc = bfs_bucket_hash(&lookup->key, bucket_key->columns, bucket_key->count, 0, &hash, err);
+        rc = bfs_bucket_hash(lookup->definition->config.bucket_function, &lookup->key,
+                             bucket_key->columns, bucket_key->count, 0, &hash, err);
     if (rc == 0)
         rc = bfs_table_lock(lookup->table, err);
     if (rc < 0)

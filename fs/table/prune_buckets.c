@@ -90,7 +90,8 @@ static int hash_keys(struct bfs_wanted_buckets *wanted, const struct choices *ch
     if (rc == 0)
         rc = fill_keys(choices, &keys, err);
     if (rc == 0)
-        rc = bfs_bucket_hash(&keys, positions, choices->columns, 0, wanted->hashes.items, err);
+        rc = bfs_bucket_hash(definition->config.bucket_function, &keys, positions, choices->columns,
+                             0, wanted->hashes.items, err);
     wanted->hashes.count = keys.rows;
     wanted->is_limited = rc == 0;
     bfs_batch_free(&keys);

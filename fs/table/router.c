@@ -167,7 +167,8 @@ static int hash_new_rows(struct bfs_router *router, const struct bfs_batch *batc
     if (!BFS_RESERVE(&router->hashes, batch->rows - first_row))
         return bfs_err_memory(err);
     router->hashes.count = batch->rows;
-    return bfs_bucket_hash(batch, key->columns, key->count, first_row, router->hashes.items, err);
+    return bfs_bucket_hash(router->definition->config.bucket_function, batch, key->columns,
+                           key->count, first_row, router->hashes.items, err);
 }
 
 static uint64_t choose_shard(const struct bfs_router *router, const struct bfs_batch *batch,

@@ -1,6 +1,7 @@
 route = declare_dependency(
-  dependencies: [text, zlib],
+  dependencies: [murmurhash, text, zlib],
   link_with: static_library('route',
+    'binary_row.c',
     'bucket.c',
     'curve.c',
     'partition.c',
@@ -10,4 +11,4 @@ route = declare_dependency(
     'transform.c',
     'zone.c',
     'zone_rule.c',
-    dependencies: [text, zlib]))
+    dependencies: [murmurhash, text, zlib]))

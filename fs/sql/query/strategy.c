@@ -3,6 +3,7 @@
 #include "fs/sql/query/strategy.h"
 
 #include "fs/table/crew.h"
+#include "layout/route/bucket.h"
 
 enum {
     MOST_THREADS_ON_FEW_PROCESSORS = 8
@@ -119,20 +120,12 @@ static bool is_join_key(const struct bfs_query_source *source, size_t key,
            source->scanned->fields[expression->column].id == field->id;
 }
 
-static bool is_integer(struct bfs_type type)
-{
-    return type.kind >= BFS_TINYINT && type.kind <= BFS_BIGINT;
-}
-
 /* Whether equal values of the two get the same bucket. */
 static bool hash_alike(const struct bfs_definition *definition, struct bfs_type left,
                        struct bfs_type right)
 {
-    left.length = right.length;
-    if (bfs_type_storage(left) == BFS_STORAGE_REAL)
-        return false;
-    return bfs_type_equal(left, right) ||
-           (is_integer(left) && is_integer(right) && definition->config.bucket_function == 0);
+    return bfs_type_storage(left) != BFS_STORAGE_REAL &&
+           bfs_bucket_hashes_alike(definition->config.bucket_function, left, right);
 }
 
 static bool equates_bucket_columns(const struct bfs_query_source sources[2], size_t index,
