@@ -445,3 +445,24 @@ def test_wide_values_are_computed_a_few_rows_at_a_time(unmounted):
     unmounted.sql(f"CREATE TABLE wide (note STRING); INSERT INTO wide VALUES ({long})")
     repeating = f"SELECT {', '.join(['note'] * 300)} FROM wide"
     assert "one row passes the limit of 128 MiB" in unmounted.sql(repeating, succeeds=False)
+
+
+def peak_megabytes(mount):
+    figures = Path(f"/proc/{mount.pid}/status").read_text()
+    return int(figures.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def test_substreams_keep_no_copy_of_the_rows_that_passed_through(unmounted, command):
+    """Each partition's megabyte goes whole to one substream, where it makes one distinct value."""
+    if b"__tsan_init" in command.read_bytes():
+        pytest.skip("ThreadSanitizer multiplies the memory that is used")
+    unmounted.environment["ASAN_OPTIONS"] += ":quarantine_size_mb=0"
+    unmounted.start("memory=4M")
+    unmounted.sql("CREATE TABLE t (part INT, note STRING) PARTITIONED BY (part)")
+    for part in range(100):
+        append(unmounted / "t/_append", f"{part},{'x' * 200}\n" * 5000)
+    unmounted.remount("memory=4M")
+    before = peak_megabytes(unmounted)
+    query = "SELECT count(DISTINCT note) FROM t SHUFFLE BY part GROUP BY part"
+    assert lines(unmounted, f"{query} SETTINGS substreams = 256") == ["1"] * 100
+    assert peak_megabytes(unmounted) - before < 75

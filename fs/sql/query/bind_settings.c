@@ -1,4 +1,4 @@
-/* SETTINGS. One that could have no effect on its query is refused. */
+/* SETTINGS. One that asks for what its query cannot do is refused; an allow_ one only permits. */
 #include "fs/sql/query/binder.h"
 #include "fs/table/crew.h"
 #include "layout/base/suggest.h"

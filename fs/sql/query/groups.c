@@ -9,13 +9,17 @@ enum {
 };
 
 enum {
-    REPLAYED_PAIRS = 4096 /* at a time */
+    SIEVED_PAIRS = 1024, /* at a time */
+    REPLAYED_PAIRS = 4096,
 };
 
 struct bfs_group_values {
     struct bfs_accumulator accumulator;
-    /* The rest is for DISTINCT. */
-    struct bfs_key_table seen;
+    struct bfs_key_table seen; /* for DISTINCT */
+};
+
+/* Scratch space. It lasts for one call, or each of hundreds of substreams would keep its own. */
+struct candidates {
     struct bfs_batch pairs;
     bfs_hash_list hashes;
     bfs_number_list rows;
@@ -34,8 +38,6 @@ static int init_sieve(struct bfs_group_values *values, struct bfs_type type, str
         rc = bfs_schema_add(schema, &fields[i], err);
     if (rc == 0)
         rc = bfs_key_table_init(&values->seen, schema, err);
-    if (rc == 0)
-        rc = bfs_batch_init(&values->pairs, schema, err);
     bfs_schema_release(schema);
     return rc;
 }
@@ -63,10 +65,6 @@ void bfs_groups_free(struct bfs_groups *groups)
         struct bfs_group_values *values = &groups->values[i];
         bfs_accumulator_free(&values->accumulator);
         bfs_key_table_free(&values->seen);
-        bfs_batch_free(&values->pairs);
-        free(values->hashes.items);
-        free(values->rows.items);
-        free(values->numbers.items);
     }
     free(groups->values);
     free(groups->numbers.items);
@@ -76,22 +74,23 @@ void bfs_groups_free(struct bfs_groups *groups)
 }
 
 /* Feeds the accumulator the pairs that were seen from `first` on. */
-static int accumulate_new(struct bfs_group_values *values, size_t first, struct bfs_err *err)
+static int accumulate_new(struct bfs_group_values *values, struct candidates *candidates,
+                          size_t first, struct bfs_err *err)
 {
     const struct bfs_batch *seen = &values->seen.keys;
     size_t count = seen->rows - first;
     for (size_t i = 0; i < count; i++) {
-        values->rows.items[i] = (uint32_t)(first + i);
-        values->numbers.items[i] = (uint32_t)seen->columns[PAIR_GROUP].integers[first + i];
+        candidates->rows.items[i] = (uint32_t)(first + i);
+        candidates->numbers.items[i] = (uint32_t)seen->columns[PAIR_GROUP].integers[first + i];
     }
-    struct bfs_feed feed = { values->rows.items, values->numbers.items, count };
+    struct bfs_feed feed = { candidates->rows.items, candidates->numbers.items, count };
     return bfs_accumulator_add(&values->accumulator, &seen->columns[PAIR_VALUE], feed, err);
 }
 
-static int sieve(struct bfs_group_values *values, const struct bfs_column *column,
-                 struct bfs_feed feed, struct bfs_err *err)
+static int sieve_some(struct bfs_group_values *values, struct candidates *candidates,
+                      const struct bfs_column *column, struct bfs_feed feed, struct bfs_err *err)
 {
-    struct bfs_batch *pairs = &values->pairs;
+    struct bfs_batch *pairs = &candidates->pairs;
     pairs->rows = 0;
     int rc = bfs_batch_reserve(pairs, feed.count, err);
     if (rc < 0)
@@ -101,15 +100,32 @@ static int sieve(struct bfs_group_values *values, const struct bfs_column *colum
     for (; pairs->rows < feed.count; pairs->rows++)
         bfs_column_set_integer(&pairs->columns[PAIR_GROUP], pairs->rows, feed.groups[pairs->rows]);
 
-    rc = bfs_key_hash(pairs, NULL, PAIR_COLUMNS, &values->hashes, err);
+    rc = bfs_key_hash(pairs, NULL, PAIR_COLUMNS, &candidates->hashes, err);
     if (rc == 0)
-        rc = bfs_number_list_count_up(&values->rows, 0, pairs->rows, err);
-    struct bfs_key_rows keys = { pairs->columns, values->hashes.items, values->rows.items,
+        rc = bfs_number_list_count_up(&candidates->rows, 0, pairs->rows, err);
+    struct bfs_key_rows keys = { pairs->columns, candidates->hashes.items, candidates->rows.items,
                                  pairs->rows };
     size_t known = values->seen.keys.rows;
     if (rc == 0)
-        rc = bfs_key_table_add(&values->seen, &keys, &values->numbers, err);
-    return rc < 0 ? rc : accumulate_new(values, known, err);
+        rc = bfs_key_table_add(&values->seen, &keys, &candidates->numbers, err);
+    return rc < 0 ? rc : accumulate_new(values, candidates, known, err);
+}
+
+static int sieve(struct bfs_group_values *values, const struct bfs_column *column,
+                 struct bfs_feed feed, struct bfs_err *err)
+{
+    struct candidates candidates = { 0 };
+    int rc = bfs_batch_init(&candidates.pairs, values->seen.keys.schema, err);
+    for (size_t first = 0; rc == 0 && first < feed.count; first += SIEVED_PAIRS) {
+        struct bfs_feed some = { feed.rows + first, feed.groups + first,
+                                 BFS_MIN(feed.count - first, (size_t)SIEVED_PAIRS) };
+        rc = sieve_some(values, &candidates, column, some, err);
+    }
+    bfs_batch_free(&candidates.pairs);
+    free(candidates.hashes.items);
+    free(candidates.rows.items);
+    free(candidates.numbers.items);
+    return rc;
 }
 
 static int charge(struct bfs_groups *groups, struct bfs_err *err)
