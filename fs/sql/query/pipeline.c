@@ -200,7 +200,7 @@ int bfs_pipeline_push(void *context, const struct bfs_batch sides[], struct bfs_
     int rc = bfs_outlet_check(pipeline->execution->outlet, err);
     if (rc == 0)
         rc = gather_input(pipeline, sides, &input, err);
-    if (rc < 0 || input->rows == 0)
+    if (rc != 0 || input->rows == 0)
         return rc;
     if (pipeline->execution->plan->is_grouped)
         return project(pipeline, &pipeline->fed, input, aggregate, err);

@@ -27,8 +27,9 @@ int bfs_pipeline_init(struct bfs_pipeline *pipeline, struct bfs_execution *execu
                       struct bfs_err *err);
 void bfs_pipeline_free(struct bfs_pipeline *pipeline);
 
-/* Takes scanned rows: a batch for each source, row for row. It is a bfs_join_sink. */
-int bfs_pipeline_push(void *pipeline, const struct bfs_batch sides[], struct bfs_err *err);
+/* Takes scanned rows: a batch for each source, row for row. It is a bfs_join_sink, whose context
+ * is the pipeline. */
+int bfs_pipeline_push(void *context, const struct bfs_batch sides[], struct bfs_err *err);
 /* Moves its own groups, if it has any, into the substreams. */
 int bfs_pipeline_share_groups(struct bfs_pipeline *pipeline, struct bfs_err *err);
 
