@@ -153,6 +153,22 @@ static int pass_pairs(struct bfs_joiner *joiner, const struct bfs_batch *const s
     return rc < 0 ? rc : sink(context, joiner->paired, err);
 }
 
+/* Where no key has two rows, a key's number is its row's, and neither list need be fetched. */
+static bool has_unique_keys(const struct bfs_join_table *table)
+{
+    return table->rows.rows == table->keys.keys.rows;
+}
+
+static uint32_t last_row_of(const struct bfs_join_table *table, uint32_t key)
+{
+    return key == BFS_NO_KEY || has_unique_keys(table) ? key : table->last_rows.items[key];
+}
+
+static uint32_t row_before(const struct bfs_join_table *table, uint32_t row)
+{
+    return has_unique_keys(table) ? BFS_NO_KEY : table->previous_rows.items[row];
+}
+
 static int match_taken(struct bfs_joiner *joiner, const struct bfs_join_table *table,
                        bfs_join_sink *sink, void *context, struct bfs_err *err)
 {
@@ -171,9 +187,8 @@ static int match_taken(struct bfs_joiner *joiner, const struct bfs_join_table *t
     if (rc == 0)
         rc = bfs_key_table_find(&table->keys, &keys, &joiner->numbers, err);
     for (size_t i = 0; rc == 0 && i < keys.count; i++) {
-        uint32_t key = joiner->numbers.items[i];
-        uint32_t row = key == BFS_NO_KEY ? BFS_NO_KEY : table->last_rows.items[key];
-        for (; rc == 0 && row != BFS_NO_KEY; row = table->previous_rows.items[row]) {
+        uint32_t row = last_row_of(table, joiner->numbers.items[i]);
+        for (; rc == 0 && row != BFS_NO_KEY; row = row_before(table, row)) {
             joiner->pairs[held].items[count] = row;
             joiner->pairs[passing].items[count++] = keys.rows[i];
             if (count == most) {
