@@ -149,6 +149,12 @@ static int decode_indices(struct bfs_parquet_decoder *decoder,
     return store(values, cells, err);
 }
 
+static void count_microseconds(int64_t *times, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        times[i] = (int64_t)((uint64_t)times[i] * BFS_PARQUET_MICROS_PER_MILLI);
+}
+
 int bfs_parquet_decoder_run(struct bfs_parquet_decoder *decoder,
                             const struct bfs_parquet_chunk *chunk, const char *pages,
                             struct bfs_column *column, size_t first_row, size_t rows,
@@ -157,7 +163,7 @@ int bfs_parquet_decoder_run(struct bfs_parquet_decoder *decoder,
     if (XXH3_64bits(pages, bfs_parquet_chunk_bytes(chunk)) != chunk->checksum)
         return bfs_err_set(err, -EIO,
                            "its pages fail their checksum; restore the file from a backup");
-    struct bfs_parquet_form form = bfs_parquet_form_of(chunk->type);
+    struct bfs_parquet_form form = bfs_parquet_chunk_form(chunk);
     struct bfs_parquet_values entries = { .form = form, .count = chunk->dictionary_entries };
     struct bfs_parquet_values values = { .form = form, .count = rows - chunk->nulls };
     const char *data_page = pages + bfs_parquet_page_bytes(&chunk->dictionary_page);
@@ -172,7 +178,10 @@ int bfs_parquet_decoder_run(struct bfs_parquet_decoder *decoder,
     if (rc < 0)
         return rc;
     struct cells cells = { column, first_row, rows };
-    if (chunk->encoding == BFS_PARQUET_DICTIONARY)
-        return decode_indices(decoder, &entries, &page, &values, cells, err);
-    return decode_values(decoder, chunk->encoding, &page, &values, cells, err);
+    rc = chunk->encoding == BFS_PARQUET_DICTIONARY
+             ? decode_indices(decoder, &entries, &page, &values, cells, err)
+             : decode_values(decoder, chunk->encoding, &page, &values, cells, err);
+    if (rc == 0 && chunk->in_milliseconds)
+        count_microseconds(column->integers + first_row, rows);
+    return rc;
 }

@@ -13,8 +13,19 @@ enum {
     FLAG_LOWER_EXACT = 4,
     FLAG_UPPER_EXACT = 8,
     FLAG_BLOOM = 16,
-    ALL_FLAGS = 31,
+    FLAG_MILLISECONDS = 32,
+    ALL_FLAGS = 63,
 };
+
+struct bfs_value bfs_parquet_chunk_bound(const struct bfs_parquet_chunk *chunk,
+                                         const struct bfs_parquet_bound *bound)
+{
+    struct bfs_value value =
+        bfs_parquet_value_of(bfs_parquet_chunk_stored_type(chunk), bfs_parquet_bound_slice(bound));
+    if (chunk->in_milliseconds)
+        value.integer = (int64_t)((uint64_t)value.integer * BFS_PARQUET_MICROS_PER_MILLI);
+    return value;
+}
 
 static void encode_page(const struct bfs_parquet_page *page, struct bfs_buffer *out)
 {
@@ -29,6 +40,8 @@ static void encode_chunk(const struct bfs_parquet_chunk *chunk, struct bfs_buffe
     unsigned flags = chunk->nullable ? FLAG_NULLABLE : 0;
     if (chunk->bloom.bitset_bytes > 0)
         flags |= FLAG_BLOOM;
+    if (chunk->in_milliseconds)
+        flags |= FLAG_MILLISECONDS;
     if (bounds->known)
         flags |= FLAG_BOUNDS | (bounds->lower.exact ? FLAG_LOWER_EXACT : 0) |
                  (bounds->upper.exact ? FLAG_UPPER_EXACT : 0);
@@ -105,7 +118,7 @@ static void decode_bloom(struct bfs_cursor *cursor, uint64_t pages_bytes,
     bloom->checksum = bfs_cursor_u64(cursor);
     cursor->failed |= bloom->header_bytes + bloom->bitset_bytes > pages_bytes - bloom->offset ||
                       bloom->bitset_bytes % BFS_PARQUET_BLOOM_BLOCK_BYTES != 0 ||
-                      !bfs_parquet_bloom_suits(chunk->type);
+                      !bfs_parquet_bloom_suits(chunk->type) || chunk->in_milliseconds;
 }
 
 static void decode_chunk(struct bfs_cursor *cursor, size_t rows, uint64_t pages_bytes,
@@ -115,6 +128,8 @@ static void decode_chunk(struct bfs_cursor *cursor, size_t rows, uint64_t pages_
     chunk->type = bfs_type_decode(cursor);
     uint64_t flags = take_at_most(cursor, ALL_FLAGS);
     chunk->nullable = flags & FLAG_NULLABLE;
+    chunk->in_milliseconds = flags & FLAG_MILLISECONDS;
+    cursor->failed |= chunk->in_milliseconds && !bfs_parquet_suits_milliseconds(chunk->type);
     chunk->encoding = bfs_cursor_u8(cursor);
     chunk->nulls = (uint32_t)take_at_most(cursor, chunk->nullable ? rows : 0);
     chunk->offset = take_at_most(cursor, pages_bytes);
@@ -127,8 +142,9 @@ static void decode_chunk(struct bfs_cursor *cursor, size_t rows, uint64_t pages_
     cursor->failed |= bfs_parquet_chunk_bytes(chunk) > pages_bytes - chunk->offset;
     chunk->bounds.known = flags & FLAG_BOUNDS;
     if (chunk->bounds.known) {
-        decode_bound(cursor, chunk->type, flags & FLAG_LOWER_EXACT, &chunk->bounds.lower);
-        decode_bound(cursor, chunk->type, flags & FLAG_UPPER_EXACT, &chunk->bounds.upper);
+        struct bfs_type stored = bfs_parquet_chunk_stored_type(chunk);
+        decode_bound(cursor, stored, flags & FLAG_LOWER_EXACT, &chunk->bounds.lower);
+        decode_bound(cursor, stored, flags & FLAG_UPPER_EXACT, &chunk->bounds.upper);
     }
     if (flags & FLAG_BLOOM)
         decode_bloom(cursor, pages_bytes, chunk);

@@ -18,7 +18,8 @@ struct bfs_parquet_page {
 struct bfs_parquet_chunk {
     int32_t field_id;
     struct bfs_type type;
-    bool nullable; /* the data page begins with definition levels */
+    bool nullable;        /* the data page begins with definition levels */
+    bool in_milliseconds; /* its pages and bounds are; rows are always in microseconds */
     enum bfs_parquet_encoding encoding;
     uint32_t nulls;
     uint32_t dictionary_entries;
@@ -46,6 +47,21 @@ static inline uint64_t bfs_parquet_chunk_bytes(const struct bfs_parquet_chunk *c
     return bfs_parquet_page_bytes(&chunk->dictionary_page) +
            bfs_parquet_page_bytes(&chunk->data_page);
 }
+
+/* The type of what is in its pages and bounds. */
+static inline struct bfs_type bfs_parquet_chunk_stored_type(const struct bfs_parquet_chunk *chunk)
+{
+    return chunk->in_milliseconds ? bfs_parquet_milliseconds_type(chunk->type) : chunk->type;
+}
+
+static inline struct bfs_parquet_form bfs_parquet_chunk_form(const struct bfs_parquet_chunk *chunk)
+{
+    return bfs_parquet_form_of(bfs_parquet_chunk_stored_type(chunk));
+}
+
+/* One of its bounds as a value of its type. Any bytes are the bound's. */
+struct bfs_value bfs_parquet_chunk_bound(const struct bfs_parquet_chunk *chunk,
+                                         const struct bfs_parquet_bound *bound);
 
 void bfs_parquet_directory_encode(const struct bfs_parquet_directory *directory,
                                   struct bfs_buffer *out);

@@ -16,6 +16,7 @@ enum {
 };
 
 struct bfs_parquet_encoder {
+    struct bfs_parquet_dialect dialect;
     ZSTD_CCtx *zstd;
     struct bfs_parquet_room room;
     struct bfs_dictionary dictionary;
@@ -24,11 +25,12 @@ struct bfs_parquet_encoder {
     struct bfs_buffer compressed;
 };
 
-struct bfs_parquet_encoder *bfs_parquet_encoder_create(void)
+struct bfs_parquet_encoder *bfs_parquet_encoder_create(struct bfs_parquet_dialect dialect)
 {
     struct bfs_parquet_encoder *encoder = calloc(1, sizeof(*encoder));
     if (encoder == NULL)
         return NULL;
+    encoder->dialect = dialect;
     encoder->zstd = ZSTD_createCCtx();
     if (encoder->zstd != NULL)
         return encoder;
@@ -203,6 +205,27 @@ static uint32_t count_nulls(const struct bfs_column *column, size_t rows)
     return count;
 }
 
+/* The words may be in the room already, which then does not move. */
+static bool count_milliseconds(struct bfs_parquet_values *values, struct bfs_parquet_room *room)
+{
+    int64_t *words = bfs_parquet_scratch(&room->fixed, values->count, sizeof(*words));
+    if (words == NULL)
+        return false;
+    for (size_t i = 0; i < values->count; i++)
+        words[i] = values->words[i] / BFS_PARQUET_MICROS_PER_MILLI;
+    values->words = words;
+    return true;
+}
+
+static enum bfs_parquet_encoding choose_plain(const struct bfs_parquet_dialect *dialect,
+                                              int32_t field_id,
+                                              const struct bfs_parquet_values *values)
+{
+    if (dialect->is_conservative && field_id != dialect->private_field_id)
+        return BFS_PARQUET_PLAIN;
+    return bfs_plain_choose(values);
+}
+
 int bfs_parquet_encoder_run(struct bfs_parquet_encoder *encoder, const struct bfs_batch *batch,
                             size_t position, struct bfs_buffer *out,
                             struct bfs_parquet_chunk *chunk, bool *not_utf8, struct bfs_err *err)
@@ -213,14 +236,17 @@ int bfs_parquet_encoder_run(struct bfs_parquet_encoder *encoder, const struct bf
                                          .type = field->type,
                                          .nullable = !field->not_null,
                                          .nulls = count_nulls(column, batch->rows) };
-    struct bfs_parquet_values values = { .form = bfs_parquet_form_of(field->type),
+    chunk->in_milliseconds = bfs_parquet_in_milliseconds(&encoder->dialect, field->type);
+    struct bfs_parquet_values values = { .form = bfs_parquet_chunk_form(chunk),
                                          .count = batch->rows - chunk->nulls };
-    if (!bfs_parquet_values_from_column(&values, column, batch->rows, &encoder->room))
+    if (!bfs_parquet_values_from_column(&values, column, batch->rows, &encoder->room) ||
+        (chunk->in_milliseconds && !count_milliseconds(&values, &encoder->room)))
         return bfs_err_memory(err);
     int has_dictionary = bfs_dictionary_build(&encoder->dictionary, &values, err);
     if (has_dictionary < 0)
         return has_dictionary;
-    chunk->encoding = has_dictionary ? BFS_PARQUET_DICTIONARY : bfs_plain_choose(&values);
+    chunk->encoding = has_dictionary ? BFS_PARQUET_DICTIONARY
+                                     : choose_plain(&encoder->dialect, field->id, &values);
 
     const struct bfs_parquet_values *distinct =
         has_dictionary ? &encoder->dictionary.entries : &values;

@@ -6,7 +6,7 @@
 struct bfs_parquet_encoder;
 
 /* Returns NULL when memory ran out. */
-struct bfs_parquet_encoder *bfs_parquet_encoder_create(void);
+struct bfs_parquet_encoder *bfs_parquet_encoder_create(struct bfs_parquet_dialect dialect);
 /* Accepts NULL. */
 void bfs_parquet_encoder_free(struct bfs_parquet_encoder *encoder);
 

@@ -9,7 +9,10 @@ enum {
     CODEC_ZSTD = 6,
     REQUIRED = 0,
     OPTIONAL = 1,
+    UNIT_MILLIS = 1,
     UNIT_MICROS = 2,
+    CONVERTED_TIME_MILLIS = 7,
+    CONVERTED_TIMESTAMP_MILLIS = 9,
     ROW_GROUPS_FIELD = 4,
 };
 
@@ -41,7 +44,14 @@ static const struct annotation {
     [BFS_JSON] = { LOGICAL_JSON, 19 },               /* JSON */
 };
 
-static void put_logical_type(struct bfs_thrift *element, struct bfs_type type)
+static int converted_type(struct bfs_type type, bool in_milliseconds)
+{
+    if (!in_milliseconds)
+        return annotations[type.kind].converted;
+    return type.kind == BFS_TIME ? CONVERTED_TIME_MILLIS : CONVERTED_TIMESTAMP_MILLIS;
+}
+
+static void put_logical_type(struct bfs_thrift *element, struct bfs_type type, bool in_milliseconds)
 {
     enum logical logical = annotations[type.kind].logical;
     struct bfs_thrift choice = bfs_thrift_struct(element, 10); /* logicalType */
@@ -55,18 +65,24 @@ static void put_logical_type(struct bfs_thrift *element, struct bfs_type type)
     } else if (logical == LOGICAL_TIME || logical == LOGICAL_TIMESTAMP) {
         bfs_thrift_bool(&member, 1, type.kind == BFS_TIMESTAMP_LTZ); /* isAdjustedToUTC */
         struct bfs_thrift unit = bfs_thrift_struct(&member, 2);
-        bfs_thrift_empty_struct(&unit, UNIT_MICROS);
+        bfs_thrift_empty_struct(&unit, in_milliseconds ? UNIT_MILLIS : UNIT_MICROS);
         bfs_thrift_end(&unit);
     }
     bfs_thrift_end(&member);
     bfs_thrift_end(&choice);
 }
 
-static void put_schema_element(const struct bfs_field *field, bool not_utf8, struct bfs_buffer *out)
+static void put_schema_element(const struct bfs_field *field,
+                               const struct bfs_parquet_dialect *dialect, bool not_utf8,
+                               struct bfs_buffer *out)
 {
-    struct bfs_parquet_form form = bfs_parquet_form_of(field->type);
-    const struct annotation *annotation = &annotations[field->type.kind];
-    bool annotated = annotation->logical != LOGICAL_NONE && !not_utf8;
+    struct bfs_type type = field->type;
+    if (type.kind == BFS_JSON && dialect->is_conservative)
+        type.kind = BFS_STRING;
+    bool in_milliseconds = bfs_parquet_in_milliseconds(dialect, type);
+    struct bfs_parquet_form form =
+        bfs_parquet_form_of(in_milliseconds ? bfs_parquet_milliseconds_type(type) : type);
+    bool annotated = annotations[type.kind].logical != LOGICAL_NONE && !not_utf8;
     struct bfs_thrift element = { .out = out };
     bfs_thrift_i32(&element, 1, form.physical); /* type */
     if (form.physical == BFS_PARQUET_FIXED_BYTES)
@@ -74,18 +90,19 @@ static void put_schema_element(const struct bfs_field *field, bool not_utf8, str
     bfs_thrift_i32(&element, 3, field->not_null ? REQUIRED : OPTIONAL); /* repetition_type */
     bfs_thrift_binary(&element, 4, bfs_slice_of(field->name));
     if (annotated)
-        bfs_thrift_i32(&element, 6, annotation->converted); /* converted_type */
-    if (field->type.kind == BFS_DECIMAL) {
-        bfs_thrift_i32(&element, 7, field->type.scale);
-        bfs_thrift_i32(&element, 8, field->type.precision);
+        bfs_thrift_i32(&element, 6, converted_type(type, in_milliseconds)); /* converted_type */
+    if (type.kind == BFS_DECIMAL) {
+        bfs_thrift_i32(&element, 7, type.scale);
+        bfs_thrift_i32(&element, 8, type.precision);
     }
     bfs_thrift_i32(&element, 9, field->id); /* field_id */
     if (annotated)
-        put_logical_type(&element, field->type);
+        put_logical_type(&element, type, in_milliseconds);
     bfs_thrift_end(&element);
 }
 
-void bfs_parquet_footer_put_head(const struct bfs_schema *schema, const bool *not_utf8,
+void bfs_parquet_footer_put_head(const struct bfs_schema *schema,
+                                 const struct bfs_parquet_dialect *dialect, const bool *not_utf8,
                                  uint64_t rows, size_t groups, struct bfs_buffer *out)
 {
     struct bfs_thrift file = { .out = out };
@@ -96,7 +113,7 @@ void bfs_parquet_footer_put_head(const struct bfs_schema *schema, const bool *no
     bfs_thrift_i32(&root, 5, (int32_t)schema->count);    /* num_children */
     bfs_thrift_end(&root);
     for (size_t i = 0; i < schema->count; i++)
-        put_schema_element(&schema->fields[i], not_utf8[i], out);
+        put_schema_element(&schema->fields[i], dialect, not_utf8[i], out);
     bfs_thrift_i64(&file, 3, (int64_t)rows); /* num_rows */
     bfs_thrift_list(&file, ROW_GROUPS_FIELD, BFS_THRIFT_STRUCT, groups);
 }
@@ -122,8 +139,7 @@ static bool bounds_suit_others(const struct bfs_parquet_chunk *chunk)
     if (!bounds->known)
         return false;
     if (bfs_type_storage(chunk->type) == BFS_STORAGE_REAL)
-        return !isnan(
-            bfs_parquet_value_of(chunk->type, bfs_parquet_bound_slice(&bounds->upper)).real);
+        return !isnan(bfs_parquet_chunk_bound(chunk, &bounds->upper).real);
     return chunk->type.kind != BFS_JSON || (bounds->lower.exact && bounds->upper.exact);
 }
 
@@ -156,8 +172,8 @@ static void put_column_chunk(const struct bfs_parquet_chunk *chunk, const char *
     struct bfs_thrift column = { .out = out };
     bfs_thrift_i64(&column, 2, 0); /* file_offset, deprecated */
     struct bfs_thrift metadata = bfs_thrift_struct(&column, 3);
-    bfs_thrift_i32(&metadata, 1, bfs_parquet_form_of(chunk->type).physical); /* type */
-    bfs_thrift_list(&metadata, 2, BFS_THRIFT_I32, has_dictionary ? 3 : 2);   /* encodings */
+    bfs_thrift_i32(&metadata, 1, bfs_parquet_chunk_form(chunk).physical);  /* type */
+    bfs_thrift_list(&metadata, 2, BFS_THRIFT_I32, has_dictionary ? 3 : 2); /* encodings */
     if (has_dictionary)
         bfs_buffer_put_varint(out, bfs_parquet_zigzag(BFS_PARQUET_PLAIN));
     bfs_buffer_put_varint(out, bfs_parquet_zigzag(BFS_PARQUET_RLE));

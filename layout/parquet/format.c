@@ -43,6 +43,17 @@ struct bfs_parquet_form bfs_parquet_form_of(struct bfs_type type)
     return (struct bfs_parquet_form){ BFS_PARQUET_BYTE_ARRAY, 0 };
 }
 
+bool bfs_parquet_suits_milliseconds(struct bfs_type type)
+{
+    return type.precision <= 3 &&
+           (type.kind == BFS_TIME || type.kind == BFS_TIMESTAMP || type.kind == BFS_TIMESTAMP_LTZ);
+}
+
+struct bfs_type bfs_parquet_milliseconds_type(struct bfs_type type)
+{
+    return (struct bfs_type){ .kind = type.kind == BFS_TIME ? BFS_INT : BFS_BIGINT };
+}
+
 bfs_int128 bfs_parquet_wide_decimal(struct bfs_slice stored)
 {
     unsigned __int128 bits = (stored.data[0] & 0x80) != 0 ? ~(unsigned __int128)0 : 0;

@@ -3,6 +3,8 @@
 
 #include "layout/row/value.h"
 
+#define BFS_PARQUET_MAGIC "PAR1"
+
 enum bfs_parquet_physical {
     BFS_PARQUET_BOOLEAN = 0,
     BFS_PARQUET_INT32 = 1,
@@ -30,6 +32,16 @@ enum {
     BFS_PARQUET_MAX_PAGE_BYTES = 1 << 30,
     /* Past the end of encoded bytes, this many may be read or scribbled on. */
     BFS_PARQUET_PADDING_BYTES = 32,
+    BFS_PARQUET_MICROS_PER_MILLI = 1000,
+};
+
+/* How a file departs from the store's own, for the sake of other engines. Zeroed, it does not. */
+struct bfs_parquet_dialect {
+    /* No delta encoding but in `private_field_id`, and JSON is declared as a string. */
+    bool is_conservative;
+    int32_t private_field_id;
+    bool counts_milliseconds; /* for times and timestamps of precision up to 3 */
+    bool has_index;           /* see index.h */
 };
 
 struct bfs_parquet_form {
@@ -38,10 +50,20 @@ struct bfs_parquet_form {
 };
 
 struct bfs_parquet_form bfs_parquet_form_of(struct bfs_type type);
+/* Whether it is a time or timestamp that is always a whole number of milliseconds. */
+bool bfs_parquet_suits_milliseconds(struct bfs_type type);
+/* The type of the numbers that are stored for such a one. */
+struct bfs_type bfs_parquet_milliseconds_type(struct bfs_type type);
 /* The value that some stored bytes stand for. There must be form.width_bytes of them. */
 struct bfs_value bfs_parquet_value_of(struct bfs_type type, struct bfs_slice stored);
 /* Reads big-endian two's complement of 1 to 16 bytes. */
 bfs_int128 bfs_parquet_wide_decimal(struct bfs_slice stored);
+
+static inline bool bfs_parquet_in_milliseconds(const struct bfs_parquet_dialect *dialect,
+                                               struct bfs_type type)
+{
+    return dialect->counts_milliseconds && bfs_parquet_suits_milliseconds(type);
+}
 
 /* Whether values are runs of bytes rather than 64-bit words. */
 static inline bool bfs_parquet_form_is_bytes(struct bfs_parquet_form form)

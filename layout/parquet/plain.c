@@ -25,6 +25,39 @@ static void encode_booleans(const struct bfs_parquet_values *values, struct bfs_
     }
 }
 
+static void encode_half_words(const struct bfs_parquet_values *values, struct bfs_buffer *out)
+{
+    size_t count = values->count;
+    const int64_t *words = values->words;
+    char *room = bfs_buffer_reserve(out, count * sizeof(uint32_t));
+    if (room == NULL)
+        return;
+    for (size_t i = 0; i < count; i++)
+        memcpy(room + i * sizeof(uint32_t), &words[i], sizeof(uint32_t));
+    out->size += count * sizeof(uint32_t);
+}
+
+static void encode_sized(const struct bfs_parquet_values *given, struct bfs_buffer *out)
+{
+    const struct bfs_parquet_values values = *given; /* which no store below can change */
+    size_t total_bytes = values.count * sizeof(uint32_t) + values.offsets[values.count];
+    char *room = bfs_buffer_reserve(out, total_bytes + BFS_PARQUET_PADDING_BYTES);
+    if (room == NULL)
+        return;
+    for (size_t i = 0; i < values.count; i++) {
+        struct bfs_slice value = bfs_parquet_values_bytes(&values, i);
+        uint32_t size_bytes = (uint32_t)value.size;
+        memcpy(room, &size_bytes, sizeof(size_bytes));
+        room += sizeof(size_bytes);
+        if (value.size <= BFS_PARQUET_PADDING_BYTES)
+            memcpy(room, value.data, BFS_PARQUET_PADDING_BYTES);
+        else
+            memcpy(room, value.data, value.size);
+        room += value.size;
+    }
+    out->size += total_bytes;
+}
+
 static void encode_plain(const struct bfs_parquet_values *values, struct bfs_buffer *out)
 {
     switch (values->form.physical) {
@@ -33,8 +66,7 @@ static void encode_plain(const struct bfs_parquet_values *values, struct bfs_buf
         break;
     case BFS_PARQUET_INT32:
     case BFS_PARQUET_FLOAT:
-        for (size_t i = 0; i < values->count; i++)
-            bfs_buffer_put_u32(out, (uint32_t)values->words[i]);
+        encode_half_words(values, out);
         break;
     case BFS_PARQUET_INT64:
     case BFS_PARQUET_DOUBLE:
@@ -44,11 +76,7 @@ static void encode_plain(const struct bfs_parquet_values *values, struct bfs_buf
         bfs_buffer_put(out, values->bytes, values->offsets[values->count]);
         break;
     case BFS_PARQUET_BYTE_ARRAY:
-        for (size_t i = 0; i < values->count; i++) {
-            struct bfs_slice value = bfs_parquet_values_bytes(values, i);
-            bfs_buffer_put_u32(out, (uint32_t)value.size);
-            bfs_buffer_put(out, value.data, value.size);
-        }
+        encode_sized(values, out);
         break;
     }
 }

@@ -97,6 +97,16 @@ size_t bfs_parquet_reader_rows(const struct bfs_parquet_reader *reader)
     return reader->directory.rows;
 }
 
+size_t bfs_parquet_reader_columns(const struct bfs_parquet_reader *reader)
+{
+    return reader->directory.chunks.count;
+}
+
+int32_t bfs_parquet_reader_field_id(const struct bfs_parquet_reader *reader, size_t column)
+{
+    return reader->directory.chunks.items[column].field_id;
+}
+
 /* Columns are nearly always asked for in order, so the search starts after the last one found. */
 static const struct bfs_parquet_chunk *find_chunk(const struct bfs_parquet_reader *reader,
                                                   int32_t field_id, size_t *next)
@@ -124,8 +134,8 @@ bool bfs_parquet_reader_statistics(const struct bfs_parquet_reader *reader, int3
                                             .nulls = chunk->nulls,
                                             .has_bounds = bounds->known };
     if (bounds->known) {
-        out->lower = bfs_parquet_value_of(chunk->type, bfs_parquet_bound_slice(&bounds->lower));
-        out->upper = bfs_parquet_value_of(chunk->type, bfs_parquet_bound_slice(&bounds->upper));
+        out->lower = bfs_parquet_chunk_bound(chunk, &bounds->lower);
+        out->upper = bfs_parquet_chunk_bound(chunk, &bounds->upper);
     }
     return true;
 }

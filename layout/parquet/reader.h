@@ -35,6 +35,9 @@ struct bfs_parquet_statistics {
 
 /* The number of rows in the group. */
 size_t bfs_parquet_reader_rows(const struct bfs_parquet_reader *reader);
+/* The number of its columns, and the field id of one of them. */
+size_t bfs_parquet_reader_columns(const struct bfs_parquet_reader *reader);
+int32_t bfs_parquet_reader_field_id(const struct bfs_parquet_reader *reader, size_t column);
 /* False when the group lacks the column. Reads nothing more from the file. */
 bool bfs_parquet_reader_statistics(const struct bfs_parquet_reader *reader, int32_t field_id,
                                    struct bfs_parquet_statistics *out);

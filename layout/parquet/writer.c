@@ -1,11 +1,11 @@
-/* "PAR1", then each row group's pages and directory, then the footer, its size and "PAR1". */
+/* "PAR1", then each row group's pages and directory, then any index, then the footer, its size
+ * and "PAR1". */
 #include "layout/parquet/writer.h"
 
 #include "layout/base/io.h"
 #include "layout/parquet/encoder.h"
 #include "layout/parquet/footer.h"
-
-#define MAGIC "PAR1"
+#include "layout/parquet/index.h"
 
 enum {
     WRITE_BYTES = 256 << 10,
@@ -15,7 +15,9 @@ enum {
 struct bfs_parquet_writer {
     int fd;
     struct bfs_schema *schema;
-    bool *not_utf8; /* for each column */
+    struct bfs_parquet_dialect dialect;
+    bfs_parquet_index index; /* if the dialect has one */
+    bool *not_utf8;          /* for each column */
     struct bfs_parquet_encoder *encoder;
     struct bfs_parquet_directory directory; /* of the latest group */
     struct bfs_buffer pending;              /* follows written_bytes */
@@ -32,15 +34,23 @@ struct bfs_parquet_writer {
 int bfs_parquet_writer_create(int fd, struct bfs_schema *schema, struct bfs_parquet_writer **out,
                               struct bfs_err *err)
 {
+    return bfs_parquet_writer_create_in(fd, schema, (struct bfs_parquet_dialect){ 0 }, out, err);
+}
+
+int bfs_parquet_writer_create_in(int fd, struct bfs_schema *schema,
+                                 struct bfs_parquet_dialect dialect,
+                                 struct bfs_parquet_writer **out, struct bfs_err *err)
+{
     *out = NULL;
     struct bfs_parquet_writer *writer = calloc(1, sizeof(*writer));
     if (writer == NULL)
         return bfs_err_memory(err);
     writer->fd = fd;
+    writer->dialect = dialect;
     writer->schema = bfs_schema_retain(schema);
     writer->not_utf8 = calloc(schema->count + 1, sizeof(*writer->not_utf8));
-    writer->encoder = bfs_parquet_encoder_create();
-    bfs_buffer_put_text(&writer->pending, MAGIC);
+    writer->encoder = bfs_parquet_encoder_create(dialect);
+    bfs_buffer_put_text(&writer->pending, BFS_PARQUET_MAGIC);
     if (writer->not_utf8 == NULL || writer->encoder == NULL || writer->pending.failed ||
         !BFS_RESERVE(&writer->directory.chunks, schema->count)) {
         bfs_parquet_writer_free(writer);
@@ -56,6 +66,7 @@ void bfs_parquet_writer_free(struct bfs_parquet_writer *writer)
     if (writer == NULL)
         return;
     bfs_schema_release(writer->schema);
+    free(writer->index.items);
     free(writer->not_utf8);
     bfs_parquet_encoder_free(writer->encoder);
     free(writer->directory.chunks.items);
@@ -166,6 +177,8 @@ static int put_group(struct bfs_parquet_writer *writer, const struct bfs_batch *
     extent->offset = start;
     extent->size_bytes = position(writer) - start;
     extent->directory_bytes = (uint32_t)(position(writer) - directory_start);
+    if (writer->dialect.has_index && !BFS_PUSH(&writer->index, *extent))
+        return bfs_err_memory(err);
     return 0;
 }
 
@@ -182,6 +195,12 @@ int bfs_parquet_writer_add(struct bfs_parquet_writer *writer, const struct bfs_b
     return rc;
 }
 
+const struct bfs_parquet_chunk *bfs_parquet_writer_chunk(const struct bfs_parquet_writer *writer,
+                                                         size_t column)
+{
+    return &writer->directory.chunks.items[column];
+}
+
 size_t bfs_parquet_writer_footer_bytes(const struct bfs_parquet_writer *writer)
 {
     return writer->row_groups.size;
@@ -194,15 +213,17 @@ int bfs_parquet_writer_finish(struct bfs_parquet_writer *writer, uint64_t *file_
     if (rc < 0)
         return rc;
     writer->closed = true;
+    if (writer->dialect.has_index)
+        bfs_parquet_index_encode(&writer->index, &writer->pending);
     uint64_t start = position(writer);
-    bfs_parquet_footer_put_head(writer->schema, writer->not_utf8, writer->rows, writer->groups,
-                                &writer->pending);
+    bfs_parquet_footer_put_head(writer->schema, &writer->dialect, writer->not_utf8, writer->rows,
+                                writer->groups, &writer->pending);
     bfs_parquet_footer_put_tail(writer->schema, &writer->row_groups);
     uint64_t footer_bytes = position(writer) - start + writer->row_groups.size;
     if (footer_bytes > INT32_MAX)
         return bfs_err_set(err, -EFBIG, "a Parquet footer is over 2 GiB; write fewer row groups");
     bfs_buffer_put_u32(&writer->row_groups, (uint32_t)footer_bytes);
-    bfs_buffer_put_text(&writer->row_groups, MAGIC);
+    bfs_buffer_put_text(&writer->row_groups, BFS_PARQUET_MAGIC);
     rc = drain(writer, &writer->pending, err);
     if (rc == 0)
         rc = drain(writer, &writer->row_groups, err);

@@ -2,6 +2,7 @@
  * Used by one thread at a time. */
 #pragma once
 
+#include "layout/parquet/directory.h"
 #include "layout/parquet/group.h"
 #include "layout/row/order.h"
 
@@ -10,6 +11,10 @@ struct bfs_parquet_writer;
 /* Borrows fd, an empty file, and retains the schema. */
 int bfs_parquet_writer_create(int fd, struct bfs_schema *schema, struct bfs_parquet_writer **out,
                               struct bfs_err *err);
+/* The same in a dialect. One that counts milliseconds takes no Bloom filters. */
+int bfs_parquet_writer_create_in(int fd, struct bfs_schema *schema,
+                                 struct bfs_parquet_dialect dialect,
+                                 struct bfs_parquet_writer **out, struct bfs_err *err);
 /* Gives these columns, as far as their types suit, a Bloom filter in each row group from now on.
  * Borrows the list. */
 void bfs_parquet_writer_add_filters(struct bfs_parquet_writer *writer,
@@ -19,6 +24,9 @@ void bfs_parquet_writer_add_filters(struct bfs_parquet_writer *writer,
  * can only be freed. */
 int bfs_parquet_writer_add(struct bfs_parquet_writer *writer, const struct bfs_batch *batch,
                            struct bfs_parquet_extent *extent, struct bfs_err *err);
+/* What the latest group's directory says of a column. Lasts until the next group. */
+const struct bfs_parquet_chunk *bfs_parquet_writer_chunk(const struct bfs_parquet_writer *writer,
+                                                         size_t column);
 /* The size that the footer has reached; it is held in memory until the end. */
 size_t bfs_parquet_writer_footer_bytes(const struct bfs_parquet_writer *writer);
 /* Writes the footer. Does not sync. */
