@@ -1,0 +1,49 @@
+/* Apache Iceberg, format version 2. Below a table's folder:
+ *
+ *     data/COLUMN=VALUE/KEY_bucket_N=B/   Parquet files of rows, and of deleted positions
+ *     metadata/                           manifests, their lists, and the file catalog's versions
+ *
+ * Notes are properties of the table, which outlast snapshots and others' commits. */
+#include "layout/lake/iceberg/commit.h"
+#include "layout/lake/iceberg/define.h"
+#include "layout/lake/iceberg/entry.h"
+#include "layout/lake/iceberg/expire.h"
+#include "layout/lake/iceberg/spec.h"
+#include "layout/route/bucket.h"
+
+static int find_note(struct bfs_lake_table *lake, const char *name, const char **value,
+                     struct bfs_err *err)
+{
+    (void)err;
+    const json_t *properties = json_object_get(bfs_iceberg_table_of(lake)->metadata, "properties");
+    *value = json_string_value(json_object_get(properties, name));
+    return 0;
+}
+
+static int name_folder(const struct bfs_lake_table *lake, const struct bfs_lake_shape *shape,
+                       const struct bfs_lake_file *file, struct bfs_buffer *out,
+                       struct bfs_err *err)
+{
+    bfs_buffer_printf(out, "%s/data", lake->folder);
+    bfs_iceberg_put_partition_path(shape, file, out);
+    return bfs_buffer_check(out, err);
+}
+
+const struct bfs_lake_format bfs_iceberg_format = {
+    .name = "iceberg",
+    .bucket_function = BFS_BUCKET_ICEBERG,
+    .deleting_in_append_table = BFS_LAKE_POSITIONS,
+    .deleting_in_keyed_table = BFS_LAKE_POSITIONS,
+    .type_of = bfs_iceberg_type_of,
+    .can_widen = bfs_iceberg_can_widen,
+    .open = bfs_iceberg_table_open,
+    .close = bfs_iceberg_table_close,
+    .refresh = bfs_iceberg_table_refresh,
+    .find_note = find_note,
+    .define = bfs_iceberg_define,
+    .name_folder = name_folder,
+    .commit = bfs_iceberg_commit,
+    .list_files = bfs_iceberg_list_files,
+    .expire = bfs_iceberg_expire,
+    .visit_needed = bfs_iceberg_visit_needed,
+};
