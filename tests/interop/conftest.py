@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("interop.lake_client")
+from interop.lake_client import Lake, Reader
+
 
 @pytest.fixture(scope="session")
 def readers():
@@ -10,3 +13,20 @@ def readers():
     if not os.environ.get("BUCKETFS_READERS"):
         pytest.skip("BUCKETFS_READERS does not name a folder with pyarrow's python and duckdb")
     return Path(os.environ["BUCKETFS_READERS"]).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def lake_readers():
+    """By format, started when first needed."""
+    started = {}
+    yield started
+    for reader in started.values():
+        reader.close()
+
+
+@pytest.fixture
+def lake(mount, readers, lake_readers, lake_format):
+    """A Lake in the format that the test's module gives, in its fixture `lake_format`."""
+    if lake_format not in lake_readers:
+        lake_readers[lake_format] = Reader(readers, lake_format)
+    return Lake(mount, lake_readers[lake_format], lake_format)

@@ -1,0 +1,129 @@
+"""Iceberg as pyiceberg reads it. See lake_server.py."""
+
+import json
+from pathlib import Path
+
+import fastavro
+from pyiceberg import expressions
+from pyiceberg.io.pyarrow import ArrowScan
+from pyiceberg.table import StaticTable
+from pyiceberg.table.update import AddSchemaUpdate, SetCurrentSchemaUpdate, SetSnapshotRefUpdate
+from pyiceberg.table.update import update_table_metadata
+from pyiceberg.schema import Schema
+from pyiceberg.types import NestedField, StringType
+
+OPERATORS = {
+    "==": expressions.EqualTo,
+    "<": expressions.LessThan,
+    "<=": expressions.LessThanOrEqual,
+    ">": expressions.GreaterThan,
+    ">=": expressions.GreaterThanOrEqual,
+    "is null": lambda column, _: expressions.IsNull(column),
+    "is not null": lambda column, _: expressions.NotNull(column),
+    "is nan": lambda column, _: expressions.IsNaN(column),
+}
+
+
+def load(warehouse, table):
+    return StaticTable.from_metadata(f"{warehouse}/default.db/{table}")
+
+
+def plan(warehouse, table, where):
+    condition = OPERATORS[where[1]](where[0], where[2]) if where else expressions.AlwaysTrue()
+    scan = load(warehouse, table).scan(condition)
+    return scan, list(scan.plan_files())
+
+
+def read(warehouse, table, planned):
+    scan, tasks = planned
+    reader = ArrowScan(scan.table_metadata, scan.io, scan.projection(), scan.row_filter)
+    return reader.to_table(tasks).to_pylist()
+
+
+def columns(warehouse, table):
+    return [field.name for field in load(warehouse, table).schema().fields]
+
+
+def counts(warehouse, table):
+    scan, tasks = plan(warehouse, table, None)
+    return {"snapshots": len(scan.table_metadata.snapshots), "files": len(tasks)}
+
+
+def bucket_count(warehouse, table):
+    return load(warehouse, table).spec().fields[-1].transform.num_buckets
+
+
+def commit(loaded, *updates):
+    """pyiceberg has no catalog of files, so this stores the metadata that it works out."""
+    metadata = update_table_metadata(loaded.metadata, updates, metadata_location=None)
+    hint = Path(loaded.metadata_location).with_name("version-hint.text")
+    version = int(hint.read_text()) + 1
+    draft = hint.with_name("draft")
+    draft.write_text(metadata.model_dump_json())
+    draft.rename(hint.with_name(f"v{version}.metadata.json"))
+    draft.write_text(str(version))
+    draft.rename(hint)
+
+
+def set_columns(loaded, fields):
+    schema = Schema(
+        *fields,
+        schema_id=max(loaded.schemas()) + 1,
+        identifier_field_ids=loaded.schema().identifier_field_ids,
+    )
+    commit(loaded, AddSchemaUpdate(schema=schema), SetCurrentSchemaUpdate(schema_id=-1))
+
+
+def add_column(warehouse, table, name):
+    loaded = load(warehouse, table)
+    field = NestedField(loaded.metadata.last_column_id + 1, name, StringType(), required=False)
+    set_columns(loaded, [*loaded.schema().fields, field])
+
+
+def drop_column(warehouse, table, name):
+    loaded = load(warehouse, table)
+    set_columns(loaded, [field for field in loaded.schema().fields if field.name != name])
+
+
+# The rest is for test_iceberg.py.
+
+
+def add_tag(warehouse, table, name):
+    loaded = load(warehouse, table)
+    snapshot = loaded.metadata.current_snapshot_id
+    commit(loaded, SetSnapshotRefUpdate(ref_name=name, type="tag", snapshot_id=snapshot))
+
+
+def ids_at(warehouse, table, ref):
+    return sorted(load(warehouse, table).scan().use_ref(ref).to_arrow()["id"].to_pylist())
+
+
+def metadata(warehouse, table):
+    return json.loads(Path(load(warehouse, table).metadata_location).read_text())
+
+
+def files(warehouse, table, where=None):
+    """What a scan reads, after pruning."""
+    return [
+        {
+            "spec": task.file.spec_id,
+            "partition": list(task.file.partition),
+            "rows": task.file.record_count,
+            "nulls": dict(task.file.null_value_counts),
+            "lower": dict(task.file.lower_bounds or {}),
+            "upper": dict(task.file.upper_bounds or {}),
+            "deletes": [delete.record_count for delete in task.delete_files],
+        }
+        for task in plan(warehouse, table, where)[1]
+    ]
+
+
+def manifests(warehouse, table):
+    """The current list and its entries as fastavro reads them, which is stricter about Avro."""
+
+    def records(location):
+        with open(location.removeprefix("file://"), "rb") as file:
+            return list(fastavro.reader(file))
+
+    listed = records(load(warehouse, table).current_snapshot().manifest_list)
+    return [manifest | {"entries": records(manifest["manifest_path"])} for manifest in listed]
