@@ -23,6 +23,7 @@ union any_record {
     struct bfs_commits_record commits;
     struct bfs_past_definition_record past_definition;
     struct bfs_tag_record tag;
+    struct bfs_lake_drop_record lake_drop;
 };
 
 /* In a key pattern a capital stands for itself and a small letter for one of the key's ids; n,
@@ -47,6 +48,7 @@ static const struct layout {
     [BFS_RECORD_COMMITS] = { "Stq", sizeof(struct bfs_commits_record), 1 },
     [BFS_RECORD_PAST_DEFINITION] = { "Vtq", sizeof(struct bfs_past_definition_record), 1 },
     [BFS_RECORD_TAG] = { "Ttn", sizeof(struct bfs_tag_record), 0 },
+    [BFS_RECORD_LAKE_DROP] = { "Dtqp", sizeof(struct bfs_lake_drop_record), 1 },
     [BFS_RECORD_KEYS] = { "Ktp", 0, 0 },
     [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1 },
 };

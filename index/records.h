@@ -31,6 +31,7 @@ enum bfs_record_kind {
     BFS_RECORD_COMMITS,
     BFS_RECORD_PAST_DEFINITION,
     BFS_RECORD_TAG,
+    BFS_RECORD_LAKE_DROP,
     BFS_RECORD_KEYS, /* all of a partition's, to delete them; index/keys.h does the rest */
 };
 
@@ -66,6 +67,14 @@ struct bfs_table_record {
     uint64_t kept_rejects;
     uint64_t kept_reject_bytes;
     uint64_t oldest_seq; /* the snapshots before it have expired, but for those with tags */
+
+    /* As in fs/table/lake_marks.h. */
+    uint64_t lake_begun;
+    uint64_t lake_offered_seq;
+    uint64_t lake_position_seq;
+    uint64_t lake_tiered_seq;
+    uint64_t lake_added_rows;
+    int64_t lake_committed_us;
 };
 
 /* A definition, a piece's dead rows, or some lines of _rejects. */
@@ -144,6 +153,12 @@ struct bfs_tag_record {
     int64_t time_us;
     uint64_t added_rows;
     uint64_t deleted_rows;
+};
+
+/* A DROP PARTITION that the lake has yet to be given. */
+struct bfs_lake_drop_record {
+    uint64_t rows;
+    struct bfs_slice name;
 };
 
 /* Every row up to done_seq has been read; and if until_seq is not 0, so have the rows of the

@@ -4,6 +4,7 @@
 
 #include "fs/table/catalog.h"
 #include "fs/table/cluster.h"
+#include "fs/table/lake_hooks.h"
 #include "fs/table/report.h"
 #include "fs/table/snapshots.h"
 #include "fs/table/timekeeper.h"
@@ -21,6 +22,7 @@ static const struct job {
     const char *doing;
     int (*step)(struct bfs_table *table, struct bfs_err *err); /* 1 if it did any work */
 } jobs[] = {
+    { "start tiering", bfs_table_tier_step },
     { "make or expire partitions", bfs_table_timekeeper_step },
     { "remove rows past their TTL", bfs_table_ttl_step },
     { "free the space of deleted rows", bfs_table_reclaim_step },

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "fs/sql/run.h"
+#include "fs/table/lake_hooks.h"
 #include "fs/table/folders.h"
 #include "fs/table/loads.h"
 #include "fs/table/snapshots.h"
@@ -117,6 +118,12 @@ static int commit_load(struct bfs_sql_run *run, struct bfs_err *err)
     return rc != 0 ? rc : answer_with_outcome(run, &outcome, err);
 }
 
+static int tier(struct bfs_sql_run *run, struct bfs_err *err)
+{
+    bfs_err_format(&run->message, "table %s tiered", run->definition->name);
+    return bfs_table_tier(run->table, err);
+}
+
 static int purge(struct bfs_sql_run *run, struct bfs_err *err)
 {
     bfs_err_format(&run->message, "table %s purged", run->definition->name);
@@ -185,7 +192,6 @@ static const struct procedure {
     size_t own_count;      /* of the arguments after the table */
     const char *own_names; /* as they are shown, each after a comma */
     enum id_rule id_rule;
-    const char *refusal; /* instead of run */
 } procedures[] = {
     { "list_partition_infos", .run = list_partition_infos },
     { "flush", .run = flush },
@@ -198,7 +204,7 @@ static const struct procedure {
     { "rollback_to", .run = rollback_to, .own_count = 1, .own_names = ", id, 'tag' or 'time'",
       .id_rule = ID_AS_LAST },
     { "purge", .run = purge },
-    { "tier", .refusal = "there is no lake, so copy the table's _rows" },
+    { "tier", .run = tier },
 };
 
 static int find_procedure(const char *name, const struct procedure **out, struct bfs_err *err)
@@ -208,12 +214,8 @@ static int find_procedure(const char *name, const struct procedure **out, struct
         const struct procedure *procedure = &procedures[i];
         if (bfs_slice_is_word(suggestion.typed, procedure->name)) {
             *out = procedure;
-            if (procedure->run != NULL)
-                return 0;
-            return bfs_err_set(err, -ENOTSUP, "sys.%s is not supported; %s", procedure->name,
-                               procedure->refusal);
+            return 0;
         }
-        if (procedure->run != NULL)
             bfs_suggest_offer(&suggestion, procedure->name);
     }
     return bfs_err_set(err, -EINVAL, "there is no procedure sys.%s; the nearest is sys.%s",

@@ -4,6 +4,7 @@
 
 #include "fs/table/commit.h"
 #include "fs/table/definition_make.h"
+#include "fs/table/lake_hooks.h"
 #include "fs/table/rules.h"
 
 static bool prints_alike(const struct bfs_definition *before, const struct bfs_definition *after)
@@ -100,19 +101,52 @@ int bfs_table_install(struct bfs_table *table, struct bfs_definition *definition
     return 0;
 }
 
-int bfs_table_set_options(struct bfs_table *table, const struct bfs_setting *settings, size_t count,
-                          struct bfs_err *err)
+struct option_change {
+    const struct bfs_setting *settings;
+    size_t count;
+    bool has_reached_lake;
+    struct bfs_definition *definition; /* what they come to */
+};
+
+static bool rescales_lake(const struct bfs_table *table, const struct bfs_definition *next)
 {
+    return table->store->lake != NULL && next->config.lake.enabled && !table->counters.draft &&
+           table->definition->config.lake.enabled && next->config.bucket_key.count > 0 &&
+           next->config.bucket_count != table->definition->config.bucket_count;
+}
+
+/* Returns 1, having only checked the change, if it must reach the lake first. */
+static int change_options(struct bfs_table *table, void *context, struct bfs_err *err)
+{
+    struct option_change *change = context;
     int rc = bfs_table_lock_layout(table, err);
     if (rc < 0)
         return rc;
-    struct bfs_definition *definition = NULL;
-    rc = bfs_definition_derive(table->definition, table->definition->name, settings, count,
-                               &definition, err);
-    if (rc == 0 && !bfs_definition_same_settings(table->definition, definition))
-        rc = bfs_table_install(table, definition, err);
+    struct bfs_definition *next = NULL;
+    rc = bfs_definition_derive(table->definition, table->definition->name, change->settings,
+                               change->count, &next, err);
+    if (rc == 0 && !change->has_reached_lake && rescales_lake(table, next)) {
+        rc = bfs_rules_check(table->definition, next, &table->store->options, err);
+        rc = rc < 0 ? rc : 1;
+        change->definition = bfs_definition_retain(next);
+    } else if (rc == 0 && !bfs_definition_same_settings(table->definition, next)) {
+        rc = bfs_table_install(table, next, err);
+    }
     bfs_table_unlock_layout(table);
-    bfs_definition_release(definition);
+    bfs_definition_release(next);
+    return rc;
+}
+
+int bfs_table_set_options(struct bfs_table *table, const struct bfs_setting *settings, size_t count,
+                          struct bfs_err *err)
+{
+    struct option_change change = { .settings = settings, .count = count };
+    struct bfs_lake_hooks *lake = table->store->lake;
+    int rc = change_options(table, &change, err);
+    change.has_reached_lake = true;
+    if (rc > 0)
+        rc = lake->rescale(lake, table, change.definition, change_options, &change, err);
+    bfs_definition_release(change.definition);
     return rc;
 }
 

@@ -4,6 +4,7 @@
 #include "fs/table/commit.h"
 #include "fs/table/empty_folders.h"
 #include "fs/table/folders.h"
+#include "fs/table/lake_marks.h"
 #include "fs/table/router.h"
 #include "fs/table/snapshot_parts.h"
 #include "fs/table/timeline.h"
@@ -99,35 +100,46 @@ int bfs_folder_make(struct bfs_table *table, const char *path, struct bfs_err *e
     return rc;
 }
 
+/* Only DROP PARTITION reaches the lake, which may have rows of a partition that is empty here. */
+enum drop_cause {
+    EXPIRY,
+    RMDIR,
+    STATEMENT,
+};
+
 /* Lowers *first_seq to that of its oldest row, live or dead. */
-static void put_drop(struct bfs_commit *commit, const struct bfs_partition *partition,
+static void put_drop(struct bfs_commit *commit, const struct bfs_partition *partition, enum drop_cause cause,
                      uint64_t *first_seq)
 {
     struct bfs_record_key key = { .partition = partition->id };
     bfs_commit_delete(commit, BFS_RECORD_PARTITION, key);
     bfs_commit_delete(commit, BFS_RECORD_KEYS, key);
     struct bfs_piece_walk walk = { .partition = partition };
+    uint64_t rows = 0;
     for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
-        commit->deleted_rows += bfs_piece_live_rows(piece);
+        rows += bfs_piece_live_rows(piece);
         *first_seq = BFS_MIN(*first_seq, piece->record.first_seq);
     }
+    commit->deleted_rows += rows;
+    if (cause == STATEMENT)
+        bfs_lake_put_drop(commit, partition, rows);
 }
 
 /* Unless it is expiry, no snapshot is left that would lack the rows. */
 static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range *ranges,
-                       size_t count, bool is_expiry, struct bfs_err *err)
+                       size_t count, enum drop_cause cause, struct bfs_err *err)
 {
     uint64_t first_seq = UINT64_MAX;
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
     bfs_counters_advance(&commit.counters);
     commit.changes_past = true;
-    commit.is_expiry = is_expiry;
+    commit.is_expiry = cause == EXPIRY;
     for (const struct bfs_partition_range *range = ranges; range < ranges + count; range++) {
         for (size_t i = range->first; i < range->end; i++)
-            put_drop(&commit, table->contents.by_name.items[i], &first_seq);
+            put_drop(&commit, table->contents.by_name.items[i], cause, &first_seq);
     }
-    if (!is_expiry && first_seq != UINT64_MAX)
+    if (cause != EXPIRY && first_seq != UINT64_MAX)
         bfs_snapshots_end_for_drop(&commit, first_seq);
     int rc = bfs_commit_end(&commit);
     if (rc < 0)
@@ -141,7 +153,7 @@ static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range
 int bfs_partitions_drop(struct bfs_table *table, const struct bfs_partition_range *ranges,
                         size_t count, struct bfs_err *err)
 {
-    return drop_ranges(table, ranges, count, true, err);
+    return drop_ranges(table, ranges, count, EXPIRY, err);
 }
 
 static bool has_rows(struct bfs_piece_walk *walk)
@@ -191,7 +203,7 @@ static int drop_locked(struct bfs_table *table, const char *path, bool only_if_e
     if (rc == 0 && only_if_empty)
         rc = keep_parent(table, path, err);
     if (rc == 0 && range.first < range.end)
-        rc = drop_ranges(table, &range, 1, false, err);
+        rc = drop_ranges(table, &range, 1, only_if_empty ? RMDIR : STATEMENT, err);
     if (rc == 0)
         bfs_empty_folders_forget_under(table, path);
     return rc;

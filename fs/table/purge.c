@@ -3,6 +3,7 @@
 #include "fs/table/commit.h"
 #include "fs/table/evolve.h"
 #include "fs/table/fold.h"
+#include "fs/table/lake_hooks.h"
 #include "fs/table/reclaim.h"
 #include "fs/table/snapshots.h"
 #include "fs/table/upkeep.h"
@@ -164,5 +165,9 @@ int bfs_table_purge(struct bfs_table *table, struct bfs_err *err)
         return rc;
     bfs_commit_trim_log(store);
     rc = renew_manifest(store, err);
-    return rc < 0 ? rc : sync_removals(store, err);
+    if (rc == 0)
+        rc = sync_removals(store, err);
+    if (rc == 0 && (rc = bfs_table_purge_lake(table, err)) < 0)
+        bfs_err_wrap(err, "the store is purged, but not the lake");
+    return rc;
 }

@@ -5,6 +5,7 @@
 
 #include "fs/table/commit.h"
 #include "fs/table/fold.h"
+#include "fs/table/lake_marks.h"
 #include "fs/table/rewrite.h"
 #include "fs/table/upkeep.h"
 #include "layout/base/clock.h"
@@ -78,7 +79,9 @@ static int delete_records(void *context, struct bfs_transaction *transaction, st
 /* Returns 1 if there was any. */
 static int trim_history(struct bfs_table *table, uint64_t until_seq, struct bfs_err *err)
 {
-    struct trim trim = { .until_seq = until_seq };
+    pthread_mutex_lock(&table->lock);
+    struct trim trim = { .until_seq = BFS_MIN(until_seq, bfs_lake_history_horizon(table)) };
+    pthread_mutex_unlock(&table->lock);
     int rc =
         bfs_record_read(table->store->manifest, BFS_RECORD_DELETION,
                         &(struct bfs_record_key){ .table = table->id }, note_record, &trim, err);

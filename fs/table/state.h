@@ -60,6 +60,7 @@ struct bfs_store {
     struct bfs_view_cache *view_cache;
     bfs_stream_listener *listener;
     void *listener_context;
+    struct bfs_lake_hooks *lake; /* or NULL */
 
     pthread_mutex_t naming;
     pthread_rwlock_t catalog;

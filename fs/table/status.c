@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "fs/table/lake_hooks.h"
+#include "fs/table/lake_marks.h"
 #include "fs/table/state.h"
 
 enum {
@@ -81,8 +83,17 @@ int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs
     if (table->definition->config.shard_key.count > 0)
         put_shards(table, out);
     put_advice(table, out);
+    bool has_lake = table->definition->config.lake.enabled && table->past.origin == NULL;
+    uint64_t lag_rows = 0;
+    rc = has_lake ? bfs_lake_count_lag(table, &lag_rows, err) : 0;
     bfs_table_unlock(table);
+    if (rc < 0)
+        return rc;
 
+    if (has_lake)
+        put_figure(out, "lake.lag_rows", lag_rows);
+    if (has_lake && table->store->lake != NULL)
+        table->store->lake->print_status(table->store->lake, table, out);
     struct bfs_err reason;
     if (bfs_store_check_writable(table->store, &reason) < 0)
         bfs_buffer_printf(out, "store.error %s\n", reason.text);

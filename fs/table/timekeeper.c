@@ -2,6 +2,7 @@
  * kept one moves, or the table gets a new definition. Otherwise a step looks at no partition. */
 #include "fs/table/timekeeper.h"
 
+#include "fs/table/lake_marks.h"
 #include "fs/table/partitions.h"
 #include "fs/table/timeline.h"
 #include "layout/base/clock.h"
@@ -22,7 +23,8 @@ static void forget_expired_folders(struct bfs_table *table, const struct bfs_tim
     }
 }
 
-static int drop_expired(struct bfs_table *table, const struct bfs_timeline *timeline,
+/* Sets *is_waiting if a partition has to stay for the lake. */
+static int drop_expired(struct bfs_table *table, const struct bfs_timeline *timeline, bool *is_waiting,
                         struct bfs_err *err)
 {
     if (timeline->oldest == INT64_MIN)
@@ -32,9 +34,13 @@ static int drop_expired(struct bfs_table *table, const struct bfs_timeline *time
     size_t count = 0;
     size_t found = 0;
     for (size_t i = 0; i < table->contents.by_name.count && found < STEP_PARTITIONS; i++) {
-        if (!bfs_timeline_is_expired(timeline,
-                                     bfs_slice_of(table->contents.by_name.items[i]->name)))
+        const struct bfs_partition *partition = table->contents.by_name.items[i];
+        if (!bfs_timeline_is_expired(timeline, bfs_slice_of(partition->name)))
             continue;
+        if (bfs_lake_awaits_partition(table, partition)) {
+            *is_waiting = true;
+            continue;
+        }
         bool continues = count > 0 && ranges[count - 1].end == i;
         if (!continues && count == STEP_RANGES)
             break;
@@ -101,10 +107,11 @@ static int step_locked(struct bfs_table *table, struct bfs_err *err)
     if (definition->settled.current == timeline.current &&
         definition->settled.oldest == timeline.oldest)
         return 0;
-    int rc = drop_expired(table, &timeline, err);
+    bool is_waiting = false;
+    int rc = drop_expired(table, &timeline, &is_waiting, err);
     if (rc == 0)
         rc = precreate(table, &timeline, err);
-    if (rc == 0) {
+    if (rc == 0 && !is_waiting) {
         definition->settled.current = timeline.current;
         definition->settled.oldest = timeline.oldest;
     }

@@ -1,5 +1,6 @@
 /* table.log.ttl. Removing rows replaces their bucket files, so it waits until the oldest is some
  * way past its time, a tenth of the TTL or an hour, and then removes all that are past theirs. */
+#include "fs/table/lake_marks.h"
 #include "fs/table/rewrite.h"
 #include "fs/table/upkeep.h"
 #include "layout/base/clock.h"
@@ -24,6 +25,8 @@ static struct survey survey_locked(struct bfs_table *table)
     int64_t oldest_us = now_us;
     for (const struct bfs_piece *piece = table->contents.newest; piece != NULL;
          piece = piece->older) {
+        if (bfs_lake_awaits_piece(table, piece))
+            continue; /* a round makes it due again */
         oldest_us = BFS_MIN(oldest_us, piece->record.first_us);
         survey.needs_flush |= piece->file == NULL && piece->record.first_us < survey.cutoff_us;
     }
@@ -45,6 +48,7 @@ static int plan_expiry(struct bfs_table *table, void *context, struct bfs_rewrit
          piece = piece->older) {
         bool is_wholly_past = piece->record.last_us < survey.cutoff_us;
         if (piece->file == NULL || piece->record.first_us >= survey.cutoff_us ||
+            bfs_lake_awaits_piece(table, piece) ||
             (!is_wholly_past && size_bytes >= BFS_REWRITE_BYTES))
             continue;
         size_bytes += is_wholly_past ? 0 : piece->record.column_bytes;

@@ -9,11 +9,9 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "layout/base/io.h"
+#include "layout/base/random.h"
 #include "layout/lake/warehouse.h"
 
 #define SCHEME "file://"
@@ -197,13 +195,10 @@ static int publish_draft(struct bfs_warehouse *warehouse, struct bfs_draft_file 
 /* ".NAME.RANDOM.tmp", which engines pass over. */
 static const char *name_temporary(const char *key, struct bfs_buffer *out)
 {
-    uint64_t random = 0;
-    if (getrandom(&random, sizeof(random), 0) < 0)
-        random = (uint64_t)getpid();
     const char *slash = strrchr(key, '/');
     size_t folder_bytes = slash == NULL ? 0 : (size_t)(slash + 1 - key);
     bfs_buffer_put(out, key, folder_bytes);
-    bfs_buffer_printf(out, ".%s.%016" PRIx64 ".tmp", key + folder_bytes, random);
+    bfs_buffer_printf(out, ".%s.%016" PRIx64 ".tmp", key + folder_bytes, bfs_random());
     return bfs_buffer_terminate(out);
 }
 

@@ -70,7 +70,7 @@ def test_a_bad_mount_option_is_named_and_nothing_is_mounted(unmounted, option):
     assert not unmounted.is_mounted()
 
 
-@pytest.mark.parametrize("name", ["warehouse", "catalog", "catalog.prefix", "catalog.token-file"])
+@pytest.mark.parametrize("name", ["catalog", "catalog.prefix", "catalog.token-file"])
 def test_a_lake_option_is_refused_as_unsupported_rather_than_unknown(unmounted, name):
     error = unmounted.run("bucketfs", "mount", "store", "mnt", "-o", f"{name}=x", succeeds=False)
     assert f"{name} is not supported" in error

@@ -46,18 +46,20 @@ static void ignore_stop_signals(void)
 static int serve_store(struct daemon *daemon, struct bfs_store *store, struct bfs_err *err)
 {
     const struct bfs_daemon_config *config = daemon->config;
-    struct bfs_scheduler *scheduler;
-    int rc = bfs_scheduler_start(store, &scheduler, err);
-    if (rc < 0)
-        return rc;
-
-    struct bfs_mount *mount;
-    rc = bfs_mount_open(store, config->store, config->mountpoint, &mount, err);
+    struct bfs_tiering *tiering = NULL;
+    struct bfs_scheduler *scheduler = NULL;
+    struct bfs_mount *mount = NULL;
+    int rc = bfs_tiering_start(store, &config->options.tiering, &tiering, err);
+    if (rc == 0)
+        rc = bfs_scheduler_start(store, &scheduler, err);
+    if (rc == 0)
+        rc = bfs_mount_open(store, config->store, config->mountpoint, &mount, err);
     if (rc == 0)
         rc = bfs_mount_run(mount, report_ready, daemon, err);
     bfs_mount_close(mount);
     ignore_stop_signals();
     bfs_scheduler_stop(scheduler);
+    bfs_tiering_stop(tiering);
     return rc;
 }
 
@@ -81,7 +83,7 @@ static int open_and_serve(struct daemon *daemon, struct bfs_err *err)
 
     tune_allocator();
     struct bfs_store *store;
-    int rc = bfs_store_open(daemon->config->store, &daemon->config->options, &store, err);
+    int rc = bfs_store_open(daemon->config->store, &daemon->config->options.store, &store, err);
     if (rc < 0)
         return rc;
     rc = serve_store(daemon, store, err);

@@ -1,14 +1,14 @@
-/* The process that serves a mount: store, scheduler and FUSE, opened in that order. */
+/* The process that serves a mount: store, tiering, scheduler and FUSE, opened in that order. */
 #pragma once
 
 #include <limits.h>
 
-#include "fs/table/store.h"
+#include "tools/command/mount_options.h"
 
 struct bfs_daemon_config {
     char store[PATH_MAX]; /* both resolved */
     char mountpoint[PATH_MAX];
-    struct bfs_store_options options;
+    struct bfs_mount_options options;
 };
 
 /* Serves in this process, and returns once it is unmounted and the store is closed. */

@@ -55,6 +55,36 @@ static int check_apart(const struct bfs_daemon_config *config, struct bfs_err *e
     return 0;
 }
 
+static int refuse_warehouse(const char *warehouse, const char *relation, const char *other,
+                            struct bfs_err *err)
+{
+    return bfs_err_set(err, -EINVAL, "the warehouse %s %s %s; choose a separate folder", warehouse,
+                       relation, other);
+}
+
+/* Within the store it may be only where it is by default, as the rest is the store's own. */
+static int resolve_warehouse(struct bfs_daemon_config *config, struct bfs_err *err)
+{
+    char *warehouse = config->options.tiering.warehouse;
+    char usual[PATH_MAX];
+    char given[PATH_MAX];
+    if (snprintf(usual, sizeof(usual), "%s/lake", config->store) >= (int)sizeof(usual))
+        return bfs_err_set(err, -ENAMETOOLONG, "the store's path is too long; shorten it");
+    const char *path = warehouse[0] == '\0' ? usual : warehouse;
+    path += strncmp(path, "file:///", strlen("file:///")) == 0 ? strlen("file://") : 0;
+    if (strstr(path, "://") != NULL)
+        return bfs_err_set(err, -ENOTSUP, "a warehouse at a URL is not supported; name a folder");
+    memcpy(given, path, strlen(path) + 1);
+    int rc = bfs_path_resolve(given, warehouse, err);
+    if (rc < 0)
+        return rc;
+    if (bfs_path_is_within(warehouse, config->mountpoint))
+        return refuse_warehouse(warehouse, "is inside the mountpoint", config->mountpoint, err);
+    if (bfs_path_is_within(warehouse, config->store) && !bfs_path_is_within(warehouse, usual))
+        return refuse_warehouse(warehouse, "is inside the store", config->store, err);
+    return 0;
+}
+
 static int refuse_mountpoint(const char *path, const struct bfs_mountpoint *mount,
                              struct bfs_err *err)
 {
@@ -114,6 +144,8 @@ static int prepare(struct bfs_daemon_config *config, const char *store, const ch
     if (rc == 0)
         rc = check_apart(config, err);
     if (rc == 0)
+        rc = resolve_warehouse(config, err);
+    if (rc == 0)
         rc = vacate_mountpoint(config->mountpoint, err);
     if (rc == 0)
         rc = make_mountpoint(config->mountpoint, err);
@@ -126,7 +158,7 @@ static int prepare(struct bfs_daemon_config *config, const char *store, const ch
 
 static int run(char **words)
 {
-    struct request request = { .daemon.options = BFS_STORE_DEFAULTS };
+    struct request request = { .daemon.options.store = BFS_STORE_DEFAULTS };
     const char *store = NULL;
     const char *mountpoint = NULL;
     const struct bfs_operand operands[] = {

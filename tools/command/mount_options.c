@@ -40,6 +40,16 @@ static const struct mount_option mount_options[] = {
       offsetof(struct bfs_store_options, max_partitions), "Most partitions in a table" },
 };
 
+static const struct text_option {
+    const char *name;
+    const char *shown; /* in place of a default */
+    size_t offset;     /* of PATH_MAX bytes in struct bfs_tiering_options */
+    const char *help;
+} text_options[] = {
+    { "warehouse", "STORE/lake", offsetof(struct bfs_tiering_options, warehouse),
+      "Folder that holds the lake's tables" },
+};
+
 /* Patterns for what mount(8) passes along and every mount already honours. */
 static const char *const generic_words[] = {
     /* addressed to mount(8) or systemd */
@@ -55,10 +65,9 @@ static const struct {
     const char *name;
     const char *because;
 } unsupported_options[] = {
-    { "warehouse", "tables are not copied to a lake" },
-    { "catalog", "tables are not copied to a lake" },
-    { "catalog.prefix", "tables are not copied to a lake" },
-    { "catalog.token-file", "tables are not copied to a lake" },
+    { "catalog", "tables are found by their folders in the warehouse" },
+    { "catalog.prefix", "tables are found by their folders in the warehouse" },
+    { "catalog.token-file", "tables are found by their folders in the warehouse" },
     { "ro", "every mount is writable" },
     { "allow_other", "only the user who mounts can use the mount" },
     { "sync", "open files with O_SYNC or lower sync_interval instead" },
@@ -84,6 +93,18 @@ static int set_option(const struct mount_option *option, struct bfs_slice text,
     return 0;
 }
 
+static int set_text(const struct text_option *option, struct bfs_slice text,
+                    struct bfs_tiering_options *options, struct bfs_err *err)
+{
+    if (text.size == 0 || text.size >= PATH_MAX)
+        return bfs_err_set(err, -EINVAL, "mount option %s needs a value of 1 to %d bytes",
+                           option->name, PATH_MAX - 1);
+    char *field = (char *)options + option->offset;
+    memcpy(field, text.data, text.size);
+    field[text.size] = '\0';
+    return 0;
+}
+
 static bool is_generic(struct bfs_slice word)
 {
     for (size_t i = 0; i < BFS_COUNT(generic_words); i++) {
@@ -103,6 +124,8 @@ static int refuse_option(struct bfs_slice name, struct bfs_err *err)
     struct bfs_suggestion suggestion = { .typed = name };
     for (size_t i = 0; i < BFS_COUNT(mount_options); i++)
         bfs_suggest_offer(&suggestion, mount_options[i].name);
+    for (size_t i = 0; i < BFS_COUNT(text_options); i++)
+        bfs_suggest_offer(&suggestion, text_options[i].name);
     if (bfs_suggest_is_close(&suggestion))
         return bfs_err_set(err, -EINVAL, "unknown mount option '%s'; did you mean '%s'?",
                            bfs_show(name).text, suggestion.nearest);
@@ -110,7 +133,7 @@ static int refuse_option(struct bfs_slice name, struct bfs_err *err)
                        bfs_show(name).text);
 }
 
-static int apply_word(struct bfs_slice word, struct bfs_store_options *options, struct bfs_err *err)
+static int apply_word(struct bfs_slice word, struct bfs_mount_options *options, struct bfs_err *err)
 {
     if (word.size == 0 || is_generic(word))
         return 0;
@@ -118,12 +141,16 @@ static int apply_word(struct bfs_slice word, struct bfs_store_options *options, 
     bfs_slice_split(&word, '=', &name);
     for (size_t i = 0; i < BFS_COUNT(mount_options); i++) {
         if (bfs_slice_is_word(name, mount_options[i].name))
-            return set_option(&mount_options[i], word, options, err);
+            return set_option(&mount_options[i], word, &options->store, err);
+    }
+    for (size_t i = 0; i < BFS_COUNT(text_options); i++) {
+        if (bfs_slice_is_word(name, text_options[i].name))
+            return set_text(&text_options[i], word, &options->tiering, err);
     }
     return refuse_option(name, err);
 }
 
-int bfs_mount_options_parse(const char *list, struct bfs_store_options *options,
+int bfs_mount_options_parse(const char *list, struct bfs_mount_options *options,
                             struct bfs_err *err)
 {
     struct bfs_slice rest = bfs_slice_of(list);
@@ -145,5 +172,10 @@ void bfs_mount_options_print(FILE *out)
         snprintf(setting, sizeof(setting), "%s=%" PRId64 "%s", option->name,
                  *field_of(&defaults, option) / option->unit->scale, option->unit->suffix);
         fprintf(out, "  %-26s%s\n", setting, option->help);
+    }
+    for (size_t i = 0; i < BFS_COUNT(text_options); i++) {
+        char setting[64];
+        snprintf(setting, sizeof(setting), "%s=%s", text_options[i].name, text_options[i].shown);
+        fprintf(out, "  %-26s%s\n", setting, text_options[i].help);
     }
 }

@@ -3,9 +3,14 @@
 
 #include <stdio.h>
 
-#include "fs/table/store.h"
+#include "fs/service/tier/tiering.h"
+
+struct bfs_mount_options {
+    struct bfs_store_options store;
+    struct bfs_tiering_options tiering; /* a text that was not given is empty */
+};
 
 /* Applies a comma-separated list. Of an option given twice, the last counts. */
-int bfs_mount_options_parse(const char *list, struct bfs_store_options *options,
+int bfs_mount_options_parse(const char *list, struct bfs_mount_options *options,
                             struct bfs_err *err);
 void bfs_mount_options_print(FILE *out);

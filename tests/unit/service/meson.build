@@ -1,2 +1,4 @@
 test('service',
-  executable('test-service', 'time.c', '../table/fixture.c', dependencies: [support, service]))
+  executable('test-service', 'tiering.c', 'time.c', '../table/fixture.c',
+    dependencies: [service, sql, support]),
+  timeout: 120)

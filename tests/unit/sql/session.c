@@ -224,7 +224,7 @@ Test(session, a_failure_is_reported_once_and_stops_what_follows)
 
     refuses("INSERT INTO t VALUES (1 2)", -EINVAL, "expected");
     cr_assert(strstr(errors_of("t"), "but found 2"));
-    refuses("CALL sys.tier('t')", -ENOTSUP, "sys.tier");
+    refuses("CALL sys.tier('t')", -EINVAL, "table.datalake.enabled");
     refuses("CALL sys.flsh('t')", -EINVAL, "sys.flush");
     refuses("CALL sys.flush()", -EINVAL, "takes");
     refuses("SET output_format = 'xml'", -EINVAL, "jsonl");

@@ -1,0 +1,58 @@
+/* The files in a lake table's current snapshot that this store wrote, and how to read them. */
+#pragma once
+
+#include "fs/service/tier/link.h"
+
+/* A file of rows or tombstones. */
+struct bfs_own_file {
+    const struct bfs_lake_file *file;
+    struct bfs_file_name name;
+    const struct bfs_lake_file *deletes; /* its deleted positions, or NULL */
+};
+
+/* Some neighbours in an inventory. */
+struct bfs_own_files {
+    const struct bfs_own_file *items;
+    size_t count;
+};
+
+struct bfs_inventory {
+    bfs_lake_files all;
+    BFS_ARRAY(struct bfs_own_file) own; /* by partition, bucket and first row id */
+    /* One of the files that no store wrote, if there are any: of any kind, and of deletes. */
+    const struct bfs_lake_file *foreign;
+    const struct bfs_lake_file *foreign_deletes;
+};
+
+/* Fills a zeroed inventory, for a link that has its shape. Free it whatever the outcome. */
+int bfs_inventory_take(struct bfs_link *link, struct bfs_inventory *out, struct bfs_err *err);
+void bfs_inventory_free(struct bfs_inventory *inventory);
+/* The files of one bucket of one partition, from `first` on. None at the end. */
+struct bfs_own_files bfs_inventory_bucket(const struct bfs_inventory *inventory, size_t first);
+/* Refuses to delete rows where another engine may have moved them into files of its own. */
+int bfs_inventory_check_no_foreign(const struct bfs_inventory *inventory, struct bfs_err *err);
+
+/* The rest is for any thread. */
+
+/* Takes lake rows, which it may change. Anything but 0 ends the reading and is passed on. */
+typedef int bfs_rows_sink(void *context, struct bfs_batch *rows, struct bfs_err *err);
+
+struct bfs_open_file {
+    const struct bfs_link *link;
+    const struct bfs_own_file *own;
+    int fd;
+    bfs_lake_positions marked; /* rising; at first, the deleted positions that the lake has */
+};
+
+/* Close it whatever the outcome. */
+int bfs_open_file(const struct bfs_link *link, const struct bfs_own_file *own,
+                  struct bfs_open_file *out, struct bfs_err *err);
+void bfs_open_file_close(struct bfs_open_file *file);
+/* Marks the rows whose ids pass a test too, and returns 1 if any was not yet marked. */
+int bfs_open_file_mark(struct bfs_open_file *file, bool (*test)(const void *context, int64_t id),
+                       const void *context, struct bfs_err *err);
+/* Gives the sink the rows that are marked, or those that are not. */
+int bfs_open_file_read(const struct bfs_open_file *file, bool reads_marked, bfs_rows_sink *sink,
+                       void *context, struct bfs_err *err);
+/* Returns 1 if it has values of a column that has been dropped. */
+int bfs_open_file_has_dropped_columns(const struct bfs_open_file *file, struct bfs_err *err);

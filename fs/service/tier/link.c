@@ -1,0 +1,101 @@
+#include "fs/service/tier/link.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "fs/table/lake_formats.h"
+#include "fs/table/lake_marks.h"
+#include "layout/base/random.h"
+
+enum {
+    MOST_TRIES = 40,
+    FIRST_PAUSE_MS = 10,
+    LONGEST_PAUSE_MS = 1000,
+};
+
+static void name_notes(struct bfs_link *link)
+{
+    uint64_t source[3] = { 0, 0, bfs_table_id(link->table) };
+    char text[64];
+    bfs_store_uuid(bfs_table_store(link->table), source);
+    (void)snprintf(text, sizeof(text), "%016" PRIx64 "%016" PRIx64 "-%" PRIu64, source[0],
+                   source[1], source[2]);
+    (void)snprintf(link->position_note, sizeof(link->position_note), "bucketfs.position.%s", text);
+    (void)snprintf(link->columns_note, sizeof(link->columns_note), "bucketfs.columns.%s", text);
+    link->position.stem.writer = XXH3_64bits(source, sizeof(source));
+}
+
+int bfs_link_open(struct bfs_link *link, struct bfs_lake_access *access, struct bfs_table *table,
+                  struct bfs_err *err)
+{
+    struct bfs_definition *definition = bfs_table_definition(table);
+    struct bfs_lake_site site = { access->warehouse, access->catalog, definition->name };
+    link->access = access;
+    link->table = table;
+    link->format = bfs_config_lake_format(&definition->config);
+    name_notes(link);
+    int rc = link->format->open(&site, &link->lake, err);
+    bfs_definition_release(definition);
+    return rc < 0 ? rc : bfs_link_refresh(link, err);
+}
+
+void bfs_link_close(struct bfs_link *link)
+{
+    bfs_link_forget_shape(link);
+    if (link->lake != NULL)
+        link->format->close(link->lake);
+    *link = (struct bfs_link){ 0 };
+}
+
+/* "SEQ STEM", the first in decimal as _status has it. */
+static bool parse_position(const char *text, struct bfs_position *position)
+{
+    char *rest;
+    position->seq = strtoull(text, &rest, 10);
+    const char *stem = rest + (*rest == ' ');
+    uint64_t writer;
+    return stem > rest && bfs_names_take_number(&stem, "-", &writer) &&
+           writer == position->stem.writer &&
+           bfs_names_take_number(&stem, "-", &position->stem.commit) &&
+           bfs_names_take_number(&stem, "", &position->stem.attempt) && *stem == '\0';
+}
+
+int bfs_link_refresh(struct bfs_link *link, struct bfs_err *err)
+{
+    const char *note = NULL;
+    int rc = link->format->refresh(link->lake, err);
+    if (rc == 0 && link->lake->exists)
+        rc = link->format->find_note(link->lake, link->position_note, &note, err);
+    if (rc < 0)
+        return rc;
+    link->position = (struct bfs_position){ .stem.writer = link->position.stem.writer };
+    if (note != NULL && !parse_position(note, &link->position))
+        return bfs_err_set(err, -EIO, "the lake table's %s is '%s', which is no position; put back "
+                           "the value that it had",
+                           link->position_note, bfs_show(bfs_slice_of(note)).text);
+    return 0;
+}
+
+int bfs_link_check(const struct bfs_link *link, struct bfs_err *err)
+{
+    if (atomic_load(&link->access->is_stopping))
+        return bfs_err_set(err, -ECANCELED, "the mount is ending; tiering goes on at the next one");
+    if (bfs_table_is_dropped(link->table))
+        return bfs_err_set(err, -ENOENT, "the table has been dropped");
+    return 0;
+}
+
+int bfs_link_prepare_retry(struct bfs_link *link, unsigned tries, struct bfs_err *err)
+{
+    if (tries >= MOST_TRIES)
+        return bfs_err_set(err, -EBUSY,
+                           "others committed to the lake table first, %u times running; raise "
+                           "table.datalake.freshness on the hosts that share it",
+                           tries);
+    uint64_t longest_ms = BFS_MIN((uint64_t)FIRST_PAUSE_MS << tries, (uint64_t)LONGEST_PAUSE_MS);
+    usleep((useconds_t)(bfs_random() % (longest_ms * 1000)));
+    int rc = bfs_link_check(link, err);
+    return rc < 0 ? rc : bfs_link_refresh(link, err);
+}

@@ -1,0 +1,61 @@
+/* A table and its lake table, joined for one piece of work. Used by one thread at a time, though
+ * any may read it meanwhile.
+ *
+ * Two notes in the lake, named after the store's uuid and the table's id, are all that it remembers
+ * of the table: the position, set with each commit, and the columns, set with each definition. */
+#pragma once
+
+#include "fs/service/tier/names.h"
+#include "fs/table/catalog.h"
+#include "layout/lake/data_file.h"
+
+/* Where all of a store's tables go. */
+struct bfs_lake_access {
+    struct bfs_warehouse *warehouse;
+    struct bfs_iceberg_catalog *catalog; /* or NULL */
+    atomic_bool is_stopping;
+};
+
+struct bfs_position {
+    uint64_t seq;
+    struct bfs_stem stem; /* of the commit that set it; commit 0 before the first */
+};
+
+struct bfs_link {
+    struct bfs_lake_access *access;
+    struct bfs_table *table;
+    const struct bfs_lake_format *format;
+    struct bfs_lake_table *lake;
+    char position_note[96];
+    char columns_note[96];
+    struct bfs_position position;
+
+    /* Set by bfs_link_match(). The shape's columns are the definition's queryable ones. */
+    struct bfs_definition *definition;
+    struct bfs_lake_shape shape;
+    struct bfs_schema *rows_schema; /* of lake rows */
+};
+
+/* Fills a zeroed link, and reads the lake. Borrows the first two. Close it whatever the outcome. */
+int bfs_link_open(struct bfs_link *link, struct bfs_lake_access *access, struct bfs_table *table,
+                  struct bfs_err *err);
+void bfs_link_close(struct bfs_link *link);
+/* Reads the lake and its position again. */
+int bfs_link_refresh(struct bfs_link *link, struct bfs_err *err);
+/* -ECANCELED if the daemon is stopping, and -ENOENT if the table was dropped. Any thread. */
+int bfs_link_check(const struct bfs_link *link, struct bfs_err *err);
+/* Pauses, for longer the more tries there have been, and refreshes. -EBUSY after very many. */
+int bfs_link_prepare_retry(struct bfs_link *link, unsigned tries, struct bfs_err *err);
+
+/* columns.c */
+
+/* Works out the shape that a definition has in the lake as last read, and changes nothing there.
+ * Returns 1 if the lake has yet to be given it. Refuses a lake table that is someone else's, or
+ * whose columns someone else has changed. */
+int bfs_link_match(struct bfs_link *link, struct bfs_definition *definition, struct bfs_err *err);
+/* The same, and creates or alters the lake table as needed. */
+int bfs_link_define(struct bfs_link *link, struct bfs_definition *definition, struct bfs_err *err);
+/* Sets file->partition for a partition's name. */
+int bfs_link_partition(const struct bfs_link *link, const char *name, struct bfs_lake_file *file,
+                       struct bfs_err *err);
+void bfs_link_forget_shape(struct bfs_link *link);

@@ -1,0 +1,86 @@
+#include "fs/service/tier/names.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "layout/base/array.h"
+
+static const char *const prefixes[] = {
+    [BFS_FILE_DATA] = "data-",
+    [BFS_FILE_TOMBSTONES] = "tombstones-",
+    [BFS_FILE_DELETES] = "deletes-",
+};
+
+const char *bfs_names_last_part(const char *key)
+{
+    const char *slash = strrchr(key, '/');
+    return slash == NULL ? key : slash + 1;
+}
+
+static bool take_text(const char **text, const char *expected)
+{
+    bool matches = strncmp(*text, expected, strlen(expected)) == 0;
+    *text += matches ? strlen(expected) : 0;
+    return matches;
+}
+
+bool bfs_names_take_number(const char **text, const char *after, uint64_t *out)
+{
+    size_t digits = strspn(*text, "0123456789abcdef");
+    if (digits == 0 || digits > 2 * sizeof(*out))
+        return false;
+    for (*out = 0; digits > 0; digits--, ++*text)
+        *out = *out << 4 | (uint64_t)(**text <= '9' ? **text - '0' : **text - 'a' + 10);
+    return take_text(text, after);
+}
+
+static bool take_stem(const char **text, struct bfs_stem *out)
+{
+    return bfs_names_take_number(text, "-", &out->writer) &&
+           bfs_names_take_number(text, "-", &out->commit) &&
+           bfs_names_take_number(text, "-", &out->attempt);
+}
+
+struct bfs_stem_text bfs_stem_print(struct bfs_stem stem)
+{
+    struct bfs_stem_text out;
+    (void)snprintf(out.text, sizeof(out.text), "%016" PRIx64 "-%" PRIx64 "-%" PRIx64, stem.writer,
+                   stem.commit, stem.attempt);
+    return out;
+}
+
+struct bfs_stem_text bfs_stem_writer(struct bfs_stem stem)
+{
+    struct bfs_stem_text out;
+    (void)snprintf(out.text, sizeof(out.text), "bucketfs-%016" PRIx64, stem.writer);
+    return out;
+}
+
+bool bfs_stem_find(const char *key, uint64_t writer, struct bfs_stem *out)
+{
+    char start[sizeof(struct bfs_stem_text)];
+    (void)snprintf(start, sizeof(start), "%016" PRIx64 "-", writer);
+    const char *found = strstr(bfs_names_last_part(key), start);
+    return found != NULL && take_stem(&found, out);
+}
+
+void bfs_file_name_print(const struct bfs_file_name *name, struct bfs_buffer *out)
+{
+    bfs_buffer_printf(out, "%s%s-%" PRIx64 "-p%" PRIx64 "-%" PRIx64 "-%" PRIx64 ".parquet",
+                      prefixes[name->kind], bfs_stem_print(name->stem).text, name->serial,
+                      name->partition, name->target_commit, name->target_serial);
+}
+
+bool bfs_file_name_parse(const char *key, struct bfs_file_name *out)
+{
+    const char *text = bfs_names_last_part(key);
+    size_t kind = 0;
+    while (kind < BFS_COUNT(prefixes) && !take_text(&text, prefixes[kind]))
+        kind++;
+    out->kind = kind;
+    return kind < BFS_COUNT(prefixes) && take_stem(&text, &out->stem) &&
+           bfs_names_take_number(&text, "-p", &out->serial) &&
+           bfs_names_take_number(&text, "-", &out->partition) &&
+           bfs_names_take_number(&text, "-", &out->target_commit) &&
+           bfs_names_take_number(&text, ".parquet", &out->target_serial) && *text == '\0';
+}

@@ -1,0 +1,59 @@
+/* The names of the files that a store writes into a lake. They say all that a later round needs to
+ * know without opening one, so the store keeps no list of its own:
+ *
+ *   data-STEM-SERIAL-pPARTITION-FIRST-LAST.parquet      rows, with ids from FIRST to LAST
+ *   tombstones-...                                      the same
+ *   deletes-STEM-SERIAL-pPARTITION-COMMIT-SERIAL.parquet  positions in the file with those two
+ * numbers
+ *
+ * STEM is WRITER-COMMIT-ATTEMPT, and is in the names of manifests too. Numbers are hexadecimal. */
+#pragma once
+
+#include "layout/base/buffer.h"
+
+struct bfs_stem {
+    uint64_t writer;  /* a hash of the store's uuid and the table's id */
+    uint64_t commit;  /* counts that writer's commits to the lake, from 1 */
+    uint64_t attempt; /* random: a crash can leave files of several with one number */
+};
+
+enum bfs_file_kind {
+    BFS_FILE_DATA,
+    BFS_FILE_TOMBSTONES,
+    BFS_FILE_DELETES,
+};
+
+struct bfs_file_name {
+    enum bfs_file_kind kind;
+    struct bfs_stem stem;
+    uint64_t serial;
+    uint64_t partition; /* the store's id */
+    union {
+        struct {
+            int64_t first_id;
+            int64_t last_id;
+        };
+        struct {
+            uint64_t target_commit;
+            uint64_t target_serial;
+        };
+    };
+};
+
+struct bfs_stem_text {
+    char text[56];
+};
+
+struct bfs_stem_text bfs_stem_print(struct bfs_stem stem);
+/* How the lake names the writer. */
+struct bfs_stem_text bfs_stem_writer(struct bfs_stem stem);
+/* Finds a stem of this writer's anywhere in the last part of a key. */
+bool bfs_stem_find(const char *key, uint64_t writer, struct bfs_stem *out);
+
+void bfs_file_name_print(const struct bfs_file_name *name, struct bfs_buffer *out);
+/* Of the last part of a key. False for a file that no store wrote. */
+bool bfs_file_name_parse(const char *key, struct bfs_file_name *out);
+
+/* Reads a hexadecimal number and then `after`, and moves past both. */
+bool bfs_names_take_number(const char **text, const char *after, uint64_t *out);
+const char *bfs_names_last_part(const char *key);

@@ -1,0 +1,46 @@
+/* One commit to a lake in the making: the files that have been written for it, and those that it
+ * will remove. No reader sees any of it until it is committed. */
+#pragma once
+
+#include <pthread.h>
+
+#include "fs/service/tier/inventory.h"
+
+struct bfs_proposal {
+    struct bfs_link *link;
+    struct bfs_stem stem;
+    size_t threads; /* that its work may use */
+    bool keeps_rows;
+    bool forgets_past;
+    bool may_have_landed; /* a commit was tried, and is not known to have failed */
+    _Atomic uint64_t next_serial;
+
+    pthread_mutex_t lock; /* protects these two */
+    bfs_lake_files added;
+    BFS_ARRAY(const char *) removed_keys; /* borrowed from an inventory */
+};
+
+/* Borrows the link, which has its shape. */
+void bfs_proposal_init(struct bfs_proposal *proposal, struct bfs_link *link);
+/* Removes its files too, unless they may be part of the table. */
+void bfs_proposal_free(struct bfs_proposal *proposal);
+
+static inline bool bfs_proposal_is_empty(const struct bfs_proposal *proposal)
+{
+    return proposal->added.count == 0 && proposal->removed_keys.count == 0;
+}
+
+/* These three are for any thread. */
+
+/* Takes the file, even on failure. */
+int bfs_proposal_add(struct bfs_proposal *proposal, struct bfs_lake_file *file, struct bfs_err *err);
+/* Accepts NULL. */
+int bfs_proposal_remove(struct bfs_proposal *proposal, const struct bfs_lake_file *file,
+                        struct bfs_err *err);
+/* With their deleted positions. */
+int bfs_proposal_remove_own(struct bfs_proposal *proposal, struct bfs_own_files files,
+                            struct bfs_err *err);
+
+/* Commits it with a new position, which the link then has. It tries again when others got there
+ * first, and when it cannot tell whether it succeeded, it reads the position back. */
+int bfs_proposal_commit(struct bfs_proposal *proposal, uint64_t seq, struct bfs_err *err);

@@ -1,0 +1,162 @@
+#include "fs/service/tier/ranked.h"
+
+#include "fs/table/sorter.h"
+
+static int init_sorter(struct bfs_ranked *ranked, const struct bfs_link *link, struct bfs_err *err)
+{
+    const struct bfs_field rank = { .name = "rank", .type.kind = BFS_BIGINT, .not_null = true };
+    struct bfs_schema *schema = bfs_schema_create();
+    int rc = schema == NULL ? bfs_err_memory(err) : 0;
+    for (size_t i = 0; rc == 0 && i <= link->rows_schema->count; i++) {
+        struct bfs_field field = i < link->rows_schema->count ? link->rows_schema->fields[i] : rank;
+        field.id = (int32_t)i + 1; /* the sorter's files are its own, and some ids mean more there */
+        rc = bfs_schema_add(schema, &field, err);
+    }
+    if (rc == 0)
+        rc = bfs_batch_init(&ranked->sorted, schema, err);
+    if (rc == 0)
+        rc = bfs_sorter_create(link->table, schema, &ranked->order, &ranked->sorter, err);
+    bfs_schema_release(schema);
+    return rc;
+}
+
+int bfs_ranked_init(struct bfs_ranked *ranked, const struct bfs_link *link,
+                    enum bfs_rank_place place, struct bfs_err *err)
+{
+    bool has_key = bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES;
+    int rc = has_key ? bfs_lake_shape_sort_key(&link->shape, &ranked->key, err) : 0;
+    if (rc < 0)
+        return rc;
+    struct bfs_order *order = &ranked->order;
+    order->columns = calloc(ranked->key.count + 1, sizeof(*order->columns));
+    if (order->columns == NULL)
+        return bfs_err_memory(err);
+    if (place == BFS_RANK_BEFORE_KEY)
+        order->columns[order->count++] = link->rows_schema->count;
+    for (size_t i = 0; i < ranked->key.count; i++)
+        order->columns[order->count++] = ranked->key.columns[i];
+    if (place == BFS_RANK_AFTER_KEY)
+        order->columns[order->count++] = link->rows_schema->count;
+    return init_sorter(ranked, link, err);
+}
+
+void bfs_ranked_free(struct bfs_ranked *ranked)
+{
+    bfs_sorter_free(ranked->sorter);
+    bfs_batch_free(&ranked->sorted);
+    free(ranked->key.columns);
+    free(ranked->order.columns);
+    *ranked = (struct bfs_ranked){ 0 };
+}
+
+int bfs_ranked_add(struct bfs_ranked *ranked, const struct bfs_batch *rows, const int64_t *ranks,
+                   struct bfs_err *err)
+{
+    size_t width = ranked->sorted.schema->count - 1;
+    struct bfs_batch view = { ranked->sorted.schema, calloc(width + 1, sizeof(struct bfs_column)),
+                              rows->rows, rows->rows };
+    if (view.columns == NULL)
+        return bfs_err_memory(err);
+    memcpy(view.columns, rows->columns, width * sizeof(struct bfs_column));
+    view.columns[width] = rows->columns[width - 1]; /* for its nulls, of which it has none */
+    view.columns[width].integers = (int64_t *)ranks;
+    int rc = bfs_sorter_add(ranked->sorter, &view, err);
+    free(view.columns);
+    return rc;
+}
+
+int bfs_ranked_drain(struct bfs_ranked *ranked, bfs_rows_sink *sink, void *context,
+                     struct bfs_err *err)
+{
+    int rc = 0;
+    while (rc == 0 && (rc = bfs_sorter_next(ranked->sorter, &ranked->sorted, err)) > 0)
+        rc = sink(context, &ranked->sorted, err);
+    return rc;
+}
+
+/* Merging by key: each key's rows come newest first, and only the first counts. */
+
+struct merge {
+    const struct bfs_link *link;
+    struct bfs_ranked ranked;
+    BFS_ARRAY(int64_t) ranks;
+    BFS_ARRAY(uint32_t) kept;
+    struct bfs_batch previous; /* the last row of the batch before */
+    bfs_rows_sink *sink;
+    void *context;
+};
+
+static int rank_newest_first(void *context, struct bfs_batch *rows, struct bfs_err *err)
+{
+    struct merge *merge = context;
+    const int64_t *sequences =
+        rows->columns[merge->link->shape.schema->count + BFS_LAKE_SEQUENCE].integers;
+    if (!BFS_RESERVE(&merge->ranks, rows->rows))
+        return bfs_err_memory(err);
+    for (size_t row = 0; row < rows->rows; row++)
+        merge->ranks.items[row] = ~sequences[row];
+    return bfs_ranked_add(&merge->ranked, rows, merge->ranks.items, err);
+}
+
+static bool is_first_of_key(const struct merge *merge, const struct bfs_batch *rows, size_t row)
+{
+    if (row > 0)
+        return bfs_order_compare(&merge->ranked.key, rows, row - 1, rows, row) != 0;
+    return merge->previous.rows == 0 ||
+           bfs_order_compare(&merge->ranked.key, &merge->previous, 0, rows, row) != 0;
+}
+
+static int keep_newest(void *context, struct bfs_batch *rows, struct bfs_err *err)
+{
+    struct merge *merge = context;
+    const int64_t *are_tombstones =
+        rows->columns[merge->link->shape.schema->count + BFS_LAKE_IS_TOMBSTONE].integers;
+    if (!BFS_RESERVE(&merge->kept, rows->rows))
+        return bfs_err_memory(err);
+    size_t count = 0;
+    for (uint32_t row = 0; row < rows->rows; row++) {
+        merge->kept.items[count] = row;
+        count += is_first_of_key(merge, rows, row) && !are_tombstones[row];
+    }
+    uint32_t last = (uint32_t)rows->rows - 1;
+    merge->previous.rows = 0;
+    int rc = bfs_batch_gather(&merge->previous, rows, &last, 1, err);
+    if (rc == 0)
+        rc = bfs_link_check(merge->link, err);
+    bfs_batch_keep(rows, merge->kept.items, count);
+    return rc < 0 || count == 0 ? rc : merge->sink(merge->context, rows, err);
+}
+
+static int read_all(const struct bfs_link *link, struct bfs_own_files files, bfs_rows_sink *sink,
+                    void *context, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < files.count; i++) {
+        struct bfs_open_file file;
+        rc = bfs_open_file(link, &files.items[i], &file, err);
+        if (rc == 0)
+            rc = bfs_open_file_read(&file, false, sink, context, err);
+        bfs_open_file_close(&file);
+    }
+    return rc;
+}
+
+int bfs_read_live_rows(const struct bfs_link *link, struct bfs_own_files files, bfs_rows_sink *sink,
+                       void *context, struct bfs_err *err)
+{
+    if (bfs_lake_deleting_of(link->format, &link->shape) != BFS_LAKE_TOMBSTONES)
+        return read_all(link, files, sink, context, err);
+    struct merge merge = { .link = link, .sink = sink, .context = context };
+    int rc = bfs_ranked_init(&merge.ranked, link, BFS_RANK_AFTER_KEY, err);
+    if (rc == 0)
+        rc = bfs_batch_init(&merge.previous, link->rows_schema, err);
+    if (rc == 0)
+        rc = read_all(link, files, rank_newest_first, &merge, err);
+    if (rc == 0)
+        rc = bfs_ranked_drain(&merge.ranked, keep_newest, &merge, err);
+    bfs_ranked_free(&merge.ranked);
+    bfs_batch_free(&merge.previous);
+    free(merge.ranks.items);
+    free(merge.kept.items);
+    return rc;
+}

@@ -1,0 +1,32 @@
+/* Sorts lake rows, beyond memory if need be, by a number that the caller gives each and, in a table
+ * whose files are sorted, by key. For one thread at a time. */
+#pragma once
+
+#include "fs/service/tier/inventory.h"
+
+enum bfs_rank_place {
+    BFS_RANK_BEFORE_KEY,
+    BFS_RANK_AFTER_KEY,
+};
+
+struct bfs_ranked {
+    struct bfs_order key;
+    struct bfs_order order;
+    struct bfs_sorter *sorter;
+    struct bfs_batch sorted; /* lake rows, and then their ranks */
+};
+
+/* For a zeroed one. Free it whatever the outcome. */
+int bfs_ranked_init(struct bfs_ranked *ranked, const struct bfs_link *link,
+                    enum bfs_rank_place place, struct bfs_err *err);
+void bfs_ranked_free(struct bfs_ranked *ranked);
+int bfs_ranked_add(struct bfs_ranked *ranked, const struct bfs_batch *rows, const int64_t *ranks,
+                   struct bfs_err *err);
+/* Gives the sink all rows in order. Its batches have the ranks as a last column. */
+int bfs_ranked_drain(struct bfs_ranked *ranked, bfs_rows_sink *sink, void *context,
+                     struct bfs_err *err);
+
+/* Gives the sink the rows that a reader of one bucket's files sees, in an order fit for a file: not
+ * those that are deleted or superseded, and no tombstones. Any thread. */
+int bfs_read_live_rows(const struct bfs_link *link, struct bfs_own_files files, bfs_rows_sink *sink,
+                       void *context, struct bfs_err *err);

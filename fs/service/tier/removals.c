@@ -1,0 +1,208 @@
+/* Deleted rows are found in the lake's own files, by their ids. The store may have let go of them,
+ * and of their neighbours, long ago. Only a file whose range of ids has a death is opened. */
+#include "fs/service/tier/output.h"
+#include "fs/service/tier/ranked.h"
+#include "fs/service/tier/steps.h"
+#include "fs/table/crew.h"
+#include "layout/base/map.h"
+
+struct work {
+    struct bfs_proposal *proposal;
+    const struct bfs_delta *delta;
+    enum bfs_lake_deleting deleting;
+    BFS_ARRAY(struct bfs_own_files) tasks; /* a file each; with tombstones, a bucket */
+};
+
+struct test {
+    const struct bfs_delta *delta;
+    uint64_t partition;
+};
+
+static bool is_dead(const void *context, int64_t id)
+{
+    const struct test *test = context;
+    return bfs_delta_is_dead(test->delta, test->partition, id);
+}
+
+/* With tombstones, an update needs nothing: its new row supersedes the old one. */
+static bool is_affected(const struct work *work, const struct bfs_own_file *own)
+{
+    const struct bfs_file_name *name = &own->name;
+    return name->kind == BFS_FILE_DATA &&
+           (work->deleting != BFS_LAKE_TOMBSTONES ||
+            bfs_delta_has_deletes(work->delta, name->partition, name->first_id, name->last_id)) &&
+           bfs_delta_has_deaths(work->delta, name->partition, name->first_id, name->last_id);
+}
+
+/* Returns 1 if some of its rows have died. Close the file whatever the outcome. */
+static int open_and_mark(const struct work *work, const struct bfs_own_file *own,
+                         struct bfs_open_file *file, struct bfs_err *err)
+{
+    struct test test = { work->delta, own->name.partition };
+    int rc = bfs_open_file(work->proposal->link, own, file, err);
+    return rc < 0 ? rc : bfs_open_file_mark(file, is_dead, &test, err);
+}
+
+static int rewrite_unmarked(struct bfs_proposal *proposal, const struct bfs_open_file *file,
+                            struct bfs_err *err)
+{
+    const struct bfs_own_file *own = file->own;
+    struct bfs_output_file output = { proposal, BFS_FILE_DATA, own->name.partition,
+                                      .place = own->file };
+    int rc = bfs_open_file_read(file, false, bfs_output_put, &output, err);
+    rc = bfs_output_end(&output, rc, err);
+    return rc < 0 ? rc : bfs_proposal_remove_own(proposal, (struct bfs_own_files){ own, 1 }, err);
+}
+
+static int mend_file(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    (void)member;
+    const struct work *work = context;
+    const struct bfs_own_file *own = work->tasks.items[task].items;
+    struct bfs_open_file file;
+    int rc = open_and_mark(work, own, &file, err);
+    if (rc > 0 && (work->deleting == BFS_LAKE_REWRITE || 2 * file.marked.count >= own->file->rows)) {
+        rc = rewrite_unmarked(work->proposal, &file, err);
+    } else if (rc > 0) {
+        rc = bfs_output_deletes(work->proposal, &file, err);
+        if (rc == 0)
+            rc = bfs_proposal_remove(work->proposal, own->deletes, err);
+    }
+    bfs_open_file_close(&file);
+    return rc;
+}
+
+/* A tombstone outranks the row that it is made of, and no later one. Only a key's last row in the
+ * lake can die, so no key gets two. */
+static int make_tombstones(void *context, struct bfs_batch *rows, struct bfs_err *err)
+{
+    struct bfs_column *extra = rows->columns + rows->schema->count - BFS_LAKE_EXTRA_COLUMNS;
+    for (size_t row = 0; row < rows->rows; row++) {
+        extra[BFS_LAKE_SEQUENCE].integers[row]++;
+        extra[BFS_LAKE_IS_TOMBSTONE].integers[row] = 1;
+    }
+    return bfs_ranked_add(context, rows, extra[BFS_LAKE_SEQUENCE].integers, err);
+}
+
+static int mend_bucket(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    (void)member;
+    const struct work *work = context;
+    struct bfs_own_files files = work->tasks.items[task];
+    struct bfs_output_file output = { work->proposal, BFS_FILE_TOMBSTONES,
+                                      files.items->name.partition, .place = files.items->file };
+    struct bfs_ranked ranked = { 0 };
+    int rc = bfs_ranked_init(&ranked, work->proposal->link, BFS_RANK_AFTER_KEY, err);
+    for (size_t i = 0; rc == 0 && i < files.count; i++) {
+        if (!is_affected(work, &files.items[i]))
+            continue;
+        struct bfs_open_file file;
+        rc = open_and_mark(work, &files.items[i], &file, err);
+        if (rc > 0)
+            rc = bfs_open_file_read(&file, true, make_tombstones, &ranked, err);
+        bfs_open_file_close(&file);
+    }
+    if (rc == 0)
+        rc = bfs_ranked_drain(&ranked, bfs_output_put, &output, err);
+    bfs_ranked_free(&ranked);
+    return bfs_output_end(&output, rc, err);
+}
+
+static bool add_tasks(struct work *work, struct bfs_own_files bucket)
+{
+    for (size_t i = 0; i < bucket.count; i++) {
+        if (!is_affected(work, &bucket.items[i]))
+            continue;
+        if (work->deleting == BFS_LAKE_TOMBSTONES)
+            return BFS_PUSH(&work->tasks, bucket);
+        if (!BFS_PUSH(&work->tasks, (struct bfs_own_files){ &bucket.items[i], 1 }))
+            return false;
+    }
+    return true;
+}
+
+/* Dropped partitions go by their values: one of that name may have been here before, under another
+ * id. Each is kept in a file that is only a holder for them. */
+
+static void encode_partition(const struct bfs_lake_shape *shape, const struct bfs_value *values,
+                             struct bfs_buffer *out)
+{
+    bfs_buffer_clear(out);
+    for (size_t i = 0; i < shape->partition_key.count; i++) {
+        struct bfs_type type = shape->schema->fields[shape->partition_key.columns[i]].type;
+        enum bfs_storage storage = bfs_type_storage(type);
+        bfs_buffer_put_u8(out, values[i].null);
+        if (!values[i].null && storage == BFS_STORAGE_BYTES)
+            bfs_buffer_put_sized(out, values[i].bytes);
+        else if (!values[i].null)
+            bfs_buffer_put(out, &values[i].decimal, bfs_column_width(storage));
+    }
+}
+
+struct dropped {
+    struct bfs_map encoded;
+    struct bfs_lake_file holder;
+    struct bfs_buffer scratch;
+};
+
+static int list_dropped(const struct bfs_link *link, const struct bfs_buffer *names,
+                        struct dropped *dropped, struct bfs_err *err)
+{
+    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1) {
+        int rc = bfs_link_partition(link, names->data + at, &dropped->holder, err);
+        if (rc < 0)
+            return rc;
+        encode_partition(&link->shape, dropped->holder.partition, &dropped->scratch);
+        char *key = bfs_lake_file_copy(&dropped->holder, bfs_buffer_slice(&dropped->scratch));
+        if (dropped->scratch.failed || key == NULL ||
+            !bfs_map_put(&dropped->encoded, (struct bfs_slice){ key, dropped->scratch.size }, key))
+            return bfs_err_memory(err);
+    }
+    return 0;
+}
+
+static int plan_bucket(struct work *work, struct bfs_own_files bucket, struct dropped *dropped,
+                       struct bfs_err *err)
+{
+    encode_partition(&work->proposal->link->shape, bucket.items->file->partition, &dropped->scratch);
+    if (dropped->scratch.failed)
+        return bfs_err_memory(err);
+    if (dropped->encoded.count > 0 &&
+        bfs_map_get(&dropped->encoded, bfs_buffer_slice(&dropped->scratch)) != NULL)
+        return bfs_proposal_remove_own(work->proposal, bucket, err);
+    return add_tasks(work, bucket) ? 0 : bfs_err_memory(err);
+}
+
+bool bfs_delta_needs_removals(const struct bfs_link *link, const struct bfs_delta *delta)
+{
+    bool needs_updates = bfs_lake_deleting_of(link->format, &link->shape) != BFS_LAKE_TOMBSTONES;
+    for (size_t i = 0; i < delta->deaths.count; i++) {
+        if (needs_updates || delta->deaths.items[i].has_deletes)
+            return true;
+    }
+    return delta->dropped_names.size > 0;
+}
+
+int bfs_propose_removals(struct bfs_proposal *proposal, const struct bfs_delta *delta,
+                         const struct bfs_inventory *inventory, struct bfs_err *err)
+{
+    const struct bfs_link *link = proposal->link;
+    struct work work = { proposal, delta, bfs_lake_deleting_of(link->format, &link->shape), { 0 } };
+    struct dropped dropped = { 0 };
+    int rc = bfs_inventory_check_no_foreign(inventory, err);
+    if (rc == 0)
+        rc = list_dropped(link, &delta->dropped_names, &dropped, err);
+    for (size_t first = 0; rc == 0 && first < inventory->own.count;) {
+        struct bfs_own_files bucket = bfs_inventory_bucket(inventory, first);
+        rc = plan_bucket(&work, bucket, &dropped, err);
+        first += bucket.count;
+    }
+    if (rc == 0)
+        rc = bfs_crew_run(proposal->threads, work.tasks.count,
+                          work.deleting == BFS_LAKE_TOMBSTONES ? mend_bucket : mend_file, &work, err);
+    free(work.tasks.items);
+    bfs_map_free(&dropped.encoded);
+    bfs_lake_file_free(&dropped.holder);
+    bfs_buffer_free(&dropped.scratch);
+    return rc;
+}

@@ -1,0 +1,215 @@
+#include "fs/service/tier/round.h"
+
+#include <inttypes.h>
+
+#include "fs/service/tier/steps.h"
+#include "fs/table/lake_formats.h"
+#include "fs/table/lake_hooks.h"
+#include "fs/table/lake_marks.h"
+#include "layout/base/clock.h"
+
+#define REBUILD "move the lake table away to have it written anew"
+
+static int check_position(const struct bfs_link *link, const struct bfs_lake_marks *marks,
+                          struct bfs_err *err)
+{
+    uint64_t seq = link->position.seq;
+    if (seq > 0 && seq < marks->position_seq)
+        return bfs_err_set(err, -ESTALE,
+                           "the lake table has gone back from seq %" PRIu64 " to %" PRIu64
+                           "; restore its later state, or " REBUILD,
+                           marks->position_seq, seq);
+    if (seq > marks->offered_seq)
+        return bfs_err_set(err, -ESTALE,
+                           "the lake table has rows up to seq %" PRIu64
+                           " that this store never gave it, so the store is an older copy; use the "
+                           "newer one, or " REBUILD,
+                           seq);
+    return 0;
+}
+
+/* Returns 1 if the lake has a commit that the store never got to record. */
+static int reconcile(const struct bfs_link *link, struct bfs_lake_marks *marks, struct bfs_err *err)
+{
+    int rc = check_position(link, marks, err);
+    if (rc < 0)
+        return rc;
+    if (link->position.seq == marks->position_seq)
+        return 0;
+    if (link->position.seq == 0) {
+        *marks = (struct bfs_lake_marks){ .offered_seq = marks->offered_seq };
+        return 0;
+    }
+    marks->position_seq = marks->tiered_seq = link->position.seq;
+    marks->committed_us = link->lake->snapshot_ms * 1000;
+    return 1;
+}
+
+static int commit_delta(struct bfs_link *link, const struct bfs_delta *delta, struct bfs_err *err)
+{
+    struct bfs_inventory inventory = { 0 };
+    struct bfs_proposal proposal;
+    bfs_proposal_init(&proposal, link);
+    int rc = 0;
+    if (link->position.seq > 0 && bfs_delta_needs_removals(link, delta)) {
+        rc = bfs_inventory_take(link, &inventory, err);
+        if (rc == 0)
+            rc = bfs_propose_removals(&proposal, delta, &inventory, err);
+    }
+    if (rc == 0)
+        rc = bfs_propose_rows(&proposal, delta, err);
+    if (rc == 0 && !bfs_proposal_is_empty(&proposal))
+        rc = bfs_proposal_commit(&proposal, delta->until_seq, err);
+    bfs_proposal_free(&proposal);
+    bfs_inventory_free(&inventory);
+    return rc;
+}
+
+static int define(struct bfs_link *link, struct bfs_definition *definition, struct bfs_err *err)
+{
+    if (!definition->config.lake.enabled ||
+        bfs_config_lake_format(&definition->config) != link->format)
+        return bfs_err_set(err, -ECANCELED, "the table's lake was switched off meanwhile");
+    return bfs_link_define(link, definition, err);
+}
+
+static int tier(struct bfs_link *link, struct bfs_lake_marks marks, struct bfs_err *err)
+{
+    struct bfs_delta delta = { 0 };
+    int rc = bfs_delta_take(link->table, marks.tiered_seq, &delta, err);
+    if (rc == 0)
+        rc = define(link, delta.definition, err);
+    marks.offered_seq = BFS_MAX(marks.offered_seq, delta.until_seq);
+    if (rc == 0 && link->position.seq != marks.position_seq)
+        rc = bfs_err_set(err, -EBUSY,
+                         "an earlier commit landed late; the next round goes on from it");
+    if (rc == 0)
+        rc = bfs_lake_marks_set(link->table, marks, err);
+    if (rc == 0)
+        rc = commit_delta(link, &delta, err);
+    if (link->position.seq != marks.position_seq)
+        marks.committed_us = bfs_clock_now_us();
+    marks.position_seq = link->position.seq;
+    marks.tiered_seq = delta.until_seq;
+    marks.added_rows = delta.added_rows;
+    bfs_delta_free(&delta);
+    return rc < 0 ? rc : bfs_lake_marks_set(link->table, marks, err);
+}
+
+static int compact(struct bfs_link *link, bool for_purge, struct bfs_err *err)
+{
+    struct bfs_inventory inventory = { 0 };
+    struct bfs_proposal proposal;
+    bfs_proposal_init(&proposal, link);
+    int rc = bfs_inventory_take(link, &inventory, err);
+    if (rc == 0)
+        rc = bfs_propose_compaction(&proposal, &inventory, for_purge, err);
+    if (rc == 0 && !bfs_proposal_is_empty(&proposal))
+        rc = bfs_proposal_commit(&proposal, link->position.seq, err);
+    bfs_proposal_free(&proposal);
+    bfs_inventory_free(&inventory);
+    return rc;
+}
+
+/* Returns how many snapshots went. */
+static int expire(struct bfs_link *link, const struct bfs_lake_retention *retention,
+                  struct bfs_shown *holder, struct bfs_err *err)
+{
+    int rc = link->format->expire(link->lake, retention, holder, err);
+    for (unsigned tries = 1; rc == -EAGAIN; tries++) {
+        rc = bfs_link_prepare_retry(link, tries, err);
+        if (rc == 0)
+            rc = link->format->expire(link->lake, retention, holder, err);
+    }
+    return rc;
+}
+
+/* The lake keeps its snapshots for as long as the table keeps its own. */
+static int expire_old(struct bfs_link *link, struct bfs_sweeper *sweeper, struct bfs_err *err)
+{
+    const struct bfs_config *config = &link->definition->config;
+    struct bfs_stem_text writer = bfs_stem_writer(link->position.stem);
+    struct bfs_lake_retention retention = {
+        .before_ms = bfs_clock_now_us() / 1000 - config->snapshots.retained_ms,
+        .fewest = config->snapshots.fewest,
+        .most = config->snapshots.most,
+        .only_writer = config->lake.is_shared ? writer.text : NULL,
+    };
+    struct bfs_shown holder;
+    int rc = expire(link, &retention, &holder, err);
+    sweeper->may_have_expired |= rc != 0;
+    return BFS_MIN(rc, 0);
+}
+
+static int keep_up(struct bfs_link *link, struct bfs_sweeper *sweeper, struct bfs_err *err)
+{
+    bool compacts = link->definition->config.lake.compacts;
+    bool expires = link->definition->config.lake.expires_snapshots;
+    if (link->position.seq == 0)
+        return 0;
+    int rc = compacts ? compact(link, false, err) : 0;
+    return rc == 0 && expires ? expire_old(link, sweeper, err) : rc;
+}
+
+/* Manifests go too, since the bounds of a file's columns are values of its rows. */
+static int erase(struct bfs_link *link, struct bfs_err *err)
+{
+    const struct bfs_lake_retention only_current = { INT64_MAX, 1, 1, NULL };
+    struct bfs_shown holder = { "" };
+    int rc = compact(link, true, err);
+    if (rc == 0) {
+        struct bfs_proposal proposal;
+        bfs_proposal_init(&proposal, link);
+        proposal.keeps_rows = proposal.forgets_past = true;
+        rc = bfs_proposal_commit(&proposal, link->position.seq, err);
+        bfs_proposal_free(&proposal);
+    }
+    if (rc == 0)
+        rc = expire(link, &only_current, &holder, err);
+    if (rc >= 0)
+        rc = bfs_sweep_at_once(link, err);
+    if (rc == 0 && holder.text[0] != '\0')
+        return bfs_err_set(err, -EBUSY,
+                           "'%s' in the lake table holds an old snapshot; remove it there, and "
+                           "purge again",
+                           holder.text);
+    return rc;
+}
+
+static int check(struct bfs_link *link, struct bfs_err *err)
+{
+    struct bfs_definition *definition = bfs_table_definition(link->table);
+    int rc = define(link, definition, err);
+    bfs_definition_release(definition);
+    return rc;
+}
+
+static int refuse_purge_while_off(const struct bfs_link *link, struct bfs_err *err)
+{
+    return bfs_err_set(err, -EBUSY,
+                       "%s/%s still has this table's rows; switch the lake on again, or remove "
+                       "that, and purge again",
+                       link->lake->warehouse->url, link->lake->folder);
+}
+
+int bfs_round_run(struct bfs_link *link, enum bfs_round_kind kind, struct bfs_sweeper *sweeper,
+                  struct bfs_err *err)
+{
+    if (kind == BFS_ROUND_PURGE && !bfs_table_has_lake(link->table))
+        return link->position.seq == 0 ? 0 : refuse_purge_while_off(link, err);
+    struct bfs_lake_marks marks = bfs_lake_marks_of(link->table);
+    int rc = reconcile(link, &marks, err);
+    if (rc < 0)
+        return rc;
+    /* Only a full round can tell how many rows a commit that it did not see had. */
+    bool moves_rows = kind != BFS_ROUND_CHECK || rc > 0;
+    marks.has_begun = true;
+    rc = bfs_lake_marks_set(link->table, marks, err);
+    if (rc == 0)
+        rc = moves_rows ? tier(link, marks, err) : check(link, err);
+    if (rc == 0 && kind == BFS_ROUND_PURGE)
+        return link->position.seq == 0 ? 0 : erase(link, err);
+    if (rc == 0 && kind == BFS_ROUND_TIER)
+        rc = keep_up(link, sweeper, err);
+    return rc < 0 ? rc : bfs_sweep(link, sweeper, err);
+}

@@ -1,0 +1,21 @@
+/* One round of tiering, in the order that makes it exactly once:
+ *
+ *   1. read the position from the lake       4. commit them, and the new position, as one
+ *   2. take the delta since, and sync it     5. record that in the store, which lets rows expire
+ *   3. write its files
+ *
+ * A crash before 4 leaves files that nothing names. One after it leaves the store behind the lake,
+ * which step 1 of the next round sees. One table has one round at a time. */
+#pragma once
+
+#include "fs/service/tier/sweep.h"
+
+enum bfs_round_kind {
+    BFS_ROUND_CHECK, /* makes or alters the lake table, and sweeps, but moves no rows */
+    BFS_ROUND_TIER,  /* and then compacts and expires, if the table's options say so */
+    BFS_ROUND_PURGE,
+};
+
+/* For a link that has just been opened. */
+int bfs_round_run(struct bfs_link *link, enum bfs_round_kind kind, struct bfs_sweeper *sweeper,
+                  struct bfs_err *err);

@@ -1,0 +1,19 @@
+/* The parts of a round that fill a proposal, each on several threads. */
+#pragma once
+
+#include "fs/service/tier/proposal.h"
+#include "fs/table/lake_delta.h"
+
+/* splits.c: the rows that the delta added. */
+int bfs_propose_rows(struct bfs_proposal *proposal, const struct bfs_delta *delta,
+                     struct bfs_err *err);
+
+/* removals.c: the rows that it deleted, and the partitions that it dropped. */
+bool bfs_delta_needs_removals(const struct bfs_link *link, const struct bfs_delta *delta);
+int bfs_propose_removals(struct bfs_proposal *proposal, const struct bfs_delta *delta,
+                         const struct bfs_inventory *inventory, struct bfs_err *err);
+
+/* compaction.c: fewer files for the same rows; or for a purge, files with nothing in them that a
+ * reader does not see. */
+int bfs_propose_compaction(struct bfs_proposal *proposal, const struct bfs_inventory *inventory,
+                           bool for_purge, struct bfs_err *err);

@@ -1,0 +1,444 @@
+#include "fs/service/tier/tiering.h"
+
+#include <pthread.h>
+
+#include "fs/service/tier/round.h"
+#include "fs/table/lake_formats.h"
+#include "fs/table/lake_hooks.h"
+#include "fs/table/lake_marks.h"
+#include "fs/table/report.h"
+#include "layout/base/clock.h"
+#include "layout/text/print.h"
+
+enum {
+    MOST_BACKGROUND_ROUNDS = 4,
+    FIRST_PAUSE_MS = 1000,
+    SHORTEST_PAUSE_LIMIT_MS = 2000, /* pauses grow up to the table's freshness, within these two */
+    LONGEST_PAUSE_LIMIT_MS = 60000,
+    POLL_ALLOWANCE_MS = 500, /* a round starts this early, as the scheduler looks only so often */
+    FORGOTTEN_AFTER_MS = 600000,
+};
+
+/* What the service remembers of one table. */
+struct tiered {
+    struct bfs_tiering *tiering;
+    uint64_t table_id;
+
+    pthread_mutex_t turn; /* held for a round, and protects the sweeper */
+    struct bfs_sweeper sweeper;
+
+    /* The rest is protected by the service's lock. */
+    size_t users;
+    int64_t used_ms;
+    struct bfs_table *running_table; /* retained while a background round runs */
+    enum bfs_round_kind running_kind;
+    int64_t checked_definition_us; /* when the definition of the last round was made */
+    int64_t tier_at_ms;            /* 0 while the lake is not known to be behind */
+    int64_t sweep_at_ms;           /* or 0 */
+    int64_t took_ms;
+    int64_t pause_ms; /* 0 unless the last round failed */
+    int64_t retry_at_ms;
+    struct bfs_err failure;
+    char *folder; /* as the lake last gave it, or NULL */
+};
+
+struct bfs_tiering {
+    struct bfs_lake_hooks hooks;
+    struct bfs_store *store;
+    struct bfs_lake_access access;
+
+    pthread_mutex_t lock; /* protects all below. No table's lock is taken under it */
+    pthread_cond_t round_ended;
+    BFS_ARRAY(struct tiered *) tables; /* by id */
+    size_t background_rounds;
+};
+
+static struct bfs_tiering *tiering_of(struct bfs_lake_hooks *hooks)
+{
+    return (struct bfs_tiering *)hooks;
+}
+
+static void free_tiered(struct tiered *tiered)
+{
+    pthread_mutex_destroy(&tiered->turn);
+    bfs_buffer_free(&tiered->sweeper.doomed);
+    free(tiered->folder);
+    free(tiered);
+}
+
+/* A table that is dropped, or whose lake is off, is no longer asked about. */
+static void forget_unused(struct bfs_tiering *tiering, int64_t now_ms)
+{
+    for (size_t i = tiering->tables.count; i-- > 0;) {
+        struct tiered *tiered = tiering->tables.items[i];
+        if (tiered->users == 0 && now_ms - tiered->used_ms > FORGOTTEN_AFTER_MS) {
+            BFS_REMOVE(&tiering->tables, i);
+            free_tiered(tiered);
+        }
+    }
+}
+
+static size_t place_of(const struct bfs_tiering *tiering, uint64_t id)
+{
+    return BFS_LOWER_BOUND(tiering->tables.count, tiering->tables.items[at]->table_id < id);
+}
+
+static struct tiered *add_tiered(struct bfs_tiering *tiering, uint64_t id)
+{
+    forget_unused(tiering, bfs_clock_steady_ms());
+    struct tiered *tiered = BFS_RESERVE(&tiering->tables, 1) ? malloc(sizeof(*tiered)) : NULL;
+    if (tiered == NULL)
+        return NULL;
+    *tiered = (struct tiered){ .tiering = tiering,
+                               .table_id = id,
+                               .turn = PTHREAD_MUTEX_INITIALIZER,
+                               .sweeper.may_have_strays = true };
+    size_t place = place_of(tiering, id);
+    BFS_INSERT(&tiering->tables, place, tiered);
+    return tiered;
+}
+
+/* Under the lock. NULL when memory ran out. */
+static struct tiered *find_tiered(struct bfs_tiering *tiering, const struct bfs_table *table)
+{
+    uint64_t id = bfs_table_id(table);
+    size_t place = place_of(tiering, id);
+    bool is_known = place < tiering->tables.count && tiering->tables.items[place]->table_id == id;
+    struct tiered *tiered = is_known ? tiering->tables.items[place] : add_tiered(tiering, id);
+    if (tiered != NULL)
+        tiered->used_ms = bfs_clock_steady_ms();
+    return tiered;
+}
+
+/* Waits until no round of the table's is under way, and keeps others from starting. */
+static int take_turn(struct bfs_tiering *tiering, struct bfs_table *table, struct tiered **out,
+                     struct bfs_err *err)
+{
+    pthread_mutex_lock(&tiering->lock);
+    struct tiered *tiered = *out = find_tiered(tiering, table);
+    if (tiered != NULL)
+        tiered->users++;
+    pthread_mutex_unlock(&tiering->lock);
+    if (tiered == NULL)
+        return bfs_err_memory(err);
+    pthread_mutex_lock(&tiered->turn);
+    return 0;
+}
+
+static void end_turn(struct tiered *tiered)
+{
+    pthread_mutex_unlock(&tiered->turn);
+    pthread_mutex_lock(&tiered->tiering->lock);
+    tiered->users--;
+    pthread_mutex_unlock(&tiered->tiering->lock);
+}
+
+/* Rounds */
+
+struct outcome {
+    enum bfs_round_kind kind;
+    const struct bfs_definition *definition; /* when it began */
+    int64_t started_ms;
+    const struct bfs_err *failure; /* or NULL */
+    const char *folder;            /* or NULL */
+};
+
+static void back_off(struct tiered *tiered, const struct outcome *outcome, int64_t now_ms)
+{
+    int64_t limit_ms = BFS_MAX(outcome->definition->config.lake.freshness_ms, SHORTEST_PAUSE_LIMIT_MS);
+    limit_ms = BFS_MIN(limit_ms, LONGEST_PAUSE_LIMIT_MS);
+    tiered->pause_ms = tiered->pause_ms == 0 ? FIRST_PAUSE_MS : BFS_MIN(2 * tiered->pause_ms, limit_ms);
+    tiered->retry_at_ms = now_ms + tiered->pause_ms;
+    tiered->failure = *outcome->failure;
+    /* What failed is tried again, and not some lesser round that would clear the error. */
+    if (outcome->kind == BFS_ROUND_TIER)
+        tiered->tier_at_ms = now_ms;
+}
+
+/* Returns whether it is a failure that has not been reported yet. */
+static bool record(struct tiered *tiered, const struct outcome *outcome)
+{
+    int64_t now_ms = bfs_clock_steady_ms();
+    pthread_mutex_lock(&tiered->tiering->lock);
+    bool is_news = outcome->failure != NULL &&
+                   (tiered->pause_ms == 0 || strcmp(tiered->failure.text, outcome->failure->text) != 0);
+    tiered->checked_definition_us = outcome->definition->made_us;
+    tiered->sweep_at_ms = tiered->sweeper.may_have_expired ? BFS_MAX(tiered->sweeper.due_ms, 1) : 0;
+    if (outcome->folder != NULL) {
+        free(tiered->folder);
+        tiered->folder = strdup(outcome->folder);
+    }
+    if (outcome->failure != NULL) {
+        back_off(tiered, outcome, now_ms);
+    } else if (outcome->kind != BFS_ROUND_CHECK || tiered->tier_at_ms == 0 ||
+               tiered->tier_at_ms > now_ms) {
+        tiered->pause_ms = tiered->retry_at_ms = tiered->tier_at_ms = 0;
+        if (outcome->kind == BFS_ROUND_TIER)
+            tiered->took_ms = now_ms - outcome->started_ms;
+    }
+    pthread_mutex_unlock(&tiered->tiering->lock);
+    return is_news;
+}
+
+/* In its turn. */
+static int run_round(struct tiered *tiered, struct bfs_table *table, enum bfs_round_kind kind,
+                     bool *is_news, struct bfs_err *err)
+{
+    struct bfs_definition *definition = bfs_table_definition(table);
+    struct outcome outcome = { kind, definition, .started_ms = bfs_clock_steady_ms() };
+    struct bfs_link link = { 0 };
+    /* The daemon may have stopped between a snapshot's expiry and the removal of its files. */
+    if (tiered->sweeper.due_ms == 0 && definition->config.lake.expires_snapshots)
+        tiered->sweeper.may_have_expired = true;
+    int rc = bfs_link_open(&link, &tiered->tiering->access, table, err);
+    if (rc == 0)
+        rc = bfs_round_run(&link, kind, &tiered->sweeper, err);
+    tiered->sweeper.may_have_strays |= rc < 0;
+    outcome.failure = rc < 0 && rc != -ECANCELED && kind != BFS_ROUND_PURGE ? err : NULL;
+    outcome.folder = link.lake == NULL ? NULL : link.lake->folder;
+    *is_news = (rc == 0 || outcome.failure != NULL) && record(tiered, &outcome);
+    bfs_link_close(&link);
+    bfs_definition_release(definition);
+    return rc;
+}
+
+static void *run_in_background(void *context)
+{
+    struct tiered *tiered = context;
+    struct bfs_tiering *tiering = tiered->tiering;
+    struct bfs_table *table = tiered->running_table;
+    struct bfs_err err;
+    bool is_news = false;
+    pthread_setname_np(pthread_self(), "bfs-tier");
+    pthread_mutex_lock(&tiered->turn);
+    (void)run_round(tiered, table, tiered->running_kind, &is_news, &err);
+    pthread_mutex_unlock(&tiered->turn);
+    if (is_news && !bfs_table_is_dropped(table)) {
+        bfs_err_wrap(&err, "cannot tier, and will try again");
+        bfs_report(tiering->store, table, 0, &err);
+    }
+    bfs_table_release(table);
+
+    pthread_mutex_lock(&tiering->lock);
+    tiered->running_table = NULL;
+    tiered->users--;
+    tiering->background_rounds--;
+    pthread_cond_broadcast(&tiering->round_ended);
+    pthread_mutex_unlock(&tiering->lock);
+    return NULL;
+}
+
+/* Under the lock. */
+static int start_round(struct tiered *tiered, struct bfs_table *table, enum bfs_round_kind kind,
+                       struct bfs_err *err)
+{
+    pthread_t thread;
+    tiered->running_table = bfs_table_retain(table);
+    tiered->running_kind = kind;
+    int rc = -pthread_create(&thread, NULL, run_in_background, tiered);
+    if (rc < 0) {
+        tiered->running_table = NULL;
+        bfs_table_release(table);
+        return bfs_err_system(err, rc, "cannot start a thread");
+    }
+    pthread_detach(thread);
+    tiered->users++;
+    tiered->tiering->background_rounds++;
+    return 0;
+}
+
+/* What the scheduler saw of a table. */
+struct sighting {
+    const struct bfs_definition *definition;
+    bool is_behind;
+    int64_t behind_ms; /* for how long */
+};
+
+/* Under the lock. Returns the kind of round that is due, or -1. A round starts early by as long as
+ * the last one took, so that its rows are in the lake within the freshness. */
+static int choose_round(struct tiered *tiered, const struct sighting *sighting)
+{
+    int64_t now_ms = bfs_clock_steady_ms();
+    int64_t freshness_ms = sighting->definition->config.lake.freshness_ms;
+    bool is_redefined = tiered->checked_definition_us != sighting->definition->made_us;
+    if (sighting->is_behind) {
+        int64_t early_ms = BFS_MIN(tiered->took_ms + POLL_ALLOWANCE_MS, freshness_ms / 2);
+        int64_t at_ms = BFS_MAX(now_ms - sighting->behind_ms + freshness_ms - early_ms, 1);
+        tiered->tier_at_ms = tiered->tier_at_ms == 0 ? at_ms : BFS_MIN(tiered->tier_at_ms, at_ms);
+    }
+    /* A change of options may be the cure, so it ends a pause. */
+    if (now_ms < tiered->retry_at_ms && !is_redefined)
+        return -1;
+    if (tiered->tier_at_ms != 0 && tiered->tier_at_ms <= now_ms)
+        return BFS_ROUND_TIER;
+    bool must_sweep = tiered->sweep_at_ms != 0 && tiered->sweep_at_ms <= now_ms;
+    return is_redefined || must_sweep || tiered->pause_ms > 0 ? BFS_ROUND_CHECK : -1;
+}
+
+static int poll_table(struct bfs_lake_hooks *hooks, struct bfs_table *table, struct bfs_err *err)
+{
+    struct bfs_tiering *tiering = tiering_of(hooks);
+    struct bfs_definition *definition = bfs_table_definition(table);
+    int64_t since_us = 0;
+    struct sighting sighting = { definition, bfs_lake_is_behind(table, &since_us), 0 };
+    sighting.behind_ms = BFS_MAX((bfs_clock_now_us() - since_us) / 1000, 0);
+
+    pthread_mutex_lock(&tiering->lock);
+    struct tiered *tiered = find_tiered(tiering, table);
+    int rc = tiered == NULL ? bfs_err_memory(err) : 0;
+    int kind = rc < 0 || tiered->users > 0 ? -1 : choose_round(tiered, &sighting);
+    if (kind >= 0 && tiering->background_rounds < MOST_BACKGROUND_ROUNDS)
+        rc = start_round(tiered, table, kind, err);
+    pthread_mutex_unlock(&tiering->lock);
+    bfs_definition_release(definition);
+    return rc;
+}
+
+static int run_now(struct bfs_lake_hooks *hooks, struct bfs_table *table, enum bfs_round_kind kind,
+                   struct bfs_err *err)
+{
+    struct tiered *tiered;
+    bool is_news;
+    int rc = take_turn(tiering_of(hooks), table, &tiered, err);
+    if (rc < 0)
+        return rc;
+    rc = run_round(tiered, table, kind, &is_news, err);
+    end_turn(tiered);
+    return rc;
+}
+
+static int tier_now(struct bfs_lake_hooks *hooks, struct bfs_table *table, struct bfs_err *err)
+{
+    return run_now(hooks, table, BFS_ROUND_TIER, err);
+}
+
+static int purge_now(struct bfs_lake_hooks *hooks, struct bfs_table *table, struct bfs_err *err)
+{
+    return run_now(hooks, table, BFS_ROUND_PURGE, err);
+}
+
+/* Rescaling */
+
+static int define_lake(struct bfs_tiering *tiering, struct bfs_table *table,
+                       struct bfs_definition *definition, struct bfs_err *err)
+{
+    struct bfs_link link = { 0 };
+    int rc = bfs_link_open(&link, &tiering->access, table, err);
+    if (rc == 0)
+        rc = bfs_link_define(&link, definition, err);
+    bfs_link_close(&link);
+    return rc;
+}
+
+/* If the lake has the new count and the table does not, even after a crash, the next round gives it
+ * the old one again. Where a format can do without, that round also brings it the new one. */
+static int rescale(struct bfs_lake_hooks *hooks, struct bfs_table *table,
+                   struct bfs_definition *next, bfs_lake_install *install, void *context,
+                   struct bfs_err *err)
+{
+    struct tiered *tiered;
+    int rc = take_turn(tiering_of(hooks), table, &tiered, err);
+    if (rc < 0)
+        return rc;
+    rc = define_lake(tiering_of(hooks), table, next, err);
+    if (rc < 0 && bfs_config_lake_format(&next->config)->needs_bucket_count)
+        bfs_err_wrap(err, "bucket.num is unchanged, as the lake cannot be given it");
+    else
+        rc = install(table, context, err);
+    pthread_mutex_lock(&tiered->tiering->lock);
+    tiered->checked_definition_us = 0;
+    pthread_mutex_unlock(&tiered->tiering->lock);
+    end_turn(tiered);
+    return rc;
+}
+
+/* Status */
+
+/* A line of _status must stay one, whatever a path has in it. */
+static void print_location(const struct bfs_tiering *tiering, const struct tiered *tiered,
+                           const char *name, struct bfs_buffer *out)
+{
+    const char *url = tiering->access.warehouse->url;
+    const char *local = "file://";
+    struct bfs_err line;
+    url += strncmp(url, local, strlen(local)) == 0 ? strlen(local) : 0;
+    if (tiered != NULL && tiered->folder != NULL)
+        bfs_err_format(&line, "%s/%s", url, tiered->folder);
+    else
+        bfs_err_format(&line, "%s/default.db/%s", url, name);
+    bfs_buffer_printf(out, "lake.location %s\n", line.text);
+}
+
+static void print_status(struct bfs_lake_hooks *hooks, struct bfs_table *table,
+                         struct bfs_buffer *out)
+{
+    struct bfs_tiering *tiering = tiering_of(hooks);
+    struct bfs_definition *definition = bfs_table_definition(table);
+    struct bfs_lake_marks marks = bfs_lake_marks_of(table);
+    bfs_buffer_printf(out, "lake.format %s\nlake.seq %llu\n",
+                      bfs_config_lake_format(&definition->config)->name,
+                      (unsigned long long)marks.tiered_seq);
+    if (marks.committed_us != 0) {
+        bfs_buffer_put_text(out, "lake.last_commit ");
+        bfs_print_value((struct bfs_type){ .kind = BFS_TIMESTAMP_LTZ, .precision = 3 },
+                        &(struct bfs_value){ .integer = marks.committed_us / 1000 * 1000 }, out);
+        bfs_buffer_put_text(out, "\n");
+    }
+    pthread_mutex_lock(&tiering->lock);
+    const struct tiered *tiered = find_tiered(tiering, table);
+    print_location(tiering, tiered, definition->name, out);
+    if (tiered != NULL && tiered->pause_ms > 0)
+        bfs_buffer_printf(out, "lake.error %s\n", tiered->failure.text);
+    pthread_mutex_unlock(&tiering->lock);
+    bfs_definition_release(definition);
+}
+
+int bfs_tiering_start(struct bfs_store *store, const struct bfs_tiering_options *options,
+                      struct bfs_tiering **out, struct bfs_err *err)
+{
+    struct bfs_tiering *tiering = malloc(sizeof(*tiering));
+    *out = NULL;
+    if (tiering == NULL)
+        return bfs_err_memory(err);
+    *tiering = (struct bfs_tiering){
+        .hooks = { .poll = poll_table,
+                   .tier = tier_now,
+                   .purge = purge_now,
+                   .rescale = rescale,
+                   .print_status = print_status },
+        .store = store,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .round_ended = PTHREAD_COND_INITIALIZER,
+    };
+    int rc = bfs_warehouse_open_folder(options->warehouse, &tiering->access.warehouse, err);
+    if (rc < 0) {
+        free(tiering);
+        return rc;
+    }
+    bfs_store_set_lake_hooks(store, &tiering->hooks);
+    *out = tiering;
+    return 0;
+}
+
+void bfs_tiering_stop(struct bfs_tiering *tiering)
+{
+    if (tiering == NULL)
+        return;
+    struct bfs_warehouse *warehouse = tiering->access.warehouse;
+    atomic_store(&tiering->access.is_stopping, true);
+    if (warehouse->operations->interrupt != NULL)
+        warehouse->operations->interrupt(warehouse);
+    pthread_mutex_lock(&tiering->lock);
+    while (tiering->background_rounds > 0)
+        pthread_cond_wait(&tiering->round_ended, &tiering->lock);
+    pthread_mutex_unlock(&tiering->lock);
+
+    bfs_store_set_lake_hooks(tiering->store, NULL);
+    for (size_t i = 0; i < tiering->tables.count; i++)
+        free_tiered(tiering->tables.items[i]);
+    free(tiering->tables.items);
+    warehouse->operations->close(warehouse);
+    pthread_mutex_destroy(&tiering->lock);
+    pthread_cond_destroy(&tiering->round_ended);
+    free(tiering);
+}
