@@ -1,0 +1,1 @@
+test('avro', executable('test-avro', 'avro.c', dependencies: [lake, support]), suite: 'unit')

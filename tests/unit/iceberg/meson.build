@@ -1,0 +1,4 @@
+test('iceberg', executable('test-iceberg',
+  'catalog.c', 'fixture.c', 'snapshots.c', 'types.c',
+  dependencies: [lake, support]),
+  suite: 'unit', timeout: 120)
