@@ -217,11 +217,12 @@ static void put_path_word(struct bfs_slice word, struct bfs_buffer *out)
 static void put_path_value(struct bfs_type type, const struct bfs_value *value,
                            struct bfs_buffer *out)
 {
+    if (value->null) {
+        bfs_buffer_put_text(out, "null");
+        return;
+    }
     struct bfs_buffer text = { 0 };
-    if (value->null)
-        bfs_buffer_put_text(&text, "null");
-    else
-        bfs_print_value(type, value, &text);
+    bfs_print_value(type, value, &text);
     put_path_word(bfs_buffer_slice(&text), out);
     out->failed |= text.failed;
     bfs_buffer_free(&text);
