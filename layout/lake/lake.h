@@ -130,6 +130,7 @@ struct bfs_lake_table {
     int32_t last_field_id;
     int64_t snapshot_id; /* or 0 */
     int64_t snapshot_ms;
+    bool wants_commit; /* even of no files: some readers need one after a change of columns */
 };
 
 struct bfs_lake_format {

@@ -34,6 +34,11 @@ TYPES = {
         [datetime(1900, 1, 1, tzinfo=timezone.utc), datetime(2026, 1, 1, 0, 0, 0, 1, timezone.utc)],
     ),
 }
+# Short enough to name a folder of the mount, and too long for one of the lake.
+PARTITION_VALUES = {
+    "STRING": ["", "../a b/%41?#=", "null", LONG[:30] + "a", LONG[:30] + "b"],
+    "BYTES": [b"\0", b"\x7f\x80", b"\xff" * 30],
+}
 COMPARISONS = {"==": operator.eq, "<=": operator.le, ">": operator.gt}
 
 
@@ -71,12 +76,13 @@ def test_every_type_has_its_values_and_its_bounds(lake):
         for value in filter(lambda value: value is not None, values):
             assert lake.ids(name, "==", value) == [values.index(value)], names[name]
         assert len(lake.files((name, "is not null", None))) == 1 + (values[2] is not None)
-        assert len(lake.files((name, "==", values[0]))) == 1, names[name]
+        if names[name] not in ("STRING", "BYTES"):  # whose greatest cannot be cut and stay so
+            assert len(lake.files((name, "==", values[0]))) == 1, names[name]
 
 
 @pytest.mark.parametrize("kind", [kind for kind in TYPES if kind not in ("FLOAT", "DOUBLE")])
 def test_a_type_as_partition_key(lake, kind):
-    values = TYPES[kind][1] + [None]
+    values = PARTITION_VALUES.get(kind, TYPES[kind][1]) + [None]
     lake.create(f"(id INT, v {kind}) PARTITIONED BY (v)", {"deletion-vectors.enabled": "true"})
     lake.add(numbered(values) + [{"id": 100, "v": values[0]}])
     lake.tier()
@@ -162,14 +168,17 @@ def test_rescaling_evolves_the_spec_and_keys_prune_under_both(lake):
     assert sorted(file["spec"] for file in lake.files(("id", "==", 34))) == [0, 1]
 
 
-def test_widened_keys_and_bounds_still_find_old_rows(lake):
-    lake.create("(id INT, f FLOAT, d DECIMAL(5,2))", {"bucket.num": "3", "bucket.key": "id"})
-    rows = [{"id": id, "f": id / 2, "d": Decimal(id)} for id in range(-3, 3)]
+def test_widened_bounds_still_find_old_rows(lake):
+    lake.create("(id INT, n INT, f FLOAT, d DECIMAL(5,2))", {"bucket.num": "3", "bucket.key": "id"})
+    rows = [{"id": id, "n": id - 3, "f": id / 2, "d": Decimal(id - 3)} for id in range(6)]
     lake.add(rows)
     lake.tier()
-    lake.tier("ALTER TABLE t MODIFY f DOUBLE, d DECIMAL(20,2)")
+    lake.tier("ALTER TABLE t MODIFY n BIGINT, f DOUBLE, d DECIMAL(20,2)")
+    lake.tier()
+    assert lake.counts()["snapshots"] == 2
     assert lake.rows() == rows
-    assert lake.ids("f", "<=", -1.0) == lake.ids("d", "<=", Decimal("-2.00")) == [-3, -2]
+    check_filters(lake, "n", [row["n"] for row in rows])
+    assert lake.ids("f", "<=", 0.5) == lake.ids("d", "<=", Decimal("-2.00")) == [0, 1]
 
 
 def test_deletes_are_positions_that_apply_to_one_file_each(lake):

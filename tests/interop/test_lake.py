@@ -95,6 +95,7 @@ def test_every_kind_of_change_arrives(lake, create):
     )
     assert lake.ids("name", "==", "one") == [1, 1, 1]
     assert lake.check("CALL sys.rollback_to('t', 'first')") == first
+    lake.mount.sql("CALL sys.delete_tag('t', 'first')")
     assert len(lake.check("ALTER TABLE t DROP PARTITION (dt = 'b')")) == 65
     lake.add(orders([1], "b"))
     assert len(lake.check()) == 66

@@ -65,12 +65,26 @@ static int commit_delta(struct bfs_link *link, const struct bfs_delta *delta, st
     return rc;
 }
 
+static int commit_no_files(struct bfs_link *link, bool forgets_past, struct bfs_err *err)
+{
+    struct bfs_proposal proposal;
+    bfs_proposal_init(&proposal, link);
+    proposal.keeps_rows = true;
+    proposal.forgets_past = forgets_past;
+    int rc = bfs_proposal_commit(&proposal, link->position.seq, err);
+    bfs_proposal_free(&proposal);
+    return rc;
+}
+
 static int define(struct bfs_link *link, struct bfs_definition *definition, struct bfs_err *err)
 {
     if (!definition->config.lake.enabled ||
         bfs_config_lake_format(&definition->config) != link->format)
         return bfs_err_set(err, -ECANCELED, "the table's lake was switched off meanwhile");
-    return bfs_link_define(link, definition, err);
+    int rc = bfs_link_define(link, definition, err);
+    return rc == 0 && link->lake->wants_commit && link->position.seq > 0
+               ? commit_no_files(link, false, err)
+               : rc;
 }
 
 static int tier(struct bfs_link *link, struct bfs_lake_marks marks, struct bfs_err *err)
@@ -157,13 +171,8 @@ static int erase(struct bfs_link *link, struct bfs_err *err)
     const struct bfs_lake_retention only_current = { INT64_MAX, 1, 1, NULL };
     struct bfs_shown holder = { "" };
     int rc = compact(link, true, err);
-    if (rc == 0) {
-        struct bfs_proposal proposal;
-        bfs_proposal_init(&proposal, link);
-        proposal.keeps_rows = proposal.forgets_past = true;
-        rc = bfs_proposal_commit(&proposal, link->position.seq, err);
-        bfs_proposal_free(&proposal);
-    }
+    if (rc == 0)
+        rc = commit_no_files(link, true, err);
     if (rc == 0)
         rc = expire(link, &only_current, &holder, err);
     if (rc >= 0)

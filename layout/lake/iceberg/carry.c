@@ -1,6 +1,9 @@
 /* A manifest that has a removed file is written again, with that entry marked as deleted. The rest
  * are kept, but that small ones of ours are merged, FAN_IN of about one size at a time. So an entry
- * is copied once for each eightfold growth, and a list has few manifests of each size. */
+ * is copied once for each eightfold growth, and a list has few manifests of each size.
+ *
+ * When a column has grown from 4 bytes to 8, all of ours are written again with wider bounds. The
+ * specification lets them stay, but pyiceberg then fails on any filter of that column. */
 #include "layout/lake/iceberg/carry.h"
 
 enum {
@@ -45,9 +48,28 @@ static int count_removed(void *context, json_t *entry, struct bfs_err *err)
     return 0;
 }
 
+static bool widen_bounds(const struct bfs_schema *schema, json_t *entry, const char *name)
+{
+    const json_t *bounds = json_object_get(json_object_get(entry, "data_file"), name);
+    bool is_whole = true;
+    for (size_t i = 0; i < json_array_size(bounds); i++) {
+        json_t *pair = json_array_get(bounds, i);
+        int column = bfs_schema_find_id(schema, (int32_t)bfs_iceberg_number(pair, "key"));
+        if (column >= 0)
+            is_whole &= bfs_iceberg_set(pair, "value",
+                                        bfs_iceberg_bound_widen(schema->fields[column].type,
+                                                                json_object_get(pair, "value")));
+    }
+    return is_whole;
+}
+
 static int copy_entry(void *context, json_t *entry, struct bfs_err *err)
 {
     struct carrying *carrying = context;
+    const struct bfs_lake_table *lake = &carrying->draft->table->lake;
+    if (lake->wants_commit && (!widen_bounds(lake->schema, entry, "lower_bounds") ||
+                               !widen_bounds(lake->schema, entry, "upper_bounds")))
+        return bfs_err_memory(err);
     if (!is_removed(carrying, entry))
         return bfs_iceberg_manifest_add(carrying->writer, entry, BFS_ICEBERG_EXISTING, err);
     bfs_iceberg_tally_add(carrying->removed, entry);
@@ -88,6 +110,7 @@ static int must_rewrite(struct carrying *carrying, const json_t *manifest, struc
             return rc;
     }
     return carrying->found_count > found_before ||
+           (carrying->draft->table->lake.wants_commit && bfs_iceberg_manifest_is_ours(manifest)) ||
            (carrying->change->forgets_past &&
             bfs_iceberg_number(manifest, "deleted_files_count") > 0);
 }

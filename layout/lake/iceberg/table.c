@@ -52,6 +52,27 @@ void bfs_iceberg_table_close(struct bfs_lake_table *lake)
     free(table);
 }
 
+/* Whether a column is a long or a double that was 4 bytes wide when the snapshot was made. */
+static bool has_narrow_bounds(const json_t *metadata, const json_t *snapshot)
+{
+    const json_t *old_schema = bfs_iceberg_find(json_object_get(metadata, "schemas"), "schema-id",
+                                                bfs_iceberg_number(snapshot, "schema-id"));
+    const json_t *schema = bfs_iceberg_current_schema(metadata);
+    const json_t *fields = json_object_get(schema, "fields");
+    for (size_t i = 0; snapshot != NULL && schema != old_schema && i < json_array_size(fields);
+         i++) {
+        const json_t *field = json_array_get(fields, i);
+        const json_t *old = bfs_iceberg_find(json_object_get(old_schema, "fields"), "id",
+                                             bfs_iceberg_number(field, "id"));
+        if ((bfs_iceberg_text_is(old, "type", "int") &&
+             bfs_iceberg_text_is(field, "type", "long")) ||
+            (bfs_iceberg_text_is(old, "type", "float") &&
+             bfs_iceberg_text_is(field, "type", "double")))
+            return true;
+    }
+    return false;
+}
+
 /* Takes both references, which are NULL for a table that does not exist. */
 static void set_state(struct bfs_iceberg_table *table, json_t *metadata, struct bfs_schema *schema)
 {
@@ -64,6 +85,7 @@ static void set_state(struct bfs_iceberg_table *table, json_t *metadata, struct 
     table->lake.last_field_id = (int32_t)bfs_iceberg_number(metadata, "last-column-id");
     table->lake.snapshot_id = bfs_iceberg_number(snapshot, "snapshot-id");
     table->lake.snapshot_ms = bfs_iceberg_number(snapshot, "timestamp-ms");
+    table->lake.wants_commit = has_narrow_bounds(metadata, snapshot);
 }
 
 /* Iceberg names files by their full locations, so a table that was moved or copied still means the

@@ -250,3 +250,18 @@ json_t *bfs_iceberg_bound(struct bfs_type type, const struct bfs_value *value, b
         return string_of(&value->integer, sizeof(int64_t));
     }
 }
+
+json_t *bfs_iceberg_bound_widen(struct bfs_type type, json_t *bound)
+{
+    union {
+        int32_t integer;
+        float real;
+    } narrow;
+    if (json_string_length(bound) != sizeof(narrow) ||
+        (type.kind != BFS_BIGINT && type.kind != BFS_DOUBLE))
+        return json_incref(bound);
+    memcpy(&narrow, json_string_value(bound), sizeof(narrow));
+    if (type.kind == BFS_BIGINT)
+        return string_of(&(int64_t){ narrow.integer }, sizeof(int64_t));
+    return string_of(&(double){ narrow.real }, sizeof(double));
+}

@@ -19,3 +19,5 @@ json_t *bfs_iceberg_value_to_avro(struct bfs_type type, const struct bfs_value *
 bool bfs_iceberg_value_from_avro(struct bfs_type type, const json_t *json, struct bfs_value *out);
 /* A lower or upper bound, in the specification's "single-value serialization". */
 json_t *bfs_iceberg_bound(struct bfs_type type, const struct bfs_value *value, bool is_lower);
+/* A bound that may have been written when its column had a narrower type, as one of this type. */
+json_t *bfs_iceberg_bound_widen(struct bfs_type type, json_t *bound);
