@@ -130,6 +130,12 @@ int bfs_io_remove(int folder, const char *name)
     return rc < 0 ? rc : outcome(unlinkat(folder, name, 0));
 }
 
+int bfs_io_remove_empty_folder(int parent, const char *name)
+{
+    int rc = injected(BFS_IO_REMOVE, parent);
+    return rc < 0 ? rc : outcome(unlinkat(parent, name, AT_REMOVEDIR));
+}
+
 int bfs_io_rename(int folder, const char *from, const char *to, bool replaces)
 {
     int rc = injected(BFS_IO_RENAME, folder);

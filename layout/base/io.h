@@ -44,6 +44,7 @@ int bfs_io_sync(int fd);
 /* Starts writing a range out, so that a later sync finds little left. Promises nothing. */
 void bfs_io_start_writeback(int fd, uint64_t offset, uint64_t size_bytes);
 int bfs_io_remove(int folder, const char *name);
+int bfs_io_remove_empty_folder(int parent, const char *name);
 /* Atomic. Unless it replaces, a name that is taken is -EEXIST. */
 int bfs_io_rename(int folder, const char *from, const char *to, bool replaces);
 

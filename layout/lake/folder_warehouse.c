@@ -19,6 +19,8 @@
 enum {
     LARGEST_GET_BYTES = 1 << 30,
     DEEPEST_LISTING = 64,
+    MOST_CREATE_TRIES = 16,
+    TABLE_DEPTH = 2,
 };
 
 struct folder_warehouse {
@@ -120,22 +122,55 @@ static int get(struct bfs_warehouse *warehouse, const char *key, struct bfs_buff
     return 0;
 }
 
+/* Another thread may remove an empty folder on the way, just after this one has found it. */
+static int create_file(const struct bfs_warehouse *warehouse, const char *key)
+{
+    int rc = -ENOENT;
+    for (int tries = 0; rc == -ENOENT && tries < MOST_CREATE_TRIES; tries++) {
+        struct place place;
+        rc = find(warehouse, key, true, &place);
+        if (rc == 0)
+            rc = bfs_io_create_shared(place.folder, place.name);
+        bfs_io_close(place.folder);
+    }
+    return rc;
+}
+
 static int begin_draft(struct bfs_warehouse *warehouse, const char *temporary_key,
                        struct bfs_draft_file *out, struct bfs_err *err)
 {
-    struct place place;
     *out = (struct bfs_draft_file){ .fd = -1, .key = strdup(temporary_key) };
     if (out->key == NULL)
         return bfs_err_memory(err);
-    int rc = find(warehouse, temporary_key, true, &place);
-    if (rc == 0)
-        rc = out->fd = bfs_io_create_shared(place.folder, place.name);
-    bfs_io_close(place.folder);
+    int rc = out->fd = create_file(warehouse, temporary_key);
     if (rc >= 0)
         return 0;
     free(out->key);
     *out = (struct bfs_draft_file){ .fd = -1 };
     return fail(warehouse, rc, "create", temporary_key, err);
+}
+
+/* A folder's name may be a partition's value, which a purge must not leave behind. Those of the
+ * database and the table stay, as they may have been given owners and modes. */
+static int remove_empty_folders(const struct bfs_warehouse *warehouse, const char *key)
+{
+    char *path = strdup(key);
+    size_t depth = 0;
+    for (const char *byte = key; *byte != '\0'; byte++)
+        depth += *byte == '/';
+    int rc = path == NULL ? -ENOMEM : 0;
+    for (; rc == 0 && depth > TABLE_DEPTH; depth--) {
+        struct place place;
+        *strrchr(path, '/') = '\0';
+        rc = find(warehouse, path, false, &place);
+        if (rc == 0)
+            rc = bfs_io_remove_empty_folder(place.folder, place.name);
+        if (rc == 0)
+            rc = bfs_io_sync(place.folder);
+        bfs_io_close(place.folder);
+    }
+    free(path);
+    return rc == -ENOTEMPTY || rc == -EEXIST || rc == -EBUSY ? 0 : rc;
 }
 
 static int remove_file(struct bfs_warehouse *warehouse, const char *key, struct bfs_err *err)
@@ -147,6 +182,8 @@ static int remove_file(struct bfs_warehouse *warehouse, const char *key, struct 
     if (rc == 0)
         rc = bfs_io_sync(place.folder);
     bfs_io_close(place.folder);
+    if (rc == 0)
+        rc = remove_empty_folders(warehouse, key);
     return rc < 0 && rc != -ENOENT ? fail(warehouse, rc, "remove", key, err) : 0;
 }
 
