@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 
 import fastavro
+import pyarrow
 from pyiceberg import expressions
+from pyiceberg.catalog.noop import NoopCatalog
 from pyiceberg.io.pyarrow import ArrowScan
-from pyiceberg.table import StaticTable
-from pyiceberg.table.update import AddSchemaUpdate, SetCurrentSchemaUpdate, SetSnapshotRefUpdate
+from pyiceberg.table import CommitTableResponse, StaticTable, Table
 from pyiceberg.table.update import update_table_metadata
-from pyiceberg.schema import Schema
-from pyiceberg.types import NestedField, StringType
+from pyiceberg.types import StringType
 
 OPERATORS = {
     "==": expressions.EqualTo,
@@ -53,45 +53,45 @@ def bucket_count(warehouse, table):
     return load(warehouse, table).spec().fields[-1].transform.num_buckets
 
 
-def commit(loaded, *updates):
+class FileCatalog(NoopCatalog):
     """pyiceberg has no catalog of files, so this stores the metadata that it works out."""
-    metadata = update_table_metadata(loaded.metadata, updates, metadata_location=None)
-    hint = Path(loaded.metadata_location).with_name("version-hint.text")
-    version = int(hint.read_text()) + 1
-    draft = hint.with_name("draft")
-    draft.write_text(metadata.model_dump_json())
-    draft.rename(hint.with_name(f"v{version}.metadata.json"))
-    draft.write_text(str(version))
-    draft.rename(hint)
+
+    def commit_table(self, table, requirements, updates):
+        metadata = update_table_metadata(table.metadata, updates)
+        hint = Path(table.metadata_location).with_name("version-hint.text")
+        version = int(hint.read_text()) + 1
+        location = hint.with_name(f"v{version}.metadata.json")
+        for path, text in (location, metadata.model_dump_json()), (hint, str(version)):
+            hint.with_name("draft").write_text(text)
+            hint.with_name("draft").rename(path)
+        return CommitTableResponse(metadata=metadata, metadata_location=str(location))
 
 
-def set_columns(loaded, fields):
-    schema = Schema(
-        *fields,
-        schema_id=max(loaded.schemas()) + 1,
-        identifier_field_ids=loaded.schema().identifier_field_ids,
-    )
-    commit(loaded, AddSchemaUpdate(schema=schema), SetCurrentSchemaUpdate(schema_id=-1))
+def writable(warehouse, table):
+    read = load(warehouse, table)
+    name = ("default", table)
+    return Table(name, read.metadata, read.metadata_location, read.io, FileCatalog("files"))
 
 
 def add_column(warehouse, table, name):
-    loaded = load(warehouse, table)
-    field = NestedField(loaded.metadata.last_column_id + 1, name, StringType(), required=False)
-    set_columns(loaded, [*loaded.schema().fields, field])
+    writable(warehouse, table).update_schema().add_column(name, StringType()).commit()
 
 
 def drop_column(warehouse, table, name):
-    loaded = load(warehouse, table)
-    set_columns(loaded, [field for field in loaded.schema().fields if field.name != name])
+    writable(warehouse, table).update_schema().delete_column(name).commit()
 
 
 # The rest is for test_iceberg.py.
 
 
+def add_rows(warehouse, table, rows):
+    loaded = writable(warehouse, table)
+    loaded.append(pyarrow.Table.from_pylist(rows, loaded.schema().as_arrow()))
+
+
 def add_tag(warehouse, table, name):
-    loaded = load(warehouse, table)
-    snapshot = loaded.metadata.current_snapshot_id
-    commit(loaded, SetSnapshotRefUpdate(ref_name=name, type="tag", snapshot_id=snapshot))
+    loaded = writable(warehouse, table)
+    loaded.manage_snapshots().create_tag(loaded.metadata.current_snapshot_id, name).commit()
 
 
 def ids_at(warehouse, table, ref):

@@ -7,7 +7,6 @@ from datetime import date, datetime, time, timezone
 from decimal import Decimal
 
 import pytest
-from interop.lake_client import comparable
 
 LONG = "é" * 200
 # Our type: Iceberg's, and values in rising order.
@@ -153,6 +152,7 @@ def test_a_timestamp_is_the_same_in_any_zone(lake):
 def test_rescaling_evolves_the_spec_and_keys_prune_under_both(lake):
     lake.create("(dt INT, id INT) PARTITIONED BY (dt)", {"bucket.num": "2", "bucket.key": "id"})
     lake.add({"dt": 1, "id": id} for id in range(50))
+    lake.tier()
     lake.tier("ALTER TABLE t SET ('bucket.num' = '5')")
     lake.add({"dt": 2, "id": id} for id in range(50))
     lake.tier("ALTER TABLE t SET ('bucket.num' = '2')")
@@ -161,8 +161,8 @@ def test_rescaling_evolves_the_spec_and_keys_prune_under_both(lake):
         [(field["field-id"], field["transform"]) for field in spec["fields"]]
         for spec in metadata["partition-specs"]
     ]
-    assert sorted(specs[0][1:] + specs[1][1:])[0][0] == 1001 and specs[0][0] == specs[1][0]
-    assert sorted(spec[1][1] for spec in specs) == ["bucket[2]", "bucket[5]"]
+    day = (1000, "identity")
+    assert specs == [[day, (1001, "bucket[2]")], [day, (1002, "bucket[5]")]]
     assert lake.bucket_count() == 2
     assert len(lake.files()) == 7
     assert sorted(file["spec"] for file in lake.files(("id", "==", 34))) == [0, 1]
@@ -221,7 +221,7 @@ def test_merged_manifests_keep_their_entries_sequence_numbers(lake):
     [merged] = [manifest for manifest in manifests if manifest["existing_files_count"]]
     assert merged["min_sequence_number"] == 1
     assert sorted(entry["sequence_number"] for entry in merged["entries"]) == list(range(1, 9))
-    assert comparable(lake.rows("v", "<=", 3)) == numbered(range(4))
+    assert lake.rows("v", "<=", 3) == numbered(range(4))
 
 
 def test_a_tag_in_the_lake_outlasts_expiry_and_stops_a_purge(lake):
@@ -242,3 +242,24 @@ def test_a_tag_in_the_lake_outlasts_expiry_and_stops_a_purge(lake):
     assert lake.counts()["snapshots"] == 2
     assert "'audit'" in lake.mount.sql("CALL sys.purge('t')", succeeds=False)
     assert lake.ids_at("audit") == [0, 1, 2]
+
+
+def test_another_writers_rows_outlast_our_commits(lake):
+    lake.create(
+        "(id INT, v INT)",
+        {
+            "table.datalake.auto-compaction": "true",
+            "table.datalake.auto-expire-snapshot": "true",
+            "snapshot.num-retained.min": "1",
+            "snapshot.num-retained.max": "1",
+        },
+    )
+    rows = numbered(range(8))
+    for ours, theirs in zip(rows[::2], rows[1::2]):
+        lake.add([ours])
+        lake.tier()
+        lake.add_rows([theirs])
+    lake.tier()
+    assert lake.rows() == rows
+    assert lake.counts()["snapshots"] == 1
+    assert lake.counts()["files"] < len(rows)
