@@ -17,6 +17,8 @@ if get_option('fuzz')
 endif
 
 root = include_directories('.')
+# Only its headers: the library is loaded when a mount needs it. 7.86 began to sign uploads to S3.
+curl = dependency('libcurl', version: '>= 7.86', required: get_option('curl'))
 fuse = dependency('fuse3', version: '>= 3.10')
 jansson = dependency('jansson', version: '>= 2.11')
 lmdb = dependency('lmdb')

@@ -1,7 +1,25 @@
+if curl.found()
+  http_sources = files('remote/curl.c', 'remote/http.c')
+  http = [curl.partial_dependency(compile_args: true, includes: true),
+          compiler.find_library('dl', required: false)]
+else
+  http_sources = files('remote/http_absent.c')
+  http = []
+endif
+
 service = declare_dependency(
-  dependencies: [table],
+  dependencies: [http, table],
   link_with: static_library('service',
+    http_sources,
+    'remote/rest_catalog.c',
+    'remote/s3.c',
+    'remote/s3_upload.c',
+    'remote/s3_warehouse.c',
+    'remote/s3_xml.c',
+    'remote/secrets.c',
+    'remote/url.c',
     'scheduler.c',
+    'tier/access.c',
     'tier/columns.c',
     'tier/compaction.c',
     'tier/inventory.c',
@@ -15,4 +33,4 @@ service = declare_dependency(
     'tier/splits.c',
     'tier/sweep.c',
     'tier/tiering.c',
-    dependencies: [table]))
+    dependencies: [http, table]))

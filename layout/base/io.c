@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -60,6 +62,20 @@ int bfs_io_open_shared_folder(int parent, const char *name, bool makes, bool fol
     if (rc == 0 || rc == -EEXIST)
         rc = bfs_io_sync(parent);
     return rc < 0 ? rc : outcome(openat(parent, name, flags));
+}
+
+int bfs_io_open_scratch(const char *path)
+{
+    int rc = injected(BFS_IO_OPEN, AT_FDCWD);
+    if (rc == 0)
+        rc = outcome(open(path, O_RDWR | O_TMPFILE | O_CLOEXEC, 0600));
+    char name[PATH_MAX];
+    if (rc != -EOPNOTSUPP || snprintf(name, sizeof(name), "%s/scratch-XXXXXX", path) >= PATH_MAX)
+        return rc;
+    rc = outcome(mkostemp(name, O_CLOEXEC));
+    if (rc >= 0)
+        unlink(name);
+    return rc;
 }
 
 void bfs_io_close(int fd)

@@ -31,6 +31,8 @@ int bfs_io_open_folder(int parent, const char *name);
  * file must be new. A missing folder is made, durably, if `makes`. */
 int bfs_io_create_shared(int folder, const char *name);
 int bfs_io_open_shared_folder(int parent, const char *name, bool makes, bool follows_link);
+/* Returns a descriptor of a file with no name, in the folder at a path. */
+int bfs_io_open_scratch(const char *path);
 /* Accepts a negative descriptor. */
 void bfs_io_close(int fd);
 

@@ -71,9 +71,9 @@ def test_a_bad_mount_option_is_named_and_nothing_is_mounted(unmounted, option):
 
 
 @pytest.mark.parametrize("name", ["catalog", "catalog.prefix", "catalog.token-file"])
-def test_a_lake_option_is_refused_as_unsupported_rather_than_unknown(unmounted, name):
+def test_a_catalog_option_without_a_catalog_url_is_refused(unmounted, name):
     error = unmounted.run("bucketfs", "mount", "store", "mnt", "-o", f"{name}=x", succeeds=False)
-    assert f"{name} is not supported" in error
+    assert f"mount option {name}" in error
 
 
 def test_folders_may_have_awkward_names(command, tmp_path):

@@ -73,7 +73,9 @@ static int resolve_warehouse(struct bfs_daemon_config *config, struct bfs_err *e
     const char *path = warehouse[0] == '\0' ? usual : warehouse;
     path += strncmp(path, "file:///", strlen("file:///")) == 0 ? strlen("file://") : 0;
     if (strstr(path, "://") != NULL)
-        return bfs_err_set(err, -ENOTSUP, "a warehouse at a URL is not supported; name a folder");
+        return bfs_err_set(
+            err, -ENOTSUP,
+            "the warehouse can be at no URL but s3://BUCKET/PREFIX; give that or a folder");
     memcpy(given, path, strlen(path) + 1);
     int rc = bfs_path_resolve(given, warehouse, err);
     if (rc < 0)
@@ -83,6 +85,30 @@ static int resolve_warehouse(struct bfs_daemon_config *config, struct bfs_err *e
     if (bfs_path_is_within(warehouse, config->store) && !bfs_path_is_within(warehouse, usual))
         return refuse_warehouse(warehouse, "is inside the store", config->store, err);
     return 0;
+}
+
+/* The daemon leaves the working folder. Links stay, since a renewed token may be behind another. */
+static int anchor_token_file(char *path, struct bfs_err *err)
+{
+    char folder[PATH_MAX];
+    char given[PATH_MAX];
+    if (path[0] == '\0' || path[0] == '/')
+        return 0;
+    memcpy(given, path, sizeof(given));
+    if (getcwd(folder, sizeof(folder)) == NULL ||
+        snprintf(path, PATH_MAX, "%s/%s", folder, given) >= PATH_MAX)
+        return bfs_err_set(err, -ENAMETOOLONG,
+                           "cannot find catalog.token-file; give its absolute path");
+    return 0;
+}
+
+static int resolve_lake(struct bfs_daemon_config *config, struct bfs_err *err)
+{
+    struct bfs_tiering_options *options = &config->options.tiering;
+    memcpy(options->scratch_folder, config->store, sizeof(options->scratch_folder));
+    int rc = anchor_token_file(options->catalog_token_file, err);
+    return rc < 0 || bfs_lake_access_is_s3(options->warehouse) ? rc
+                                                               : resolve_warehouse(config, err);
 }
 
 static int refuse_mountpoint(const char *path, const struct bfs_mountpoint *mount,
@@ -144,7 +170,7 @@ static int prepare(struct bfs_daemon_config *config, const char *store, const ch
     if (rc == 0)
         rc = check_apart(config, err);
     if (rc == 0)
-        rc = resolve_warehouse(config, err);
+        rc = resolve_lake(config, err);
     if (rc == 0)
         rc = vacate_mountpoint(config->mountpoint, err);
     if (rc == 0)

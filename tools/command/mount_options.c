@@ -47,7 +47,13 @@ static const struct text_option {
     const char *help;
 } text_options[] = {
     { "warehouse", "STORE/lake", offsetof(struct bfs_tiering_options, warehouse),
-      "Folder that holds the lake's tables" },
+      "Folder, or s3://BUCKET/PREFIX, that holds the lake's tables" },
+    { "catalog", "URL", offsetof(struct bfs_tiering_options, catalog),
+      "Iceberg REST catalog; by default there is none" },
+    { "catalog.prefix", "TEXT", offsetof(struct bfs_tiering_options, catalog_prefix),
+      "Its prefix; by default the catalog is asked" },
+    { "catalog.token-file", "FILE", offsetof(struct bfs_tiering_options, catalog_token_file),
+      "Holds its bearer token, and is read for each request" },
 };
 
 /* Patterns for what mount(8) passes along and every mount already honours. */
@@ -65,9 +71,6 @@ static const struct {
     const char *name;
     const char *because;
 } unsupported_options[] = {
-    { "catalog", "tables are found by their folders in the warehouse" },
-    { "catalog.prefix", "tables are found by their folders in the warehouse" },
-    { "catalog.token-file", "tables are found by their folders in the warehouse" },
     { "ro", "every mount is writable" },
     { "allow_other", "only the user who mounts can use the mount" },
     { "sync", "open files with O_SYNC or lower sync_interval instead" },

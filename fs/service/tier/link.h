@@ -5,16 +5,10 @@
  * of the table: the position, set with each commit, and the columns, set with each definition. */
 #pragma once
 
+#include "fs/service/tier/access.h"
 #include "fs/service/tier/names.h"
 #include "fs/table/catalog.h"
 #include "layout/lake/data_file.h"
-
-/* Where all of a store's tables go. */
-struct bfs_lake_access {
-    struct bfs_warehouse *warehouse;
-    struct bfs_iceberg_catalog *catalog; /* or NULL */
-    atomic_bool is_stopping;
-};
 
 struct bfs_position {
     uint64_t seq;

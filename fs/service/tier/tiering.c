@@ -145,9 +145,11 @@ struct outcome {
 
 static void back_off(struct tiered *tiered, const struct outcome *outcome, int64_t now_ms)
 {
-    int64_t limit_ms = BFS_MAX(outcome->definition->config.lake.freshness_ms, SHORTEST_PAUSE_LIMIT_MS);
+    int64_t limit_ms =
+        BFS_MAX(outcome->definition->config.lake.freshness_ms, SHORTEST_PAUSE_LIMIT_MS);
     limit_ms = BFS_MIN(limit_ms, LONGEST_PAUSE_LIMIT_MS);
-    tiered->pause_ms = tiered->pause_ms == 0 ? FIRST_PAUSE_MS : BFS_MIN(2 * tiered->pause_ms, limit_ms);
+    tiered->pause_ms =
+        tiered->pause_ms == 0 ? FIRST_PAUSE_MS : BFS_MIN(2 * tiered->pause_ms, limit_ms);
     tiered->retry_at_ms = now_ms + tiered->pause_ms;
     tiered->failure = *outcome->failure;
     /* What failed is tried again, and not some lesser round that would clear the error. */
@@ -160,8 +162,9 @@ static bool record(struct tiered *tiered, const struct outcome *outcome)
 {
     int64_t now_ms = bfs_clock_steady_ms();
     pthread_mutex_lock(&tiered->tiering->lock);
-    bool is_news = outcome->failure != NULL &&
-                   (tiered->pause_ms == 0 || strcmp(tiered->failure.text, outcome->failure->text) != 0);
+    bool is_news =
+        outcome->failure != NULL &&
+        (tiered->pause_ms == 0 || strcmp(tiered->failure.text, outcome->failure->text) != 0);
     tiered->checked_definition_us = outcome->definition->made_us;
     tiered->sweep_at_ms = tiered->sweeper.may_have_expired ? BFS_MAX(tiered->sweeper.due_ms, 1) : 0;
     if (outcome->folder != NULL) {
@@ -410,8 +413,9 @@ int bfs_tiering_start(struct bfs_store *store, const struct bfs_tiering_options 
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .round_ended = PTHREAD_COND_INITIALIZER,
     };
-    int rc = bfs_warehouse_open_folder(options->warehouse, &tiering->access.warehouse, err);
+    int rc = bfs_lake_access_open(&tiering->access, options, err);
     if (rc < 0) {
+        bfs_lake_access_close(&tiering->access);
         free(tiering);
         return rc;
     }
@@ -424,10 +428,7 @@ void bfs_tiering_stop(struct bfs_tiering *tiering)
 {
     if (tiering == NULL)
         return;
-    struct bfs_warehouse *warehouse = tiering->access.warehouse;
-    atomic_store(&tiering->access.is_stopping, true);
-    if (warehouse->operations->interrupt != NULL)
-        warehouse->operations->interrupt(warehouse);
+    bfs_lake_access_stop(&tiering->access);
     pthread_mutex_lock(&tiering->lock);
     while (tiering->background_rounds > 0)
         pthread_cond_wait(&tiering->round_ended, &tiering->lock);
@@ -437,7 +438,7 @@ void bfs_tiering_stop(struct bfs_tiering *tiering)
     for (size_t i = 0; i < tiering->tables.count; i++)
         free_tiered(tiering->tables.items[i]);
     free(tiering->tables.items);
-    warehouse->operations->close(warehouse);
+    bfs_lake_access_close(&tiering->access);
     pthread_mutex_destroy(&tiering->lock);
     pthread_cond_destroy(&tiering->round_ended);
     free(tiering);

@@ -1,14 +1,10 @@
-/* The service that tiers a store's tables into a lake. The scheduler tells it when to look, and each
- * round runs on a thread of its own, so a lake that is slow or broken holds up nothing else. */
+/* The service that tiers a store's tables into a lake. The scheduler tells it when to look, and
+ * each round runs on a thread of its own, so a lake that is slow or broken holds up nothing else.
+ */
 #pragma once
 
-#include <limits.h>
-
+#include "fs/service/tier/access.h"
 #include "fs/table/store.h"
-
-struct bfs_tiering_options {
-    char warehouse[PATH_MAX]; /* an absolute path */
-};
 
 struct bfs_tiering;
 

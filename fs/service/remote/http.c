@@ -1,0 +1,318 @@
+#include "fs/service/remote/http.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "fs/service/remote/curl.h"
+#include "layout/base/array.h"
+#include "layout/base/io.h"
+#include "layout/base/random.h"
+
+enum {
+    CONNECT_TIMEOUT_S = 10,
+    SILENCE_TIMEOUT_S = 30,
+    MOST_TRIES = 5,
+    LAST_TRY_AFTER_MS = 20000,
+    FIRST_PAUSE_MS = 100,
+    MOST_IDLE_HANDLES = 16,
+    MOST_REPLY_BYTES = 1 << 30,
+};
+
+struct bfs_http {
+    const struct bfs_curl *curl;
+    char *authorities;
+    atomic_bool is_interrupted;
+
+    pthread_mutex_t lock;
+    CURL *idle[MOST_IDLE_HANDLES]; /* each with its open connections. Protected by the lock */
+    size_t idle_count;
+};
+
+/* One try. */
+struct transfer {
+    struct bfs_http *http;
+    CURL *handle;
+    const struct bfs_http_request *request;
+    struct bfs_http_reply *reply;
+    uint64_t sent_bytes;
+    uint64_t saved_bytes;
+    int local_failure; /* of a file or of memory */
+    char detail[CURL_ERROR_SIZE];
+};
+
+int bfs_http_create(const char *authorities, struct bfs_http **out, struct bfs_err *err)
+{
+    const struct bfs_curl *curl;
+    *out = NULL;
+    int rc = bfs_curl_load(&curl, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_http *http = malloc(sizeof(*http));
+    char *copy = authorities == NULL ? NULL : strdup(authorities);
+    if (http == NULL || (authorities != NULL && copy == NULL)) {
+        free(http);
+        free(copy);
+        return bfs_err_memory(err);
+    }
+    *http =
+        (struct bfs_http){ .curl = curl, .authorities = copy, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *out = http;
+    return 0;
+}
+
+void bfs_http_interrupt(struct bfs_http *http)
+{
+    atomic_store(&http->is_interrupted, true);
+}
+
+void bfs_http_free(struct bfs_http *http)
+{
+    if (http == NULL)
+        return;
+    for (size_t i = 0; i < http->idle_count; i++)
+        http->curl->easy_cleanup(http->idle[i]);
+    pthread_mutex_destroy(&http->lock);
+    free(http->authorities);
+    free(http);
+}
+
+static CURL *take_handle(struct bfs_http *http)
+{
+    pthread_mutex_lock(&http->lock);
+    CURL *handle = http->idle_count == 0 ? NULL : http->idle[--http->idle_count];
+    pthread_mutex_unlock(&http->lock);
+    return handle != NULL ? handle : http->curl->easy_init();
+}
+
+static void give_back(struct bfs_http *http, CURL *handle)
+{
+    http->curl->easy_reset(handle);
+    pthread_mutex_lock(&http->lock);
+    bool is_kept = http->idle_count < MOST_IDLE_HANDLES;
+    if (is_kept)
+        http->idle[http->idle_count++] = handle;
+    pthread_mutex_unlock(&http->lock);
+    if (!is_kept)
+        http->curl->easy_cleanup(handle);
+}
+
+/* libcurl's calls back */
+
+static uint64_t body_bytes(const struct bfs_http_request *request)
+{
+    return request->file != NULL ? request->file->size_bytes : request->body.size;
+}
+
+static size_t give_body(char *room, size_t unit, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    const struct bfs_http_request *request = transfer->request;
+    size_t size_bytes = BFS_MIN(unit * count, body_bytes(request) - transfer->sent_bytes);
+    if (request->file != NULL)
+        transfer->local_failure = bfs_io_read(request->file->fd, room, size_bytes,
+                                              request->file->offset + transfer->sent_bytes);
+    else if (size_bytes > 0)
+        memcpy(room, request->body.data + transfer->sent_bytes, size_bytes);
+    transfer->sent_bytes += size_bytes;
+    return transfer->local_failure < 0 ? CURL_READFUNC_ABORT : size_bytes;
+}
+
+static size_t take_body(char *data, size_t unit, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    struct bfs_buffer *body = &transfer->reply->body;
+    size_t size_bytes = unit * count;
+    long status = 0;
+    transfer->http->curl->easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+    if (transfer->request->download_fd != NULL && status == 200) {
+        transfer->local_failure =
+            bfs_io_write(*transfer->request->download_fd, data, size_bytes, transfer->saved_bytes);
+        transfer->saved_bytes += size_bytes;
+    } else {
+        bfs_buffer_put(body, data, size_bytes);
+        transfer->local_failure = body->failed ? -ENOMEM : 0;
+    }
+    if (body->size > MOST_REPLY_BYTES)
+        transfer->local_failure = -EFBIG;
+    return transfer->local_failure < 0 ? 0 : size_bytes;
+}
+
+static size_t take_header(char *line, size_t unit, size_t count, void *context)
+{
+    struct bfs_http_reply *reply = ((struct transfer *)context)->reply;
+    const char *name = "etag:";
+    size_t size = unit * count;
+    if (size > strlen(name) && strncasecmp(line, name, strlen(name)) == 0) {
+        struct bfs_slice value =
+            bfs_slice_trim((struct bfs_slice){ line + strlen(name), size - strlen(name) });
+        (void)snprintf(reply->etag, sizeof(reply->etag), "%.*s", (int)value.size, value.data);
+    }
+    return size;
+}
+
+static int check_interrupted(void *context, __attribute__((unused)) curl_off_t to_get,
+                             __attribute__((unused)) curl_off_t got,
+                             __attribute__((unused)) curl_off_t to_send,
+                             __attribute__((unused)) curl_off_t sent)
+{
+    return atomic_load(&((struct transfer *)context)->http->is_interrupted);
+}
+
+/* One try */
+
+/* After a failure, does nothing. */
+#define SET(option, value)          \
+    (code = code != CURLE_OK ? code \
+                             : transfer->http->curl->easy_setopt(transfer->handle, option, value))
+
+static CURLcode set_connection(struct transfer *transfer)
+{
+    CURLcode code = CURLE_OK;
+    SET(CURLOPT_URL, transfer->request->url);
+    SET(CURLOPT_PATH_AS_IS, 1L);
+    SET(CURLOPT_NOSIGNAL, 1L);
+    SET(CURLOPT_USERAGENT, "bucketfs/" BFS_VERSION);
+    SET(CURLOPT_ERRORBUFFER, transfer->detail);
+    SET(CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
+    SET(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    SET(CURLOPT_LOW_SPEED_TIME, (long)SILENCE_TIMEOUT_S);
+    SET(CURLOPT_NOPROGRESS, 0L);
+    SET(CURLOPT_XFERINFOFUNCTION, check_interrupted);
+    SET(CURLOPT_XFERINFODATA, transfer);
+    /* On a connection that it has used before, libcurl repeats a request that got no answer. */
+    SET(CURLOPT_FRESH_CONNECT, (long)transfer->request->is_once_only);
+    if (transfer->http->authorities != NULL)
+        SET(CURLOPT_CAINFO, transfer->http->authorities);
+    return code;
+}
+
+static CURLcode set_exchange(struct transfer *transfer, struct curl_slist *headers)
+{
+    const struct bfs_http_request *request = transfer->request;
+    CURLcode code = CURLE_OK;
+    SET(CURLOPT_CUSTOMREQUEST, request->method);
+    SET(CURLOPT_HTTPHEADER, headers);
+    SET(CURLOPT_WRITEFUNCTION, take_body);
+    SET(CURLOPT_WRITEDATA, transfer);
+    SET(CURLOPT_HEADERFUNCTION, take_header);
+    SET(CURLOPT_HEADERDATA, transfer);
+    if (strcmp(request->method, "PUT") == 0 || strcmp(request->method, "POST") == 0) {
+        SET(CURLOPT_UPLOAD, 1L);
+        SET(CURLOPT_READFUNCTION, give_body);
+        SET(CURLOPT_READDATA, transfer);
+        SET(CURLOPT_INFILESIZE_LARGE, (curl_off_t)body_bytes(request));
+    }
+    if (request->signing_scope != NULL) {
+        SET(CURLOPT_AWS_SIGV4, request->signing_scope);
+        SET(CURLOPT_USERNAME, request->access_key);
+        SET(CURLOPT_PASSWORD, request->secret_key);
+    }
+    return code;
+}
+
+static CURLcode list_headers(const struct transfer *transfer, struct curl_slist **list)
+{
+    for (size_t i = 0; i < BFS_HTTP_MOST_HEADERS; i++) {
+        const char *header = transfer->request->headers[i];
+        struct curl_slist *longer =
+            header == NULL ? *list : transfer->http->curl->slist_append(*list, header);
+        if (header != NULL && longer == NULL)
+            return CURLE_OUT_OF_MEMORY;
+        *list = longer;
+    }
+    return CURLE_OK;
+}
+
+static CURLcode try_once(struct transfer *transfer)
+{
+    const struct bfs_curl *curl = transfer->http->curl;
+    struct curl_slist *headers = NULL;
+    transfer->handle = take_handle(transfer->http);
+    if (transfer->handle == NULL)
+        return CURLE_OUT_OF_MEMORY;
+    CURLcode code = list_headers(transfer, &headers);
+    if (code == CURLE_OK)
+        code = set_connection(transfer);
+    if (code == CURLE_OK)
+        code = set_exchange(transfer, headers);
+    if (code == CURLE_OK)
+        code = curl->easy_perform(transfer->handle);
+    curl->easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &transfer->reply->status);
+    give_back(transfer->http, transfer->handle);
+    curl->slist_free_all(headers);
+    return code;
+}
+
+/* Trying again */
+
+static bool was_never_sent(CURLcode code)
+{
+    return code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_RESOLVE_PROXY ||
+           code == CURLE_COULDNT_CONNECT || code == CURLE_SSL_CONNECT_ERROR;
+}
+
+static bool was_cut_short(CURLcode code)
+{
+    return code == CURLE_OPERATION_TIMEDOUT || code == CURLE_SEND_ERROR ||
+           code == CURLE_RECV_ERROR || code == CURLE_GOT_NOTHING || code == CURLE_PARTIAL_FILE ||
+           code == CURLE_HTTP2 || code == CURLE_HTTP2_STREAM || code == CURLE_SEND_FAIL_REWIND;
+}
+
+static bool is_worth_another_try(const struct transfer *transfer, CURLcode code)
+{
+    long status = transfer->reply->status;
+    if (was_never_sent(code) || (code == CURLE_OK && status == 429))
+        return true;
+    if (transfer->request->is_once_only)
+        return false;
+    bool is_passing = status == 408 || status == 500 || (status >= 502 && status <= 504);
+    return code == CURLE_OK ? is_passing : was_cut_short(code);
+}
+
+static void blot_out(struct bfs_buffer *body, const char *secret)
+{
+    size_t size = secret == NULL ? 0 : strlen(secret);
+    char *end = body->data + body->size;
+    for (char *at = body->data;
+         size > 0 && (at = memmem(at, (size_t)(end - at), secret, size)) != NULL; at += size)
+        memset(at, '*', size);
+}
+
+static int conclude(const struct transfer *transfer, CURLcode code, struct bfs_err *err)
+{
+    struct bfs_http_reply *reply = transfer->reply;
+    if (code != CURLE_OK && atomic_load(&transfer->http->is_interrupted))
+        return bfs_err_set(err, -ECANCELED, "the mount is ending");
+    if (transfer->local_failure < 0)
+        return bfs_err_system(err, transfer->local_failure, "its local copy failed");
+    if (code == CURLE_OUT_OF_MEMORY || bfs_buffer_terminate(&reply->body) == NULL)
+        return bfs_err_memory(err);
+    if (code != CURLE_OK)
+        return bfs_err_set(err, code == CURLE_OPERATION_TIMEDOUT ? -ETIMEDOUT : -EIO, "%s",
+                           transfer->detail[0] != '\0' ? transfer->detail
+                                                       : transfer->http->curl->easy_strerror(code));
+    for (size_t i = 0; reply->status >= 300 && i < BFS_HTTP_MOST_SECRETS; i++)
+        blot_out(&reply->body, transfer->request->secrets[i]);
+    return 0;
+}
+
+int bfs_http_send(struct bfs_http *http, const struct bfs_http_request *request,
+                  struct bfs_http_reply *reply, struct bfs_err *err)
+{
+    int64_t last_try_ms = bfs_clock_steady_ms() + LAST_TRY_AFTER_MS;
+    for (unsigned tries = 1;; tries++) {
+        struct transfer transfer = { .http = http, .request = request, .reply = reply };
+        bfs_buffer_clear(&reply->body);
+        reply->etag[0] = '\0';
+        if (request->download_fd != NULL)
+            transfer.local_failure = bfs_io_truncate(*request->download_fd, 0);
+        bool can_try = transfer.local_failure == 0 && !atomic_load(&http->is_interrupted);
+        CURLcode code = can_try ? try_once(&transfer) : CURLE_ABORTED_BY_CALLBACK;
+        if (tries == MOST_TRIES || bfs_clock_steady_ms() > last_try_ms ||
+            !is_worth_another_try(&transfer, code))
+            return conclude(&transfer, code, err);
+        uint64_t pause_us = (uint64_t)FIRST_PAUSE_MS * 1000 << (tries - 1);
+        usleep((useconds_t)(pause_us / 2 + bfs_random() % (pause_us / 2)));
+    }
+}
