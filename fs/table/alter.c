@@ -2,6 +2,7 @@
  * table is a draft that partition is empty, and follows whatever the definition becomes. */
 #include "fs/table/alter.h"
 
+#include "fs/table/bucket_function.h"
 #include "fs/table/commit.h"
 #include "fs/table/definition_make.h"
 #include "fs/table/lake_hooks.h"
@@ -78,8 +79,7 @@ static int commit_definition(struct bfs_table *table, const struct bfs_definitio
     return bfs_commit_end(&commit);
 }
 
-int bfs_table_install(struct bfs_table *table, struct bfs_definition *definition,
-                      struct bfs_err *err)
+static int install(struct bfs_table *table, struct bfs_definition *definition, struct bfs_err *err)
 {
     struct sole_partition sole = { 0 };
     int rc = bfs_rules_check(table->counters.draft ? NULL : table->definition, definition,
@@ -99,6 +99,18 @@ int bfs_table_install(struct bfs_table *table, struct bfs_definition *definition
     table->expiry_due_us = 0;
     table->clustering_due_us = 0;
     return 0;
+}
+
+int bfs_table_install(struct bfs_table *table, struct bfs_definition *definition,
+                      struct bfs_err *err)
+{
+    struct bfs_definition *settled;
+    int rc = bfs_bucket_function_settle(table->definition, table->counters.draft, definition,
+                                        &settled, err);
+    if (rc == 0)
+        rc = install(table, settled, err);
+    bfs_definition_release(settled);
+    return rc;
 }
 
 struct option_change {

@@ -58,9 +58,9 @@ enum {
 struct bfs_config {
     int64_t bucket_count;
     struct bfs_order bucket_key;
-    int bucket_function;
-    int assigner; /* enum bfs_assigner */
-    int format;   /* enum bfs_format */
+    int bucket_function; /* enum bfs_bucket_function */
+    int assigner;        /* enum bfs_assigner */
+    int format;          /* enum bfs_format */
 
     bool append_ordered;
     struct bfs_order sort_keys;

@@ -4,8 +4,10 @@
 
 #include "fs/table/rules_clustering.h"
 #include "fs/table/rules_keys.h"
+#include "fs/table/rules_lake.h"
 #include "fs/table/rules_time.h"
 #include "layout/parquet/bloom.h"
+#include "layout/route/bucket.h"
 
 struct change {
     const struct bfs_definition *before; /* or NULL */
@@ -92,6 +94,24 @@ static int check_bucket_key(const struct change *change)
         rc = refuse_json(change, "bucket.key", column);
     }
     return rc;
+}
+
+static int check_bucket_function(const struct change *change)
+{
+    const struct bfs_config *config = &change->after->config;
+    const struct bfs_order *key = &config->bucket_key;
+    if (config->bucket_function == BFS_BUCKET_XXH3)
+        return 0;
+    if (key->count == 0)
+        return bfs_err_set(change->err, -EINVAL,
+                           "bucket.function hashes bucket.key, and the table has none; give that "
+                           "first, or leave this out");
+    if (bfs_bucket_function_suits(config->bucket_function, change->after->schema, key->columns,
+                                  key->count))
+        return 0;
+    return bfs_err_set(change->err, -EINVAL,
+                       "this bucket.function cannot hash that bucket.key (iceberg takes one "
+                       "column, and no BOOLEAN, FLOAT or DOUBLE); choose another key, or xxh3");
 }
 
 static int check_unbucketed(const struct change *change)
@@ -209,10 +229,13 @@ static int check_clustering(const struct change *change)
 }
 
 static int (*const rules[])(const struct change *) = {
-    check_fixed_options,  check_keys,        check_bloom_filters, check_bucket_count,
-    check_partition_keys, check_bucket_key,  check_unbucketed,    check_shard_permanence,
-    check_sharding,       check_write_order, check_format,        check_snapshots,
-    check_clustering,
+    check_fixed_options,  check_keys,
+    check_bloom_filters,  check_bucket_count,
+    check_partition_keys, check_bucket_key,
+    check_unbucketed,     check_shard_permanence,
+    check_sharding,       check_write_order,
+    check_format,         check_snapshots,
+    check_clustering,     check_bucket_function,
 };
 
 int bfs_rules_check(const struct bfs_definition *before, const struct bfs_definition *after,
@@ -222,5 +245,7 @@ int bfs_rules_check(const struct bfs_definition *before, const struct bfs_defini
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < BFS_COUNT(rules); i++)
         rc = rules[i](&change);
-    return rc < 0 ? rc : bfs_rules_check_time(before, after, err);
+    if (rc == 0)
+        rc = bfs_rules_check_time(before, after, err);
+    return rc < 0 ? rc : bfs_rules_check_lake(before, after, err);
 }

@@ -1,0 +1,8 @@
+/* The rules for a table that is tiered to a lake. None of them looks at the lake itself. */
+#pragma once
+
+#include "fs/table/definition.h"
+
+/* `before` is as for bfs_rules_check(). */
+int bfs_rules_check_lake(const struct bfs_definition *before, const struct bfs_definition *after,
+                         struct bfs_err *err);
