@@ -21,10 +21,11 @@ DUCKDB_READERS = {
 }
 
 
-def create_events(mount: Mount) -> None:
+def create_events(mount: Mount, function: str = "xxh3") -> None:
     mount.sql(
         f"CREATE TABLE events ({EVENT_COLUMNS}) PARTITIONED BY (dt) "
-        f"WITH ('bucket.num' = '{BUCKETS}', 'bucket.key' = 'user_id')"
+        f"WITH ('bucket.num' = '{BUCKETS}', 'bucket.key' = 'user_id', "
+        f"'bucket.function' = '{function}')"
     )
 
 
@@ -41,7 +42,7 @@ def _with_bucketfs(workspace: Workspace, source: Path) -> list[Sample]:
     return [durable, flushed]
 
 
-def _with_duckdb(workspace: Workspace, duckdb: Path, reader: str) -> Sample:
+def with_duckdb(workspace: Workspace, duckdb: Path, reader: str) -> Sample:
     copy = (
         f"COPY (SELECT *, hash(user_id) % {BUCKETS} AS bucket FROM {reader}) TO 'out' "
         "(FORMAT parquet, COMPRESSION zstd, PARTITION_BY (dt, bucket))"
@@ -64,5 +65,5 @@ def _with_duckdb(workspace: Workspace, duckdb: Path, reader: str) -> Sample:
 def run(workspace: Workspace, text_format: str) -> list[Sample]:
     samples = _with_bucketfs(workspace, workspace.events(text_format))
     if workspace.duckdb:
-        samples.append(_with_duckdb(workspace, workspace.duckdb, DUCKDB_READERS[text_format]))
+        samples.append(with_duckdb(workspace, workspace.duckdb, DUCKDB_READERS[text_format]))
     return samples

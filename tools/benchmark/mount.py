@@ -28,6 +28,7 @@ class Mount:
     def __init__(self, bucketfs: Path, folder: Path, pid: int) -> None:
         self.bucketfs = bucketfs
         self.store = folder / "store"
+        self.warehouse = self.store / "lake"
         self.root = folder / "mnt"
         self._process = Path("/proc") / str(pid)
         self._wall_s = 0.0
