@@ -10,6 +10,7 @@
 enum {
     GROUP_BYTES = 128 << 10,
     MERGED_RUNS = 64,
+    STRETCH_ROWS = 1024,
 };
 
 struct run {
@@ -148,11 +149,12 @@ static int start_merging(struct bfs_sorter *sorter, size_t first, size_t count, 
     return rc;
 }
 
-static int step_least_run(struct bfs_sorter *sorter, struct bfs_err *err)
+/* After rows were taken from it. */
+static int settle_least_run(struct bfs_sorter *sorter, struct bfs_err *err)
 {
     struct run *run = sorter->heap.items[0];
     int rc = 0;
-    if (++run->row == run->batch.rows && run->next_group == run->groups.count)
+    if (run->row == run->batch.rows && run->next_group == run->groups.count)
         sorter->heap.items[0] = sorter->heap.items[--sorter->heap.count];
     else if (run->row == run->batch.rows)
         rc = read_next_group(sorter, run, err);
@@ -161,19 +163,38 @@ static int step_least_run(struct bfs_sorter *sorter, struct bfs_err *err)
     return rc;
 }
 
+/* The run with the second least row, or NULL. */
+static const struct run *find_rival(const struct bfs_sorter *sorter)
+{
+    struct run *const *heap = sorter->heap.items;
+    if (sorter->heap.count < 3)
+        return sorter->heap.count == 2 ? heap[1] : NULL;
+    return precedes(sorter, heap[1], heap[2]) ? heap[1] : heap[2];
+}
+
+/* Rows are copied a stretch at a time, since few distinct keys make long stretches. */
 static int take_merged(struct bfs_sorter *sorter, struct bfs_batch *batch, size_t most_bytes,
                        struct bfs_err *err)
 {
     int rc = 0;
     batch->rows = 0;
     for (size_t size_bytes = 0; rc == 0 && sorter->heap.count > 0;) {
-        const struct run *run = sorter->heap.items[0];
-        size_bytes += bfs_batch_row_bytes(&run->batch, run->row);
-        if (!has_room(batch->rows, size_bytes, most_bytes))
+        struct run *run = sorter->heap.items[0];
+        const struct run *rival = find_rival(sorter);
+        uint32_t stretch[STRETCH_ROWS];
+        size_t count = 0;
+        do {
+            size_bytes += bfs_batch_row_bytes(&run->batch, run->row);
+            if (!has_room(batch->rows + count, size_bytes, most_bytes))
+                break;
+            stretch[count++] = (uint32_t)run->row++;
+        } while (count < STRETCH_ROWS && run->row < run->batch.rows &&
+                 (rival == NULL || precedes(sorter, run, rival)));
+        if (count == 0)
             break;
-        rc = bfs_batch_gather(batch, &run->batch, &(uint32_t){ (uint32_t)run->row }, 1, err);
+        rc = bfs_batch_gather(batch, &run->batch, stretch, count, err);
         if (rc == 0)
-            rc = step_least_run(sorter, err);
+            rc = settle_least_run(sorter, err);
     }
     return rc;
 }

@@ -178,8 +178,10 @@ int bfs_batch_append_row(struct bfs_batch *batch, const struct bfs_value *values
 static void copy_cells(struct bfs_column *column, size_t row, const struct bfs_column *source,
                        const uint32_t *indices, size_t count)
 {
+    uint8_t *nulls = column->nulls + row;
+    const uint8_t *source_nulls = source->nulls;
     for (size_t i = 0; i < count; i++)
-        column->nulls[row + i] = source->nulls[indices[i]];
+        nulls[i] = source_nulls[indices[i]];
     if (column->storage == BFS_STORAGE_DECIMAL) {
         for (size_t i = 0; i < count; i++)
             column->decimals[row + i] = source->decimals[indices[i]];
@@ -190,22 +192,47 @@ static void copy_cells(struct bfs_column *column, size_t row, const struct bfs_c
             column->offsets[row + i + 1] = column->offsets[row + i] + (uint32_t)cell.size;
         }
     } else {
+        int64_t *words = column->integers + row;
+        const int64_t *source_words = source->integers;
         for (size_t i = 0; i < count; i++)
-            memmove(&column->integers[row + i], &source->integers[indices[i]], sizeof(int64_t));
+            memmove(&words[i], &source_words[indices[i]], sizeof(int64_t));
+    }
+}
+
+/* Between two columns, where a short cell may be copied with its padding. */
+static void gather_bytes(struct bfs_column *column, size_t row, const struct bfs_column *source,
+                         const uint32_t *indices, size_t count)
+{
+    const struct bfs_column cells = *source; /* which no store below can change */
+    uint8_t *nulls = column->nulls + row;
+    uint32_t *offsets = column->offsets + row;
+    char *bytes = column->bytes;
+    uint32_t used = offsets[0];
+    for (size_t i = 0; i < count; i++) {
+        struct bfs_slice cell = bfs_column_bytes(&cells, indices[i]);
+        if (cell.size <= BFS_COLUMN_PADDING_BYTES)
+            memcpy(bytes + used, cell.data, BFS_COLUMN_PADDING_BYTES);
+        else
+            memcpy(bytes + used, cell.data, cell.size);
+        used += (uint32_t)cell.size;
+        offsets[i + 1] = used;
+        nulls[i] = cells.nulls[indices[i]];
     }
 }
 
 bool bfs_column_gather(struct bfs_column *column, size_t row, const struct bfs_column *source,
                        const uint32_t *indices, size_t count)
 {
-    if (column->storage == BFS_STORAGE_BYTES) {
-        size_t size_bytes = 0;
-        for (size_t i = 0; i < count; i++)
-            size_bytes += bfs_column_bytes(source, indices[i]).size;
-        if (bfs_column_begin_bytes(column, row, size_bytes) == NULL)
-            return false;
+    if (column->storage != BFS_STORAGE_BYTES) {
+        copy_cells(column, row, source, indices, count);
+        return true;
     }
-    copy_cells(column, row, source, indices, count);
+    size_t size_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        size_bytes += bfs_column_bytes(source, indices[i]).size;
+    if (bfs_column_begin_bytes(column, row, size_bytes) == NULL)
+        return false;
+    gather_bytes(column, row, source, indices, count);
     return true;
 }
 

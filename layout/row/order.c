@@ -108,9 +108,36 @@ static int compare_rows(const void *left, const void *right, void *context)
     return result != 0 ? result : BFS_ORDER(one, other);
 }
 
+/* Sorts rising row numbers by one column of small natural numbers, such as buckets. Returns false,
+ * having changed nothing, if that is not what it was given. */
+static bool sort_by_counting(const struct bfs_column *column, uint32_t *rows, size_t count)
+{
+    uint64_t greatest = 0;
+    for (size_t i = 0; i < count; i++) {
+        greatest = BFS_MAX(greatest, (uint64_t)column->integers[rows[i]]);
+        if (greatest >= count || column->nulls[rows[i]] || (i > 0 && rows[i] < rows[i - 1]))
+            return false;
+    }
+    uint32_t *given = calloc(count + greatest + 2, sizeof(*given));
+    if (given == NULL)
+        return false;
+    uint32_t *starts = given + count;
+    memcpy(given, rows, count * sizeof(*rows));
+    for (size_t i = 0; i < count; i++)
+        starts[column->integers[given[i]] + 1]++;
+    for (size_t value = 1; value <= greatest; value++)
+        starts[value] += starts[value - 1];
+    for (size_t i = 0; i < count; i++)
+        rows[starts[column->integers[given[i]]]++] = given[i];
+    free(given);
+    return true;
+}
+
 void bfs_order_sort(const struct bfs_order *order, const struct bfs_batch *batch, uint32_t *rows,
                     size_t count)
 {
-    if (count > 1)
+    const struct bfs_column *only = order->count == 1 ? &batch->columns[order->columns[0]] : NULL;
+    bool may_count = only != NULL && only->storage == BFS_STORAGE_INTEGER;
+    if (count > 1 && !(may_count && sort_by_counting(only, rows, count)))
         qsort_r(rows, count, sizeof(*rows), compare_rows, &(struct sorting){ order, batch });
 }
