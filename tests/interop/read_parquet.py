@@ -18,6 +18,12 @@ def describe(path):
         "required": [field.name for field in table.schema if not field.nullable],
         "ids": {field.name: int(field.metadata[b"PARQUET:field_id"]) for field in table.schema},
         "codecs": {chunk.compression for chunk in chunks},
+        "encodings": {
+            encoding
+            for chunk in chunks
+            for encoding in chunk.encodings
+            if not chunk.path_in_schema.startswith("__bucketfs_")
+        },
         "first_chunk_end": 4 + chunks[0].total_compressed_size,
         "rows": table.select(
             [name for name in table.column_names if not name.startswith("__bucketfs_")]

@@ -1,4 +1,4 @@
-"""The store's files are standard Parquet."""
+"""The store's files, and its lakes', are standard Parquet."""
 
 import base64
 import json
@@ -82,6 +82,11 @@ def make_rows(chance, first, count, distinct, nulls):
     ]
 
 
+def write(mount, batch):
+    lines = (",".join(f'"{name}":{as_json(name, row[name])}' for name in row) for row in batch)
+    append(mount / "t/_append", "".join(f"{{{line}}}\n" for line in lines))
+
+
 def data_files(mount):
     return sorted(path for path in (mount.store / "data").rglob("*") if path.is_file())
 
@@ -108,14 +113,7 @@ def test_pyarrow_reads_every_type_in_every_file(readers, mount, last_step):
         (900, 900, 0.1),
     ]:
         batch = make_rows(chance, len(expected), count, distinct, nulls)
-        append(
-            mount / "t/_append",
-            "".join(
-                "{%s}\n"
-                % ",".join(f'"{name}":{as_json(name, value)}' for name, value in row.items())
-                for row in batch
-            ),
-        )
+        write(mount, batch)
         mount.sql("CALL sys.flush('t')")
         expected += batch
     mount.sql(f"CALL sys.{last_step}('t')")
@@ -154,3 +152,50 @@ def test_pyarrow_reads_a_text_table_that_is_not_utf8(readers, mount):
     mount.sql("CALL sys.flush('t')")
     [file] = read(mount, readers, data_files(mount))
     assert file["rows"] == [{"line": b"plain"}, {"line": b"caf\xe9"}]
+
+
+def tier(mount, readers, lake):
+    mount.sql(
+        f"""ALTER TABLE t SET ('table.datalake.enabled' = 'true', 'table.datalake.format' = '{lake}');
+            CALL sys.tier('t')"""
+    )
+    return read(mount, readers, sorted((mount.store / "lake").rglob("*.parquet")))
+
+
+@pytest.mark.parametrize("lake, unit", [("paimon", "ms"), ("iceberg", "us")])
+def test_a_lakes_files_keep_to_what_every_engine_reads(readers, mount, lake, unit):
+    columns = ", ".join(f"`{kind}` {kind}" for kind in TYPES)
+    mount.sql(f"CREATE TABLE t (n INT NOT NULL, `TIME(3)` TIME(3), {columns})")
+    chance = random.Random(1)
+    expected = make_rows(chance, 0, 900, 900, 0.1)
+    for row in expected:
+        row["TIME(3)"] = moment(chance, 1000).time()
+    write(mount, expected)
+    [file] = tier(mount, readers, lake)
+
+    assert file["encodings"] <= {"PLAIN", "RLE", "RLE_DICTIONARY"}
+    assert file["types"]["JSON"] == "string"
+    assert file["types"]["TIMESTAMP(3)"] == f"timestamp[{unit}]"
+    assert file["types"]["TIME(3)"] == ("time32[ms]" if unit == "ms" else "time64[us]")
+    assert file["ids"]["__bucketfs_row"] == 2147483000
+    for row in file["rows"]:
+        if isinstance(row["TIME(6)"], str):
+            row["TIME(6)"] = time.fromisoformat(row["TIME(6)"])
+    assert file["rows"] == expected
+
+
+def test_a_keyed_paimon_file_has_paimons_own_columns(readers, mount):
+    mount.sql("CREATE TABLE t (v INT, k STRING PRIMARY KEY); INSERT INTO t VALUES (1, 'a')")
+    tier(mount, readers, "paimon")
+    (mount / "t/_key/a").unlink()
+    data, tombstones = tier(mount, readers, "paimon")
+    assert list(data["ids"].items())[:4] == [
+        ("_KEY_k", 1073741823 + 2),
+        ("_SEQUENCE_NUMBER", 2147483646),
+        ("_VALUE_KIND", 2147483645),
+        ("v", 1),
+    ]
+    assert data["types"]["_VALUE_KIND"] == "int8"
+    [row], [tombstone] = data["rows"], tombstones["rows"]
+    assert (row["_KEY_k"], row["_VALUE_KIND"], tombstone["_VALUE_KIND"]) == ("a", 0, 3)
+    assert tombstone["_SEQUENCE_NUMBER"] > row["_SEQUENCE_NUMBER"]
