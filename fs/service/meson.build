@@ -22,6 +22,7 @@ service = declare_dependency(
     'tier/access.c',
     'tier/columns.c',
     'tier/compaction.c',
+    'tier/expired.c',
     'tier/inventory.c',
     'tier/link.c',
     'tier/names.c',

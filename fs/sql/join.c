@@ -162,7 +162,8 @@ static int read_source(struct bfs_join *join, const struct bfs_definition *defin
                        struct bfs_table *source, struct bfs_err *err)
 {
     struct bfs_scan_request request = { .definition = definition,
-                                        .columns = definition->queryable };
+                                        .columns = definition->queryable,
+                                        .recalls_expired = true };
     struct bfs_scan *scan = NULL;
     const struct bfs_batch *batch;
     size_t size_bytes = 0;

@@ -3,6 +3,7 @@
 #include "fs/table/append.h"
 #include "fs/table/fetch.h"
 #include "fs/table/state.h"
+#include "fs/table/view.h"
 #include "layout/route/bucket.h"
 #include "layout/route/percent.h"
 #include "layout/text/cell.h"
@@ -87,6 +88,11 @@ static int find_bucket(struct lookup *lookup, uint64_t *partition_id, struct bfs
     return 0;
 }
 
+static int refuse_missing(const struct lookup *lookup, struct bfs_err *err)
+{
+    return bfs_err_set(err, -ENOENT, "no row has the key %s", lookup->text);
+}
+
 static int find_row(struct lookup *lookup, struct bfs_err *err)
 {
     uint64_t partition_id = 0;
@@ -106,7 +112,7 @@ static int find_row(struct lookup *lookup, struct bfs_err *err)
     bfs_overlay_free(&found);
     bfs_buffer_free(&key);
     if (rc == 0 && lookup->offset == BFS_NO_OFFSET)
-        return bfs_err_set(err, -ENOENT, "no row has the key %s", lookup->text);
+        return refuse_missing(lookup, err);
     return rc;
 }
 
@@ -125,6 +131,85 @@ static int print_row(struct lookup *lookup, struct bfs_buffer *out, struct bfs_e
     bfs_batch_free(&row);
     bfs_piece_reader_free(&reader);
     return rc < 0 ? rc : bfs_buffer_check(out, err);
+}
+
+static int make_term(const struct lookup *lookup, size_t column, struct bfs_expression **out,
+                     struct bfs_err *err)
+{
+    struct bfs_type type = lookup->key.schema->fields[column].type;
+    struct bfs_value value = bfs_column_get(&lookup->key.columns[column], 0);
+    struct bfs_expression *subject = NULL;
+    struct bfs_expression *constant = NULL;
+    int rc = bfs_expression_column(column, type, &subject, err);
+    if (rc == 0)
+        rc = bfs_expression_constant(type, &value, &constant, err);
+    if (rc == 0)
+        rc = bfs_expression_in(subject, &constant, 1, out, err);
+    bfs_expression_release(subject);
+    bfs_expression_release(constant);
+    return rc;
+}
+
+static int make_filter(const struct lookup *lookup, struct bfs_expression **out,
+                       struct bfs_err *err)
+{
+    const struct bfs_order *key = &lookup->definition->primary_key;
+    struct bfs_expression **terms = calloc(key->count, sizeof(struct bfs_expression *));
+    if (terms == NULL)
+        return bfs_err_memory(err);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < key->count; i++)
+        rc = make_term(lookup, key->columns[i], &terms[i], err);
+    if (rc == 0)
+        rc = bfs_expression_connect(BFS_EXPRESSION_AND, terms, key->count, out, err);
+    for (size_t i = 0; i < key->count; i++)
+        bfs_expression_release(terms[i]);
+    free(terms);
+    return rc;
+}
+
+static int print_matches(const struct lookup *lookup, struct bfs_buffer *out, struct bfs_err *err)
+{
+    struct bfs_expression *filter = NULL;
+    struct bfs_view *view = NULL;
+    int rc = make_filter(lookup, &filter, err);
+    if (rc == 0)
+        rc = bfs_view_open_matches(lookup->table, lookup->definition, filter, &view, err);
+    if (rc == 0)
+        rc = bfs_view_read(view, 0, SIZE_MAX, out, err);
+    bfs_view_close(view);
+    bfs_expression_release(filter);
+    return rc;
+}
+
+/* For a key that the store has no row for: appends the one in the historical partition, or returns
+ * -ENOENT. The partition is looked for anew, as it may have just expired. */
+static int print_expired_row(struct lookup *lookup, struct bfs_buffer *out, struct bfs_err *err)
+{
+    uint64_t partition_id = 0;
+    size_t start = out->size;
+    int rc = find_bucket(lookup, &partition_id, err);
+    if (rc == 0 && partition_id == 0 && lookup->definition->config.lake.keeps_history)
+        rc = print_matches(lookup, out, err);
+    return rc == 0 && out->size == start ? refuse_missing(lookup, err) : rc;
+}
+
+static int find_expired_row(struct lookup *lookup, struct bfs_err *err)
+{
+    struct bfs_buffer row = { 0 };
+    int rc = print_expired_row(lookup, &row, err);
+    bfs_buffer_free(&row);
+    return rc;
+}
+
+static int refuse_expired(struct lookup *lookup, struct bfs_err *err)
+{
+    int rc = find_expired_row(lookup, err);
+    if (rc < 0)
+        return rc;
+    return bfs_err_set(err, -EPERM,
+                       "the key %s is in a partition that has expired, which takes no writes",
+                       lookup->text);
 }
 
 static void free_lookup(struct lookup *lookup)
@@ -148,6 +233,8 @@ int bfs_key_find(struct bfs_table *table, const char *key, struct bfs_err *err)
 {
     struct lookup lookup;
     int rc = look_up(&lookup, table, key, err);
+    if (rc == -ENOENT)
+        rc = find_expired_row(&lookup, err);
     free_lookup(&lookup);
     return rc;
 }
@@ -164,6 +251,8 @@ int bfs_key_read(struct bfs_table *table, const char *key, struct bfs_buffer *ou
         if (rc == 0)
             rc = print_row(&lookup, out, err);
     }
+    if (rc == -ENOENT)
+        rc = print_expired_row(&lookup, out, err);
     free_lookup(&lookup);
     return rc == -ESTALE ? -EIO : rc;
 }
@@ -172,6 +261,8 @@ int bfs_key_delete(struct bfs_table *table, const char *key, struct bfs_err *err
 {
     struct lookup lookup;
     int rc = look_up(&lookup, table, key, err);
+    if (rc == -ENOENT)
+        rc = refuse_expired(&lookup, err);
     if (rc == 0)
         rc = bfs_definition_check_deletes(lookup.definition, err);
     if (rc == 0)

@@ -57,7 +57,8 @@ static int list_partitions(struct bfs_delta *delta, const struct bfs_outline *ou
     bfs_buffer_put(&delta->names, outline->names.data, outline->names.size);
     for (size_t i = 0; i < outline->partitions.count; i++) {
         const struct bfs_outline_partition *partition = &outline->partitions.items[i];
-        const struct bfs_piece *piece = outline->selection.pieces.items[partition->pieces.first].piece;
+        const struct bfs_piece *piece =
+            outline->selection.pieces.items[partition->pieces.first].piece;
         struct bfs_delta_partition entry = { piece->key.partition, partition->name_start };
         if (!BFS_PUSH(&delta->partitions, entry))
             return bfs_err_memory(err);
@@ -83,7 +84,9 @@ static int make_columns(const struct bfs_schema *queryable, struct bfs_schema *o
 static int plan_scan(struct bfs_table *table, struct bfs_delta *delta, struct bfs_outline *outline,
                      struct bfs_err *err)
 {
-    struct bfs_scan_request request = { delta->definition, bfs_schema_create(), NULL };
+    struct bfs_scan_request request = { .definition = delta->definition,
+                                        .columns = bfs_schema_create(),
+                                        .filter = NULL };
     int rc = request.columns == NULL
                  ? bfs_err_memory(err)
                  : make_columns(delta->definition->queryable, request.columns, err);
@@ -227,7 +230,8 @@ bool bfs_delta_has_deletes(const struct bfs_delta *delta, uint64_t partition, in
 {
     const unsigned shift = BFS_ROW_ID_OFFSET_BITS - 32;
     uint32_t first_bucket = (uint32_t)(first_id >> BFS_ROW_ID_OFFSET_BITS);
-    for (size_t i = find_set(delta, partition, first_bucket << shift); i < delta->deaths.count; i++) {
+    for (size_t i = find_set(delta, partition, first_bucket << shift); i < delta->deaths.count;
+         i++) {
         const struct bfs_delta_deaths *set = &delta->deaths.items[i];
         if (set->partition != partition || set->high >> shift > last_id >> BFS_ROW_ID_OFFSET_BITS)
             break;

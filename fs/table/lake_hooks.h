@@ -4,6 +4,8 @@
 #include "fs/table/definition.h"
 #include "fs/table/store.h"
 
+struct bfs_recall;
+
 typedef int bfs_lake_install(struct bfs_table *table, void *context, struct bfs_err *err);
 
 /* The first member of the service. Each is called under no lock of the table's. */
@@ -18,6 +20,9 @@ struct bfs_lake_hooks {
     int (*rescale)(struct bfs_lake_hooks *hooks, struct bfs_table *table,
                    struct bfs_definition *next, bfs_lake_install *install, void *context,
                    struct bfs_err *err);
+    /* Gives a recall the rows that it wants: see recall.h. Waits for no round. */
+    int (*recall)(struct bfs_lake_hooks *hooks, struct bfs_table *table, struct bfs_recall *recall,
+                  struct bfs_err *err);
     /* Appends lines of _status. Never waits for the lake. */
     void (*print_status)(struct bfs_lake_hooks *hooks, struct bfs_table *table,
                          struct bfs_buffer *out);

@@ -37,7 +37,8 @@ int bfs_pruner_create(struct bfs_table *table, const struct bfs_definition *defi
     pruner->table = table;
     pruner->definition = definition;
     pruner->filter = filter;
-    int rc = bfs_wanted_buckets_find(&pruner->buckets, definition, filter, err);
+    int rc = bfs_wanted_buckets_find(&pruner->buckets, definition,
+                                     definition->config.bucket_function, filter, err);
     if (rc < 0) {
         bfs_pruner_free(pruner);
         *out = NULL;

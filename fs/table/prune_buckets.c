@@ -1,7 +1,6 @@
 #include "fs/table/prune_buckets.h"
 
 #include "layout/expression/bounds.h"
-#include "layout/route/bucket.h"
 
 /* More keys than this would reach nearly every bucket anyway. */
 enum {
@@ -73,7 +72,8 @@ static int fill_keys(const struct choices *choices, struct bfs_batch *keys, stru
 }
 
 static int hash_keys(struct bfs_wanted_buckets *wanted, const struct choices *choices,
-                     const struct bfs_definition *definition, struct bfs_err *err)
+                     const struct bfs_definition *definition, enum bfs_bucket_function function,
+                     struct bfs_err *err)
 {
     struct bfs_batch keys = { 0 };
     struct bfs_schema *schema = bfs_schema_create();
@@ -90,8 +90,8 @@ static int hash_keys(struct bfs_wanted_buckets *wanted, const struct choices *ch
     if (rc == 0)
         rc = fill_keys(choices, &keys, err);
     if (rc == 0)
-        rc = bfs_bucket_hash(definition->config.bucket_function, &keys, positions, choices->columns,
-                             0, wanted->hashes.items, err);
+        rc = bfs_bucket_hash(function, &keys, positions, choices->columns, 0, wanted->hashes.items,
+                             err);
     wanted->hashes.count = keys.rows;
     wanted->is_limited = rc == 0;
     bfs_batch_free(&keys);
@@ -102,7 +102,8 @@ static int hash_keys(struct bfs_wanted_buckets *wanted, const struct choices *ch
 
 int bfs_wanted_buckets_find(struct bfs_wanted_buckets *wanted,
                             const struct bfs_definition *definition,
-                            const struct bfs_expression *filter, struct bfs_err *err)
+                            enum bfs_bucket_function function, const struct bfs_expression *filter,
+                            struct bfs_err *err)
 {
     struct choices choices = { .columns = definition->config.bucket_key.count, .combinations = 1 };
     if (choices.columns == 0)
@@ -112,7 +113,7 @@ int bfs_wanted_buckets_find(struct bfs_wanted_buckets *wanted,
         return bfs_err_memory(err);
     int rc = list_choices(&choices, definition, filter, err);
     if (rc > 0)
-        rc = hash_keys(wanted, &choices, definition, err);
+        rc = hash_keys(wanted, &choices, definition, function, err);
     for (size_t i = 0; i < choices.columns; i++)
         free(choices.lists[i].items);
     free(choices.lists);

@@ -4,6 +4,7 @@
 
 #include "fs/table/definition.h"
 #include "layout/expression/expression.h"
+#include "layout/route/bucket.h"
 
 struct bfs_wanted_buckets {
     bool is_limited;
@@ -14,7 +15,8 @@ struct bfs_wanted_buckets {
 
 int bfs_wanted_buckets_find(struct bfs_wanted_buckets *wanted,
                             const struct bfs_definition *definition,
-                            const struct bfs_expression *filter, struct bfs_err *err);
+                            enum bfs_bucket_function function, const struct bfs_expression *filter,
+                            struct bfs_err *err);
 /* Turns to a partition with this count. */
 int bfs_wanted_buckets_turn(struct bfs_wanted_buckets *wanted, uint32_t bucket_count,
                             struct bfs_err *err);

@@ -3,6 +3,7 @@
  */
 #include "fs/table/scan.h"
 
+#include "fs/table/recall.h"
 #include "fs/table/scan_make.h"
 #include "fs/table/scan_reader.h"
 #include "fs/table/state.h"
@@ -13,6 +14,8 @@ struct bfs_scan {
     struct bfs_expression *filter;     /* or NULL, and then there is no pruner */
     struct bfs_scan *parent;           /* of a fork */
     struct bfs_outline outline;
+    bool recalls_expired;
+    struct bfs_recall *recall; /* only while it is being opened */
     struct bfs_pruner *pruner;
     struct bfs_scan_reader reader;
     struct bfs_scan_counts counts;
@@ -36,21 +39,24 @@ static bool has_same_columns(const struct bfs_schema *left, const struct bfs_sch
     return left->count == right->count;
 }
 
-static int create(struct bfs_table *table, struct bfs_expression *filter, struct bfs_scan **out,
-                  struct bfs_err *err)
+static int create(struct bfs_table *table, const struct bfs_scan_request *request,
+                  struct bfs_scan **out, struct bfs_err *err)
 {
     struct bfs_scan *scan = *out = calloc(1, sizeof(*scan));
     if (scan == NULL)
         return bfs_err_memory(err);
     scan->table = bfs_table_retain(table);
-    scan->filter = filter == NULL ? NULL : bfs_expression_retain(filter);
+    scan->filter = request->filter == NULL ? NULL : bfs_expression_retain(request->filter);
+    scan->recalls_expired = request->recalls_expired;
     return 0;
 }
 
 /* Once it has a definition. */
 static int prepare(struct bfs_scan *scan, struct bfs_schema *columns, struct bfs_err *err)
 {
-    struct bfs_scan_request request = { scan->definition, columns, scan->filter };
+    struct bfs_scan_request request = { .definition = scan->definition,
+                                        .columns = columns,
+                                        .filter = scan->filter };
     int rc = bfs_scan_reader_init(&scan->reader, scan->table, &request, err);
     if (rc == 0 && scan->filter != NULL)
         rc = bfs_pruner_create(scan->table, scan->definition, scan->filter, &scan->pruner, err);
@@ -69,7 +75,9 @@ static int close_if_failed(struct bfs_scan **scan, int rc)
 static int take_moment_locked(struct bfs_scan *scan, struct bfs_err *err)
 {
     scan->definition = bfs_definition_retain(scan->table->definition);
-    return bfs_outline_take(&scan->outline, &scan->table->contents, err);
+    int rc = bfs_outline_take(&scan->outline, &scan->table->contents, err);
+    return rc == 0 && scan->recalls_expired ? bfs_recall_begin(scan->table, &scan->recall, err)
+                                            : rc;
 }
 
 static int take_moment(struct bfs_scan *scan, struct bfs_err *err)
@@ -115,13 +123,17 @@ static int check_and_prepare(struct bfs_scan *scan, const struct bfs_scan_reques
                              struct bfs_err *err)
 {
     int rc = bfs_scan_check_columns(scan->definition, request->definition, err);
+    if (rc == 0 && scan->recall != NULL)
+        rc = bfs_recall_run(scan->recall, request, &scan->outline, err);
+    bfs_recall_free(scan->recall);
+    scan->recall = NULL;
     return rc < 0 ? rc : prepare(scan, request->columns, err);
 }
 
 int bfs_scan_open(struct bfs_table *table, const struct bfs_scan_request *request,
                   struct bfs_scan **out, struct bfs_err *err)
 {
-    int rc = create(table, request->filter, out, err);
+    int rc = create(table, request, out, err);
     if (rc == 0)
         rc = take_moment(*out, err);
     if (rc == 0)
@@ -135,7 +147,7 @@ int bfs_scan_open_pair(struct bfs_table *const tables[2], const struct bfs_scan_
     int rc = 0;
     out[0] = out[1] = NULL;
     for (size_t i = 0; rc == 0 && i < 2; i++)
-        rc = create(tables[i], requests[i].filter, &out[i], err);
+        rc = create(tables[i], &requests[i], &out[i], err);
     if (rc == 0)
         rc = take_one_moment(out[0], out[1], err);
     for (size_t i = 0; rc == 0 && i < 2; i++)
@@ -147,7 +159,7 @@ int bfs_scan_open_pair(struct bfs_table *const tables[2], const struct bfs_scan_
 int bfs_scan_open_outline(struct bfs_table *table, const struct bfs_scan_request *request,
                           struct bfs_outline *outline, struct bfs_scan **out, struct bfs_err *err)
 {
-    int rc = create(table, request->filter, out, err);
+    int rc = create(table, request, out, err);
     if (rc < 0)
         return rc;
     (*out)->definition = bfs_definition_retain((struct bfs_definition *)request->definition);
@@ -158,8 +170,9 @@ int bfs_scan_open_outline(struct bfs_table *table, const struct bfs_scan_request
 
 int bfs_scan_fork(struct bfs_scan *scan, struct bfs_scan **out, struct bfs_err *err)
 {
-    struct bfs_scan_request request = { scan->definition, scan->reader.wanted.schema,
-                                        scan->filter };
+    struct bfs_scan_request request = { .definition = scan->definition,
+                                        .columns = scan->reader.wanted.schema,
+                                        .filter = scan->filter };
     int rc = bfs_scan_open_outline(scan->table, &request, &(struct bfs_outline){ 0 }, out, err);
     if (rc == 0)
         (*out)->parent = scan;
@@ -385,6 +398,7 @@ void bfs_scan_close(struct bfs_scan *scan)
     for (size_t i = 0; scan->parent != NULL && i < BFS_COUNT(scan->counts.steps); i++)
         add_tally(&scan->parent->counts.steps[i], &scan->counts.steps[i]);
     bfs_scan_reader_free(&scan->reader);
+    bfs_recall_free(scan->recall);
     bfs_pruner_free(scan->pruner);
     bfs_expression_release(scan->filter);
     bfs_outline_free(&scan->outline);

@@ -12,6 +12,9 @@ struct bfs_scan_request {
     struct bfs_schema *columns;
     /* A condition on positions in definition->queryable, or NULL for every row. */
     struct bfs_expression *filter;
+    /* Adds the historical partition, if the table has one: see recall.h. Opening then reads the
+     * lake. Its rows have no hidden columns, and are in no piece of the table's. */
+    bool recalls_expired;
 };
 
 /* What reached one step, and how much of that it left out. */

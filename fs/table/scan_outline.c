@@ -81,6 +81,123 @@ int bfs_outline_take_after(struct bfs_outline *outline, struct bfs_table *table,
     return rc < 0 ? rc : bfs_buffer_check(&outline->names, err);
 }
 
+int bfs_outline_open_partition(struct bfs_outline *outline, const char *name, uint32_t bucket_count,
+                               struct bfs_err *err)
+{
+    size_t first = outline->selection.pieces.count;
+    struct bfs_outline_partition entry = { outline->names.size, bucket_count, outline->lanes.count,
+                                           span_of(outline, first, first) };
+    bfs_buffer_put(&outline->names, name, strlen(name) + 1);
+    return !outline->names.failed && BFS_PUSH(&outline->partitions, entry) ? 0
+                                                                           : bfs_err_memory(err);
+}
+
+int bfs_outline_close_lane(struct bfs_outline *outline, uint32_t bucket, uint64_t shard,
+                           struct bfs_err *err)
+{
+    struct bfs_outline_partition *last = &outline->partitions.items[outline->partitions.count - 1];
+    struct bfs_outline_lane lane = {
+        bucket, shard, span_of(outline, last->pieces.end, outline->selection.pieces.count)
+    };
+    if (!BFS_PUSH(&outline->lanes, lane))
+        return bfs_err_memory(err);
+    last->lanes_end = outline->lanes.count;
+    last->pieces.end = lane.pieces.end;
+    last->pieces.rows += lane.pieces.rows;
+    return 0;
+}
+
+static const char *name_of(const struct bfs_outline *outline, size_t partition)
+{
+    return outline->names.data + outline->partitions.items[partition].name_start;
+}
+
+bool bfs_outline_has_partition(const struct bfs_outline *outline, const char *name)
+{
+    size_t count = outline->partitions.count;
+    size_t place = BFS_LOWER_BOUND(count, strcmp(name_of(outline, at), name) < 0);
+    return place < count && strcmp(name_of(outline, place), name) == 0;
+}
+
+/* One partition of one of two outlines. */
+struct source {
+    const struct bfs_outline *outline;
+    size_t partition;
+    const char *name;
+    size_t age;
+};
+
+static int compare_sources(const void *left_source, const void *right_source)
+{
+    const struct source *left = left_source;
+    const struct source *right = right_source;
+    int order = strcmp(left->name, right->name);
+    return order != 0 ? order : BFS_ORDER(right->age, left->age);
+}
+
+static int copy_lanes(struct bfs_outline *out, const struct source *source, bool keeps_buckets,
+                      struct bfs_err *err)
+{
+    const struct bfs_outline *from = source->outline;
+    const struct bfs_outline_partition *partition = &from->partitions.items[source->partition];
+    size_t first_lane = source->partition == 0 ? 0 : partition[-1].lanes_end;
+    int rc = 0;
+    for (size_t i = first_lane; rc == 0 && i < partition->lanes_end; i++) {
+        const struct bfs_outline_lane *lane = &from->lanes.items[i];
+        for (size_t piece = lane->pieces.first; piece < lane->pieces.end; piece++) {
+            struct bfs_selected selected = from->selection.pieces.items[piece];
+            if (!BFS_PUSH(&out->selection.pieces, selected))
+                return bfs_err_memory(err);
+            bfs_piece_retain(selected.piece);
+            bfs_row_set_retain(selected.hidden);
+        }
+        rc = bfs_outline_close_lane(out, keeps_buckets ? lane->bucket : 0, lane->shard, err);
+    }
+    return rc;
+}
+
+static int copy_partitions(struct bfs_outline *out, const struct source *sources, size_t count,
+                           struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t first = 0, end = 0; rc == 0 && first < count; first = end) {
+        const struct source *source = &sources[first];
+        while (end < count && strcmp(sources[end].name, source->name) == 0)
+            end++;
+        bool is_alone = end == first + 1;
+        uint32_t bucket_count = source->outline->partitions.items[source->partition].bucket_count;
+        rc = bfs_outline_open_partition(out, source->name, is_alone ? bucket_count : 1, err);
+        for (size_t i = first; rc == 0 && i < end; i++)
+            rc = copy_lanes(out, &sources[i], is_alone, err);
+    }
+    return rc;
+}
+
+int bfs_outline_absorb(struct bfs_outline *outline, const struct bfs_outline *older,
+                       struct bfs_err *err)
+{
+    if (older->partitions.count == 0)
+        return 0;
+    size_t count = 0;
+    struct source *sources =
+        calloc(outline->partitions.count + older->partitions.count, sizeof(*sources));
+    if (sources == NULL)
+        return bfs_err_memory(err);
+    for (size_t i = 0; i < outline->partitions.count; i++)
+        sources[count++] = (struct source){ outline, i, name_of(outline, i), 0 };
+    for (size_t i = 0; i < older->partitions.count; i++)
+        sources[count++] = (struct source){ older, i, name_of(older, i), i + 1 };
+    qsort(sources, count, sizeof(*sources), compare_sources);
+
+    struct bfs_outline both = { .after_seq = outline->after_seq };
+    int rc = copy_partitions(&both, sources, count, err);
+    free(sources);
+    bfs_outline_free(rc < 0 ? &both : outline);
+    if (rc == 0)
+        *outline = both;
+    return rc;
+}
+
 void bfs_outline_free(struct bfs_outline *outline)
 {
     bfs_selection_free(&outline->selection);

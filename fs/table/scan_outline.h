@@ -45,4 +45,19 @@ int bfs_outline_take(struct bfs_outline *outline, const struct bfs_contents *con
  * Partitions then come oldest first, and a bucket's pieces by offset, whatever their lanes. */
 int bfs_outline_take_after(struct bfs_outline *outline, struct bfs_table *table, uint64_t after_seq,
                            struct bfs_err *err);
+
+/* The rest needs no lock. */
+
+/* For building one by hand: begin a partition, and then for each lane add its pieces to the
+ * selection and close it. */
+int bfs_outline_open_partition(struct bfs_outline *outline, const char *name, uint32_t bucket_count,
+                               struct bfs_err *err);
+int bfs_outline_close_lane(struct bfs_outline *outline, uint32_t bucket, uint64_t shard,
+                           struct bfs_err *err);
+/* Of one whose partitions are in order of name. */
+bool bfs_outline_has_partition(const struct bfs_outline *outline, const char *name);
+/* Adds the partitions of `older`, which come newest first, and orders all by name. Several of one
+ * name become one, oldest rows first; as their counts may differ, it has a single bucket. */
+int bfs_outline_absorb(struct bfs_outline *outline, const struct bfs_outline *older,
+                       struct bfs_err *err);
 void bfs_outline_free(struct bfs_outline *outline);

@@ -4,6 +4,7 @@
 #include "fs/table/tail.h"
 
 #include "fs/table/append.h"
+#include "fs/table/recall.h"
 #include "fs/table/scan_make.h"
 #include "fs/table/state.h"
 
@@ -50,7 +51,7 @@ static int check_only_appends(const struct bfs_table *table, struct bfs_err *err
 }
 
 static int start_locked(struct bfs_tail *tail, const struct bfs_tail_request *request,
-                        struct bfs_outline *stored, struct bfs_err *err)
+                        struct bfs_outline *stored, struct bfs_recall **recall, struct bfs_err *err)
 {
     struct bfs_table *table = tail->table;
     tail->definition = bfs_definition_retain(table->definition);
@@ -61,6 +62,8 @@ static int start_locked(struct bfs_tail *tail, const struct bfs_tail_request *re
         rc = bfs_scan_check_columns(table->definition, request->scan.definition, err);
     if (rc == 0 && !request->skips_stored)
         rc = bfs_outline_take(stored, &table->contents, err);
+    if (rc == 0 && !request->skips_stored && request->scan.recalls_expired)
+        rc = bfs_recall_begin(table, recall, err);
     if (rc == 0 && !BFS_PUSH(&table->followers, &tail->place))
         rc = bfs_err_memory(err);
     return rc;
@@ -69,7 +72,9 @@ static int start_locked(struct bfs_tail *tail, const struct bfs_tail_request *re
 static int open_scan(const struct bfs_tail *tail, struct bfs_outline *outline,
                      struct bfs_scan **out, struct bfs_err *err)
 {
-    struct bfs_scan_request request = { tail->definition, tail->columns, tail->filter };
+    struct bfs_scan_request request = { .definition = tail->definition,
+                                        .columns = tail->columns,
+                                        .filter = tail->filter };
     return bfs_scan_open_outline(tail->table, &request, outline, out, err);
 }
 
@@ -82,13 +87,17 @@ int bfs_tail_open(struct bfs_table *table, const struct bfs_tail_request *reques
         return bfs_err_memory(err);
     tail->table = bfs_table_retain(table);
     struct bfs_outline stored = { 0 };
+    struct bfs_recall *recall = NULL;
     int rc = copy_request(tail, request, err);
     if (rc == 0)
         rc = bfs_table_lock(table, err);
     if (rc == 0) {
-        rc = start_locked(tail, request, &stored, err);
+        rc = start_locked(tail, request, &stored, &recall, err);
         bfs_table_unlock(table);
     }
+    if (rc == 0 && recall != NULL)
+        rc = bfs_recall_run(recall, &request->scan, &stored, err);
+    bfs_recall_free(recall);
     if (rc == 0)
         rc = open_scan(tail, &stored, first, err);
     bfs_outline_free(&stored);

@@ -170,10 +170,10 @@ int bfs_view_open_matches(struct bfs_table *table, const struct bfs_definition *
     struct bfs_view *view = *out = create_view(table);
     if (view == NULL)
         return bfs_err_memory(err);
-    struct bfs_scan_request request = { definition, bfs_schema_create(), filter };
+    struct bfs_scan_request request = { definition, definition->schema, filter,
+                                        .recalls_expired = true };
     struct bfs_scan *scan = NULL;
-    int rc =
-        request.columns == NULL ? bfs_err_memory(err) : bfs_scan_open(table, &request, &scan, err);
+    int rc = bfs_scan_open(table, &request, &scan, err);
     if (rc == 0)
         rc = bfs_table_lock(table, err);
     if (rc == 0) {
@@ -183,7 +183,6 @@ int bfs_view_open_matches(struct bfs_table *table, const struct bfs_definition *
         rc = bfs_scan_select(scan, &view->selection, err);
     }
     bfs_scan_close(scan);
-    bfs_schema_release(request.columns);
     return conclude_open(rc, out);
 }
 

@@ -10,10 +10,23 @@
 
 #define REBUILD "move the lake table away to have it written anew"
 
+static bool keeps_history(struct bfs_table *table)
+{
+    struct bfs_definition *definition = bfs_table_definition(table);
+    bool keeps = definition->config.lake.keeps_history;
+    bfs_definition_release(definition);
+    return keeps;
+}
+
 static int check_position(const struct bfs_link *link, const struct bfs_lake_marks *marks,
                           struct bfs_err *err)
 {
     uint64_t seq = link->position.seq;
+    if (seq == 0 && marks->position_seq > 0 && keeps_history(link->table))
+        return bfs_err_set(err, -ESTALE,
+                           "the lake table is missing, and one written anew would lack the expired "
+                           "partitions; put it back, or set "
+                           "table.datalake.historical-partition.enabled to false");
     if (seq > 0 && seq < marks->position_seq)
         return bfs_err_set(err, -ESTALE,
                            "the lake table has gone back from seq %" PRIu64 " to %" PRIu64

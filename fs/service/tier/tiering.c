@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "fs/service/tier/expired.h"
 #include "fs/service/tier/round.h"
 #include "fs/table/lake_formats.h"
 #include "fs/table/lake_hooks.h"
@@ -320,6 +321,12 @@ static int purge_now(struct bfs_lake_hooks *hooks, struct bfs_table *table, stru
     return run_now(hooks, table, BFS_ROUND_PURGE, err);
 }
 
+static int recall_expired(struct bfs_lake_hooks *hooks, struct bfs_table *table,
+                          struct bfs_recall *recall, struct bfs_err *err)
+{
+    return bfs_expired_read(&tiering_of(hooks)->access, table, recall, err);
+}
+
 /* Rescaling */
 
 static int define_lake(struct bfs_tiering *tiering, struct bfs_table *table,
@@ -408,6 +415,7 @@ int bfs_tiering_start(struct bfs_store *store, const struct bfs_tiering_options 
                    .tier = tier_now,
                    .purge = purge_now,
                    .rescale = rescale,
+                   .recall = recall_expired,
                    .print_status = print_status },
         .store = store,
         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -209,8 +209,8 @@ static int open_scans(struct query *query, struct bfs_err *err)
     for (size_t i = 0; i < 2; i++) {
         const struct bfs_query_source *source = &plan->sources[i];
         tables[i] = source->table;
-        requests[i] =
-            (struct bfs_scan_request){ source->definition, source->scanned, source->filter };
+        requests[i] = (struct bfs_scan_request){ source->definition, source->scanned,
+                                                 source->filter, .recalls_expired = true };
     }
     if (plan->source_count > 1)
         return bfs_scan_open_pair(tables, requests, scans, err);

@@ -39,7 +39,9 @@ void scanning_delete(int64_t id)
     struct bfs_scan *scan;
     OK(bfs_change_begin(fixture.table, &change, &error));
     struct bfs_definition *definition = bfs_change_definition(change);
-    struct bfs_scan_request request = { definition, definition->stored, compare_id(BFS_EQUAL, id) };
+    struct bfs_scan_request request = { .definition = definition,
+                                        .columns = definition->stored,
+                                        .filter = compare_id(BFS_EQUAL, id) };
     OK(bfs_scan_open(fixture.table, &request, &scan, &error));
     for (const struct bfs_batch *batch; bfs_scan_next(scan, &batch, &error) > 0;)
         OK(bfs_change_delete(change, bfs_scan_piece(scan), batch, &(uint32_t){ 0 }, 1, &error));
@@ -51,7 +53,9 @@ void scanning_delete(int64_t id)
 
 struct bfs_scan_request scanning_request(struct bfs_table *table, int64_t least_id)
 {
-    struct bfs_scan_request request = { bfs_table_definition(table), bfs_schema_create(), NULL };
+    struct bfs_scan_request request = { .definition = bfs_table_definition(table),
+                                        .columns = bfs_schema_create(),
+                                        .filter = NULL };
     for (size_t i = 3; i-- > 0;)
         OK(bfs_schema_add(request.columns, &request.definition->schema->fields[i], &error));
     if (least_id >= 0)

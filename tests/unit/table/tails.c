@@ -184,7 +184,7 @@ static void open_where_month_is(const char *month)
 {
     struct bfs_definition *definition = bfs_table_definition(fixture.table);
     struct bfs_tail_request request = {
-        { definition, definition->queryable, NULL }, true, count_wake, &wakes
+        { .definition = definition, .columns = definition->queryable }, true, count_wake, &wakes
     };
     struct bfs_expression *column;
     struct bfs_expression *literal;

@@ -1,0 +1,127 @@
+#include "fs/service/tier/expired.h"
+
+#include "fs/service/tier/ranked.h"
+#include "fs/table/lake_marks.h"
+#include "layout/lake/cells.h"
+
+struct reading {
+    struct bfs_recall *recall;
+    struct bfs_link link;
+    struct bfs_inventory inventory;
+    struct bfs_batch lake_keys;
+    struct bfs_batch keys; /* these two have the queryable columns */
+    struct bfs_batch rows;
+};
+
+static int convert_column(const struct bfs_batch *from, size_t column, size_t rows,
+                          struct bfs_batch *to, struct bfs_err *err)
+{
+    return bfs_lake_cells_in(from->schema->fields[column].type, &from->columns[column], rows,
+                             to->schema->fields[column].type, &to->columns[column], err);
+}
+
+static int pass_on(void *context, struct bfs_batch *lake_rows, struct bfs_err *err)
+{
+    struct reading *reading = context;
+    struct bfs_batch *rows = &reading->rows;
+    rows->rows = 0;
+    int rc = bfs_batch_reserve(rows, lake_rows->rows, err);
+    for (size_t i = 0; rc == 0 && i < rows->schema->count; i++)
+        rc = convert_column(lake_rows, i, lake_rows->rows, rows, err);
+    if (rc < 0)
+        return rc;
+    rows->rows = lake_rows->rows;
+    return bfs_recall_take(reading->recall, rows, err);
+}
+
+/* Returns 1 if the file's partition is wanted. */
+static int enter_partition(struct reading *reading, const struct bfs_own_file *own,
+                           struct bfs_err *err)
+{
+    const struct bfs_order *key = &reading->link.shape.partition_key;
+    if (!bfs_recall_is_gone(reading->recall, own->name.partition))
+        return 0;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < key->count; i++) {
+        size_t column = key->columns[i];
+        if (!bfs_column_set(&reading->lake_keys.columns[column], 0, &own->file->partition[i]))
+            return bfs_err_memory(err);
+        rc = convert_column(&reading->lake_keys, column, 1, &reading->keys, err);
+    }
+    reading->keys.rows = 1;
+    return rc < 0 ? rc : bfs_recall_enter_partition(reading->recall, &reading->keys, err);
+}
+
+/* The inventory's files from `first` up to `end`. */
+static int read_partition(struct reading *reading, size_t first, size_t end, struct bfs_err *err)
+{
+    int rc = enter_partition(reading, &reading->inventory.own.items[first], err);
+    if (rc <= 0)
+        return rc;
+    while (rc >= 0 && first < end) {
+        struct bfs_own_files files = bfs_inventory_bucket(&reading->inventory, first);
+        const struct bfs_lake_file *place = files.items->file;
+        rc = bfs_recall_enter_bucket(reading->recall, place->bucket, place->bucket_count, err);
+        if (rc > 0)
+            rc = bfs_read_live_rows(&reading->link, files, pass_on, reading, err);
+        first += files.count;
+    }
+    return BFS_MIN(rc, 0);
+}
+
+static int read_partitions(struct reading *reading, struct bfs_err *err)
+{
+    const struct bfs_own_file *files = reading->inventory.own.items;
+    struct bfs_schema *queryable = reading->link.definition->queryable;
+    int rc = bfs_batch_init(&reading->lake_keys, reading->link.shape.schema, err);
+    if (rc == 0)
+        rc = bfs_batch_init(&reading->keys, queryable, err);
+    if (rc == 0)
+        rc = bfs_batch_init(&reading->rows, queryable, err);
+    for (size_t end = reading->inventory.own.count; rc == 0 && end > 0;) {
+        uint64_t partition = files[end - 1].name.partition;
+        size_t first = BFS_LOWER_BOUND(end, files[at].name.partition < partition);
+        rc = read_partition(reading, first, end, err);
+        end = first;
+    }
+    return rc;
+}
+
+/* Whatever might make the answer short is a failure. */
+static int list_files(struct reading *reading, uint64_t known_seq, struct bfs_err *err)
+{
+    struct bfs_link *link = &reading->link;
+    if (link->position.seq < known_seq)
+        return bfs_err_set(err, -EIO, "%s/%s is missing, or older than it was; put it back",
+                           link->lake->warehouse->url, link->lake->folder);
+    if (!link->lake->exists)
+        return 0;
+    int rc = bfs_link_match(link, bfs_recall_definition(reading->recall), err);
+    if (rc >= 0)
+        rc = bfs_inventory_take(link, &reading->inventory, err);
+    if (rc == 0 && reading->inventory.foreign != NULL)
+        return bfs_err_set(
+            err, -EIO,
+            "another engine has written to it (%s), and may have moved rows into "
+            "files that bucketfs cannot read; query the lake with that engine",
+            bfs_show(bfs_slice_of(bfs_names_last_part(reading->inventory.foreign->key))).text);
+    return rc;
+}
+
+int bfs_expired_read(struct bfs_lake_access *access, struct bfs_table *table,
+                     struct bfs_recall *recall, struct bfs_err *err)
+{
+    struct reading reading = { .recall = recall };
+    uint64_t known_seq = bfs_lake_marks_of(table).position_seq;
+    int rc = bfs_link_open(&reading.link, access, table, err);
+    if (rc == 0)
+        rc = list_files(&reading, known_seq, err);
+    if (rc == 0 && reading.inventory.own.count > 0)
+        rc = read_partitions(&reading, err);
+    bfs_batch_free(&reading.rows);
+    bfs_batch_free(&reading.keys);
+    bfs_batch_free(&reading.lake_keys);
+    bfs_inventory_free(&reading.inventory);
+    bfs_link_close(&reading.link);
+    return rc;
+}

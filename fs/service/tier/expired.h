@@ -1,0 +1,9 @@
+/* The lake's half of the historical partition; fs/table/recall.h is the table's. */
+#pragma once
+
+#include "fs/service/tier/link.h"
+#include "fs/table/recall.h"
+
+/* Reads the lake's current snapshot, and waits for no round. */
+int bfs_expired_read(struct bfs_lake_access *access, struct bfs_table *table,
+                     struct bfs_recall *recall, struct bfs_err *err);
