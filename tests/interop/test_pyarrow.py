@@ -156,7 +156,8 @@ def test_pyarrow_reads_a_text_table_that_is_not_utf8(readers, mount):
 
 def tier(mount, readers, lake):
     mount.sql(
-        f"""ALTER TABLE t SET ('table.datalake.enabled' = 'true', 'table.datalake.format' = '{lake}');
+        f"""ALTER TABLE t
+            SET ('table.datalake.enabled' = 'true', 'table.datalake.format' = '{lake}');
             CALL sys.tier('t')"""
     )
     return read(mount, readers, sorted((mount.store / "lake").rglob("*.parquet")))

@@ -120,8 +120,9 @@ def test_keys_have_their_last_rows(mount, lake):
 def test_values_and_partitions_come_back_under_later_columns(mount, lake, key):
     create(mount, lake, "ts TIMESTAMP(3), region STRING, at TIME(6), j JSON, n TINYINT, x INT", key)
     mount.sql(
-        """INSERT INTO t VALUES ('2020-02-03 04:05:06.789', 'a/b=é', '01:02:03.000004', '[1]', 1, 2),
-                                ('2020-11-12 13:14:15', NULL, NULL, NULL, NULL, NULL)"""
+        """INSERT INTO t VALUES
+           ('2020-02-03 04:05:06.789', 'a/b=é', '01:02:03.000004', '[1]', 1, 2),
+           ('2020-11-12 13:14:15', NULL, NULL, NULL, NULL, NULL)"""
     )
     query = f"SELECT ts, region, at, j, n, ts_{key.split('(')[0]} FROM t ORDER BY ts"
     before = mount.sql(query)

@@ -43,5 +43,6 @@ def run(workspace: Workspace) -> list[Sample]:
         for function in (lake, "xxh3")
     ]
     if workspace.duckdb:
-        samples.append(ingest.with_duckdb(workspace, workspace.duckdb, ingest.DUCKDB_READERS["csv"]))
+        reader = ingest.DUCKDB_READERS["csv"]
+        samples.append(ingest.with_duckdb(workspace, workspace.duckdb, reader))
     return samples
