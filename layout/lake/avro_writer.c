@@ -2,10 +2,10 @@
  * records, its size, the records as raw deflate, and the marker again. */
 #include <math.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "layout/base/random.h"
 #include "layout/lake/avro.h"
 #include "layout/lake/avro_schema.h"
 
@@ -14,7 +14,7 @@
 struct bfs_avro_writer {
     struct bfs_avro_schema schema;
     struct bfs_buffer *out;
-    char sync[BFS_AVRO_SYNC_BYTES];
+    uint64_t sync[BFS_AVRO_SYNC_BYTES / sizeof(uint64_t)];
     struct bfs_buffer block;
     int64_t block_records;
     struct bfs_buffer packed;
@@ -208,8 +208,6 @@ static int put_value(struct bfs_buffer *out, const struct bfs_avro_type *type, c
 static int put_header(struct bfs_avro_writer *writer, json_t *metadata, struct bfs_err *err)
 {
     struct bfs_buffer *out = writer->out;
-    if (getrandom(writer->sync, sizeof(writer->sync), 0) < 0)
-        return bfs_err_system(err, -errno, "cannot get random bytes for an Avro file");
     char *schema = json_dumps(writer->schema.json, JSON_COMPACT | JSON_ENCODE_ANY);
     if (schema == NULL)
         return bfs_err_memory(err);
@@ -270,6 +268,8 @@ int bfs_avro_writer_create(json_t *schema, json_t *metadata, struct bfs_buffer *
     if (*writer == NULL)
         return bfs_err_memory(err);
     (*writer)->out = out;
+    (*writer)->sync[0] = bfs_random();
+    (*writer)->sync[1] = bfs_random();
     int rc = bfs_avro_schema_compile(schema, &(*writer)->schema, err);
     if (rc == 0)
         rc = put_header(*writer, metadata, err);

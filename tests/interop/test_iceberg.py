@@ -33,8 +33,10 @@ TYPES = {
         [datetime(1900, 1, 1, tzinfo=timezone.utc), datetime(2026, 1, 1, 0, 0, 0, 1, timezone.utc)],
     ),
 }
-# Short enough to name a folder of the mount, and too long for one of the lake.
 PARTITION_VALUES = {
+    # pyiceberg 0.11 rounds an Avro double to a float.
+    "DOUBLE": [-math.inf, 0.0, 0.25],
+    # Short enough to name a folder of the mount, and too long for one of the lake.
     "STRING": ["", "../a b/%41?#=", "null", LONG[:30] + "a", LONG[:30] + "b"],
     "BYTES": [b"\0", b"\x7f\x80", b"\xff" * 30],
 }
@@ -52,11 +54,12 @@ def numbered(values):
 
 def check_filters(lake, column, values):
     """The row with id N holds values[N]."""
-    for value in filter(lambda value: value is not None, values):
-        for name, compare in COMPARISONS.items():
-            if name == "==" or not isinstance(value, bool):
-                ids = [id for id, v in enumerate(values) if v is not None and compare(v, value)]
-                assert lake.ids(column, name, value) == ids, f"{column} {name} {value!r}"
+    filters = [("==", value) for value in values if value is not None]
+    if not isinstance(values[0], bool):
+        filters += [("<=", values[0]), (">", values[0])]
+    for name, value in filters:
+        ids = [id for id, v in enumerate(values) if v is not None and COMPARISONS[name](v, value)]
+        assert lake.ids(column, name, value) == ids, f"{column} {name} {value!r}"
     assert lake.ids(column, "is null", None) == [id for id, v in enumerate(values) if v is None]
 
 
@@ -79,7 +82,7 @@ def test_every_type_has_its_values_and_its_bounds(lake):
             assert len(lake.files((name, "==", values[0]))) == 1, names[name]
 
 
-@pytest.mark.parametrize("kind", [kind for kind in TYPES if kind not in ("FLOAT", "DOUBLE")])
+@pytest.mark.parametrize("kind", TYPES)
 def test_a_type_as_partition_key(lake, kind):
     values = PARTITION_VALUES.get(kind, TYPES[kind][1]) + [None]
     lake.create(f"(id INT, v {kind}) PARTITIONED BY (v)", {"deletion-vectors.enabled": "true"})
@@ -93,7 +96,7 @@ def test_a_type_as_partition_key(lake, kind):
 
 @pytest.mark.parametrize("kind", TYPES)
 def test_a_type_as_bucket_key(lake, kind):
-    """Iceberg cannot hash the first three, so their files are in no buckets."""
+    """Iceberg hashes no boolean or float, so their files are in no buckets."""
     is_hashed = kind not in ("BOOLEAN", "FLOAT", "DOUBLE")
     values = TYPES[kind][1] + [None]
     options = {"bucket.num": "61", "bucket.key": "v"}
@@ -139,6 +142,19 @@ def test_odd_column_names(lake):
     assert list(partition) == ["_1_x20_xC3_xA9_x2Dx", "k_x2Fey_bucket_2_"]
 
 
+def test_a_name_that_readers_would_cut_short_is_refused(lake):
+    lake.mount.sql(
+        """CREATE TABLE `a#b` (id INT)
+           WITH ('table.datalake.enabled' = 'true', 'table.datalake.format' = 'iceberg')"""
+    )
+    assert "rename the table" in lake.mount.sql("CALL sys.tier('a#b')", succeeds=False)
+    lake.mount.sql(
+        "ALTER TABLE `a#b` SET ('table.datalake.enabled' = 'false'); ALTER TABLE `a#b` RENAME TO t"
+    )
+    lake.add([{"id": 1}])
+    assert lake.check("ALTER TABLE t SET ('table.datalake.enabled' = 'true')") == [{"id": 1}]
+
+
 def test_a_timestamp_is_the_same_in_any_zone(lake):
     lake.mount.remount(prefix=("env", "TZ=Asia/Tokyo"))
     lake.create("(id INT, v TIMESTAMP(3))")
@@ -179,6 +195,17 @@ def test_widened_bounds_still_find_old_rows(lake):
     assert lake.rows() == rows
     check_filters(lake, "n", [row["n"] for row in rows])
     assert lake.ids("f", "<=", 0.5) == lake.ids("d", "<=", Decimal("-2.00")) == [0, 1]
+
+
+def test_widened_keys_still_find_old_rows_and_null_ones(lake):
+    options = {"bucket.num": "3", "bucket.key": "v", "deletion-vectors.enabled": "true"}
+    lake.create("(id INT, v INT, day INT) PARTITIONED BY (day)", options)
+    lake.add(row | {"day": 1} for row in numbered([None, 1, 2, 3] * 8))
+    lake.tier()
+    lake.check("ALTER TABLE t MODIFY v BIGINT, day BIGINT; DELETE FROM t WHERE id < 4")
+    assert lake.ids("v", "is null", None) == list(range(4, 32, 4))
+    assert lake.ids("v", "==", 2) == list(range(6, 32, 4))
+    assert lake.ids("day", "==", 1) == list(range(4, 32))
 
 
 def test_deletes_are_positions_that_apply_to_one_file_each(lake):

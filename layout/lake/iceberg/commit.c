@@ -1,8 +1,7 @@
 #include "layout/lake/iceberg/commit.h"
 
-#include <sys/random.h>
-
 #include "layout/base/clock.h"
+#include "layout/base/random.h"
 #include "layout/lake/iceberg/carry.h"
 #include "layout/lake/iceberg/entry.h"
 #include "layout/lake/iceberg/spec.h"
@@ -84,13 +83,10 @@ static int write_added(struct bfs_iceberg_draft *draft, const struct bfs_lake_ch
 static int begin_draft(struct bfs_iceberg_table *table, const char *stem,
                        struct bfs_iceberg_draft *draft, struct bfs_err *err)
 {
-    uint64_t random;
-    if (getrandom(&random, sizeof(random), 0) < 0)
-        return bfs_err_system(err, -errno, "cannot get random bytes for a snapshot's id");
     *draft = (struct bfs_iceberg_draft){
         .table = table,
         .stem = stem,
-        .snapshot_id = (json_int_t)(random >> 1 | 1),
+        .snapshot_id = (json_int_t)(bfs_random() >> 1 | 1),
         .parent_id = bfs_iceberg_ref_snapshot_id(table->metadata, "main"),
         .sequence_number = bfs_iceberg_number(table->metadata, "last-sequence-number") + 1,
         .manifests = json_array(),

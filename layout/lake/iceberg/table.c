@@ -4,16 +4,26 @@
 
 #include "layout/base/utf8.h"
 
+/* Nothing in a location is escaped, yet readers parse it as a URL. */
+static int check_path(const char *path, const char *cure, struct bfs_err *err)
+{
+    if (bfs_utf8_is_printable(bfs_slice_of(path)) && strpbrk(path, "?#") == NULL)
+        return 0;
+    return bfs_err_set(
+        err, -EINVAL,
+        "Iceberg's readers need a path that is UTF-8 with no '?' or '#', unlike '%s'; %s",
+        bfs_show(bfs_slice_of(path)).text, cure);
+}
+
 int bfs_iceberg_table_open(const struct bfs_lake_site *site, struct bfs_lake_table **out,
                            struct bfs_err *err)
 {
     *out = NULL;
-    const char *url = site->warehouse->url;
-    if (!bfs_utf8_is_printable(bfs_slice_of(url)) || strpbrk(url, "?#") != NULL)
-        return bfs_err_set(err, -EINVAL,
-                           "Iceberg's readers cannot use a location like '%s'; choose a warehouse "
-                           "whose path is UTF-8 with no '?' or '#'",
-                           bfs_show(bfs_slice_of(url)).text);
+    int rc = check_path(site->warehouse->url, "choose another warehouse", err);
+    if (rc == 0)
+        rc = check_path(site->name, "switch the lake off and rename the table", err);
+    if (rc < 0)
+        return rc;
     struct bfs_iceberg_table *table = calloc(1, sizeof(*table));
     if (table == NULL)
         return bfs_err_memory(err);
@@ -25,7 +35,7 @@ int bfs_iceberg_table_open(const struct bfs_lake_site *site, struct bfs_lake_tab
     table->lake.folder = table->folder;
     table->catalog = site->catalog;
 
-    int rc = table->name == NULL || table->folder == NULL ? bfs_err_memory(err) : 0;
+    rc = table->name == NULL || table->folder == NULL ? bfs_err_memory(err) : 0;
     if (rc == 0 && site->catalog == NULL) {
         rc = bfs_iceberg_catalog_open_files(site->warehouse, &table->catalog, err);
         table->owns_catalog = rc == 0;

@@ -3,10 +3,10 @@
 #include "layout/lake/iceberg/updates.h"
 
 #include <stdio.h>
-#include <sys/random.h>
 
 #include "layout/base/array.h"
 #include "layout/base/clock.h"
+#include "layout/base/random.h"
 
 static bool holds(const json_t *metadata, const json_t *requirement)
 {
@@ -206,8 +206,11 @@ int bfs_iceberg_apply_commit(json_t *base, json_t *request, json_t **out, struct
 }
 
 /* Version 4, of RFC 4122. */
-static json_t *uuid_of(const uint16_t random[8])
+static json_t *make_uuid(void)
 {
+    uint16_t random[8];
+    for (size_t i = 0; i < BFS_COUNT(random); i++)
+        random[i] = (uint16_t)bfs_random();
     return json_sprintf("%04x%04x-%04x-4%03x-%04x-%04x%04x%04x", random[0], random[1], random[2],
                         random[3] & 0xFFF, 0x8000 | (random[4] & 0x3FFF), random[5], random[6],
                         random[7]);
@@ -215,10 +218,6 @@ static json_t *uuid_of(const uint16_t random[8])
 
 int bfs_iceberg_apply_create(json_t *request, json_t **out, struct bfs_err *err)
 {
-    uint16_t random[8];
-    *out = NULL;
-    if (getrandom(random, sizeof(random), 0) < 0)
-        return bfs_err_system(err, -errno, "cannot get random bytes for an Iceberg table");
     json_t *schema = json_object_get(request, "schema");
     json_t *spec = json_object_get(request, "partition-spec");
     json_int_t next_column = bfs_iceberg_next_id(json_object_get(schema, "fields"), "id");
@@ -228,7 +227,7 @@ int bfs_iceberg_apply_create(json_t *request, json_t **out, struct bfs_err *err)
     /* clang-format off */
     *out = json_pack("{si so sO si sI sI si s[O] si s[O] sI si s[{si s[]}] so si s{} s[] s[] s[]}",
                      "format-version", 2,
-                     "table-uuid", uuid_of(random),
+                     "table-uuid", make_uuid(),
                      "location", json_object_get(request, "location"),
                      "last-sequence-number", 0,
                      "last-updated-ms", (json_int_t)(bfs_clock_now_us() / 1000),
