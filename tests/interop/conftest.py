@@ -1,10 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("interop.lake_client")
 from interop.lake_client import Lake, Reader
+from interop.servers import Seaweed
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +32,13 @@ def lake(mount, readers, lake_readers, lake_format):
     if lake_format not in lake_readers:
         lake_readers[lake_format] = Reader(readers, lake_format)
     return Lake(mount, lake_readers[lake_format], lake_format)
+
+
+@pytest.fixture(scope="session")
+def seaweed(readers, tmp_path_factory):
+    if not (readers / "weed").exists():
+        pytest.skip("BUCKETFS_READERS has no `weed`, which is in conda-forge's seaweedfs")
+    folder = tmp_path_factory.mktemp("seaweed")
+    with Seaweed(readers / "weed", folder) as server:
+        yield server
+    shutil.rmtree(folder)

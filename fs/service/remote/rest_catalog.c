@@ -214,7 +214,9 @@ static int create(struct bfs_iceberg_catalog *catalog, const char *name, json_t 
     (void)name; /* it is in the request */
     struct exchange exchange = { (struct rest_catalog *)catalog, .doing = "create the table" };
     int rc = send_to(&exchange, TABLES, NULL, request, err);
-    if (rc == 0 && is_missing(&exchange) && (rc = make_namespace(exchange.rest, err)) == 0)
+    /* For a missing namespace, SeaweedFS answers 500. */
+    bool may_lack_namespace = is_missing(&exchange) || exchange.status == 500;
+    if (rc == 0 && may_lack_namespace && (rc = make_namespace(exchange.rest, err)) == 0)
         rc = send_to(&exchange, TABLES, NULL, request, err);
     return take_metadata(&exchange, rc, exchange.status == 409, -EAGAIN, metadata, err);
 }
