@@ -91,7 +91,7 @@ struct bfs_lake_change {
     const struct bfs_lake_shape *shape; /* as the table was last defined */
     const char *writer;                 /* the same for all of one source's changes */
     /* Is in the name of every manifest that the change writes, so that they can be told from
-     * others'. Letters, digits and '-'; never used twice. */
+     * others'. Has the shape of a UUID; never used twice. */
     const char *stem;
     const bfs_lake_files *added;
     const char *const *removed_keys; /* sorted by strcmp(); each is live */

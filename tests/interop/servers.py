@@ -106,10 +106,9 @@ class Seaweed:
     def start(self):
         words = [self.weed, "-logtostderr", "server", "-dir=.", f"-ip={HOST}", f"-ip.bind={HOST}"]
         words += ["-master.telemetry=false", "-master.electionTimeout=400ms"]
-        words += ["-master.volumeSizeLimitMB=256", "-volume.max=400", "-volume.minFreeSpace=0"]
+        words += ["-master.volumeSizeLimitMB=4096", "-volume.max=400", "-volume.minFreeSpace=0"]
         words += ["-s3", "-s3.config=s3.json"]
         words += [f"-{name}={port}" for name, port in self.ports.items()]
-        # By default a bucket gets seven volumes, and all but the first wait 15 s after a start.
         environment = isolate(os.environ) | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
         with open(self.folder / "log", "ab") as log:
             self.process = subprocess.Popen(
@@ -151,20 +150,30 @@ class Seaweed:
         self._bucket_count += 1
         bucket = f"lake-{self._bucket_count}"
         line = f"s3tables.bucket -create -name {bucket} -account 000000000000"
+        self._shell(line if has_catalog else f"s3.bucket.create -name {bucket}")
+        return Site(self.endpoint, bucket, self.catalog if has_catalog else None, folder)
+
+    def _shell(self, line):
         master = f"{HOST}:{self.ports['master.port']}.{self.ports['master.port.grpc']}"
         subprocess.run(
             [self.weed, "shell", f"-master={master}"],
-            input=(line if has_catalog else f"s3.bucket.create -name {bucket}").encode(),
+            input=line.encode(),
             cwd=self.folder,
             env=isolate(os.environ),
             capture_output=True,
             check=True,
             timeout=START_TIMEOUT_S,
         )
-        return Site(self.endpoint, bucket, self.catalog if has_catalog else None, folder)
 
     def __enter__(self):
+        """All buckets share the first volume, since any other waits for 15 s after a start."""
         self.start()
+        try:
+            self._get("master.port", "/vol/grow?collection=all&count=1")
+            self._shell("fs.configure -locationPrefix=/buckets/ -collection=all -apply")
+        except BaseException:
+            self.kill()
+            raise
         return self
 
     def __exit__(self, *_):

@@ -15,6 +15,8 @@ enum {
     LONGEST_PAUSE_MS = 1000,
 };
 
+_Static_assert((int)MOST_TRIES <= (int)BFS_STEM_TRIES, "each try has names of its own");
+
 static void name_notes(struct bfs_link *link)
 {
     uint64_t source[3] = { 0, 0, bfs_table_id(link->table) };
@@ -72,7 +74,8 @@ int bfs_link_refresh(struct bfs_link *link, struct bfs_err *err)
         return rc;
     link->position = (struct bfs_position){ .stem.writer = link->position.stem.writer };
     if (note != NULL && !parse_position(note, &link->position))
-        return bfs_err_set(err, -EIO, "the lake table's %s is '%s', which is no position; put back "
+        return bfs_err_set(err, -EIO,
+                           "the lake table's %s is '%s', which is no position; put back "
                            "the value that it had",
                            link->position_note, bfs_show(bfs_slice_of(note)).text);
     return 0;

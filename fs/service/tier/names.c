@@ -5,6 +5,11 @@
 
 #include "layout/base/array.h"
 
+enum {
+    UUID_WRITER_BYTES = sizeof("01234567-89ab-cdef-") - 1,
+    UUID_ATTEMPTS = (1ULL << 32) / BFS_STEM_TRIES,
+};
+
 static const char *const prefixes[] = {
     [BFS_FILE_DATA] = "data-",
     [BFS_FILE_TOMBSTONES] = "tombstones-",
@@ -56,12 +61,41 @@ struct bfs_stem_text bfs_stem_writer(struct bfs_stem stem)
     return out;
 }
 
+struct bfs_stem_text bfs_stem_print_uuid(struct bfs_stem stem, unsigned tries)
+{
+    struct bfs_stem_text out;
+    uint64_t low = stem.commit << 32 | (stem.attempt % UUID_ATTEMPTS) * BFS_STEM_TRIES | tries;
+    (void)snprintf(out.text, sizeof(out.text), "%08x-%04x-%04x-%04x-%04x%08x",
+                   (uint32_t)(stem.writer >> 32), (uint16_t)(stem.writer >> 16),
+                   (uint16_t)stem.writer, (uint16_t)(low >> 48), (uint16_t)(low >> 32),
+                   (uint32_t)low);
+    return out;
+}
+
+static bool find_uuid(const char *name, uint64_t writer, struct bfs_stem *out)
+{
+    struct bfs_stem_text start = bfs_stem_print_uuid((struct bfs_stem){ .writer = writer }, 0);
+    start.text[UUID_WRITER_BYTES] = '\0';
+    const char *found = strstr(name, start.text);
+    const char *rest = found == NULL ? "" : found + UUID_WRITER_BYTES;
+    uint64_t high;
+    uint64_t low;
+    if (!bfs_names_take_number(&rest, "-", &high) || !bfs_names_take_number(&rest, "", &low))
+        return false;
+    *out = (struct bfs_stem){ writer, high << 16 | low >> 32, (uint32_t)low / BFS_STEM_TRIES };
+    return true;
+}
+
 bool bfs_stem_find(const char *key, uint64_t writer, struct bfs_stem *out)
 {
+    const char *name = bfs_names_last_part(key);
     char start[sizeof(struct bfs_stem_text)];
     (void)snprintf(start, sizeof(start), "%016" PRIx64 "-", writer);
-    const char *found = strstr(bfs_names_last_part(key), start);
-    return found != NULL && take_stem(&found, out);
+    const char *found = strstr(name, start);
+    if (found == NULL || !take_stem(&found, out))
+        return find_uuid(name, writer, out);
+    out->attempt %= UUID_ATTEMPTS;
+    return true;
 }
 
 void bfs_file_name_print(const struct bfs_file_name *name, struct bfs_buffer *out)

@@ -6,10 +6,17 @@
  *   deletes-STEM-SERIAL-pPARTITION-COMMIT-SERIAL.parquet  positions in the file with those two
  * numbers
  *
- * STEM is WRITER-COMMIT-ATTEMPT, and is in the names of manifests too. Numbers are hexadecimal. */
+ * STEM is WRITER-COMMIT-ATTEMPT. Numbers are hexadecimal.
+ *
+ * Manifests have it in the shape of a UUID, since some catalogs take no other names: the writer's
+ * 64 bits, 32 of the commit, 26 of the attempt, and 6 that count the tries after conflicts. */
 #pragma once
 
 #include "layout/base/buffer.h"
+
+enum {
+    BFS_STEM_TRIES = 64
+};
 
 struct bfs_stem {
     uint64_t writer;  /* a hash of the store's uuid and the table's id */
@@ -45,9 +52,12 @@ struct bfs_stem_text {
 };
 
 struct bfs_stem_text bfs_stem_print(struct bfs_stem stem);
+/* tries is below BFS_STEM_TRIES. */
+struct bfs_stem_text bfs_stem_print_uuid(struct bfs_stem stem, unsigned tries);
 /* How the lake names the writer. */
 struct bfs_stem_text bfs_stem_writer(struct bfs_stem stem);
-/* Finds a stem of this writer's anywhere in the last part of a key. */
+/* Finds a stem of this writer's anywhere in the last part of a key. Gives only as much of the
+ * attempt as every name has. */
 bool bfs_stem_find(const char *key, uint64_t writer, struct bfs_stem *out);
 
 void bfs_file_name_print(const struct bfs_file_name *name, struct bfs_buffer *out);

@@ -87,14 +87,13 @@ static int commit_once(struct bfs_proposal *proposal, uint64_t seq, unsigned tri
     struct bfs_link *link = proposal->link;
     struct bfs_stem_text stem = bfs_stem_print(proposal->stem);
     struct bfs_stem_text writer = bfs_stem_writer(proposal->stem);
-    char manifest_stem[96];
+    struct bfs_stem_text manifest_stem = bfs_stem_print_uuid(proposal->stem, tries);
     char position[96];
-    (void)snprintf(manifest_stem, sizeof(manifest_stem), "%s-t%u", stem.text, tries);
     (void)snprintf(position, sizeof(position), "%" PRIu64 " %s", seq, stem.text);
     struct bfs_lake_change change = {
         .shape = &link->shape,
         .writer = writer.text,
-        .stem = manifest_stem,
+        .stem = manifest_stem.text,
         .added = &proposal->added,
         .removed_keys = proposal->removed_keys.items,
         .removed_count = proposal->removed_keys.count,

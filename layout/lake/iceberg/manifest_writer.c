@@ -1,4 +1,6 @@
-/* Manifests are metadata/STEM-manifest-N.avro, and their list is metadata/STEM-list.avro. */
+/* Manifests are metadata/STEM-m00N.avro, and their list is metadata/snap-ID-1-STEM.avro. Those are
+ * the Java library's names, which SeaweedFS insists on, but for the zeros that mark them as ours.
+ */
 #include <math.h>
 
 #include "layout/lake/avro.h"
@@ -6,7 +8,7 @@
 #include "layout/lake/iceberg/manifest_schema.h"
 #include "layout/lake/iceberg/spec.h"
 
-#define MANIFEST_INFIX "-manifest-"
+#define MANIFEST_INFIX "-m00"
 
 /* A field of the spec, and what its values have been. */
 struct summary {
@@ -87,7 +89,8 @@ int bfs_iceberg_list_write(const struct bfs_iceberg_draft *draft, json_t **locat
         rc = bfs_avro_writer_finish(avro, err);
     if (rc == 0)
         rc = store(draft->table,
-                   json_sprintf("%s/metadata/%s-list.avro", draft->table->folder, draft->stem),
+                   json_sprintf("%s/metadata/snap-%" JSON_INTEGER_FORMAT "-1-%s.avro",
+                                draft->table->folder, draft->snapshot_id, draft->stem),
                    bfs_buffer_slice(&bytes), location, err);
     bfs_avro_writer_free(avro);
     bfs_buffer_free(&bytes);
