@@ -8,7 +8,7 @@ static const struct known_format {
     const char *reserved_prefix; /* or NULL */
 } formats[] = {
     [BFS_LAKE_PAIMON] = {
-        .format = &bfs_iceberg_format, /* stands in until bfs_paimon_format is defined */
+        .format = &bfs_paimon_format,
         .reserved_names = { BFS_LAKE_SEQUENCE_NAME, BFS_LAKE_KIND_NAME, "_LEVEL", "_ROW_ID",
                             "rowkind" },
         .reserved_prefix = BFS_LAKE_KEY_PREFIX,

@@ -29,5 +29,12 @@ lake = declare_dependency(
     'iceberg/types.c',
     'iceberg/updates.c',
     'lake.c',
+    'paimon/commit.c',
+    'paimon/entry.c',
+    'paimon/expire.c',
+    'paimon/format.c',
+    'paimon/manifest.c',
+    'paimon/schema.c',
+    'paimon/table.c',
     'warehouse.c',
     dependencies: [jansson, parquet, route, zlib, zstd]))

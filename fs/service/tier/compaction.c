@@ -146,8 +146,11 @@ int bfs_propose_compaction(struct bfs_proposal *proposal, const struct bfs_inven
     struct work work = { .proposal = proposal, .for_purge = for_purge };
     int rc = for_purge ? bfs_inventory_check_no_foreign(inventory, err) : 0;
     proposal->keeps_rows = true;
-    /* Rewriting a file would bring back the rows that another engine has deleted from it. */
-    if (rc < 0 || inventory->foreign_deletes != NULL)
+    /* Rewriting would bring back rows that another engine has deleted, or drop tombstones that its
+     * files need. */
+    bool is_keyed =
+        bfs_lake_deleting_of(proposal->link->format, &proposal->link->shape) == BFS_LAKE_TOMBSTONES;
+    if (rc < 0 || (is_keyed ? inventory->foreign : inventory->foreign_deletes) != NULL)
         return rc;
     for (size_t first = 0; rc == 0 && first < inventory->own.count;) {
         struct bfs_own_files bucket = bfs_inventory_bucket(inventory, first);

@@ -58,6 +58,24 @@ static int reconcile(const struct bfs_link *link, struct bfs_lake_marks *marks, 
     return 1;
 }
 
+/* Starting from the beginning would then repeat rows. */
+static int check_position_not_lost(struct bfs_link *link, struct bfs_err *err)
+{
+    if (link->position.stem.commit > 0 || link->lake->snapshot_id == 0)
+        return 0;
+    struct bfs_inventory inventory = { 0 };
+    int rc = bfs_inventory_take(link, &inventory, err);
+    bool may_have_rows = inventory.own.count > 0 ||
+                         (inventory.foreign != NULL && !link->definition->config.lake.is_shared);
+    bfs_inventory_free(&inventory);
+    if (rc < 0 || !may_have_rows)
+        return rc;
+    return bfs_err_set(err, -ESTALE,
+                       "the lake table has rows but not %s, so another engine has removed that; "
+                       "restore it, or " REBUILD,
+                       link->position_note);
+}
+
 static int commit_delta(struct bfs_link *link, const struct bfs_delta *delta, struct bfs_err *err)
 {
     struct bfs_inventory inventory = { 0 };
@@ -106,6 +124,8 @@ static int tier(struct bfs_link *link, struct bfs_lake_marks marks, struct bfs_e
     int rc = bfs_delta_take(link->table, marks.tiered_seq, &delta, err);
     if (rc == 0)
         rc = define(link, delta.definition, err);
+    if (rc == 0)
+        rc = check_position_not_lost(link, err);
     marks.offered_seq = BFS_MAX(marks.offered_seq, delta.until_seq);
     if (rc == 0 && link->position.seq != marks.position_seq)
         rc = bfs_err_set(err, -EBUSY,

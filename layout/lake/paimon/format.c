@@ -1,0 +1,83 @@
+#include "layout/lake/paimon/manifest.h"
+#include "layout/route/binary_row.h"
+#include "layout/route/bucket.h"
+
+static bool is_integer(struct bfs_type type)
+{
+    return type.kind >= BFS_TINYINT && type.kind <= BFS_BIGINT;
+}
+
+/* What keeps each value as it is, in the Java and the Python reader alike. */
+static bool can_widen(struct bfs_type from, struct bfs_type to)
+{
+    if (is_integer(from) && is_integer(to))
+        return from.kind <= to.kind;
+    if (from.kind == BFS_FLOAT)
+        return to.kind == BFS_FLOAT || to.kind == BFS_DOUBLE;
+    return from.kind == to.kind && from.scale == to.scale && from.precision <= to.precision;
+}
+
+struct listing {
+    const struct bfs_paimon_table *table;
+    bfs_lake_files *files;
+};
+
+static int add_file(void *context, json_t *entry, struct bfs_err *err)
+{
+    const struct listing *listing = context;
+    if (bfs_paimon_number(entry, "_KIND") != BFS_PAIMON_ADD)
+        return 0;
+    if (!BFS_PUSH(listing->files, (struct bfs_lake_file){ 0 }))
+        return bfs_err_memory(err);
+    struct bfs_lake_file *file = &listing->files->items[listing->files->count - 1];
+    return bfs_paimon_entry_read(listing->table, entry, file, err);
+}
+
+/* Only another engine writes one, and it may hold deletion vectors. */
+static int add_index(const struct bfs_paimon_table *table, bfs_lake_files *files,
+                     struct bfs_err *err)
+{
+    const char *name = bfs_paimon_text(table->snapshot, "indexManifest");
+    struct bfs_lake_file file = { .content = BFS_LAKE_DELETED_POSITIONS };
+    if (name[0] == '\0')
+        return 0;
+    file.key = bfs_lake_file_copy(&file, bfs_slice_of(name));
+    if (file.key != NULL && BFS_PUSH(files, file))
+        return 0;
+    bfs_lake_file_free(&file);
+    return bfs_err_memory(err);
+}
+
+static int list_files(struct bfs_lake_table *lake, const struct bfs_lake_shape *shape,
+                      bfs_lake_files *out, struct bfs_err *err)
+{
+    (void)shape;
+    struct listing listing = { bfs_paimon_table_of(lake), out };
+    json_t *list;
+    int rc = bfs_paimon_list_all(listing.table, listing.table->snapshot, &list, err);
+    if (rc == 0)
+        rc = bfs_paimon_visit_net(listing.table, list, 0, add_file, &listing, err);
+    json_decref(list);
+    return rc < 0 ? rc : add_index(listing.table, out, err);
+}
+
+const struct bfs_lake_format bfs_paimon_format = {
+    .name = "paimon",
+    .bucket_function = BFS_BUCKET_PAIMON,
+    .counts_milliseconds = true,
+    .needs_bucket_count = true,
+    .deleting_in_append_table = BFS_LAKE_REWRITE,
+    .deleting_in_keyed_table = BFS_LAKE_TOMBSTONES,
+    .type_of = bfs_binary_row_type_of,
+    .can_widen = can_widen,
+    .open = bfs_paimon_open,
+    .close = bfs_paimon_close,
+    .refresh = bfs_paimon_refresh,
+    .find_note = bfs_paimon_find_note,
+    .define = bfs_paimon_define,
+    .name_folder = bfs_paimon_name_folder,
+    .commit = bfs_paimon_commit,
+    .list_files = list_files,
+    .expire = bfs_paimon_expire,
+    .visit_needed = bfs_paimon_visit_needed,
+};

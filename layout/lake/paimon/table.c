@@ -1,0 +1,259 @@
+#include "layout/lake/paimon/table.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "layout/base/units.h"
+#include "layout/base/utf8.h"
+
+#define OWN_USERS "bucketfs-"
+
+int bfs_paimon_open(const struct bfs_lake_site *site, struct bfs_lake_table **out,
+                    struct bfs_err *err)
+{
+    *out = NULL;
+    if (!bfs_utf8_is_printable(bfs_slice_of(site->warehouse->url)))
+        return bfs_err_set(err, -EINVAL, "the warehouse's path is not printable UTF-8; choose another");
+    struct bfs_paimon_table *table = calloc(1, sizeof(*table));
+    if (table == NULL || asprintf(&table->folder, "default.db/%s", site->name) < 0) {
+        free(table);
+        return bfs_err_memory(err);
+    }
+    table->lake = (struct bfs_lake_table){ .format = &bfs_paimon_format,
+                                           .warehouse = site->warehouse,
+                                           .folder = table->folder };
+    *out = &table->lake;
+    return 0;
+}
+
+void bfs_paimon_close(struct bfs_lake_table *lake)
+{
+    struct bfs_paimon_table *table = bfs_paimon_table_of(lake);
+    struct bfs_err unused;
+    (void)bfs_paimon_adopt_schema(table, NULL, &unused);
+    bfs_paimon_adopt_snapshot(table, NULL);
+    free(table->folder);
+    free(table);
+}
+
+char *bfs_paimon_key(const struct bfs_paimon_table *table, const char *format, ...)
+{
+    char *below = NULL;
+    char *key = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&below, format, arguments);
+    va_end(arguments);
+    if (size < 0)
+        return NULL;
+    if (asprintf(&key, "%s/%s", table->folder, below) < 0)
+        key = NULL;
+    free(below);
+    return key;
+}
+
+int bfs_paimon_get(const struct bfs_paimon_table *table, char *key, struct bfs_buffer *out,
+                   struct bfs_err *err)
+{
+    struct bfs_warehouse *warehouse = table->lake.warehouse;
+    int rc = key == NULL ? bfs_err_memory(err) : warehouse->operations->get(warehouse, key, out, err);
+    free(key);
+    return rc;
+}
+
+int bfs_paimon_get_json(const struct bfs_paimon_table *table, char *key, json_t **out,
+                        struct bfs_err *err)
+{
+    struct bfs_buffer text = { 0 };
+    int rc = bfs_paimon_get(table, key == NULL ? NULL : strdup(key), &text, err);
+    *out = rc < 0 ? NULL : json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+    if (rc == 0 && !json_is_object(*out)) {
+        json_decref(*out);
+        *out = NULL;
+        rc = bfs_err_set(err, -EIO, "%s/%s is damaged; restore it from a copy",
+                         table->lake.warehouse->url, key);
+    }
+    bfs_buffer_free(&text);
+    free(key);
+    return rc;
+}
+
+int bfs_paimon_create_json(const struct bfs_paimon_table *table, char *key, const json_t *value,
+                           struct bfs_err *err)
+{
+    struct bfs_warehouse *warehouse = table->lake.warehouse;
+    char *text = value == NULL ? NULL : json_dumps(value, JSON_INDENT(2));
+    int rc = key == NULL || text == NULL
+                 ? bfs_err_memory(err)
+                 : warehouse->operations->create(warehouse, key, bfs_slice_of(text), err);
+    if (rc == -EEXIST)
+        rc = bfs_err_set(err, -EAGAIN, "someone else wrote %s first", key);
+    free(text);
+    free(key);
+    return rc;
+}
+
+struct id_search {
+    const char *prefix;
+    bfs_paimon_ids *ids;
+};
+
+static int note_id(void *context, const char *key, struct bfs_err *err)
+{
+    const struct id_search *search = context;
+    int64_t id;
+    if (strncmp(key, search->prefix, strlen(search->prefix)) != 0 ||
+        !bfs_units_integer(bfs_slice_of(key + strlen(search->prefix)), &id) || id < 0)
+        return 0;
+    return BFS_PUSH(search->ids, id) ? 0 : bfs_err_memory(err);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return BFS_ORDER(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+int bfs_paimon_list_ids(const struct bfs_paimon_table *table, const char *kind, bfs_paimon_ids *out,
+                        struct bfs_err *err)
+{
+    struct bfs_warehouse *warehouse = table->lake.warehouse;
+    char *folder = bfs_paimon_key(table, "%s", kind);
+    char *prefix = bfs_paimon_key(table, "%s/%s-", kind, kind);
+    struct id_search search = { prefix, out };
+    int rc = folder == NULL || prefix == NULL
+                 ? bfs_err_memory(err)
+                 : warehouse->operations->list(warehouse, folder, note_id, &search, err);
+    BFS_SORT(out, compare_ids);
+    free(folder);
+    free(prefix);
+    return rc;
+}
+
+int bfs_paimon_get_snapshot(const struct bfs_paimon_table *table, int64_t id, json_t **out,
+                            struct bfs_err *err)
+{
+    int rc =
+        bfs_paimon_get_json(table, bfs_paimon_key(table, "snapshot/snapshot-%" PRId64, id), out, err);
+    if (rc < 0 || bfs_paimon_number(*out, "id") == id)
+        return rc;
+    json_decref(*out);
+    *out = NULL;
+    return bfs_err_set(err, -EIO, "snapshot %" PRId64 " of %s is damaged; restore it from a copy", id,
+                       table->folder);
+}
+
+int bfs_paimon_write_hint(const struct bfs_paimon_table *table, const char *name, int64_t id,
+                          struct bfs_err *err)
+{
+    struct bfs_warehouse *warehouse = table->lake.warehouse;
+    char text[24];
+    (void)snprintf(text, sizeof(text), "%" PRId64, id);
+    char *key = bfs_paimon_key(table, "snapshot/%s", name);
+    int rc = key == NULL ? bfs_err_memory(err)
+                         : warehouse->operations->replace(warehouse, key, bfs_slice_of(text), err);
+    free(key);
+    return rc;
+}
+
+void bfs_paimon_adopt_snapshot(struct bfs_paimon_table *table, json_t *snapshot)
+{
+    json_decref(table->snapshot);
+    json_decref(table->noted);
+    table->snapshot = snapshot;
+    table->noted = NULL;
+    table->lake.snapshot_id = bfs_paimon_number(snapshot, "id");
+    table->lake.snapshot_ms = bfs_paimon_number(snapshot, "timeMillis");
+}
+
+/* Returns 1 and its id, or 0 if there is none. */
+static int find_newest(const struct bfs_paimon_table *table, const char *kind, int64_t *id,
+                       struct bfs_err *err)
+{
+    bfs_paimon_ids ids = { 0 };
+    int rc = bfs_paimon_list_ids(table, kind, &ids, err);
+    *id = ids.count == 0 ? 0 : ids.items[ids.count - 1];
+    free(ids.items);
+    return rc < 0 ? rc : ids.count > 0;
+}
+
+static int read_schema(struct bfs_paimon_table *table, struct bfs_err *err)
+{
+    json_t *schema = NULL;
+    int64_t id;
+    int rc = find_newest(table, "schema", &id, err);
+    if (rc > 0)
+        rc = bfs_paimon_get_json(table, bfs_paimon_key(table, "schema/schema-%" PRId64, id), &schema,
+                                 err);
+    return rc < 0 ? rc : bfs_paimon_adopt_schema(table, schema, err);
+}
+
+/* 0 if there is none that can be used. */
+static int64_t read_latest_hint(const struct bfs_paimon_table *table)
+{
+    struct bfs_buffer text = { 0 };
+    struct bfs_err unused;
+    int64_t id = 0;
+    if (bfs_paimon_get(table, bfs_paimon_key(table, "snapshot/LATEST"), &text, &unused) < 0 ||
+        !bfs_units_integer(bfs_slice_trim(bfs_buffer_slice(&text)), &id))
+        id = 0;
+    bfs_buffer_free(&text);
+    return BFS_MAX(id, 0);
+}
+
+/* Some readers trust the hint, so one that a crash left behind is mended. */
+static int read_snapshot(struct bfs_paimon_table *table, struct bfs_err *err)
+{
+    int64_t hint = read_latest_hint(table);
+    json_t *found = NULL;
+    int64_t id = hint;
+    int rc = hint == 0 ? -ENOENT : bfs_paimon_get_snapshot(table, hint, &found, err);
+    if (rc == -ENOENT && (rc = find_newest(table, "snapshot", &id, err)) > 0)
+        rc = bfs_paimon_get_snapshot(table, id, &found, err);
+    if (rc < 0)
+        return rc;
+    bfs_paimon_adopt_snapshot(table, found);
+    while (found != NULL && (rc = bfs_paimon_get_snapshot(table, ++id, &found, err)) == 0)
+        bfs_paimon_adopt_snapshot(table, found);
+    if (rc < 0 && rc != -ENOENT)
+        return rc;
+    id = table->lake.snapshot_id;
+    return id == hint || id == 0 ? 0 : bfs_paimon_write_hint(table, "LATEST", id, err);
+}
+
+int bfs_paimon_refresh(struct bfs_lake_table *lake, struct bfs_err *err)
+{
+    struct bfs_paimon_table *table = bfs_paimon_table_of(lake);
+    int rc = read_schema(table, err);
+    if (rc == 0 && !lake->exists)
+        bfs_paimon_adopt_snapshot(table, NULL);
+    return rc < 0 || !lake->exists ? rc : read_snapshot(table, err);
+}
+
+/* Other engines do not carry a snapshot's properties on. */
+int bfs_paimon_find_noted(struct bfs_paimon_table *table, struct bfs_err *err)
+{
+    json_t *snapshot = table->noted == NULL ? json_incref(table->snapshot) : NULL;
+    int rc = 0;
+    while (snapshot != NULL) {
+        if (strncmp(bfs_paimon_text(snapshot, "commitUser"), OWN_USERS, strlen(OWN_USERS)) == 0) {
+            table->noted = snapshot;
+            break;
+        }
+        int64_t id = bfs_paimon_number(snapshot, "id");
+        json_decref(snapshot);
+        rc = bfs_paimon_get_snapshot(table, id - 1, &snapshot, err);
+    }
+    return rc == -ENOENT ? 0 : rc;
+}
+
+int bfs_paimon_find_note(struct bfs_lake_table *lake, const char *name, const char **value,
+                         struct bfs_err *err)
+{
+    struct bfs_paimon_table *table = bfs_paimon_table_of(lake);
+    *value = json_string_value(json_object_get(json_object_get(table->schema, "options"), name));
+    int rc = *value != NULL ? 0 : bfs_paimon_find_noted(table, err);
+    if (rc == 0 && *value == NULL)
+        *value = json_string_value(json_object_get(json_object_get(table->noted, "properties"), name));
+    return rc;
+}
