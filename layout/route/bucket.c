@@ -79,7 +79,7 @@ static struct bfs_slice as_lake_string(struct hasher *hasher, struct bfs_type ty
         return rest;
     for (; valid < rest.size; valid = bfs_utf8_valid_prefix(rest)) {
         bfs_buffer_put(&hasher->text, rest.data, valid);
-        bfs_buffer_printf(&hasher->text, "\\x%02x", (uint8_t)rest.data[valid]);
+        bfs_buffer_printf(&hasher->text, "\\x%02X", (uint8_t)rest.data[valid]);
         rest = (struct bfs_slice){ rest.data + valid + 1, rest.size - valid - 1 };
     }
     bfs_buffer_put(&hasher->text, rest.data, rest.size);
