@@ -19,7 +19,7 @@ struct bfs_lake_shape {
     /* With the lake's field ids, from 1, and types that came from the format's `type_of`. */
     struct bfs_schema *schema;
     struct bfs_order partition_key;
-    struct bfs_order primary_key; /* with the partition columns, as declared */
+    struct bfs_order primary_key; /* with the partition columns, in rising order */
     struct bfs_order bucket_key;  /* no columns if the lake's files are not in buckets */
     uint32_t bucket_count;        /* of new partitions; 0 without a bucket key */
 };

@@ -48,6 +48,11 @@ static bool has_column(const struct bfs_order *order, size_t column)
     return false;
 }
 
+static int compare_positions(const void *left, const void *right)
+{
+    return BFS_ORDER(*(const size_t *)left, *(const size_t *)right);
+}
+
 /* A lake's primary key must have every partition column, derived ones too. */
 static int make_keys(struct bfs_link *link, struct bfs_err *err)
 {
@@ -67,6 +72,8 @@ static int make_keys(struct bfs_link *link, struct bfs_err *err)
         if (declared->count > 0 && !has_column(declared, column))
             primary->columns[primary->count++] = column;
     }
+    /* pypaimon merges files by the key's columns in the table's order, whatever was declared. */
+    qsort(primary->columns, primary->count, sizeof(size_t), compare_positions);
     return 0;
 }
 
@@ -90,9 +97,9 @@ static void choose_buckets(struct bfs_link *link)
 {
     const struct bfs_config *config = &link->definition->config;
     const struct bfs_order *key = &config->bucket_key;
-    bool suits = key->count > 0 && bfs_bucket_function_suits(link->format->bucket_function,
-                                                             link->shape.schema, key->columns,
-                                                             key->count);
+    bool suits =
+        key->count > 0 && bfs_bucket_function_suits(link->format->bucket_function,
+                                                    link->shape.schema, key->columns, key->count);
     for (size_t i = 0; i < key->count; i++)
         suits &= !has_column(&link->shape.partition_key, key->columns[i]);
     if (!suits)
@@ -140,11 +147,12 @@ static int read_note(const struct bfs_link *link, const char *text, struct note 
     int rc = has_head ? 1 : -1;
     while (rc > 0 && (rc = take_pair(&text, &own_id, &lake_id)) > 0) {
         for (size_t i = 0; i < definition->queryable->count; i++)
-            note->lake_ids[i] = lasting_id(definition, i) == own_id ? (int32_t)lake_id
-                                                                    : note->lake_ids[i];
+            note->lake_ids[i] =
+                lasting_id(definition, i) == own_id ? (int32_t)lake_id : note->lake_ids[i];
     }
     if (rc < 0)
-        return bfs_err_set(err, -EIO, "the lake table's %s is damaged; put back the value that it had",
+        return bfs_err_set(err, -EIO,
+                           "the lake table's %s is damaged; put back the value that it had",
                            link->columns_note);
     return 0;
 }
