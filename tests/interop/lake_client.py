@@ -3,6 +3,7 @@
 import base64
 import functools
 import json
+import os
 import pickle
 import subprocess
 from datetime import date, time
@@ -21,7 +22,8 @@ class Reader:
 
     def __init__(self, readers, format):
         pipe = subprocess.PIPE
-        words = [readers / "python", "-B", HERE / "lake_server.py", format]
+        python = os.environ.get(f"BUCKETFS_{format.upper()}") or readers / "python"
+        words = [python, "-B", HERE / "lake_server.py", format]
         self.process = subprocess.Popen(words, stdin=pipe, stdout=pipe)
         self.import_error, _ = pickle.load(self.process.stdout)
 
@@ -62,7 +64,7 @@ class Lake:
             pytest.skip(f"there is no reader for {format}: {reader.import_error}")
         self.mount = mount
         self.reader = reader
-        self.format = format
+        self.format = format.removeprefix("py")  # pypaimon is a second reader of paimon
         self.warehouse = mount.store / "lake"
         self.folder = self.warehouse / "default.db/t"
 
