@@ -240,6 +240,12 @@ static int run_workers(struct loop *loop, struct bfs_err *err)
     if (loop->config.ready != NULL)
         loop->config.ready(loop->config.context);
 
+    struct pollfd stop = { .fd = loop->config.stop_event, .events = POLLIN };
+    while (poll(&stop, 1, -1) < 0)
+        continue;
+    if (loop->config.stopping != NULL)
+        loop->config.stopping(loop->config.context);
+
     pthread_mutex_lock(&loop->lock);
     while (loop->workers > 0)
         pthread_cond_wait(&loop->emptied, &loop->lock);

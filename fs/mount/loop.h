@@ -8,6 +8,7 @@ struct bfs_loop_config {
     struct fuse_session *session;
     int stop_event; /* an eventfd: anything written to it ends the loop */
     void (*ready)(void *context);
+    void (*stopping)(void *context);
     void *context;
 };
 

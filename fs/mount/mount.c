@@ -123,13 +123,14 @@ static bool is_dead_mount(const char *mountpoint)
     return statfs(mountpoint, &space) < 0 && errno == ENOTCONN;
 }
 
-int bfs_mount_run(struct bfs_mount *mount, void (*ready)(void *context), void *context,
-                  struct bfs_err *err)
+int bfs_mount_run(struct bfs_mount *mount, void (*ready)(void *context),
+                  void (*stopping)(void *context), void *context, struct bfs_err *err)
 {
     struct bfs_loop_config config = { .server = &mount->server,
                                       .session = mount->session,
                                       .stop_event = mount->stop_event,
                                       .ready = ready,
+                                      .stopping = stopping,
                                       .context = context };
     bool disconnected;
     int rc = bfs_loop_run(&config, &disconnected, err);

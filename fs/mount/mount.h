@@ -14,9 +14,10 @@ struct bfs_mount;
 int bfs_mount_open(struct bfs_store *store, const char *store_path, const char *mountpoint,
                    struct bfs_mount **out, struct bfs_err *err);
 /* Serves until it is unmounted or one of those signals arrives, then waits for the requests under
- * way. Calls ready, unless NULL, on the calling thread once the kernel has been answered. */
-int bfs_mount_run(struct bfs_mount *mount, void (*ready)(void *context), void *context,
-                  struct bfs_err *err);
+ * way. Calls ready, unless NULL, on the calling thread once the kernel has been answered, and
+ * likewise stopping before that wait. */
+int bfs_mount_run(struct bfs_mount *mount, void (*ready)(void *context),
+                  void (*stopping)(void *context), void *context, struct bfs_err *err);
 /* Unmounts, and releases every handle, node and table, so that the store can be closed. A file
  * that is still open loses its unfinished row or statement, as if its writer had been killed.
  * Accepts NULL. */

@@ -85,6 +85,8 @@ static int install(struct bfs_table *table, struct bfs_definition *definition, s
     int rc = bfs_rules_check(table->counters.draft ? NULL : table->definition, definition,
                              &table->store->options, err);
     if (rc == 0)
+        rc = bfs_table_check_lake_offers(table, definition, err);
+    if (rc == 0)
         rc = plan_sole_partition(table, definition, &sole, err);
     if (rc == 0)
         rc = commit_definition(table, definition, &sole, err);

@@ -16,6 +16,18 @@ bool bfs_table_has_lake(struct bfs_table *table)
     return is_on;
 }
 
+/* A table that was shared under an earlier mount can still be altered. */
+int bfs_table_check_lake_offers(const struct bfs_table *table, const struct bfs_definition *next,
+                                struct bfs_err *err)
+{
+    const struct bfs_lake_hooks *hooks = table->store->lake;
+    bool was_shared = table->definition != NULL && table->definition->config.lake.is_shared;
+    if (!next->config.lake.is_shared || was_shared || hooks == NULL || hooks->has_catalog)
+        return 0;
+    return bfs_err_set(err, -EINVAL,
+                       "table.datalake.shared needs a REST catalog; mount with -o catalog=URL");
+}
+
 /* A draft may yet get other columns and keys, which a lake table could not follow. */
 static bool is_draft(struct bfs_table *table)
 {

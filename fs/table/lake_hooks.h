@@ -10,6 +10,7 @@ typedef int bfs_lake_install(struct bfs_table *table, void *context, struct bfs_
 
 /* The first member of the service. Each is called under no lock of the table's. */
 struct bfs_lake_hooks {
+    bool has_catalog;
     /* Starts a round if one is due, and does not wait for it. */
     int (*poll)(struct bfs_lake_hooks *hooks, struct bfs_table *table, struct bfs_err *err);
     /* Returns once the lake has everything that was committed before the call. */
@@ -32,6 +33,9 @@ struct bfs_lake_hooks {
 void bfs_store_set_lake_hooks(struct bfs_store *store, struct bfs_lake_hooks *hooks);
 
 bool bfs_table_has_lake(struct bfs_table *table);
+/* Under the table's lock. Refuses a change that asks for what this mount's lake cannot give. */
+int bfs_table_check_lake_offers(const struct bfs_table *table, const struct bfs_definition *next,
+                                struct bfs_err *err);
 /* A step of the scheduler. */
 int bfs_table_tier_step(struct bfs_table *table, struct bfs_err *err);
 /* sys.tier. */

@@ -18,6 +18,7 @@ struct daemon {
     const struct bfs_daemon_config *config;
     int starter; /* the socket of the command that waits for the mount, or -1 */
     int null;    /* /dev/null, while there is a starter */
+    struct bfs_tiering *tiering;
 };
 
 /* Until now libfuse and fusermount3 could explain a failure on the caller's stderr. */
@@ -35,6 +36,12 @@ static void report_ready(void *context)
     daemon->starter = -1;
 }
 
+/* A request may be waiting for a lake that does not answer. */
+static void interrupt_lake(void *context)
+{
+    bfs_tiering_interrupt(((struct daemon *)context)->tiering);
+}
+
 /* A second signal must not cut short the closing of the store. */
 static void ignore_stop_signals(void)
 {
@@ -46,20 +53,19 @@ static void ignore_stop_signals(void)
 static int serve_store(struct daemon *daemon, struct bfs_store *store, struct bfs_err *err)
 {
     const struct bfs_daemon_config *config = daemon->config;
-    struct bfs_tiering *tiering = NULL;
     struct bfs_scheduler *scheduler = NULL;
     struct bfs_mount *mount = NULL;
-    int rc = bfs_tiering_start(store, &config->options.tiering, &tiering, err);
+    int rc = bfs_tiering_start(store, &config->options.tiering, &daemon->tiering, err);
     if (rc == 0)
         rc = bfs_scheduler_start(store, &scheduler, err);
     if (rc == 0)
         rc = bfs_mount_open(store, config->store, config->mountpoint, &mount, err);
     if (rc == 0)
-        rc = bfs_mount_run(mount, report_ready, daemon, err);
+        rc = bfs_mount_run(mount, report_ready, interrupt_lake, daemon, err);
     bfs_mount_close(mount);
     ignore_stop_signals();
     bfs_scheduler_stop(scheduler);
-    bfs_tiering_stop(tiering);
+    bfs_tiering_stop(daemon->tiering);
     return rc;
 }
 

@@ -1,10 +1,12 @@
-/* In place of http.c, in a build without libcurl. No client is ever made, so the rest is not called. */
+/* In place of http.c, in a build without libcurl. No client is ever made, so the rest is not
+ * called. */
 #include "fs/service/remote/http.h"
 
 static int refuse(struct bfs_err *err)
 {
-    return bfs_err_set(err, -ENOTSUP,
-                       "this bucketfs was built without libcurl; install its headers and build again");
+    return bfs_err_set(
+        err, -ENOTSUP,
+        "this bucketfs was built without libcurl; install its headers and build again");
 }
 
 int bfs_http_create(const char *authorities, struct bfs_http **out, struct bfs_err *err)

@@ -74,11 +74,13 @@ static int send_json(struct exchange *exchange, const json_t *body, struct bfs_e
 {
     struct bfs_http_reply reply = { 0 };
     char *text = body == NULL ? NULL : json_dumps(body, JSON_COMPACT);
-    int rc = body != NULL && text == NULL ? bfs_err_memory(err) : send_text(exchange, text, &reply, err);
+    int rc =
+        body != NULL && text == NULL ? bfs_err_memory(err) : send_text(exchange, text, &reply, err);
     free(text);
     json_decref(exchange->answer);
     exchange->status = reply.status;
-    exchange->answer = rc < 0 ? NULL : json_loadb(reply.body.data, reply.body.size, JSON_ALLOW_NUL, NULL);
+    exchange->answer =
+        rc < 0 ? NULL : json_loadb(reply.body.data, reply.body.size, JSON_ALLOW_NUL, NULL);
     bfs_buffer_free(&reply.body);
     return rc < 0 ? in_context(exchange, rc, err) : 0;
 }
@@ -107,7 +109,8 @@ static int refuse(const struct exchange *exchange, int rc, struct bfs_err *err)
         bfs_err_append(err, "; give it a valid token in catalog.token-file");
         rc = -EACCES;
     } else if (status < 400 || (status == 404 && !is_missing(exchange))) {
-        bfs_err_append(err, ", which is not what a catalog answers; check catalog and catalog.prefix");
+        bfs_err_append(err,
+                       ", which is not what a catalog answers; check catalog and catalog.prefix");
     }
     return in_context(exchange, rc, err);
 }
@@ -158,8 +161,8 @@ static const char *known_prefix(struct rest_catalog *rest)
 }
 
 /* Sends to the path, and to the table below it unless name is NULL. */
-static int send_to(struct exchange *exchange, const char *path, const char *name, const json_t *body,
-                   struct bfs_err *err)
+static int send_to(struct exchange *exchange, const char *path, const char *name,
+                   const json_t *body, struct bfs_err *err)
 {
     struct rest_catalog *rest = exchange->rest;
     int rc = known_prefix(rest) == NULL ? ask_for_prefix(rest, err) : 0;
@@ -200,7 +203,8 @@ static int make_namespace(struct rest_catalog *rest, struct bfs_err *err)
 {
     struct exchange exchange = { rest, .doing = "create the namespace '" NAMESPACE "'" };
     json_t *request = json_pack("{s[s] s{}}", "namespace", NAMESPACE, "properties");
-    int rc = request == NULL ? bfs_err_memory(err) : send_to(&exchange, "namespaces", NULL, request, err);
+    int rc = request == NULL ? bfs_err_memory(err)
+                             : send_to(&exchange, "namespaces", NULL, request, err);
     if (rc == 0 && exchange.status != 200 && exchange.status != 409)
         rc = refuse(&exchange, -EIO, err);
     json_decref(request);

@@ -26,10 +26,12 @@ static int locate_bucket(struct bfs_s3 *s3, struct bfs_slice bucket, struct bfs_
     const char *domain = strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
     int size = (int)bucket.size;
     if (endpoint == NULL && strspn(bucket.data, NAME_BYTES) >= bucket.size) {
-        bfs_buffer_printf(&s3->bucket_url, "https://%.*s.s3.%s.%s", size, bucket.data, region, domain);
+        bfs_buffer_printf(&s3->bucket_url, "https://%.*s.s3.%s.%s", size, bucket.data, region,
+                          domain);
         return 0;
     }
-    int rc = endpoint == NULL ? 0 : bfs_url_put_base(&s3->bucket_url, endpoint, "AWS_ENDPOINT_URL", err);
+    int rc =
+        endpoint == NULL ? 0 : bfs_url_put_base(&s3->bucket_url, endpoint, "AWS_ENDPOINT_URL", err);
     if (endpoint == NULL)
         bfs_buffer_printf(&s3->bucket_url, "https://s3.%s.%s", region, domain);
     bfs_buffer_printf(&s3->bucket_url, "/%.*s", size, bucket.data);
@@ -101,10 +103,11 @@ static const char *make_url(const struct bfs_s3 *s3, const struct bfs_s3_call *c
     return bfs_buffer_terminate(out);
 }
 
-/* The body is not part of the signature: TLS protects it from others, and a checksum from faults. */
+/* The body is not part of the signature: TLS protects it from others, and a checksum from faults.
+ */
 static int sign_and_send(struct bfs_s3 *s3, struct bfs_s3_call *call,
-                         const struct bfs_aws_credentials *credentials, struct bfs_http_reply *reply,
-                         struct bfs_err *err)
+                         const struct bfs_aws_credentials *credentials,
+                         struct bfs_http_reply *reply, struct bfs_err *err)
 {
     struct bfs_http_request *request = &call->request;
     struct bfs_buffer url = { 0 };
@@ -147,9 +150,10 @@ static const char *cure_for(long status, const char *code)
         return "; renew the credentials, in AWS_SHARED_CREDENTIALS_FILE or by mounting again";
     if (strcmp(code, "RequestTimeTooSkewed") == 0)
         return "; set this host's clock";
-    return status == 401 || status == 403 ? "; check the credentials, and that they may list, read, "
-                                            "write and delete there"
-                                          : "";
+    return status == 401 || status == 403
+               ? "; check the credentials, and that they may list, read, "
+                 "write and delete there"
+               : "";
 }
 
 static int explain(const struct bfs_s3_call *call, const struct bfs_http_reply *reply,
@@ -183,8 +187,9 @@ int bfs_s3_call(struct bfs_s3 *s3, struct bfs_s3_call call, struct bfs_http_repl
                 struct bfs_err *err)
 {
     struct bfs_aws_credentials credentials = { 0 };
-    int rc = bfs_warehouse_is_key(call.key) ? bfs_aws_credentials_read(&credentials, err)
-                                            : bfs_err_set(err, -EINVAL, "it is outside the warehouse");
+    int rc = bfs_warehouse_is_key(call.key)
+                 ? bfs_aws_credentials_read(&credentials, err)
+                 : bfs_err_set(err, -EINVAL, "it is outside the warehouse");
     if (rc == 0)
         rc = sign_and_send(s3, &call, &credentials, reply, err);
     bfs_aws_credentials_free(&credentials);

@@ -23,7 +23,8 @@ struct bfs_s3_call {
 };
 
 /* Fills a zeroed client from a URL and the environment. Free it whatever the outcome. */
-int bfs_s3_init(struct bfs_s3 *s3, const char *url, const char *scratch_folder, struct bfs_err *err);
+int bfs_s3_init(struct bfs_s3 *s3, const char *url, const char *scratch_folder,
+                struct bfs_err *err);
 void bfs_s3_free(struct bfs_s3 *s3);
 /* Returns 0 only for a success. No such key is -ENOENT, a condition that fails -EEXIST, and a
  * clash with another conditional write -EBUSY. The caller frees the reply's body. */

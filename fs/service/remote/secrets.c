@@ -65,7 +65,8 @@ static void take_setting(struct bfs_slice line, struct bfs_aws_credentials *out)
         set_value(&out->session_token, bfs_slice_trim(line));
 }
 
-static void take_profile(struct bfs_slice rest, const char *profile, struct bfs_aws_credentials *out)
+static void take_profile(struct bfs_slice rest, const char *profile,
+                         struct bfs_aws_credentials *out)
 {
     bool is_in_profile = false;
     for (bool has_more = true; has_more;) {
@@ -129,8 +130,9 @@ int bfs_aws_credentials_read(struct bfs_aws_credentials *out, struct bfs_err *er
                            "AWS_SECRET_ACCESS_KEY, or name a file in AWS_SHARED_CREDENTIALS_FILE");
     if (!bfs_url_is_token(bfs_buffer_slice(&out->access_key)) ||
         (out->session_token.size > 0 && !bfs_url_is_token(bfs_buffer_slice(&out->session_token))))
-        return bfs_err_set(err, -EINVAL,
-                           "the access key or session token has a space or line end in it; remove it");
+        return bfs_err_set(
+            err, -EINVAL,
+            "the access key or session token has a space or line end in it; remove it");
     return 0;
 }
 

@@ -1,6 +1,6 @@
-/* Credentials, which come from the environment or a file that it or an option names, and from nowhere
- * else. Files are read again for each request, so that temporary ones can be renewed under a running
- * daemon. No sentence of failure repeats what is in them. */
+/* Credentials, which come from the environment or a file that it or an option names, and from
+ * nowhere else. Files are read again for each request, so that temporary ones can be renewed under
+ * a running daemon. No sentence of failure repeats what is in them. */
 #pragma once
 
 #include "layout/base/buffer.h"

@@ -427,9 +427,15 @@ int bfs_tiering_start(struct bfs_store *store, const struct bfs_tiering_options 
         free(tiering);
         return rc;
     }
+    tiering->hooks.has_catalog = tiering->access.catalog != NULL;
     bfs_store_set_lake_hooks(store, &tiering->hooks);
     *out = tiering;
     return 0;
+}
+
+void bfs_tiering_interrupt(struct bfs_tiering *tiering)
+{
+    bfs_lake_access_stop(&tiering->access);
 }
 
 void bfs_tiering_stop(struct bfs_tiering *tiering)

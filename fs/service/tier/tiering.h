@@ -11,5 +11,7 @@ struct bfs_tiering;
 /* Before anything else uses the store's tables. Touches nothing in the warehouse. */
 int bfs_tiering_start(struct bfs_store *store, const struct bfs_tiering_options *options,
                       struct bfs_tiering **out, struct bfs_err *err);
+/* Any thread. Rounds under way fail soon, and so do later ones. */
+void bfs_tiering_interrupt(struct bfs_tiering *tiering);
 /* After the scheduler has stopped. Cuts short the rounds under way. Accepts NULL. */
 void bfs_tiering_stop(struct bfs_tiering *tiering);
