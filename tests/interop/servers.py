@@ -95,7 +95,8 @@ class Seaweed:
         self.endpoint = f"http://{HOST}:{self.ports['s3.port']}"
         self.catalog = f"http://{HOST}:{self.ports['s3.port.iceberg']}"
         self.process = None
-        self._bucket_count = 0
+        self._site_count = 0
+        self._buckets = set()
         identity = {
             "name": "test",
             "credentials": [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}],
@@ -121,8 +122,8 @@ class Seaweed:
                 raise OSError(f"SeaweedFS did not start; see {self.folder / 'log'}")
             time.sleep(0.05)
 
-    def _get(self, listener, path):
-        connection = http.client.HTTPConnection(HOST, self.ports[listener], timeout=5)
+    def _get(self, listener, path, timeout_s=5):
+        connection = http.client.HTTPConnection(HOST, self.ports[listener], timeout=timeout_s)
         try:
             connection.request("GET", path)
             return connection.getresponse().read()
@@ -146,12 +147,21 @@ class Seaweed:
                 path.unlink()
 
     def make_site(self, has_catalog=True, folder=""):
-        """In a new bucket. The catalog's buckets take only the files of Iceberg tables."""
-        self._bucket_count += 1
-        bucket = f"lake-{self._bucket_count}"
-        line = f"s3tables.bucket -create -name {bucket} -account 000000000000"
-        self._shell(line if has_catalog else f"s3.bucket.create -name {bucket}")
-        return Site(self.endpoint, bucket, self.catalog if has_catalog else None, folder)
+        """A catalog's bucket takes only Iceberg tables, at its top. Other sites share a bucket,
+        since any but the first has to wait until the server has run for 15 s."""
+        self._site_count += 1
+        name = f"lake-{self._site_count}"
+        if has_catalog:
+            self._make_bucket(name, f"s3tables.bucket -create -name {name} -account 000000000000")
+            return Site(self.endpoint, name, self.catalog)
+        self._make_bucket("plain", "s3.bucket.create -name plain")
+        return Site(self.endpoint, "plain", None, name + folder)
+
+    def _make_bucket(self, name, line):
+        if name not in self._buckets:
+            self._shell(line)
+            self._get("master.port", f"/vol/grow?collection={name}&count=1", START_TIMEOUT_S)
+            self._buckets.add(name)
 
     def _shell(self, line):
         master = f"{HOST}:{self.ports['master.port']}.{self.ports['master.port.grpc']}"
@@ -166,14 +176,7 @@ class Seaweed:
         )
 
     def __enter__(self):
-        """All buckets share the first volume, since any other waits for 15 s after a start."""
         self.start()
-        try:
-            self._get("master.port", "/vol/grow?collection=all&count=1")
-            self._shell("fs.configure -locationPrefix=/buckets/ -collection=all -apply")
-        except BaseException:
-            self.kill()
-            raise
         return self
 
     def __exit__(self, *_):

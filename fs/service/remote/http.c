@@ -182,8 +182,11 @@ static CURLcode set_connection(struct transfer *transfer)
     SET(CURLOPT_XFERINFODATA, transfer);
     /* On a connection that it has used before, libcurl repeats a request that got no answer. */
     SET(CURLOPT_FRESH_CONNECT, (long)transfer->request->is_once_only);
-    if (transfer->http->authorities != NULL)
+    if (transfer->http->authorities != NULL) {
         SET(CURLOPT_CAINFO, transfer->http->authorities);
+        /* Fails only where the TLS library has no folder of certificates to forget. */
+        (void)transfer->http->curl->easy_setopt(transfer->handle, CURLOPT_CAPATH, NULL);
+    }
     return code;
 }
 
@@ -270,15 +273,6 @@ static bool is_worth_another_try(const struct transfer *transfer, CURLcode code)
     return code == CURLE_OK ? is_passing : was_cut_short(code);
 }
 
-static void blot_out(struct bfs_buffer *body, const char *secret)
-{
-    size_t size = secret == NULL ? 0 : strlen(secret);
-    char *end = body->data + body->size;
-    for (char *at = body->data;
-         size > 0 && (at = memmem(at, (size_t)(end - at), secret, size)) != NULL; at += size)
-        memset(at, '*', size);
-}
-
 static int conclude(const struct transfer *transfer, CURLcode code, struct bfs_err *err)
 {
     struct bfs_http_reply *reply = transfer->reply;
@@ -292,8 +286,6 @@ static int conclude(const struct transfer *transfer, CURLcode code, struct bfs_e
         return bfs_err_set(err, code == CURLE_OPERATION_TIMEDOUT ? -ETIMEDOUT : -EIO, "%s",
                            transfer->detail[0] != '\0' ? transfer->detail
                                                        : transfer->http->curl->easy_strerror(code));
-    for (size_t i = 0; reply->status >= 300 && i < BFS_HTTP_MOST_SECRETS; i++)
-        blot_out(&reply->body, transfer->request->secrets[i]);
     return 0;
 }
 

@@ -9,7 +9,6 @@
 
 enum {
     BFS_HTTP_MOST_HEADERS = 6,
-    BFS_HTTP_MOST_SECRETS = 3,
 };
 
 /* Part of a file. */
@@ -33,7 +32,6 @@ struct bfs_http_request {
     const char *secret_key;
 
     bool is_once_only; /* it is sent again only if the server cannot have acted on it */
-    const char *secrets[BFS_HTTP_MOST_SECRETS]; /* blotted out of the body of a failure */
 };
 
 /* Zeroed is empty. The caller frees the body. */

@@ -9,7 +9,6 @@
 #include "fs/service/remote/secrets.h"
 
 #define NAMESPACE "default"
-#define AUTHORIZATION "Authorization: Bearer "
 
 struct rest_catalog {
     struct bfs_iceberg_catalog catalog;
@@ -26,6 +25,7 @@ struct exchange {
     struct rest_catalog *rest;
     const char *doing;
     struct bfs_buffer url;
+    struct bfs_buffer token;
     long status;
     json_t *answer; /* or NULL if it was not JSON */
 };
@@ -33,7 +33,18 @@ struct exchange {
 static void end_exchange(struct exchange *exchange)
 {
     bfs_buffer_free(&exchange->url);
+    bfs_buffer_free(&exchange->token);
     json_decref(exchange->answer);
+}
+
+static int authorize(struct exchange *exchange, struct bfs_buffer *header, struct bfs_err *err)
+{
+    bfs_buffer_clear(&exchange->token);
+    int rc = bfs_token_read(exchange->rest->token_file, &exchange->token, err);
+    if (rc < 0)
+        return rc;
+    bfs_buffer_printf(header, "Authorization: Bearer %s", exchange->token.data);
+    return bfs_buffer_terminate(header) == NULL ? bfs_err_memory(err) : 0;
 }
 
 static int send_text(struct exchange *exchange, const char *body, struct bfs_http_reply *reply,
@@ -52,10 +63,8 @@ static int send_text(struct exchange *exchange, const char *body, struct bfs_htt
     }
     int rc = request.url == NULL ? bfs_err_memory(err) : 0;
     if (rc == 0 && rest->token_file != NULL) {
-        bfs_buffer_put_text(&authorization, AUTHORIZATION);
-        rc = bfs_token_read(rest->token_file, &authorization, err);
+        rc = authorize(exchange, &authorization, err);
         request.headers[3] = authorization.data;
-        request.secrets[0] = rc < 0 ? NULL : authorization.data + strlen(AUTHORIZATION);
     }
     if (rc == 0)
         rc = bfs_http_send(rest->http, &request, reply, err);
@@ -99,12 +108,22 @@ static bool is_missing(const struct exchange *exchange)
            strcmp(error_member(exchange, "type"), "NoSuchWarehouseException") != 0;
 }
 
+/* A server may repeat what it was sent. */
+static struct bfs_shown show_error_member(const struct exchange *exchange, const char *name)
+{
+    struct bfs_buffer text = { 0 };
+    bfs_buffer_put_text(&text, error_member(exchange, name));
+    bfs_secret_blot_out(&text, &exchange->token);
+    struct bfs_shown shown = bfs_show(bfs_buffer_slice(&text));
+    bfs_buffer_free(&text);
+    return shown;
+}
+
 static int refuse(const struct exchange *exchange, int rc, struct bfs_err *err)
 {
     long status = exchange->status;
-    bfs_err_format(err, "it answered %ld %s (%s)", status,
-                   bfs_show(bfs_slice_of(error_member(exchange, "type"))).text,
-                   bfs_show(bfs_slice_of(error_member(exchange, "message"))).text);
+    bfs_err_format(err, "it answered %ld %s (%s)", status, show_error_member(exchange, "type").text,
+                   show_error_member(exchange, "message").text);
     if (status == 401 || status == 403 || status == 419) {
         bfs_err_append(err, "; give it a valid token in catalog.token-file");
         rc = -EACCES;
@@ -264,7 +283,10 @@ int bfs_rest_catalog_open(const struct bfs_rest_options *options, struct bfs_ice
         return bfs_err_memory(err);
     *rest = (struct rest_catalog){ .catalog.operations = &operations,
                                    .lock = PTHREAD_MUTEX_INITIALIZER };
-    int rc = bfs_http_create(bfs_environment("CURL_CA_BUNDLE"), &rest->http, err);
+    const char *authorities;
+    int rc = bfs_authorities_find("CURL_CA_BUNDLE", &authorities, err);
+    if (rc == 0)
+        rc = bfs_http_create(authorities, &rest->http, err);
     if (rc == 0)
         rc = bfs_url_put_base(&rest->url, options->url, "its value", err);
     if (rc == 0 && options->prefix != NULL)

@@ -62,10 +62,10 @@ static int parse_url(struct bfs_s3 *s3, const char *url, struct bfs_err *err)
 int bfs_s3_init(struct bfs_s3 *s3, const char *url, const char *scratch_folder, struct bfs_err *err)
 {
     struct bfs_aws_credentials credentials = { 0 };
-    const char *authorities = bfs_environment("AWS_CA_BUNDLE");
-    int rc = bfs_http_create(authorities, &s3->http, err);
-    if (rc == 0 && authorities != NULL && authorities[0] != '/')
-        rc = bfs_err_set(err, -EINVAL, "AWS_CA_BUNDLE must be an absolute path");
+    const char *authorities;
+    int rc = bfs_authorities_find("AWS_CA_BUNDLE", &authorities, err);
+    if (rc == 0)
+        rc = bfs_http_create(authorities, &s3->http, err);
     if (rc == 0)
         rc = parse_url(s3, url, err);
     if (rc == 0)
@@ -115,9 +115,8 @@ static int sign_and_send(struct bfs_s3 *s3, struct bfs_s3_call *call,
     bfs_buffer_printf(&token, "x-amz-security-token: %s", credentials->session_token.data);
     request->url = make_url(s3, call, &url);
     request->signing_scope = s3->signing_scope.data;
-    request->secrets[0] = request->access_key = credentials->access_key.data;
-    request->secrets[1] = request->secret_key = credentials->secret_key.data;
-    request->secrets[2] = credentials->session_token.data;
+    request->access_key = credentials->access_key.data;
+    request->secret_key = credentials->secret_key.data;
     request->headers[BFS_HTTP_MOST_HEADERS - 2] = "x-amz-content-sha256: UNSIGNED-PAYLOAD";
     if (credentials->session_token.size > 0)
         request->headers[BFS_HTTP_MOST_HEADERS - 1] = bfs_buffer_terminate(&token);
@@ -156,13 +155,24 @@ static const char *cure_for(long status, const char *code)
                : "";
 }
 
-static int explain(const struct bfs_s3_call *call, const struct bfs_http_reply *reply,
-                   struct bfs_err *err)
+/* A server may repeat what it was sent. */
+static void take_without_secrets(const char *document, const char *name,
+                                 const struct bfs_aws_credentials *credentials,
+                                 struct bfs_buffer *out)
+{
+    (void)bfs_xml_take(&document, name, out);
+    bfs_secret_blot_out(out, &credentials->session_token);
+    bfs_secret_blot_out(out, &credentials->secret_key);
+    bfs_secret_blot_out(out, &credentials->access_key);
+}
+
+static int explain(const struct bfs_s3_call *call, const struct bfs_aws_credentials *credentials,
+                   const struct bfs_http_reply *reply, struct bfs_err *err)
 {
     struct bfs_buffer code = { 0 };
     struct bfs_buffer message = { 0 };
-    (void)bfs_xml_take(&(const char *){ reply->body.data }, "Code", &code);
-    (void)bfs_xml_take(&(const char *){ reply->body.data }, "Message", &message);
+    take_without_secrets(reply->body.data, "Code", credentials, &code);
+    take_without_secrets(reply->body.data, "Message", credentials, &message);
     int rc = code.failed || message.failed
                  ? bfs_err_memory(err)
                  : bfs_err_set(err, errno_of(call, reply->status, code.data),
@@ -178,9 +188,10 @@ static int explain(const struct bfs_s3_call *call, const struct bfs_http_reply *
 /* The end of a multipart upload sends its status before it knows, and then fails in the body. */
 static bool is_success(const struct bfs_s3_call *call, const struct bfs_http_reply *reply)
 {
-    bool is_post = strcmp(call->request.method, "POST") == 0;
+    if (strcmp(call->request.method, "GET") == 0 && !call->is_of_bucket)
+        return reply->status == 200; /* and the body is the object, whatever it looks like */
     return (reply->status == 200 || reply->status == 204) &&
-           !(is_post && bfs_xml_has(reply->body.data, "Error"));
+           !bfs_xml_has(reply->body.data, "Error");
 }
 
 int bfs_s3_call(struct bfs_s3 *s3, struct bfs_s3_call call, struct bfs_http_reply *reply,
@@ -192,9 +203,9 @@ int bfs_s3_call(struct bfs_s3 *s3, struct bfs_s3_call call, struct bfs_http_repl
                  : bfs_err_set(err, -EINVAL, "it is outside the warehouse");
     if (rc == 0)
         rc = sign_and_send(s3, &call, &credentials, reply, err);
-    bfs_aws_credentials_free(&credentials);
     if (rc == 0 && !is_success(&call, reply))
-        rc = explain(&call, reply, err);
+        rc = explain(&call, &credentials, reply, err);
+    bfs_aws_credentials_free(&credentials);
     if (rc < 0)
         bfs_err_wrap(err, "cannot %s %s/%s", call.doing, s3->url.data, call.key);
     return rc;

@@ -118,8 +118,9 @@ static int visit_keys(struct listing *listing, const char *page, struct bfs_err 
 static int turn_page(struct listing *listing, const char *page, struct bfs_err *err)
 {
     struct bfs_buffer *text = &listing->text;
-    if (!bfs_xml_take(&(const char *){ page }, "IsTruncated", text))
-        return refuse_page(listing, "is not a listing", err);
+    if (!bfs_xml_take(&(const char *){ page }, "IsTruncated", text) ||
+        !bfs_xml_has(page, "/ListBucketResult"))
+        return refuse_page(listing, "is not a whole listing", err);
     bool is_last = strcmp(text->data, "true") != 0;
     if (!is_last && (!bfs_xml_take(&page, "NextContinuationToken", text) || text->size == 0 ||
                      bfs_slice_equal(bfs_buffer_slice(text), bfs_buffer_slice(&listing->token))))

@@ -16,6 +16,22 @@ const char *bfs_environment(const char *name)
     return value == NULL || value[0] == '\0' ? NULL : value;
 }
 
+int bfs_authorities_find(const char *variable, const char **out, struct bfs_err *err)
+{
+    *out = bfs_environment(variable);
+    if (*out != NULL && **out != '/')
+        return bfs_err_set(err, -EINVAL, "%s must be an absolute path", variable);
+    return 0;
+}
+
+void bfs_secret_blot_out(struct bfs_buffer *text, const struct bfs_buffer *secret)
+{
+    for (size_t at = 0; secret->size > 0 && at + secret->size <= text->size; at++) {
+        if (memcmp(text->data + at, secret->data, secret->size) == 0)
+            memset(text->data + at, '*', secret->size);
+    }
+}
+
 /* Links are followed, as secrets are often mounted behind one. */
 static int read_file(const char *path, struct bfs_buffer *out, struct bfs_err *err)
 {

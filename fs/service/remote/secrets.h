@@ -19,5 +19,10 @@ void bfs_aws_credentials_free(struct bfs_aws_credentials *credentials);
 /* Appends the one word in a file, and terminates it. */
 int bfs_token_read(const char *path, struct bfs_buffer *out, struct bfs_err *err);
 
+/* Overwrites a secret wherever it is in a server's text, which must have been unescaped. */
+void bfs_secret_blot_out(struct bfs_buffer *text, const struct bfs_buffer *secret);
+
+/* Sets *out to the file of certificates that a variable names, or to NULL. */
+int bfs_authorities_find(const char *variable, const char **out, struct bfs_err *err);
 /* NULL for a variable that is unset or empty. */
 const char *bfs_environment(const char *name);
