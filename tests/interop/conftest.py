@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -27,11 +28,16 @@ def lake_readers():
 
 
 @pytest.fixture
-def lake(mount, readers, lake_readers, lake_format):
-    """A Lake in the format that the test's module gives, in its fixture `lake_format`."""
+def reader(readers, lake_readers, lake_format):
+    """Of the format that the test's module gives, in its fixture `lake_format`."""
     if lake_format not in lake_readers:
         lake_readers[lake_format] = Reader(readers, lake_format)
-    return Lake(mount, lake_readers[lake_format], lake_format)
+    return lake_readers[lake_format]
+
+
+@pytest.fixture
+def lake(mount, reader, lake_format):
+    return Lake(mount, reader, lake_format)
 
 
 @pytest.fixture(scope="session")
@@ -42,3 +48,11 @@ def seaweed(readers, tmp_path_factory):
     with Seaweed(readers / "weed", folder) as server:
         yield server
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def early_seaweed(request):
+    """Lets it warm up while other tests run."""
+    if any("seaweed" in item.fixturenames for item in request.session.items):
+        with contextlib.suppress(pytest.skip.Exception):
+            request.getfixturevalue("seaweed")

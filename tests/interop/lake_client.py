@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import append, status
+from interop.servers import isolate
 
 HERE = Path(__file__).parent
 FORMATS = sorted(path.stem.removeprefix("lake_reader_") for path in HERE.glob("lake_reader_*.py"))
@@ -24,7 +25,7 @@ class Reader:
         pipe = subprocess.PIPE
         python = os.environ.get(f"BUCKETFS_{format.upper()}") or readers / "python"
         words = [python, "-B", HERE / "lake_server.py", format]
-        self.process = subprocess.Popen(words, stdin=pipe, stdout=pipe)
+        self.process = subprocess.Popen(words, stdin=pipe, stdout=pipe, env=isolate(os.environ))
         self.import_error, _ = pickle.load(self.process.stdout)
 
     def call(self, name, *arguments):

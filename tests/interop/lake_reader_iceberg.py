@@ -7,6 +7,7 @@ import fastavro
 import pyarrow
 from pyiceberg import expressions
 from pyiceberg.catalog.noop import NoopCatalog
+from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.io.pyarrow import ArrowScan
 from pyiceberg.table import CommitTableResponse, StaticTable, Table
 from pyiceberg.table.update import update_table_metadata
@@ -25,6 +26,11 @@ OPERATORS = {
 
 
 def load(warehouse, table):
+    """A warehouse on a server is given as pyiceberg's properties."""
+    if isinstance(warehouse, dict) and "uri" in warehouse:
+        return RestCatalog("rest", **warehouse).load_table(("default", table))
+    if isinstance(warehouse, dict):
+        return StaticTable.from_metadata(f"{warehouse['location']}/default.db/{table}", warehouse)
     return StaticTable.from_metadata(f"{warehouse}/default.db/{table}")
 
 
@@ -100,6 +106,12 @@ def ids_at(warehouse, table, ref):
 
 def metadata(warehouse, table):
     return json.loads(Path(load(warehouse, table).metadata_location).read_text())
+
+
+def rows_of_each_snapshot(warehouse, table):
+    loaded = load(warehouse, table)
+    scans = (loaded.scan(snapshot_id=snapshot.snapshot_id) for snapshot in loaded.snapshots())
+    return [len(scan.to_arrow()) for scan in scans]
 
 
 def files(warehouse, table, where=None):

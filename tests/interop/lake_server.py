@@ -21,6 +21,7 @@ import traceback
 from pathlib import Path
 
 import fastavro
+import pyarrow.fs
 import pyarrow.parquet
 
 
@@ -44,6 +45,22 @@ def paths_holding(warehouse, table, text):
     ]
 
 
+def download(properties, folder):
+    """Copies a warehouse from S3."""
+    s3 = pyarrow.fs.S3FileSystem(
+        endpoint_override=properties["s3.endpoint"],
+        region=properties["s3.region"],
+        access_key=properties["s3.access-key-id"],
+        secret_key=properties["s3.secret-access-key"],
+    )
+    root = properties["location"].removeprefix("s3://")
+    for found in s3.get_file_info(pyarrow.fs.FileSelector(root, recursive=True)):
+        if found.is_file:
+            path = Path(folder + found.path.removeprefix(root))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(s3.open_input_stream(found.path, compression=None).read())
+
+
 def serve(reader, send):
     plans = []
 
@@ -55,6 +72,7 @@ def serve(reader, send):
         "rows": lambda *place: reader.read(*place[:2], reader.plan(*place)),
         "begin": begin,
         "finish": lambda warehouse, table, plan: reader.read(warehouse, table, plans[plan]),
+        "download": download,
         "paths_holding": paths_holding,
     }
     while sys.stdin.buffer.peek():
