@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Callable
 
-from . import clustering, follow, growth, ingest, keyed, lookup, queries, scale, tiering
+from . import clustering, follow, growth, hosts, ingest, keyed, lookup, queries, scale, tiering
 from .measure import Figure, Sample, format_figures, format_table
 from .workspace import Workspace
 
@@ -37,6 +37,9 @@ CASES = {
     "users": Case("GROUP BY into most of a million groups", queries.many_groups, wants_duckdb=True),
     "join": Case("the events with a million users, grouped", queries.join, wants_duckdb=True),
     "tiering": Case("stored events into Paimon and Iceberg", tiering.run, wants_duckdb=True),
+    "hosts": Case(
+        "many stores into one Iceberg table", hosts.run, wants_duckdb=True, show=format_figures
+    ),
     "follow": Case("from a write to its followers", follow.run, show=format_figures),
     "clustering": Case("row groups read before and after", clustering.run, show=format_figures),
     "upserts": Case(

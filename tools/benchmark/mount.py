@@ -156,11 +156,15 @@ def _stop(daemon: "subprocess.Popen[bytes]", bucketfs: Path, root: Path) -> None
 
 
 @contextmanager
-def mounted(workspace: Workspace) -> Iterator[Mount]:
-    """Mounts with the default options, under `ulimit -n 1024`."""
+def mounted(
+    workspace: Workspace, options: str = "", environment: dict[str, str] | None = None
+) -> Iterator[Mount]:
+    """Mounts under `ulimit -n 1024`."""
+    flags = ["-f", "-o", options] if options else ["-f"]
     with workspace.scratch() as folder, (folder / "log").open("wb") as log:
         daemon = subprocess.Popen(
-            [workspace.bucketfs, "mount", "-f", folder / "store", folder / "mnt"],
+            [workspace.bucketfs, "mount", *flags, folder / "store", folder / "mnt"],
+            env=environment,
             stderr=log,
             preexec_fn=_limit_open_files,
             start_new_session=True,
