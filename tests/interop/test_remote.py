@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 
 import pytest
-from interop.lake_client import FORMATS, comparable
+from interop.lake_client import comparable
 from interop.mocks import CatalogProxy, Reply, answer, lose_answer, lose_request
-from interop.remote_lake import BUCKETED, EVENTS, RemoteLake, bulky_events, events
+from interop.remote_lake import BUCKETED, EVENTS, FORMATS, RemoteLake, bulky_events, events
 
 ODD = ["a b", "a+b", "50%", "%2F", "a/b", "é☃", "a=b&c", "?#", "<'\">", "..", "~*", "\\", None]
 

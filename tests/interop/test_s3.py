@@ -5,9 +5,8 @@ import threading
 
 import pytest
 from harness import wait_until
-from interop.lake_client import FORMATS
 from interop.mocks import S3, answer, lose_answer, lose_request, s3_error
-from interop.remote_lake import BUCKETED, EVENTS, RemoteLake, bulky_events, events
+from interop.remote_lake import BUCKETED, EVENTS, FORMATS, RemoteLake, bulky_events, events
 from interop.servers import ACCESS_KEY, HOST, SECRET_KEY, Site, isolate
 
 COMMIT = r"/v\d+\.metadata\.json|/snapshot-\d+"
