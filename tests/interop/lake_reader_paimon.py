@@ -1,247 +1,306 @@
-"""Paimon as fastavro and pyarrow read it. See lake_server.py.
+"""Paimon, read with fastavro and pyarrow alone. See lake_server.py.
 
-It prunes nothing. Instead it holds every file to what its entry says, which is what others prune
-by: the size, partition, statistics, key range, order and bucket."""
+It prunes nothing. Instead it checks, for every file, all that a reader could prune by, and the rules
+of the schema that Paimon's Java library enforces."""
 
 import json
 import operator
-import struct
-from datetime import date, datetime, time, timedelta, timezone
-from decimal import Decimal
+import re
+from datetime import date
 from pathlib import Path
 
 import fastavro
-import mmh3
+import paimon_rows
 import pyarrow.parquet
 
-EPOCH = datetime(1970, 1, 1)
-NUMBERS = {"BOOLEAN": "?", "TINYINT": "b", "SMALLINT": "h", "INT": "i", "BIGINT": "q"}
-NUMBERS |= {"FLOAT": "f", "DOUBLE": "d"}
-OPERATORS = {"==": "eq", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
-DELETED = 3
+COMPARISONS = {
+    "==": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+SYSTEM_NAMES = {"_SEQUENCE_NUMBER", "_VALUE_KIND", "_LEVEL", "rowkind", "_ROW_ID"}
+DELETE_ENTRY = 1
+INSERT_ROW, DELETE_ROW = 0, 3
 
 
-def numbered(folder, name):
-    paths = (folder / name).glob(f"{name}-*")
-    documents = [json.loads(path.read_text()) for path in paths]
-    return {document["id"]: document for document in sorted(documents, key=lambda d: d["id"])}
+def folder_of(warehouse, table):
+    return Path(warehouse, "default.db", table)
 
 
-def newest_schema(warehouse, table):
-    return numbered(Path(warehouse, "default.db", table), "schema").popitem()[1]
+def numbers(folder, kind):
+    return sorted(int(path.name.removeprefix(f"{kind}-")) for path in folder.glob(f"{kind}/{kind}-*"))
 
 
-def records(folder, name):
-    with open(folder / "manifest" / name, "rb") as file:
-        return list(fastavro.reader(file))
+def document(folder, kind, number=None):
+    """A schema or snapshot; by default the newest."""
+    number = numbers(folder, kind)[-1] if number is None else number
+    found = json.loads((folder / kind / f"{kind}-{number}").read_text())
+    assert found["id"] == number
+    return found
 
 
-def decode_value(row, at, type):
-    name, _, arguments = type.removesuffix(" NOT NULL").partition("(")
-    precision, *scale = (int(word) for word in (arguments.partition(")")[0] or "0").split(","))
-    low, offset = struct.unpack_from("<II", row, at)
-    (whole,) = struct.unpack_from("<q", row, at)
-    if name in NUMBERS:
-        return struct.unpack_from("<" + NUMBERS[name], row, at)[0]
-    if name == "DATE":
-        return EPOCH.date() + timedelta(struct.unpack_from("<i", row, at)[0])
-    if name == "TIME":
-        return (EPOCH + timedelta(milliseconds=low)).time()
-    if name == "TIMESTAMP":
-        ms, ns = (whole, 0) if precision <= 3 else (struct.unpack_from("<q", row, offset)[0], low)
-        moment = EPOCH + timedelta(microseconds=ms * 1000 + ns // 1000)
-        return moment.replace(tzinfo=timezone.utc if "ZONE" in type else None)
-    if name == "DECIMAL":
-        wide = int.from_bytes(row[offset : offset + low], "big", signed=True)
-        return Decimal(f"{whole if precision <= 18 else wide}e-{scale[0]}")
-    data = row[at : at + row[at + 7] - 0x80] if whole < 0 else row[offset : offset + low]
-    return data.decode() if name == "STRING" else data
+class Schema:
+    def __init__(self, folder, number=None):
+        found = document(folder, "schema", number)
+        self.ids = {field["name"]: field["id"] for field in found["fields"]}
+        self.types = {field["name"]: paimon_rows.Type(field["type"]) for field in found["fields"]}
+        self.partition = found["partitionKeys"]
+        self.key = [name for name in found["primaryKeys"] if name not in self.partition]
+        named = found["options"].get("bucket-key")
+        self.bucket_key = named.split(",") if named else self.key
+
+        assert not any(name in SYSTEM_NAMES or name.startswith("_KEY_") for name in self.ids)
+        assert max(self.ids.values()) <= found["highestFieldId"]
+        assert bool(self.key) == bool(found["primaryKeys"])
+        assert self.key == [name for name in self.ids if name in self.key], "pypaimon needs it"
+        assert all(self.types[name].not_null for name in found["primaryKeys"])
+        assert set(self.bucket_key) <= set(self.key or self.ids) - set(self.partition)
+        assert bool(self.bucket_key) == (int(found["options"]["bucket"]) > 0)
+
+    def types_of(self, names):
+        return [self.types[name] for name in names]
+
+    def decode(self, names, serialised):
+        return paimon_rows.decode(self.types_of(names), serialised)
 
 
-def header_bytes(count):
-    return (count + 71) // 64 * 8
+def pick(row, names):
+    return tuple(row[name] for name in names)
 
 
-def decode(data, fields):
-    """A binary row, after its number of columns."""
-    assert int.from_bytes(data[:4], "big") == len(fields)
-    row, start = data[4:], header_bytes(len(fields))
-    return [
-        None if row[1 + i // 8] >> i % 8 & 1 else decode_value(row, start + 8 * i, field["type"])
-        for i, field in enumerate(fields)
-    ]
-
-
-def bucket_of(values, fields, count):
-    """For keys of plain numbers and strings; None for any other."""
-    head, rest = bytearray(header_bytes(len(fields))), b""
-    outside = len(head) + 8 * len(fields)
-    for i, (value, field) in enumerate(zip(values, fields)):
-        name, slot = field["type"].split()[0], b""
-        if name not in NUMBERS and name != "STRING":
-            return None
-        if value is None:
-            head[1 + i // 8] |= 1 << i % 8
-        elif name in NUMBERS:
-            slot = struct.pack("<" + NUMBERS[name], value)
-        elif len(data := value.encode()) < 8:
-            slot = data.ljust(7, b"\0") + bytes([0x80 + len(data)])
+def check_statistics(schema, names, statistics, rows):
+    lower = schema.decode(names, statistics["_MIN_VALUES"])
+    upper = schema.decode(names, statistics["_MAX_VALUES"])
+    for name, low, high, nulls in zip(names, lower, upper, statistics["_NULL_COUNTS"], strict=True):
+        values = [row[name] for row in rows if row[name] is not None]
+        assert nulls == len(rows) - len(values), name
+        if not values or schema.types[name].name == "BYTES" or any(v != v for v in values):
+            assert low is None and high is None, name
+        elif schema.types[name].name == "STRING" and max(len(v.encode()) for v in values) > 16:
+            assert low is None or high is None or low <= min(values) <= max(values) <= high, name
         else:
-            slot = struct.pack("<II", len(data), outside + len(rest))
-            rest += data + bytes(-len(data) % 8)
-        head += slot.ljust(8, b"\0")
-    return abs(mmh3.hash(bytes(head) + rest, 42)) % count
+            assert (low, high) == (min(values), max(values)), name
 
 
-def fields_named(schema, names):
-    return [field for name in names for field in schema["fields"] if field["name"] == name]
+def records(folder, name, size):
+    path = folder / "manifest" / name
+    assert path.stat().st_size == size
+    with path.open("rb") as file:
+        found = list(fastavro.reader(file))
+    assert all(next(iter(record.items())) == ("_VERSION", 2) for record in found)
+    return found
 
 
-def sort_key(schema):
-    return [name for name in schema["primaryKeys"] if name not in schema["partitionKeys"]]
+def listed(folder, snapshot, role):
+    return records(folder, snapshot[f"{role}ManifestList"], snapshot[f"{role}ManifestListSize"])
 
 
-def check_statistics(statistics, fields, rows):
-    lowers, uppers = (decode(statistics[name], fields) for name in ("_MIN_VALUES", "_MAX_VALUES"))
-    counts = statistics["_NULL_COUNTS"]
-    for field, lower, upper, nulls in zip(fields, lowers, uppers, counts, strict=True):
-        values = [row[field["name"]] for row in rows if row[field["name"]] is not None]
-        assert nulls == len(rows) - len(values), field
-        if values and field["type"].split()[0] in ("INT", "BIGINT"):
-            assert (lower, upper) == (min(values), max(values)), field
-        assert lower is None or all(lower <= value for value in values), field
-        assert upper is None or all(value <= upper for value in values), field
+def entries_of(folder, snapshot, role):
+    for manifest in listed(folder, snapshot, role):
+        entries = records(folder, manifest["_FILE_NAME"], manifest["_FILE_SIZE"])
+        deletes = sum(entry["_KIND"] == DELETE_ENTRY for entry in entries)
+        assert manifest["_NUM_DELETED_FILES"] == deletes
+        assert manifest["_NUM_ADDED_FILES"] == len(entries) - deletes
+        schema = Schema(folder, manifest["_SCHEMA_ID"])
+        names = schema.partition
+        partitions = [dict(zip(names, schema.decode(names, e["_PARTITION"]))) for e in entries]
+        check_statistics(schema, names, manifest["_PARTITION_STATS"], partitions)
+        yield from entries
 
 
-def partition_of(entry, schema):
-    names = schema["partitionKeys"]
-    return dict(zip(names, decode(entry["_PARTITION"], fields_named(schema, names))))
+def live_entries(folder, snapshot):
+    live = {}
+    totals = []
+    for role in "base", "delta":
+        for entry in entries_of(folder, snapshot, role):
+            file = entry["_FILE"]
+            identity = pick(entry, ["_PARTITION", "_BUCKET"]) + pick(file, ["_LEVEL", "_FILE_NAME"])
+            if entry["_KIND"] == DELETE_ENTRY:
+                assert live.pop(identity)["_FILE"] == file
+            else:
+                assert live.setdefault(identity, entry) is entry
+        totals.append(sum(entry["_FILE"]["_ROW_COUNT"] for entry in live.values()))
+    assert snapshot["totalRecordCount"] == totals[1]
+    assert snapshot["deltaRecordCount"] == totals[1] - totals[0]
+    counts = {(entry["_PARTITION"], entry["_TOTAL_BUCKETS"]) for entry in live.values()}
+    assert len(counts) == len(dict(counts)), "a partition has one count of buckets"
+    return list(live.values())
+
+
+def location(folder, schema, entry):
+    """Without an external path, the folder must be one that Java and Python spell alike."""
+    if entry["_FILE"]["_EXTERNAL_PATH"]:
+        return Path(entry["_FILE"]["_EXTERNAL_PATH"].removeprefix("file://"))
+    for name, value in zip(schema.partition, schema.decode(schema.partition, entry["_PARTITION"])):
+        assert value is None or type(value) in (str, int, date)
+        part = f"{name}={'__DEFAULT_PARTITION__' if value in (None, '') else value}"
+        assert re.fullmatch(r"[\w.-]+=[\w.-]+", part, re.ASCII)
+        folder /= part
+    return folder / f"bucket-{entry['_BUCKET']}" / entry["_FILE"]["_FILE_NAME"]
+
+
+def check_keys(schema, file, rows):
+    keys = [pick(row, [f"_KEY_{name}" for name in schema.key]) for row in rows]
+    assert keys == sorted(set(keys)) == [pick(row, schema.key) for row in rows]
+    assert schema.decode(schema.key, file["_MIN_KEY"]) == keys[0]
+    assert schema.decode(schema.key, file["_MAX_KEY"]) == keys[-1]
+    check_statistics(schema, schema.key, file["_KEY_STATS"], rows)
+    for row in rows:
+        assert file["_MIN_SEQUENCE_NUMBER"] <= row["_SEQUENCE_NUMBER"] <= file["_MAX_SEQUENCE_NUMBER"]
+        assert row["_VALUE_KIND"] in (INSERT_ROW, DELETE_ROW)
+    assert file["_DELETE_ROW_COUNT"] == sum(row["_VALUE_KIND"] == DELETE_ROW for row in rows)
+
+
+def check_placement(schema, entry, rows):
+    """Readers hash a key as its present type, whatever it was when the file was written."""
+    partition = schema.decode(schema.partition, entry["_PARTITION"])
+    types = schema.types_of(schema.bucket_key)
+    count = entry["_TOTAL_BUCKETS"]
+    assert (count > 0) if types else (count == -1)
+    for row in rows:
+        assert pick(row, schema.partition) == partition
+        bucket = paimon_rows.bucket(types, pick(row, schema.bucket_key), count) if types else 0
+        assert bucket == entry["_BUCKET"], row
+
+
+def read_file(folder, current, entry):
+    """Pairs of a row as it is stored, and as the current schema has it."""
+    file = entry["_FILE"]
+    schema = Schema(folder, file["_SCHEMA_ID"])
+    path = location(folder, current, entry)
+    rows = pyarrow.parquet.ParquetFile(path).read(use_threads=False).to_pylist()
+    assert (path.stat().st_size, len(rows)) == (file["_FILE_SIZE"], file["_ROW_COUNT"])
+    check_statistics(schema, list(schema.ids), file["_VALUE_STATS"], rows)
+    required = [name for name, type in schema.types.items() if type.not_null]
+    assert not any(None in pick(row, required) for row in rows)
+    if schema.key:
+        check_keys(schema, file, rows)
+    names = {id: name for name, id in schema.ids.items()}
+    evolved = [{name: row.get(names.get(id)) for name, id in current.ids.items()} for row in rows]
+    check_placement(current, entry, evolved)
+    return zip(rows, evolved)
+
+
+def check_levels(schema, entries):
+    """Above level 0, a level of a bucket is one sorted run, which readers do not merge."""
+    runs = {}
+    for entry in entries:
+        file = entry["_FILE"]
+        if file["_LEVEL"] > 0:
+            bounds = [schema.decode(schema.key, file[name]) for name in ("_MIN_KEY", "_MAX_KEY")]
+            runs.setdefault((entry["_PARTITION"], entry["_BUCKET"], file["_LEVEL"]), []).append(bounds)
+    for run in map(sorted, runs.values()):
+        assert all(before[1] < after[0] for before, after in zip(run, run[1:]))
+
+
+def merge(schema, pairs):
+    versions = {}
+    for stored, row in pairs:
+        of_key = versions.setdefault(pick(row, schema.partition + schema.key), {})
+        assert stored["_SEQUENCE_NUMBER"] not in of_key, "either version could win"
+        of_key[stored["_SEQUENCE_NUMBER"]] = row if stored["_VALUE_KIND"] == INSERT_ROW else None
+    return [row for of_key in versions.values() if (row := of_key[max(of_key)])]
+
+
+def matches(row, column, name, value):
+    if name in COMPARISONS:
+        return row[column] is not None and COMPARISONS[name](row[column], value)
+    return (row[column] is None) == (name == "is null")
 
 
 def plan(warehouse, table, where):
-    folder = Path(warehouse, "default.db", table)
-    schemas, snapshots = numbered(folder, "schema"), numbered(folder, "snapshot")
-    schema, live = schemas[max(schemas)], {}
-    if not snapshots:
-        return schemas, [], where
-    assert list(snapshots) == list(range(min(snapshots), max(snapshots) + 1))
-    snapshot = snapshots[max(snapshots)]
-    lists = [records(folder, snapshot[name]) for name in ("baseManifestList", "deltaManifestList")]
-    for manifest in lists[0] + lists[1]:
-        entries = records(folder, manifest["_FILE_NAME"])
-        kinds = [entry["_KIND"] for entry in entries]
-        assert manifest["_NUM_ADDED_FILES"] == kinds.count(0)
-        assert manifest["_NUM_DELETED_FILES"] == kinds.count(1)
-        partitions = [partition_of(entry, schema) for entry in entries]
-        fields = fields_named(schema, schema["partitionKeys"])
-        check_statistics(manifest["_PARTITION_STATS"], fields, partitions)
-        for entry in entries:
-            file = entry["_FILE"]
-            identity = entry["_PARTITION"], entry["_BUCKET"], file["_LEVEL"], file["_FILE_NAME"]
-            assert (identity in live) == (entry["_KIND"] == 1)
-            if live.pop(identity, None) is None:
-                live[identity] = entry
-    assert snapshot["totalRecordCount"] == sum(e["_FILE"]["_ROW_COUNT"] for e in live.values())
-    return schemas, list(live.values()), where
-
-
-def locate(folder, entry, partition):
-    file = entry["_FILE"]
-    if file["_EXTERNAL_PATH"]:
-        return Path(file["_EXTERNAL_PATH"].removeprefix("file://"))
-    for name, value in partition.items():
-        assert not isinstance(value, (bool, datetime, time)), "Java spells it in another way"
-        assert value is None or isinstance(value, (int, str, date))
-        is_blank = value is None or not str(value).strip()
-        folder /= f"{name}={'__DEFAULT_PARTITION__' if is_blank else value}"
-    return folder / f"bucket-{entry['_BUCKET']}" / file["_FILE_NAME"]
-
-
-def check_keys(file, schema, rows):
-    names = sort_key(schema)
-    fields = fields_named(schema, names)
-    keys = [[row[f"_KEY_{name}"] for name in names] for row in rows]
-    assert keys == [[row[name] for name in names] for row in rows]
-    assert all(left < right for left, right in zip(keys, keys[1:]))
-    assert [decode(file[name], fields) for name in ("_MIN_KEY", "_MAX_KEY")] == [keys[0], keys[-1]]
-    check_statistics(file["_KEY_STATS"], fields, rows)
-    assert file["_DELETE_ROW_COUNT"] == sum(row["_VALUE_KIND"] == DELETED for row in rows)
-    for row in rows:
-        assert file["_MIN_SEQUENCE_NUMBER"] <= row["_SEQUENCE_NUMBER"]
-        assert row["_SEQUENCE_NUMBER"] <= file["_MAX_SEQUENCE_NUMBER"]
-
-
-def read_file(folder, entry, schema):
-    file, partition = entry["_FILE"], partition_of(entry, schema)
-    path = locate(folder, entry, partition)
-    assert path.resolve().is_relative_to(folder.resolve())
-    rows = pyarrow.parquet.ParquetFile(path).read().to_pylist()
-    assert (file["_FILE_SIZE"], file["_ROW_COUNT"]) == (path.stat().st_size, len(rows))
-    assert all(partition.items() <= row.items() for row in rows)
-    check_statistics(file["_VALUE_STATS"], schema["fields"], rows)
-    if schema["primaryKeys"]:
-        check_keys(file, schema, rows)
-    if entry["_TOTAL_BUCKETS"] > 0:
-        listed = schema["options"].get("bucket-key")
-        names = listed.split(",") if listed else sort_key(schema)
-        fields, count = fields_named(schema, names), entry["_TOTAL_BUCKETS"]
-        found = {bucket_of([row[name] for name in names], fields, count) for row in rows}
-        assert found <= {entry["_BUCKET"], None}
-    return rows
-
-
-def matches(row, where):
-    value, test = row[where[0]], where[1]
-    if test in OPERATORS:
-        return value is not None and getattr(operator, OPERATORS[test])(value, where[2])
-    return {"is null": value is None, "is not null": value is not None}[test]
+    folder = folder_of(warehouse, table)
+    ids = numbers(folder, "snapshot")
+    assert all(after == before + 1 for before, after in zip(ids, ids[1:]))
+    return Schema(folder), live_entries(folder, document(folder, "snapshot")) if ids else [], where
 
 
 def read(warehouse, table, planned):
-    schemas, entries, where = planned
-    newest, versions = schemas[max(schemas)], []
-    for entry in entries:
-        schema = schemas[entry["_FILE"]["_SCHEMA_ID"]]
-        names = {field["id"]: field["name"] for field in schema["fields"]}
-        for row in read_file(Path(warehouse, "default.db", table), entry, schema):
-            now = {field["name"]: row.get(names.get(field["id"])) for field in newest["fields"]}
-            key = entry["_BUCKET"], *(now[name] for name in newest["primaryKeys"])
-            versions.append((row.get("_SEQUENCE_NUMBER"), row.get("_VALUE_KIND"), key, now))
-    if newest["primaryKeys"]:
-        assert len({(version[0], version[2]) for version in versions}) == len(versions)
-        versions = {v[2]: v for v in sorted(versions, key=operator.itemgetter(0))}.values()
-    rows = [row for _, kind, _, row in versions if kind != DELETED]
-    return [row for row in rows if not where or matches(row, where)]
+    schema, entries, where = planned
+    folder = folder_of(warehouse, table)
+    check_levels(schema, entries)
+    pairs = [pair for entry in entries for pair in read_file(folder, schema, entry)]
+    rows = merge(schema, pairs) if schema.key else [row for _, row in pairs]
+    return [row for row in rows if not where or matches(row, *where)]
 
 
 def columns(warehouse, table):
-    return [field["name"] for field in newest_schema(warehouse, table)["fields"]]
+    return list(Schema(folder_of(warehouse, table)).ids)
 
 
 def counts(warehouse, table):
-    snapshots = numbered(Path(warehouse, "default.db", table), "snapshot")
-    return {"snapshots": len(snapshots), "files": len(plan(warehouse, table, None)[1])}
+    folder = folder_of(warehouse, table)
+    snapshot = document(folder, "snapshot")
+    return {
+        "snapshots": len(numbers(folder, "snapshot")),
+        "files": len(live_entries(folder, snapshot)),
+        "manifests": len(listed(folder, snapshot, "base") + listed(folder, snapshot, "delta")),
+    }
 
 
 def bucket_count(warehouse, table):
-    return int(newest_schema(warehouse, table)["options"]["bucket"])
+    return int(document(folder_of(warehouse, table), "schema")["options"]["bucket"])
 
 
-def publish_schema(warehouse, table, schema):
-    schema["id"] += 1
-    draft = Path(warehouse, "default.db", table, "schema/.draft")
-    draft.write_text(json.dumps(schema))
-    draft.rename(draft.with_name(f"schema-{schema['id']}"))
+def publish(folder, kind, value):
+    """As the one after `value`."""
+    value["id"] += 1
+    (folder / kind / "draft").write_text(json.dumps(value))
+    (folder / kind / "draft").rename(folder / kind / f"{kind}-{value['id']}")
 
 
 def add_column(warehouse, table, name):
-    schema = newest_schema(warehouse, table)
+    schema = document(folder_of(warehouse, table), "schema")
     schema["highestFieldId"] += 1
     schema["fields"].append({"id": schema["highestFieldId"], "name": name, "type": "STRING"})
-    publish_schema(warehouse, table, schema)
+    publish(folder_of(warehouse, table), "schema", schema)
 
 
 def drop_column(warehouse, table, name):
-    schema = newest_schema(warehouse, table)
+    schema = document(folder_of(warehouse, table), "schema")
     schema["fields"] = [field for field in schema["fields"] if field["name"] != name]
-    publish_schema(warehouse, table, schema)
+    publish(folder_of(warehouse, table), "schema", schema)
+
+
+# The rest is for test_paimon.py.
+
+
+def ids_at(warehouse, table, tag):
+    folder = folder_of(warehouse, table)
+    entries = live_entries(folder, json.loads((folder / f"tag/tag-{tag}").read_text()))
+    return sorted(row["id"] for row in read(warehouse, table, (Schema(folder), entries, None)))
+
+
+def add_rows(warehouse, table, rows):
+    """As another engine would, to a table of INT columns without partitions or buckets."""
+    folder = folder_of(warehouse, table)
+    schema, snapshot = Schema(folder), document(folder, "snapshot")
+    stem = f"theirs-{snapshot['id']}"
+    before = listed(folder, snapshot, "base") + listed(folder, snapshot, "delta")
+
+    def write(name, like, values):
+        with (folder / "manifest" / like).open("rb") as old:
+            with (folder / "manifest" / name).open("wb") as new:
+                fastavro.writer(new, fastavro.reader(old).writer_schema, values)
+        return {"_FILE_NAME": name, "_FILE_SIZE": (folder / "manifest" / name).stat().st_size}
+
+    def bound(choose):
+        values = [choose(row[name] for row in rows) for name in schema.ids]
+        return len(values).to_bytes(4, "big") + paimon_rows.encode(schema.types_of(schema.ids), values)
+
+    path = folder / f"bucket-0/data-{stem}.parquet"
+    types = pyarrow.schema((name, pyarrow.int32()) for name in schema.ids)
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, types), path)
+    [entry] = entries_of(folder, snapshot, "delta")
+    entry["_FILE"].update(_FILE_NAME=path.name, _FILE_SIZE=path.stat().st_size, _ROW_COUNT=len(rows))
+    entry["_FILE"]["_VALUE_STATS"].update(_MIN_VALUES=bound(min), _MAX_VALUES=bound(max))
+    manifest = before[-1] | write(f"manifest-{stem}", before[-1]["_FILE_NAME"], [entry])
+    for role, values in ("base", before), ("delta", [manifest]):
+        member = f"{role}ManifestList"
+        written = write(f"manifest-list-{stem}-{role}", snapshot[member], values)
+        snapshot[member], snapshot[f"{member}Size"] = written.values()
+    snapshot.update(commitUser="theirs", properties=None, deltaRecordCount=len(rows))
+    snapshot["totalRecordCount"] += len(rows)
+    publish(folder, "snapshot", snapshot)

@@ -1,20 +1,22 @@
-"""Paimon as pypaimon reads it, in the Python that BUCKETFS_PYPAIMON names. See lake_server.py."""
+"""Paimon as pypaimon reads it. See lake_server.py."""
 
 from datetime import timezone
-from pathlib import Path
 
+import lake_reader_paimon
+import pyarrow
 from pypaimon import CatalogFactory
-from pypaimon.schema.data_types import AtomicType
+from pypaimon.schema.data_types import AtomicType, PyarrowFieldParser
 from pypaimon.schema.schema_change import SchemaChange
 
-COMPARISONS = {
+OPERATORS = {
     "==": "equal",
     "<": "less_than",
     "<=": "less_or_equal",
     ">": "greater_than",
     ">=": "greater_or_equal",
+    "is null": "is_null",
+    "is not null": "is_not_null",
 }
-TESTS = {"is null": "is_null", "is not null": "is_not_null"}
 
 
 def catalog(warehouse):
@@ -25,16 +27,17 @@ def load(warehouse, table):
     return catalog(warehouse).get_table(f"default.{table}")
 
 
-def plan(warehouse, table, where):
-    builder = load(warehouse, table).new_read_builder()
+def plan_of(loaded, where):
+    builder = loaded.new_read_builder()
     if where:
-        predicates = builder.new_predicate_builder()
-        if where[1] in TESTS:
-            predicate = getattr(predicates, TESTS[where[1]])(where[0])
-        else:
-            predicate = getattr(predicates, COMPARISONS[where[1]])(where[0], where[2])
-        builder = builder.with_filter(predicate)
-    return builder, builder.new_scan().plan().splits()
+        column, name, value = where
+        make = getattr(builder.new_predicate_builder(), OPERATORS[name])
+        builder = builder.with_filter(make(column) if value is None else make(column, value))
+    return builder.new_read(), builder.new_scan().plan().splits()
+
+
+def plan(warehouse, table, where):
+    return plan_of(load(warehouse, table), where)
 
 
 def portable(value):
@@ -43,8 +46,8 @@ def portable(value):
 
 
 def read(warehouse, table, planned):
-    builder, splits = planned
-    rows = builder.new_read().to_arrow(splits).to_pylist()
+    reader, splits = planned
+    rows = reader.to_arrow(splits).to_pylist()
     return [{name: portable(value) for name, value in row.items()} for row in rows]
 
 
@@ -53,13 +56,12 @@ def columns(warehouse, table):
 
 
 def counts(warehouse, table):
-    snapshots = list(Path(warehouse, "default.db", table).glob("snapshot/snapshot-*"))
-    splits = plan(warehouse, table, None)[1]
-    return {"snapshots": len(snapshots), "files": sum(len(split.files) for split in splits)}
+    files = sum(len(split.files) for split in plan(warehouse, table, None)[1])
+    return lake_reader_paimon.counts(warehouse, table) | {"files": files}
 
 
 def bucket_count(warehouse, table):
-    return load(warehouse, table).options.bucket()
+    return load(warehouse, table).total_buckets
 
 
 def add_column(warehouse, table, name):
@@ -69,3 +71,21 @@ def add_column(warehouse, table, name):
 
 def drop_column(warehouse, table, name):
     catalog(warehouse).alter_table(f"default.{table}", [SchemaChange.drop_column(name)])
+
+
+# The rest is for test_paimon.py.
+
+
+def add_rows(warehouse, table, rows):
+    loaded = load(warehouse, table)
+    builder = loaded.new_batch_write_builder()
+    writer = builder.new_write()
+    schema = PyarrowFieldParser.from_paimon_schema(loaded.fields)
+    writer.write_arrow(pyarrow.Table.from_pylist(rows, schema))
+    builder.new_commit().commit(writer.prepare_commit())
+    writer.close()
+
+
+def ids_at(warehouse, table, tag):
+    planned = plan_of(load(warehouse, table).copy({"scan.tag-name": tag}), None)
+    return sorted(row["id"] for row in read(warehouse, table, planned))
