@@ -53,13 +53,32 @@ static int check_column_names(const struct change *change)
     return 0;
 }
 
-static int check_type(const struct change *change, const struct bfs_field *field,
-                      struct bfs_type earlier)
+static bool is_key(const struct bfs_definition *definition, size_t column)
 {
+    for (size_t i = 0; i < definition->partitioning.count; i++) {
+        if (definition->partitioning.keys[i].column == column)
+            return true;
+    }
+    return bfs_lake_key_has(&definition->primary_key, column) ||
+           bfs_lake_key_has(&definition->config.bucket_key, column);
+}
+
+bool bfs_rules_lake_follows(const struct bfs_definition *definition, size_t column,
+                            struct bfs_type from)
+{
+    const struct bfs_lake_format *format = bfs_config_lake_format(&definition->config);
+    struct bfs_type to = format->type_of(definition->queryable->fields[column].type);
+    if (bfs_type_equal(from, to))
+        return true;
+    bool is_strict = format->can_widen_key != NULL && is_key(definition, column);
+    return format->can_widen(from, to) && (!is_strict || format->can_widen_key(from, to));
+}
+
+static int check_type(const struct change *change, size_t column, struct bfs_type earlier)
+{
+    const struct bfs_field *field = &change->after->schema->fields[column];
     const struct bfs_lake_format *format = bfs_config_lake_format(&change->after->config);
-    struct bfs_type from = format->type_of(earlier);
-    struct bfs_type to = format->type_of(field->type);
-    if (bfs_type_equal(from, to) || format->can_widen(from, to))
+    if (bfs_rules_lake_follows(change->after, column, format->type_of(earlier)))
         return 0;
     return bfs_err_set(change->err, -EINVAL,
                        "column '%s' cannot change from %s to %s, since %s cannot read its files of "
@@ -77,8 +96,7 @@ static int check_types(const struct change *change)
     for (size_t i = 0; rc == 0 && i < columns->count; i++) {
         int earlier = bfs_schema_find_id(change->before->schema, columns->fields[i].id);
         if (earlier >= 0)
-            rc = check_type(change, &columns->fields[i],
-                            change->before->schema->fields[earlier].type);
+            rc = check_type(change, i, change->before->schema->fields[earlier].type);
     }
     return rc;
 }

@@ -145,6 +145,8 @@ struct bfs_lake_format {
     struct bfs_type (*type_of)(struct bfs_type type);
     /* Whether readers take files of one such type as the other. */
     bool (*can_widen)(struct bfs_type from, struct bfs_type to);
+    /* Or NULL. What a column of the partition, primary or bucket key needs besides. */
+    bool (*can_widen_key)(struct bfs_type from, struct bfs_type to);
 
     /* Reads nothing yet. Copies the site's name, and borrows the rest of it. */
     int (*open)(const struct bfs_lake_site *site, struct bfs_lake_table **out, struct bfs_err *err);
@@ -189,6 +191,15 @@ static inline enum bfs_lake_deleting bfs_lake_deleting_of(const struct bfs_lake_
 {
     return shape->primary_key.count > 0 ? format->deleting_in_keyed_table
                                         : format->deleting_in_append_table;
+}
+
+static inline bool bfs_lake_key_has(const struct bfs_order *key, size_t column)
+{
+    for (size_t i = 0; i < key->count; i++) {
+        if (key->columns[i] == column)
+            return true;
+    }
+    return false;
 }
 
 /* The columns of the primary key that are not partition columns. The caller frees out->columns. */

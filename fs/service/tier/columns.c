@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "fs/service/tier/link.h"
+#include "fs/table/rules_lake.h"
 #include "layout/lake/cells.h"
 #include "layout/route/bucket.h"
 
@@ -39,15 +40,6 @@ static uint64_t lasting_id(const struct bfs_definition *definition, size_t colum
                          : BFS_FIRST_DERIVED_ID + (column - real);
 }
 
-static bool has_column(const struct bfs_order *order, size_t column)
-{
-    for (size_t i = 0; i < order->count; i++) {
-        if (order->columns[i] == column)
-            return true;
-    }
-    return false;
-}
-
 static int compare_positions(const void *left, const void *right)
 {
     return BFS_ORDER(*(const size_t *)left, *(const size_t *)right);
@@ -69,7 +61,7 @@ static int make_keys(struct bfs_link *link, struct bfs_err *err)
     for (size_t i = 0; i < definition->partitioning.count; i++) {
         size_t column = definition->partitioning.keys[i].column;
         partition->columns[partition->count++] = column;
-        if (declared->count > 0 && !has_column(declared, column))
+        if (declared->count > 0 && !bfs_lake_key_has(declared, column))
             primary->columns[primary->count++] = column;
     }
     /* pypaimon merges files by the key's columns in the table's order, whatever was declared. */
@@ -86,7 +78,7 @@ static int make_columns(struct bfs_link *link, struct bfs_err *err)
         struct bfs_field field = queryable->fields[i];
         field.id = (int32_t)i + 1;
         field.type = link->format->type_of(field.type);
-        field.not_null |= has_column(&link->shape.primary_key, i);
+        field.not_null |= bfs_lake_key_has(&link->shape.primary_key, i);
         rc = bfs_schema_add(link->shape.schema, &field, err);
     }
     return rc;
@@ -101,7 +93,7 @@ static void choose_buckets(struct bfs_link *link)
         key->count > 0 && bfs_bucket_function_suits(link->format->bucket_function,
                                                     link->shape.schema, key->columns, key->count);
     for (size_t i = 0; i < key->count; i++)
-        suits &= !has_column(&link->shape.partition_key, key->columns[i]);
+        suits &= !bfs_lake_key_has(&link->shape.partition_key, key->columns[i]);
     if (!suits)
         return;
     link->shape.bucket_key = *key;
@@ -229,8 +221,7 @@ static int evolve(struct bfs_link *link, const struct note *note, struct bfs_err
         struct bfs_field *field = &link->shape.schema->fields[i];
         int old = bfs_schema_find_id(theirs, note->lake_ids[i]);
         field->id = old < 0 ? ++last_id : note->lake_ids[i];
-        if (old < 0 || bfs_type_equal(theirs->fields[old].type, field->type) ||
-            link->format->can_widen(theirs->fields[old].type, field->type))
+        if (old < 0 || bfs_rules_lake_follows(link->definition, i, theirs->fields[old].type))
             continue;
         return bfs_err_set(err, -ESTALE,
                            "%s cannot change column '%s' from %s to %s; move the lake table away, "
@@ -383,11 +374,11 @@ int bfs_link_partition(const struct bfs_link *link, const char *name, struct bfs
     struct bfs_batch keys = { 0 };
     struct bfs_batch converted = { 0 };
     int rc = bfs_batch_init(&keys, link->definition->queryable, err);
-    if (rc == 0)
-        rc = bfs_batch_init(&converted, link->shape.schema, err);
     if (rc == 0 && partitioning->count > 0)
         rc = bfs_partition_parse(partitioning, bfs_slice_of(name), &keys, err);
     if (rc >= 0)
+        rc = bfs_batch_init(&converted, link->shape.schema, err);
+    if (rc == 0)
         rc = keep_partition(link, &keys, &converted, file, err);
     bfs_batch_free(&keys);
     bfs_batch_free(&converted);

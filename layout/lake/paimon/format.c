@@ -17,6 +17,13 @@ static bool can_widen(struct bfs_type from, struct bfs_type to)
     return from.kind == to.kind && from.scale == to.scale && from.precision <= to.precision;
 }
 
+/* Keys are stored and hashed as binary rows, which readers take to be of the present type. Those do
+ * not extend an integer's sign, and lay a wide decimal out in another way. */
+static bool can_widen_key(struct bfs_type from, struct bfs_type to)
+{
+    return from.kind == to.kind && bfs_binary_row_is_wide(from) == bfs_binary_row_is_wide(to);
+}
+
 struct listing {
     const struct bfs_paimon_table *table;
     bfs_lake_files *files;
@@ -70,6 +77,7 @@ const struct bfs_lake_format bfs_paimon_format = {
     .deleting_in_keyed_table = BFS_LAKE_TOMBSTONES,
     .type_of = bfs_binary_row_type_of,
     .can_widen = can_widen,
+    .can_widen_key = can_widen_key,
     .open = bfs_paimon_open,
     .close = bfs_paimon_close,
     .refresh = bfs_paimon_refresh,
