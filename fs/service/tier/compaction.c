@@ -122,7 +122,8 @@ static int compact_bucket(void *context, size_t member, size_t task, struct bfs_
     struct bfs_own_files bucket = work->buckets.items[task];
     bool is_whole = bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES;
     choice files = { 0 };
-    if (!BFS_RESERVE(&files, bucket.count + 1))
+    files.items = calloc(bucket.count + 1, sizeof(*files.items));
+    if (files.items == NULL)
         return bfs_err_memory(err);
     memcpy(files.items, bucket.items, bucket.count * sizeof(*bucket.items));
     files.count = bucket.count;

@@ -49,8 +49,9 @@ static int convert(struct writing *writing, const struct bfs_batch *scanned, uin
     rows->rows = 0;
     int rc = bfs_batch_reserve(rows, scanned->rows, err);
     for (size_t i = 0; rc == 0 && i < width; i++)
-        rc = bfs_lake_cells_out(scanned->schema->fields[i].type, &scanned->columns[i], scanned->rows,
-                                rows->schema->fields[i].type, &rows->columns[i], err);
+        rc =
+            bfs_lake_cells_out(scanned->schema->fields[i].type, &scanned->columns[i], scanned->rows,
+                               rows->schema->fields[i].type, &rows->columns[i], err);
     if (rc < 0)
         return rc;
     const int64_t *seqs = scanned->columns[width + BFS_DELTA_SEQ].integers;
@@ -83,7 +84,8 @@ static int find_buckets(struct writing *writing, struct bfs_err *err)
     int rc = bfs_bucket_hash(function, rows, key->columns, key->count, 0, buckets, err);
     if (rc < 0)
         return rc;
-    const uint8_t *nulls = function == BFS_BUCKET_ICEBERG ? rows->columns[key->columns[0]].nulls : NULL;
+    const uint8_t *nulls =
+        function == BFS_BUCKET_ICEBERG ? rows->columns[key->columns[0]].nulls : NULL;
     bool are_all_here = true;
     for (size_t row = 0; row < rows->rows; row++) {
         bool has_none = nulls != NULL && nulls[row];
@@ -98,8 +100,9 @@ static int take_part(struct writing *writing, struct bfs_scan *fork,
 {
     const struct bfs_batch *scanned = NULL;
     int rc = bfs_link_check(writing->link, err);
-    if (rc == 0)
-        rc = bfs_scan_read_part(fork, part, &scanned, err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_scan_read_part(fork, part, &scanned, err);
     if (rc <= 0)
         return rc;
     rc = convert(writing, scanned, part->bucket, err);

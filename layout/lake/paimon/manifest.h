@@ -18,8 +18,8 @@ int bfs_paimon_list_all(const struct bfs_paimon_table *table, const json_t *snap
 int64_t bfs_paimon_list_write(const struct bfs_paimon_table *table, const char *name,
                               const json_t *list, struct bfs_err *err);
 
-/* Visits the entries of a list's manifests from `first` on, less each pair that adds a file and then
- * deletes it. For a snapshot's whole list, that leaves the files that it has. */
+/* Visits the entries of a list's manifests from `first` on, less each pair that adds a file and
+ * then deletes it. For a snapshot's whole list, that leaves the files that it has. */
 int bfs_paimon_visit_net(const struct bfs_paimon_table *table, const json_t *list, size_t first,
                          bfs_paimon_visit *visit, void *context, struct bfs_err *err);
 
@@ -35,7 +35,7 @@ struct bfs_paimon_manifests {
     struct bfs_lake_file bounds; /* its columns are those of the partition key */
 };
 
-/* It is a bfs_paimon_visit. */
-int bfs_paimon_manifests_add(void *manifests, json_t *entry, struct bfs_err *err);
+/* It is a bfs_paimon_visit, whose context is the manifests. */
+int bfs_paimon_manifests_add(void *context, json_t *entry, struct bfs_err *err);
 /* Stores what is left, unless rc is a failure. Returns the first failure. */
 int bfs_paimon_manifests_end(struct bfs_paimon_manifests *manifests, int rc, struct bfs_err *err);
