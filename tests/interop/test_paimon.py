@@ -52,7 +52,6 @@ WIDENINGS = [
     ("DECIMAL(9,2)", "DECIMAL(30,2)"),
     ("DECIMAL(30,4)", "DECIMAL(38,4)"),
     ("VARCHAR(5)", "STRING"),
-    ("TIME(0)", "TIME(3)"),
     ("TIMESTAMP(0)", "TIMESTAMP(3)"),
     ("TIMESTAMP(3)", "TIMESTAMP(6)"),
     ("TIMESTAMP_LTZ(3)", "TIMESTAMP_LTZ(6)"),
@@ -185,6 +184,12 @@ def test_widened_columns_are_read_and_found_in_old_files(lake):
     changes = ", ".join(f"{name} {new}" for name, (_, new) in zip(columns, WIDENINGS))
     lake.tier(f"ALTER TABLE t MODIFY {changes}")
     check_columns(lake, columns)
+
+
+def test_a_widening_that_some_reader_cannot_follow_is_refused(lake):
+    lake.create("(clock TIME(0), n INT, d DECIMAL(9,2))")
+    for change in "clock TIME(3)", "clock TIME(6)", "n DOUBLE", "n DECIMAL(10,0)", "d DECIMAL(10,3)":
+        assert "paimon cannot" in lake.mount.sql(f"ALTER TABLE t MODIFY {change}", succeeds=False)
 
 
 @pytest.mark.parametrize("role", KEY_ROLES)

@@ -7,13 +7,16 @@ static bool is_integer(struct bfs_type type)
     return type.kind >= BFS_TINYINT && type.kind <= BFS_BIGINT;
 }
 
-/* What keeps each value as it is, in the Java and the Python reader alike. */
+/* What keeps each value as it is, in the Java and the Python reader alike. Java has no
+ * cast from one TIME to another. */
 static bool can_widen(struct bfs_type from, struct bfs_type to)
 {
     if (is_integer(from) && is_integer(to))
         return from.kind <= to.kind;
     if (from.kind == BFS_FLOAT)
         return to.kind == BFS_FLOAT || to.kind == BFS_DOUBLE;
+    if (from.kind == BFS_TIME)
+        return bfs_type_equal(from, to);
     return from.kind == to.kind && from.scale == to.scale && from.precision <= to.precision;
 }
 
