@@ -80,27 +80,46 @@ require_fuse() {
     return 1
 }
 
+find_installer() { type -P micromamba || type -P mamba || type -P conda; }
+
+has_prefix() { [[ $(cat "$1/installed" 2>/dev/null) == "${*:2}" ]]; }
+
+# install_prefix PREFIX PACKAGE...: makes it anew from conda-forge, unless it has just those.
+install_prefix() {
+    local prefix=$1 installer
+    has_prefix "$@" && return 0
+    shift
+    installer=$(find_installer) || {
+        say "Installing $* from conda-forge needs micromamba, mamba or conda on PATH."
+        return 1
+    }
+    say "Installing from conda-forge into $prefix: $*"
+    rm -rf "$prefix"
+    "$installer" create --yes --quiet --prefix "$prefix" --override-channels \
+        --channel conda-forge "$@" >&2 && printf '%s\n' "$*" >"$prefix/installed"
+}
+
 # Prints the folder that holds `duckdb` and a `python` with the rest. Where there is no installer
 # for them it prints nothing and succeeds; where the installer fails, it fails.
 find_readers() {
-    local prefix=$build_root/readers installer
+    local prefix=$build_root/readers
     if [[ -n ${BUCKETFS_READERS:-} ]]; then
         realpath -e "$BUCKETFS_READERS"
         return
     fi
-    if [[ $(cat "$prefix/installed" 2>/dev/null) != "${reader_packages[*]}" ]]; then
-        installer=$(type -P micromamba || type -P mamba || type -P conda) || {
-            say "No independent readers: they come from conda-forge, and none of micromamba, mamba"
-            say "and conda is on PATH. Install one, or name their folder in BUCKETFS_READERS."
-            return 0
-        }
-        say "Installing from conda-forge into $prefix: ${reader_packages[*]}"
-        rm -rf "$prefix"
-        "$installer" create --yes --quiet --prefix "$prefix" --override-channels \
-            --channel conda-forge "${reader_packages[@]}" >&2 || return 1
-        printf '%s\n' "${reader_packages[*]}" >"$prefix/installed"
+    if ! has_prefix "$prefix" "${reader_packages[@]}" && ! find_installer >/dev/null; then
+        say "No independent readers: they come from conda-forge, and none of micromamba, mamba"
+        say "and conda is on PATH. Install one, or name their folder in BUCKETFS_READERS."
+        return 0
     fi
-    printf '%s\n' "$prefix/bin"
+    install_prefix "$prefix" "${reader_packages[@]}" && printf '%s\n' "$prefix/bin"
+}
+
+# Prints the folder that holds the prefixes trino and spark. Each has the Java that it needs.
+find_engines() {
+    local folder=$build_root/engines
+    install_prefix "$folder/trino" trino-server python &&
+        install_prefix "$folder/spark" pyspark openjdk=17 && printf '%s\n' "$folder"
 }
 
 if [[ ${BASH_SOURCE[0]} == "$0" ]]; then

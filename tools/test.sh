@@ -7,7 +7,7 @@ cd "$source_root" || exit 1
 
 # A stage is a function stage_NAME, with the packages it needs beyond those of the build.
 stages=(format shell types build unit mount tidy)
-stages_on_request=(fuzz threads)
+stages_on_request=(fuzz threads engines)
 declare -A summary_of=(
     [format]="clang-format on every C file"
     [shell]="shellcheck on every script"
@@ -18,6 +18,7 @@ declare -A summary_of=(
     [tidy]="clang-tidy on every C file"
     [fuzz]="libFuzzer on each of FUZZ_TARGETS (csv json sql) for FUZZ_SECONDS (180)"
     [threads]="the query and stress tests, under ThreadSanitizer; takes PYTEST_ADDOPTS"
+    [engines]="Trino and Spark read the mount and the lake; downloads 1.5 GB; takes PYTEST_ADDOPTS"
 )
 declare -A packages_of=(
     [format]="clang-format"
@@ -29,6 +30,7 @@ declare -A packages_of=(
     [tidy]="libcriterion-dev clang-tidy"
     [fuzz]="clang libclang-rt-14-dev"
     [threads]="python3-pytest"
+    [engines]="python3-pytest"
 )
 
 source_folders=(fs index layout tests tools)
@@ -141,8 +143,18 @@ run_pytest() {
 }
 
 stage_mount() {
+    say "Leaving out tests/interop/engines: Trino and Spark are large downloads, and slow to start."
+    say "'tools/test.sh engines' runs them."
     require_fuse && configure_sanitized && compile "$sanitized" &&
-        run_pytest "$sanitized" tests/mount tests/interop tests/project
+        run_pytest "$sanitized" tests/mount tests/interop tests/project \
+            --ignore tests/interop/engines
+}
+
+stage_engines() {
+    local engines
+    require_fuse && engines=$(find_engines) &&
+        configure "$optimised" -Dwerror=true -Dtests=disabled && compile "$optimised" &&
+        BUCKETFS_ENGINES=$engines run_pytest "$optimised" tests/interop/engines
 }
 
 stage_threads() {
