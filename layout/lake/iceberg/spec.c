@@ -214,6 +214,16 @@ static void put_path_word(struct bfs_slice word, struct bfs_buffer *out)
     }
 }
 
+/* SeaweedFS's table buckets refuse a folder unless its name is a plain word and it has a value. */
+static void put_path_name(const struct bfs_field *field, struct bfs_buffer *out)
+{
+    bfs_buffer_put_u8(out, '/');
+    size_t limit = out->size + LONGEST_PATH_WORD_BYTES;
+    bfs_iceberg_put_avro_name(field->name, out);
+    if (out->size > limit)
+        out->size = limit;
+}
+
 static void put_path_value(struct bfs_type type, const struct bfs_value *value,
                            struct bfs_buffer *out)
 {
@@ -223,7 +233,7 @@ static void put_path_value(struct bfs_type type, const struct bfs_value *value,
     }
     struct bfs_buffer text = { 0 };
     bfs_print_value(type, value, &text);
-    put_path_word(bfs_buffer_slice(&text), out);
+    put_path_word(text.size == 0 ? bfs_slice_of("empty") : bfs_buffer_slice(&text), out);
     out->failed |= text.failed;
     bfs_buffer_free(&text);
 }
@@ -233,15 +243,13 @@ void bfs_iceberg_put_partition_path(const struct bfs_lake_shape *shape,
 {
     for (size_t i = 0; i < shape->partition_key.count && i < MOST_PATH_COLUMNS; i++) {
         const struct bfs_field *field = key_field(shape, &shape->partition_key, i);
-        bfs_buffer_put_u8(out, '/');
-        put_path_word(bfs_slice_of(field->name), out);
+        put_path_name(field, out);
         bfs_buffer_put_u8(out, '=');
         put_path_value(field->type, &file->partition[i], out);
     }
     if (file->bucket_count == 0)
         return;
-    bfs_buffer_put_u8(out, '/');
-    put_path_word(bfs_slice_of(key_field(shape, &shape->bucket_key, 0)->name), out);
+    put_path_name(key_field(shape, &shape->bucket_key, 0), out);
     if (file->bucket == BFS_LAKE_NULL_BUCKET)
         bfs_buffer_printf(out, "_bucket_%u=null", file->bucket_count);
     else

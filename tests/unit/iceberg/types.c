@@ -68,3 +68,12 @@ Test(types, a_folders_name_is_short_and_safe, .init = fixture_start, .fini = fix
                      "/id_bucket_2=null");
     bfs_buffer_free(&key);
 }
+
+Test(types, an_empty_value_still_fills_its_folders_name, .init = fixture_start, .fini = fixture_end)
+{
+    struct bfs_lake_file file = { .partition = &(struct bfs_value){ .bytes = { "", 0 } } };
+    struct bfs_buffer key = { 0 };
+    cr_assert_ok(iceberg->name_folder(fixture.table, &fixture.shape, &file, &key, &fixture.err));
+    cr_assert_str_eq(bfs_buffer_terminate(&key), "default.db/t/data/day=empty");
+    bfs_buffer_free(&key);
+}
