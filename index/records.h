@@ -75,6 +75,10 @@ struct bfs_table_record {
     uint64_t lake_tiered_seq;
     uint64_t lake_added_rows;
     int64_t lake_committed_us;
+
+    uint64_t owner;
+    uint64_t group;
+    uint64_t mode;
 };
 
 /* A definition, a piece's dead rows, or some lines of _rejects. */

@@ -5,6 +5,7 @@ bucketfs = executable('bucketfs',
   'command/terminal.c', 'command/umount.c', 'command/verdict.c',
   'command/destination.c', 'command/interrupt.c', 'command/load.c', 'command/partitioning.c',
   'command/progress.c', 'command/request.c', 'command/source.c', 'command/upload.c',
+  'command/location.c', 'command/privacy.c',
   dependencies: [base, mount, service, sql, table, text],
   install: true)
 

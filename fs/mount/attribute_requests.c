@@ -1,10 +1,16 @@
-/* Sizes, modes and free space. */
+/* Sizes, owners, modes and free space. */
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "fs/mount/request.h"
+#include "fs/mount/tree.h"
 #include "layout/base/clock.h"
 #include "layout/base/limits.h"
+
+enum {
+    OWNERSHIP_FIELDS = FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID | FUSE_SET_ATTR_MODE,
+    CONTENT_FIELDS = FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME,
+};
 
 static void reply_with_attributes(struct bfs_request *request, const struct fuse_file_info *info)
 {
@@ -17,25 +23,45 @@ static void reply_with_attributes(struct bfs_request *request, const struct fuse
         fuse_reply_attr(request->fuse, &status, 0);
 }
 
+static bool is_open(struct bfs_inode *inode)
+{
+    pthread_mutex_lock(&inode->lock);
+    bool has_handle = !LIST_EMPTY(&inode->handles);
+    pthread_mutex_unlock(&inode->lock);
+    return has_handle;
+}
+
+/* fstat names no handle, and must work for whoever was given the descriptor. */
 static void on_getattr(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, id);
-    reply_with_attributes(&request, info);
+    bfs_request_resume(&request, fuse, id);
+    if (is_open(request.inode) || bfs_request_begin(&request, fuse, id, BFS_DEED_STAT))
+        reply_with_attributes(&request, info);
 }
 
-static int change_access(struct bfs_request *request, const struct stat *wanted, int fields)
+static int change_ownership(struct bfs_request *request, const struct stat *wanted, int fields)
 {
-    const struct bfs_server *server = request->server;
-    bool differs = ((fields & FUSE_SET_ATTR_MODE) != 0 &&
-                    ((wanted->st_mode ^ request->node->mode) & ALLPERMS) != 0) ||
-                   ((fields & FUSE_SET_ATTR_UID) != 0 && wanted->st_uid != server->owner) ||
-                   ((fields & FUSE_SET_ATTR_GID) != 0 && wanted->st_gid != server->group);
-    if (!differs || request->node->kind->takes_attributes)
+    struct bfs_call *call = &request->call;
+    const struct bfs_node *node = request->node;
+    struct bfs_ownership change = {
+        .owner = (fields & FUSE_SET_ATTR_UID) != 0 ? wanted->st_uid : (uid_t)-1,
+        .group = (fields & FUSE_SET_ATTR_GID) != 0 ? wanted->st_gid : (gid_t)-1,
+        .mode = (fields & FUSE_SET_ATTR_MODE) != 0 ? wanted->st_mode : (mode_t)-1,
+    };
+    if (request->inode == request->server->root)
+        return bfs_server_change_top(request->server, call, change);
+    if (bfs_tree_is_table(node))
+        return bfs_table_change_ownership(node->table, &call->user, change, &call->err);
+
+    struct bfs_ownership shown = bfs_gate_describe(call->store, node);
+    change = bfs_ownership_merge(shown, change);
+    if (node->kind->takes_attributes ||
+        (change.owner == shown.owner && change.group == shown.group && change.mode == shown.mode))
         return 0;
-    return bfs_err_set(&request->call.err, -EPERM,
-                       "chmod and chown are not supported; only the user who mounted the store "
-                       "can reach it");
+    return bfs_err_set(&call->err, -EPERM,
+                       "everything in a table takes its owner, group and mode from the table's "
+                       "folder; chmod or chown that, without -R");
 }
 
 static int change_size(struct bfs_call *call, const struct bfs_node *node, uint64_t size_bytes)
@@ -73,8 +99,8 @@ static int change_attributes(struct bfs_request *request, const struct stat *wan
 {
     bfs_server_settle(request->server, request->node);
     int rc = bfs_node_check_live(request->node, &request->call.err);
-    if (rc == 0)
-        rc = change_access(request, wanted, fields);
+    if (rc == 0 && (fields & OWNERSHIP_FIELDS) != 0)
+        rc = change_ownership(request, wanted, fields);
     if (rc < 0)
         return rc;
     if ((fields & FUSE_SET_ATTR_SIZE) != 0)
@@ -88,7 +114,9 @@ static void on_setattr(fuse_req_t fuse, fuse_ino_t id, struct stat *wanted, int 
                        struct fuse_file_info *info)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, id);
+    bool changes = info == NULL && (fields & CONTENT_FIELDS) != 0;
+    if (!bfs_request_begin(&request, fuse, id, changes ? BFS_DEED_CHANGE : BFS_DEED_STAT))
+        return;
     int rc = change_attributes(&request, wanted, fields);
     if (rc < 0)
         bfs_request_end(&request, rc);
@@ -98,9 +126,14 @@ static void on_setattr(fuse_req_t fuse, fuse_ino_t id, struct stat *wanted, int 
 
 static void on_access(fuse_req_t fuse, fuse_ino_t id, int wanted)
 {
-    mode_t mode = bfs_request_inode(fuse_req_userdata(fuse), id)->node.mode;
-    bool denied = ((wanted & W_OK) != 0 && (mode & S_IWUSR) == 0) ||
-                  ((wanted & X_OK) != 0 && (mode & S_IXUSR) == 0);
+    struct bfs_request request;
+    if (!bfs_request_begin(&request, fuse, id, BFS_DEED_STAT))
+        return;
+    struct bfs_ownership shown = bfs_gate_describe(request.call.store, request.node);
+    mode_t at_most = request.node->mode; /* even for root */
+    bool denied = ((wanted & W_OK) != 0 && (at_most & S_IWUSR) == 0) ||
+                  ((wanted & X_OK) != 0 && (at_most & S_IXUSR) == 0) ||
+                  !bfs_access_has_bits(shown, &request.call.user, wanted);
     fuse_reply_err(fuse, denied ? EACCES : 0);
 }
 

@@ -92,7 +92,12 @@ static int open_pending(struct bfs_call *call, const struct bfs_node *node, int 
     return 0;
 }
 
-const struct bfs_node_kind bfs_pending_kind = { .open = open_pending, .is_bulky = true };
+const struct bfs_node_kind bfs_pending_kind = {
+    .open = open_pending,
+    .right_to_change = BFS_RIGHT_CONSUME,
+    .changes_when_read = true,
+    .is_bulky = true,
+};
 
 /* commit and lag. */
 
@@ -120,7 +125,11 @@ static int open_commit(struct bfs_call *call, const struct bfs_node *node, int f
     return 0;
 }
 
-const struct bfs_node_kind bfs_commit_kind = { .open = open_commit, .is_inlet = true };
+const struct bfs_node_kind bfs_commit_kind = {
+    .open = open_commit,
+    .right_to_change = BFS_RIGHT_CONSUME,
+    .is_inlet = true,
+};
 
 int bfs_consumer_print_lag(struct bfs_call *call, const struct bfs_node *node,
                            struct bfs_buffer *out)
@@ -198,4 +207,5 @@ const struct bfs_node_kind bfs_consumers_kind = {
     .list = list_consumers,
     .mkdir = make_consumer,
     .rmdir = remove_consumer,
+    .right_to_change = BFS_RIGHT_CONSUME,
 };

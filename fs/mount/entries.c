@@ -4,6 +4,7 @@
 #include "fs/mount/follow_files.h"
 #include "fs/mount/key_files.h"
 #include "fs/mount/load_files.h"
+#include "fs/mount/metrics.h"
 #include "fs/mount/option_files.h"
 #include "fs/mount/printed.h"
 #include "fs/mount/row_files.h"
@@ -41,11 +42,14 @@ static const struct bfs_entry entries[] = {
       .kind = &bfs_control_kind,
       .help = "SQL statements in" },
     { .name = "_errors", .where = BFS_IN_ROOT | BFS_IN_TABLE, .listed = true, .mode = READ_ONLY,
-      .kind = &bfs_printed_kind, .print = bfs_summary_errors,
+      .kind = &bfs_personal_kind, .print = bfs_summary_errors,
       .help = "why something was refused, newest last" },
     { .name = "_help", .where = BFS_IN_ROOT, .listed = true, .mode = READ_ONLY,
       .kind = &bfs_printed_kind, .print = bfs_summary_help,
       .help = "this page" },
+    { .name = "_metrics", .where = BFS_IN_ROOT, .listed = true, .mode = READ_ONLY,
+      .kind = &bfs_personal_kind, .print = bfs_metrics_print,
+      .help = "each table's figures, as Prometheus text" },
     { .name = "_options", .where = BFS_IN_TABLE, .listed = true, .mode = FOLDER,
       .kind = &bfs_options_kind,
       .help = "a file for each: read it, write it; an empty line resets it" },

@@ -22,7 +22,7 @@ static void describe_handle(const struct bfs_server *server, const struct bfs_ha
 static void on_open(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, id);
+    bfs_request_resume(&request, fuse, id);
     struct bfs_handle *handle;
     int rc = bfs_handle_open(request.server, &request.call, request.inode, info->flags, &handle);
     if (rc < 0) {
@@ -58,7 +58,8 @@ static void on_create(fuse_req_t fuse, fuse_ino_t folder, const char *name, mode
 {
     (void)mode;
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, folder);
+    if (!bfs_request_begin(&request, fuse, folder, BFS_DEED_CHANGE))
+        return;
     struct fuse_entry_param entry;
     struct bfs_handle *handle;
     int rc = create_and_open(&request, name, info->flags, &entry, &handle);
@@ -77,7 +78,7 @@ static void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size_bytes, off_t off
                     struct fuse_file_info *info)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, id);
+    bfs_request_resume(&request, fuse, id);
     struct bfs_handle *handle = bfs_request_handle(info->fh);
     bfs_server_settle(request.server, request.node);
     if (handle->topic != NULL) {
@@ -98,7 +99,7 @@ static void on_poll(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info,
                     struct fuse_pollhandle *poll)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, id);
+    bfs_request_resume(&request, fuse, id);
     struct bfs_handle *handle = bfs_request_handle(info->fh);
     if (handle->topic != NULL) {
         bfs_server_settle(request.server, request.node);
@@ -115,7 +116,7 @@ static void on_write(fuse_req_t fuse, fuse_ino_t id, const char *data, size_t si
                      off_t offset, struct fuse_file_info *info)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, id);
+    bfs_request_resume(&request, fuse, id);
     int rc;
     if (info->writepage)
         rc = bfs_err_set(&request.call.err, -EPERM,
@@ -150,7 +151,7 @@ static void on_fsync(fuse_req_t fuse, fuse_ino_t id, int data_only, struct fuse_
     (void)data_only;
     (void)info;
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, id);
+    bfs_request_resume(&request, fuse, id);
     bfs_barrier_wait(&request.server->barrier, BFS_SCOPE_ALL);
     bfs_request_end(&request, bfs_store_sync(request.call.store, &request.call.err));
 }
@@ -170,7 +171,7 @@ static void on_setlk(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info
     (void)info;
     (void)wait;
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, id);
+    bfs_request_resume(&request, fuse, id);
     int rc = 0;
     if (lock->l_type != F_UNLCK)
         rc = bfs_err_set(&request.call.err, -ENOLCK,

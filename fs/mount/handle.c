@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "fs/mount/gate.h"
 #include "fs/mount/process.h"
 
 static void close_file(const struct bfs_file *file)
@@ -15,9 +16,12 @@ static void close_file(const struct bfs_file *file)
 static int open_file(struct bfs_call *call, const struct bfs_node *node, int flags,
                      struct bfs_file *file)
 {
-    if (S_ISDIR(node->mode))
-        return 0;
     bool changes = bfs_flags_write(flags) || (flags & O_TRUNC) != 0;
+    int rc = bfs_flags_read(flags) ? bfs_gate_admit(call, node, BFS_DEED_READ) : 0;
+    if (rc == 0 && changes)
+        rc = bfs_gate_admit(call, node, BFS_DEED_CHANGE);
+    if (rc < 0 || S_ISDIR(node->mode))
+        return rc;
     if (changes && bfs_node_is_past(node))
         return bfs_node_check_live(node, &call->err);
     if (changes && (node->mode & S_IWUSR) == 0)
@@ -107,7 +111,7 @@ static int write_to_sink(struct bfs_call *call, struct bfs_handle *handle, uint6
         return bfs_err_set(&call->err, -EPERM,
                            "a %s file cannot be overwritten; keep O_APPEND set on it",
                            handle->inode->node.label);
-    handle->writer_pid = call->pid;
+    handle->writer = call->user;
     handle->writer_owner = owner;
     handle->synchronous = (flags & O_DSYNC) != 0;
     handle->writer_closed = false;
@@ -146,7 +150,7 @@ static bool has_tail(const struct bfs_handle *handle)
  * be gone, and its id given to another process. */
 static bool is_writer(const struct bfs_handle *handle, pid_t pid, uint64_t owner)
 {
-    return pid == handle->writer_pid || (owner == handle->writer_owner && !handle->writer_closed);
+    return pid == handle->writer.pid || (owner == handle->writer_owner && !handle->writer_closed);
 }
 
 /* A tail was cut short if a signal ended the process that wrote it, or the last one to hold the
@@ -181,7 +185,7 @@ static void finish_tail(struct bfs_server *server, struct bfs_handle *handle)
 {
     struct bfs_call call = { .store = server->store,
                              .scratch = &server->scratch,
-                             .pid = handle->writer_pid };
+                             .user = handle->writer };
     bool killed = handle->writer_killed || handle->closer_killed;
     int rc = handle->file.sink->finish(&call, handle->file.sink_state, killed);
     if (sync_if_asked(&call, handle, rc) < 0)

@@ -20,7 +20,7 @@ struct bfs_handle {
     int failure;
     bool read_failed;
     /* About the last write. */
-    pid_t writer_pid;
+    struct bfs_user writer;
     uint64_t writer_owner; /* the kernel's id for its table of descriptors */
     bool synchronous;
     bool writer_closed;
@@ -30,6 +30,7 @@ struct bfs_handle {
     bool closer_killed;
 };
 
+/* Asks the gate for what the flags need. */
 int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
                     int flags, struct bfs_handle **out);
 /* Waits neither for rows nor at the barrier. */

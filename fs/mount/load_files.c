@@ -110,7 +110,7 @@ static int resize_upload(struct bfs_call *call, const struct bfs_node *node, uin
     if (rc < 0 || (size_bytes > 0 && size_bytes == info.size_bytes))
         return rc;
     if (size_bytes == 0)
-        return bfs_upload_create(node->table, node->name, &call->err);
+        return bfs_upload_create_as(node->table, node->name, &call->user, &call->err);
     return bfs_err_set(&call->err, -EPERM,
                        "_load/%s can only be emptied or added to; write it from start to end",
                        node->name);
@@ -144,6 +144,8 @@ static const struct bfs_node_kind upload_kind = {
     .resize = resize_upload,
     .get_time = get_time,
     .set_time = set_upload_time,
+    .right_to_change = BFS_RIGHT_APPEND,
+    .is_shown_to_writers = true,
     .takes_attributes = true,
 };
 
@@ -183,10 +185,24 @@ static const struct bfs_node_kind load_kind = {
     .open = open_load,
     .get_time = get_time,
     .set_time = keep_load_time,
+    .right_to_change = BFS_RIGHT_APPEND,
+    .is_shown_to_writers = true,
     .takes_attributes = true,
 };
 
 /* The folder. */
+
+/* An upload is its uploader's. A load seems to belong to any writer but the owner who looks at it,
+ * since rsync sets its attributes again, and the kernel allows that only to a file's owner. */
+static void choose_keeper(struct bfs_call *call, struct bfs_table *table,
+                          const struct bfs_load_info *info, struct bfs_node *child)
+{
+    const struct bfs_user *user = &call->user;
+    bool is_load = child->kind == &load_kind;
+    child->is_kept = !is_load || (!bfs_table_allows(table, user, BFS_RIGHT_OWN) &&
+                                  bfs_table_allows(table, user, BFS_RIGHT_APPEND));
+    child->keeper = is_load ? user->uid : info->uploader;
+}
 
 static int lookup_file(struct bfs_call *call, const struct bfs_node *folder, const char *name,
                        struct bfs_node *child)
@@ -196,7 +212,9 @@ static int lookup_file(struct bfs_call *call, const struct bfs_node *folder, con
     if (rc < 0)
         return rc;
     child->kind = is_upload(name) ? &upload_kind : &load_kind;
-    child->mode = S_IFREG | 0644; /* mv asks before it replaces a file that is read-only */
+    /* mv asks before it replaces a file that is read-only. */
+    child->mode = S_IFREG | (is_upload(name) ? 0600 : 0644);
+    choose_keeper(call, folder->table, &info, child);
     child->label = "load";
     child->generation = info.id;
     return bfs_node_inherit_named(child, folder, name, &call->err);
@@ -215,7 +233,7 @@ static int create_file(struct bfs_call *call, const struct bfs_node *folder, con
     (void)flags;
     if (!is_upload(name))
         return refuse_direct_write(call, name);
-    return bfs_upload_create(folder->table, name, &call->err);
+    return bfs_upload_create_as(folder->table, name, &call->user, &call->err);
 }
 
 static int unlink_file(struct bfs_call *call, const struct bfs_node *folder, const char *name)
@@ -248,5 +266,7 @@ const struct bfs_node_kind bfs_loads_kind = {
     .create = create_file,
     .unlink = unlink_file,
     .rename = commit_file,
+    .right_to_change = BFS_RIGHT_APPEND,
+    .is_shown_to_writers = true,
     .takes_attributes = true,
 };

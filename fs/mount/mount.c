@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
 #include "fs/mount/loop.h"
 #include "fs/mount/request.h"
@@ -33,24 +34,27 @@ on_library_message(enum fuse_log_level level, const char *format, va_list argume
         bfs_event("%.*s", (int)line.size, line.data);
 }
 
-/* Commas and backslashes in the store's path are escaped, or they would end the option. */
-static bool build_arguments(const char *source, struct fuse_args *arguments)
+/* Commas and backslashes in the store's path are escaped, or they would end the option. On a shared
+ * mount the kernel checks the modes too, for what never reaches the daemon, such as inotify. */
+static bool build_arguments(const char *source, bool is_shared, struct fuse_args *arguments)
 {
     char *name;
     if (asprintf(&name, "fsname=%s", source) < 0)
         return false;
     char *options = NULL;
-    bool built = fuse_opt_add_opt(&options, "subtype=bucketfs") == 0 &&
-                 fuse_opt_add_opt_escaped(&options, name) == 0 &&
-                 fuse_opt_add_arg(arguments, "bucketfs") == 0 &&
-                 fuse_opt_add_arg(arguments, "-o") == 0 &&
-                 fuse_opt_add_arg(arguments, options) == 0;
+    bool built =
+        fuse_opt_add_opt(&options, "subtype=bucketfs") == 0 &&
+        (!is_shared || fuse_opt_add_opt(&options, "allow_other,default_permissions") == 0) &&
+        fuse_opt_add_opt_escaped(&options, name) == 0 &&
+        fuse_opt_add_arg(arguments, "bucketfs") == 0 && fuse_opt_add_arg(arguments, "-o") == 0 &&
+        fuse_opt_add_arg(arguments, options) == 0;
     free(options);
     free(name);
     return built;
 }
 
-static int create_session(struct bfs_mount *mount, const char *store_path, struct bfs_err *err)
+static int create_session(struct bfs_mount *mount, const char *store_path, bool is_shared,
+                          struct bfs_err *err)
 {
     char *source = realpath(store_path, NULL);
     if (source == NULL)
@@ -61,7 +65,7 @@ static int create_session(struct bfs_mount *mount, const char *store_path, struc
     bfs_attribute_requests(&operations);
     bfs_file_requests(&operations);
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
-    if (build_arguments(source, &arguments))
+    if (build_arguments(source, is_shared, &arguments))
         mount->session =
             fuse_session_new(&arguments, &operations, sizeof(operations), &mount->server);
     fuse_opt_free_args(&arguments);
@@ -69,7 +73,8 @@ static int create_session(struct bfs_mount *mount, const char *store_path, struc
     return mount->session == NULL ? bfs_err_memory(err) : 0;
 }
 
-static int attach(struct bfs_mount *mount, const char *mountpoint, struct bfs_err *err)
+static int attach(struct bfs_mount *mount, const char *mountpoint, bool is_shared,
+                  struct bfs_err *err)
 {
     struct stat status;
     mount->mountpoint = realpath(mountpoint, NULL);
@@ -78,20 +83,27 @@ static int attach(struct bfs_mount *mount, const char *mountpoint, struct bfs_er
     if (!S_ISDIR(status.st_mode))
         return bfs_err_set(err, -ENOTDIR, "cannot mount on %s: it is not a folder", mountpoint);
 
+    int rc = bfs_server_cover(&mount->server, mount->mountpoint, err);
+    if (rc < 0)
+        return rc;
+
     struct bfs_err cause = { "fusermount3 failed" };
     complaint = &cause;
-    int rc = fuse_session_mount(mount->session, mount->mountpoint);
+    rc = fuse_session_mount(mount->session, mount->mountpoint);
     complaint = NULL;
     if (rc != 0)
         return bfs_err_set(err, -EIO,
                            "cannot mount on %s: %s; check that the fuse3 package is installed, and "
-                           "that you may write to /dev/fuse and to that folder",
-                           mountpoint, cause.text);
+                           "that you may write to /dev/fuse and to that folder%s",
+                           mountpoint, cause.text,
+                           is_shared && geteuid() != 0
+                               ? "; allow_other needs user_allow_other in /etc/fuse.conf"
+                               : "");
     return bfs_handshake_prepare(mount->session, err);
 }
 
 int bfs_mount_open(struct bfs_store *store, const char *store_path, const char *mountpoint,
-                   struct bfs_mount **out, struct bfs_err *err)
+                   bool is_shared, struct bfs_mount **out, struct bfs_err *err)
 {
     *out = NULL;
     struct bfs_mount *mount = calloc(1, sizeof(*mount));
@@ -104,9 +116,10 @@ int bfs_mount_open(struct bfs_store *store, const char *store_path, const char *
     }
     fuse_set_log_func(on_library_message);
     mount->stop_event = bfs_signals_catch(err);
-    rc = mount->stop_event < 0 ? mount->stop_event : create_session(mount, store_path, err);
+    rc = mount->stop_event < 0 ? mount->stop_event
+                               : create_session(mount, store_path, is_shared, err);
     if (rc == 0)
-        rc = attach(mount, mountpoint, err);
+        rc = attach(mount, mountpoint, is_shared, err);
     if (rc < 0) {
         bfs_mount_close(mount);
         return rc;

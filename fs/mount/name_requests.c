@@ -17,7 +17,8 @@ static void reply_with_entry(struct bfs_request *request, const char *name)
 static void on_lookup(fuse_req_t fuse, fuse_ino_t folder, const char *name)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, folder);
+    if (!bfs_request_begin(&request, fuse, folder, BFS_DEED_SEARCH))
+        return;
     reply_with_entry(&request, name);
 }
 
@@ -55,7 +56,7 @@ static int identify(struct bfs_request *request, const char *name, struct stat *
         return 0;
 
     struct bfs_node child = { 0 };
-    int rc = request->node->kind->lookup(&request->call, request->node, name, &child);
+    int rc = bfs_gate_lookup(&request->call, request->node, name, &child);
     if (rc == 0) {
         out->st_ino = bfs_node_number(bfs_node_identify(&child));
         out->st_mode = child.mode;
@@ -74,7 +75,7 @@ static int fill_page(struct bfs_request *request, const struct bfs_buffer *names
         offset += strlen(name) + 1;
         struct stat status;
         int rc = identify(request, name, &status);
-        if (rc == -ENOENT) /* removed since the listing was taken */
+        if (rc == -ENOENT || rc == -EACCES) /* removed since, or another user's */
             continue;
         if (rc < 0)
             return rc;
@@ -92,7 +93,7 @@ static void on_readdir(fuse_req_t fuse, fuse_ino_t folder, size_t size_bytes, of
                        struct fuse_file_info *info)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, folder);
+    bfs_request_resume(&request, fuse, folder);
     struct bfs_handle *handle = bfs_request_handle(info->fh);
     struct bfs_buffer page = { 0 };
 
@@ -122,9 +123,10 @@ static int change_name(struct bfs_request *request, const char *name,
 
 static void on_mkdir(fuse_req_t fuse, fuse_ino_t folder, const char *name, mode_t mode)
 {
-    (void)mode;
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, folder);
+    if (!bfs_request_begin(&request, fuse, folder, BFS_DEED_CHANGE))
+        return;
+    request.call.new_mode = mode;
     int rc = change_name(&request, name, request.node->kind->mkdir, "make the folder",
                          "mkdir makes a table in the top folder, or a partition in a table");
     if (rc < 0)
@@ -138,7 +140,8 @@ static const char removal_cure[] = "to delete data, write DROP TABLE or DROP PAR
 static void on_unlink(fuse_req_t fuse, fuse_ino_t folder, const char *name)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, folder);
+    if (!bfs_request_begin(&request, fuse, folder, BFS_DEED_CHANGE))
+        return;
     bfs_request_end(
         &request, change_name(&request, name, request.node->kind->unlink, "remove", removal_cure));
 }
@@ -146,7 +149,8 @@ static void on_unlink(fuse_req_t fuse, fuse_ino_t folder, const char *name)
 static void on_rmdir(fuse_req_t fuse, fuse_ino_t folder, const char *name)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, folder);
+    if (!bfs_request_begin(&request, fuse, folder, BFS_DEED_CHANGE))
+        return;
     bfs_request_end(&request,
                     change_name(&request, name, request.node->kind->rmdir, "remove", removal_cure));
 }
@@ -157,7 +161,8 @@ static void on_rename(fuse_req_t fuse, fuse_ino_t folder, const char *name, fuse
                       const char *new_name, unsigned flags)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, folder);
+    if (!bfs_request_begin(&request, fuse, folder, BFS_DEED_CHANGE))
+        return;
     const struct bfs_node_kind *kind = request.node->kind;
     bfs_server_settle(request.server, request.node);
     int rc;
@@ -171,7 +176,8 @@ static void on_rename(fuse_req_t fuse, fuse_ino_t folder, const char *name, fuse
 static void refuse_special(fuse_req_t fuse, fuse_ino_t folder, const char *name)
 {
     struct bfs_request request;
-    bfs_request_begin(&request, fuse, folder);
+    if (!bfs_request_begin(&request, fuse, folder, BFS_DEED_CHANGE))
+        return;
     bfs_request_end(&request, bfs_err_set(&request.call.err, -EPERM,
                                           "cannot create '%s'; keep links and special files "
                                           "outside the mount",

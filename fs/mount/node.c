@@ -91,6 +91,6 @@ int bfs_node_refuse_move(struct bfs_call *call, const char *name)
 void bfs_call_report(struct bfs_call *call, const struct bfs_node *node)
 {
     if (call->err.text[0] != '\0')
-        bfs_report(call->store, node->table, call->pid, &call->err);
+        bfs_report(call->store, node->table, &call->user, &call->err);
     call->err.text[0] = '\0';
 }

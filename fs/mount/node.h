@@ -9,13 +9,15 @@
 #include <sys/stat.h>
 
 #include "fs/sql/result.h"
+#include "fs/table/access.h"
 #include "fs/table/view.h"
 
 /* One request. */
 struct bfs_call {
     struct bfs_store *store;
     struct bfs_scratch *scratch;
-    pid_t pid;
+    struct bfs_user user;
+    mode_t new_mode; /* that mkdir asks for, less the umask */
     struct bfs_err err;
 };
 
@@ -24,7 +26,10 @@ struct bfs_call {
 struct bfs_node {
     const struct bfs_node_kind *kind;
     const struct bfs_entry *entry; /* the row that declares it, or NULL */
-    mode_t mode;
+    mode_t mode;  /* its type, and S_IWUSR if anyone may change it; the gate says who */
+    bool is_kept; /* by one user, from all others but the table's owner. Then mode is shown as it is
+                   */
+    uid_t keeper; /* that user; or the one who looked up a personal file */
     const char *label;       /* static: tells apart the nodes of one folder */
     struct bfs_table *table; /* retained; NULL outside a table */
     char *path;              /* owned: its folder in the table, or NULL for the top */
@@ -103,6 +108,12 @@ struct bfs_node_kind {
     /* For a file whose time is its source's, and not the one that stat gave. */
     int (*get_time)(struct bfs_call *call, const struct bfs_node *node, int64_t *modified_ns);
     int (*set_time)(struct bfs_call *call, const struct bfs_node *node, int64_t modified_ns);
+
+    /* For the gate. */
+    enum bfs_right right_to_change; /* a file's contents, or a folder's names */
+    bool is_shown_to_writers;       /* even to those who may not read the table */
+    bool changes_when_read;
+    bool is_personal; /* its text depends on who reads it */
 
     /* rsync and sed copy a mode, owner and times to it, and must not fail over those not kept. */
     bool takes_attributes;

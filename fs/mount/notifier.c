@@ -236,7 +236,7 @@ static void answer(struct waiter *waiter)
         fuse_lowlevel_notify_poll(waiter->poll);
     } else {
         struct bfs_request request;
-        bfs_request_begin(&request, waiter->fuse, (uintptr_t)waiter->handle->inode);
+        bfs_request_resume(&request, waiter->fuse, (uintptr_t)waiter->handle->inode);
         waiter->size_bytes = BFS_MIN(waiter->size_bytes, (size_t)WAKING_READ_BYTES);
         attempt_read(&request, *waiter, true);
     }

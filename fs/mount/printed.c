@@ -88,6 +88,13 @@ const struct bfs_node_kind bfs_printed_kind = {
     .open = bfs_printed_open,
 };
 
+const struct bfs_node_kind bfs_personal_kind = {
+    .stat = bfs_printed_stat,
+    .open = bfs_printed_open,
+    .is_shown_to_writers = true,
+    .is_personal = true,
+};
+
 int bfs_list_nothing(struct bfs_call *call, const struct bfs_node *folder, struct bfs_buffer *names)
 {
     (void)call;

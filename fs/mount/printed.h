@@ -6,6 +6,8 @@
 
 /* Read-only, and printed by its entry. */
 extern const struct bfs_node_kind bfs_printed_kind;
+/* The same, for an entry that prints only what the caller may see. */
+extern const struct bfs_node_kind bfs_personal_kind;
 
 /* The parts of that kind, for those that add a writing side. */
 int bfs_printed_stat(struct bfs_call *call, const struct bfs_node *node,

@@ -13,7 +13,7 @@ struct bfs_handle *bfs_request_handle(uint64_t id)
     return (struct bfs_handle *)(uintptr_t)id;
 }
 
-void bfs_request_begin(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t id)
+void bfs_request_resume(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t id)
 {
     request->fuse = fuse;
     request->server = fuse_req_userdata(fuse);
@@ -21,8 +21,20 @@ void bfs_request_begin(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t 
     request->node = &request->inode->node;
     request->call.store = request->server->store;
     request->call.scratch = &request->server->scratch;
-    request->call.pid = fuse_req_ctx(fuse)->pid;
+    const struct fuse_ctx *caller = fuse_req_ctx(fuse);
+    request->call.user =
+        (struct bfs_user){ .uid = caller->uid, .gid = caller->gid, .pid = caller->pid };
     request->call.err.text[0] = '\0';
+}
+
+bool bfs_request_begin(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t id,
+                       enum bfs_deed deed)
+{
+    bfs_request_resume(request, fuse, id);
+    int rc = bfs_gate_admit(&request->call, request->node, deed);
+    if (rc < 0)
+        bfs_request_end(request, rc);
+    return rc == 0;
 }
 
 void bfs_request_end(struct bfs_request *request, int rc)
@@ -52,7 +64,7 @@ int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_i
 
     bfs_server_settle(server, request->node);
     struct bfs_node child = { 0 };
-    int rc = request->node->kind->lookup(call, request->node, name, &child);
+    int rc = bfs_gate_lookup(call, request->node, name, &child);
     if (rc < 0) {
         bfs_node_free(&child);
         return rc;

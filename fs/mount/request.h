@@ -4,6 +4,7 @@
  * also free a node or handle the moment it has a reply, so nothing is touched after replying. */
 #pragma once
 
+#include "fs/mount/gate.h"
 #include "fs/mount/handle.h"
 
 struct bfs_request {
@@ -14,7 +15,11 @@ struct bfs_request {
     struct bfs_call call;
 };
 
-void bfs_request_begin(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t id);
+/* Takes it through the gate. If that returns false, the request has been refused and answered. */
+__attribute__((warn_unused_result)) bool
+bfs_request_begin(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t id, enum bfs_deed deed);
+/* For a request on an open file, which passed the gate when it was opened; and for opening one. */
+void bfs_request_resume(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t id);
 /* Replies with rc, which is 0 or a negative errno, having reported the sentence of a failure. */
 void bfs_request_end(struct bfs_request *request, int rc);
 /* The same for a request that only looks: that a name is missing is not worth a sentence. */

@@ -31,8 +31,9 @@ static const struct bfs_sink row_sink = {
 };
 
 static int open_writer(struct bfs_call *call, const struct bfs_node *node,
-                       const struct bfs_writer_target *target, struct bfs_file *file)
+                       struct bfs_writer_target *target, struct bfs_file *file)
 {
+    target->only_adds = !bfs_table_allows(node->table, &call->user, BFS_RIGHT_OWN);
     struct bfs_writer *writer;
     int rc = bfs_writer_open(node->table, target, &writer, &call->err);
     if (rc < 0)
@@ -122,6 +123,8 @@ static int open_bucket(struct bfs_call *call, const struct bfs_node *node, int f
 
 const struct bfs_node_kind bfs_append_kind = {
     .open = open_append,
+    .right_to_change = BFS_RIGHT_APPEND,
+    .is_shown_to_writers = true,
     .is_inlet = true,
 };
 
@@ -133,6 +136,7 @@ const struct bfs_node_kind bfs_rows_kind = {
 const struct bfs_node_kind bfs_bucket_kind = {
     .stat = stat_bucket,
     .open = open_bucket,
+    .right_to_change = BFS_RIGHT_APPEND,
     .is_bulky = true,
     .only_appends = true,
 };

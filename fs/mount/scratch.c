@@ -4,7 +4,7 @@
 #include "layout/base/limits.h"
 
 enum {
-    MAX_FILES = 32,
+    MAX_FILES = 32, /* of one user */
     MAX_FILE_BYTES = 1 << 20,
 };
 
@@ -165,15 +165,24 @@ bool bfs_scratch_is_wanted(struct bfs_call *call, const struct bfs_node *folder,
            ((flags & O_ACCMODE) == O_RDWR || is_backup(call, folder, name));
 }
 
+static void make_room(struct bfs_scratch *scratch, uid_t creator)
+{
+    size_t count = 0;
+    for (size_t i = scratch->files.count; i-- > 0;) {
+        if (scratch->files.items[i].creator == creator && ++count == MAX_FILES)
+            discard(scratch, &scratch->files.items[i]);
+    }
+}
+
 int bfs_scratch_create(struct bfs_call *call, const struct bfs_node *folder, const char *name)
 {
     struct bfs_scratch *scratch = call->scratch;
     if (lock_by_name(call, folder, name) != NULL)
         return unlock(call, bfs_err_set(&call->err, -EEXIST, "'%s' exists; remove it", name));
-    if (scratch->files.count == MAX_FILES)
-        discard(scratch, &scratch->files.items[0]);
+    make_room(scratch, call->user.uid);
     struct bfs_scratch_file file = { .id = ++scratch->last_id,
                                      .folder_number = bfs_node_number(bfs_node_identify(folder)),
+                                     .creator = call->user.uid,
                                      .name = strdup(name) };
     if (file.name != NULL && BFS_PUSH(&scratch->files, file))
         return unlock(call, 0);
@@ -188,7 +197,9 @@ int bfs_scratch_lookup(struct bfs_call *call, const struct bfs_node *folder, con
     if (file == NULL)
         return unlock(call, -ENOENT);
     child->kind = &scratch_kind;
-    child->mode = S_IFREG | 0644;
+    child->mode = S_IFREG | 0600;
+    child->is_kept = true;
+    child->keeper = file->creator;
     child->label = "temporary";
     child->generation = file->id;
     return unlock(call, bfs_node_inherit_named(child, folder, name, &call->err));

@@ -1,8 +1,8 @@
 /* The temporary files that sed -i and editors make beside a file that they save.
  *
  * They live in memory, are not listed, and have no effect until one is renamed over a file whose
- * kind can `save`. The oldest makes way when there are too many, so those that a crashed editor
- * left behind need no clearing up. */
+ * kind can `save`. A user's oldest makes way when they have too many, so those that a crashed
+ * editor left behind need no clearing up. */
 #pragma once
 
 #include <pthread.h>
@@ -13,6 +13,7 @@
 struct bfs_scratch_file {
     uint64_t id;
     uint64_t folder_number;
+    uid_t creator;
     char *name;
     struct bfs_buffer text;
 };

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "fs/mount/gate.h"
 #include "fs/mount/handle.h"
 #include "fs/mount/tree.h"
 #include "fs/table/catalog.h"
@@ -18,9 +19,10 @@ enum {
 int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const char *store_path,
                     struct bfs_err *err)
 {
-    *server = (struct bfs_server){
-        .store = store, .owner = getuid(), .group = getgid(), .started_us = bfs_clock_now_us()
-    };
+    *server = (struct bfs_server){ .store = store,
+                                   .covered_folder = -1,
+                                   .top_lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .started_us = bfs_clock_now_us() };
     server->store_folder = open(store_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (server->store_folder < 0)
         return bfs_err_system(err, -errno, "cannot open the store %s", store_path);
@@ -53,6 +55,51 @@ void bfs_server_destroy(struct bfs_server *server, bool unmounted)
     bfs_barrier_destroy(&server->barrier);
     bfs_scratch_destroy(&server->scratch);
     close(server->store_folder);
+    if (server->covered_folder >= 0)
+        close(server->covered_folder);
+    pthread_mutex_destroy(&server->top_lock);
+}
+
+static int adopt_ownership(struct bfs_server *server)
+{
+    struct stat status;
+    if (fstat(server->covered_folder, &status) < 0)
+        return -errno;
+    struct bfs_ownership ownership = { status.st_uid, status.st_gid, status.st_mode & ALLPERMS };
+    bfs_store_set_ownership(server->store, ownership);
+    return 0;
+}
+
+int bfs_server_cover(struct bfs_server *server, const char *mountpoint, struct bfs_err *err)
+{
+    server->covered_folder = open(mountpoint, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int rc = server->covered_folder < 0 ? -errno : adopt_ownership(server);
+    return rc < 0 ? bfs_err_system(err, rc, "cannot mount on %s", mountpoint) : 0;
+}
+
+static int change_covered(struct bfs_server *server, struct bfs_ownership wanted,
+                          struct bfs_err *err)
+{
+    int folder = server->covered_folder;
+    bool changed = fchown(folder, wanted.owner, wanted.group) == 0 &&
+                   fchmod(folder, wanted.mode) == 0 && fsync(folder) == 0;
+    int rc = changed ? 0 : -errno;
+    int adopted = adopt_ownership(server);
+    rc = rc < 0 ? rc : adopted;
+    return rc < 0 ? bfs_err_system(err, rc, "cannot chown or chmod the mountpoint") : 0;
+}
+
+int bfs_server_change_top(struct bfs_server *server, struct bfs_call *call,
+                          struct bfs_ownership change)
+{
+    pthread_mutex_lock(&server->top_lock);
+    struct bfs_ownership before = bfs_store_ownership(server->store);
+    struct bfs_ownership after = bfs_ownership_merge(before, change);
+    int rc = bfs_access_check_change(before, after, &call->user, &call->err);
+    if (rc == 0)
+        rc = change_covered(server, after, &call->err);
+    pthread_mutex_unlock(&server->top_lock);
+    return rc;
 }
 
 uint64_t bfs_server_scope(const struct bfs_node *node)
@@ -74,14 +121,15 @@ static void describe(const struct bfs_server *server, const struct bfs_inode *in
 {
     int64_t changed_us = status.changed_us > 0 ? status.changed_us : server->started_us;
     struct timespec changed = { changed_us / BFS_SECOND_US, changed_us % BFS_SECOND_US * 1000 };
+    struct bfs_ownership shown = bfs_gate_describe(server->store, &inode->node);
     *out = (struct stat){
         .st_ino = bfs_node_number(inode->identity),
-        .st_mode = inode->node.mode,
+        .st_mode = (inode->node.mode & S_IFMT) | shown.mode,
         /* 1 on a folder tells find that subfolders are not counted. 2 on a file makes vim write
          * in place, where it would move the file away. */
         .st_nlink = inode->node.kind->save != NULL ? 2 : 1,
-        .st_uid = server->owner,
-        .st_gid = server->group,
+        .st_uid = shown.owner,
+        .st_gid = shown.group,
         .st_size = (off_t)status.size_bytes,
         .st_blksize = large_blocks ? LARGE_BLOCK_BYTES : SMALL_BLOCK_BYTES,
         .st_blocks = (blkcnt_t)((status.size_bytes + SECTOR_BYTES - 1) / SECTOR_BYTES),

@@ -11,9 +11,9 @@
 struct bfs_server {
     struct bfs_handshake handshake; /* first: libfuse gives its hook the server's address */
     struct bfs_store *store;
-    int store_folder; /* for statfs */
-    uid_t owner;
-    gid_t group;
+    int store_folder;         /* for statfs */
+    int covered_folder;       /* the mountpoint beneath the mount, or -1 */
+    pthread_mutex_t top_lock; /* one change to its ownership at a time */
     int64_t started_us;
     struct bfs_inodes inodes;
     struct bfs_inode *root;
@@ -28,6 +28,12 @@ int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const ch
 /* Closes the files whose RELEASE never came. After a true unmount none can still be open, so they
  * are finished as usual; otherwise their writers count as killed. */
 void bfs_server_destroy(struct bfs_server *server, bool unmounted);
+
+/* Before mounting: the top folder takes the owner, group and mode of the folder that it covers. */
+int bfs_server_cover(struct bfs_server *server, const char *mountpoint, struct bfs_err *err);
+/* chown and chmod of the top folder. They change the covered one, which is how they last. */
+int bfs_server_change_top(struct bfs_server *server, struct bfs_call *call,
+                          struct bfs_ownership change);
 
 /* The closes whose effects a request on this node could see. */
 uint64_t bfs_server_scope(const struct bfs_node *node);

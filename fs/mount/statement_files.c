@@ -9,13 +9,13 @@
 static int write_statements(struct bfs_call *call, void *state, struct bfs_slice bytes)
 {
     struct bfs_err reported;
-    return bfs_sql_session_write(state, bytes, call->pid, &reported);
+    return bfs_sql_session_write(state, bytes, call->user.pid, &reported);
 }
 
 static int finish_statement(struct bfs_call *call, void *state, bool killed)
 {
     struct bfs_err reported;
-    return bfs_sql_session_finish(state, killed, call->pid, &reported);
+    return bfs_sql_session_finish(state, killed, call->user.pid, &reported);
 }
 
 static bool has_statement(const void *state)
@@ -66,9 +66,11 @@ static const struct bfs_source result_source = {
 static int open_session(struct bfs_call *call, const struct bfs_node *node,
                         enum bfs_sql_input input, bool keep_results, struct bfs_file *file)
 {
-    struct bfs_sql_session_config config = {
-        .store = call->store, .table = node->table, .input = input, .keep_results = keep_results
-    };
+    struct bfs_sql_session_config config = { .store = call->store,
+                                             .table = node->table,
+                                             .user = call->user,
+                                             .input = input,
+                                             .keep_results = keep_results };
     struct bfs_sql_session *session;
     int rc = bfs_sql_session_open(&config, &session, &call->err);
     if (rc < 0)
@@ -103,6 +105,8 @@ static int open_schema(struct bfs_call *call, const struct bfs_node *node, int f
 
 const struct bfs_node_kind bfs_control_kind = {
     .open = open_control,
+    .right_to_change = BFS_RIGHT_ENTER, /* each statement is checked */
+    .is_shown_to_writers = true,
     .is_inlet = true,
     .spans_tables = true,
 };
@@ -110,4 +114,5 @@ const struct bfs_node_kind bfs_control_kind = {
 const struct bfs_node_kind bfs_schema_kind = {
     .stat = bfs_printed_stat,
     .open = open_schema,
+    .is_shown_to_writers = true,
 };

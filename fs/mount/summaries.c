@@ -46,7 +46,7 @@ int bfs_summary_help(struct bfs_call *call, const struct bfs_node *node, struct 
 
 int bfs_summary_errors(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
 {
-    bfs_report_print(call->store, node->table, out);
+    bfs_report_print(call->store, node->table, &call->user, out);
     return 0;
 }
 

@@ -32,6 +32,11 @@ struct bfs_node bfs_tree_table(struct bfs_table *table)
     return node;
 }
 
+bool bfs_tree_is_table(const struct bfs_node *node)
+{
+    return node->kind == &folder_kind && node->path == NULL;
+}
+
 static enum bfs_where where_of(const struct bfs_node *folder)
 {
     if (folder->table == NULL)
@@ -114,17 +119,26 @@ static int list_tables(struct bfs_call *call, const struct bfs_node *root, struc
 static int make_table(struct bfs_call *call, const struct bfs_node *root, const char *name)
 {
     (void)root;
-    return bfs_catalog_create_draft(call->store, name, &call->err);
+    struct bfs_ownership ownership;
+    int rc =
+        bfs_store_admit_creator(call->store, &call->user, call->new_mode, &ownership, &call->err);
+    return rc != 0 ? rc : bfs_catalog_create_draft(call->store, name, ownership, &call->err);
+}
+
+/* The caller releases *out, even after a failure. */
+static int find_own_table(struct bfs_call *call, const char *name, struct bfs_table **out)
+{
+    int rc = bfs_catalog_find(call->store, name, out, &call->err);
+    return rc < 0 ? rc : bfs_table_admit(*out, &call->user, BFS_RIGHT_OWN, &call->err);
 }
 
 static int remove_table(struct bfs_call *call, const struct bfs_node *root, const char *name)
 {
     (void)root;
     struct bfs_table *table;
-    int rc = bfs_catalog_find(call->store, name, &table, &call->err);
-    if (rc < 0)
-        return rc;
-    rc = bfs_catalog_drop(table, true, &call->err);
+    int rc = find_own_table(call, name, &table);
+    if (rc == 0)
+        rc = bfs_catalog_drop(table, true, &call->err);
     bfs_table_release(table);
     return rc;
 }
@@ -132,13 +146,12 @@ static int remove_table(struct bfs_call *call, const struct bfs_node *root, cons
 static int rename_table(struct bfs_call *call, const struct bfs_node *root, const char *name,
                         const char *new_name)
 {
-    struct bfs_table *table;
+    struct bfs_table *table = NULL;
     int rc = refuse_entry(call, root, "rename", name);
     if (rc == 0)
-        rc = bfs_catalog_find(call->store, name, &table, &call->err);
-    if (rc < 0)
-        return rc;
-    rc = bfs_catalog_rename(table, new_name, &call->err);
+        rc = find_own_table(call, name, &table);
+    if (rc == 0)
+        rc = bfs_catalog_rename(table, new_name, &call->err);
     bfs_table_release(table);
     return rc;
 }

@@ -6,3 +6,5 @@
 struct bfs_node bfs_tree_root(void);
 /* The top folder of a table or a snapshot. Takes over the reference. */
 struct bfs_node bfs_tree_table(struct bfs_table *table);
+/* Whether it is the top folder of a table, and not of a snapshot. */
+bool bfs_tree_is_table(const struct bfs_node *node);

@@ -97,7 +97,7 @@ static bool run_job(struct bfs_scheduler *scheduler, struct bfs_table *table, co
     int rc = job->step(table, &err);
     if (rc < 0 && !bfs_table_is_dropped(table)) {
         bfs_err_wrap(&err, "cannot %s, and will try again", job->doing);
-        bfs_report(scheduler->store, table, 0, &err);
+        bfs_report(scheduler->store, table, NULL, &err);
         back_off(scheduler, table, job, setback);
     }
     return rc > 0;

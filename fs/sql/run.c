@@ -42,35 +42,38 @@ static int run_set_session(struct bfs_sql_run *run, struct bfs_err *err)
 
 static const struct runner {
     int (*run)(struct bfs_sql_run *run, struct bfs_err *err);
-    bool needs_table; /* which is then found first */
+    bool needs_table;     /* which is then found first */
+    enum bfs_right right; /* to that table */
 } runners[] = {
-    [BFS_SQL_EMPTY] = { run_nothing, false },
-    [BFS_SQL_CREATE_TABLE] = { bfs_run_create_table, false },
-    [BFS_SQL_DEFINE_DRAFT] = { bfs_run_define_draft, true },
-    [BFS_SQL_DROP_TABLE] = { bfs_run_drop_table, false },
-    [BFS_SQL_RENAME_TABLE] = { bfs_run_rename_table, true },
-    [BFS_SQL_ALTER_OPTIONS] = { bfs_run_alter_options, true },
-    [BFS_SQL_ALTER_COLUMNS] = { bfs_run_alter_columns, true },
-    [BFS_SQL_ADD_PARTITION] = { bfs_run_add_partition, true },
-    [BFS_SQL_DROP_PARTITION] = { bfs_run_drop_partition, true },
-    [BFS_SQL_INSERT] = { bfs_run_insert, true },
-    [BFS_SQL_CHANGE] = { bfs_run_change, true },
-    [BFS_SQL_SELECT] = { bfs_run_select, true },
-    [BFS_SQL_EXPLAIN] = { bfs_run_select, true },
-    [BFS_SQL_SHOW_TABLES] = { bfs_run_show_tables, false },
-    [BFS_SQL_SHOW_PARTITIONS] = { bfs_run_show_partitions, true },
-    [BFS_SQL_SHOW_SNAPSHOTS] = { bfs_run_show_snapshots, true },
-    [BFS_SQL_SHOW_CREATE] = { bfs_run_show_create, true },
-    [BFS_SQL_DESCRIBE] = { bfs_run_describe, true },
-    [BFS_SQL_CALL] = { bfs_run_call, false },
-    [BFS_SQL_SET_SESSION] = { run_set_session, false },
+    [BFS_SQL_EMPTY] = { run_nothing, .needs_table = false },
+    [BFS_SQL_CREATE_TABLE] = { bfs_run_create_table, .needs_table = false },
+    [BFS_SQL_DEFINE_DRAFT] = { bfs_run_define_draft, true, BFS_RIGHT_OWN },
+    [BFS_SQL_DROP_TABLE] = { bfs_run_drop_table, .needs_table = false },
+    [BFS_SQL_RENAME_TABLE] = { bfs_run_rename_table, true, BFS_RIGHT_OWN },
+    [BFS_SQL_ALTER_OPTIONS] = { bfs_run_alter_options, true, BFS_RIGHT_OWN },
+    [BFS_SQL_ALTER_COLUMNS] = { bfs_run_alter_columns, true, BFS_RIGHT_OWN },
+    [BFS_SQL_ADD_PARTITION] = { bfs_run_add_partition, true, BFS_RIGHT_OWN },
+    [BFS_SQL_DROP_PARTITION] = { bfs_run_drop_partition, true, BFS_RIGHT_OWN },
+    [BFS_SQL_INSERT] = { bfs_run_insert, true, BFS_RIGHT_APPEND },
+    [BFS_SQL_CHANGE] = { bfs_run_change, true, BFS_RIGHT_OWN },
+    [BFS_SQL_SELECT] = { bfs_run_select, true, BFS_RIGHT_READ },
+    [BFS_SQL_EXPLAIN] = { bfs_run_select, true, BFS_RIGHT_READ },
+    [BFS_SQL_SHOW_TABLES] = { bfs_run_show_tables, .needs_table = false },
+    [BFS_SQL_SHOW_PARTITIONS] = { bfs_run_show_partitions, true, BFS_RIGHT_READ },
+    [BFS_SQL_SHOW_SNAPSHOTS] = { bfs_run_show_snapshots, true, BFS_RIGHT_READ },
+    [BFS_SQL_SHOW_CREATE] = { bfs_run_show_create, true, BFS_RIGHT_ENTER },
+    [BFS_SQL_DESCRIBE] = { bfs_run_describe, true, BFS_RIGHT_ENTER },
+    [BFS_SQL_CALL] = { bfs_run_call, .needs_table = false },
+    [BFS_SQL_SET_SESSION] = { run_set_session, .needs_table = false },
 };
 
 int bfs_run_statement(struct bfs_sql_run *run, struct bfs_err *err)
 {
     const struct runner *runner = &runners[run->statement->kind];
     run->place = run->statement->place;
-    int rc = runner->needs_table ? bfs_run_find_table(run, run->statement->table, err) : 0;
+    int rc = runner->needs_table
+                 ? bfs_run_find_table(run, run->statement->table, runner->right, err)
+                 : 0;
     return rc < 0 ? rc : runner->run(run, err);
 }
 
@@ -81,9 +84,11 @@ void bfs_run_free(struct bfs_sql_run *run)
     bfs_table_release(run->table);
 }
 
-int bfs_run_find_table(struct bfs_sql_run *run, struct bfs_sql_text name, struct bfs_err *err)
+int bfs_run_reach(struct bfs_sql_run *run, struct bfs_sql_text name, enum bfs_right right,
+                  struct bfs_table **out, struct bfs_err *err)
 {
     struct bfs_table *table = NULL;
+    *out = NULL;
     if (name.text != NULL) {
         run->place = name.place;
         int rc = bfs_catalog_find(run->store, name.text, &table, err);
@@ -94,9 +99,22 @@ int bfs_run_find_table(struct bfs_sql_run *run, struct bfs_sql_text name, struct
     } else {
         return bfs_err_set(err, -EINVAL, "this names no table; write it to a table's own file");
     }
-    run->table = table;
-    run->definition = bfs_table_definition(table);
-    return 0;
+    run->reaches_others |= run->table != NULL && table != run->table;
+    int rc = bfs_table_admit(table, run->user, right, err);
+    if (rc == 0)
+        *out = table;
+    else
+        bfs_table_release(table);
+    return rc;
+}
+
+int bfs_run_find_table(struct bfs_sql_run *run, struct bfs_sql_text name, enum bfs_right right,
+                       struct bfs_err *err)
+{
+    int rc = bfs_run_reach(run, name, right, &run->table, err);
+    if (rc == 0)
+        run->definition = bfs_table_definition(run->table);
+    return rc;
 }
 
 int bfs_run_find_column(struct bfs_sql_run *run, struct bfs_slice name, size_t place,

@@ -7,6 +7,7 @@
 
 struct bfs_sql_run {
     struct bfs_store *store;
+    const struct bfs_user *user;
     struct bfs_table *own_table; /* of the control file, or NULL. Borrowed */
     const struct bfs_sql_statement *statement;
     struct bfs_output_style *style; /* which SET changes */
@@ -14,19 +15,25 @@ struct bfs_sql_run {
 
     struct bfs_table *table; /* the one it acts on, once found, and as it then was */
     struct bfs_definition *definition;
+    bool reaches_others;       /* so its errors may quote another table */
     size_t place;              /* set before each step that can fail, for the error to point at */
     struct bfs_result *result; /* what it answers with: rows, */
     struct bfs_err message;    /* or a sentence, or neither */
 };
 
-/* Fill in the first five fields and zero the rest. Call bfs_run_free() whatever the outcome. */
+/* Fill in the first six fields and zero the rest. Call bfs_run_free() whatever the outcome. */
 int bfs_run_statement(struct bfs_sql_run *run, struct bfs_err *err);
 void bfs_run_free(struct bfs_sql_run *run);
 
 /* The rest is for the statements themselves. */
 
-/* Sets run->table and run->definition. A name that was left out is the control file's table. */
-int bfs_run_find_table(struct bfs_sql_run *run, struct bfs_sql_text name, struct bfs_err *err);
+/* The only way from a statement to a table: -EACCES unless the user has the right. A name that was
+ * left out is the control file's table. The caller releases *out. */
+int bfs_run_reach(struct bfs_sql_run *run, struct bfs_sql_text name, enum bfs_right right,
+                  struct bfs_table **out, struct bfs_err *err);
+/* The same, and sets run->table and run->definition. */
+int bfs_run_find_table(struct bfs_sql_run *run, struct bfs_sql_text name, enum bfs_right right,
+                       struct bfs_err *err);
 /* The position of a column of run->table. */
 int bfs_run_find_column(struct bfs_sql_run *run, struct bfs_slice name, size_t place,
                         struct bfs_err *err);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "fs/sql/run.h"
-#include "fs/table/lake_hooks.h"
 #include "fs/table/folders.h"
+#include "fs/table/lake_hooks.h"
 #include "fs/table/loads.h"
 #include "fs/table/snapshots.h"
 #include "fs/table/upkeep.h"
@@ -111,6 +111,10 @@ static int commit_load(struct bfs_sql_run *run, struct bfs_err *err)
     int rc = copy_name(run, mode - 2, &upload, err);
     if (rc == 0)
         rc = copy_name(run, mode - 1, &name, err);
+    if (rc == 0 && replace)
+        rc = bfs_table_admit(run->table, run->user, BFS_RIGHT_OWN, err);
+    if (rc == 0)
+        rc = bfs_upload_admit(run->table, upload, run->user, err);
     if (rc == 0)
         rc = bfs_upload_commit(run->table, upload, name, replace, &outcome, err);
     free(upload);
@@ -192,12 +196,13 @@ static const struct procedure {
     size_t own_count;      /* of the arguments after the table */
     const char *own_names; /* as they are shown, each after a comma */
     enum id_rule id_rule;
+    enum bfs_right right; /* to the table; the owner's, unless it says otherwise */
 } procedures[] = {
-    { "list_partition_infos", .run = list_partition_infos },
+    { "list_partition_infos", .run = list_partition_infos, .right = BFS_RIGHT_READ },
     { "flush", .run = flush },
     { "compact", .run = compact },
     { "commit_load", .run = commit_load, .own_count = 3,
-      .own_names = ", '.upload', 'name', 'once' or 'replace'" },
+      .own_names = ", '.upload', 'name', 'once' or 'replace'", .right = BFS_RIGHT_APPEND },
     { "create_tag", .run = create_tag, .own_count = 1, .own_names = ", 'tag' [, id]",
       .id_rule = ID_AFTER_LAST },
     { "delete_tag", .run = delete_tag, .own_count = 1, .own_names = ", 'tag'" },
@@ -216,7 +221,7 @@ static int find_procedure(const char *name, const struct procedure **out, struct
             *out = procedure;
             return 0;
         }
-            bfs_suggest_offer(&suggestion, procedure->name);
+        bfs_suggest_offer(&suggestion, procedure->name);
     }
     return bfs_err_set(err, -EINVAL, "there is no procedure sys.%s; the nearest is sys.%s",
                        bfs_show(suggestion.typed).text, suggestion.nearest);
@@ -224,7 +229,7 @@ static int find_procedure(const char *name, const struct procedure **out, struct
 
 /* The argument is a table's name or, if no table has that name, 'database.table'. */
 static int find_table(struct bfs_sql_run *run, const struct bfs_sql_expression *argument,
-                      struct bfs_err *err)
+                      enum bfs_right right, struct bfs_err *err)
 {
     struct bfs_slice text = argument->text;
     run->place = argument->place;
@@ -234,10 +239,10 @@ static int find_table(struct bfs_sql_run *run, const struct bfs_sql_expression *
     char *name = strndup(text.data, text.size);
     if (name == NULL)
         return bfs_err_memory(err);
-    int rc = bfs_run_find_table(run, (struct bfs_sql_text){ name, argument->place }, err);
+    int rc = bfs_run_find_table(run, (struct bfs_sql_text){ name, argument->place }, right, err);
     const char *dot = strchr(name, '.');
     if (rc == -ENOENT && dot != NULL)
-        rc = bfs_run_find_table(run, (struct bfs_sql_text){ dot + 1, argument->place }, err);
+        rc = bfs_run_find_table(run, (struct bfs_sql_text){ dot + 1, argument->place }, right, err);
     free(name);
     return rc;
 }
@@ -261,6 +266,6 @@ int bfs_run_call(struct bfs_sql_run *run, struct bfs_err *err)
     if (!sound)
         return bfs_err_set(err, -EINVAL, "sys.%s takes (['database',] 'table'%s)", procedure->name,
                            procedure->own_count > 0 ? procedure->own_names : "");
-    rc = find_table(run, &call->arguments.items[count - own_count - 1], err);
+    rc = find_table(run, &call->arguments.items[count - own_count - 1], procedure->right, err);
     return rc < 0 ? rc : procedure->run(run, err);
 }

@@ -218,11 +218,7 @@ int bfs_run_change(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_sql_text name = run->statement->change.source;
     struct bfs_table *source = NULL;
-    int rc = 0;
-    if (name.text != NULL) {
-        run->place = name.place;
-        rc = bfs_catalog_find(run->store, name.text, &source, err);
-    }
+    int rc = name.text == NULL ? 0 : bfs_run_reach(run, name, BFS_RIGHT_READ, &source, err);
     if (rc == 0)
         rc = change_with(run, source, err);
     bfs_table_release(source);

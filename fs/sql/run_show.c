@@ -19,7 +19,7 @@ static int add_name(struct bfs_batch *rows, const char *name, struct bfs_err *er
 int bfs_run_show_tables(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_table_list tables;
-    int rc = bfs_catalog_list(run->store, &tables, err);
+    int rc = bfs_catalog_list_for(run->store, run->user, BFS_RIGHT_ENTER, &tables, err);
     if (rc < 0)
         return rc;
     struct bfs_batch *rows;

@@ -51,8 +51,7 @@ int bfs_run_open_source(struct bfs_sql_run *run, const struct bfs_sql_source *so
                         struct bfs_table **out, struct bfs_err *err)
 {
     struct bfs_table *present = NULL;
-    run->place = source->table.place;
-    int rc = bfs_catalog_find(run->store, source->table.text, &present, err);
+    int rc = bfs_run_reach(run, source->table, BFS_RIGHT_READ, &present, err);
     if (rc < 0 || source->snapshot.text == NULL) {
         *out = present;
         return rc;

@@ -1,4 +1,6 @@
 /* Statements that make, change or drop a table. The engine does the checking. */
+#include <sys/stat.h>
+
 #include "fs/sql/run.h"
 
 /* A bfs_table_spec, and what it borrows. */
@@ -101,11 +103,20 @@ static int add_primary_key(struct bfs_sql_run *run, struct owned_spec *owned, st
     return 0;
 }
 
+static int admit_creator(struct bfs_sql_run *run, struct bfs_table_spec *spec, struct bfs_err *err)
+{
+    run->place = run->statement->place;
+    return bfs_store_admit_creator(run->store, run->user, ACCESSPERMS & ~run->user->umask,
+                                   &spec->ownership, err);
+}
+
 /* Redefines run->table, or creates a table if there is none. */
 static int define(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct owned_spec owned = { 0 };
     int rc = build_spec(run, &owned, err);
+    if (rc == 0 && run->table == NULL)
+        rc = admit_creator(run, &owned.spec, err);
     if (rc == 0)
         rc = add_primary_key(run, &owned, err);
     if (rc == 0) {
@@ -139,7 +150,7 @@ int bfs_run_define_draft(struct bfs_sql_run *run, struct bfs_err *err)
 
 int bfs_run_drop_table(struct bfs_sql_run *run, struct bfs_err *err)
 {
-    int rc = bfs_run_find_table(run, run->statement->table, err);
+    int rc = bfs_run_find_table(run, run->statement->table, BFS_RIGHT_OWN, err);
     if (rc == 0)
         rc = bfs_catalog_drop(run->table, false, err);
     bool was_absent = rc == -ENOENT && run->statement->lenient;

@@ -9,8 +9,8 @@ struct bfs_sql_session {
     struct bfs_script script;
     struct bfs_output output;
     struct bfs_waker waker;
-    pid_t last_writer;
-    int failure_code; /* 0 until something fails */
+    struct bfs_user user; /* remembered, with the pid of the last writer */
+    int failure_code;     /* 0 until something fails */
     struct bfs_err failure;
     bool result_broke; /* while it was being read */
 };
@@ -19,7 +19,7 @@ int bfs_sql_session_open(const struct bfs_sql_session_config *config, struct bfs
                          struct bfs_err *err)
 {
     struct bfs_sql_session *session = calloc(1, sizeof(*session));
-    *out = session;
+    *out = NULL;
     if (session == NULL)
         return bfs_err_memory(err);
     session->config = *config;
@@ -27,7 +27,12 @@ int bfs_sql_session_open(const struct bfs_sql_session_config *config, struct bfs
         bfs_table_retain(config->table);
     session->script.is_draft = config->input == BFS_SQL_SCHEMA;
     session->script.has_table = config->table != NULL;
-    return 0;
+    int rc = bfs_user_remember(&config->user, &session->user, err);
+    if (rc < 0)
+        bfs_sql_session_close(session);
+    else
+        *out = session;
+    return rc;
 }
 
 void bfs_sql_session_set_waker(struct bfs_sql_session *session, struct bfs_waker waker)
@@ -35,23 +40,30 @@ void bfs_sql_session_set_waker(struct bfs_sql_session *session, struct bfs_waker
     session->waker = waker;
 }
 
-/* Under the table that was found, else the one that was named, else the control file's own. */
-static void report(struct bfs_sql_session *session, struct bfs_table *table,
+/* Under the table that was found, else the one that was named, else the control file's own. Only
+ * when the statement ran on that table and no other is the sentence for the table's readers. */
+static void report(struct bfs_sql_session *session, const struct bfs_sql_run *run,
                    const struct bfs_err *failure)
 {
     struct bfs_store *store = session->config.store;
+    struct bfs_table *table = run == NULL ? NULL : run->table;
+    if (table != NULL && !run->reaches_others) {
+        bfs_report(store, table, &session->user, failure);
+        return;
+    }
     const char *name = session->script.statement.table.text;
     struct bfs_table *named = NULL;
     struct bfs_err missing;
     if (table == NULL && name != NULL && bfs_catalog_find(store, name, &named, &missing) == 0)
         table = named;
-    bfs_report(store, table != NULL ? table : session->config.table, session->last_writer, failure);
+    bfs_report_privately(store, table != NULL ? table : session->config.table, &session->user,
+                         failure);
     bfs_table_release(named);
 }
 
-/* Ends the session at a place in the current statement. table may be NULL. */
-static int fail(struct bfs_sql_session *session, int code, size_t place, struct bfs_table *table,
-                struct bfs_err *err)
+/* Ends the session at a place in the current statement. run may be NULL. */
+static int fail(struct bfs_sql_session *session, int code, size_t place,
+                const struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_buffer excerpt = { 0 };
     struct bfs_err cause = *err;
@@ -59,7 +71,7 @@ static int fail(struct bfs_sql_session *session, int code, size_t place, struct 
     session->failure_code = code;
     session->failure = *err;
     /* A load's bad row has a line of its own, for which the statement's would be mistaken. */
-    report(session, table, code == -EBADMSG ? &cause : err);
+    report(session, run, code == -EBADMSG ? &cause : err);
     if (session->config.keep_results) {
         struct bfs_err second; /* the first failure is the one to return */
         bfs_output_add_error(&session->output, err, bfs_buffer_slice(&excerpt), &second);
@@ -112,6 +124,7 @@ static int run_statement(struct bfs_sql_session *session, struct bfs_err *err)
 {
     const struct bfs_sql_statement *statement = &session->script.statement;
     struct bfs_sql_run run = { .store = session->config.store,
+                               .user = &session->user,
                                .own_table = session->config.table,
                                .statement = statement,
                                .style = &session->output.style,
@@ -124,7 +137,7 @@ static int run_statement(struct bfs_sql_session *session, struct bfs_err *err)
         rc = session->config.keep_results ? keep_answer(&session->output, &run, err)
                                           : drop_answer(&run, err);
     if (rc < 0)
-        fail(session, rc, run.place, run.table, err);
+        fail(session, rc, run.place, &run, err);
     else if (statement->kind == BFS_SQL_SET_SESSION)
         /* A client sends these ahead of its user's text, whose line numbers must not move. */
         bfs_script_count_afresh(&session->script);
@@ -155,7 +168,7 @@ int bfs_sql_session_write(struct bfs_sql_session *session, struct bfs_slice text
 {
     if (session->failure_code < 0)
         return repeat_failure(session, err);
-    session->last_writer = pid;
+    session->user.pid = pid;
     int rc = bfs_script_add(&session->script, text, err);
     rc = rc < 0 ? fail(session, rc, 0, NULL, err) : run_ready(session, false, err);
     if (session->waker.wake != NULL)
@@ -173,7 +186,7 @@ int bfs_sql_session_finish(struct bfs_sql_session *session, bool killed, pid_t p
 {
     if (!bfs_sql_session_has_tail(session))
         return 0;
-    session->last_writer = pid;
+    session->user.pid = pid;
     if (!killed)
         return run_ready(session, true, err);
     bfs_err_format(err, "this statement did not run, as its writer was killed before the ';'; "
@@ -189,7 +202,8 @@ static enum bfs_sql_wait print(struct bfs_sql_session *session, size_t size_byte
         session->result_broke = true;
         session->failure_code = rc;
         session->failure = failure;
-        bfs_report(session->config.store, session->config.table, session->last_writer, &failure);
+        bfs_report_privately(session->config.store, session->config.table, &session->user,
+                             &failure);
     }
     const struct bfs_result *awaited = bfs_output_awaited(&session->output);
     if (awaited == NULL)
@@ -225,5 +239,6 @@ void bfs_sql_session_close(struct bfs_sql_session *session)
     bfs_output_free(&session->output);
     bfs_script_free(&session->script);
     bfs_table_release(session->config.table);
+    bfs_user_forget(&session->user);
     free(session);
 }

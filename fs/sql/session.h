@@ -28,6 +28,7 @@ enum bfs_sql_input {
 struct bfs_sql_session_config {
     struct bfs_store *store;
     struct bfs_table *table; /* or NULL. Retained. "ALTER TABLE name" may be left out for it */
+    struct bfs_user user;    /* who is opening it: every statement runs with their rights */
     enum bfs_sql_input input;
     bool keep_results;
 };

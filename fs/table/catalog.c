@@ -54,6 +54,21 @@ int bfs_catalog_list(struct bfs_store *store, struct bfs_table_list *out, struct
     return out->items == NULL ? bfs_err_memory(err) : 0;
 }
 
+int bfs_catalog_list_for(struct bfs_store *store, const struct bfs_user *user, enum bfs_right right,
+                         struct bfs_table_list *out, struct bfs_err *err)
+{
+    int rc = bfs_catalog_list(store, out, err);
+    size_t kept = 0;
+    for (size_t i = 0; i < out->count; i++) {
+        if (bfs_table_allows(out->items[i], user, right))
+            out->items[kept++] = out->items[i];
+        else
+            bfs_table_release(out->items[i]);
+    }
+    out->count = kept;
+    return rc;
+}
+
 void bfs_table_list_free(struct bfs_table_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -137,8 +152,12 @@ static int create(struct bfs_store *store, const struct bfs_table_spec *spec, bo
     if (table == NULL) {
         rc = bfs_err_memory(err);
     } else {
-        table->counters =
-            (struct bfs_table_record){ .next_partition_id = 1, .draft = draft, .oldest_seq = 1 };
+        table->counters = (struct bfs_table_record){ .next_partition_id = 1,
+                                                     .draft = draft,
+                                                     .oldest_seq = 1,
+                                                     .owner = spec->ownership.owner,
+                                                     .group = spec->ownership.group,
+                                                     .mode = spec->ownership.mode };
         pthread_mutex_lock(&table->lock);
         rc = install_and_enter(table, definition, err);
         bfs_table_unlock(table);
@@ -155,14 +174,17 @@ int bfs_catalog_create(struct bfs_store *store, const struct bfs_table_spec *spe
     return create(store, spec, false, err);
 }
 
-int bfs_catalog_create_draft(struct bfs_store *store, const char *name, struct bfs_err *err)
+int bfs_catalog_create_draft(struct bfs_store *store, const char *name,
+                             struct bfs_ownership ownership, struct bfs_err *err)
 {
     struct bfs_field line = { .name = "line", .type.kind = BFS_STRING };
     struct bfs_schema schema = { .count = 1, .fields = &line };
     struct bfs_setting text = { "format", "text" };
-    struct bfs_table_spec spec = {
-        .name = name, .schema = &schema, .settings = &text, .setting_count = 1
-    };
+    struct bfs_table_spec spec = { .name = name,
+                                   .schema = &schema,
+                                   .settings = &text,
+                                   .setting_count = 1,
+                                   .ownership = ownership };
     return create(store, &spec, true, err);
 }
 

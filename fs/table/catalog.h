@@ -17,13 +17,17 @@ int bfs_catalog_find(struct bfs_store *store, const char *name, struct bfs_table
                      struct bfs_err *err);
 /* Every table, by name, each retained until bfs_table_list_free(). */
 int bfs_catalog_list(struct bfs_store *store, struct bfs_table_list *out, struct bfs_err *err);
+/* The same, for those to which the user has the right. */
+int bfs_catalog_list_for(struct bfs_store *store, const struct bfs_user *user, enum bfs_right right,
+                         struct bfs_table_list *out, struct bfs_err *err);
 void bfs_table_list_free(struct bfs_table_list *list);
 
 /* A name in use is -EEXIST. */
 int bfs_catalog_create(struct bfs_store *store, const struct bfs_table_spec *spec,
                        struct bfs_err *err);
 /* mkdir: a table of plain lines that may be redefined until its first row or partition. */
-int bfs_catalog_create_draft(struct bfs_store *store, const char *name, struct bfs_err *err);
+int bfs_catalog_create_draft(struct bfs_store *store, const char *name,
+                             struct bfs_ownership ownership, struct bfs_err *err);
 /* A name in use is -EEXIST. */
 int bfs_catalog_rename(struct bfs_table *table, const char *name, struct bfs_err *err);
 /* With only_if_empty, a table that holds rows is -ENOTEMPTY. */

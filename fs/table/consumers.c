@@ -268,8 +268,8 @@ static int count_rows(struct bfs_table *table, struct bfs_stream_place place, ui
     return rc;
 }
 
-int bfs_consumer_lag(struct bfs_table *table, const char *name, struct bfs_buffer *out,
-                     struct bfs_err *err)
+int bfs_consumer_count(struct bfs_table *table, const char *name, struct bfs_consumer_figures *out,
+                       struct bfs_err *err)
 {
     struct bfs_consumer_record record;
     uint64_t added = 0;
@@ -277,9 +277,19 @@ int bfs_consumer_lag(struct bfs_table *table, const char *name, struct bfs_buffe
     int rc = load(table, name, &record, err);
     if (rc == 0)
         rc = count_rows(table, record.committed, &added, &ahead, err);
-    if (rc < 0)
+    if (rc == 0)
+        *out = (struct bfs_consumer_figures){ ahead, added - record.passed_rows - ahead };
+    return rc;
+}
+
+int bfs_consumer_lag(struct bfs_table *table, const char *name, struct bfs_buffer *out,
+                     struct bfs_err *err)
+{
+    struct bfs_consumer_figures figures;
+    int rc = bfs_consumer_count(table, name, &figures, err);
+    if (rc != 0)
         return rc;
-    bfs_buffer_printf(out, "rows %" PRIu64 "\nlost %" PRIu64 "\n", ahead,
-                      added - record.passed_rows - ahead);
+    bfs_buffer_printf(out, "rows %" PRIu64 "\nlost %" PRIu64 "\n", figures.lag_rows,
+                      figures.lost_rows);
     return bfs_buffer_check(out, err);
 }

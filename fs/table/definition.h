@@ -2,6 +2,7 @@
  * Never changed once made; an ALTER gives the table a new one. */
 #pragma once
 
+#include "fs/table/access.h"
 #include "fs/table/aggregates.h"
 #include "fs/table/options.h"
 #include "layout/base/array.h"
@@ -53,6 +54,7 @@ struct bfs_table_spec {
     size_t primary_key_count;
     const struct bfs_setting *settings;
     size_t setting_count;
+    struct bfs_ownership ownership; /* of a new table */
 };
 
 struct bfs_definition *bfs_definition_retain(struct bfs_definition *definition);

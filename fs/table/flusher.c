@@ -73,7 +73,7 @@ static void note_outcome(struct bfs_flusher *flusher, struct bfs_table *table, i
     pthread_cond_broadcast(&flusher->room_changed);
     pthread_mutex_unlock(&flusher->lock);
     if (is_news)
-        bfs_report(flusher->store, table, 0, err);
+        bfs_report(flusher->store, table, NULL, err);
 }
 
 static enum bfs_worker_next flush_step(void *context)
@@ -103,7 +103,7 @@ static enum bfs_worker_next sync_step(void *context)
     struct bfs_err err;
     if (bfs_store_sync(flusher->store, &err) < 0 && !flusher->sync_failure_reported) {
         flusher->sync_failure_reported = true;
-        bfs_report(flusher->store, NULL, 0, &err);
+        bfs_report(flusher->store, NULL, NULL, &err);
     }
     return BFS_WORKER_WAIT;
 }

@@ -93,6 +93,9 @@ static int judge(const struct bfs_intake *intake, size_t row, enum bfs_change_ty
         return bfs_err_set(
             err, -EINVAL, "it is a delete, which %s; set ignore-delete to true to drop such rows",
             has_key(definition) ? "table.delete.behavior forbids" : "an append table cannot take");
+    if (removes && intake->only_adds)
+        return bfs_err_set(err, -EINVAL,
+                           "it is a delete, which only the table's owner or root may write");
     if (!has_key(definition))
         return 1;
     /* A delete needs only its key. */
@@ -157,7 +160,11 @@ static int add_columns(struct bfs_intake *intake, const struct bfs_parser_step *
                        struct bfs_err *err)
 {
     struct bfs_err reason;
-    int rc = bfs_table_add_missing_columns(intake->table, step->wanted, &reason);
+    int rc = intake->only_adds
+                 ? bfs_err_set(&reason, -EINVAL,
+                               "it needs a new column, which only the table's owner "
+                               "or root may add; ask them to")
+                 : bfs_table_add_missing_columns(intake->table, step->wanted, &reason);
     if (rc == -EINVAL)
         return reject(intake, &step->bad->origin, &reason, err);
     if (rc < 0) {

@@ -7,11 +7,12 @@
 #include "fs/table/spool.h"
 #include "fs/table/stage.h"
 
-/* Set the first three members, which are borrowed, and zero the rest. */
+/* Set the first four members, which are borrowed, and zero the rest. */
 struct bfs_intake {
     struct bfs_table *table;
     struct bfs_route_limit limit;
     enum bfs_input_form form;
+    bool only_adds; /* it is not the owner's, so a row that deletes or needs a new column is bad */
 
     struct bfs_definition *definition; /* retained: the one that the parser is configured for */
     struct bfs_presets presets;

@@ -25,7 +25,7 @@ int bfs_load_find(struct bfs_table *table, const char *load_name, struct bfs_loa
                            load_name);
     if (rc > 0)
         *out = (struct bfs_load_info){ record.seq, record.size_bytes, record.modified_ns,
-                                       record.rows };
+                                       record.rows, .uploader = 0 };
     return BFS_MIN(rc, 0);
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "fs/table/store.h"
+#include "fs/table/user.h"
 #include "layout/base/buffer.h"
 
 struct bfs_load_info {
@@ -13,6 +14,7 @@ struct bfs_load_info {
     uint64_t size_bytes;
     int64_t modified_ns; /* the source's */
     uint64_t rows;
+    uid_t uploader; /* not kept for a load */
 };
 
 struct bfs_load_outcome {
@@ -23,10 +25,16 @@ struct bfs_load_outcome {
 };
 
 /* Starts an empty upload, or empties the one of that name; its id stays. */
+int bfs_upload_create_as(struct bfs_table *table, const char *name, const struct bfs_user *user,
+                         struct bfs_err *err);
+/* The same, as root. */
 int bfs_upload_create(struct bfs_table *table, const char *name, struct bfs_err *err);
 /* The calls below give -ENOENT if there is no such upload. */
 int bfs_upload_find(struct bfs_table *table, const char *name, struct bfs_load_info *out,
                     struct bfs_err *err);
+/* -EACCES unless the user began it or owns the table. */
+int bfs_upload_admit(struct bfs_table *table, const char *name, const struct bfs_user *user,
+                     struct bfs_err *err);
 /* offset must be its size so far. A bad row is no failure here: the commit reports it. */
 int bfs_upload_write(struct bfs_table *table, uint64_t id, uint64_t offset, struct bfs_slice bytes,
                      struct bfs_err *err);

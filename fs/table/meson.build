@@ -1,6 +1,7 @@
 table = declare_dependency(
   dependencies: [expression, index, lake, threads],
   link_with: static_library('table',
+    'access.c',
     'aggregates.c',
     'alter.c',
     'append.c',
@@ -98,6 +99,7 @@ table = declare_dependency(
     'ttl.c',
     'upload.c',
     'upsert.c',
+    'user.c',
     'view.c',
     'view_cache.c',
     'window.c',

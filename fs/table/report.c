@@ -9,10 +9,16 @@ enum {
     KEPT_REPORTS = 100
 };
 
+struct report {
+    char *line;
+    uid_t author;
+    uint64_t table_id; /* whose readers may see it too, or 0 */
+};
+
 struct bfs_reports {
     pthread_mutex_t lock; /* protects all below */
     size_t count;         /* ever made */
-    char *lines[KEPT_REPORTS];
+    struct report items[KEPT_REPORTS];
 };
 
 struct bfs_reports *bfs_reports_create(void)
@@ -28,20 +34,21 @@ void bfs_reports_free(struct bfs_reports *reports)
     if (reports == NULL)
         return;
     for (size_t i = 0; i < KEPT_REPORTS; i++)
-        free(reports->lines[i]);
+        free(reports->items[i].line);
     pthread_mutex_destroy(&reports->lock);
     free(reports);
 }
 
-static void keep(struct bfs_reports *reports, const char *line)
+/* Copies the line, if there was memory for one. */
+static void keep(struct bfs_reports *reports, struct report report)
 {
-    char *copy = strdup(line);
-    if (copy == NULL)
+    report.line = report.line == NULL ? NULL : strdup(report.line);
+    if (report.line == NULL)
         return;
     pthread_mutex_lock(&reports->lock);
-    char **slot = &reports->lines[reports->count++ % KEPT_REPORTS];
-    free(*slot);
-    *slot = copy;
+    struct report *slot = &reports->items[reports->count++ % KEPT_REPORTS];
+    free(slot->line);
+    *slot = report;
     pthread_mutex_unlock(&reports->lock);
 }
 
@@ -53,39 +60,88 @@ static void put_time(struct bfs_buffer *out)
                    bfs_print_scalar((struct bfs_type){ .kind = BFS_TIMESTAMP_LTZ }, &now, text));
 }
 
-void bfs_report(struct bfs_store *store, struct bfs_table *table, pid_t pid,
-                const struct bfs_err *err)
+static void print_line(struct bfs_table *table, const struct bfs_user *author,
+                       const struct bfs_err *err, struct bfs_buffer *line)
 {
-    struct bfs_buffer line = { 0 };
-    put_time(&line);
-    if (pid != 0)
-        bfs_buffer_printf(&line, " pid %d ", (int)pid);
+    put_time(line);
+    if (author != NULL)
+        bfs_buffer_printf(line, " pid %d ", (int)author->pid);
     else
-        bfs_buffer_put_text(&line, " daemon ");
-    size_t sentence_at = line.size;
+        bfs_buffer_put_text(line, " daemon ");
+    size_t sentence_at = line->size;
     if (table != NULL) {
         struct bfs_definition *definition = bfs_table_definition(table);
-        bfs_buffer_printf(&line, "%s: ", definition->name);
+        bfs_buffer_printf(line, "%s: ", definition->name);
         bfs_definition_release(definition);
     }
-    bfs_buffer_put_text(&line, err->text);
+    bfs_buffer_put_text(line, err->text);
+    if (author == NULL && bfs_buffer_terminate(line) != NULL)
+        bfs_event("%s", line->data + sentence_at);
+}
 
-    if (bfs_buffer_terminate(&line) != NULL) {
-        keep(store->reports, line.data);
-        if (table != NULL)
-            keep(table->reports, line.data);
-        if (pid == 0)
-            bfs_event("%s", line.data + sentence_at);
-    }
+/* A stranger's refusals must not push a table's own errors out. */
+static void record(struct bfs_store *store, struct bfs_table *table, const struct bfs_user *author,
+                   bool is_private, const struct bfs_err *err)
+{
+    struct bfs_buffer line = { 0 };
+    print_line(table, author, err, &line);
+    struct report report = { .line = bfs_buffer_terminate(&line) == NULL ? NULL : line.data,
+                             .author = author == NULL ? 0 : author->uid,
+                             .table_id = table == NULL || is_private ? 0 : table->id };
+    keep(store->reports, report);
+    if (table != NULL && (author == NULL || bfs_table_allows(table, author, BFS_RIGHT_ENTER)))
+        keep(table->reports, report);
     bfs_buffer_free(&line);
 }
 
-void bfs_report_print(struct bfs_store *store, struct bfs_table *table, struct bfs_buffer *out)
+void bfs_report(struct bfs_store *store, struct bfs_table *table, const struct bfs_user *author,
+                const struct bfs_err *err)
 {
-    struct bfs_reports *reports = table != NULL ? table->reports : store->reports;
+    record(store, table, author, false, err);
+}
+
+void bfs_report_privately(struct bfs_store *store, struct bfs_table *table,
+                          const struct bfs_user *author, const struct bfs_err *err)
+{
+    record(store, table, author, true, err);
+}
+
+static bool is_listed(const struct bfs_table_list *tables, uint64_t id)
+{
+    for (size_t i = 0; i < tables->count; i++) {
+        if (tables->items[i]->id == id)
+            return true;
+    }
+    return false;
+}
+
+static void print_reports(struct bfs_reports *reports, const struct bfs_user *reader,
+                          const struct bfs_table_list *readable, struct bfs_buffer *out)
+{
+    bool sees_all = bfs_user_is_operator(reader);
     pthread_mutex_lock(&reports->lock);
     size_t first = reports->count - BFS_MIN(reports->count, (size_t)KEPT_REPORTS);
-    for (size_t i = first; i < reports->count; i++)
-        bfs_buffer_printf(out, "%s\n", reports->lines[i % KEPT_REPORTS]);
+    for (size_t i = first; i < reports->count; i++) {
+        const struct report *report = &reports->items[i % KEPT_REPORTS];
+        if (sees_all || report->author == reader->uid || is_listed(readable, report->table_id))
+            bfs_buffer_printf(out, "%s\n", report->line);
+    }
     pthread_mutex_unlock(&reports->lock);
+}
+
+void bfs_report_print(struct bfs_store *store, struct bfs_table *table,
+                      const struct bfs_user *reader, struct bfs_buffer *out)
+{
+    if (table != NULL) {
+        struct bfs_table_list only = { &table, bfs_table_allows(table, reader, BFS_RIGHT_READ) };
+        print_reports(table->reports, reader, &only, out);
+        return;
+    }
+    struct bfs_table_list readable = { 0 };
+    struct bfs_err no_memory;
+    if (!bfs_user_is_operator(reader))
+        out->failed |=
+            bfs_catalog_list_for(store, reader, BFS_RIGHT_READ, &readable, &no_memory) < 0;
+    print_reports(store->reports, reader, &readable, out);
+    bfs_table_list_free(&readable);
 }

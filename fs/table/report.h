@@ -1,11 +1,20 @@
-/* Recent errors, for the _errors files: the last 100 of the store and of each table. */
+/* Recent errors, for the _errors files: the last 100 of the store and of each table.
+ *
+ * A sentence may quote columns and values. So it is shown only to the user who caused it, to the
+ * operator, and to those who may now read the table that it is about. */
 #pragma once
 
 #include "fs/table/store.h"
+#include "fs/table/user.h"
 #include "layout/base/buffer.h"
 
-/* table may be NULL. pid is who asked, or 0 for the daemon's own work, which is also logged. */
-void bfs_report(struct bfs_store *store, struct bfs_table *table, pid_t pid,
+/* table may be NULL. author is who asked, or NULL for the daemon's own work, which is also logged.
+ */
+void bfs_report(struct bfs_store *store, struct bfs_table *table, const struct bfs_user *author,
                 const struct bfs_err *err);
-/* Appends one line an error, newest last: the table's, or with NULL everyone's. */
-void bfs_report_print(struct bfs_store *store, struct bfs_table *table, struct bfs_buffer *out);
+/* For a sentence that may quote something other than this table, and so is not for its readers. */
+void bfs_report_privately(struct bfs_store *store, struct bfs_table *table,
+                          const struct bfs_user *author, const struct bfs_err *err);
+/* Appends one line an error, newest last: the table's, or with NULL those of all. */
+void bfs_report_print(struct bfs_store *store, struct bfs_table *table,
+                      const struct bfs_user *reader, struct bfs_buffer *out);

@@ -65,6 +65,7 @@ struct bfs_store {
     pthread_mutex_t naming;
     pthread_rwlock_t catalog;
     struct bfs_map tables; /* by name. Changed under naming and catalog; read under either */
+    struct bfs_ownership ownership; /* protected by catalog */
 
     pthread_mutex_t committing;
     struct bfs_store_record record; /* protected by committing */

@@ -61,6 +61,27 @@ static void put_advice(const struct bfs_table *table, struct bfs_buffer *out)
                    BFS_MIN(buckets, (uint64_t)table->store->options.max_buckets));
 }
 
+static bool is_tiered(const struct bfs_table *table)
+{
+    return table->definition->config.lake.enabled && table->past.origin == NULL;
+}
+
+int bfs_status_count(struct bfs_table *table, struct bfs_table_figures *out, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    *out = (struct bfs_table_figures){ .rows = table->contents.rows,
+                                       .file_bytes = table->contents.file_bytes,
+                                       .files = table->contents.files,
+                                       .unflushed_bytes = (uint64_t)table->unflushed_bytes,
+                                       .rejects = table->counters.rejects,
+                                       .has_lake = is_tiered(table) };
+    rc = out->has_lake ? bfs_lake_count_lag(table, &out->lake_lag_rows, err) : 0;
+    bfs_table_unlock(table);
+    return rc;
+}
+
 int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err)
 {
     int rc = bfs_table_lock(table, err);
@@ -83,7 +104,7 @@ int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs
     if (table->definition->config.shard_key.count > 0)
         put_shards(table, out);
     put_advice(table, out);
-    bool has_lake = table->definition->config.lake.enabled && table->past.origin == NULL;
+    bool has_lake = is_tiered(table);
     uint64_t lag_rows = 0;
     rc = has_lake ? bfs_lake_count_lag(table, &lag_rows, err) : 0;
     bfs_table_unlock(table);

@@ -4,6 +4,17 @@
 #include "fs/table/store.h"
 #include "layout/base/buffer.h"
 
+struct bfs_table_figures {
+    uint64_t rows;
+    uint64_t file_bytes;
+    uint64_t files;
+    uint64_t unflushed_bytes;
+    uint64_t rejects; /* ever */
+    bool has_lake;
+    uint64_t lake_lag_rows;
+};
+
+int bfs_status_count(struct bfs_table *table, struct bfs_table_figures *out, struct bfs_err *err);
 /* Appends the bad rows that are kept, oldest first, as JSON Lines: _rejects. */
 int bfs_rejects_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err);
 /* Appends "key value" lines. */

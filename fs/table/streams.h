@@ -49,6 +49,14 @@ int bfs_consumer_pending(struct bfs_table *table, const char *name, struct bfs_b
                          struct bfs_err *err);
 /* Moves past the pending batch. Without one it does nothing. */
 int bfs_consumer_commit(struct bfs_table *table, const char *name, struct bfs_err *err);
-/* Appends "rows N", those not yet committed, and "lost N", those that went before they were. */
+
+struct bfs_consumer_figures {
+    uint64_t lag_rows;  /* not yet committed */
+    uint64_t lost_rows; /* that went before they were */
+};
+
+int bfs_consumer_count(struct bfs_table *table, const char *name, struct bfs_consumer_figures *out,
+                       struct bfs_err *err);
+/* Appends them as "rows N" and "lost N". */
 int bfs_consumer_lag(struct bfs_table *table, const char *name, struct bfs_buffer *out,
                      struct bfs_err *err);

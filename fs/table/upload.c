@@ -97,7 +97,8 @@ void bfs_uploads_discard_all(struct bfs_table *table)
     free(uploads.items);
 }
 
-static int add_locked(struct bfs_table *table, const char *name, struct bfs_err *err)
+static int add_locked(struct bfs_table *table, const char *name, uid_t uploader,
+                      struct bfs_err *err)
 {
     if (table->uploads.count == MOST_UPLOADS)
         return bfs_err_set(err, -ENFILE,
@@ -109,6 +110,7 @@ static int add_locked(struct bfs_table *table, const char *name, struct bfs_err 
     upload->references = 1;
     upload->id = FIRST_UPLOAD_ID + table->uploads_begun++;
     upload->name = strdup(name);
+    upload->uploader = uploader;
     upload->hash = XXH3_createState();
     upload->intake.table = table;
     upload->failure = bfs_err_memory(&upload->failure_reason); /* until it is started */
@@ -136,9 +138,11 @@ static int recall(const struct bfs_upload *upload, struct bfs_err *err)
     return upload->failure;
 }
 
-static int start(struct bfs_upload *upload, struct bfs_err *err)
+static int start(struct bfs_upload *upload, const struct bfs_user *user, struct bfs_err *err)
 {
     bfs_intake_free(&upload->intake);
+    upload->intake.only_adds = user->uid != upload->uploader ||
+                               !bfs_table_allows(upload->intake.table, user, BFS_RIGHT_OWN);
     XXH3_128bits_reset(upload->hash);
     upload->size_bytes = 0;
     upload->modified_ns = bfs_clock_now_us() * 1000;
@@ -149,22 +153,28 @@ static int start(struct bfs_upload *upload, struct bfs_err *err)
     return remember(upload, rc < 0 ? rc : bfs_intake_begin(&upload->intake, err), err);
 }
 
-int bfs_upload_create(struct bfs_table *table, const char *name, struct bfs_err *err)
+int bfs_upload_create_as(struct bfs_table *table, const char *name, const struct bfs_user *user,
+                         struct bfs_err *err)
 {
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
-    rc = find_locked(table, name, 0) != NULL ? 0 : add_locked(table, name, err);
+    rc = find_locked(table, name, 0) != NULL ? 0 : add_locked(table, name, user->uid, err);
     bfs_table_unlock(table);
 
     struct bfs_upload *upload;
     if (rc == 0)
         rc = bfs_upload_enter(table, name, 0, &upload, err);
     if (rc == 0) {
-        rc = start(upload, err);
+        rc = start(upload, user, err);
         bfs_upload_leave(upload);
     }
     return rc;
+}
+
+int bfs_upload_create(struct bfs_table *table, const char *name, struct bfs_err *err)
+{
+    return bfs_upload_create_as(table, name, &(struct bfs_user){ 0 }, err);
 }
 
 int bfs_upload_find(struct bfs_table *table, const char *name, struct bfs_load_info *out,
@@ -174,9 +184,22 @@ int bfs_upload_find(struct bfs_table *table, const char *name, struct bfs_load_i
     int rc = find(table, name, 0, &upload, err);
     if (rc < 0)
         return rc;
-    *out = (struct bfs_load_info){ upload->id, upload->size_bytes, upload->modified_ns, 0 };
+    *out = (struct bfs_load_info){ upload->id, upload->size_bytes, upload->modified_ns,
+                                   .uploader = upload->uploader };
     release(upload);
     return 0;
+}
+
+int bfs_upload_admit(struct bfs_table *table, const char *name, const struct bfs_user *user,
+                     struct bfs_err *err)
+{
+    struct bfs_load_info info;
+    int rc = bfs_upload_find(table, name, &info, err);
+    if (rc != 0 || info.uploader == user->uid || bfs_table_allows(table, user, BFS_RIGHT_OWN))
+        return rc;
+    return bfs_err_set(err, -EACCES,
+                       "permission denied: _load/%s belongs to user %u; choose another name", name,
+                       (unsigned)info.uploader);
 }
 
 static int take(struct bfs_upload *upload, uint64_t offset, struct bfs_slice bytes,

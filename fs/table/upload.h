@@ -9,6 +9,7 @@ struct bfs_upload {
     atomic_uint references;
     uint64_t id;
     char *name;
+    uid_t uploader;
     _Atomic uint64_t size_bytes;
     _Atomic int64_t modified_ns;
 

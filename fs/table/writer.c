@@ -72,6 +72,7 @@ int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *tar
                                                      .bucket = target->bucket,
                                                      .shard = target->shard };
     writer->intake.form = target->form;
+    writer->intake.only_adds = target->only_adds;
     writer->partition_id = target->partition_id;
     int rc = catch_up(writer, err);
     if (rc < 0) {

@@ -13,6 +13,7 @@ struct bfs_writer_target {
     uint32_t bucket;
     uint64_t shard;
     enum bfs_input_form form; /* BFS_INPUT_DETECT, unless the file's name forces one */
+    bool only_adds;           /* a row that would delete, or add a column, is a bad row */
 };
 
 /* One open file's stream of text. Used by one thread at a time. */

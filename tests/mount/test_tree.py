@@ -16,7 +16,7 @@ def listing(folder):
 
 def test_the_listed_tree(mount, orders):
     mount.sh("echo a,1,1 >> orders/_append; mkdir plain")
-    assert listing(mount.path) == {"_ctl", "_errors", "_help", "orders", "plain"}
+    assert listing(mount.path) == {"_ctl", "_errors", "_help", "_metrics", "orders", "plain"}
     assert listing(orders) == TABLE_FILES | {"dt=a"}
     assert listing(orders / "dt=a") == {"_append", "bucket-0", "bucket-1"}
     assert listing(mount / "plain") == TABLE_FILES | {"bucket-0"}

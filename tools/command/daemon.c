@@ -59,7 +59,8 @@ static int serve_store(struct daemon *daemon, struct bfs_store *store, struct bf
     if (rc == 0)
         rc = bfs_scheduler_start(store, &scheduler, err);
     if (rc == 0)
-        rc = bfs_mount_open(store, config->store, config->mountpoint, &mount, err);
+        rc = bfs_mount_open(store, config->store, config->mountpoint, config->options.allow_other,
+                            &mount, err);
     if (rc == 0)
         rc = bfs_mount_run(mount, report_ready, interrupt_lake, daemon, err);
     bfs_mount_close(mount);

@@ -6,9 +6,11 @@
 #include "tools/command/arguments.h"
 #include "tools/command/command.h"
 #include "tools/command/daemon.h"
+#include "tools/command/location.h"
 #include "tools/command/mount_options.h"
 #include "tools/command/mountpoint.h"
 #include "tools/command/path.h"
+#include "tools/command/privacy.h"
 
 enum {
     CLOSING_PATIENCE_MS = 5000,
@@ -43,12 +45,12 @@ static const struct bfs_flag flags[] = {
 /* Either way round, the daemon would come to wait on its own mount. */
 static int check_apart(const struct bfs_daemon_config *config, struct bfs_err *err)
 {
-    if (bfs_path_is_within(config->store, config->mountpoint))
+    if (bfs_location_is_within(config->store, config->mountpoint))
         return bfs_err_set(err, -EINVAL,
                            "the store %s is inside its own mountpoint %s, which would hide it; "
                            "choose two separate folders",
                            config->store, config->mountpoint);
-    if (bfs_path_is_within(config->mountpoint, config->store))
+    if (bfs_location_is_within(config->mountpoint, config->store))
         return bfs_err_set(err, -EINVAL,
                            "the mountpoint %s is inside the store %s; choose two separate folders",
                            config->mountpoint, config->store);
@@ -80,9 +82,10 @@ static int resolve_warehouse(struct bfs_daemon_config *config, struct bfs_err *e
     int rc = bfs_path_resolve(given, warehouse, err);
     if (rc < 0)
         return rc;
-    if (bfs_path_is_within(warehouse, config->mountpoint))
+    if (bfs_location_is_within(warehouse, config->mountpoint))
         return refuse_warehouse(warehouse, "is inside the mountpoint", config->mountpoint, err);
-    if (bfs_path_is_within(warehouse, config->store) && !bfs_path_is_within(warehouse, usual))
+    if (bfs_location_is_within(warehouse, config->store) &&
+        !bfs_location_is_within(warehouse, usual))
         return refuse_warehouse(warehouse, "is inside the store", config->store, err);
     return 0;
 }
@@ -168,15 +171,17 @@ static int prepare(struct bfs_daemon_config *config, const char *store, const ch
     if (rc == 0)
         rc = bfs_path_resolve(mountpoint, config->mountpoint, err);
     if (rc == 0)
+        rc = vacate_mountpoint(config->mountpoint, err);
+    if (rc == 0)
         rc = check_apart(config, err);
     if (rc == 0)
         rc = resolve_lake(config, err);
     if (rc == 0)
-        rc = vacate_mountpoint(config->mountpoint, err);
-    if (rc == 0)
         rc = make_mountpoint(config->mountpoint, err);
     if (rc == 0)
         rc = bfs_path_make_parents(config->store, err);
+    if (rc == 0)
+        rc = bfs_privacy_ensure(config->store, config->options.allow_other, err);
     if (rc == 0)
         await_closing_daemon(config->store);
     return rc;

@@ -72,7 +72,6 @@ static const struct {
     const char *because;
 } unsupported_options[] = {
     { "ro", "every mount is writable" },
-    { "allow_other", "only the user who mounts can use the mount" },
     { "sync", "open files with O_SYNC or lower sync_interval instead" },
 };
 
@@ -129,6 +128,7 @@ static int refuse_option(struct bfs_slice name, struct bfs_err *err)
         bfs_suggest_offer(&suggestion, mount_options[i].name);
     for (size_t i = 0; i < BFS_COUNT(text_options); i++)
         bfs_suggest_offer(&suggestion, text_options[i].name);
+    bfs_suggest_offer(&suggestion, "allow_other");
     if (bfs_suggest_is_close(&suggestion))
         return bfs_err_set(err, -EINVAL, "unknown mount option '%s'; did you mean '%s'?",
                            bfs_show(name).text, suggestion.nearest);
@@ -140,6 +140,10 @@ static int apply_word(struct bfs_slice word, struct bfs_mount_options *options, 
 {
     if (word.size == 0 || is_generic(word))
         return 0;
+    if (bfs_slice_is_word(word, "allow_other")) {
+        options->allow_other = true;
+        return 0;
+    }
     struct bfs_slice name;
     bfs_slice_split(&word, '=', &name);
     for (size_t i = 0; i < BFS_COUNT(mount_options); i++) {
@@ -169,6 +173,8 @@ int bfs_mount_options_parse(const char *list, struct bfs_mount_options *options,
 void bfs_mount_options_print(FILE *out)
 {
     struct bfs_store_options defaults = BFS_STORE_DEFAULTS;
+    fprintf(out, "  %-26s%s\n", "allow_other",
+            "Let other users in, by each table's owner and mode");
     for (size_t i = 0; i < BFS_COUNT(mount_options); i++) {
         const struct mount_option *option = &mount_options[i];
         char setting[64];

@@ -8,8 +8,29 @@
 
 #include "layout/base/io.h"
 
+enum {
+    MOST_LINKS = 40
+};
+
+static bool walk(char path[PATH_MAX], const char *route, int *links_left);
+
+/* Even a link that leads nowhere yet is followed: it may lead into the mount once that is there. */
+static bool follow_or_keep(char path[PATH_MAX], const char *joined, int *links_left)
+{
+    char target[PATH_MAX];
+    ssize_t size = readlink(joined, target, sizeof(target) - 1);
+    if (size <= 0 || (*links_left)-- <= 0) {
+        memcpy(path, joined, strlen(joined) + 1);
+        return true;
+    }
+    target[size] = '\0';
+    if (target[0] == '/')
+        path[0] = '\0';
+    return walk(path, target, links_left);
+}
+
 /* Follows one name from path, in which the root is spelt "". False when it grows too long. */
-static bool descend(char path[PATH_MAX], struct bfs_slice name)
+static bool descend(char path[PATH_MAX], struct bfs_slice name, int *links_left)
 {
     if (name.size == 0 || bfs_slice_is_word(name, "."))
         return true;
@@ -22,10 +43,18 @@ static bool descend(char path[PATH_MAX], struct bfs_slice name)
     char joined[PATH_MAX];
     if (snprintf(joined, sizeof(joined), "%s/%.*s", path, (int)name.size, name.data) >= PATH_MAX)
         return false;
-    if (realpath(joined, path) == NULL)
-        memcpy(path, joined, strlen(joined) + 1);
-    if (strcmp(path, "/") == 0)
-        path[0] = '\0';
+    return follow_or_keep(path, joined, links_left);
+}
+
+static bool walk(char path[PATH_MAX], const char *route, int *links_left)
+{
+    struct bfs_slice rest = bfs_slice_of(route);
+    for (bool more = true; more;) {
+        struct bfs_slice name;
+        more = bfs_slice_split(&rest, '/', &name);
+        if (!descend(path, name, links_left))
+            return false;
+    }
     return true;
 }
 
@@ -37,14 +66,10 @@ int bfs_path_resolve(const char *path, char out[PATH_MAX], struct bfs_err *err)
     if (strcmp(out, "/") == 0)
         out[0] = '\0';
 
-    struct bfs_slice rest = bfs_slice_of(path);
-    for (bool more = true; more;) {
-        struct bfs_slice name;
-        more = bfs_slice_split(&rest, '/', &name);
-        if (!descend(out, name))
-            return bfs_err_set(err, -ENAMETOOLONG, "the path '%s' is longer than %d bytes",
-                               bfs_show(bfs_slice_of(path)).text, PATH_MAX - 1);
-    }
+    int links_left = MOST_LINKS;
+    if (!walk(out, path, &links_left))
+        return bfs_err_set(err, -ENAMETOOLONG, "the path '%s' is longer than %d bytes",
+                           bfs_show(bfs_slice_of(path)).text, PATH_MAX - 1);
     if (out[0] == '\0')
         memcpy(out, "/", sizeof("/"));
     return 0;

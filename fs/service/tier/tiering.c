@@ -219,7 +219,7 @@ static void *run_in_background(void *context)
     pthread_mutex_unlock(&tiered->turn);
     if (is_news && !bfs_table_is_dropped(table)) {
         bfs_err_wrap(&err, "cannot tier, and will try again");
-        bfs_report(tiering->store, table, 0, &err);
+        bfs_report(tiering->store, table, NULL, &err);
     }
     bfs_table_release(table);
 

@@ -97,7 +97,7 @@ static const char *errors_of(const char *table_name)
     struct bfs_table *table;
     cr_assert_eq(bfs_catalog_find(store, table_name, &table, &err), 0);
     bfs_buffer_clear(&answer);
-    bfs_report_print(store, table, &answer);
+    bfs_report_print(store, table, &(struct bfs_user){ 0 }, &answer);
     bfs_table_release(table);
     return bfs_buffer_terminate(&answer);
 }
@@ -253,7 +253,7 @@ Test(session, unread_results_are_bounded)
 
 Test(session, a_draft_takes_columns_and_its_own_file_takes_bare_changes)
 {
-    cr_assert_eq(bfs_catalog_create_draft(store, "t", &err), 0);
+    cr_assert_eq(bfs_catalog_create_draft(store, "t", (struct bfs_ownership){ 0 }, &err), 0);
     cr_assert_eq(run_in(open_session("t", BFS_SQL_SCHEMA), "a INT,\nb STRING\n"), 0, "%s",
                  err.text);
     gives("SELECT * FROM t", "a,b\n");

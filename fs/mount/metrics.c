@@ -1,0 +1,133 @@
+/* The format wants each metric's samples together, so they are gathered apart and then joined.
+ * A table or consumer that cannot be counted, having been dropped or damaged, has no samples: it
+ * must not take the others' with it. */
+#include "fs/mount/metrics.h"
+
+#include <inttypes.h>
+
+#include "fs/table/catalog.h"
+#include "fs/table/status.h"
+#include "fs/table/streams.h"
+
+enum metric {
+    ROWS,
+    BYTES,
+    FILES,
+    UNFLUSHED_BYTES,
+    REJECTS,
+    LAKE_LAG,
+    CONSUMER_LAG,
+    CONSUMER_LOST,
+    METRIC_COUNT,
+};
+
+static const struct {
+    const char *name;
+    const char *type;
+    const char *help;
+} metrics[METRIC_COUNT] = {
+    [ROWS] = { "bucketfs_rows", "gauge", "Rows that a read would give now." },
+    [BYTES] = { "bucketfs_bytes", "gauge", "Size of the table's Parquet files." },
+    [FILES] = { "bucketfs_files", "gauge", "Number of the table's Parquet files." },
+    [UNFLUSHED_BYTES] = { "bucketfs_unflushed_bytes", "gauge",
+                          "Memory held by rows that are not yet in Parquet." },
+    [REJECTS] = { "bucketfs_rejects_total", "counter", "Bad rows there have been." },
+    [LAKE_LAG] = { "bucketfs_lake_lag_rows", "gauge", "Rows that are not yet in the lake." },
+    [CONSUMER_LAG] = { "bucketfs_consumer_lag_rows", "gauge",
+                       "Rows that the consumer has not yet committed." },
+    [CONSUMER_LOST] = { "bucketfs_consumer_lost_rows", "gauge",
+                        "Rows that went before the consumer had committed them." },
+};
+
+struct samples {
+    struct bfs_buffer lines[METRIC_COUNT];
+    const char *table;
+    const char *consumer; /* or NULL */
+};
+
+static void put_label(struct bfs_buffer *out, const char *label, const char *value)
+{
+    bfs_buffer_printf(out, "%s=\"", label);
+    for (; *value != '\0'; value++) {
+        if (strchr("\\\"\n", *value) != NULL)
+            bfs_buffer_put_u8(out, '\\');
+        bfs_buffer_put_u8(out, *value == '\n' ? 'n' : (uint8_t)*value);
+    }
+    bfs_buffer_put_u8(out, '"');
+}
+
+static void add_sample(struct samples *samples, enum metric metric, uint64_t value)
+{
+    struct bfs_buffer *out = &samples->lines[metric];
+    bfs_buffer_printf(out, "%s{", metrics[metric].name);
+    put_label(out, "table", samples->table);
+    if (samples->consumer != NULL) {
+        bfs_buffer_put_u8(out, ',');
+        put_label(out, "consumer", samples->consumer);
+    }
+    bfs_buffer_printf(out, "} %" PRIu64 "\n", value);
+}
+
+static void add_figures(struct samples *samples, struct bfs_table *table)
+{
+    struct bfs_table_figures figures;
+    struct bfs_err left_out;
+    if (bfs_status_count(table, &figures, &left_out) < 0)
+        return;
+    add_sample(samples, ROWS, figures.rows);
+    add_sample(samples, BYTES, figures.file_bytes);
+    add_sample(samples, FILES, figures.files);
+    add_sample(samples, UNFLUSHED_BYTES, figures.unflushed_bytes);
+    add_sample(samples, REJECTS, figures.rejects);
+    if (figures.has_lake)
+        add_sample(samples, LAKE_LAG, figures.lake_lag_rows);
+}
+
+static void add_consumers(struct samples *samples, struct bfs_table *table)
+{
+    struct bfs_buffer names = { 0 };
+    struct bfs_err left_out;
+    if (bfs_consumer_list(table, &names, &left_out) < 0 || names.failed)
+        bfs_buffer_clear(&names);
+    for (size_t at = 0; at < names.size; at += strlen(names.data + at) + 1) {
+        struct bfs_consumer_figures figures;
+        samples->consumer = names.data + at;
+        if (bfs_consumer_count(table, samples->consumer, &figures, &left_out) < 0)
+            continue;
+        add_sample(samples, CONSUMER_LAG, figures.lag_rows);
+        add_sample(samples, CONSUMER_LOST, figures.lost_rows);
+    }
+    samples->consumer = NULL;
+    bfs_buffer_free(&names);
+}
+
+static void add_table(struct samples *samples, struct bfs_table *table)
+{
+    struct bfs_definition *definition = bfs_table_definition(table);
+    samples->table = definition->name;
+    add_figures(samples, table);
+    add_consumers(samples, table);
+    bfs_definition_release(definition);
+}
+
+int bfs_metrics_print(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
+{
+    (void)node;
+    struct bfs_table_list tables;
+    int rc = bfs_catalog_list_for(call->store, &call->user, BFS_RIGHT_READ, &tables, &call->err);
+    if (rc < 0)
+        return rc;
+    struct samples samples = { 0 };
+    for (size_t i = 0; i < tables.count; i++)
+        add_table(&samples, tables.items[i]);
+    bfs_table_list_free(&tables);
+
+    for (size_t i = 0; i < METRIC_COUNT; i++) {
+        bfs_buffer_printf(out, "# HELP %s %s\n", metrics[i].name, metrics[i].help);
+        bfs_buffer_printf(out, "# TYPE %s %s\n", metrics[i].name, metrics[i].type);
+        bfs_buffer_put(out, samples.lines[i].data, samples.lines[i].size);
+        out->failed |= samples.lines[i].failed;
+        bfs_buffer_free(&samples.lines[i]);
+    }
+    return 0;
+}
