@@ -129,7 +129,6 @@ LOOKING = [
     (READERS, "sql \"SELECT x.secret_text FROM mine JOIN t VERSION AS OF 'tag' x ON mine.id = x.id\""),
     (READERS, "sql 'EXPLAIN SELECT * FROM t'"),
     (READERS, "sql 'EXPLAIN ANALYZE SELECT * FROM t'"),
-    (READERS, "sql 'SELECT id FROM t LIMIT 1 EMIT ON UPDATE'"),
     (READERS, "cd mine; sql 'SELECT * FROM t'"),
     (READERS, "sql 'SHOW PARTITIONS t'"),
     (READERS, "sql 'SHOW SNAPSHOTS t'"),
@@ -176,11 +175,15 @@ CHANGING = [
     (OWNER, "rm -f t/_key/secret,1"),
     (OWNER, f"sql '{MERGE.format('t', 'mine')}'"),
     (OWNER, "sql 'DELETE FROM t WHERE id > 0'"),
-    (OWNER, "rmdir t/_snapshots/tag t/_consumers/job"),
+    (OWNER, "rmdir t/_snapshots/tag && rmdir t/_consumers/job"),
     (OWNER, "sql \"CALL sys.purge('t')\""),
     (OWNER, "echo true > t/_options/table.datalake.enabled"),
     (OWNER, "sql \"CALL sys.tier('t')\""),
     (OWNER, "sql 'DROP TABLE IF EXISTS t'"),
+]
+LINES = [
+    (READERS, "sql 'SELECT line FROM t LIMIT 1 EMIT ON UPDATE'"),
+    (OWNER, "sql 'DROP TABLE t'"),
 ]
 DRAFT = [
     (OWNER, "echo 'a INT' > t/_schema"),
@@ -208,6 +211,8 @@ def test_every_route_admits_just_those_it_should(site):
     site.sql(TABLE)
     site.sh("! echo a,secret,a > t/_append; mkdir t/_snapshots/tag t/_consumers/job t/p=empty")
     drive(site, LOOKING + CHANGING)
+    site.sh("mkdir t; echo secret > t/_append")
+    drive(site, LINES)
     (site / "t").mkdir()
     drive(site, DRAFT)
 
