@@ -47,7 +47,7 @@ def try_every_place_for(mount, text):
 
 
 def paths_in(trace):
-    """strace -y shows a descriptor's path in angle brackets, before a name that is relative to it."""
+    """strace -y shows a descriptor's path in angle brackets, before a name relative to it."""
     for folder, name in re.findall(r'(?:<([^>]*)>, )?"([^"]*)"', trace):
         yield os.path.normpath(os.path.join(folder or "/", name))
 

@@ -1,9 +1,11 @@
 """Who may do what. Users are bare numbers, so these tests need root and no accounts."""
 
+import contextlib
 import errno
 import os
 import re
 import shutil
+import socket
 import stat
 import subprocess
 import tempfile
@@ -15,6 +17,7 @@ from harness import COMMAND_TIMEOUT_S, Mount, append, refused, rows, status, wri
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
 
 ALICE, BOB, CAROL, TEAM, OTHERS = 61001, 61002, 61003, 62001, 62002
+PRELUDE = 'cd "$MNT"; sql() { exec 3<>_ctl; echo "$1;" >&3; local rc=$?; cat <&3; return $rc; }'
 
 
 def become(uid, groups=(TEAM,)):
@@ -23,12 +26,20 @@ def become(uid, groups=(TEAM,)):
     return ("setpriv", f"--reuid={uid}", f"--regid={uid}", extra)
 
 
+@contextlib.contextmanager
+def acting_as(uid):
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
 class Site(Mount):
     def attempt(self, uid, script, groups=(TEAM,), **keywords):
         """Runs bash in the mount, where `sql` writes to the top _ctl and prints the answer."""
-        prelude = 'cd "$MNT"; sql() { exec 3<>_ctl; echo "$1;" >&3; local rc=$?; cat <&3; return $rc; }'
         return subprocess.run(
-            [*become(uid, groups), "bash", "-o", "pipefail", "-c", f"{prelude}; {script}"],
+            [*become(uid, groups), "bash", "-o", "pipefail", "-c", f"{PRELUDE}; {script}"],
             env=self.environment,
             cwd=self.scratch,
             capture_output=True,
@@ -153,7 +164,8 @@ CHANGING = [
     (OWNER, """echo '{"_change_type":"-U","p":"secret","id":1}' > t/_load/.d$ROLE &&
                mv t/_load/.d$ROLE t/_load/d"""),
     (OWNER, """echo '{"p":"a","id":1,"more":1}' > t/_append"""),
-    (OWNER, """echo '{"p":"a","id":1,"most":1}' > t/_load/.c$ROLE && mv t/_load/.c$ROLE t/_load/c"""),
+    (OWNER, """echo '{"p":"a","id":1,"most":1}' > t/_load/.c$ROLE &&
+               mv t/_load/.c$ROLE t/_load/c"""),
     (OWNER, "echo 2 > t/_options/bucket.num"),
     (OWNER, "sed -i s/2/3/ t/_options/bucket.num"),
     (OWNER, """echo '{"settings": {"bucket.num": 4}}' > t/_settings.json"""),
@@ -290,25 +302,27 @@ def test_errors_are_shown_to_their_author_and_the_table_s_readers(site):
 
 
 def test_metrics_are_escaped_grouped_and_filtered(site):
+    parser = pytest.importorskip("prometheus_client.parser")
     name = 'a"b\\c'
     site.sql("CREATE TABLE t (a INT) WITH ('table.datalake.enabled' = 'true')")
     site.sh("mkdir t/_consumers/job; seq 3 > t/_append; ! echo x > t/_append; chmod 700 t")
     site.sql("CALL sys.flush('t')")
     (site / name).mkdir(0o755)
     append(site / name / "_append", "line\n")
-    lines = (site / "_metrics").read_text().splitlines()
-    samples = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
-    figures = status(site / "t")
-    for metric, key in [("rows", "rows"), ("bytes", "bytes"), ("files", "files")]:
-        assert int(samples[f'bucketfs_{metric}{{table="t"}}']) == figures[key] > 0
-    assert samples['bucketfs_rejects_total{table="t"}'] == "1"
-    assert samples['bucketfs_lake_lag_rows{table="t"}'] in ("0", "3")
-    assert samples['bucketfs_consumer_lag_rows{table="t",consumer="job"}'] == "3"
-    assert samples[r'bucketfs_rows{table="a\"b\\c"}'] == "1"
-    for line in lines:
-        if line.startswith("# TYPE"):
-            family = line.split()[2]
-        assert line.startswith(("#", family + "{") if "{" in line else "#")
+    families = list(parser.text_string_to_metric_families((site / "_metrics").read_text()))
+    assert len({family.name for family in families}) == len(families)
+    assert {family.type for family in families} == {"gauge", "counter"}
+    samples = {
+        (sample.name.removeprefix("bucketfs_"), *sample.labels.values()): sample.value
+        for family in families
+        for sample in family.samples
+    }
+    for key in ["rows", "bytes", "files"]:
+        assert samples[key, "t"] == status(site / "t")[key] > 0
+    assert samples["rejects_total", "t"] == 1
+    assert samples["lake_lag_rows", "t"] in (0, 3)
+    assert samples["consumer_lag_rows", "t", "job"] == 3
+    assert samples["rows", name] == 1
     shown = site.does(ALICE, "cat _metrics")
     assert r"a\"b" in shown and '"t"' not in shown and "job" not in shown
 
@@ -363,11 +377,8 @@ def test_a_descriptor_carries_its_opener_s_rights_and_no_more(site):
     site.fails(BOB, f"cat /proc/self/fd/{folder}/format", pass_fds=[folder])
     os.close(folder)
 
-    os.seteuid(BOB)
-    try:
+    with acting_as(BOB):
         control = writer(site / "_ctl")
-    finally:
-        os.seteuid(0)
     with control, refused(errno.EACCES):
         control.write(b"DROP TABLE t;")
 
@@ -380,9 +391,15 @@ raise SystemExit(c.inotify_add_watch(c.inotify_init(), b"t", 0xFFF) < 0)'"""
     site.fails(BOB, watch, groups=())
 
 
-def test_only_the_mounting_user_unmounts(site):
+def test_only_the_mounting_user_unmounts_or_hears_how_it_went(site):
     assert "mounted by user 0" in site.fails(ALICE, 'cd /; bucketfs umount "$MNT"')
     assert site.is_mounted()
+    (name,) = re.findall(f"@(bucketfs/{site.pid}/.*)", Path("/proc/net/unix").read_text())
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        with acting_as(ALICE):
+            listener.connect(f"\0{name}")
+        site.stop()
+        assert listener.recv(100) == b""
 
 
 def test_the_store_is_closed_to_others(bare):
