@@ -32,11 +32,13 @@ def reader(readers, lake_readers, lake_format):
     """Of the format that the test's module gives, in its fixture `lake_format`."""
     if lake_format not in lake_readers:
         lake_readers[lake_format] = Reader(readers, lake_format)
+    if error := lake_readers[lake_format].import_error:
+        pytest.skip(f"there is no reader for {lake_format}: {error}")
     return lake_readers[lake_format]
 
 
 @pytest.fixture
-def lake(mount, reader, lake_format):
+def lake(reader, mount, lake_format):
     return Lake(mount, reader, lake_format)
 
 

@@ -61,8 +61,6 @@ class Lake:
     """The table t. Any other method is a function of its reader: see lake_server.py."""
 
     def __init__(self, mount, reader, format):
-        if reader.import_error:
-            pytest.skip(f"there is no reader for {format}: {reader.import_error}")
         self.mount = mount
         self.reader = reader
         self.format = format.removeprefix("py")  # pypaimon is a second reader of paimon
@@ -72,6 +70,13 @@ class Lake:
     def __getattr__(self, name):
         return functools.partial(self.reader.call, name, str(self.warehouse), "t")
 
+    def control(self, statements):
+        """Much quicker than the command, in a sanitized build."""
+        try:
+            append(self.mount / "_ctl", statements + ";\n")
+        except OSError as error:
+            pytest.fail(f"{statements}: {error}: {self.mount.errors()}")
+
     def create(self, definition, options=None):
         """Rounds come only when they are asked for, unless the options say otherwise."""
         options = {
@@ -80,7 +85,7 @@ class Lake:
             "table.datalake.freshness": "1h",
         } | (options or {})
         pairs = ", ".join(f"'{name}' = '{value}'" for name, value in options.items() if value)
-        self.mount.sql(f"CREATE TABLE t {definition} WITH ({pairs})")
+        self.control(f"CREATE TABLE t {definition} WITH ({pairs})")
 
     def add(self, rows):
         lines = (json.dumps(row, default=as_json) + "\n" for row in rows)
@@ -88,7 +93,7 @@ class Lake:
 
     def tier(self, statements=""):
         """Runs the statements, and then a round."""
-        self.mount.sql(f"{statements}; CALL sys.tier('t')".lstrip(";"))
+        self.control(f"{statements}; CALL sys.tier('t')".lstrip(";"))
 
     def status(self):
         return status(self.mount / "t")

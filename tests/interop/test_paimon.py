@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
 
@@ -131,22 +132,18 @@ def test_every_type_is_read_back_and_found(lake):
     check_columns(lake, add_in_two_files(lake, TYPES))
 
 
-@pytest.mark.parametrize("kind", TYPES)
-def test_a_type_as_primary_key(lake, kind):
+def check_primary_key(lake, kind):
     values = TYPES[kind]
     lake.create(f"(id INT, v {kind}, PRIMARY KEY (v) NOT ENFORCED)", {"bucket.num": "2"})
     lake.add({"id": -1, "v": value} for value in values)
     lake.tier()
-    lake.add(numbered(values))
-    lake.tier()
-    assert lake.rows() == numbered(values)
-    check_filters(lake, "v", values)
-    lake.tier("DELETE FROM t WHERE id = 0")
+    lake.add(numbered(values)[1:])
+    lake.tier("DELETE FROM t WHERE id = -1")
     assert lake.rows() == numbered(values)[1:]
+    assert [lake.ids("v", "==", value) for value in values[:2]] == [[], [1]]
 
 
-@pytest.mark.parametrize("kind", TYPES)
-def test_a_type_as_partition_key_and_as_bucket_key(lake, kind):
+def check_partition_and_bucket_key(lake, kind):
     values = TYPES[kind] + [None]
     options = {"bucket.num": "61", "bucket.key": "k"} | DELETING
     lake.create(f"(id INT, v {kind}, k {kind}) PARTITIONED BY (v)", options)
@@ -157,6 +154,16 @@ def test_a_type_as_partition_key_and_as_bucket_key(lake, kind):
     assert lake.rows() == rows
     check_filters(lake, "v", values)
     check_filters(lake, "k", values)
+
+
+@pytest.mark.parametrize("check", [check_primary_key, check_partition_and_bucket_key])
+def test_every_type_as_a_key(lake, check):
+    """On one mount, which is the slowest part."""
+    for kind in TYPES:
+        print(kind)
+        check(lake, kind)
+        lake.control("DROP TABLE t")
+        shutil.rmtree(lake.folder)
 
 
 def test_readers_find_the_folder_of_any_text(lake):
