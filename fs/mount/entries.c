@@ -45,7 +45,7 @@ static const struct bfs_entry entries[] = {
       .kind = &bfs_personal_kind, .print = bfs_summary_errors,
       .help = "why something was refused, newest last" },
     { .name = "_help", .where = BFS_IN_ROOT, .listed = true, .mode = READ_ONLY,
-      .kind = &bfs_printed_kind, .print = bfs_summary_help,
+      .kind = &bfs_personal_kind, .print = bfs_summary_help,
       .help = "this page" },
     { .name = "_metrics", .where = BFS_IN_ROOT, .listed = true, .mode = READ_ONLY,
       .kind = &bfs_personal_kind, .print = bfs_metrics_print,

@@ -25,12 +25,24 @@ static enum bfs_right right_for(const struct bfs_node *node, enum bfs_deed deed)
     return bfs_tree_is_table(node) ? BFS_RIGHT_ENTER : right_to_see(node);
 }
 
-/* The files at the top are for whoever gets there, and each shows or does only what its user may.
- * Changing a name there is a matter for the table that has it. */
+/* A file at the top may show any table, unless its kind says that it shows or does only what its
+ * user may. */
+static bool is_for_operator(const struct bfs_node *node)
+{
+    return node->table == NULL && !S_ISDIR(node->mode) && !node->kind->is_shown_to_writers;
+}
+
+/* Changing a name at the top is a matter for the table that has it. */
 static int admit_at_top(struct bfs_call *call, const struct bfs_node *node, enum bfs_deed deed)
 {
+    if (deed == BFS_DEED_STAT)
+        return 0;
+    if (is_for_operator(node) && !bfs_user_is_operator(&call->user))
+        return bfs_err_set(&call->err, -EACCES,
+                           "permission denied: %s is for root and the user who mounted the store",
+                           node->label);
     int bits = deed == BFS_DEED_READ ? R_OK : X_OK;
-    if (!S_ISDIR(node->mode) || deed == BFS_DEED_STAT ||
+    if (!S_ISDIR(node->mode) ||
         bfs_access_has_bits(bfs_store_ownership(call->store), &call->user, bits))
         return 0;
     return bfs_err_set(&call->err, -EACCES,
@@ -91,7 +103,9 @@ struct bfs_ownership bfs_gate_describe(struct bfs_store *store, const struct bfs
 {
     struct bfs_ownership shown =
         node->table == NULL ? bfs_store_ownership(store) : bfs_table_ownership(node->table);
-    if (node->table == NULL && !S_ISDIR(node->mode))
+    if (is_for_operator(node))
+        shown = (struct bfs_ownership){ geteuid(), getegid(), mode_within(S_IRWXU, node) };
+    else if (node->table == NULL && !S_ISDIR(node->mode))
         shown.mode = mode_within(ACCESSPERMS, node);
     else if (node->table != NULL && !bfs_tree_is_table(node))
         shown.mode = mode_within(shown.mode, node);

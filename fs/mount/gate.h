@@ -1,6 +1,6 @@
 /* What a caller may do with a node. Every request on a name passes here, as does every open, and
  * each name that a lookup or a listing finds. A kind of node that declares nothing is shown to the
- * table's readers and changed by its owner.
+ * table's readers and changed by its owner; outside a table, it is for the operator alone.
  *
  * As with any file, what was allowed at open stays allowed to whoever holds the descriptor. */
 #pragma once

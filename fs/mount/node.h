@@ -111,7 +111,8 @@ struct bfs_node_kind {
 
     /* For the gate. */
     enum bfs_right right_to_change; /* a file's contents, or a folder's names */
-    bool is_shown_to_writers;       /* even to those who may not read the table */
+    /* Even to those who may not read the table. At the top, to all and not just the operator. */
+    bool is_shown_to_writers;
     bool changes_when_read;
     bool is_personal; /* its text depends on who reads it */
 

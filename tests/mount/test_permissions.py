@@ -107,6 +107,7 @@ LOAD = "echo a,$ROLE,x > t/_load/.x$ROLE && "
 MERGE = "MERGE INTO {0} USING {1} ON {0}.id = {1}.id WHEN MATCHED THEN DELETE"
 
 LOOKING = [
+    (set(ROLES), "ls -l; cat _help _errors _metrics"),
     (READERS, "ls t"),
     (READERS, "ls t/p=secret"),
     (READERS, "stat t/p=secret/bucket-0"),

@@ -1,6 +1,8 @@
 /* On a shared mount the kernel checks the modes first, so only here is the gate on its own. */
 #include "fs/mount/gate.h"
 
+#include <unistd.h>
+
 #include "fs/mount/entries.h"
 #include "fs/mount/tree.h"
 #include "tests/unit/table/fixture.h"
@@ -104,4 +106,15 @@ Test(gate, chown_and_chmod_follow_the_usual_rules)
     FAILS(bfs_access_check_change(before, own_group, &other, &error), -EPERM, "only its owner");
     FAILS(bfs_access_check_change(before, foreign_group, &owner, &error), -EPERM, "not in group");
     FAILS(bfs_access_check_change(before, given_away, &owner, &error), -EPERM, "only root");
+}
+
+Test(gate, a_file_at_the_top_that_declares_nothing_is_the_operator_s)
+{
+    static const struct bfs_node_kind silent_kind;
+    const struct bfs_node node = { .kind = &silent_kind, .mode = S_IFREG | 0444, .label = "_new" };
+    struct bfs_call other = call_by(OTHER, OTHER);
+    struct bfs_call mounter = call_by(geteuid(), getegid());
+    cr_assert_eq(bfs_gate_admit(&other, &node, BFS_DEED_READ), -EACCES);
+    cr_assert_eq(bfs_gate_admit(&mounter, &node, BFS_DEED_READ), 0);
+    cr_assert_eq(bfs_gate_describe(fixture.store, &node).mode, 0400);
 }
