@@ -12,7 +12,7 @@ declare -A summary_of=(
     [format]="clang-format on every C file"
     [shell]="shellcheck on every script"
     [types]="mypy on the Python tools"
-    [build]="an optimised build with warnings as errors"
+    [build]="an optimised build with warnings as errors, without libcurl and with it"
     [unit]="meson test, under ASan and UBSan"
     [mount]="pytest on real mounts, under ASan and UBSan; takes PYTEST_ADDOPTS"
     [tidy]="clang-tidy on every C file"
@@ -26,7 +26,7 @@ declare -A packages_of=(
     [types]="mypy"
     [build]=""
     [unit]="libcriterion-dev"
-    [mount]="libcriterion-dev python3-prometheus-client python3-pytest jq rsync strace vim-tiny xxhash zstd"
+    [mount]="libcriterion-dev python3-prometheus-client python3-pytest jq openssl rsync strace vim-tiny xxhash zstd"
     [tidy]="libcriterion-dev clang-tidy"
     [fuzz]="clang libclang-rt-14-dev"
     [threads]="python3-pytest"
@@ -103,8 +103,21 @@ stage_types() {
         xargs -0 mypy --strict --scripts-are-modules --cache-dir "$build_root/mypy"
 }
 
+# refuses_without_curl BUILD OPTION=VALUE
+refuses_without_curl() {
+    local refusal
+    ! refusal=$("$1/tools/bucketfs" mount "$1/store" "$1/mnt" -o "$2" 2>&1) &&
+        [[ $refusal == *"option ${2%%=*}: "*"without libcurl"* ]] && return 0
+    say "Without libcurl, $2 must be refused by name, and got: $refusal"
+    return 1
+}
+
+# It is built without libcurl first, after which only a few files are compiled again.
 stage_build() {
-    configure "$optimised" -Dwerror=true -Dtests=disabled && compile "$optimised" &&
+    configure "$optimised" -Dwerror=true -Dtests=disabled -Dcurl=disabled && compile "$optimised" &&
+        refuses_without_curl "$optimised" warehouse=s3://lake &&
+        refuses_without_curl "$optimised" catalog=http://127.0.0.1 &&
+        configure "$optimised" -Dcurl=enabled && compile "$optimised" &&
         DESTDIR=$optimised/staged meson install --quiet --no-rebuild -C "$optimised" &&
         "$optimised/staged/usr/local/bin/bucketfs" version
 }
