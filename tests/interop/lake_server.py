@@ -46,7 +46,8 @@ def paths_holding(warehouse, table, text):
 
 
 def download(properties, folder):
-    """Copies a warehouse from S3."""
+    """Copies a warehouse from S3, and says in the file `origin` where it was."""
+    Path(folder, "origin").write_text(properties["location"])
     s3 = pyarrow.fs.S3FileSystem(
         endpoint_override=properties["s3.endpoint"],
         region=properties["s3.region"],

@@ -37,7 +37,7 @@ class RemoteLake(Lake):
         } | ({"uri": site.catalog, "prefix": site.bucket} if site.catalog else {})
 
     def ask(self, function, table, *arguments):
-        """Paimon's paths are relative, so its reader is given a copy."""
+        """Paimon's reader knows only folders, so it is given a copy."""
         if self.format == "iceberg":
             return self.reader.call(function, self.properties, table, *arguments)
         with tempfile.TemporaryDirectory(dir=self.mount.scratch) as copy:
