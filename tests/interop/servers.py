@@ -93,7 +93,7 @@ class Forwarder(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         catalog = http.client.HTTPConnection(HOST, self.server.catalog_port, timeout=30)
         with contextlib.closing(catalog), contextlib.suppress(OSError, http.client.HTTPException):
-            with self.server.turn if self.command == "POST" else contextlib.nullcontext():
+            with self.server.turn if self.command == "POST" else threading.Lock():
                 catalog.request(self.command, self.path, body, dict(self.headers))
                 reply = catalog.getresponse()
                 body = reply.read()

@@ -11,8 +11,8 @@ from .mount import Mount, mounted
 from .servers import HOST, Seaweed, Site, isolate
 from .workspace import Workspace
 
-SETTINGS = [(2, 1), (8, 1), (32, 1), (32, 5)]  # hosts, and their freshness in seconds
-DURATION_S = 10
+SETTINGS = [(2, 1), (8, 1), (8, 4), (24, 1), (24, 4)]  # hosts, and their freshness in seconds
+DURATION_S = 12
 WRITE_INTERVAL_S = 0.1
 TRIES_IN_A_NAME = 64  # a manifest list's name ends with the conflicts before it: tier/names.h
 

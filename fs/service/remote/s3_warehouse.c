@@ -54,11 +54,12 @@ static int create(struct bfs_warehouse *warehouse, const char *key, struct bfs_s
         rc = put(warehouse, key, bytes, condition, err);
     if (rc != -EEXIST)
         return rc;
-    struct bfs_buffer found = { 0 };
+    struct bfs_s3_call call = { .doing = "read", .key = key, .request.method = "GET" };
+    struct bfs_http_reply found = { 0 };
     struct bfs_err failure;
-    rc = get(warehouse, key, &found, &failure);
-    bool is_ours = rc == 0 && bfs_slice_equal(bfs_buffer_slice(&found), bytes);
-    bfs_buffer_free(&found);
+    rc = bfs_s3_call(s3_of(warehouse), call, &found, &failure);
+    bool is_ours = rc == 0 && bfs_slice_equal(bfs_buffer_slice(&found.body), bytes);
+    bfs_buffer_free(&found.body);
     if (rc < 0)
         return bfs_err_set(err, rc == -ENOENT ? -EIO : rc, "%s", failure.text);
     return is_ours ? 0 : -EEXIST;
