@@ -131,8 +131,11 @@ def live_entries(folder, snapshot):
 
 def location(folder, schema, entry):
     """Without an external path, the folder must be one that Java and Python spell alike."""
-    if entry["_FILE"]["_EXTERNAL_PATH"]:
-        return Path(entry["_FILE"]["_EXTERNAL_PATH"].removeprefix("file://"))
+    if external := entry["_FILE"]["_EXTERNAL_PATH"]:
+        if external.startswith("s3://"):
+            copy = folder.parent.parent
+            return copy / Path(external).relative_to((copy / "origin").read_text())
+        return Path(external.removeprefix("file://"))
     for name, value in zip(schema.partition, schema.decode(schema.partition, entry["_PARTITION"])):
         assert value is None or type(value) in (str, int, date)
         part = f"{name}={'__DEFAULT_PARTITION__' if value in (None, '') else value}"
