@@ -66,15 +66,15 @@ static int open_environment(const char *path, unsigned flags, MDB_env **out)
     return code;
 }
 
-static int open_own(struct bfs_database *database, struct bfs_err *err)
+static int open_own(struct bfs_database *database, unsigned flags, struct bfs_err *err)
 {
-    int code = open_environment(database->path, 0, &database->environment);
+    int code = open_environment(database->path, flags, &database->environment);
     if (code == 0)
         code = mdb_env_set_userctx(database->environment, database);
     return code == 0 ? 0 : failure(code, "open", err);
 }
 
-int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_err *err)
+static int create(const char *path, unsigned flags, struct bfs_database **out, struct bfs_err *err)
 {
     struct bfs_database *database = *out = calloc(1, sizeof(*database));
     if (database == NULL)
@@ -84,14 +84,25 @@ int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_er
     if (asprintf(&database->copy_path, "%s.new", path) < 0)
         database->copy_path = NULL;
     int rc = database->path == NULL || database->copy_path == NULL ? bfs_err_memory(err)
-                                                                   : open_own(database, err);
+                                                                   : open_own(database, flags, err);
     if (rc < 0) {
         bfs_database_close(database);
         *out = NULL;
-        return rc;
     }
-    unlink(database->copy_path); /* left by a crash, if it is there */
-    return 0;
+    return rc;
+}
+
+int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_err *err)
+{
+    int rc = create(path, 0, out, err);
+    if (rc == 0)
+        unlink((*out)->copy_path); /* left by a crash, if it is there */
+    return rc;
+}
+
+int bfs_database_open_to_read(const char *path, struct bfs_database **out, struct bfs_err *err)
+{
+    return create(path, MDB_RDONLY | MDB_NOLOCK, out, err);
 }
 
 void bfs_database_close(struct bfs_database *database)
@@ -164,7 +175,7 @@ static int renew(struct bfs_database *database, int folder, bool *replaced, stru
     *replaced = true;
     mdb_env_close(database->environment);
     int synced = bfs_io_sync(folder);
-    int rc = open_own(database, err);
+    int rc = open_own(database, 0, err);
     return rc == 0 && synced < 0 ? failure(-synced, "sync the name of", err) : rc;
 }
 

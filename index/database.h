@@ -13,6 +13,8 @@ struct bfs_transaction;
 
 /* path is the file itself; it is made if missing. */
 int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_err *err);
+/* Writes nothing, not even a lock file, so nobody may be writing to it. */
+int bfs_database_open_to_read(const char *path, struct bfs_database **out, struct bfs_err *err);
 /* Accepts NULL. */
 void bfs_database_close(struct bfs_database *database);
 

@@ -141,6 +141,8 @@ static int change_options(struct bfs_table *table, void *context, struct bfs_err
                                change->count, &next, err);
     if (rc == 0 && !change->has_reached_lake && rescales_lake(table, next)) {
         rc = bfs_rules_check(table->definition, next, &table->store->options, err);
+        if (rc == 0)
+            rc = bfs_store_check_writable(table->store, err);
         rc = rc < 0 ? rc : 1;
         change->definition = bfs_definition_retain(next);
     } else if (rc == 0 && !bfs_definition_same_settings(table->definition, next)) {

@@ -116,6 +116,8 @@ int bfs_flusher_start(struct bfs_store *store, struct bfs_err *err)
     flusher->store = store;
     pthread_mutex_init(&flusher->lock, NULL);
     pthread_cond_init(&flusher->room_changed, NULL);
+    if (store->options.read_only)
+        return 0;
     int rc =
         bfs_worker_start("flush", CHECK_INTERVAL_MS, flush_step, flusher, &flusher->flushing, err);
     if (rc == 0)
@@ -144,6 +146,8 @@ void bfs_flusher_free(struct bfs_flusher *flusher)
 
 int bfs_flusher_wait_for_room(struct bfs_flusher *flusher, struct bfs_err *err)
 {
+    if (flusher->store->options.read_only)
+        return bfs_store_check_writable(flusher->store, err);
     if (!is_full(flusher->store))
         return 0;
     bfs_worker_wake(flusher->flushing);

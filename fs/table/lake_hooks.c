@@ -38,7 +38,7 @@ static bool is_draft(struct bfs_table *table)
 static int require_service(const struct bfs_table *table, struct bfs_err *err)
 {
     if (table->store->lake != NULL)
-        return 0;
+        return bfs_store_check_writable(table->store, err);
     return bfs_err_set(err, -ENOTSUP, "the store was opened without a warehouse; mount it");
 }
 

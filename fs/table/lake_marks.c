@@ -102,11 +102,6 @@ void bfs_store_uuid(struct bfs_store *store, uint64_t uuid[2])
     pthread_mutex_unlock(&store->committing);
 }
 
-const struct bfs_store_options *bfs_store_options(const struct bfs_store *store)
-{
-    return &store->options;
-}
-
 static int count_drop(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
                       const void *value, struct bfs_err *err)
 {

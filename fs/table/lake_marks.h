@@ -28,7 +28,6 @@ int bfs_lake_marks_set(struct bfs_table *table, struct bfs_lake_marks marks, str
 bool bfs_lake_is_behind(struct bfs_table *table, int64_t *since_us);
 /* The number that tells this store from every other, its backups included. */
 void bfs_store_uuid(struct bfs_store *store, uint64_t uuid[2]);
-const struct bfs_store_options *bfs_store_options(const struct bfs_store *store);
 
 /* The rest is for fs/table, and under the table's lock. */
 

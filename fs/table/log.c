@@ -18,6 +18,7 @@ enum {
 
 struct bfs_log {
     int folder;
+    bool is_read_only;
     pthread_mutex_t lock; /* protects all below */
     pthread_cond_t sync_ended;
     BFS_ARRAY(uint64_t) starts; /* of every segment, oldest first */
@@ -43,12 +44,13 @@ static int compare_starts(const void *left, const void *right)
     return BFS_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-int bfs_log_open(int folder, struct bfs_log **out, struct bfs_err *err)
+int bfs_log_open(int folder, bool is_read_only, struct bfs_log **out, struct bfs_err *err)
 {
     struct bfs_log *log = *out = calloc(1, sizeof(*log));
     if (log == NULL)
         return bfs_err_memory(err);
     log->folder = folder;
+    log->is_read_only = is_read_only;
     log->current.fd = -1;
     pthread_mutex_init(&log->lock, NULL);
     pthread_cond_init(&log->sync_ended, NULL);
@@ -130,7 +132,7 @@ static int replay_segment(struct bfs_log *log, uint64_t start, struct replay *re
 {
     struct bfs_segment segment;
     uint64_t mark = 0;
-    int rc = bfs_segment_open(log->folder, start, &segment, &mark, err);
+    int rc = bfs_segment_open(log->folder, start, log->is_read_only, &segment, &mark, err);
     bool empty = segment.end - start <= BFS_SEGMENT_HEADER_BYTES;
     bool follows = log->current.fd < 0 ? start <= replay->position : start == replay->position;
     bool trimmed = rc == 0 && log->current.fd < 0 && segment.end < replay->position;
@@ -154,6 +156,10 @@ static int replay_segment(struct bfs_log *log, uint64_t start, struct replay *re
 /* What a killed daemon left may not be on the disk yet, and is about to be served. */
 static int settle_tail(struct bfs_log *log, uint64_t end, struct bfs_err *err)
 {
+    if (log->is_read_only) {
+        log->current.end = log->synced = end;
+        return 0;
+    }
     int rc = bfs_io_truncate(log->current.fd, end - log->current.start);
     if (rc == 0)
         rc = bfs_io_sync(log->current.fd);
@@ -176,11 +182,12 @@ int bfs_log_replay(struct bfs_log *log, const struct bfs_log_positions *known, b
             i++;
             continue;
         }
-        bfs_io_remove(log->folder, bfs_segment_name(log->starts.items[i]).text);
+        if (!log->is_read_only)
+            bfs_io_remove(log->folder, bfs_segment_name(log->starts.items[i]).text);
         BFS_REMOVE(&log->starts, i);
     }
     if (log->current.fd < 0 && known->synced == 0)
-        return start_segment(log, 0, err);
+        return log->is_read_only ? 0 : start_segment(log, 0, err);
     if (log->current.fd < 0 || replay.position < replay.synced ||
         replay.position > log->current.end)
         return damaged(log, BFS_MIN(replay.position, log->current.end), err);

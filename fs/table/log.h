@@ -36,8 +36,9 @@ typedef int bfs_log_visit(void *context, const struct bfs_log_record *record, st
 
 uint64_t bfs_log_hash(struct bfs_slice body);
 
-/* Borrows folder. The log cannot be appended to before it is replayed. */
-int bfs_log_open(int folder, struct bfs_log **out, struct bfs_err *err);
+/* Borrows folder. The log cannot be appended to before it is replayed, nor ever if it is
+ * read-only, and then replay leaves its files as they are. */
+int bfs_log_open(int folder, bool is_read_only, struct bfs_log **out, struct bfs_err *err);
 /* Visits every record from known->needed on, and cuts off a torn tail. Refuses damage below the
  * synced position, be it known->synced or the segment's own mark. Zeros mean a new store. */
 int bfs_log_replay(struct bfs_log *log, const struct bfs_log_positions *known, bfs_log_visit *visit,

@@ -152,7 +152,9 @@ int bfs_table_purge(struct bfs_table *table, struct bfs_err *err)
 {
     struct bfs_store *store = table->store;
     uint64_t seq = bfs_table_seq(table); /* what dies after this is not its to erase */
-    int rc = bfs_table_flush(table, err);
+    int rc = bfs_store_check_writable(store, err);
+    if (rc == 0)
+        rc = bfs_table_flush(table, err);
     if (rc == 0)
         rc = end_history(table, err);
     if (rc == 0)

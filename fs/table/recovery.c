@@ -347,9 +347,9 @@ static int recover(struct recovery *recovery, struct bfs_err *err)
     struct bfs_store *store = recovery->store;
     int rc = load_manifest(recovery, err);
     if (rc == 0 && !recovery->found_store)
-        rc = found_store(store, err);
+        rc = store->options.read_only ? damaged(err) : found_store(store, err);
     if (rc == 0)
-        rc = bfs_log_open(store->log_folder, &store->log, err);
+        rc = bfs_log_open(store->log_folder, store->options.read_only, &store->log, err);
     struct bfs_log_positions known = { store->record.log_needed, store->record.log_synced, 0 };
     if (rc == 0)
         rc = bfs_log_replay(store->log, &known, replay_record, recovery, err);
@@ -359,7 +359,7 @@ static int recover(struct recovery *recovery, struct bfs_err *err)
         restore_picks(&recovery->tables.items[i]->contents);
 
     store->next_file_id = store->record.next_file_id;
-    rc = bfs_io_list(store->data_folder, sweep_file, recovery);
+    rc = store->options.read_only ? 0 : bfs_io_list(store->data_folder, sweep_file, recovery);
     return rc < 0 ? bfs_err_system(err, rc, "cannot remove unused files from data/") : 0;
 }
 

@@ -99,11 +99,12 @@ static int read_header(struct bfs_segment *segment, uint64_t *synced)
     return memcmp(bytes, &expected, sizeof(expected)) == 0 ? 0 : -EBADMSG;
 }
 
-int bfs_segment_open(int folder, uint64_t start, struct bfs_segment *out, uint64_t *mark,
-                     struct bfs_err *err)
+int bfs_segment_open(int folder, uint64_t start, bool is_read_only, struct bfs_segment *out,
+                     uint64_t *mark, struct bfs_err *err)
 {
     struct bfs_segment_name name = bfs_segment_name(start);
-    *out = (struct bfs_segment){ bfs_io_open(folder, name.text, O_RDWR), start, start };
+    *out = (struct bfs_segment){ bfs_io_open(folder, name.text, is_read_only ? O_RDONLY : O_RDWR),
+                                 start, start };
     int rc = out->fd < 0 ? out->fd : read_header(out, mark);
     if (rc == 0)
         return 0;

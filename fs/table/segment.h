@@ -31,8 +31,8 @@ bool bfs_segment_parse_name(const char *name, uint64_t *start);
 /* Makes an empty segment, durably. Leaves no file behind when it fails. */
 int bfs_segment_create(int folder, uint64_t start, struct bfs_segment *out, struct bfs_err *err);
 /* `end` is then the file's end, whole or not. A bad header is -EBADMSG. */
-int bfs_segment_open(int folder, uint64_t start, struct bfs_segment *out, uint64_t *mark,
-                     struct bfs_err *err);
+int bfs_segment_open(int folder, uint64_t start, bool is_read_only, struct bfs_segment *out,
+                     uint64_t *mark, struct bfs_err *err);
 void bfs_segment_mark(const struct bfs_segment *segment, uint64_t synced);
 
 /* Advances `end`, unless it fails. */

@@ -163,7 +163,5 @@ void bfs_counters_advance(struct bfs_table_record *counters);
 /* Enters a table under its definition's name. The catalog takes a reference. */
 int bfs_catalog_enter(struct bfs_store *store, struct bfs_table *table, struct bfs_err *err);
 
-/* 0, or -EIO with the reason why nothing more can be stored. */
-int bfs_store_check_writable(struct bfs_store *store, struct bfs_err *err);
 /* After a failed sync. Completes *err, and returns -EIO. */
 int bfs_store_turn_read_only(struct bfs_store *store, struct bfs_err *err);

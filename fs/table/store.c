@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "fs/table/flusher.h"
 #include "fs/table/recovery.h"
@@ -60,8 +61,23 @@ static int sync_parent(int folder)
     return rc == -EACCES || rc == -EINVAL || rc == -EROFS ? 0 : rc;
 }
 
+static int open_folder_to_read(struct bfs_store *store, const char *path, struct bfs_err *err)
+{
+    store->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->folder < 0)
+        return bfs_err_system(err, -errno, "cannot open the store %s", path);
+    if (faccessat(store->folder, "manifest", F_OK, 0) < 0)
+        return bfs_err_system(err, -errno, "%s is not a store, as its manifest cannot be found",
+                              path);
+    store->read_only = true;
+    store->lock_fd = bfs_store_lock_to_read(store->folder, path, err);
+    return store->lock_fd < 0 ? store->lock_fd : 0;
+}
+
 static int open_folder(struct bfs_store *store, const char *path, struct bfs_err *err)
 {
+    if (store->options.read_only)
+        return open_folder_to_read(store, path, err);
     if (mkdir(path, 0700) < 0 && errno != EEXIST)
         return bfs_err_system(err, -errno, "cannot make the store %s", path);
     store->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -72,18 +88,26 @@ static int open_folder(struct bfs_store *store, const char *path, struct bfs_err
     return store->lock_fd < 0 ? store->lock_fd : 0;
 }
 
+static int open_part(const struct bfs_store *store, const char *name)
+{
+    return store->options.read_only ? bfs_io_open(store->folder, name, O_RDONLY | O_DIRECTORY)
+                                    : bfs_io_open_folder(store->folder, name);
+}
+
 static int open_parts(struct bfs_store *store, const char *path, struct bfs_err *err)
 {
-    store->log_folder = bfs_io_open_folder(store->folder, "log");
+    store->log_folder = open_part(store, "log");
     if (store->log_folder < 0)
         return bfs_err_system(err, store->log_folder, "cannot open log/");
-    store->data_folder = bfs_io_open_folder(store->folder, "data");
+    store->data_folder = open_part(store, "data");
     if (store->data_folder < 0)
         return bfs_err_system(err, store->data_folder, "cannot open data/");
     char *manifest_path = NULL;
     if (asprintf(&manifest_path, "%s/manifest", path) < 0)
         return bfs_err_memory(err);
-    int rc = bfs_database_open(manifest_path, &store->manifest, err);
+    int rc = store->options.read_only
+                 ? bfs_database_open_to_read(manifest_path, &store->manifest, err)
+                 : bfs_database_open(manifest_path, &store->manifest, err);
     free(manifest_path);
     return rc;
 }
@@ -135,10 +159,15 @@ int bfs_store_close(struct bfs_store *store, struct bfs_err *err)
         return 0;
     bfs_flusher_stop(store->flusher);
     int rc = bfs_store_sync(store, err);
-    if (rc == 0)
+    if (rc == 0 && !store->options.read_only)
         flush_all(store);
     free_store(store);
     return rc;
+}
+
+const struct bfs_store_options *bfs_store_options(const struct bfs_store *store)
+{
+    return &store->options;
 }
 
 int bfs_store_sync(struct bfs_store *store, struct bfs_err *err)
@@ -148,6 +177,9 @@ int bfs_store_sync(struct bfs_store *store, struct bfs_err *err)
 
 int bfs_store_check_writable(struct bfs_store *store, struct bfs_err *err)
 {
+    if (store->options.read_only)
+        return bfs_err_set(err, -EROFS,
+                           "the store is mounted read-only; mount it without ro to change it");
     if (!store->read_only)
         return bfs_log_check(store->log, err);
     *err = store->read_only_reason;

@@ -17,6 +17,9 @@ struct bfs_store_options {
     int64_t sync_interval_ms;
     int64_t max_buckets;    /* of a partition */
     int64_t max_partitions; /* of a table */
+    /* The store must exist. Nothing in it is written, but daemon.pid if that can be. The log is
+     * replayed into memory, and every change is -EROFS. */
+    bool read_only;
 };
 
 enum {
@@ -38,6 +41,10 @@ int bfs_store_open(const char *path, const struct bfs_store_options *options,
 int bfs_store_close(struct bfs_store *store, struct bfs_err *err);
 /* Returns once every row accepted so far would survive a power cut. Callers share one fsync. */
 int bfs_store_sync(struct bfs_store *store, struct bfs_err *err);
+
+const struct bfs_store_options *bfs_store_options(const struct bfs_store *store);
+/* 0, or -EROFS or -EIO with the reason why nothing more can be stored. */
+int bfs_store_check_writable(struct bfs_store *store, struct bfs_err *err);
 
 /* The pid of the process that holds the store at path, or 0 if it is free. Takes no lock. */
 pid_t bfs_store_holder(const char *path);

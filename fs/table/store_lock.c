@@ -60,6 +60,26 @@ int bfs_store_lock(int folder, const char *path, struct bfs_err *err)
     return rc;
 }
 
+/* On a medium that cannot be written, a shared lock keeps a daemon out just as well. */
+int bfs_store_lock_to_read(int folder, const char *path, struct bfs_err *err)
+{
+    int fd = bfs_store_lock(folder, path, err);
+    if (fd != -EROFS && fd != -EACCES && fd != -ENOSPC)
+        return fd;
+    struct flock whole = { .l_type = F_RDLCK };
+    fd = bfs_io_open(folder, PID_FILE, O_RDONLY);
+    if (fd == -ENOENT)
+        fd = bfs_io_open(folder, ".", O_RDONLY | O_DIRECTORY); /* no daemon has ever had it */
+    if (fd < 0)
+        return bfs_err_system(err, fd, "cannot lock %s/" PID_FILE, path);
+    if (fcntl(fd, F_OFD_SETLK, &whole) == 0)
+        return fd;
+    bfs_err_format(err, "the store %s is in use by pid %d; unmount it there first", path,
+                   (int)read_pid(fd));
+    bfs_io_close(fd);
+    return -EBUSY;
+}
+
 /* Emptied and not removed: another daemon may be waiting for the lock on this very file. */
 void bfs_store_unlock(int fd)
 {

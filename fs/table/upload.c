@@ -156,7 +156,9 @@ static int start(struct bfs_upload *upload, const struct bfs_user *user, struct 
 int bfs_upload_create_as(struct bfs_table *table, const char *name, const struct bfs_user *user,
                          struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_store_check_writable(table->store, err);
+    if (rc == 0)
+        rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
     rc = find_locked(table, name, 0) != NULL ? 0 : add_locked(table, name, user->uid, err);
