@@ -67,3 +67,22 @@ int bfs_keys_put(struct bfs_transaction *transaction, uint64_t table, struct bfs
     bfs_buffer_free(&value);
     return rc;
 }
+
+static int count_key(void *context, struct bfs_slice key, struct bfs_slice value,
+                     struct bfs_err *err)
+{
+    (void)key;
+    (void)value;
+    (void)err;
+    ++*(uint64_t *)context;
+    return 0;
+}
+
+int bfs_keys_count(struct bfs_transaction *transaction, uint64_t table, uint64_t *count,
+                   struct bfs_err *err)
+{
+    struct stored_key stored;
+    *count = 0;
+    return bfs_database_walk(transaction, spell(table, bfs_slice_of(""), &stored), PREFIX_BYTES,
+                             count_key, count, err);
+}

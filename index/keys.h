@@ -15,3 +15,5 @@ int bfs_keys_get(struct bfs_transaction *transaction, uint64_t table, struct bfs
 /* BFS_NO_OFFSET removes it. */
 int bfs_keys_put(struct bfs_transaction *transaction, uint64_t table, struct bfs_slice key,
                  uint64_t offset, struct bfs_err *err);
+int bfs_keys_count(struct bfs_transaction *transaction, uint64_t table, uint64_t *count,
+                   struct bfs_err *err);

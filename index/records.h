@@ -124,9 +124,11 @@ struct bfs_piece_record {
     uint64_t file_id;
     uint64_t file_bytes;
     uint64_t file_group_bytes;
+    uint64_t file_hash; /* XXH3 of all its bytes */
     uint64_t extent_offset;
     uint64_t extent_bytes;
     uint64_t directory_bytes;
+    uint64_t group_hash; /* the directory's checksum, so that no other group can pass for it */
     struct bfs_printed_length printed;
 };
 

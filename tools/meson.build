@@ -6,6 +6,7 @@ bucketfs = executable('bucketfs',
   'command/destination.c', 'command/interrupt.c', 'command/load.c', 'command/partitioning.c',
   'command/progress.c', 'command/request.c', 'command/source.c', 'command/upload.c',
   'command/location.c', 'command/privacy.c',
+  'command/fsck.c',
   dependencies: [base, mount, service, sql, table, text],
   install: true)
 

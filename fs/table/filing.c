@@ -81,6 +81,7 @@ static int finish_file(struct bfs_filing *filing, struct bfs_err *err)
     struct bfs_data_file *file = last_file(filing);
     struct bfs_data_file_name name = bfs_data_file_name(file->id);
     int rc = bfs_parquet_writer_finish(filing->writer, &file->size_bytes, err);
+    file->hash = bfs_parquet_writer_file_hash(filing->writer);
     if (rc < 0)
         bfs_err_wrap(err, "data/%s", name.text);
     else
@@ -101,6 +102,7 @@ int bfs_filing_write(struct bfs_filing *filing, struct bfs_err *err)
         bfs_err_wrap(err, "data/%s", bfs_data_file_name(filed.file->id).text);
         return rc;
     }
+    filed.hash = bfs_parquet_writer_group_hash(filing->writer);
     if (!BFS_PUSH(&filing->filed, filed))
         return bfs_err_memory(err);
     filed.file->group_bytes += filed.extent.size_bytes;
@@ -128,7 +130,9 @@ void bfs_filed_describe(const struct bfs_filed *filed, struct bfs_piece_record *
     record->file_id = filed->file->id;
     record->file_bytes = filed->file->size_bytes;
     record->file_group_bytes = filed->file->group_bytes;
+    record->file_hash = filed->file->hash;
     record->extent_offset = filed->extent.offset;
     record->extent_bytes = filed->extent.size_bytes;
     record->directory_bytes = filed->extent.directory_bytes;
+    record->group_hash = filed->hash;
 }

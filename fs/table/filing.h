@@ -17,6 +17,7 @@ enum {
 struct bfs_filed {
     struct bfs_data_file *file;
     struct bfs_parquet_extent extent;
+    uint64_t hash;
     uint64_t rows;
 };
 

@@ -55,6 +55,8 @@ struct bfs_data_file {
     uint64_t group_bytes;      /* of all the row groups that it was written with */
     atomic_size_t live_pieces; /* those that are part of a table. Changed under its lock */
     uint64_t live_bytes;
+    uint64_t hash;
+    atomic_bool is_damaged; /* a read has found it so, and the background jobs leave it alone */
 };
 
 struct bfs_piece {

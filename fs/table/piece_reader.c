@@ -113,30 +113,52 @@ static void apply_record(const struct bfs_piece_record *record, struct bfs_batch
         hidden.offset->integers[row] += (int64_t)record->offset_shift;
 }
 
-static int read_group(struct bfs_piece_reader *reader, const struct bfs_piece_record *record,
-                      struct bfs_batch *batch, struct bfs_err *err)
+static int seek_group(struct bfs_parquet_reader *parquet, int fd,
+                      const struct bfs_piece_record *record, struct bfs_err *err)
 {
-    struct bfs_data_file_name name = bfs_data_file_name(record->file_id);
-    int fd = bfs_io_open(reader->table->store->data_folder, name.text, O_RDONLY);
-    if (fd < 0)
-        return bfs_err_set(err, fd == -ENOENT ? -EIO : fd, "cannot open data/%s: %s", name.text,
-                           strerror(-fd));
     struct bfs_parquet_extent extent = { record->extent_offset, record->extent_bytes,
                                          (uint32_t)record->directory_bytes };
-    size_t row = batch->rows;
-    int rc = reader->parquet == NULL ? bfs_parquet_reader_create(&reader->parquet, err) : 0;
-    if (rc == 0)
-        rc = bfs_parquet_reader_seek(reader->parquet, fd, &extent, err);
-    if (rc == 0)
-        rc = bfs_parquet_reader_read(reader->parquet, batch, err);
-    bfs_io_close(fd);
-    if (rc == 0 && batch->rows - row != record->rows)
+    int rc = bfs_parquet_reader_seek(parquet, fd, &extent, err);
+    if (rc == 0 && (bfs_parquet_reader_rows(parquet) != record->rows ||
+                    bfs_parquet_reader_group_hash(parquet) != record->group_hash))
         rc = bfs_err_set(err, -EIO, "it is not the file that the manifest describes");
-    if (rc < 0)
-        bfs_err_wrap(err, "data/%s", name.text);
-    else
-        apply_record(record, batch, row);
     return rc;
+}
+
+int bfs_piece_open_group(const struct bfs_store *store, const struct bfs_piece_record *record,
+                         struct bfs_parquet_reader **parquet, struct bfs_err *err)
+{
+    int fd = bfs_io_open(store->data_folder, bfs_data_file_name(record->file_id).text, O_RDONLY);
+    if (fd < 0)
+        return bfs_err_set(err, fd == -ENOENT ? -EIO : fd, "cannot open it: %s", strerror(-fd));
+    int rc = *parquet == NULL ? bfs_parquet_reader_create(parquet, err) : 0;
+    if (rc == 0)
+        rc = seek_group(*parquet, fd, record, err);
+    if (rc < 0)
+        bfs_io_close(fd);
+    return rc < 0 ? rc : fd;
+}
+
+int bfs_piece_blame_file(const struct bfs_piece *piece, int rc, struct bfs_err *err)
+{
+    bfs_err_wrap(err, "data/%s", bfs_data_file_name(piece->file->id).text);
+    if (rc == -EIO)
+        piece->file->is_damaged = true;
+    return rc;
+}
+
+static int read_group(struct bfs_piece_reader *reader, const struct bfs_piece *piece,
+                      const struct bfs_piece_record *record, struct bfs_batch *batch,
+                      struct bfs_err *err)
+{
+    size_t row = batch->rows;
+    int fd = bfs_piece_open_group(reader->table->store, record, &reader->parquet, err);
+    int rc = fd < 0 ? fd : bfs_parquet_reader_read(reader->parquet, batch, err);
+    bfs_io_close(fd);
+    if (rc < 0)
+        return bfs_piece_blame_file(piece, rc, err);
+    apply_record(record, batch, row);
+    return 0;
 }
 
 int bfs_piece_read(struct bfs_piece_reader *reader, const struct bfs_piece *piece, size_t first_row,
@@ -155,7 +177,7 @@ int bfs_piece_read(struct bfs_piece_reader *reader, const struct bfs_piece *piec
     if (!pinned)
         return bfs_err_memory(err);
 
-    rc = flushed ? read_group(reader, &record, batch, err) : read_runs(reader, batch, err);
+    rc = flushed ? read_group(reader, piece, &record, batch, err) : read_runs(reader, batch, err);
     if (rc < 0) {
         batch->rows = row;
     } else if (flushed) {

@@ -35,6 +35,13 @@ int bfs_piece_read_history(struct bfs_piece_reader *reader, const struct bfs_pie
 /* Frees its scratch space. It may be used again. */
 void bfs_piece_reader_free(struct bfs_piece_reader *reader);
 
+/* Turns *parquet, which is made if it is NULL, to a flushed piece's row group. Returns the
+ * descriptor that it borrows, for the caller to close. */
+int bfs_piece_open_group(const struct bfs_store *store, const struct bfs_piece_record *record,
+                         struct bfs_parquet_reader **parquet, struct bfs_err *err);
+/* After a failure to read a flushed piece: names its file, notes any damage, and returns rc. */
+int bfs_piece_blame_file(const struct bfs_piece *piece, int rc, struct bfs_err *err);
+
 /* schema's columns and then the hidden ones. The caller releases *out. */
 int bfs_schema_with_hidden(const struct bfs_schema *schema, struct bfs_schema **out,
                            struct bfs_err *err);

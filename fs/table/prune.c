@@ -2,8 +2,7 @@
  * far. So `dt = 'a' OR id = 7` is ruled out by a partition's name and a Bloom filter together. */
 #include "fs/table/prune.h"
 
-#include <fcntl.h>
-
+#include "fs/table/piece_reader.h"
 #include "fs/table/prune_buckets.h"
 #include "fs/table/state.h"
 #include "layout/base/io.h"
@@ -186,21 +185,6 @@ void bfs_pruner_turn(struct bfs_pruner *pruner, const struct bfs_batch *keys, ui
     pruner->shard = shard;
 }
 
-static int judge_group(struct bfs_pruner *pruner, int fd, const struct bfs_piece_record *record,
-                       struct bfs_err *err)
-{
-    struct bfs_parquet_extent extent = { record->extent_offset, record->extent_bytes,
-                                         (uint32_t)record->directory_bytes };
-    int rc = pruner->parquet == NULL ? bfs_parquet_reader_create(&pruner->parquet, err) : 0;
-    if (rc == 0)
-        rc = bfs_parquet_reader_seek(pruner->parquet, fd, &extent, err);
-    if (rc == 0 && bfs_parquet_reader_rows(pruner->parquet) != record->rows)
-        rc = bfs_err_set(err, -EIO, "it is not the file that the manifest describes");
-    if (rc == 0)
-        rc = judge(pruner, BFS_PRUNE_BOUNDS, err);
-    return rc == BFS_PRUNE_NOTHING ? judge(pruner, BFS_PRUNE_BLOOM, err) : rc;
-}
-
 int bfs_pruner_judge_piece(struct bfs_pruner *pruner, const struct bfs_piece *piece,
                            struct bfs_err *err)
 {
@@ -211,14 +195,10 @@ int bfs_pruner_judge_piece(struct bfs_pruner *pruner, const struct bfs_piece *pi
     if (!flushed)
         return BFS_PRUNE_NOTHING;
 
-    struct bfs_data_file_name name = bfs_data_file_name(record.file_id);
-    int fd = bfs_io_open(pruner->table->store->data_folder, name.text, O_RDONLY);
-    if (fd < 0)
-        return bfs_err_set(err, fd == -ENOENT ? -EIO : fd, "cannot open data/%s: %s", name.text,
-                           strerror(-fd));
-    int rc = judge_group(pruner, fd, &record, err);
+    int fd = bfs_piece_open_group(pruner->table->store, &record, &pruner->parquet, err);
+    int rc = fd < 0 ? fd : judge(pruner, BFS_PRUNE_BOUNDS, err);
+    if (rc == BFS_PRUNE_NOTHING)
+        rc = judge(pruner, BFS_PRUNE_BLOOM, err);
     bfs_io_close(fd);
-    if (rc < 0)
-        bfs_err_wrap(err, "data/%s", name.text);
-    return rc;
+    return rc < 0 ? bfs_piece_blame_file(piece, rc, err) : rc;
 }

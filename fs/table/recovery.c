@@ -85,6 +85,7 @@ static struct bfs_data_file *file_of(struct recovery *recovery,
     if (file != NULL) {
         file->size_bytes = record->file_bytes;
         file->group_bytes = record->file_group_bytes;
+        file->hash = record->file_hash;
         bfs_map_put(&recovery->files, id_as_key(&file->id), file);
     }
     return file;

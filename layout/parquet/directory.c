@@ -69,8 +69,8 @@ static void encode_chunk(const struct bfs_parquet_chunk *chunk, struct bfs_buffe
     }
 }
 
-void bfs_parquet_directory_encode(const struct bfs_parquet_directory *directory,
-                                  struct bfs_buffer *out)
+uint64_t bfs_parquet_directory_encode(const struct bfs_parquet_directory *directory,
+                                      struct bfs_buffer *out)
 {
     size_t start = out->size;
     bfs_buffer_put_text(out, MAGIC);
@@ -79,8 +79,9 @@ void bfs_parquet_directory_encode(const struct bfs_parquet_directory *directory,
     bfs_buffer_put_varint(out, directory->chunks.count);
     for (size_t i = 0; i < directory->chunks.count; i++)
         encode_chunk(&directory->chunks.items[i], out);
-    if (!out->failed)
-        bfs_buffer_put_u64(out, XXH3_64bits(out->data + start, out->size - start));
+    uint64_t checksum = out->failed ? 0 : XXH3_64bits(out->data + start, out->size - start);
+    bfs_buffer_put_u64(out, checksum);
+    return checksum;
 }
 
 static uint64_t take_at_most(struct bfs_cursor *cursor, uint64_t most)
@@ -188,6 +189,7 @@ int bfs_parquet_directory_decode(struct bfs_slice bytes, uint64_t pages_bytes,
     }
     if (cursor.failed || cursor.left > 0 || rows == 0)
         return bfs_err_set(err, -EIO, "its directory is malformed; restore the file from a backup");
+    memcpy(&directory->checksum, bytes.data + bytes.size - sizeof(uint64_t), sizeof(uint64_t));
     directory->rows = rows;
     directory->chunks.count = columns;
     return 0;

@@ -34,6 +34,7 @@ struct bfs_parquet_chunk {
 /* Zeroed is empty; the owner frees chunks.items. */
 struct bfs_parquet_directory {
     size_t rows;
+    uint64_t checksum; /* as decoded */
     BFS_ARRAY(struct bfs_parquet_chunk) chunks;
 };
 
@@ -63,8 +64,9 @@ static inline struct bfs_parquet_form bfs_parquet_chunk_form(const struct bfs_pa
 struct bfs_value bfs_parquet_chunk_bound(const struct bfs_parquet_chunk *chunk,
                                          const struct bfs_parquet_bound *bound);
 
-void bfs_parquet_directory_encode(const struct bfs_parquet_directory *directory,
-                                  struct bfs_buffer *out);
+/* Returns its checksum. */
+uint64_t bfs_parquet_directory_encode(const struct bfs_parquet_directory *directory,
+                                      struct bfs_buffer *out);
 /* Also checks that every chunk lies within the pages_bytes that come before the directory. */
 int bfs_parquet_directory_decode(struct bfs_slice bytes, uint64_t pages_bytes,
                                  struct bfs_parquet_directory *directory, struct bfs_err *err);

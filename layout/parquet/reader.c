@@ -97,6 +97,11 @@ size_t bfs_parquet_reader_rows(const struct bfs_parquet_reader *reader)
     return reader->directory.rows;
 }
 
+uint64_t bfs_parquet_reader_group_hash(const struct bfs_parquet_reader *reader)
+{
+    return reader->directory.checksum;
+}
+
 size_t bfs_parquet_reader_columns(const struct bfs_parquet_reader *reader)
 {
     return reader->directory.chunks.count;

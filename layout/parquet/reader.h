@@ -35,6 +35,8 @@ struct bfs_parquet_statistics {
 
 /* The number of rows in the group. */
 size_t bfs_parquet_reader_rows(const struct bfs_parquet_reader *reader);
+/* As bfs_parquet_writer_group_hash() gave it. */
+uint64_t bfs_parquet_reader_group_hash(const struct bfs_parquet_reader *reader);
 /* The number of its columns, and the field id of one of them. */
 size_t bfs_parquet_reader_columns(const struct bfs_parquet_reader *reader);
 int32_t bfs_parquet_reader_field_id(const struct bfs_parquet_reader *reader, size_t column);

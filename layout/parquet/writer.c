@@ -2,6 +2,8 @@
  * and "PAR1". */
 #include "layout/parquet/writer.h"
 
+#include <xxhash.h>
+
 #include "layout/base/io.h"
 #include "layout/parquet/encoder.h"
 #include "layout/parquet/footer.h"
@@ -24,6 +26,7 @@ struct bfs_parquet_writer {
     struct bfs_buffer row_groups;           /* the middle of the footer */
     struct bfs_order filtered;              /* the columns with Bloom filters */
     double false_rate;
+    XXH3_state_t *hash; /* of what has been written */
     uint64_t written_bytes;
     uint64_t writeback_bytes;
     uint64_t rows;
@@ -50,12 +53,14 @@ int bfs_parquet_writer_create_in(int fd, struct bfs_schema *schema,
     writer->schema = bfs_schema_retain(schema);
     writer->not_utf8 = calloc(schema->count + 1, sizeof(*writer->not_utf8));
     writer->encoder = bfs_parquet_encoder_create(dialect);
+    writer->hash = XXH3_createState();
     bfs_buffer_put_text(&writer->pending, BFS_PARQUET_MAGIC);
-    if (writer->not_utf8 == NULL || writer->encoder == NULL || writer->pending.failed ||
-        !BFS_RESERVE(&writer->directory.chunks, schema->count)) {
+    if (writer->not_utf8 == NULL || writer->hash == NULL || writer->encoder == NULL ||
+        writer->pending.failed || !BFS_RESERVE(&writer->directory.chunks, schema->count)) {
         bfs_parquet_writer_free(writer);
         return bfs_err_memory(err);
     }
+    XXH3_64bits_reset(writer->hash);
     writer->directory.chunks.count = schema->count;
     *out = writer;
     return 0;
@@ -68,6 +73,7 @@ void bfs_parquet_writer_free(struct bfs_parquet_writer *writer)
     bfs_schema_release(writer->schema);
     free(writer->index.items);
     free(writer->not_utf8);
+    XXH3_freeState(writer->hash);
     bfs_parquet_encoder_free(writer->encoder);
     free(writer->directory.chunks.items);
     bfs_buffer_free(&writer->pending);
@@ -88,6 +94,7 @@ static int drain(struct bfs_parquet_writer *writer, struct bfs_buffer *buffer, s
     int rc = bfs_io_write(writer->fd, buffer->data, buffer->size, writer->written_bytes);
     if (rc < 0)
         return bfs_err_system(err, rc, "cannot write a Parquet file");
+    XXH3_64bits_update(writer->hash, buffer->data, buffer->size);
     writer->written_bytes += buffer->size;
     bfs_buffer_clear(buffer);
 
@@ -168,7 +175,7 @@ static int put_group(struct bfs_parquet_writer *writer, const struct bfs_batch *
     }
     put_filters(writer, batch, start);
     uint64_t directory_start = position(writer);
-    bfs_parquet_directory_encode(&writer->directory, &writer->pending);
+    writer->directory.checksum = bfs_parquet_directory_encode(&writer->directory, &writer->pending);
     bfs_parquet_footer_put_group(writer->schema, &writer->directory, start, &writer->row_groups);
     if (writer->pending.failed || writer->row_groups.failed)
         return bfs_err_memory(err);
@@ -199,6 +206,16 @@ const struct bfs_parquet_chunk *bfs_parquet_writer_chunk(const struct bfs_parque
                                                          size_t column)
 {
     return &writer->directory.chunks.items[column];
+}
+
+uint64_t bfs_parquet_writer_group_hash(const struct bfs_parquet_writer *writer)
+{
+    return writer->directory.checksum;
+}
+
+uint64_t bfs_parquet_writer_file_hash(const struct bfs_parquet_writer *writer)
+{
+    return XXH3_64bits_digest(writer->hash);
 }
 
 size_t bfs_parquet_writer_footer_bytes(const struct bfs_parquet_writer *writer)

@@ -27,6 +27,10 @@ int bfs_parquet_writer_add(struct bfs_parquet_writer *writer, const struct bfs_b
 /* What the latest group's directory says of a column. Lasts until the next group. */
 const struct bfs_parquet_chunk *bfs_parquet_writer_chunk(const struct bfs_parquet_writer *writer,
                                                          size_t column);
+/* The checksum of the latest group's directory, which stands for all of its rows. */
+uint64_t bfs_parquet_writer_group_hash(const struct bfs_parquet_writer *writer);
+/* Once it is finished: XXH3-64 of the whole file. */
+uint64_t bfs_parquet_writer_file_hash(const struct bfs_parquet_writer *writer);
 /* The size that the footer has reached; it is held in memory until the end. */
 size_t bfs_parquet_writer_footer_bytes(const struct bfs_parquet_writer *writer);
 /* Writes the footer. Does not sync. */

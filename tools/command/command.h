@@ -22,6 +22,7 @@ extern const struct bfs_command bfs_command_mount;
 extern const struct bfs_command bfs_command_umount;
 extern const struct bfs_command bfs_command_sql;
 extern const struct bfs_command bfs_command_load;
+extern const struct bfs_command bfs_command_fsck;
 
 void bfs_command_print_help(const struct bfs_command *command, FILE *out);
 /* The exit status for rc, after printing the sentence if it is a failure. */

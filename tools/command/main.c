@@ -8,14 +8,11 @@
 #include "tools/command/command.h"
 
 static const struct bfs_command *const commands[] = {
-    &bfs_command_mount,
-    &bfs_command_umount,
-    &bfs_command_sql,
-    &bfs_command_load,
+    &bfs_command_mount, &bfs_command_umount, &bfs_command_sql, &bfs_command_load, &bfs_command_fsck,
 };
 
-/* Refused by name, so that "bucketfs fsck STORE" never mounts a new store over STORE. */
-static const char *const reserved_names[] = { "append", "status", "fsck", "backup" };
+/* Refused by name, so that "bucketfs status MNT" never mounts a new store over MNT. */
+static const char *const reserved_names[] = { "append", "status", "backup" };
 
 static void print_overview(FILE *out)
 {

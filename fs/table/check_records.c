@@ -1,0 +1,63 @@
+/* The records that a mount leaves on disk: each must have its shape, and refer to no commit that
+ * the table has not made. */
+#include "fs/table/check_parts.h"
+#include "fs/table/definition_make.h"
+
+static const struct family {
+    enum bfs_record_kind kind;
+    const char *name;
+} families[] = {
+    { BFS_RECORD_DELETION, "deletes" }, { BFS_RECORD_LOAD, "loads" },
+    { BFS_RECORD_REJECTS, "rejects" },  { BFS_RECORD_CONSUMER, "consumers" },
+    { BFS_RECORD_COMMITS, "commits" },  { BFS_RECORD_PAST_DEFINITION, "earlier definitions" },
+    { BFS_RECORD_TAG, "tags" },         { BFS_RECORD_LAKE_DROP, "dropped partitions" },
+};
+
+static uint64_t latest_seq(enum bfs_record_kind kind, const struct bfs_record_key *key,
+                           const void *value)
+{
+    const struct bfs_consumer_record *consumer = value;
+    switch (kind) {
+    case BFS_RECORD_LOAD:
+        return ((const struct bfs_load_record *)value)->seq;
+    case BFS_RECORD_TAG:
+        return ((const struct bfs_tag_record *)value)->seq;
+    case BFS_RECORD_CONSUMER:
+        return BFS_MAX(consumer->committed.done_seq, consumer->pending.done_seq);
+    default:
+        return key->seq;
+    }
+}
+
+static int check_record(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                        const void *value, struct bfs_err *err)
+{
+    const struct bfs_table *table = context;
+    if (latest_seq(kind, key, value) > table->counters.seq)
+        return bfs_err_set(err, -EIO, "one is of a commit that the table does not have");
+    if (kind != BFS_RECORD_PAST_DEFINITION)
+        return 0;
+    struct bfs_definition *definition = NULL;
+    int rc = bfs_definition_decode(((const struct bfs_past_definition_record *)value)->definition,
+                                   &definition, err);
+    bfs_definition_release(definition);
+    return rc;
+}
+
+int bfs_inspect_records(struct bfs_inspection *inspection, struct bfs_err *err)
+{
+    struct bfs_table *table = inspection->table;
+    for (size_t i = 0; i < BFS_COUNT(families); i++) {
+        int rc = bfs_record_read(table->store->manifest, families[i].kind,
+                                 &(struct bfs_record_key){ .table = table->id }, check_record,
+                                 table, err);
+        if (rc == 0)
+            continue;
+        if (rc != -EIO)
+            return rc;
+        inspection->has_wrong_records = true;
+        bfs_check_fault(inspection->check, "manifest: the %s of table %s: %s", families[i].name,
+                        table->definition->name, err->text);
+    }
+    return 0;
+}
