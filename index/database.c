@@ -270,13 +270,19 @@ int bfs_database_put(struct bfs_transaction *transaction, struct bfs_slice key,
     return 0;
 }
 
-static int check_value(struct bfs_slice key, struct bfs_slice *value, struct bfs_err *err)
+bool bfs_database_is_intact(struct bfs_slice key, struct bfs_slice stored)
 {
-    uint64_t sum = 0;
-    if (value->size >= TRAILER_BYTES)
-        memcpy(&sum, value->data + value->size - sizeof(sum), sizeof(sum));
-    if (value->size < TRAILER_BYTES || sum != checksum(key, value->data, value->size - sizeof(sum)))
-        return bfs_err_set(err, -EIO, "the manifest has a damaged record; restore a backup");
+    uint64_t sum;
+    if (stored.size < TRAILER_BYTES)
+        return false;
+    memcpy(&sum, stored.data + stored.size - sizeof(sum), sizeof(sum));
+    return sum == checksum(key, stored.data, stored.size - sizeof(sum));
+}
+
+int bfs_database_check_value(struct bfs_slice key, struct bfs_slice *value, struct bfs_err *err)
+{
+    if (!bfs_database_is_intact(key, *value))
+        return bfs_err_set(err, -EIO, "the manifest has a damaged record; " BFS_DAMAGE_CURE);
     value->size -= TRAILER_BYTES;
     unsigned version = (unsigned char)value->data[value->size];
     if (version > VALUE_VERSION)
@@ -299,7 +305,7 @@ int bfs_database_get(struct bfs_transaction *transaction, struct bfs_slice key,
     if (code != 0)
         return code == MDB_NOTFOUND ? 0 : failure(code, "read", err);
     *value = from_lmdb(stored);
-    int rc = check_value(key, value, err);
+    int rc = bfs_database_check_value(key, value, err);
     return rc < 0 ? rc : 1;
 }
 
@@ -370,7 +376,7 @@ int bfs_database_walk(struct bfs_transaction *transaction, struct bfs_slice from
             break;
         }
         struct bfs_slice value = from_lmdb(stored);
-        rc = check_value(from_lmdb(key), &value, err);
+        rc = bfs_database_check_value(from_lmdb(key), &value, err);
         if (rc == 0)
             rc = visit(context, from_lmdb(key), value, err);
     }

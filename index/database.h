@@ -52,3 +52,8 @@ typedef int bfs_database_visit(void *context, struct bfs_slice key, struct bfs_s
 int bfs_database_walk(struct bfs_transaction *transaction, struct bfs_slice from,
                       size_t prefix_bytes, bfs_database_visit *visit, void *context,
                       struct bfs_err *err);
+
+/* For a value as LMDB holds it: whether its checksum holds; and the same, taking off its trailer.
+ */
+bool bfs_database_is_intact(struct bfs_slice key, struct bfs_slice stored);
+int bfs_database_check_value(struct bfs_slice key, struct bfs_slice *value, struct bfs_err *err);

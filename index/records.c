@@ -33,6 +33,7 @@ static const struct layout {
     const char *pattern;
     size_t size_bytes;
     size_t slices; /* how many members at the end are slices; the rest are 64-bit numbers */
+    const char *family;
 } layouts[] = {
     [BFS_RECORD_STORE] = { "MS", sizeof(struct bfs_store_record), 0 },
     [BFS_RECORD_TABLE] = { "MTt", sizeof(struct bfs_table_record), 0 },
@@ -42,15 +43,17 @@ static const struct layout {
     [BFS_RECORD_LANE] = { "MTtPpBbRs", sizeof(struct bfs_lane_record), 0 },
     [BFS_RECORD_PIECE] = { "MTtPpBbRso", sizeof(struct bfs_piece_record), 0 },
     [BFS_RECORD_DEAD_ROWS] = { "MTtPpBbRsoX", sizeof(struct bfs_bytes_record), 1 },
-    [BFS_RECORD_DELETION] = { "Htqpbo", sizeof(struct bfs_deletion_record), 1 },
-    [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 0 },
-    [BFS_RECORD_CONSUMER] = { "Ctn", sizeof(struct bfs_consumer_record), 0 },
-    [BFS_RECORD_COMMITS] = { "Stq", sizeof(struct bfs_commits_record), 1 },
-    [BFS_RECORD_PAST_DEFINITION] = { "Vtq", sizeof(struct bfs_past_definition_record), 1 },
-    [BFS_RECORD_TAG] = { "Ttn", sizeof(struct bfs_tag_record), 0 },
-    [BFS_RECORD_LAKE_DROP] = { "Dtqp", sizeof(struct bfs_lake_drop_record), 1 },
-    [BFS_RECORD_KEYS] = { "Ktp", 0, 0 },
-    [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1 },
+    [BFS_RECORD_DELETION] = { "Htqpbo", sizeof(struct bfs_deletion_record), 1, "deletes" },
+    [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 0, "loads" },
+    [BFS_RECORD_CONSUMER] = { "Ctn", sizeof(struct bfs_consumer_record), 0, "consumers" },
+    [BFS_RECORD_COMMITS] = { "Stq", sizeof(struct bfs_commits_record), 1, "commits" },
+    [BFS_RECORD_PAST_DEFINITION] = { "Vtq", sizeof(struct bfs_past_definition_record), 1,
+                                     "earlier definitions" },
+    [BFS_RECORD_TAG] = { "Ttn", sizeof(struct bfs_tag_record), 0, "tags" },
+    [BFS_RECORD_LAKE_DROP] = { "Dtqp", sizeof(struct bfs_lake_drop_record), 1,
+                               "dropped partitions" },
+    [BFS_RECORD_KEYS] = { "Ktp", 0, 0, "keys" },
+    [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1, "rejects" },
 };
 
 enum {
@@ -224,7 +227,7 @@ static int visit_entry(void *context, struct bfs_slice key_bytes, struct bfs_sli
         if (decode_value(&layouts[kind], value, (char *)&record))
             return walk->visit(walk->context, kind, &key, &record, err);
     }
-    return bfs_err_set(err, -EIO, "the manifest has a record of no known shape; restore a backup");
+    return bfs_err_set(err, -EIO, "the manifest has a record of no known shape; " BFS_DAMAGE_CURE);
 }
 
 int bfs_record_walk_all(struct bfs_transaction *transaction, bfs_record_visit *visit, void *context,
@@ -305,4 +308,38 @@ int bfs_record_list_names(struct bfs_database *database, enum bfs_record_kind ki
 {
     struct bfs_record_key from = { .table = table };
     return bfs_record_read(database, kind, &from, list_name, names, err);
+}
+
+bool bfs_record_is_held(struct bfs_slice key)
+{
+    return key.size > 0 && key.data[0] == BFS_RECORD_HELD_LETTER;
+}
+
+int bfs_record_decode(struct bfs_slice key, struct bfs_slice value, bfs_record_visit *visit,
+                      void *context, struct bfs_err *err)
+{
+    return visit_entry(&(struct walk){ visit, context }, key, value, err);
+}
+
+const char *bfs_record_family_name(enum bfs_record_kind kind)
+{
+    return layouts[kind].family;
+}
+
+uint64_t bfs_record_family_table(struct bfs_slice key)
+{
+    struct bfs_cursor cursor = bfs_cursor_over(key);
+    bfs_cursor_u8(&cursor);
+    return be64toh(bfs_cursor_u64(&cursor));
+}
+
+bool bfs_record_family_may_lie_between(enum bfs_record_kind kind, uint64_t table,
+                                       struct bfs_slice after, struct bfs_slice before)
+{
+    char bytes[FAMILY_BYTES] = { layouts[kind].pattern[0] };
+    memcpy(bytes + 1, &(uint64_t){ htobe64(table) }, sizeof(table));
+    struct bfs_slice prefix = { bytes, sizeof(bytes) };
+    after.size = BFS_MIN(after.size, prefix.size);
+    return (after.size == 0 || bfs_slice_compare(after, prefix) <= 0) &&
+           (before.size == 0 || bfs_slice_compare(prefix, before) < 0);
 }

@@ -13,6 +13,9 @@ enum {
     BFS_STORE_FORMAT = 1
 };
 
+/* The keys of the records that are held in memory begin with it. */
+#define BFS_RECORD_HELD_LETTER 'M'
+
 enum bfs_record_kind {
     BFS_RECORD_STORE,
     BFS_RECORD_TABLE,
@@ -53,6 +56,7 @@ struct bfs_store_record {
     uint64_t next_file_id;
     uint64_t log_needed; /* every row logged before this position is in a file */
     uint64_t log_synced; /* the log is whole at least up to here */
+    uint64_t commits;    /* to the manifest, ever */
 };
 
 struct bfs_table_record {
@@ -225,3 +229,17 @@ int bfs_record_get(struct bfs_database *database, enum bfs_record_kind kind,
 /* Appends the names of a table's records of a kind, each ended by a NUL. */
 int bfs_record_list_names(struct bfs_database *database, enum bfs_record_kind kind, uint64_t table,
                           struct bfs_buffer *names, struct bfs_err *err);
+
+/* These are for records that were found without LMDB. */
+
+/* Whether it is of a kind that is held in memory. */
+bool bfs_record_is_held(struct bfs_slice key);
+int bfs_record_decode(struct bfs_slice key, struct bfs_slice value, bfs_record_visit *visit,
+                      void *context, struct bfs_err *err);
+
+/* A family is one table's records of a kind that stays on disk. Its name is as in "its tags". */
+const char *bfs_record_family_name(enum bfs_record_kind kind);
+uint64_t bfs_record_family_table(struct bfs_slice key);
+/* An empty bound is no bound. */
+bool bfs_record_family_may_lie_between(enum bfs_record_kind kind, uint64_t table,
+                                       struct bfs_slice after, struct bfs_slice before);

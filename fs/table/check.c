@@ -69,6 +69,7 @@ int bfs_store_check(const char *path, struct bfs_check *check, struct bfs_err *e
         check = &unseen;
     struct bfs_store_options options = BFS_STORE_DEFAULTS;
     options.read_only = true;
+    options.checks_all = true;
     struct bfs_store *store;
     int rc = bfs_store_open(path, &options, &store, err);
     if (rc == 0)

@@ -16,7 +16,7 @@ struct bfs_inspection {
     bfs_piece_list stranded; /* the other pieces of damaged files */
     uint64_t wrong_keys;     /* rows that the index does not lead to */
     bool has_wrong_index;
-    bool has_wrong_records;
+    uint32_t wrong_kinds; /* a bit for each kind of record */
 };
 
 int bfs_inspect(struct bfs_inspection *inspection, struct bfs_err *err);

@@ -3,16 +3,6 @@
 #include "fs/table/check_parts.h"
 #include "fs/table/definition_make.h"
 
-static const struct family {
-    enum bfs_record_kind kind;
-    const char *name;
-} families[] = {
-    { BFS_RECORD_DELETION, "deletes" }, { BFS_RECORD_LOAD, "loads" },
-    { BFS_RECORD_REJECTS, "rejects" },  { BFS_RECORD_CONSUMER, "consumers" },
-    { BFS_RECORD_COMMITS, "commits" },  { BFS_RECORD_PAST_DEFINITION, "earlier definitions" },
-    { BFS_RECORD_TAG, "tags" },         { BFS_RECORD_LAKE_DROP, "dropped partitions" },
-};
-
 static uint64_t latest_seq(enum bfs_record_kind kind, const struct bfs_record_key *key,
                            const void *value)
 {
@@ -47,17 +37,17 @@ static int check_record(void *context, enum bfs_record_kind kind, const struct b
 int bfs_inspect_records(struct bfs_inspection *inspection, struct bfs_err *err)
 {
     struct bfs_table *table = inspection->table;
-    for (size_t i = 0; i < BFS_COUNT(families); i++) {
-        int rc = bfs_record_read(table->store->manifest, families[i].kind,
+    for (enum bfs_record_kind kind = BFS_RECORD_DELETION; kind < BFS_RECORD_KEYS; kind++) {
+        int rc = bfs_record_read(table->store->manifest, kind,
                                  &(struct bfs_record_key){ .table = table->id }, check_record,
                                  table, err);
         if (rc == 0)
             continue;
         if (rc != -EIO)
             return rc;
-        inspection->has_wrong_records = true;
-        bfs_check_fault(inspection->check, "manifest: the %s of table %s: %s", families[i].name,
-                        table->definition->name, err->text);
+        inspection->wrong_kinds |= UINT32_C(1) << kind;
+        bfs_check_fault(inspection->check, "manifest: the %s of table %s: %s",
+                        bfs_record_family_name(kind), table->definition->name, err->text);
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "fs/table/commit.h"
 
 #include "fs/table/definition_make.h"
+#include "fs/table/manifest_mark.h"
 
 void bfs_commit_put(struct bfs_commit *commit, enum bfs_record_kind kind, struct bfs_record_key key,
                     const void *value)
@@ -73,14 +74,22 @@ static int begin_transaction(struct bfs_store *store, struct bfs_transaction **o
     return rc < 0 ? rc : bfs_database_begin(store->manifest, true, out, err);
 }
 
-static int end_transaction(struct bfs_store *store, struct bfs_transaction *transaction, int rc,
-                           struct bfs_err *err)
+static int end_transaction(struct bfs_store *store, struct bfs_transaction *transaction,
+                           struct bfs_store_record record, int rc, struct bfs_err *err)
 {
+    record.commits++;
+    if (rc == 0)
+        rc = bfs_record_put(transaction, BFS_RECORD_STORE, &(struct bfs_record_key){ 0 }, &record,
+                            err);
     if (rc < 0 && transaction != NULL)
         bfs_database_abort(transaction);
     if (rc < 0)
         return rc;
     rc = bfs_database_commit(transaction, err);
+    if (rc == 0) {
+        store->record = record;
+        bfs_manifest_mark_write(store->mark_fd, &record);
+    }
     return rc == 0 || rc == -ENOSPC || rc == -ENOMEM ? rc : bfs_store_turn_read_only(store, err);
 }
 
@@ -93,7 +102,7 @@ int bfs_commit_apart(struct bfs_store *store,
     int rc = begin_transaction(store, &transaction, err);
     if (rc == 0)
         rc = put(context, transaction, err);
-    rc = end_transaction(store, transaction, rc, err);
+    rc = end_transaction(store, transaction, store->record, rc, err);
     pthread_mutex_unlock(&store->committing);
     return rc;
 }
@@ -128,10 +137,9 @@ static struct bfs_store_record next_store_record(const struct bfs_commit *commit
     return record;
 }
 
-static void adopt(const struct bfs_commit *commit, const struct bfs_store_record *record)
+static void adopt(const struct bfs_commit *commit)
 {
     struct bfs_table *table = commit->table;
-    table->store->record = *record;
     if (commit->counters.seq != table->counters.seq || commit->drops_table)
         bfs_table_tell_followers(table);
     table->counters = commit->counters;
@@ -155,11 +163,10 @@ int bfs_commit_end(struct bfs_commit *commit)
         bfs_commit_delete(commit, BFS_RECORD_TABLE, no_key);
     else
         bfs_commit_put(commit, BFS_RECORD_TABLE, no_key, &commit->counters);
-    bfs_commit_put(commit, BFS_RECORD_STORE, no_key, &record);
 
-    int rc = end_transaction(store, commit->transaction, commit->rc, commit->err);
+    int rc = end_transaction(store, commit->transaction, record, commit->rc, commit->err);
     if (rc == 0)
-        adopt(commit, &record);
+        adopt(commit);
     pthread_mutex_unlock(&store->committing);
     return rc;
 }

@@ -116,7 +116,7 @@ int bfs_flusher_start(struct bfs_store *store, struct bfs_err *err)
     flusher->store = store;
     pthread_mutex_init(&flusher->lock, NULL);
     pthread_cond_init(&flusher->room_changed, NULL);
-    if (store->options.read_only)
+    if (store->options.read_only || store->options.salvage != NULL)
         return 0;
     int rc =
         bfs_worker_start("flush", CHECK_INTERVAL_MS, flush_step, flusher, &flusher->flushing, err);

@@ -118,10 +118,10 @@ static int damaged(const struct bfs_log *log, uint64_t position, struct bfs_err 
 {
     if (log->current.fd < 0)
         return bfs_err_set(err, -EIO,
-                           "a file of log/ that held synced rows is missing; restore it");
+                           "a file of log/ that held synced rows is missing; " BFS_DAMAGE_CURE);
     return bfs_err_set(err, -EIO,
                        "log/%s is damaged or cut short at byte %" PRIu64
-                       ", among rows that were synced; restore a backup",
+                       ", among rows that were synced; " BFS_DAMAGE_CURE,
                        bfs_segment_name(log->current.start).text, position - log->current.start);
 }
 

@@ -51,7 +51,7 @@ void bfs_data_file_release(struct bfs_data_file *file)
     if (file == NULL || --file->references > 0)
         return;
     /* After a commit of unknown outcome the manifest may name it. Recovery will know. */
-    if (file->live_pieces == 0 && !file->store->read_only)
+    if (file->live_pieces == 0 && !file->store->read_only && file->store->options.salvage == NULL)
         bfs_io_remove(file->store->data_folder, bfs_data_file_name(file->id).text);
     free(file);
 }

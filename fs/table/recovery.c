@@ -4,8 +4,8 @@
 #include <sys/random.h>
 
 #include "fs/table/definition_make.h"
-#include "fs/table/delivery.h"
-#include "fs/table/key_changes.h"
+#include "fs/table/manifest_mark.h"
+#include "fs/table/replay.h"
 #include "layout/base/io.h"
 
 struct recovery {
@@ -13,6 +13,8 @@ struct recovery {
     bool found_store;
     BFS_ARRAY(struct bfs_table *) tables; /* by id; retained */
     struct bfs_map files;                 /* by id; retained */
+    size_t present_files;
+    BFS_ARRAY(uint64_t) unnamed_files;
 
     /* The parents of the record being read. */
     struct bfs_table *table;
@@ -23,7 +25,7 @@ struct recovery {
 
 static int damaged(struct bfs_err *err)
 {
-    return bfs_err_set(err, -EIO, "the manifest's records do not fit together; restore a backup");
+    return bfs_err_set(err, -EIO, "the manifest's records do not fit together; " BFS_DAMAGE_CURE);
 }
 
 static struct bfs_slice id_as_key(const uint64_t *id)
@@ -241,25 +243,6 @@ static int found_store(struct bfs_store *store, struct bfs_err *err)
     return rc;
 }
 
-/* A partition that the manifest has counted is either in it or was dropped. */
-static void resolve_logged(struct bfs_table *table, struct bfs_delivery *delivery)
-{
-    struct bfs_table_record *counters = &table->counters;
-    for (size_t i = 0; i < delivery->partitions.count; i++) {
-        struct bfs_delivery_partition *target = &delivery->partitions.items[i];
-        target->born = target->born && target->id >= counters->next_partition_id;
-        if (target->born)
-            counters->next_partition_id = target->id + 1;
-        else
-            target->partition = bfs_contents_find_id(&table->contents, target->id);
-    }
-    if (delivery->seq > counters->seq)
-        counters->added_rows += bfs_delivery_rows(delivery);
-    counters->seq = BFS_MAX(counters->seq, delivery->seq);
-    counters->time_us = BFS_MAX(counters->time_us, delivery->time_us);
-    counters->draft = false;
-}
-
 static struct bfs_table *find_table(const struct recovery *recovery, uint64_t id)
 {
     struct bfs_table *const *sorted = recovery->tables.items;
@@ -267,54 +250,14 @@ static struct bfs_table *find_table(const struct recovery *recovery, uint64_t id
     return index < recovery->tables.count && sorted[index]->id == id ? sorted[index] : NULL;
 }
 
-static int replay_delivery(struct bfs_table *table, struct bfs_delivery *delivery,
-                           struct bfs_err *err)
-{
-    struct bfs_key_changes changes = { 0 };
-    bool has_keys = delivery->rest.size > 0;
-    bool is_unlisted = delivery->seq > table->counters.seq;
-    resolve_logged(table, delivery);
-    int rc = bfs_commits_reserve(table, err);
-    if (rc == 0)
-        rc = bfs_delivery_prepare(delivery, &table->contents, err);
-    if (rc == 0 && has_keys)
-        rc = bfs_key_changes_decode(delivery->rest, &changes, err);
-    if (rc == 0 && has_keys)
-        rc = bfs_key_changes_prepare_logged(&changes, table, delivery, err);
-    if (rc == 0 && is_unlisted)
-        bfs_commits_note(table, (struct bfs_commit_summary){ delivery->time_us,
-                                                             bfs_delivery_rows(delivery),
-                                                             changes.deletion.rows });
-    if (rc == 0)
-        bfs_table_charge(table, bfs_delivery_apply(delivery, &table->contents));
-    if (rc == 0 && has_keys)
-        bfs_key_changes_apply(&changes, table, delivery->seq);
-    bfs_key_changes_free(&changes);
-    return rc;
-}
-
-static int replay_rows(struct bfs_table *table, const struct bfs_log_record *record,
-                       struct bfs_err *err)
-{
-    struct bfs_delivery delivery;
-    int rc = bfs_delivery_decode(record->head, record->body, &delivery, err);
-    if (rc == 0 && delivery.seq > table->counters.flushed_seq) {
-        rc = replay_delivery(table, &delivery, err);
-        bfs_log_hold(table->store->log, &table->hold, record->position);
-    }
-    bfs_delivery_free(&delivery);
-    return rc;
-}
-
 static int replay_record(void *context, const struct bfs_log_record *record, struct bfs_err *err)
 {
     struct bfs_cursor head = bfs_cursor_over(record->head);
-    uint64_t type = bfs_cursor_varint(&head);
+    bfs_cursor_varint(&head);
     struct bfs_table *table = find_table(context, bfs_cursor_varint(&head));
     if (table == NULL)
         return 0;
-    int rc = type == BFS_LOGGED_REJECTS ? bfs_rejects_replay(table, &head, record, err)
-                                        : replay_rows(table, record, err);
+    int rc = bfs_replay(table, record, err);
     if (rc < 0)
         bfs_err_wrap(err, "the log's record at position %" PRIu64, record->position);
     return rc;
@@ -330,7 +273,7 @@ static void restore_picks(const struct bfs_contents *contents)
     }
 }
 
-static int sweep_file(void *context, const char *name)
+static int note_file(void *context, const char *name)
 {
     struct recovery *recovery = context;
     struct bfs_store *store = recovery->store;
@@ -338,9 +281,37 @@ static int sweep_file(void *context, const char *name)
     if (!bfs_data_file_parse_name(name, &id))
         return 0;
     store->next_file_id = BFS_MAX(store->next_file_id, id + 1);
-    if (bfs_map_get(&recovery->files, id_as_key(&id)) != NULL)
+    if (bfs_map_get(&recovery->files, id_as_key(&id)) != NULL) {
+        recovery->present_files++;
         return 0;
-    return bfs_io_remove(store->data_folder, name);
+    }
+    return BFS_PUSH(&recovery->unnamed_files, id) ? 0 : -ENOMEM;
+}
+
+/* While a file that the manifest names is missing, one that it does not name may be what took its
+ * place, in a commit that the manifest has lost. */
+static int sweep(struct recovery *recovery, struct bfs_err *err)
+{
+    const struct bfs_store *store = recovery->store;
+    int rc = bfs_io_list(store->data_folder, note_file, recovery);
+    bool may_remove =
+        recovery->present_files == recovery->files.count && store->options.salvage == NULL;
+    for (size_t i = 0; rc == 0 && may_remove && i < recovery->unnamed_files.count; i++)
+        rc = bfs_io_remove(store->data_folder,
+                           bfs_data_file_name(recovery->unnamed_files.items[i]).text);
+    return rc < 0 ? bfs_err_system(err, rc, "cannot remove unused files from data/") : 0;
+}
+
+static int check_mark(const struct bfs_store *store, struct bfs_err *err)
+{
+    uint64_t lead = bfs_manifest_mark_lead(store->folder, &store->record);
+    if (lead == 0)
+        return 0;
+    return bfs_err_set(
+        err, -EIO,
+        "the manifest is damaged, or is an old copy: it lacks the store's last %" PRIu64
+        " commits; " BFS_DAMAGE_CURE,
+        lead);
 }
 
 static int recover(struct recovery *recovery, struct bfs_err *err)
@@ -349,6 +320,8 @@ static int recover(struct recovery *recovery, struct bfs_err *err)
     int rc = load_manifest(recovery, err);
     if (rc == 0 && !recovery->found_store)
         rc = store->options.read_only ? damaged(err) : found_store(store, err);
+    if (rc == 0)
+        rc = check_mark(store, err);
     if (rc == 0)
         rc = bfs_log_open(store->log_folder, store->options.read_only, &store->log, err);
     struct bfs_log_positions known = { store->record.log_needed, store->record.log_synced, 0 };
@@ -360,8 +333,10 @@ static int recover(struct recovery *recovery, struct bfs_err *err)
         restore_picks(&recovery->tables.items[i]->contents);
 
     store->next_file_id = store->record.next_file_id;
-    rc = store->options.read_only ? 0 : bfs_io_list(store->data_folder, sweep_file, recovery);
-    return rc < 0 ? bfs_err_system(err, rc, "cannot remove unused files from data/") : 0;
+    if (store->options.read_only)
+        return 0;
+    store->mark_fd = bfs_manifest_mark_open(store->folder);
+    return sweep(recovery, err);
 }
 
 int bfs_recover(struct bfs_store *store, struct bfs_err *err)
@@ -374,5 +349,6 @@ int bfs_recover(struct bfs_store *store, struct bfs_err *err)
     for (size_t i = 0; i < recovery.tables.count; i++)
         bfs_table_release(recovery.tables.items[i]);
     free(recovery.tables.items);
+    free(recovery.unnamed_files.items);
     return rc;
 }

@@ -26,12 +26,6 @@ struct mark {
     uint64_t checksum;
 };
 
-struct frame {
-    uint32_t head_bytes;
-    uint32_t body_bytes;
-    uint64_t checksum;
-};
-
 uint64_t bfs_log_hash(struct bfs_slice body)
 {
     return XXH3_64bits(body.data, body.size);
@@ -111,8 +105,21 @@ int bfs_segment_open(int folder, uint64_t start, bool is_read_only, struct bfs_s
     bfs_io_close(out->fd);
     out->fd = -1;
     if (rc == -EBADMSG)
-        return bfs_err_set(err, rc, "log/%s has a damaged header; restore a backup", name.text);
+        return bfs_err_set(err, rc, "log/%s has a damaged header; " BFS_DAMAGE_CURE, name.text);
     return bfs_err_system(err, rc, "cannot read log/%s", name.text);
+}
+
+int bfs_segment_open_damaged(int folder, uint64_t start, struct bfs_segment *out, uint64_t *mark,
+                             struct bfs_err *err)
+{
+    struct bfs_segment_name name = bfs_segment_name(start);
+    *out = (struct bfs_segment){ bfs_io_open(folder, name.text, O_RDONLY), start, start };
+    if (out->fd < 0)
+        return bfs_err_system(err, out->fd, "cannot open log/%s", name.text);
+    int rc = read_header(out, mark);
+    if (rc == -EBADMSG || rc == -EIO)
+        return 1;
+    return rc < 0 ? bfs_err_system(err, rc, "cannot read log/%s", name.text) : 0;
 }
 
 /* A mark that is lost only makes recovery more lenient, so a failure here is no failure. */
@@ -130,8 +137,8 @@ static uint64_t checksum(const struct bfs_log_record *record, uint64_t position)
 int bfs_segment_append(struct bfs_segment *segment, const struct bfs_log_record *record,
                        struct bfs_err *err)
 {
-    struct frame frame = { (uint32_t)record->head.size, (uint32_t)record->body.size,
-                           checksum(record, segment->end) };
+    struct bfs_segment_frame frame = { (uint32_t)record->head.size, (uint32_t)record->body.size,
+                                       checksum(record, segment->end) };
     bool joined = record->body.size <= JOINED_BODY_BYTES;
     struct bfs_buffer first = { 0 };
     bfs_buffer_reserve(&first, sizeof(frame) + record->head.size + (joined ? frame.body_bytes : 0));
@@ -166,7 +173,7 @@ static int read_at(const struct bfs_segment *segment, uint64_t position, void *d
 int bfs_segment_read(const struct bfs_segment *segment, uint64_t *position,
                      struct bfs_buffer *scratch, struct bfs_log_record *out, struct bfs_err *err)
 {
-    struct frame frame;
+    struct bfs_segment_frame frame;
     uint64_t after_frame = *position + sizeof(frame);
     if (after_frame > segment->end)
         return 0;

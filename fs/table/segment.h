@@ -13,7 +13,14 @@
 #include "layout/base/buffer.h"
 
 enum {
-    BFS_SEGMENT_HEADER_BYTES = 1024
+    BFS_SEGMENT_HEADER_BYTES = 1024,
+    BFS_SEGMENT_FRAME_BYTES = 16,
+};
+
+struct bfs_segment_frame {
+    uint32_t head_bytes;
+    uint32_t body_bytes;
+    uint64_t checksum;
 };
 
 struct bfs_segment {
@@ -33,6 +40,9 @@ int bfs_segment_create(int folder, uint64_t start, struct bfs_segment *out, stru
 /* `end` is then the file's end, whole or not. A bad header is -EBADMSG. */
 int bfs_segment_open(int folder, uint64_t start, bool is_read_only, struct bfs_segment *out,
                      uint64_t *mark, struct bfs_err *err);
+/* The same to read what is left of it. Returns 1, with it open, if its header is bad. */
+int bfs_segment_open_damaged(int folder, uint64_t start, struct bfs_segment *out, uint64_t *mark,
+                             struct bfs_err *err);
 void bfs_segment_mark(const struct bfs_segment *segment, uint64_t synced);
 
 /* Advances `end`, unless it fails. */

@@ -33,7 +33,8 @@
 /* The first number of a log record's head. The second is the table's id. */
 enum bfs_logged {
     BFS_LOGGED_ROWS = 1,
-    BFS_LOGGED_REJECTS = 2
+    BFS_LOGGED_REJECTS = 2,
+    BFS_LOGGED_LOST = 3, /* put by a salvage in a damaged record's place */
 };
 
 /* How far a follower has read, so that the rows it has yet to read are kept. */
@@ -53,6 +54,7 @@ struct bfs_store {
     int log_folder;
     int data_folder;
     int lock_fd;
+    int mark_fd; /* written under committing */
     struct bfs_database *manifest;
     struct bfs_log *log;
     struct bfs_flusher *flusher;

@@ -7,13 +7,20 @@
 #include <unistd.h>
 
 #include "fs/table/flusher.h"
+#include "fs/table/manifest_mark.h"
 #include "fs/table/recovery.h"
 #include "fs/table/report_ring.h"
+#include "fs/table/salvage_parts.h"
 #include "fs/table/store_lock.h"
 #include "fs/table/upkeep.h"
 #include "fs/table/view_cache.h"
+#include "index/pages.h"
 #include "layout/base/event.h"
 #include "layout/base/io.h"
+
+enum {
+    WHOLLY_CHECKED_BYTES = 128 << 20
+};
 
 static struct bfs_store *create_store(const struct bfs_store_options *options)
 {
@@ -22,6 +29,7 @@ static struct bfs_store *create_store(const struct bfs_store_options *options)
         return NULL;
     store->options = *options;
     store->folder = store->log_folder = store->data_folder = store->lock_fd = -1;
+    store->mark_fd = -1;
     store->reports = bfs_reports_create();
     store->view_cache = bfs_view_cache_create((size_t)bfs_budget_reader_bytes(options));
     pthread_mutex_init(&store->naming, NULL);
@@ -41,6 +49,7 @@ static void free_store(struct bfs_store *store)
     bfs_database_close(store->manifest);
     bfs_view_cache_free(store->view_cache);
     bfs_reports_free(store->reports);
+    bfs_io_close(store->mark_fd);
     bfs_io_close(store->data_folder);
     bfs_io_close(store->log_folder);
     bfs_io_close(store->folder);
@@ -61,12 +70,17 @@ static int sync_parent(int folder)
     return rc == -EACCES || rc == -EINVAL || rc == -EROFS ? 0 : rc;
 }
 
+static bool has_file(const struct bfs_store *store, const char *name)
+{
+    return faccessat(store->folder, name, F_OK, 0) == 0;
+}
+
 static int open_folder_to_read(struct bfs_store *store, const char *path, struct bfs_err *err)
 {
     store->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (store->folder < 0)
         return bfs_err_system(err, -errno, "cannot open the store %s", path);
-    if (faccessat(store->folder, "manifest", F_OK, 0) < 0)
+    if (!has_file(store, BFS_MANIFEST_MARK) && !has_file(store, "manifest"))
         return bfs_err_system(err, -errno, "%s is not a store, as its manifest cannot be found",
                               path);
     store->read_only = true;
@@ -84,6 +98,8 @@ static int open_folder(struct bfs_store *store, const char *path, struct bfs_err
     int rc = store->folder < 0 ? -errno : sync_parent(store->folder);
     if (rc < 0)
         return bfs_err_system(err, rc, "cannot open the store %s", path);
+    if (store->options.salvage != NULL)
+        return 0;
     store->lock_fd = bfs_store_lock(store->folder, path, err);
     return store->lock_fd < 0 ? store->lock_fd : 0;
 }
@@ -94,8 +110,35 @@ static int open_part(const struct bfs_store *store, const char *name)
                                     : bfs_io_open_folder(store->folder, name);
 }
 
+/* Before LMDB sees it. Of a large one, a mount reads only what it is about to load. */
+static int check_manifest(const struct bfs_store *store, struct bfs_err *err)
+{
+    struct bfs_store_record marked;
+    uint64_t size_bytes = 0;
+    int fd = bfs_io_open(store->folder, "manifest", O_RDONLY);
+    int rc = fd < 0 ? fd : bfs_io_size(fd, &size_bytes);
+    bool reads_all = store->options.checks_all || size_bytes <= WHOLLY_CHECKED_BYTES;
+    if (rc < 0 && rc != -ENOENT)
+        rc = bfs_err_system(err, rc, "cannot open the manifest");
+    else if (size_bytes > 0)
+        rc = bfs_pages_check(fd, reads_all ? 0 : BFS_RECORD_HELD_LETTER, err);
+    else if (bfs_manifest_mark_read(store->folder, &marked))
+        rc = bfs_err_set(err, -EIO, "the manifest is missing or empty");
+    else
+        rc = 0;
+    bfs_io_close(fd);
+    if (rc == -EIO)
+        bfs_err_append(err, "; " BFS_DAMAGE_CURE);
+    return rc;
+}
+
 static int open_parts(struct bfs_store *store, const char *path, struct bfs_err *err)
 {
+    if (store->options.salvage == NULL && has_file(store, BFS_SALVAGE_FOLDER))
+        return bfs_err_set(err, -EIO, "its salvage is unfinished; run `bucketfs fsck --salvage`");
+    int rc = check_manifest(store, err);
+    if (rc < 0)
+        return rc;
     store->log_folder = open_part(store, "log");
     if (store->log_folder < 0)
         return bfs_err_system(err, store->log_folder, "cannot open log/");
@@ -105,9 +148,8 @@ static int open_parts(struct bfs_store *store, const char *path, struct bfs_err 
     char *manifest_path = NULL;
     if (asprintf(&manifest_path, "%s/manifest", path) < 0)
         return bfs_err_memory(err);
-    int rc = store->options.read_only
-                 ? bfs_database_open_to_read(manifest_path, &store->manifest, err)
-                 : bfs_database_open(manifest_path, &store->manifest, err);
+    rc = store->options.read_only ? bfs_database_open_to_read(manifest_path, &store->manifest, err)
+                                  : bfs_database_open(manifest_path, &store->manifest, err);
     free(manifest_path);
     return rc;
 }

@@ -9,6 +9,7 @@
 
 #include "layout/base/error.h"
 
+struct bfs_check;
 struct bfs_store;
 struct bfs_table;
 
@@ -20,6 +21,10 @@ struct bfs_store_options {
     /* The store must exist. Nothing in it is written, but daemon.pid if that can be. The log is
      * replayed into memory, and every change is -EROFS. */
     bool read_only;
+    bool checks_all; /* every page of the manifest, however large it is */
+    /* For a salvage, which holds the lock: no thread is started and no data file removed, and
+     * replay tells of the commits that it lacks here, where it would otherwise fail. */
+    struct bfs_check *salvage;
 };
 
 enum {

@@ -29,6 +29,9 @@ struct bfs_err {
         code_ < 0 ? code_ : -EIO;                      \
     })
 
+/* The end of a sentence about damage to a store. */
+#define BFS_DAMAGE_CURE "restore a backup, or see `bucketfs help fsck`"
+
 #define bfs_err_memory(err) bfs_err_set(err, -ENOMEM, "out of memory; free some and try again")
 
 __attribute__((format(printf, 2, 3))) void bfs_err_format(struct bfs_err *err, const char *format,

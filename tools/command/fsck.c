@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "fs/table/check.h"
+#include "fs/table/salvage.h"
 #include "tools/command/arguments.h"
 #include "tools/command/command.h"
 
@@ -36,26 +36,45 @@ static int check_store(const char *path, struct bfs_err *err)
     return bfs_command_flush(err);
 }
 
+static int salvage_store(const char *path, struct bfs_err *err)
+{
+    struct bfs_check losses = { .tell = print_line };
+    int rc = bfs_store_salvage(path, &losses, err);
+    return rc < 0 ? rc : check_store(path, err);
+}
+
+static int ask_for_salvage(void *settings, const char *value, struct bfs_err *err)
+{
+    (void)value;
+    (void)err;
+    *(bool *)settings = true;
+    return 0;
+}
+
 static int run(char **words)
 {
     const char *path = NULL;
+    bool salvages = false;
+    const struct bfs_flag flags[] = { { .name = "salvage", .apply = ask_for_salvage }, { 0 } };
     const struct bfs_operand operands[] = { { .name = "STORE", .value = &path }, { 0 } };
     struct bfs_err err;
-    if (bfs_arguments_parse(words, NULL, NULL, operands, &err) < 0)
+    if (bfs_arguments_parse(words, flags, &salvages, operands, &err) < 0)
         return bfs_command_misused(&bfs_command_fsck, &err);
-    return bfs_command_exit(check_store(path, &err), &err);
+    return bfs_command_exit(salvages ? salvage_store(path, &err) : check_store(path, &err), &err);
 }
 
 static void print_details(FILE *out)
 {
     fputs("The store must not be mounted. Reads all of it and changes nothing. Names each damaged\n"
-          "file and the rows that it holds, and then exits 1.\n",
+          "file and the rows that it holds, and then exits 1.\n\n"
+          "  --salvage  Give up what cannot be read, say what that is, and leave a store that is\n"
+          "             clean. Damaged files are kept in STORE/lost+found. It is safe to repeat.\n",
           out);
 }
 
 const struct bfs_command bfs_command_fsck = {
     .name = "fsck",
-    .synopsis = "STORE",
+    .synopsis = "[--salvage] STORE",
     .summary = "Verify every checksum and reference of a store",
     .print_details = print_details,
     .run = run,
