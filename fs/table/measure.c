@@ -15,7 +15,7 @@ static int select_unmeasured(const struct bfs_table *table, struct bfs_selection
 {
     uint64_t size_bytes = 0;
     for (struct bfs_piece *piece = table->contents.newest; piece != NULL; piece = piece->older) {
-        if (piece->file == NULL ||
+        if (!bfs_piece_is_soundly_filed(piece) ||
             piece->stored_printed_key == bfs_printing_table_key(table, piece))
             continue;
         if (size_bytes >= STEP_BYTES || selection->pieces.count == STEP_PIECES)

@@ -59,7 +59,8 @@ static int find_candidates(const struct bfs_contents *contents, enum bfs_merge_m
     int rc = 0;
     for (struct bfs_piece *piece = contents->newest; rc == 0 && piece != NULL;
          piece = piece->older) {
-        if (piece->file != NULL && (is_small(piece->file) || is_wasteful(piece->file, mood)))
+        if (bfs_piece_is_soundly_filed(piece) &&
+            (is_small(piece->file) || is_wasteful(piece->file, mood)))
             rc = bfs_piece_list_add(pieces, piece, err);
     }
     BFS_SORT(pieces, compare_by_file);
@@ -125,7 +126,7 @@ static int plan_files(const struct bfs_contents *contents, enum bfs_merge_mood m
 
 static bool is_crumb(const struct bfs_piece *piece)
 {
-    return piece != NULL && piece->file != NULL && piece->record.clustering == 0 &&
+    return piece != NULL && bfs_piece_is_soundly_filed(piece) && piece->record.clustering == 0 &&
            piece->record.column_bytes < CRUMB_BYTES;
 }
 

@@ -56,7 +56,7 @@ struct bfs_data_file {
     atomic_size_t live_pieces; /* those that are part of a table. Changed under its lock */
     uint64_t live_bytes;
     uint64_t hash;
-    atomic_bool is_damaged; /* a read has found it so, and the background jobs leave it alone */
+    atomic_bool is_damaged; /* a read has found it so, and merging leaves it alone */
 };
 
 struct bfs_piece {
@@ -92,6 +92,12 @@ void bfs_piece_release(struct bfs_piece *piece);
 static inline uint64_t bfs_piece_live_rows(const struct bfs_piece *piece)
 {
     return piece->record.rows - bfs_row_set_count(piece->dead);
+}
+
+/* Whether it is in a file, and one that no read has found damaged. */
+static inline bool bfs_piece_is_soundly_filed(const struct bfs_piece *piece)
+{
+    return piece->file != NULL && !piece->file->is_damaged;
 }
 
 /* Lets go of the runs, and retains the file that now has their rows. */

@@ -235,6 +235,24 @@ static void finish_call(struct bfs_view *view)
     pthread_mutex_unlock(&view->cached.lock);
 }
 
+/* More than the pieces that are not measured could print as. */
+static uint64_t bound_unmeasured(const struct bfs_view *view)
+{
+    const uint64_t widest_escape = sizeof("\\u0000");
+    const struct bfs_schema *schema = view->cached.printing.schema;
+    uint64_t row_bytes = 0;
+    for (size_t i = 0; i < schema->count; i++)
+        row_bytes += (strlen(schema->fields[i].name) + sizeof(bfs_int128)) * widest_escape;
+    uint64_t size_bytes = 0;
+    for (size_t i = view->ends.count; i < view->selection.pieces.count; i++) {
+        const struct bfs_selected *selected = &view->selection.pieces.items[i];
+        size_bytes += selected->rows * (row_bytes + (selected->row_bytes + 1) * widest_escape);
+    }
+    return size_bytes;
+}
+
+/* A file with rows that cannot be read can still be listed. Its size is then too large, so that a
+ * reader goes on until it meets the damage. */
 int bfs_view_stat(struct bfs_view *view, struct bfs_view_status *out, struct bfs_err *err)
 {
     pthread_mutex_lock(&view->cached.lock);
@@ -242,6 +260,10 @@ int bfs_view_stat(struct bfs_view *view, struct bfs_view_status *out, struct bfs
     if (rc == 0)
         rc = measure_past(view, UINT64_MAX, err);
     *out = (struct bfs_view_status){ measured_end(view), view->changed_us };
+    if (rc == -EIO) {
+        out->size_bytes += bound_unmeasured(view);
+        rc = 0;
+    }
     finish_call(view);
     return rc;
 }
