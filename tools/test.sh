@@ -16,7 +16,7 @@ declare -A summary_of=(
     [unit]="meson test, under ASan and UBSan"
     [mount]="pytest on real mounts, under ASan and UBSan; takes PYTEST_ADDOPTS"
     [tidy]="clang-tidy on every C file"
-    [fuzz]="libFuzzer on each of FUZZ_TARGETS (csv json sql) for FUZZ_SECONDS (180)"
+    [fuzz]="libFuzzer on each of FUZZ_TARGETS (all) for FUZZ_SECONDS (180)"
     [threads]="the query and stress tests, under ThreadSanitizer; takes PYTEST_ADDOPTS"
     [engines]="Trino and Spark read the mount and the lake; downloads 1.5 GB; takes PYTEST_ADDOPTS"
 )
@@ -195,7 +195,7 @@ stage_tidy() {
 # grows on the way stays in the build folder, for the next run.
 stage_fuzz() {
     local folder=$build_root/fuzz status=0 targets target inputs
-    read -ra targets <<<"${FUZZ_TARGETS:-csv json sql}"
+    read -ra targets <<<"${FUZZ_TARGETS:-csv json sql log manifest pages parquet avro}"
     CC=$(clang_tool clang) configure "$folder" -Dfuzz=true -Dtests=disabled -Db_lundef=false \
         -Dbuildtype=debugoptimized -Db_sanitize=address,undefined \
         -Dc_args=-fno-sanitize-recover=all &&

@@ -5,6 +5,9 @@
 #include "fs/table/selection.h"
 #include "layout/route/bucket.h"
 
+/* Of one bucket. Offsets further on are not checked for repeats. */
+#define MOST_SEEN_OFFSETS (UINT64_C(1) << 28)
+
 struct reading {
     struct bfs_inspection *inspection;
     const struct bfs_partition *partition;
@@ -29,6 +32,8 @@ static bool is_record_sound(const struct reading *reading, const struct bfs_piec
 static bool is_seen_first(struct reading *reading, uint64_t offset)
 {
     uint64_t bit = offset - reading->lowest_offset;
+    if (bit > MOST_SEEN_OFFSETS)
+        return true;
     uint64_t mask = UINT64_C(1) << bit % 64;
     bool is_first = (reading->seen.items[bit / 64] & mask) == 0;
     reading->seen.items[bit / 64] |= mask;
@@ -124,7 +129,8 @@ static int check_bucket(struct reading *reading, struct bfs_err *err)
              piece = piece->next)
             reading->lowest_offset = BFS_MIN(reading->lowest_offset, piece->record.first_offset);
     }
-    size_t words = (bucket->next_offset - reading->lowest_offset) / 64 + 1;
+    size_t words =
+        BFS_MIN(bucket->next_offset - reading->lowest_offset, MOST_SEEN_OFFSETS) / 64 + 1;
     if (!BFS_RESERVE(&reading->seen, words))
         return bfs_err_memory(err);
     memset(reading->seen.items, 0, words * sizeof(uint64_t));

@@ -96,6 +96,8 @@ static struct bfs_data_file *file_of(struct recovery *recovery,
 static int load_piece(struct recovery *recovery, const struct bfs_record_key *key,
                       const struct bfs_piece_record *record, struct bfs_err *err)
 {
+    if (record->rows == 0 || record->rows > BFS_PARQUET_MAX_GROUP_ROWS)
+        return damaged(err);
     struct bfs_lane *lane = bfs_bucket_lane(recovery->bucket, key->shard);
     struct bfs_piece *piece = lane == NULL ? NULL : bfs_piece_create();
     /* Last, because a file that is let go without a live piece is removed. */

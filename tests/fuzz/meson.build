@@ -3,6 +3,11 @@ fuzz_targets = {
   'csv': { 'sources': ['csv.c', 'rows.c', 'target.c'], 'uses': [text, xxhash] },
   'json': { 'sources': ['json.c', 'rows.c', 'target.c'], 'uses': [text, xxhash] },
   'sql': { 'sources': ['sql.c', 'target.c'], 'uses': [sql, xxhash] },
+  'log': { 'sources': ['log.c', 'store.c', 'edits.c', 'target.c'], 'uses': [table] },
+  'manifest': { 'sources': ['manifest.c', 'store.c', 'edits.c', 'target.c'], 'uses': [table] },
+  'pages': { 'sources': ['pages.c', 'store.c', 'edits.c', 'target.c'], 'uses': [table] },
+  'parquet': { 'sources': ['parquet.c', 'edits.c', 'target.c'], 'uses': [parquet, text] },
+  'avro': { 'sources': ['avro.c', 'target.c'], 'uses': [lake] },
 }
 
 foreach name, target : fuzz_targets
