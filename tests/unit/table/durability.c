@@ -55,6 +55,8 @@ Test(durability, files_are_not_swept_when_the_manifest_is_missing)
     OK(fixture_write("a,1,x\n"));
     fixture_close();
     fixture_shell("rm manifest");
+    FAILS(fixture_open(), -EIO, "manifest is missing");
+    fixture_shell("rm manifest-mark");
     FAILS(fixture_open(), -ENOTEMPTY, "no manifest");
     cr_assert_str_eq(fixture_shell("ls data | wc -l"), "1\n");
 }
