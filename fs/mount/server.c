@@ -92,6 +92,8 @@ static int change_covered(struct bfs_server *server, struct bfs_ownership wanted
 int bfs_server_change_top(struct bfs_server *server, struct bfs_call *call,
                           struct bfs_ownership change)
 {
+    if (bfs_store_options(server->store)->read_only)
+        return bfs_store_check_writable(server->store, &call->err);
     pthread_mutex_lock(&server->top_lock);
     struct bfs_ownership before = bfs_store_ownership(server->store);
     struct bfs_ownership after = bfs_ownership_merge(before, change);

@@ -181,7 +181,7 @@ static int prepare(struct bfs_daemon_config *config, const char *store, const ch
     if (rc == 0)
         rc = bfs_path_make_parents(config->store, err);
     if (rc == 0)
-        rc = bfs_privacy_ensure(config->store, config->options.allow_other, err);
+        rc = bfs_privacy_ensure(config->store, &config->options, err);
     if (rc == 0)
         await_closing_daemon(config->store);
     return rc;
