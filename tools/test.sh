@@ -203,7 +203,8 @@ stage_fuzz() {
     for target in "${targets[@]}"; do
         inputs=tests/fuzz/inputs/$target
         mkdir -p "$folder/corpus/$target"
-        "$folder/tests/fuzz/fuzz-$target" -max_total_time="${FUZZ_SECONDS:-180}" -max_len=1024 \
+        TMPDIR=${TMPDIR:-/dev/shm} "$folder/tests/fuzz/fuzz-$target" \
+            -max_total_time="${FUZZ_SECONDS:-180}" -max_len=1024 \
             -timeout=20 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
             -artifact_prefix="$inputs/" "$folder/corpus/$target" "$inputs" || status=1
     done
