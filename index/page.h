@@ -1,4 +1,4 @@
-/* The layout of LMDB's pages, data version 1, on a 64-bit machine. For index/pages.c only.
+/* The layout of LMDB's pages, data version 1, on a 64-bit machine. For index/ only.
  *
  * The file begins with two meta pages, which commits write in turn. Each names the roots of two
  * B+trees: the lists of free pages, and the records. A page of a tree has a header, the offsets of

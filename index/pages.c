@@ -286,10 +286,9 @@ static int visit_tree(struct walk *walk, const struct bfs_page_tree *tree, struc
     return rc;
 }
 
-/* Leaves zeros for what cannot be read. */
+/* Takes zeros, and leaves them for what cannot be read. */
 static int read_metas(int fd, struct bfs_meta_page metas[BFS_META_PAGES], size_t *page_bytes)
 {
-    memset(metas, 0, BFS_META_PAGES * sizeof(*metas));
     int rc = bfs_io_read(fd, &metas[0], sizeof(*metas), 0);
     for (*page_bytes = BFS_SMALLEST_PAGE_BYTES;
          (rc == 0 || rc == -EIO) && *page_bytes <= BFS_LARGEST_PAGE_BYTES; *page_bytes *= 2) {
@@ -310,7 +309,7 @@ static int read_metas(int fd, struct bfs_meta_page metas[BFS_META_PAGES], size_t
 /* Returns 1 if both meta pages are sound, else 0. */
 static int begin_walk(struct walk *walk, bool takes_older, struct bfs_err *err)
 {
-    struct bfs_meta_page metas[BFS_META_PAGES];
+    struct bfs_meta_page metas[BFS_META_PAGES] = { 0 };
     uint64_t size_bytes = 0;
     int rc = bfs_io_size(walk->fd, &size_bytes);
     if (rc == 0)

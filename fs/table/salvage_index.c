@@ -57,7 +57,7 @@ static int index_row(struct indexing *indexing, struct bfs_transaction *transact
 static int index_piece(struct indexing *indexing, struct bfs_piece *piece, struct bfs_err *err)
 {
     struct bfs_table *table = indexing->table;
-    struct bfs_transaction *transaction;
+    struct bfs_transaction *transaction = NULL;
     indexing->batch.rows = 0;
     int rc = bfs_piece_read(&indexing->reader, piece, 0, piece->record.rows, &indexing->batch, err);
     if (rc == 0)

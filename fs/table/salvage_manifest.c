@@ -199,7 +199,8 @@ static bool follows_gap(const struct bfs_remains *remains, size_t index)
         index < remains->records.count ? records[index].first : bfs_slice_of("N");
     for (size_t i = 0; i < remains->gaps.count; i++) {
         const struct bfs_pair *gap = &remains->gaps.items[i];
-        if (gap->first.size + gap->second.size > 0 && bfs_slice_compare(gap->first, high) < 0 &&
+        bool is_placed = gap->first.size + gap->second.size > 0 || remains->records.count == 0;
+        if (is_placed && bfs_slice_compare(gap->first, high) < 0 &&
             (gap->second.size == 0 || bfs_slice_compare(gap->second, low) > 0))
             return true;
     }

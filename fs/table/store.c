@@ -19,7 +19,7 @@
 #include "layout/base/io.h"
 
 enum {
-    WHOLLY_CHECKED_BYTES = 128 << 20
+    WHOLLY_CHECKED_BYTES = 512 << 20
 };
 
 static struct bfs_store *create_store(const struct bfs_store_options *options)
@@ -118,6 +118,8 @@ static int check_manifest(const struct bfs_store *store, struct bfs_err *err)
     int fd = bfs_io_open(store->folder, "manifest", O_RDONLY);
     int rc = fd < 0 ? fd : bfs_io_size(fd, &size_bytes);
     bool reads_all = store->options.checks_all || size_bytes <= WHOLLY_CHECKED_BYTES;
+    if (rc == 0 && size_bytes <= WHOLLY_CHECKED_BYTES)
+        posix_fadvise(fd, 0, 0, POSIX_FADV_WILLNEED); /* the walk is in no order on the disk */
     if (rc < 0 && rc != -ENOENT)
         rc = bfs_err_system(err, rc, "cannot open the manifest");
     else if (size_bytes > 0)

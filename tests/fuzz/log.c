@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     struct bfs_buffer parts[PARTS] = { 0 };
     struct bfs_buffer scratch = { 0 };
     struct bfs_segment segment;
-    struct bfs_log_record record;
+    struct bfs_log_record record = { 0 };
     struct bfs_err err = { "" };
     uint64_t mark;
     int rc = bfs_segment_open(store->log_folder, store->log_start, false, &segment, &mark, &err);
