@@ -11,7 +11,8 @@ PAGE = 4096
 def fsck(mount, *flags):
     """Returns the exit status, and all that it printed."""
     script = 'bucketfs fsck "$@" 2>&1; echo $?'
-    text, _, status = mount.run("bash", "-c", script, "-", *flags, mount.store).strip().rpartition("\n")
+    output = mount.run("bash", "-c", script, "-", *flags, mount.store)
+    text, _, status = output.strip().rpartition("\n")
     return int(status), text
 
 
