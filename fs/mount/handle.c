@@ -31,6 +31,15 @@ static int open_file(struct bfs_call *call, const struct bfs_node *node, int fla
     return node->kind->open(call, node, flags, file);
 }
 
+/* The kernel is not told of `ro`, or it would keep queries from being written to _ctl. */
+static int check_not_read_only(struct bfs_call *call, const struct bfs_node *node, int flags)
+{
+    bool changes = bfs_flags_write(flags) && !node->kind->spans_tables;
+    return changes && bfs_store_options(call->store)->read_only
+               ? bfs_store_check_writable(call->store, &call->err)
+               : 0;
+}
+
 int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
                     int flags, struct bfs_handle **out)
 {
@@ -40,7 +49,9 @@ int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs
     *handle = (struct bfs_handle){ .inode = inode, .lock = PTHREAD_MUTEX_INITIALIZER };
 
     bfs_server_settle(server, &inode->node);
-    int rc = open_file(call, &inode->node, flags, &handle->file);
+    int rc = check_not_read_only(call, &inode->node, flags);
+    if (rc == 0)
+        rc = open_file(call, &inode->node, flags, &handle->file);
     if (rc == 0 && handle->file.source != NULL && handle->file.source->is_ready != NULL)
         rc = bfs_notifier_join(&server->notifier, handle, &call->err);
     if (rc < 0) {

@@ -56,7 +56,7 @@ static int serve_store(struct daemon *daemon, struct bfs_store *store, struct bf
     struct bfs_scheduler *scheduler = NULL;
     struct bfs_mount *mount = NULL;
     int rc = bfs_tiering_start(store, &config->options.tiering, &daemon->tiering, err);
-    if (rc == 0)
+    if (rc == 0 && !config->options.store.read_only)
         rc = bfs_scheduler_start(store, &scheduler, err);
     if (rc == 0)
         rc = bfs_mount_open(store, config->store, config->mountpoint, config->options.allow_other,

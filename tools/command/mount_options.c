@@ -71,7 +71,6 @@ static const struct {
     const char *name;
     const char *because;
 } unsupported_options[] = {
-    { "ro", "every mount is writable" },
     { "sync", "open files with O_SYNC or lower sync_interval instead" },
 };
 
@@ -138,7 +137,9 @@ static int refuse_option(struct bfs_slice name, struct bfs_err *err)
 
 static int apply_word(struct bfs_slice word, struct bfs_mount_options *options, struct bfs_err *err)
 {
-    if (word.size == 0 || is_generic(word))
+    if (bfs_slice_is_word(word, "ro") || bfs_slice_is_word(word, "rw"))
+        options->store.read_only = bfs_slice_is_word(word, "ro");
+    if (word.size == 0 || is_generic(word) || bfs_slice_is_word(word, "ro"))
         return 0;
     if (bfs_slice_is_word(word, "allow_other")) {
         options->allow_other = true;
@@ -187,4 +188,6 @@ void bfs_mount_options_print(FILE *out)
         snprintf(setting, sizeof(setting), "%s=%s", text_options[i].name, text_options[i].shown);
         fprintf(out, "  %-26s%s\n", setting, text_options[i].help);
     }
+    fprintf(out, "  %-26s%s\n", "ro",
+            "Change nothing in the store or the lake; queries still work");
 }
