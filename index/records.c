@@ -24,6 +24,7 @@ union any_record {
     struct bfs_past_definition_record past_definition;
     struct bfs_tag_record tag;
     struct bfs_lake_drop_record lake_drop;
+    struct bfs_appender_record appender;
 };
 
 /* In a key pattern a capital stands for itself and a small letter for one of the key's ids; n,
@@ -52,6 +53,7 @@ static const struct layout {
     [BFS_RECORD_TAG] = { "Ttn", sizeof(struct bfs_tag_record), 0, "tags" },
     [BFS_RECORD_LAKE_DROP] = { "Dtqp", sizeof(struct bfs_lake_drop_record), 1,
                                "dropped partitions" },
+    [BFS_RECORD_APPENDER] = { "Ato", sizeof(struct bfs_appender_record), 0, "appenders" },
     [BFS_RECORD_KEYS] = { "Ktp", 0, 0, "keys" },
     [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1, "rejects" },
 };

@@ -35,6 +35,7 @@ enum bfs_record_kind {
     BFS_RECORD_PAST_DEFINITION,
     BFS_RECORD_TAG,
     BFS_RECORD_LAKE_DROP,
+    BFS_RECORD_APPENDER,
     BFS_RECORD_KEYS, /* all of a partition's, to delete them; index/keys.h does the rest */
 };
 
@@ -169,6 +170,13 @@ struct bfs_tag_record {
 struct bfs_lake_drop_record {
     uint64_t rows;
     struct bfs_slice name;
+};
+
+/* As in fs/table/appender_marks.h, keyed by the appender's id as its position. */
+struct bfs_appender_record {
+    uint64_t rows_bytes;
+    uint64_t rejects_bytes;
+    int64_t time_us;
 };
 
 /* Every row up to done_seq has been read; and if until_seq is not 0, so have the rows of the

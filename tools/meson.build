@@ -1,4 +1,5 @@
 bucketfs = executable('bucketfs',
+  'command/append.c', 'command/backlog.c', 'command/backup.c',
   'command/arguments.c', 'command/command.c', 'command/control.c', 'command/daemon.c',
   'command/grid.c', 'command/main.c', 'command/mount.c', 'command/mount_options.c',
   'command/mountpoint.c', 'command/path.c', 'command/sql.c', 'command/statements.c',

@@ -1,5 +1,7 @@
 #include "fs/mount/entries.h"
 
+#include "fs/mount/appender_file.h"
+#include "fs/mount/backup_file.h"
 #include "fs/mount/consumer_files.h"
 #include "fs/mount/follow_files.h"
 #include "fs/mount/key_files.h"
@@ -37,6 +39,8 @@ static const struct bfs_entry entries[] = {
       .kind = &bfs_append_kind, .variant = BFS_INPUT_TSV },
     { .name = "_append.jsonl", .where = TAKES_ROWS, .mode = WRITABLE,
       .kind = &bfs_append_kind, .variant = BFS_INPUT_JSONL },
+    { .name = "_resume", .where = BFS_IN_TABLE, .mode = WRITABLE,
+      .kind = &bfs_resume_kind },
 
     { .name = "_ctl", .where = BFS_IN_ROOT | BFS_IN_TABLE, .listed = true, .mode = WRITABLE,
       .kind = &bfs_control_kind,
@@ -50,6 +54,8 @@ static const struct bfs_entry entries[] = {
     { .name = "_metrics", .where = BFS_IN_ROOT, .listed = true, .mode = READ_ONLY,
       .kind = &bfs_personal_kind, .print = bfs_metrics_print,
       .help = "each table's figures, as Prometheus text" },
+    { .name = "_backup", .where = BFS_IN_ROOT, .mode = S_IFREG | 0400,
+      .kind = &bfs_backup_kind },
     { .name = "_options", .where = BFS_IN_TABLE, .listed = true, .mode = FOLDER,
       .kind = &bfs_options_kind,
       .help = "a file for each: read it, write it; an empty line resets it" },

@@ -10,7 +10,8 @@ endif
 mount = declare_dependency(
   dependencies: [sql, table, fuse, jansson, threads],
   link_with: static_library('mount',
-    'attribute_requests.c', 'barrier.c', 'consumer_files.c', 'entries.c', 'file_requests.c',
+    'appender_file.c', 'attribute_requests.c', 'backup_file.c', 'barrier.c',
+    'consumer_files.c', 'entries.c', 'file_requests.c',
     'follow_files.c', 'gate.c', 'handle.c', 'handshake.c', 'inodes.c', 'key_files.c', 'load_files.c', 'locks.c', 'loop.c',
     'metrics.c', 'mount.c', 'name_requests.c', 'node.c', 'notifier.c', 'option_files.c', 'printed.c',
     'process.c', 'request.c', 'row_files.c', 'scratch.c', 'server.c', 'settings.c',

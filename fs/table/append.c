@@ -109,12 +109,13 @@ int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *rou
     return rc < 0 ? rc : bfs_delivery_prepare(delivery, &table->contents, err);
 }
 
-static int log_and_apply(struct bfs_table *table, const struct bfs_definition *routed_by,
-                         struct bfs_delivery *delivery, struct bfs_key_changes *changes,
-                         struct bfs_log_record *record, struct bfs_err *err)
+static int log_and_apply(const struct bfs_router *router, struct bfs_delivery *delivery,
+                         struct bfs_key_changes *changes, struct bfs_log_record *record,
+                         struct bfs_err *err)
 {
+    struct bfs_table *table = router->table;
     struct bfs_table_record counters = table->counters;
-    int rc = bfs_append_prepare(table, routed_by, delivery, &counters, err);
+    int rc = bfs_append_prepare(table, router->definition, delivery, &counters, err);
     if (rc == 0)
         rc = bfs_commits_reserve(table, err);
     if (rc == 0 && changes != NULL)
@@ -128,7 +129,7 @@ static int log_and_apply(struct bfs_table *table, const struct bfs_definition *r
     record->head = bfs_buffer_slice(&head);
     rc = bfs_buffer_check(&head, err);
     if (rc == 0)
-        rc = bfs_log_append(table->store->log, record, &table->hold, err);
+        rc = bfs_appender_log(table, record, router->limit.mark, err);
     bfs_buffer_free(&head);
     if (rc < 0)
         return rc;
@@ -159,7 +160,7 @@ static int deliver(struct bfs_router *router, const struct bfs_batch *batch,
     if (rc == 0)
         rc = bfs_table_lock(table, err);
     if (rc == 0) {
-        rc = log_and_apply(table, router->definition, &delivery, changes, &record, err);
+        rc = log_and_apply(router, &delivery, changes, &record, err);
         bfs_table_unlock(table);
     }
     bfs_delivery_free(&delivery);

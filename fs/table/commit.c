@@ -121,6 +121,7 @@ void bfs_commit_begin(struct bfs_commit *commit, struct bfs_table *table, struct
         bfs_commit_put_partition(commit, partition);
     }
     bfs_rejects_put(commit);
+    bfs_appender_marks_put(commit);
 }
 
 static struct bfs_store_record next_store_record(const struct bfs_commit *commit)
@@ -148,6 +149,7 @@ static void adopt(const struct bfs_commit *commit)
     table->past_changes += commit->changes_past;
     table->first_unstored_partition = commit->counters.next_partition_id;
     bfs_rejects_forget(table);
+    table->logged_marks.count = 0;
     bfs_commits_forget(table);
     if (commit->ends_flush)
         bfs_log_release(table->store->log, &table->flushing_hold, NULL);

@@ -73,7 +73,7 @@ static int reject(struct bfs_intake *intake, const struct bfs_origin *origin,
                   const struct bfs_err *reason, struct bfs_err *err)
 {
     const struct bfs_config *config = &intake->definition->config;
-    if (config->on_error == BFS_ON_ERROR_FAIL) {
+    if (config->on_error == BFS_ON_ERROR_FAIL && !intake->skips_bad_rows) {
         intake->stopped = true;
         bfs_err_format(&intake->stop_reason, "line %" PRIu64 ": %s", origin->line, reason->text);
     }

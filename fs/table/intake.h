@@ -13,6 +13,7 @@ struct bfs_intake {
     struct bfs_route_limit limit;
     enum bfs_input_form form;
     bool only_adds; /* it is not the owner's, so a row that deletes or needs a new column is bad */
+    bool skips_bad_rows; /* whatever the table says */
 
     struct bfs_definition *definition; /* retained: the one that the parser is configured for */
     struct bfs_presets presets;

@@ -3,6 +3,7 @@
  * go on; it is kept while moving to a new segment. */
 #include "fs/table/log.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 
@@ -328,6 +329,25 @@ struct bfs_log_positions bfs_log_positions(struct bfs_log *log, const struct bfs
     }
     pthread_mutex_unlock(&log->lock);
     return positions;
+}
+
+int bfs_log_open_segments(struct bfs_log *log, uint64_t needed, bfs_log_take_segment *take,
+                          void *context, struct bfs_err *err)
+{
+    int rc = 0;
+    pthread_mutex_lock(&log->lock);
+    for (size_t i = 0; rc == 0 && i < log->starts.count; i++) {
+        bool is_last = i + 1 == log->starts.count;
+        uint64_t end = is_last ? log->current.end : log->starts.items[i + 1];
+        if (!is_last && end <= needed)
+            continue;
+        struct bfs_segment_name name = bfs_segment_name(log->starts.items[i]);
+        int fd = bfs_io_open(log->folder, name.text, O_RDONLY);
+        rc = fd < 0 ? bfs_err_system(err, fd, "cannot open log/%s", name.text)
+                    : take(context, name.text, fd, end - log->starts.items[i], err);
+    }
+    pthread_mutex_unlock(&log->lock);
+    return rc;
 }
 
 /* A segment that cannot be removed, or replaced by an empty one, only takes space. */

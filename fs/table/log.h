@@ -62,5 +62,11 @@ void bfs_log_release(struct bfs_log *log, struct bfs_log_hold *from, struct bfs_
 struct bfs_log_positions bfs_log_positions(struct bfs_log *log, const struct bfs_log_hold *ignored);
 /* Moves on to a new segment, so that all records so far are in ones that can be removed. */
 int bfs_log_start_afresh(struct bfs_log *log, struct bfs_err *err);
+/* Takes fd, which is open for reading, whatever it returns. */
+typedef int bfs_log_take_segment(void *context, const char *name, int fd, uint64_t size_bytes,
+                                 struct bfs_err *err);
+/* For a backup: hands over each segment that trimming to `needed` would leave, as it is now. */
+int bfs_log_open_segments(struct bfs_log *log, uint64_t needed, bfs_log_take_segment *take,
+                          void *context, struct bfs_err *err);
 /* Removes the segments that lie wholly before a position. */
 void bfs_log_trim(struct bfs_log *log, uint64_t needed);

@@ -46,13 +46,53 @@ struct bfs_data_file *bfs_data_file_create(struct bfs_store *store, uint64_t id)
     return file;
 }
 
+void bfs_data_files_hold(struct bfs_store *store)
+{
+    pthread_mutex_lock(&store->removing);
+    store->file_holds++;
+    pthread_mutex_unlock(&store->removing);
+}
+
+void bfs_data_files_let_go(struct bfs_store *store)
+{
+    pthread_mutex_lock(&store->removing);
+    if (--store->file_holds == 0) {
+        for (size_t i = 0; i < store->doomed_files.count; i++)
+            bfs_io_remove(store->data_folder,
+                          bfs_data_file_name(store->doomed_files.items[i]).text);
+        free(store->doomed_files.items);
+        memset(&store->doomed_files, 0, sizeof(store->doomed_files));
+    }
+    pthread_mutex_unlock(&store->removing);
+}
+
+bool bfs_data_files_are_held(struct bfs_store *store)
+{
+    pthread_mutex_lock(&store->removing);
+    bool are_held = store->file_holds > 0;
+    pthread_mutex_unlock(&store->removing);
+    return are_held;
+}
+
+/* One that cannot even be noted is left for recovery. */
+static void remove_file(struct bfs_store *store, uint64_t id)
+{
+    pthread_mutex_lock(&store->removing);
+    bool is_held = store->file_holds > 0;
+    if (is_held)
+        (void)BFS_PUSH(&store->doomed_files, id);
+    pthread_mutex_unlock(&store->removing);
+    if (!is_held)
+        bfs_io_remove(store->data_folder, bfs_data_file_name(id).text);
+}
+
 void bfs_data_file_release(struct bfs_data_file *file)
 {
     if (file == NULL || --file->references > 0)
         return;
     /* After a commit of unknown outcome the manifest may name it. Recovery will know. */
     if (file->live_pieces == 0 && !file->store->read_only && file->store->options.salvage == NULL)
-        bfs_io_remove(file->store->data_folder, bfs_data_file_name(file->id).text);
+        remove_file(file->store, file->id);
     free(file);
 }
 

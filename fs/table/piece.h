@@ -85,6 +85,10 @@ struct bfs_block *bfs_block_create(void);
 void bfs_block_release(struct bfs_block *block);
 struct bfs_data_file *bfs_data_file_create(struct bfs_store *store, uint64_t id);
 void bfs_data_file_release(struct bfs_data_file *file);
+/* Between these two, which may nest, the removal of every data file is put off. */
+void bfs_data_files_hold(struct bfs_store *store);
+void bfs_data_files_let_go(struct bfs_store *store);
+bool bfs_data_files_are_held(struct bfs_store *store);
 struct bfs_piece *bfs_piece_create(void);
 struct bfs_piece *bfs_piece_retain(struct bfs_piece *piece);
 void bfs_piece_release(struct bfs_piece *piece);

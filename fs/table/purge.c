@@ -122,8 +122,11 @@ static int renew_manifest(struct bfs_store *store, struct bfs_err *err)
     return rc < 0 && replaced ? bfs_store_turn_read_only(store, err) : rc;
 }
 
-static int sync_removals(const struct bfs_store *store, struct bfs_err *err)
+static int sync_removals(struct bfs_store *store, struct bfs_err *err)
 {
+    if (bfs_data_files_are_held(store))
+        return bfs_err_set(err, -EBUSY,
+                           "a backup under way holds the old files; purge again when it has ended");
     int rc = bfs_io_sync(store->data_folder);
     if (rc == 0)
         rc = bfs_io_sync(store->log_folder);

@@ -76,14 +76,15 @@ int bfs_rejects_add(struct bfs_rejects *rejects, const struct bfs_origin *origin
 
 /* Under the table's lock. `total` is how many bad rows the table has had with these. */
 static int keep_chunk(struct bfs_table *table, struct bfs_slice lines, uint64_t total,
-                      const struct bfs_log_record *to_log, struct bfs_err *err)
+                      const struct bfs_log_record *to_log, const struct bfs_appender_mark *mark,
+                      struct bfs_err *err)
 {
     struct bfs_reject_chunk chunk = { .number = total };
     bfs_buffer_put(&chunk.lines, lines.data, lines.size);
     int rc =
         chunk.lines.failed || !BFS_RESERVE(&table->logged_rejects, 1) ? bfs_err_memory(err) : 0;
     if (rc == 0 && to_log != NULL)
-        rc = bfs_log_append(table->store->log, to_log, &table->hold, err);
+        rc = bfs_appender_log(table, to_log, mark, err);
     if (rc < 0) {
         bfs_buffer_free(&chunk.lines);
         return rc;
@@ -97,7 +98,7 @@ static int keep_chunk(struct bfs_table *table, struct bfs_slice lines, uint64_t 
 }
 
 static int log_chunk(struct bfs_table *table, struct bfs_slice lines, uint64_t dropped,
-                     struct bfs_err *err)
+                     const struct bfs_appender_mark *mark, struct bfs_err *err)
 {
     uint64_t total = table->counters.rejects + dropped + count_lines(lines);
     struct bfs_buffer head = { 0 };
@@ -105,7 +106,8 @@ static int log_chunk(struct bfs_table *table, struct bfs_slice lines, uint64_t d
     bfs_buffer_put_varint(&head, table->id);
     bfs_buffer_put_varint(&head, total);
     struct bfs_log_record record = { bfs_buffer_slice(&head), lines, bfs_log_hash(lines), 0 };
-    int rc = head.failed ? bfs_err_memory(err) : keep_chunk(table, lines, total, &record, err);
+    int rc =
+        head.failed ? bfs_err_memory(err) : keep_chunk(table, lines, total, &record, mark, err);
     bfs_buffer_free(&head);
     return rc;
 }
@@ -119,7 +121,7 @@ static int store_locked(const struct bfs_rejects *rejects, struct bfs_table *tab
     int rc = bfs_store_check_writable(table->store, err);
     for (; rc == 0 && rest.size > 0; dropped = 0) {
         struct bfs_slice lines = leading_lines(rest, max_bytes / CHUNK_SHARE);
-        rc = log_chunk(table, lines, dropped, err);
+        rc = log_chunk(table, lines, dropped, lines.size == rest.size ? rejects->mark : NULL, err);
         rest.data += lines.size;
         rest.size -= lines.size;
     }
@@ -149,7 +151,7 @@ int bfs_rejects_replay(struct bfs_table *table, struct bfs_cursor *head,
     if (total <= table->counters.rejects)
         return 0;
     bfs_log_hold(table->store->log, &table->hold, record->position);
-    return keep_chunk(table, record->body, total, NULL, err);
+    return keep_chunk(table, record->body, total, NULL, NULL, err);
 }
 
 struct trim {

@@ -17,7 +17,8 @@ struct bfs_commit;
 /* Bad rows that one writer or load has met. Zeroed is empty. */
 struct bfs_rejects {
     struct bfs_buffer lines;
-    uint64_t count; /* with any that were dropped from `lines` */
+    uint64_t count;                       /* with any that were dropped from `lines` */
+    const struct bfs_appender_mark *mark; /* or NULL: is logged with the last of them */
 };
 
 /* Whole lines that are only in the log. */

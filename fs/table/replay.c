@@ -139,7 +139,8 @@ static int replay_lost(struct bfs_table *table, struct bfs_cursor *head, struct 
     return seq == table->counters.seq + 1 ? add_empty_commits(table, seq, err) : 0;
 }
 
-int bfs_replay(struct bfs_table *table, const struct bfs_log_record *record, struct bfs_err *err)
+static int replay_unmarked(struct bfs_table *table, const struct bfs_log_record *record,
+                           struct bfs_err *err)
 {
     struct bfs_cursor head = bfs_cursor_over(record->head);
     uint64_t type = bfs_cursor_varint(&head);
@@ -148,4 +149,16 @@ int bfs_replay(struct bfs_table *table, const struct bfs_log_record *record, str
         return bfs_rejects_replay(table, &head, record, err);
     return type == BFS_LOGGED_LOST ? replay_lost(table, &head, err)
                                    : replay_rows(table, record, err);
+}
+
+int bfs_replay(struct bfs_table *table, const struct bfs_log_record *record, struct bfs_err *err)
+{
+    struct bfs_cursor head = bfs_cursor_over(record->head);
+    if (bfs_cursor_varint(&head) != BFS_LOGGED_MARK)
+        return replay_unmarked(table, record, err);
+    bfs_cursor_varint(&head); /* the table */
+    int rc = bfs_appender_mark_replay(table, &head, err);
+    struct bfs_log_record inner = *record;
+    inner.head = bfs_cursor_take(&head, head.left);
+    return rc < 0 ? rc : replay_unmarked(table, &inner, err);
 }

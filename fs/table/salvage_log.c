@@ -9,7 +9,8 @@
 enum {
     WINDOW_BYTES = 64 << 10,
     LARGEST_FILLER_BYTES = 64 << 20,
-    ACCOUNT_BYTES = 32, /* a type, a table and a seq fit in this */
+    ACCOUNT_BYTES = 64, /* a mark, a type, a table and a seq fit in this */
+    MARK_NUMBERS = 4,   /* between a mark's type and the head that follows it */
 };
 
 typedef BFS_ARRAY(struct bfs_segment) segment_list;
@@ -48,7 +49,7 @@ static bool may_begin_record(const char *bytes)
     memcpy(&frame, bytes, sizeof(frame));
     char type = bytes[sizeof(frame)];
     return frame.head_bytes > 1 && frame.checksum > UINT32_MAX && type >= BFS_LOGGED_ROWS &&
-           type <= BFS_LOGGED_LOST;
+           type <= BFS_LOGGED_MARK;
 }
 
 /* Moves *position on to the next sound record, or else to whole_until. */
@@ -85,6 +86,17 @@ static int append_filler(struct copying *copying, struct bfs_slice head, uint64_
     return rc;
 }
 
+/* Passes over an appender's mark. */
+static uint64_t read_type(struct bfs_cursor *head)
+{
+    uint64_t type = bfs_cursor_varint(head);
+    if (type != BFS_LOGGED_MARK)
+        return type;
+    for (int i = 0; i < MARK_NUMBERS; i++)
+        bfs_cursor_varint(head);
+    return bfs_cursor_varint(head);
+}
+
 /* Returns 1 if the damaged record here still says which commit it was, and passes that on. */
 static int fill_for_record(struct copying *copying, uint64_t room_bytes, struct bfs_err *err)
 {
@@ -96,7 +108,7 @@ static int fill_for_record(struct copying *copying, uint64_t room_bytes, struct 
     peek(&copying->old, position + sizeof(frame), account, sizeof(account));
     peek(&copying->old, position + sizeof(frame) + frame.head_bytes, &rows, sizeof(rows));
     struct bfs_cursor cursor = bfs_cursor_over((struct bfs_slice){ account, sizeof(account) });
-    bool is_append = bfs_cursor_varint(&cursor) == BFS_LOGGED_ROWS;
+    bool is_append = read_type(&cursor) == BFS_LOGGED_ROWS;
     struct bfs_buffer head = { 0 };
     bfs_buffer_put_varint(&head, BFS_LOGGED_LOST);
     bfs_buffer_put_varint(&head, bfs_cursor_varint(&cursor));

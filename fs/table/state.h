@@ -20,6 +20,7 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
+#include "fs/table/appender_marks.h"
 #include "fs/table/catalog.h"
 #include "fs/table/contents.h"
 #include "fs/table/history.h"
@@ -35,6 +36,7 @@ enum bfs_logged {
     BFS_LOGGED_ROWS = 1,
     BFS_LOGGED_REJECTS = 2,
     BFS_LOGGED_LOST = 3, /* put by a salvage in a damaged record's place */
+    BFS_LOGGED_MARK = 4, /* and then the head of one of the others */
 };
 
 /* How far a follower has read, so that the rows it has yet to read are kept. */
@@ -72,6 +74,10 @@ struct bfs_store {
     pthread_mutex_t committing;
     struct bfs_store_record record; /* protected by committing */
     _Atomic uint64_t next_file_id;
+
+    pthread_mutex_t removing; /* protects these two, and nothing is locked under it */
+    size_t file_holds;
+    BFS_ARRAY(uint64_t) doomed_files;
 
     _Atomic int64_t unflushed_bytes; /* the sum of its tables' */
     _Atomic int64_t staged_bytes;    /* held in memory by loads */
@@ -120,6 +126,7 @@ struct bfs_table {
     struct bfs_key_index keys;
     bfs_deaths_list logged_deaths; /* history that is only in the log, by seq */
     BFS_ARRAY(struct bfs_reject_chunk) logged_rejects;
+    BFS_ARRAY(struct bfs_appender_mark) logged_marks;
     BFS_ARRAY(struct bfs_commit_summary) logged_commits; /* the last is counters.seq */
 
     struct bfs_log_hold hold;          /* rows that no flush has taken */

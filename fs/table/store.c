@@ -34,6 +34,7 @@ static struct bfs_store *create_store(const struct bfs_store_options *options)
     store->view_cache = bfs_view_cache_create((size_t)bfs_budget_reader_bytes(options));
     pthread_mutex_init(&store->naming, NULL);
     pthread_mutex_init(&store->committing, NULL);
+    pthread_mutex_init(&store->removing, NULL);
     pthread_rwlock_init(&store->catalog, NULL);
     return store;
 }
@@ -56,6 +57,7 @@ static void free_store(struct bfs_store *store)
     bfs_store_unlock(store->lock_fd);
     pthread_mutex_destroy(&store->naming);
     pthread_mutex_destroy(&store->committing);
+    pthread_mutex_destroy(&store->removing);
     pthread_rwlock_destroy(&store->catalog);
     free(store);
 }

@@ -60,7 +60,8 @@ int bfs_store_lock(int folder, const char *path, struct bfs_err *err)
     return rc;
 }
 
-/* On a medium that cannot be written, a shared lock keeps a daemon out just as well. */
+/* On a medium that cannot be written, a shared lock keeps a daemon out just as well. It is of the
+ * older kind, which belongs to the process, so that the kernel can name its holder. */
 int bfs_store_lock_to_read(int folder, const char *path, struct bfs_err *err)
 {
     int fd = bfs_store_lock(folder, path, err);
@@ -68,11 +69,9 @@ int bfs_store_lock_to_read(int folder, const char *path, struct bfs_err *err)
         return fd;
     struct flock whole = { .l_type = F_RDLCK };
     fd = bfs_io_open(folder, PID_FILE, O_RDONLY);
-    if (fd == -ENOENT)
-        fd = bfs_io_open(folder, ".", O_RDONLY | O_DIRECTORY); /* no daemon has ever had it */
     if (fd < 0)
         return bfs_err_system(err, fd, "cannot lock %s/" PID_FILE, path);
-    if (fcntl(fd, F_OFD_SETLK, &whole) == 0)
+    if (fcntl(fd, F_SETLK, &whole) == 0)
         return fd;
     bfs_err_format(err, "the store %s is in use by pid %d; unmount it there first", path,
                    (int)read_pid(fd));
@@ -94,7 +93,9 @@ pid_t bfs_store_holder(const char *path)
     int fd = folder < 0 ? -1 : bfs_io_open(folder, PID_FILE, O_RDONLY);
     struct flock whole = { .l_type = F_WRLCK };
     bool locked = fd >= 0 && fcntl(fd, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
-    pid_t pid = locked ? read_pid(fd) : 0;
+    pid_t pid = 0;
+    if (locked)
+        pid = whole.l_type == F_RDLCK ? whole.l_pid : read_pid(fd);
     bfs_io_close(fd);
     bfs_io_close(folder);
     return pid;

@@ -8,7 +8,8 @@
 #include "fs/table/intake.h"
 
 enum {
-    LARGEST_LOGGED_BYTES = 16 << 20
+    LARGEST_LOGGED_BYTES = 16 << 20,
+    MAGIC_BYTES = 4,
 };
 
 struct bfs_writer {
@@ -73,6 +74,7 @@ int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *tar
                                                      .shard = target->shard };
     writer->intake.form = target->form;
     writer->intake.only_adds = target->only_adds;
+    writer->intake.skips_bad_rows = target->skips_bad_rows;
     writer->partition_id = target->partition_id;
     int rc = catch_up(writer, err);
     if (rc < 0) {
@@ -148,4 +150,56 @@ int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *er
     if (rc == 0)
         rc = bfs_intake_take_last(&writer->intake, killed, LARGEST_LOGGED_BYTES, err);
     return conclude(writer, rc, err);
+}
+
+static int take_marked(struct bfs_intake *intake, struct bfs_slice bytes,
+                       enum bfs_writer_ending ending, struct bfs_err *err)
+{
+    /* The first bytes show whether it is compressed, before they can expand to much. */
+    size_t first = BFS_MIN(bytes.size, MAGIC_BYTES);
+    int rc = first == 0
+                 ? 0
+                 : bfs_intake_take(intake, (struct bfs_slice){ bytes.data, first }, SIZE_MAX, err);
+    if (rc == 0 && bfs_parser_is_compressed(intake->parser))
+        return bfs_err_set(err, -EINVAL,
+                           "a compressed stream cannot be resumed; put zcat or zstdcat before it");
+    if (rc == 0 && bytes.size > first)
+        rc = bfs_intake_take(intake, (struct bfs_slice){ bytes.data + first, bytes.size - first },
+                             SIZE_MAX, err);
+    if (rc == 0 && ending != BFS_WRITER_GOES_ON)
+        rc = bfs_intake_take_last(intake, ending == BFS_WRITER_IS_CUT, SIZE_MAX, err);
+    return rc;
+}
+
+static int store_marked(struct bfs_intake *intake, struct bfs_writer_marks marks,
+                        struct bfs_err *err)
+{
+    intake->rejects.mark = marks.rejects;
+    intake->rejects.count = marks.rejects == NULL ? 0 : intake->rejects.count;
+    int rc = bfs_rejects_store(&intake->rejects, intake->table, err);
+    intake->limit.mark = intake->router.limit.mark = marks.rows;
+    if (rc == 0 && marks.rows != NULL)
+        rc = bfs_intake_store(intake, err);
+    intake->limit.mark = intake->rejects.mark = NULL;
+    return rc;
+}
+
+int bfs_writer_write_marked(struct bfs_writer *writer, struct bfs_slice bytes,
+                            enum bfs_writer_ending ending, struct bfs_writer_marks marks,
+                            struct bfs_err *err)
+{
+    struct bfs_intake *intake = &writer->intake;
+    int rc = begin(writer, err);
+    if (rc == 0)
+        rc = take_marked(intake, bytes, ending, err);
+    if (rc == 0)
+        rc = store_marked(intake, marks, err);
+    bfs_intake_end(intake);
+    return rc == 0 && intake->stopped ? bfs_err_set(err, -EINVAL, "%s", intake->stop_reason.text)
+                                      : rc;
+}
+
+struct bfs_parser_bearings bfs_writer_bearings(const struct bfs_writer *writer)
+{
+    return bfs_parser_bearings(writer->intake.parser);
 }

@@ -3,6 +3,7 @@
  * Calls wait while flushing is behind. */
 #pragma once
 
+#include "fs/table/appender_marks.h"
 #include "fs/table/definition.h"
 #include "fs/table/store.h"
 #include "layout/text/parser.h"
@@ -14,6 +15,7 @@ struct bfs_writer_target {
     uint64_t shard;
     enum bfs_input_form form; /* BFS_INPUT_DETECT, unless the file's name forces one */
     bool only_adds;           /* a row that would delete, or add a column, is a bad row */
+    bool skips_bad_rows;      /* whatever the table says */
 };
 
 /* One open file's stream of text. Used by one thread at a time. */
@@ -31,6 +33,26 @@ bool bfs_writer_has_tail(const struct bfs_writer *writer);
 /* At the last close: stores that row, unless the process that wrote it was killed.
  * Does nothing after a failure. */
 int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *err);
+
+enum bfs_writer_ending {
+    BFS_WRITER_GOES_ON,
+    BFS_WRITER_ENDS,
+    BFS_WRITER_IS_CUT, /* an unfinished row is a bad one */
+};
+
+/* What the bad rows and the good ones are each stored with; or NULL, to throw them away. */
+struct bfs_writer_marks {
+    const struct bfs_appender_mark *rejects;
+    const struct bfs_appender_mark *rows;
+};
+
+/* For an appender, in place of the three above. It takes bytes or an ending, and no compressed
+ * input. The rows are one log record, so the caller keeps them few. */
+int bfs_writer_write_marked(struct bfs_writer *writer, struct bfs_slice bytes,
+                            enum bfs_writer_ending ending, struct bfs_writer_marks marks,
+                            struct bfs_err *err);
+struct bfs_parser_bearings bfs_writer_bearings(const struct bfs_writer *writer);
+
 /* Accepts NULL. */
 void bfs_writer_close(struct bfs_writer *writer);
 

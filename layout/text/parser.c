@@ -2,6 +2,8 @@
  * delimited.c reads each into a row. This file moves records along and gathers them in steps. */
 #include "layout/text/parser.h"
 
+#include <xxhash.h>
+
 #include "layout/base/limits.h"
 #include "layout/base/utf8.h"
 #include "layout/text/delimited.h"
@@ -263,6 +265,31 @@ bool bfs_parser_is_opening(const struct bfs_parser *parser)
 {
     return framing_of(parser) != BFS_FRAMING_JSON && framing_of(parser) != BFS_FRAMING_VERBATIM &&
            parser->delimited.width == 0 && bfs_parser_has_tail(parser);
+}
+
+struct bfs_parser_bearings bfs_parser_bearings(const struct bfs_parser *parser)
+{
+    const struct bfs_framer *framer = &parser->stream.framer;
+    const struct bfs_delimited *delimited = &parser->delimited;
+    const uint64_t settled[] = {
+        parser->started,      parser->stream.transcoder.encoding,
+        framer->framing,      framer->line_ends,
+        framer->in_array,     framer->after_return,
+        delimited->opened,    (uint8_t)delimited->delimiter,
+        delimited->spaced,    delimited->width,
+        delimited->row_width, delimited->header_fault != NULL,
+    };
+    uint64_t seed = XXH3_64bits(settled, sizeof(settled));
+    return (struct bfs_parser_bearings){
+        .is_between_rows = parser->waiting_lines == 0 && !bfs_stream_holds_bytes(&parser->stream) &&
+                           framer->tail.size == 0 && !framer->discarding,
+        .state = XXH3_64bits_withSeed(delimited->header.data, delimited->header.size, seed),
+    };
+}
+
+bool bfs_parser_is_compressed(const struct bfs_parser *parser)
+{
+    return parser->stream.unpacker.packed;
 }
 
 /* Looks at the first record that is not blank. */

@@ -77,6 +77,17 @@ bool bfs_parser_has_tail(const struct bfs_parser *parser);
 /* Whether the line that will settle where delimited cells go has been begun and not ended. */
 bool bfs_parser_is_opening(const struct bfs_parser *parser);
 
+/* What a second parser needs in order to go on with a stream. If it is fed the parts of the stream
+ * that changed `state`, each from between rows to between rows, it reads what follows alike. */
+struct bfs_parser_bearings {
+    bool is_between_rows;
+    uint64_t state; /* a hash of what has been settled: encoding, form, delimiter, header */
+};
+
+struct bfs_parser_bearings bfs_parser_bearings(const struct bfs_parser *parser);
+/* Whether the stream has turned out to be gzip or zstd. */
+bool bfs_parser_is_compressed(const struct bfs_parser *parser);
+
 /* Adds rows to batch, which has the configured schema, up to the first bad row or about 4 MiB of
  * columns. NOT NULL and VARCHAR(n) are checked here. Parsing can go on after a bad row.
  * Returns 1 after a step, 0 when the bytes are used up, or a negative errno when the stream cannot

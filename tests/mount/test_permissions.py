@@ -152,6 +152,7 @@ LOOKING = [
 CHANGING = [
     *((WRITERS, f"echo a,$ROLE,x >> t/{name}") for name in ["_append", "_append.csv"]),
     (WRITERS, "echo secret,1,upserted > t/_append"),
+    (WRITERS, "echo a,$ROLE,x | bucketfs append t"),
     (BOTH, "echo $ROLE,x >> t/p=secret/_append"),
     (BOTH, "echo $ROLE,x >> t/p=secret/bucket-0"),
     (WRITERS, "sql \"INSERT INTO t VALUES ('a', $ROLE, 'x')\""),
@@ -418,3 +419,9 @@ def test_the_store_is_closed_to_others(bare):
     assert ownership(bare.store)[2] == 0o755
     os.chown(bare.store, ALICE, ALICE)
     assert f"belongs to user {ALICE}" in bare.run(*mounting, succeeds=False)
+
+
+def test_a_backup_is_for_the_operator_alone(site):
+    site.does(ALICE, "mkdir t; echo row > t/_append")
+    site.fails(ALICE, "cat _backup")
+    assert "manifest" in site.sh("grep -ao manifest _backup")

@@ -8,11 +8,12 @@
 #include "tools/command/command.h"
 
 static const struct bfs_command *const commands[] = {
-    &bfs_command_mount, &bfs_command_umount, &bfs_command_sql, &bfs_command_load, &bfs_command_fsck,
+    &bfs_command_mount,  &bfs_command_umount, &bfs_command_sql,    &bfs_command_load,
+    &bfs_command_append, &bfs_command_fsck,   &bfs_command_backup,
 };
 
 /* Refused by name, so that "bucketfs status MNT" never mounts a new store over MNT. */
-static const char *const reserved_names[] = { "append", "status", "backup" };
+static const char *const reserved_names[] = { "status" };
 
 static void print_overview(FILE *out)
 {

@@ -1,0 +1,90 @@
+#include "fs/mount/appender_file.h"
+
+#include <inttypes.h>
+
+#include "fs/table/appender.h"
+#include "layout/base/units.h"
+
+struct resuming {
+    struct bfs_table *table; /* the node's */
+    struct bfs_appender *appender;
+};
+
+static bool take_number(struct bfs_slice *line, uint64_t *out)
+{
+    struct bfs_slice word;
+    int64_t number = 0;
+    bfs_slice_split(line, ' ', &word);
+    bool is_number = bfs_units_integer(word, &number) && number >= 0;
+    *out = (uint64_t)number;
+    return is_number;
+}
+
+static int write_part(struct bfs_call *call, void *state, struct bfs_slice bytes)
+{
+    static const char *const verbs[] = {
+        [BFS_WRITER_GOES_ON] = "more",
+        [BFS_WRITER_ENDS] = "end",
+        [BFS_WRITER_IS_CUT] = "cut",
+    };
+    const struct resuming *resuming = state;
+    struct bfs_appender_part part = { .bytes = bytes };
+    struct bfs_slice line;
+    struct bfs_slice verb;
+    bool is_whole = bfs_slice_split(&part.bytes, '\n', &line) &&
+                    bfs_slice_split(&line, ' ', &verb) && take_number(&line, &part.id) &&
+                    take_number(&line, &part.floor_bytes) && take_number(&line, &part.offset) &&
+                    line.size == 0;
+    if (is_whole && bfs_slice_is_word(verb, "forget"))
+        return bfs_appender_mark_forget(resuming->table, part.id, &call->err);
+    for (size_t i = 0; is_whole && i < BFS_COUNT(verbs); i++) {
+        part.ending = i;
+        if (bfs_slice_is_word(verb, verbs[i]))
+            return bfs_appender_write(resuming->appender, &part, &call->err);
+    }
+    return bfs_err_set(&call->err, -EINVAL,
+                       "_resume is for `bucketfs append`; write rows to _append");
+}
+
+static void close_resuming(void *state)
+{
+    struct resuming *resuming = state;
+    bfs_appender_close(resuming->appender);
+    free(resuming);
+}
+
+static int read_bearings(struct bfs_call *call, void *state, uint64_t offset, size_t size_bytes,
+                         struct bfs_buffer *out)
+{
+    (void)offset;
+    const struct resuming *resuming = state;
+    struct bfs_parser_bearings bearings = bfs_appender_bearings(resuming->appender);
+    size_t start = out->size;
+    bfs_buffer_printf(out, "%s %" PRIu64 "\n", bearings.is_between_rows ? "between" : "within",
+                      bearings.state);
+    out->size = BFS_MIN(out->size, start + size_bytes);
+    return bfs_buffer_check(out, &call->err);
+}
+
+static int open_resume(struct bfs_call *call, const struct bfs_node *node, int flags,
+                       struct bfs_file *file)
+{
+    static const struct bfs_sink sink = { .write = write_part, .close = close_resuming };
+    static const struct bfs_source source = { .read = read_bearings, .is_stream = true };
+    if (!bfs_flags_write(flags))
+        return 0;
+    struct resuming *resuming = calloc(1, sizeof(*resuming));
+    if (resuming == NULL)
+        return bfs_err_memory(&call->err);
+    resuming->table = node->table;
+    *file = (struct bfs_file){ &source, resuming, &sink, resuming };
+    bool only_adds = !bfs_table_allows(node->table, &call->user, BFS_RIGHT_OWN);
+    return bfs_appender_open(node->table, only_adds, &resuming->appender, &call->err);
+}
+
+const struct bfs_node_kind bfs_resume_kind = {
+    .open = open_resume,
+    .is_inlet = true,
+    .is_shown_to_writers = true,
+    .right_to_change = BFS_RIGHT_APPEND,
+};

@@ -1,0 +1,12 @@
+/* _resume, which `bucketfs append` writes to. Each write is a line, and then part of a stream:
+ *
+ *     VERB ID FLOOR OFFSET
+ *
+ * The numbers are decimal, as in fs/table/appender.h. VERB is "more"; "end" or "cut" for the last
+ * part, whose unfinished row is stored or rejected; or "forget", once the end has been synced.
+ * A read gives the parser's bearings: "between STATE" or "within STATE". */
+#pragma once
+
+#include "fs/mount/node.h"
+
+extern const struct bfs_node_kind bfs_resume_kind;

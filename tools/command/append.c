@@ -1,0 +1,286 @@
+/* bucketfs append: standard input into a table, through restarts of the daemon. It keeps what it
+ * has not seen synced, and sends that again; the daemon knows how much of it is stored already. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "layout/base/io.h"
+#include "layout/base/random.h"
+#include "tools/command/arguments.h"
+#include "tools/command/backlog.h"
+#include "tools/command/command.h"
+#include "tools/command/interrupt.h"
+#include "tools/command/path.h"
+
+enum {
+    PART_BYTES = 256 << 10, /* with its line, far less than the kernel would cut in two */
+    SYNC_BYTES = 32 << 20,
+    MOST_HELD_BYTES = 256 << 20,
+    SYNC_INTERVAL_MS = 1000,
+    RETRY_MS = 100,
+};
+
+/* The daemon is gone, or cannot store rows for now. */
+#define INTERRUPTION (-ENOTCONN)
+
+struct appending {
+    char table[PATH_MAX];
+    char mount[PATH_MAX];
+    uint64_t id;
+    int fd; /* or -1 */
+    bool has_connected;
+    bool is_waiting;
+    struct bfs_backlog backlog;
+    int64_t sync_at_ms; /* or 0, while all that was sent is synced */
+    const char *ending; /* the last part's verb, once the input has ended */
+};
+
+static bool has_file(const char *folder, const char *name)
+{
+    char path[PATH_MAX + NAME_MAX];
+    struct stat status;
+    snprintf(path, sizeof(path), "%s/%s", folder, name);
+    return stat(path, &status) == 0;
+}
+
+/* The daemon has put the reason last in _errors. */
+static void append_reason(const struct appending *appending, struct bfs_err *err)
+{
+    char path[PATH_MAX + NAME_MAX];
+    char mark[32];
+    snprintf(path, sizeof(path), "%s/_errors", appending->table);
+    snprintf(mark, sizeof(mark), " pid %d ", (int)getpid());
+    FILE *errors = fopen(path, "re");
+    char line[sizeof(err->text)];
+    char found[sizeof(line)] = "";
+    while (errors != NULL && fgets(line, sizeof(line), errors) != NULL) {
+        if (strstr(line, mark) != NULL)
+            memcpy(found, line, sizeof(found));
+    }
+    if (errors != NULL)
+        fclose(errors);
+    if (found[0] != '\0')
+        bfs_err_append(err, " (%.*s)", (int)strcspn(found, "\n"), found);
+}
+
+/* What no waiting can mend keeps its errno. A missing table is that only if its mount answers. */
+static int judge(const struct appending *appending, int code, struct bfs_err *err)
+{
+    (void)bfs_err_system(err, -code, "cannot append to %s", appending->table);
+    append_reason(appending, err);
+    bool is_absent = code == ENOENT || code == ENOTDIR;
+    if (is_absent && !appending->has_connected)
+        bfs_err_append(err, "; give MNT/TABLE, for a table that exists");
+    bool is_gone =
+        is_absent && (!appending->has_connected ||
+                      (has_file(appending->mount, "_ctl") && !has_file(appending->table, "_ctl")));
+    bool is_refused = code == EINVAL || code == EFBIG || code == EPERM ||
+                      (code == EACCES && has_file(appending->mount, "_ctl")) ||
+                      (code == EROFS && !appending->has_connected);
+    return is_gone || is_refused ? -code : INTERRUPTION;
+}
+
+static int send_part(struct appending *appending, const char *verb, uint64_t offset,
+                     struct bfs_slice bytes, struct bfs_err *err)
+{
+    char line[96];
+    int size = snprintf(line, sizeof(line), "%s %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", verb,
+                        appending->id, appending->backlog.synced, offset);
+    struct iovec parts[] = { { line, (size_t)size }, { (void *)bytes.data, bytes.size } };
+    ssize_t written = writev(appending->fd, parts, BFS_COUNT(parts));
+    if (written == (ssize_t)((size_t)size + bytes.size))
+        return 0;
+    return judge(appending, written < 0 ? errno : EIO, err);
+}
+
+static int send_turn(struct appending *appending, const struct bfs_turn *turn, struct bfs_err *err)
+{
+    int rc = 0;
+    for (uint64_t offset = turn->start; rc == 0 && offset < turn->end;) {
+        struct bfs_slice rest = { turn->bytes.data + (offset - turn->start), turn->end - offset };
+        struct bfs_slice part =
+            rest.size <= PART_BYTES ? rest : bfs_backlog_cut(rest, offset, PART_BYTES);
+        rc = send_part(appending, "more", offset, part, err);
+        offset += part.size;
+    }
+    return rc;
+}
+
+static int connect_again(struct appending *appending, struct bfs_err *err)
+{
+    char path[PATH_MAX + NAME_MAX];
+    snprintf(path, sizeof(path), "%s/_resume", appending->table);
+    appending->fd = open(path, O_RDWR | O_CLOEXEC);
+    if (appending->fd < 0)
+        return judge(appending, errno, err);
+    appending->has_connected = true;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < appending->backlog.synced_turns.count; i++)
+        rc = send_turn(appending, &appending->backlog.synced_turns.items[i], err);
+    return rc;
+}
+
+static int send_next(struct appending *appending, struct bfs_slice part, struct bfs_err *err)
+{
+    char bearings[64] = "";
+    int rc = send_part(appending, "more", appending->backlog.sent, part, err);
+    if (rc == 0 && read(appending->fd, bearings, sizeof(bearings) - 1) < 0)
+        rc = judge(appending, errno, err);
+    if (rc < 0)
+        return rc;
+    if (appending->sync_at_ms == 0)
+        appending->sync_at_ms = bfs_clock_steady_ms() + SYNC_INTERVAL_MS;
+    uint64_t state = strtoull(bearings + strcspn(bearings, " "), NULL, 10);
+    bool is_between_rows = strncmp(bearings, "between ", strlen("between ")) == 0;
+    return bfs_backlog_note_sent(&appending->backlog, part.size, is_between_rows, state, err);
+}
+
+static int sync_sent(struct appending *appending, struct bfs_err *err)
+{
+    if (fsync(appending->fd) < 0)
+        return judge(appending, errno, err);
+    appending->sync_at_ms = 0;
+    if (appending->is_waiting)
+        fputs("bucketfs: appending again\n", stderr);
+    appending->is_waiting = false;
+    return bfs_backlog_note_synced(&appending->backlog, err);
+}
+
+/* The rest of a line waits for its end, so that most parts end between rows. */
+static int send_all(struct appending *appending, bool holds_back, struct bfs_err *err)
+{
+    struct bfs_backlog *backlog = &appending->backlog;
+    int rc = 0;
+    while (rc == 0 && backlog->sent < bfs_backlog_end(backlog)) {
+        struct bfs_slice unsent = bfs_backlog_unsent(backlog);
+        if (holds_back && unsent.size < PART_BYTES &&
+            memchr(unsent.data, '\n', unsent.size) == NULL)
+            break;
+        rc = send_next(appending, bfs_backlog_cut(unsent, backlog->sent, PART_BYTES), err);
+    }
+    return rc;
+}
+
+/* Returns 0 if nothing came in time. */
+static int read_input(struct appending *appending, struct bfs_err *err)
+{
+    struct bfs_buffer *bytes = &appending->backlog.bytes;
+    if (bytes->size > MOST_HELD_BYTES)
+        return bfs_err_set(err, -EFBIG, "no row has ended in %d MiB of input; check its line ends",
+                           MOST_HELD_BYTES >> 20);
+    int64_t wait_ms = appending->sync_at_ms == 0 ? SYNC_INTERVAL_MS
+                                                 : appending->sync_at_ms - bfs_clock_steady_ms();
+    struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+    if (poll(&input, 1, (int)BFS_MAX(wait_ms, 0)) <= 0)
+        return 0;
+    char *room = bfs_buffer_reserve(bytes, PART_BYTES);
+    if (room == NULL)
+        return bfs_err_memory(err);
+    ssize_t got = read(STDIN_FILENO, room, PART_BYTES);
+    if (got < 0 && errno != EINTR && errno != EAGAIN)
+        return bfs_err_system(err, errno == ENOTCONN ? -EIO : -errno, "cannot read standard input");
+    if (got == 0)
+        appending->ending = "end";
+    bytes->size += (size_t)BFS_MAX(got, 0);
+    return 1;
+}
+
+static int finish(struct appending *appending, struct bfs_err *err)
+{
+    struct bfs_slice nothing = { "", 0 };
+    int rc = send_all(appending, false, err);
+    if (rc == 0)
+        rc = send_part(appending, appending->ending, appending->backlog.sent, nothing, err);
+    if (rc == 0)
+        rc = sync_sent(appending, err);
+    struct bfs_err unused;
+    if (rc == 0)
+        (void)send_part(appending, "forget", 0, nothing, &unused);
+    return rc;
+}
+
+static bool is_sync_due(const struct appending *appending)
+{
+    const struct bfs_backlog *backlog = &appending->backlog;
+    return appending->sync_at_ms != 0 &&
+           (appending->is_waiting || bfs_clock_steady_ms() >= appending->sync_at_ms ||
+            backlog->sent >= backlog->synced + SYNC_BYTES);
+}
+
+/* Over one connection, to the end of the input. */
+static int pump(struct appending *appending, struct bfs_err *err)
+{
+    struct bfs_err unused;
+    int rc = connect_again(appending, err);
+    for (bool has_read = true; rc >= 0 && appending->ending == NULL; has_read = rc > 0) {
+        rc = send_all(appending, has_read, err);
+        if (rc == 0 && is_sync_due(appending))
+            rc = sync_sent(appending, err);
+        if (rc == 0 && bfs_interrupt_check(&unused) < 0)
+            appending->ending = "cut";
+        else if (rc == 0)
+            rc = read_input(appending, err);
+    }
+    return rc < 0 ? rc : finish(appending, err);
+}
+
+static int append(struct appending *appending, struct bfs_err *err)
+{
+    struct bfs_err unused;
+    int rc;
+    while ((rc = pump(appending, err)) == INTERRUPTION && bfs_interrupt_check(&unused) == 0) {
+        if (!appending->is_waiting)
+            fprintf(stderr, "bucketfs: %s; waiting\n", err->text);
+        appending->is_waiting = true;
+        bfs_io_close(appending->fd);
+        bfs_backlog_rewind(&appending->backlog);
+        usleep(RETRY_MS * 1000);
+    }
+    bfs_io_close(appending->fd);
+    if (rc == INTERRUPTION)
+        bfs_err_append(err,
+                       "; stopped with the input from byte %" PRIu64 " on not known to be stored",
+                       appending->backlog.synced);
+    return rc;
+}
+
+static int run(char **words)
+{
+    const char *table = NULL;
+    const struct bfs_operand operands[] = { { .name = "MNT/TABLE", .value = &table }, { 0 } };
+    struct appending appending = { .id = bfs_random() >> 1, .fd = -1 };
+    struct bfs_err err;
+    if (bfs_arguments_parse(words, NULL, NULL, operands, &err) < 0)
+        return bfs_command_misused(&bfs_command_append, &err);
+    int rc = bfs_path_resolve(table, appending.table, &err);
+    if (rc == 0) {
+        snprintf(appending.mount, sizeof(appending.mount), "%.*s",
+                 (int)(strrchr(appending.table, '/') - appending.table), appending.table);
+        bfs_interrupt_defer();
+        rc = append(&appending, &err);
+    }
+    bfs_backlog_free(&appending.backlog);
+    int status = bfs_command_exit(rc, &err);
+    bfs_interrupt_deliver();
+    return status;
+}
+
+static void print_details(FILE *out)
+{
+    fputs(
+        "For writers that run for weeks. When the daemon stops or dies, or its disk is full, this\n"
+        "waits, and then goes on with no row lost or repeated. Bad rows go to _rejects. It exits "
+        "0\n"
+        "once its input has ended and every row is durable.\n",
+        out);
+}
+
+const struct bfs_command bfs_command_append = {
+    .name = "append",
+    .synopsis = "MNT/TABLE",
+    .summary = "Append standard input, through restarts of the daemon",
+    .print_details = print_details,
+    .run = run,
+};

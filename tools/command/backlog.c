@@ -1,0 +1,94 @@
+#include "tools/command/backlog.h"
+
+/* Keeps the first `count`. */
+static void drop_synced_turns(struct bfs_backlog *backlog, size_t count)
+{
+    while (backlog->synced_turns.count > count)
+        bfs_buffer_free(&backlog->synced_turns.items[--backlog->synced_turns.count].bytes);
+}
+
+void bfs_backlog_free(struct bfs_backlog *backlog)
+{
+    drop_synced_turns(backlog, 0);
+    free(backlog->synced_turns.items);
+    free(backlog->later_turns.items);
+    bfs_buffer_free(&backlog->bytes);
+}
+
+struct bfs_slice bfs_backlog_cut(struct bfs_slice text, uint64_t offset, size_t most_bytes)
+{
+    size_t size = BFS_MIN(text.size, most_bytes);
+    const char *line_end = size == 0 ? NULL : memrchr(text.data, '\n', size);
+    if (line_end == NULL)
+        return (struct bfs_slice){ text.data, size };
+    size = (size_t)(line_end + 1 - text.data);
+    bool ends_within_utf16 =
+        (offset + size) % 2 == 1 && size < text.size && text.data[size] == '\0';
+    return (struct bfs_slice){ text.data, size + ends_within_utf16 };
+}
+
+struct bfs_slice bfs_backlog_unsent(const struct bfs_backlog *backlog)
+{
+    size_t size = bfs_backlog_end(backlog) - backlog->sent;
+    return (struct bfs_slice){ size == 0 ? ""
+                                         : backlog->bytes.data + (backlog->sent - backlog->base),
+                               size };
+}
+
+static bool is_new_state(const struct bfs_backlog *backlog, uint64_t state)
+{
+    if (backlog->later_turns.count > 0)
+        return backlog->later_turns.items[backlog->later_turns.count - 1].state != state;
+    return backlog->synced_turns.count == 0 ||
+           backlog->synced_turns.items[backlog->synced_turns.count - 1].state != state;
+}
+
+int bfs_backlog_note_sent(struct bfs_backlog *backlog, size_t size_bytes, bool is_between_rows,
+                          uint64_t state, struct bfs_err *err)
+{
+    backlog->sent += size_bytes;
+    if (!is_between_rows)
+        return 0;
+    struct bfs_turn turn = { backlog->between, backlog->sent, .state = state };
+    backlog->between = backlog->sent;
+    return !is_new_state(backlog, state) || BFS_PUSH(&backlog->later_turns, turn)
+               ? 0
+               : bfs_err_memory(err);
+}
+
+/* A state that it has been in before needs only the turns that led there then. */
+static bool keep_turn(struct bfs_backlog *backlog, struct bfs_turn turn)
+{
+    for (size_t i = 0; i < backlog->synced_turns.count; i++) {
+        if (backlog->synced_turns.items[i].state == turn.state) {
+            drop_synced_turns(backlog, i + 1);
+            return true;
+        }
+    }
+    bfs_buffer_put(&turn.bytes, backlog->bytes.data + (turn.start - backlog->base),
+                   turn.end - turn.start);
+    if (!turn.bytes.failed && BFS_PUSH(&backlog->synced_turns, turn))
+        return true;
+    bfs_buffer_free(&turn.bytes);
+    return false;
+}
+
+int bfs_backlog_note_synced(struct bfs_backlog *backlog, struct bfs_err *err)
+{
+    for (size_t i = 0; i < backlog->later_turns.count; i++) {
+        if (!keep_turn(backlog, backlog->later_turns.items[i]))
+            return bfs_err_memory(err);
+    }
+    backlog->later_turns.count = 0;
+    if (backlog->between > backlog->base)
+        bfs_buffer_drop(&backlog->bytes, backlog->between - backlog->base);
+    backlog->base = backlog->between;
+    backlog->synced = BFS_MAX(backlog->synced, backlog->sent);
+    return 0;
+}
+
+void bfs_backlog_rewind(struct bfs_backlog *backlog)
+{
+    backlog->later_turns.count = 0;
+    backlog->sent = backlog->between = backlog->base;
+}
