@@ -25,7 +25,7 @@ import time
 import pytest
 
 COMMAND_TIMEOUT_S = 60
-TEST_TIMEOUT_S = 120
+TEST_TIMEOUT_S = int(os.environ.get("BFS_TEST_TIMEOUT_S", 120))
 PR_SET_CHILD_SUBREAPER = 36
 
 

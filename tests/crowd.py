@@ -1,0 +1,314 @@
+"""Clients that do everything at once, and know what must be there after a crash.
+
+Several owners share each table. Each changes only its own rows, and so knows what they must be
+whatever the others do. BFS_SEED varies a run.
+"""
+
+import contextlib
+import errno
+import itertools
+import json
+import os
+import random
+import re
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import append, column, rows, status
+from interop.lake_client import Reader, comparable
+
+SEED = int(os.environ.get("BFS_SEED", 1))
+
+DEAD_MOUNT = (errno.ENOTCONN, errno.ECONNABORTED)
+COLUMNS = "part INT, owner INT, id BIGINT, amount BIGINT, note STRING"
+KEY = ", PRIMARY KEY (part, owner, id)"
+SHORT_HISTORY = "'snapshot.num-retained.min' = '30', 'snapshot.time-retained' = '0'"
+LAKE = (
+    "'table.datalake.enabled' = 'true', 'table.datalake.freshness' = '300ms',"
+    " 'table.datalake.auto-compaction' = 'true', 'table.datalake.auto-expire-snapshot' = 'true',"
+    " 'table.datalake.format'"
+)
+TABLES = {
+    "plain": ("", "'bucket.num' = '2', 'bucket.key' = 'id', 'deletion-vectors.enabled' = 'true'"),
+    "clustered": (
+        "",
+        "'deletion-vectors.enabled' = 'true', 'clustering.columns' = 'amount,id',"
+        " 'clustering.incremental' = 'true'",
+    ),
+    "keyed": (KEY, "'bucket.num' = '2'"),
+    "iceberg": ("", f"'deletion-vectors.enabled' = 'true', {LAKE} = 'iceberg'"),
+    "paimon": (KEY, f"'bucket.num' = '2', {LAKE} = 'paimon'"),
+}
+
+
+def run(mount, statement):
+    with open(mount / "_ctl", "wb", buffering=0) as control:
+        control.write(f"{statement};".encode())
+
+
+def attempt(action, *excuses):
+    """Returns None if it fails with one of these errnos."""
+    try:
+        return action()
+    except OSError as failure:
+        if failure.errno not in excuses:
+            raise
+
+
+def note_of(number):
+    return f"{number:x}." * 20
+
+
+class Owner:
+    """`amounts` is what was acknowledged, by id. `hoped` is that after the change under way.
+    `unsynced` has what `amounts` was before each write that a power cut may still undo."""
+
+    def __init__(self, mount, name, number, crashing):
+        self.mount, self.name, self.number, self.crashing = mount, name, number, crashing
+        self.table = mount / name
+        self.random = random.Random(f"{SEED} {name} {number}")
+        self.counter = itertools.count()
+        self.amounts = self.hoped = {}
+        self.unsynced = []
+        self.past = None
+
+    def read(self, folder):
+        found = rows(folder / f"_where/owner = {self.number}")
+        amounts = {row["id"]: row["amount"] for row in found}
+        assert len(amounts) == len(found), f"{folder} repeats a row"
+        assert all(row["note"] == note_of(row["id"]) for row in found), f"{folder} altered a row"
+        return amounts
+
+    def check(self):
+        found = self.read(self.table)
+        is_right = found in (self.amounts, self.hoped)
+        assert is_right, f"{self.name}: {sorted(found.items() ^ self.amounts.items())[:9]}"
+        self.amounts = self.hoped = found
+
+    def check_after(self, lost_power):
+        """Returns how many acknowledged writes were undone."""
+        undone = 0
+        if lost_power:
+            found = self.read(self.table)
+            if found in self.unsynced and found not in (self.amounts, self.hoped):
+                undone = self.unsynced[::-1].index(found) + 1
+                self.amounts = found
+            self.past = None
+        self.unsynced = []
+        self.check()
+        self.check_past()
+        return undone
+
+    def note_durable(self):
+        """A sync that ends while the power fails proves nothing."""
+        if not self.crashing.is_set():
+            self.unsynced = []
+
+    def check_past(self):
+        if self.past is not None:
+            seq, amounts = self.past
+            found = attempt(lambda: self.read(self.table / f"_snapshots/{seq}"), errno.ENOENT)
+            is_right = found in (None, amounts)
+            assert is_right, f"{self.name}@{seq}: {sorted(found.items() ^ amounts.items())[:9]}"
+        self.past = status(self.table)["seq"], self.amounts
+
+    def new_rows(self, most):
+        """Under a key, some are there already, and those leave their note out."""
+        count = self.random.randint(1, most)
+        if TABLES[self.name][0] == KEY:
+            ids = self.random.sample(range(4000), count)
+        else:
+            ids = [next(self.counter) for _ in range(count)]
+        amounts = {number: self.random.randrange(1000) for number in ids}
+        self.hoped = self.amounts | amounts
+        lines = []
+        for number, amount in amounts.items():
+            row = {"part": number % 3, "owner": self.number, "id": number, "amount": amount}
+            if number not in self.amounts:
+                row["note"] = note_of(number)
+            lines.append(json.dumps(row) + "\n")
+        return "".join(lines)
+
+    def write(self):
+        append(self.table / "_append", self.new_rows(self.random.choice([3, 300])))
+
+    def sync(self):
+        file = os.open(self.table / "_append", os.O_WRONLY | os.O_APPEND)
+        try:
+            os.fsync(file)
+        finally:
+            os.close(file)
+        self.note_durable()
+
+    def write_synchronously(self):
+        file = os.open(self.table / "_append", os.O_WRONLY | os.O_APPEND | os.O_SYNC)
+        try:
+            os.write(file, self.new_rows(30).encode())
+        finally:
+            os.close(file)
+
+    def load(self):
+        name = f"{self.number}-{next(self.counter)}"
+        upload = self.table / f"_load/.{name}"
+        upload.write_text(self.new_rows(2000))
+        upload.rename(self.table / f"_load/{name}")
+
+    def update(self):
+        least = self.random.randrange(1000)
+        self.hoped = {key: amount + (amount >= least) for key, amount in self.amounts.items()}
+        where = f"owner = {self.number} AND amount >= {least}"
+        run(self.mount, f"UPDATE {self.name} SET amount = amount + 1 WHERE {where}")
+
+    def delete(self):
+        least = self.random.randrange(1000)
+        self.hoped = {key: amount for key, amount in self.amounts.items() if amount < least}
+        run(
+            self.mount, f"DELETE FROM {self.name} WHERE owner = {self.number} AND amount >= {least}"
+        )
+
+    def step(self):
+        durable = [self.write_synchronously, self.load, self.update, self.delete]
+        others = [self.sync, self.check, self.check_past]
+        action = self.random.choice([self.write] * 8 + durable + others)
+        action()
+        if self.hoped != self.amounts:
+            self.unsynced.append(self.amounts)
+            if action in durable:
+                self.note_durable()
+        self.amounts = self.hoped
+
+
+class Keeper:
+    """Does what must change no owner's rows."""
+
+    def __init__(self, mount, number):
+        self.mount, self.number = mount, number
+        self.random = random.Random(f"{SEED} keeper {number}")
+        self.counter = itertools.count()
+
+    def change_columns(self, name):
+        extra = f"extra_{self.number}_{next(self.counter)}"
+        for change in "ADD {} INT", "MODIFY {} BIGINT", "RENAME {0} TO {0}_", "DROP {}_":
+            run(self.mount, f"ALTER TABLE {name} {change.format(extra)}")
+
+    def drop_leftover_columns(self):
+        for name in TABLES:
+            schema = (self.mount / name / "_schema").read_text()
+            for extra in re.findall(rf"extra_{self.number}_\w+", schema):
+                run(self.mount, f"ALTER TABLE {name} DROP {extra}")
+
+    def check_after(self, lost_power):
+        self.drop_leftover_columns()
+        return 0
+
+    def rescale(self, name):
+        run(self.mount, f"ALTER TABLE {name} SET ('bucket.num' = '{self.random.randint(1, 4)}')")
+
+    def drop_partition(self, name):
+        part = 10 + self.number
+        run(self.mount, f"INSERT INTO {name} (part, owner, id) VALUES ({part}, -1, 1)")
+        run(self.mount, f"ALTER TABLE {name} DROP PARTITION (part = {part})")
+
+    def call(self, name):
+        procedure = self.random.choice(["flush", "flush", "compact", "compact", "purge"])
+        run(self.mount, f"CALL sys.{procedure}('{name}')")
+
+    def follow(self, name):
+        start = self.random.choice(["_follow", "_changelog"]) + "/earliest"
+        follower = os.open(self.mount / name / start, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            for _ in range(8):
+                attempt(lambda: os.read(follower, 1 << 16), errno.EAGAIN)
+        finally:
+            os.close(follower)
+
+    def step(self):
+        chores = [self.change_columns, self.rescale, self.drop_partition, self.follow]
+        self.random.choice(chores + [self.call] * 3)(self.random.choice(list(TABLES)))
+        time.sleep(0.02)
+
+
+class Founder:
+    """Takes one table after another through its life. Each statement is durable when it returns."""
+
+    LIFE = [
+        ("CREATE TABLE young (id BIGINT)", {"young": []}),
+        ("INSERT INTO young VALUES (1), (2)", {"young": [1, 2]}),
+        ("ALTER TABLE young RENAME TO old", {"old": [1, 2]}),
+        ("DROP TABLE old", {}),
+    ]
+
+    def __init__(self, mount, crashing):
+        self.mount, self.crashing = mount, crashing
+        self.done = self.certain = 0
+
+    def step(self):
+        run(self.mount, self.LIFE[self.done % len(self.LIFE)][0])
+        self.done += 1
+        if not self.crashing.is_set():
+            self.certain = self.done
+        time.sleep(0.02)
+
+    def check_after(self, lost_power):
+        names = {"young", "old"} & set(os.listdir(self.mount.path))
+        found = {name: column(self.mount / name / "_rows", "id") for name in names}
+        possible = range(self.certain if lost_power else self.done, self.done + 2)
+        matches = [done for done in possible if self.LIFE[(done - 1) % len(self.LIFE)][1] == found]
+        assert matches, f"{found} after {self.done} statements"
+        self.done = self.certain = matches[-1]
+        return 0
+
+
+class Crowd:
+    """Makes the tables, on a started mount. Counts `steps`, and the writes `undone` by power cuts."""
+
+    def __init__(self, mount):
+        self.mount = mount
+        self.crashing = threading.Event()
+        self.steps = self.undone = 0
+        for name, (key, options) in TABLES.items():
+            mount.sql(
+                f"CREATE TABLE {name} ({COLUMNS}{key}) PARTITIONED BY (part)"
+                f" WITH ({options}, {SHORT_HISTORY})"
+            )
+        self.owners = [
+            Owner(mount, name, number, self.crashing) for name in TABLES for number in range(2)
+        ]
+        keepers = [Keeper(mount, number) for number in range(2)]
+        self.actors = [*self.owners, *keepers, Founder(mount, self.crashing)]
+
+    def work(self, actor, excuses):
+        """Returns how many steps it took before the crash."""
+        for steps in itertools.count():
+            try:
+                actor.step()
+            except OSError as failure:
+                if self.crashing.is_set() and (excuses is None or failure.errno in excuses):
+                    return steps
+                failure.add_note("\n".join(attempt(self.mount.errors, *DEAD_MOUNT) or []))
+                raise
+
+    def work_until(self, seconds, crash, excuses=DEAD_MOUNT):
+        """excuses are the errnos that the crash may cause, or None for any."""
+        self.crashing.clear()
+        with ThreadPoolExecutor(len(self.actors)) as pool:
+            working = [pool.submit(self.work, actor, excuses) for actor in self.actors]
+            time.sleep(seconds)
+            self.crashing.set()
+            crash()
+        self.steps += sum(worker.result() for worker in working)
+
+    def check(self, lost_power=False):
+        self.undone += sum(actor.check_after(lost_power) for actor in self.actors)
+
+    def check_lakes(self):
+        """Each lake has its table's rows, once, in the eyes of a reader that is not ours."""
+        for name in "iceberg", "paimon":
+            self.mount.sql(f"CALL sys.tier('{name}')")
+            if not os.environ.get("BUCKETFS_READERS"):
+                continue
+            with contextlib.closing(Reader(Path(os.environ["BUCKETFS_READERS"]), name)) as reader:
+                found = reader.call("rows", str(self.mount.store / "lake"), name, None)
+            assert comparable(found) == comparable(self.mount.query(f"SELECT * FROM {name}"))
