@@ -1,5 +1,7 @@
 #include "index/database.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <lmdb.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -15,6 +17,7 @@ enum {
     TRAILER_BYTES = 1 + sizeof(uint64_t),
     COPIED_RECORDS = 1 << 17, /* in one transaction, whose pages are in memory */
     MAX_READERS = 512, /* no transaction outlives a call, so this bounds threads, not files */
+    LOCK_FILE_BYTES = 4096 + MAX_READERS * 64,
 };
 
 /* Address space only. A process whose limit is lower gets the largest map that fits. */
@@ -37,7 +40,29 @@ static MDB_txn *unwrap(struct bfs_transaction *transaction)
 static int failure(int code, const char *doing, struct bfs_err *err)
 {
     int rc = code > 0 ? -code : code == MDB_MAP_FULL ? -ENOSPC : -EIO;
+    if (code > 0)
+        return bfs_err_system(err, rc, "cannot %s the manifest", doing);
     return bfs_err_set(err, rc, "cannot %s the manifest: %s", doing, mdb_strerror(code));
+}
+
+/* For a call before which errno was cleared. LMDB reports a short write of data pages as EIO,
+ * though it is what a disk does as it fills up; a real EIO comes through errno. */
+static int write_failure(int code, const char *doing, struct bfs_err *err)
+{
+    return failure(code == EIO && errno != EIO ? ENOSPC : code, doing, err);
+}
+
+/* LMDB maps this file and leaves it sparse, so on a full disk a new reader would get SIGBUS.
+ * Closing it ends the process's locks on it, and so this comes first. */
+static void allocate_lock_file(const char *path)
+{
+    char name[PATH_MAX];
+    if (snprintf(name, sizeof(name), "%s-lock", path) >= PATH_MAX)
+        return;
+    int fd = open(name, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (fd >= 0)
+        (void)fallocate(fd, 0, 0, LOCK_FILE_BYTES); /* else it is as LMDB would have it */
+    bfs_io_close(fd);
 }
 
 static int open_mapped(const char *path, unsigned flags, size_t map_bytes, MDB_env **out)
@@ -68,6 +93,8 @@ static int open_environment(const char *path, unsigned flags, MDB_env **out)
 
 static int open_own(struct bfs_database *database, unsigned flags, struct bfs_err *err)
 {
+    if ((flags & MDB_RDONLY) == 0)
+        allocate_lock_file(database->path);
     int code = open_environment(database->path, flags, &database->environment);
     if (code == 0)
         code = mdb_env_set_userctx(database->environment, database);
@@ -222,9 +249,11 @@ static struct bfs_database *database_of(struct bfs_transaction *transaction)
 int bfs_database_commit(struct bfs_transaction *transaction, struct bfs_err *err)
 {
     struct bfs_database *database = database_of(transaction);
+    errno = 0;
     int code = mdb_txn_commit(unwrap(transaction));
+    int rc = code == 0 ? 0 : write_failure(code, "commit to", err);
     pthread_rwlock_unlock(&database->lock);
-    return code == 0 ? 0 : failure(code, "commit to", err);
+    return rc;
 }
 
 void bfs_database_abort(struct bfs_transaction *transaction)
@@ -256,10 +285,11 @@ int bfs_database_put(struct bfs_transaction *transaction, struct bfs_slice key,
     MDB_val stored_key = to_lmdb(key);
     MDB_val stored = { .mv_size = value.size + TRAILER_BYTES };
     int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
+    errno = 0;
     if (code == 0)
         code = mdb_put(unwrap(transaction), main_database, &stored_key, &stored, MDB_RESERVE);
     if (code != 0)
-        return failure(code, "write to", err);
+        return write_failure(code, "write to", err);
 
     char *room = stored.mv_data;
     if (value.size > 0)

@@ -5,6 +5,7 @@
 #include "fs/table/definition_make.h"
 #include "fs/table/flusher.h"
 #include "fs/table/snapshot_parts.h"
+#include "fs/table/space.h"
 #include "fs/table/upload.h"
 #include "layout/base/suggest.h"
 
@@ -230,17 +231,21 @@ static int drop_locked(struct bfs_table *table, bool only_if_empty, struct bfs_e
 int bfs_catalog_drop(struct bfs_table *table, bool only_if_empty, struct bfs_err *err)
 {
     struct bfs_store *store = table->store;
+    struct bfs_loan loan = { .reserve = store->reserve, .is_for_drop = true };
     pthread_mutex_lock(&store->naming);
     int rc = bfs_table_lock_layout(table, err);
     if (rc == 0) {
-        rc = drop_locked(table, only_if_empty, err);
+        do {
+            rc = drop_locked(table, only_if_empty, err);
+        } while (bfs_loan_helps(&loan, rc));
+        bfs_loan_end(&loan);
         bfs_table_unlock_layout(table);
     }
     pthread_mutex_unlock(&store->naming);
     if (rc == 0) {
         bfs_uploads_discard_all(table);
         bfs_snapshots_empty_idle(table, 0);
-        bfs_commit_trim_log(store);
+        bfs_space_note_drop(store);
         bfs_flusher_note_room(store->flusher);
     }
     return rc;

@@ -130,7 +130,7 @@ static int write_and_commit(struct flush *flush, struct bfs_err *err)
     return rc;
 }
 
-int bfs_table_flush(struct bfs_table *table, struct bfs_err *err)
+static int attempt_flush(struct bfs_table *table, struct bfs_err *err)
 {
     struct flush flush = { .table = table };
     pthread_mutex_lock(&table->flushing);
@@ -144,5 +144,16 @@ int bfs_table_flush(struct bfs_table *table, struct bfs_err *err)
         bfs_flusher_note_room(table->store->flusher);
         bfs_commit_trim_log(table->store);
     }
+    return rc;
+}
+
+int bfs_table_flush(struct bfs_table *table, struct bfs_err *err)
+{
+    struct bfs_loan loan = { .reserve = table->store->reserve };
+    int rc;
+    do {
+        rc = attempt_flush(table, err);
+    } while (bfs_loan_helps(&loan, rc));
+    bfs_loan_end(&loan);
     return rc;
 }

@@ -1,6 +1,7 @@
 #include "fs/table/flusher.h"
 
 #include "fs/table/report.h"
+#include "fs/table/space.h"
 #include "fs/table/state.h"
 #include "fs/table/upkeep.h"
 #include "fs/table/worker.h"
@@ -81,6 +82,7 @@ static enum bfs_worker_next flush_step(void *context)
     struct bfs_flusher *flusher = context;
     struct bfs_table_list tables = { 0 };
     struct bfs_err err;
+    bfs_space_tend(flusher->store);
     if (flusher->store->unflushed_bytes == 0)
         return BFS_WORKER_WAIT;
     int rc = bfs_catalog_list(flusher->store, &tables, &err);
@@ -144,7 +146,7 @@ void bfs_flusher_free(struct bfs_flusher *flusher)
     free(flusher);
 }
 
-int bfs_flusher_wait_for_room(struct bfs_flusher *flusher, struct bfs_err *err)
+static int wait_for_memory(struct bfs_flusher *flusher, struct bfs_err *err)
 {
     if (flusher->store->options.read_only)
         return bfs_store_check_writable(flusher->store, err);
@@ -160,6 +162,12 @@ int bfs_flusher_wait_for_room(struct bfs_flusher *flusher, struct bfs_err *err)
                        flusher->failure_reason.text);
     pthread_mutex_unlock(&flusher->lock);
     return rc;
+}
+
+int bfs_flusher_wait_for_room(struct bfs_flusher *flusher, struct bfs_err *err)
+{
+    int rc = wait_for_memory(flusher, err);
+    return rc < 0 ? rc : bfs_space_admit(flusher->store, err);
 }
 
 void bfs_flusher_note_rows(struct bfs_flusher *flusher)

@@ -34,7 +34,7 @@ void bfs_flusher_stop(struct bfs_flusher *flusher);
 void bfs_flusher_free(struct bfs_flusher *flusher);
 
 /* Before a write, under no lock: waits while flushing is behind. If flushing fails as well, returns
- * its error. */
+ * its error; and on a full disk, -ENOSPC. */
 int bfs_flusher_wait_for_room(struct bfs_flusher *flusher, struct bfs_err *err);
 /* After a write. */
 void bfs_flusher_note_rows(struct bfs_flusher *flusher);

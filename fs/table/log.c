@@ -350,6 +350,14 @@ int bfs_log_open_segments(struct bfs_log *log, uint64_t needed, bfs_log_take_seg
     return rc;
 }
 
+uint64_t bfs_log_size_bytes(struct bfs_log *log)
+{
+    pthread_mutex_lock(&log->lock);
+    uint64_t size_bytes = log->current.end - log->starts.items[0];
+    pthread_mutex_unlock(&log->lock);
+    return size_bytes;
+}
+
 /* A segment that cannot be removed, or replaced by an empty one, only takes space. */
 void bfs_log_trim(struct bfs_log *log, uint64_t needed)
 {

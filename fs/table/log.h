@@ -60,6 +60,8 @@ void bfs_log_hold(struct bfs_log *log, struct bfs_log_hold *hold, uint64_t posit
 void bfs_log_release(struct bfs_log *log, struct bfs_log_hold *from, struct bfs_log_hold *to);
 /* As they would be without `ignored`, which may be NULL. */
 struct bfs_log_positions bfs_log_positions(struct bfs_log *log, const struct bfs_log_hold *ignored);
+/* Of all its segments, needed or not. */
+uint64_t bfs_log_size_bytes(struct bfs_log *log);
 /* Moves on to a new segment, so that all records so far are in ones that can be removed. */
 int bfs_log_start_afresh(struct bfs_log *log, struct bfs_err *err);
 /* Takes fd, which is open for reading, whatever it returns. */

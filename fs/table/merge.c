@@ -12,12 +12,24 @@ static int plan_merge(struct bfs_table *table, void *context, struct bfs_rewrite
     return bfs_merge_plan(&table->contents, *(enum bfs_merge_mood *)context, &plan->sources, err);
 }
 
+/* This is what frees the space of a dropped partition that shared its files. */
+static int merge(struct bfs_table *table, enum bfs_merge_mood mood, struct bfs_err *err)
+{
+    struct bfs_loan loan = { .reserve = table->store->reserve };
+    int rc;
+    do {
+        rc = bfs_rewrite(table, plan_merge, &mood, err);
+    } while (bfs_loan_helps(&loan, rc));
+    bfs_loan_end(&loan);
+    return rc;
+}
+
 int bfs_table_merge_step(struct bfs_table *table, struct bfs_err *err)
 {
     if (!atomic_exchange(&table->merge_wanted, false))
         return 0;
     enum bfs_merge_mood mood = bfs_table_is_quiet(table) ? BFS_MERGE_QUIET : BFS_MERGE_BUSY;
-    int rc = bfs_rewrite(table, plan_merge, &mood, err);
+    int rc = merge(table, mood, err);
     if (rc != 0 || mood == BFS_MERGE_BUSY)
         table->merge_wanted = true;
     return rc;
@@ -25,7 +37,6 @@ int bfs_table_merge_step(struct bfs_table *table, struct bfs_err *err)
 
 int bfs_table_compact(struct bfs_table *table, struct bfs_err *err)
 {
-    enum bfs_merge_mood mood = BFS_MERGE_THOROUGH;
     int rc = bfs_table_flush(table, err);
     if (rc == 0)
         rc = bfs_snapshot_expire(table, false, err);
@@ -36,7 +47,7 @@ int bfs_table_compact(struct bfs_table *table, struct bfs_err *err)
     if (rc < 0)
         return rc;
     do {
-        rc = bfs_rewrite(table, plan_merge, &mood, err);
+        rc = merge(table, BFS_MERGE_THOROUGH, err);
     } while (rc > 0);
     return rc;
 }

@@ -7,6 +7,7 @@
 #include "fs/table/lake_marks.h"
 #include "fs/table/router.h"
 #include "fs/table/snapshot_parts.h"
+#include "fs/table/space.h"
 #include "fs/table/timeline.h"
 #include "layout/base/clock.h"
 
@@ -108,8 +109,8 @@ enum drop_cause {
 };
 
 /* Lowers *first_seq to that of its oldest row, live or dead. */
-static void put_drop(struct bfs_commit *commit, const struct bfs_partition *partition, enum drop_cause cause,
-                     uint64_t *first_seq)
+static void put_drop(struct bfs_commit *commit, const struct bfs_partition *partition,
+                     enum drop_cause cause, uint64_t *first_seq)
 {
     struct bfs_record_key key = { .partition = partition->id };
     bfs_commit_delete(commit, BFS_RECORD_PARTITION, key);
@@ -126,8 +127,8 @@ static void put_drop(struct bfs_commit *commit, const struct bfs_partition *part
 }
 
 /* Unless it is expiry, no snapshot is left that would lack the rows. */
-static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range *ranges,
-                       size_t count, enum drop_cause cause, struct bfs_err *err)
+static int commit_drops(struct bfs_table *table, const struct bfs_partition_range *ranges,
+                        size_t count, enum drop_cause cause, struct bfs_err *err)
 {
     uint64_t first_seq = UINT64_MAX;
     struct bfs_commit commit;
@@ -141,7 +142,18 @@ static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range
     }
     if (cause != EXPIRY && first_seq != UINT64_MAX)
         bfs_snapshots_end_for_drop(&commit, first_seq);
-    int rc = bfs_commit_end(&commit);
+    return bfs_commit_end(&commit);
+}
+
+static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range *ranges,
+                       size_t count, enum drop_cause cause, struct bfs_err *err)
+{
+    struct bfs_loan loan = { .reserve = table->store->reserve, .is_for_drop = true };
+    int rc;
+    do {
+        rc = commit_drops(table, ranges, count, cause, err);
+    } while (bfs_loan_helps(&loan, rc));
+    bfs_loan_end(&loan);
     if (rc < 0)
         return rc;
     for (size_t i = count; i-- > 0;)
@@ -217,5 +229,7 @@ int bfs_folder_drop(struct bfs_table *table, const char *path, bool only_if_empt
         return rc;
     rc = drop_locked(table, path, only_if_empty, err);
     bfs_table_unlock_layout(table);
+    if (rc == 0)
+        bfs_space_note_drop(table->store);
     return rc;
 }

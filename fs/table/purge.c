@@ -6,6 +6,7 @@
 #include "fs/table/lake_hooks.h"
 #include "fs/table/reclaim.h"
 #include "fs/table/snapshots.h"
+#include "fs/table/space.h"
 #include "fs/table/upkeep.h"
 #include "layout/base/io.h"
 
@@ -100,21 +101,6 @@ static int erase_rejects(struct bfs_table *table, struct bfs_err *err)
     return rc;
 }
 
-/* The log is every table's, so all must flush before its old segments can go. */
-static int leave_old_log(struct bfs_store *store, struct bfs_err *err)
-{
-    struct bfs_table_list tables = { 0 };
-    int rc = bfs_log_start_afresh(store->log, err);
-    if (rc == 0)
-        rc = bfs_catalog_list(store, &tables, err);
-    for (size_t i = 0; rc == 0 && i < tables.count; i++) {
-        rc = bfs_table_flush(tables.items[i], err);
-        rc = tables.items[i]->dropped ? 0 : rc;
-    }
-    bfs_table_list_free(&tables);
-    return rc;
-}
-
 static int renew_manifest(struct bfs_store *store, struct bfs_err *err)
 {
     bool replaced = false;
@@ -161,7 +147,7 @@ int bfs_table_purge(struct bfs_table *table, struct bfs_err *err)
     if (rc == 0)
         rc = end_history(table, err);
     if (rc == 0)
-        rc = leave_old_log(store, err);
+        rc = bfs_space_leave_log(store, err);
     if (rc == 0)
         rc = bfs_reclaim_for_purge(table, seq, err);
     if (rc == 0)

@@ -2,6 +2,7 @@
  *
  * Locks are taken in this order, and none is held while parsing, printing or encoding:
  *
+ *   store->freeing   one freeing of the log at a time, on a full disk
  *   store->naming    creating, renaming and dropping tables
  *   table->consuming one change to a consumer at a time
  *   table->merging   one merge, deletion or load's commit at a time
@@ -27,6 +28,7 @@
 #include "fs/table/key_index.h"
 #include "fs/table/log.h"
 #include "fs/table/rejects.h"
+#include "fs/table/reserve.h"
 #include "fs/table/snapshot_records.h"
 #include "fs/table/streams.h"
 #include "layout/base/map.h"
@@ -59,12 +61,16 @@ struct bfs_store {
     int mark_fd; /* written under committing */
     struct bfs_database *manifest;
     struct bfs_log *log;
+    struct bfs_reserve *reserve;
     struct bfs_flusher *flusher;
     struct bfs_reports *reports;
     struct bfs_view_cache *view_cache;
     bfs_stream_listener *listener;
     void *listener_context;
     struct bfs_lake_hooks *lake; /* or NULL */
+
+    pthread_mutex_t freeing;
+    _Atomic int64_t freeing_due_ms; /* steady clock */
 
     pthread_mutex_t naming;
     pthread_rwlock_t catalog;

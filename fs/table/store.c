@@ -32,6 +32,7 @@ static struct bfs_store *create_store(const struct bfs_store_options *options)
     store->mark_fd = -1;
     store->reports = bfs_reports_create();
     store->view_cache = bfs_view_cache_create((size_t)bfs_budget_reader_bytes(options));
+    pthread_mutex_init(&store->freeing, NULL);
     pthread_mutex_init(&store->naming, NULL);
     pthread_mutex_init(&store->committing, NULL);
     pthread_mutex_init(&store->removing, NULL);
@@ -44,6 +45,7 @@ static void free_store(struct bfs_store *store)
     bfs_flusher_stop(store->flusher);
     bfs_flusher_free(store->flusher);
     bfs_log_close(store->log);
+    bfs_reserve_close(store->reserve);
     for (size_t i = 0; i < store->tables.capacity; i++)
         bfs_table_release(store->tables.slots[i].value);
     bfs_map_free(&store->tables);
@@ -55,6 +57,7 @@ static void free_store(struct bfs_store *store)
     bfs_io_close(store->log_folder);
     bfs_io_close(store->folder);
     bfs_store_unlock(store->lock_fd);
+    pthread_mutex_destroy(&store->freeing);
     pthread_mutex_destroy(&store->naming);
     pthread_mutex_destroy(&store->committing);
     pthread_mutex_destroy(&store->removing);
@@ -168,6 +171,8 @@ static int open_store(struct bfs_store *store, const char *path, struct bfs_err 
     rc = open_parts(store, path, err);
     if (rc == 0)
         rc = bfs_recover(store, err);
+    if (rc == 0)
+        rc = bfs_reserve_open(store->folder, &store->reserve, err);
     if (rc < 0)
         bfs_err_wrap(err, "the store %s", path);
     return rc < 0 ? rc : bfs_flusher_start(store, err);
@@ -207,6 +212,7 @@ int bfs_store_close(struct bfs_store *store, struct bfs_err *err)
     int rc = bfs_store_sync(store, err);
     if (rc == 0 && !store->options.read_only)
         flush_all(store);
+    bfs_reserve_shrink(store->reserve, store->unflushed_bytes);
     free_store(store);
     return rc;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "fs/table/reserve.h"
 #include "layout/base/io.h"
 
 #define PID_FILE "daemon.pid"
@@ -49,6 +50,10 @@ int bfs_store_lock(int folder, const char *path, struct bfs_err *err)
     int rc = fd < 0 ? fd : take_lock(fd);
     if (rc == 0)
         rc = write_pid(fd);
+    if (fd >= 0 && (rc == -ENOSPC || rc == -EDQUOT)) {
+        bfs_reserve_spare_blocks(folder);
+        rc = write_pid(fd);
+    }
     if (rc == 0)
         return fd;
     if (rc == -EBUSY)

@@ -71,6 +71,15 @@ void bfs_err_append(struct bfs_err *err, const char *format, ...)
     va_end(arguments);
 }
 
+void bfs_err_append_cause(struct bfs_err *err, int code)
+{
+    bfs_err_append(err, ": %s", strerror(-code));
+    if (code == -ENOSPC)
+        bfs_err_append(err, "; make room on that disk, or drop a table or partition");
+    else if (code == -EMFILE)
+        bfs_err_append(err, "; close some, or raise `ulimit -n`");
+}
+
 void bfs_err_wrap(struct bfs_err *err, const char *format, ...)
 {
     struct bfs_err context;

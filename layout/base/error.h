@@ -21,12 +21,12 @@ struct bfs_err {
     })
 
 /* The same for a failed system call: the sentence ends with the text of code, a negative errno. */
-#define bfs_err_system(err, code, ...)                 \
-    ({                                                 \
-        int code_ = (code);                            \
-        bfs_err_format(err, __VA_ARGS__);              \
-        bfs_err_append(err, ": %s", strerror(-code_)); \
-        code_ < 0 ? code_ : -EIO;                      \
+#define bfs_err_system(err, code, ...)    \
+    ({                                    \
+        int code_ = (code);               \
+        bfs_err_format(err, __VA_ARGS__); \
+        bfs_err_append_cause(err, code_); \
+        code_ < 0 ? code_ : -EIO;         \
     })
 
 /* The end of a sentence about damage to a store. */
@@ -36,6 +36,8 @@ struct bfs_err {
 
 __attribute__((format(printf, 2, 3))) void bfs_err_format(struct bfs_err *err, const char *format,
                                                           ...);
+/* Adds the system's words for a negative errno, and the cure if there is but one. */
+void bfs_err_append_cause(struct bfs_err *err, int code);
 /* Puts "context: " before the sentence. */
 __attribute__((format(printf, 2, 3))) void bfs_err_wrap(struct bfs_err *err, const char *format,
                                                         ...);

@@ -1,0 +1,42 @@
+/* The file `reserve`, which holds disk space so that a full disk can still flush and drop.
+ *
+ * It has no contents. Its size is a base of a few megabytes, plus that of the rows which are only
+ * in the log; no row is accepted while it is short. Work that frees space, and finds none to do it
+ * in, borrows from it. On a filesystem that cannot set space aside, it holds nothing. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "layout/base/error.h"
+
+struct bfs_reserve;
+
+/* Borrows folder, whose store must be locked. Succeeds on a full disk. */
+int bfs_reserve_open(int folder, struct bfs_reserve **out, struct bfs_err *err);
+/* Accepts NULL, as do all below: that is a store without a reserve. */
+void bfs_reserve_close(struct bfs_reserve *reserve);
+
+/* Whether it holds enough for so many bytes of unflushed rows. Takes no lock. */
+bool bfs_reserve_covers(const struct bfs_reserve *reserve, int64_t unflushed_bytes);
+/* Under no lock: waits for loans to end, and grows until it covers them; or -ENOSPC. */
+int bfs_reserve_grow(struct bfs_reserve *reserve, int64_t unflushed_bytes, struct bfs_err *err);
+/* Gives up what it holds beyond that. */
+void bfs_reserve_shrink(struct bfs_reserve *reserve, int64_t unflushed_bytes);
+
+/* Zeroed but for its reserve. Ended with bfs_loan_end(), whether or not anything was lent. */
+struct bfs_loan {
+    struct bfs_reserve *reserve;
+    /* A drop may have the last byte, and takes little at a time in case someone else is filling the
+     * disk. Others get all but half of the base at once. */
+    bool is_for_drop;
+    int64_t lent_bytes;
+};
+
+/* After an attempt that returned rc: if it wanted space and the disk could be given some, returns
+ * true for another attempt. May be called under any lock. */
+bool bfs_loan_helps(struct bfs_loan *loan, int rc);
+void bfs_loan_end(struct bfs_loan *loan);
+
+/* Frees a few blocks of a reserve that is not open. */
+void bfs_reserve_spare_blocks(int folder);
