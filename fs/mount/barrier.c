@@ -2,6 +2,13 @@
 
 #include <stdbool.h>
 
+#include "layout/base/clock.h"
+
+enum {
+    PATIENCE_MS = 5000,
+    LOOK_AGAIN_S = 1,
+};
+
 void bfs_barrier_init(struct bfs_barrier *barrier)
 {
     *barrier =
@@ -20,6 +27,7 @@ void bfs_barrier_enter(struct bfs_barrier *barrier, struct bfs_ticket *ticket, u
     pthread_mutex_lock(&barrier->lock);
     ticket->number = ++barrier->last_number;
     ticket->scope = scope;
+    ticket->lapses_ms = scope == BFS_SCOPE_ALL ? bfs_clock_steady_ms() + PATIENCE_MS : INT64_MAX;
     TAILQ_INSERT_TAIL(&barrier->tickets, ticket, link);
     barrier->count++;
     pthread_mutex_unlock(&barrier->lock);
@@ -34,31 +42,54 @@ void bfs_barrier_leave(struct bfs_barrier *barrier, struct bfs_ticket *ticket)
     pthread_mutex_unlock(&barrier->lock);
 }
 
-static bool is_held(const struct bfs_barrier *barrier, uint64_t scope, uint64_t last_number)
+struct waiting {
+    uint64_t scope;
+    uint64_t last_number;
+    bool is_statement;
+};
+
+static bool is_held(const struct bfs_barrier *barrier, struct waiting waiting)
 {
+    int64_t now_ms = bfs_clock_steady_ms();
     const struct bfs_ticket *ticket = TAILQ_FIRST(&barrier->tickets);
-    for (; ticket != NULL && ticket->number <= last_number; ticket = TAILQ_NEXT(ticket, link)) {
-        if (ticket->scope == scope || ticket->scope == BFS_SCOPE_ALL || scope == BFS_SCOPE_ALL)
+    for (; ticket != NULL && ticket->number <= waiting.last_number;
+         ticket = TAILQ_NEXT(ticket, link)) {
+        bool meets = ticket->scope == waiting.scope || ticket->scope == BFS_SCOPE_ALL ||
+                     waiting.scope == BFS_SCOPE_ALL;
+        if (meets && (waiting.is_statement || now_ms < ticket->lapses_ms))
             return true;
     }
     return false;
 }
 
-void bfs_barrier_await_turn(struct bfs_barrier *barrier, const struct bfs_ticket *ticket)
-{
-    pthread_mutex_lock(&barrier->lock);
-    while (is_held(barrier, ticket->scope, ticket->number - 1))
-        pthread_cond_wait(&barrier->left, &barrier->lock);
-    pthread_mutex_unlock(&barrier->lock);
-}
-
-void bfs_barrier_wait(struct bfs_barrier *barrier, uint64_t scope)
+static void await(struct bfs_barrier *barrier, struct waiting waiting)
 {
     if (barrier->count == 0)
         return;
     pthread_mutex_lock(&barrier->lock);
-    uint64_t last_number = barrier->last_number;
-    while (is_held(barrier, scope, last_number))
-        pthread_cond_wait(&barrier->left, &barrier->lock);
+    if (waiting.last_number > barrier->last_number)
+        waiting.last_number = barrier->last_number;
+    while (is_held(barrier, waiting)) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_sec += LOOK_AGAIN_S;
+        pthread_cond_timedwait(&barrier->left, &barrier->lock, &deadline);
+    }
     pthread_mutex_unlock(&barrier->lock);
+}
+
+void bfs_barrier_await_turn(struct bfs_barrier *barrier, const struct bfs_ticket *ticket)
+{
+    bool is_statement = ticket->scope == BFS_SCOPE_ALL;
+    await(barrier, (struct waiting){ ticket->scope, ticket->number - 1, is_statement });
+}
+
+void bfs_barrier_wait(struct bfs_barrier *barrier, uint64_t scope)
+{
+    await(barrier, (struct waiting){ scope, UINT64_MAX, .is_statement = false });
+}
+
+void bfs_barrier_wait_out(struct bfs_barrier *barrier)
+{
+    await(barrier, (struct waiting){ BFS_SCOPE_ALL, UINT64_MAX, .is_statement = true });
 }

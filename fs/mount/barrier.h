@@ -2,7 +2,10 @@
  *
  * close() does not wait for RELEASE, but the kernel queues it before close() returns. So a RELEASE
  * that has a row or statement to finish is entered here before the next request is read, and later
- * requests that could see its effect wait until it has left. */
+ * requests that could see its effect wait until it has left.
+ *
+ * A statement's ticket meets every scope, and it may run for long. So after a few seconds it holds
+ * up only later statements, which must keep their order. */
 #pragma once
 
 #include <pthread.h>
@@ -18,6 +21,7 @@ struct bfs_ticket {
     TAILQ_ENTRY(bfs_ticket) link;
     uint64_t number; /* 0 unless it has been entered */
     uint64_t scope;
+    int64_t lapses_ms; /* steady clock */
 };
 
 struct bfs_barrier {
@@ -39,3 +43,5 @@ void bfs_barrier_leave(struct bfs_barrier *barrier, struct bfs_ticket *ticket);
 
 /* Waits for the tickets entered so far that meet scope, and for no later one. */
 void bfs_barrier_wait(struct bfs_barrier *barrier, uint64_t scope);
+/* Before a statement: waits for all of them, however long they take. */
+void bfs_barrier_wait_out(struct bfs_barrier *barrier);

@@ -141,7 +141,10 @@ int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bf
 {
     if (handle->file.sink == NULL)
         return -EBADF;
-    bfs_server_settle(server, &handle->inode->node);
+    if (handle->inode->node.kind->spans_tables)
+        bfs_barrier_wait_out(&server->barrier);
+    else
+        bfs_server_settle(server, &handle->inode->node);
     pthread_mutex_lock(&handle->lock);
     if (handle->failure == 0)
         handle->failure = write_to_sink(call, handle, offset, bytes, flags, owner);

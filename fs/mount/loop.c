@@ -5,8 +5,7 @@
  * A worker that leaves nobody idle starts another. epoll wakes the newest waiter first, so spare
  * workers time out and leave, and an idle daemon has one.
  *
- * Writes and syncs can wait long for the disk, so they may occupy only some of the workers. The
- * rest of them queue, and reads always find a thread. */
+ * Slow requests may occupy only some of the workers; see turns.h. */
 #include "fs/mount/loop.h"
 
 #include <linux/fuse.h>
@@ -17,18 +16,18 @@
 #include <unistd.h>
 
 #include "fs/mount/request.h"
+#include "fs/mount/turns.h"
 #include "layout/base/clock.h"
 
 enum {
-    MAX_WORKERS = 64,
-    MAX_WRITING = 32,
+    MAX_WORKERS = BFS_MOST_WRITES + BFS_MOST_STATEMENTS + 64,
     SPARE_WORKER_MS = 2000,
     FOLLOWER_GRACE_MS = 500,
     REQUEST_BYTES = BFS_MAX_WRITE_BYTES + 4096,
 };
 
 struct queued_request {
-    STAILQ_ENTRY(queued_request) link;
+    struct bfs_turn turn; /* first, so that it leads back here */
     size_t size_bytes;
     uint64_t message[];
 };
@@ -42,8 +41,7 @@ struct loop {
     pthread_cond_t emptied;
     size_t workers;
     size_t idle;
-    size_t writing;
-    STAILQ_HEAD(, queued_request) queue;
+    struct bfs_turns turns;
     bool has_leaver;
     pthread_t leaver; /* the last worker to leave; the next one joins it */
     int ending;       /* the negative errno that ended the loop, or 0 */
@@ -116,42 +114,43 @@ static int start_worker(struct loop *loop)
 }
 
 /* With the lock held. False when memory ran out. */
-static bool enqueue(struct loop *loop, const struct fuse_buf *request)
+static bool enqueue(struct loop *loop, struct bfs_turn turn, const struct fuse_buf *request)
 {
     struct queued_request *queued = malloc(sizeof(*queued) + request->size);
     if (queued == NULL)
         return false;
+    queued->turn = turn;
     queued->size_bytes = request->size;
     memcpy(queued->message, request->mem, request->size);
-    STAILQ_INSERT_TAIL(&loop->queue, queued, link);
+    bfs_turns_wait(&loop->turns, &queued->turn);
     return true;
 }
 
 /* With the lock held, which it drops while a request runs. */
-static void serve_queue(struct loop *loop)
+static void serve_queue(struct loop *loop, struct bfs_turn *ended)
 {
-    while (!STAILQ_EMPTY(&loop->queue)) {
-        struct queued_request *queued = STAILQ_FIRST(&loop->queue);
-        STAILQ_REMOVE_HEAD(&loop->queue, link);
+    struct bfs_turn *next = bfs_turns_end(&loop->turns, ended);
+    while (next != NULL) {
+        struct queued_request *queued = (struct queued_request *)next;
         pthread_mutex_unlock(&loop->lock);
         struct fuse_buf request = { .mem = queued->message, .size = queued->size_bytes };
         fuse_session_process_buf(loop->config.session, &request);
-        free(queued);
         pthread_mutex_lock(&loop->lock);
+        next = bfs_turns_end(&loop->turns, next);
+        free(queued);
     }
 }
 
 static void serve(struct loop *loop, const struct fuse_buf *request)
 {
-    uint32_t opcode = opcode_of(request);
-    bool writes = opcode == FUSE_WRITE || opcode == FUSE_FSYNC || opcode == FUSE_FSYNCDIR;
+    struct bfs_turn turn = bfs_turn_for(request->mem);
 
     pthread_mutex_lock(&loop->lock);
-    if (writes && loop->writing >= MAX_WRITING && enqueue(loop, request)) {
+    if (!bfs_turns_have_room(&loop->turns, &turn) && enqueue(loop, turn, request)) {
         pthread_mutex_unlock(&loop->lock);
         return;
     }
-    loop->writing += writes;
+    bfs_turns_begin(&loop->turns, &turn);
     loop->idle--;
     if (loop->idle == 0 && loop->workers < MAX_WORKERS)
         (void)start_worker(loop); /* without it, requests wait for a worker that is busy */
@@ -160,9 +159,7 @@ static void serve(struct loop *loop, const struct fuse_buf *request)
     fuse_session_process_buf(loop->config.session, request);
 
     pthread_mutex_lock(&loop->lock);
-    if (writes)
-        serve_queue(loop);
-    loop->writing -= writes;
+    serve_queue(loop, &turn);
     loop->idle++;
     pthread_mutex_unlock(&loop->lock);
 }
@@ -328,7 +325,7 @@ int bfs_loop_run(const struct bfs_loop_config *config, bool *disconnected, struc
                          .epoll = -1,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .emptied = PTHREAD_COND_INITIALIZER };
-    STAILQ_INIT(&loop.queue);
+    bfs_turns_init(&loop.turns);
     struct fuse_buf request = { .mem = malloc(REQUEST_BYTES) };
 
     int rc = request.mem == NULL ? bfs_err_memory(err) : answer_init(&loop, &request, err);

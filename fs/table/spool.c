@@ -15,31 +15,36 @@ struct frame {
 
 void bfs_spool_free(struct bfs_spool *spool)
 {
-    if (spool->schema != NULL)
-        bfs_io_close(spool->fd);
+    bfs_data_file_release(spool->file);
     bfs_schema_release(spool->schema);
     *spool = (struct bfs_spool){ 0 };
 }
 
-/* It has a data file's name for a moment, so that recovery sweeps it if it must. */
-static int open_file(struct bfs_spool *spool, struct bfs_store *store, struct bfs_schema *schema)
+static int open_file(const struct bfs_spool *spool, int flags)
 {
-    struct bfs_data_file_name name = bfs_data_file_name(store->next_file_id++);
-    spool->fd = bfs_io_open(store->data_folder, name.text, O_RDWR | O_CREAT | O_EXCL);
-    if (spool->fd < 0)
-        return spool->fd;
+    struct bfs_data_file_name name = bfs_data_file_name(spool->file->id);
+    return bfs_io_open(spool->file->store->data_folder, name.text, flags);
+}
+
+static int name_file(struct bfs_spool *spool, struct bfs_store *store, struct bfs_schema *schema)
+{
+    spool->file = bfs_data_file_create(store, store->next_file_id++);
+    if (spool->file == NULL)
+        return -ENOMEM;
     spool->schema = bfs_schema_retain(schema);
-    return bfs_io_remove(store->data_folder, name.text);
+    return 0;
 }
 
 static int write_frame(struct bfs_spool *spool, size_t rows, const struct bfs_buffer *body)
 {
     struct frame frame = { rows, body->size, bfs_log_hash(bfs_buffer_slice(body)) };
-    int rc = bfs_io_write(spool->fd, &frame, sizeof(frame), spool->size_bytes);
+    int fd = open_file(spool, O_WRONLY | O_CREAT);
+    int rc = fd < 0 ? fd : bfs_io_write(fd, &frame, sizeof(frame), spool->size_bytes);
     if (rc == 0)
-        rc = bfs_io_write(spool->fd, body->data, body->size, spool->size_bytes + sizeof(frame));
+        rc = bfs_io_write(fd, body->data, body->size, spool->size_bytes + sizeof(frame));
     if (rc == 0)
         spool->size_bytes += sizeof(frame) + body->size;
+    bfs_io_close(fd);
     return rc;
 }
 
@@ -55,7 +60,7 @@ int bfs_spool_add(struct bfs_spool *spool, struct bfs_store *store, const struct
     bfs_buffer_put(&body, types, batch->rows);
     bfs_packed_encode(batch, all, batch->rows, &body);
     int rc = body.failed             ? -ENOMEM
-             : spool->schema == NULL ? open_file(spool, store, batch->schema)
+             : spool->schema == NULL ? name_file(spool, store, batch->schema)
                                      : 0;
     if (rc == 0)
         rc = write_frame(spool, batch->rows, &body);
@@ -71,13 +76,15 @@ int bfs_spool_read(const struct bfs_spool *spool, uint64_t *position, struct bfs
         return 0;
     struct frame frame;
     bfs_buffer_clear(types);
-    int rc = bfs_io_read(spool->fd, &frame, sizeof(frame), *position);
+    int fd = open_file(spool, O_RDONLY);
+    int rc = fd < 0 ? fd : bfs_io_read(fd, &frame, sizeof(frame), *position);
     if (rc == 0 && (frame.size_bytes > spool->size_bytes || frame.rows > frame.size_bytes))
         rc = -EIO;
     if (rc == 0 && bfs_buffer_reserve(types, frame.size_bytes) == NULL)
         rc = -ENOMEM;
     if (rc == 0)
-        rc = bfs_io_read(spool->fd, types->data, frame.size_bytes, *position + sizeof(frame));
+        rc = bfs_io_read(fd, types->data, frame.size_bytes, *position + sizeof(frame));
+    bfs_io_close(fd);
     if (rc == 0 &&
         bfs_log_hash((struct bfs_slice){ types->data, frame.size_bytes }) != frame.checksum)
         rc = -EIO;

@@ -1,6 +1,9 @@
-/* Batches set aside in a nameless file, to be read back in order, with their change types and
+/* Batches set aside in a file, to be read back in order, with their change types and
  * absent cells. A load into a primary-key table waits here, since what its rows do is known only at
- * its commit. Zeroed is empty. For one thread at a time. */
+ * its commit. Zeroed is empty. For one thread at a time.
+ *
+ * The file has a data file's name, so that recovery sweeps it, and is open only during a call, so
+ * that waiting uploads hold no descriptors. */
 #pragma once
 
 #include "fs/table/store.h"
@@ -8,7 +11,7 @@
 
 struct bfs_spool {
     struct bfs_schema *schema; /* retained once there is a file */
-    int fd;
+    struct bfs_data_file *file;
     uint64_t size_bytes;
 };
 

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -82,6 +83,14 @@ static void tune_allocator(void)
 #endif
 }
 
+/* The usual soft limit is there for select(), which is not used here. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 static int open_and_serve(struct daemon *daemon, struct bfs_err *err)
 {
     if (chdir("/") != 0)
@@ -89,6 +98,7 @@ static int open_and_serve(struct daemon *daemon, struct bfs_err *err)
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an error like a full disk */
 
     tune_allocator();
+    raise_descriptor_limit();
     struct bfs_store *store;
     int rc = bfs_store_open(daemon->config->store, &daemon->config->options.store, &store, err);
     if (rc < 0)

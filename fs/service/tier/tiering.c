@@ -13,6 +13,7 @@
 
 enum {
     MOST_BACKGROUND_ROUNDS = 4,
+    MOST_WAITING_STATEMENTS = 64, /* each holds a thread that other statements need */
     FIRST_PAUSE_MS = 1000,
     SHORTEST_PAUSE_LIMIT_MS = 2000, /* pauses grow up to the table's freshness, within these two */
     LONGEST_PAUSE_LIMIT_MS = 60000,
@@ -52,6 +53,7 @@ struct bfs_tiering {
     pthread_cond_t round_ended;
     BFS_ARRAY(struct tiered *) tables; /* by id */
     size_t background_rounds;
+    size_t waiting_statements;
 };
 
 static struct bfs_tiering *tiering_of(struct bfs_lake_hooks *hooks)
@@ -116,10 +118,17 @@ static int take_turn(struct bfs_tiering *tiering, struct bfs_table *table, struc
                      struct bfs_err *err)
 {
     pthread_mutex_lock(&tiering->lock);
-    struct tiered *tiered = *out = find_tiered(tiering, table);
-    if (tiered != NULL)
+    bool is_crowded = tiering->waiting_statements >= MOST_WAITING_STATEMENTS;
+    struct tiered *tiered = *out = is_crowded ? NULL : find_tiered(tiering, table);
+    if (tiered != NULL) {
         tiered->users++;
+        tiering->waiting_statements++;
+    }
     pthread_mutex_unlock(&tiering->lock);
+    if (is_crowded)
+        return bfs_err_set(err, -EBUSY,
+                           "%d statements are waiting for the lake; try again when it answers",
+                           MOST_WAITING_STATEMENTS);
     if (tiered == NULL)
         return bfs_err_memory(err);
     pthread_mutex_lock(&tiered->turn);
@@ -131,6 +140,7 @@ static void end_turn(struct tiered *tiered)
     pthread_mutex_unlock(&tiered->turn);
     pthread_mutex_lock(&tiered->tiering->lock);
     tiered->users--;
+    tiered->tiering->waiting_statements--;
     pthread_mutex_unlock(&tiered->tiering->lock);
 }
 
