@@ -7,7 +7,7 @@ cd "$source_root" || exit 1
 
 # A stage is a function stage_NAME, with the packages it needs beyond those of the build.
 stages=(format shell types build unit mount tidy)
-stages_on_request=(fuzz threads engines)
+stages_on_request=(fuzz soak threads engines)
 declare -A summary_of=(
     [format]="clang-format on every C file"
     [shell]="shellcheck on every script"
@@ -17,7 +17,8 @@ declare -A summary_of=(
     [mount]="pytest on real mounts, under ASan and UBSan; takes PYTEST_ADDOPTS"
     [tidy]="clang-tidy on every C file"
     [fuzz]="libFuzzer on each of FUZZ_TARGETS (all) for FUZZ_SECONDS (180)"
-    [threads]="the query and stress tests, under ThreadSanitizer; takes PYTEST_ADDOPTS"
+    [soak]="BFS_KILLS (500), BFS_POWER_CUTS (50) and BFS_SOAK_SECONDS (900) of load, side by side"
+    [threads]="the query, tiering and stress tests, under ThreadSanitizer; takes PYTEST_ADDOPTS"
     [engines]="Trino and Spark read the mount and the lake; downloads 1.5 GB; takes PYTEST_ADDOPTS"
 )
 declare -A packages_of=(
@@ -26,10 +27,11 @@ declare -A packages_of=(
     [types]="mypy"
     [build]=""
     [unit]="libcriterion-dev"
-    [mount]="libcriterion-dev python3-prometheus-client python3-pytest jq openssl rsync strace vim-tiny xxhash zstd"
+    [mount]="libcriterion-dev python3-prometheus-client python3-pytest e2fsprogs jq openssl rsync strace vim-tiny xxhash zstd"
     [tidy]="libcriterion-dev clang-tidy"
     [fuzz]="clang libclang-rt-14-dev"
-    [threads]="python3-pytest"
+    [soak]="python3-pytest e2fsprogs"
+    [threads]="python3-pytest e2fsprogs"
     [engines]="python3-pytest"
 )
 
@@ -176,7 +178,26 @@ stage_threads() {
             -Db_sanitize=thread &&
         compile "$thread_sanitized" &&
         run_pytest "$thread_sanitized" tests/{mount,interop}/test_queries.py \
-            tests/mount/test_{continuous,stress}.py
+            tests/mount/test_{continuous,full_disk,soak,starvation,stress,tiering}.py
+}
+
+# On the optimised build, since a sanitizer's memory is not flat.
+stage_soak() {
+    local status=0 readers test pid pids=()
+    require_fuse && configure "$optimised" -Dwerror=true -Dtests=disabled && compile "$optimised" &&
+        readers=$(find_readers) || return 1
+    for test in kills power_cuts stay_flat; do
+        BFS_KILLS=${BFS_KILLS:-500} BFS_POWER_CUTS=${BFS_POWER_CUTS:-50} \
+            BFS_SOAK_SECONDS=${BFS_SOAK_SECONDS:-900} BFS_TEST_TIMEOUT_S=86400 \
+            BUCKETFS=$optimised/tools/bucketfs BUCKETFS_READERS=$readers \
+            /usr/bin/python3 -m pytest -qs -rfEs -k "$test" --basetemp "$optimised/soak-$test" \
+            tests/mount/test_{soak,stress}.py &
+        pids+=($!)
+    done
+    for pid in "${pids[@]}"; do
+        wait "$pid" || status=1
+    done
+    return "$status"
 }
 
 # The largest files go first, so that no core is left with one at the end. The analyser spends

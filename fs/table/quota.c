@@ -5,6 +5,11 @@
 #include "fs/table/state.h"
 #include "layout/base/units.h"
 
+/* A query this small runs even while others, whose readers may have stopped, hold all there is. */
+enum {
+    ALLOWANCE_BYTES = 1 << 20
+};
+
 #define CURE "narrow it with WHERE, keep fewer groups or rows, or "
 
 static void raise_peak(struct bfs_quota *quota, int64_t used_bytes)
@@ -34,7 +39,7 @@ int bfs_charge_set(struct bfs_charge *charge, size_t size_bytes, struct bfs_err 
                            "the query passed its memory limit of %" PRId64 " bytes; " CURE
                            "raise max_memory_usage",
                            quota->limit_bytes);
-    if (all > shared_limit)
+    if (all > shared_limit && own > ALLOWANCE_BYTES)
         return bfs_err_set(err, -ENOMEM,
                            "the query passed the memory limit of %" PRId64 " MiB%s; " CURE
                            "mount with a larger memory=",

@@ -171,7 +171,7 @@ static int open_store(struct bfs_store *store, const char *path, struct bfs_err 
     rc = open_parts(store, path, err);
     if (rc == 0)
         rc = bfs_recover(store, err);
-    if (rc == 0)
+    if (rc == 0 && !store->options.read_only && store->options.salvage == NULL)
         rc = bfs_reserve_open(store->folder, &store->reserve, err);
     if (rc < 0)
         bfs_err_wrap(err, "the store %s", path);

@@ -5,6 +5,7 @@ import contextlib
 import errno
 import fcntl
 import os
+import re
 import resource
 import select
 import threading
@@ -55,6 +56,13 @@ def text_of(ids):
     return "".join(f"{id},{id:040}\n" for id in ids)
 
 
+def ask(mount, statements):
+    """Starts no process, which would wait in closing the files that other threads are writing."""
+    with open(mount / "_ctl", "r+b", buffering=0) as control:
+        control.write(f"{statements};".encode())
+        return control.read().decode()
+
+
 def check_files_are_served(mount):
     """Writes more than fits in memory, so that flushes must work too."""
     first = 1 << 40
@@ -63,24 +71,24 @@ def check_files_are_served(mount):
         assert str(first).encode() in follower.read(4096)
     append(mount / "t/_append", text_of(range(first + 1, first + 2 * ROWS)))
     append(mount / "keyed/_append", text_of([1]))
-    mount.sh("sync t/_append; ls -l . t; cat t/_status")
+    with writer(mount / "t/_append") as file:
+        os.fsync(file.fileno())
+    assert all(path.stat() for path in (mount / "t").iterdir())
     assert column(mount / "t/_where/id = 7", "id") == [7]
 
 
 def check_all_is_served(mount):
     check_files_are_served(mount)
-    mount.sql(
-        """DELETE FROM t WHERE id = 8; ALTER TABLE t ADD more INT; CALL sys.compact('t');
-           CREATE TABLE new (id INT); DROP TABLE new"""
-    )
-    counted = mount.query("SELECT id % 2 AS odd, count(*) AS n FROM t WHERE id < 10 GROUP BY odd")
-    assert sorted(row["n"] for row in counted) == [4, 5]
+    ask(mount, "DELETE FROM t WHERE id = 8; ALTER TABLE t ADD more INT; CALL sys.compact('t')")
+    ask(mount, "CREATE TABLE new (id INT); DROP TABLE new")
+    sums = ask(mount, "SELECT sum(id) FROM t WHERE id < 10 GROUP BY id % 2")
+    assert sorted(re.findall(r"\d+", sums)[:2]) == ["12", "25"]
 
 
 def test_clients_that_stop_halfway(mount, held):
     for name in "bucket-0", "_rows", "_follow/earliest", "_changelog/earliest", "_where/id > 5":
         assert os.read(held(f"t/{name}"), 100)
-    for query in "SELECT * FROM t;", "SELECT * FROM t EMIT STREAM;":
+    for query in "SELECT * FROM t;", "SELECT count(*) FROM t EMIT ON UPDATE;":
         os.write(control := held("_ctl", os.O_RDWR), query.encode())
     os.write(held("t/_append", os.O_WRONLY | os.O_APPEND), b"-1,half a r")
     os.write(held("keyed/_append", os.O_WRONLY | os.O_APPEND), b"1,half a r")
@@ -172,7 +180,6 @@ def hanging_lake(mount):
             yield asked
         finally:
             released.set()
-            mount.sh("echo 'SHOW TABLES;' > _ctl")
             wait_until(lambda: tier(mount) == 0, "the lake to answer")
 
 

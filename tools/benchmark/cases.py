@@ -3,7 +3,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Callable
 
-from . import clustering, follow, growth, hosts, ingest, keyed, lookup, queries, scale, tiering
+from . import clustering, follow, growth, hosts, ingest, keyed, lookup, queries, recovery, scale
+from . import tiering
 from .measure import Figure, Sample, format_figures, format_table
 from .workspace import Workspace
 
@@ -46,4 +47,5 @@ CASES = {
         "ROWS upserts over a quarter as many keys, beside SQLite", keyed.upserts, wants_sqlite=True
     ),
     "keys": Case("five times ROWS distinct keys", keyed.many_keys, show=format_figures),
+    "recovery": Case("mounting after a kill, with the longest log", recovery.run, show=format_figures),
 }

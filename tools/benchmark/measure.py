@@ -54,10 +54,11 @@ def run_timed(command: Sequence[str | Path], folder: Path) -> Usage:
 
 
 def bytes_on_disk(folder: Path) -> int:
-    """Counts the blocks that files hold, since a sparse file's size says little."""
+    """Counts the blocks that files hold, since a sparse file's size says little. A store's reserve
+    is left out: it holds no data, and shrinks when writing stops."""
     total = 0
     for parent, _, names in os.walk(folder):
-        for name in names:
+        for name in set(names) - {"reserve"}:
             with suppress(FileNotFoundError):  # a live store removes files as it goes
                 total += Path(parent, name).stat().st_blocks * 512
     return total

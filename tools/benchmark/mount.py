@@ -2,12 +2,13 @@
 import json
 import os
 import resource
+import signal
 import subprocess
 import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 from .measure import Failure, Sample, bytes_on_disk, run_timed
 from .workspace import Workspace
@@ -155,26 +156,58 @@ def _stop(daemon: "subprocess.Popen[bytes]", bucketfs: Path, root: Path) -> None
         raise Failure(f"the daemon ended with status {daemon.returncode}")
 
 
-@contextmanager
-def mounted(
-    workspace: Workspace, options: str = "", environment: dict[str, str] | None = None
-) -> Iterator[Mount]:
-    """Mounts under `ulimit -n 1024`."""
+def _start(
+    workspace: Workspace, folder: Path, options: str, environment: dict[str, str] | None
+) -> "subprocess.Popen[bytes]":
     flags = ["-f", "-o", options] if options else ["-f"]
-    with workspace.scratch() as folder, (folder / "log").open("wb") as log:
-        daemon = subprocess.Popen(
+    with (folder / "log").open("ab") as log:
+        return subprocess.Popen(
             [workspace.bucketfs, "mount", *flags, folder / "store", folder / "mnt"],
             env=environment,
             stderr=log,
             preexec_fn=_limit_open_files,
             start_new_session=True,
         )
-        mount = Mount(workspace.bucketfs, folder, daemon.pid)
+
+
+@contextmanager
+def _serving(
+    workspace: Workspace, folder: Path, daemon: "subprocess.Popen[bytes]"
+) -> Iterator[Mount]:
+    mount = Mount(workspace.bucketfs, folder, daemon.pid)
+    try:
         try:
-            try:
-                _await_mount(daemon, mount.root)
-                yield mount
-            finally:
+            _await_mount(daemon, mount.root)
+            yield mount
+        finally:
+            if daemon.returncode != -signal.SIGKILL:
                 _stop(daemon, workspace.bucketfs, mount.root)
-        except Failure as failure:
-            raise Failure(f"{failure}\n{(folder / 'log').read_text()}".strip()) from failure
+    except Failure as failure:
+        raise Failure(f"{failure}\n{(folder / 'log').read_text()}".strip()) from failure
+
+
+@contextmanager
+def mounted(
+    workspace: Workspace, options: str = "", environment: dict[str, str] | None = None
+) -> Iterator[Mount]:
+    """Mounts under `ulimit -n 1024`."""
+    with workspace.scratch() as folder:
+        with _serving(workspace, folder, _start(workspace, folder, options, environment)) as mount:
+            yield mount
+
+
+@contextmanager
+def killed_and_mounted_again(
+    workspace: Workspace, options: str, prepare: Callable[[Mount], None]
+) -> Iterator[tuple[Mount, float]]:
+    """The second mount has the default options, and comes with the seconds that it took."""
+    with workspace.scratch() as folder:
+        first = _start(workspace, folder, options, None)
+        with _serving(workspace, folder, first) as mount:
+            prepare(mount)
+            first.kill()
+            first.wait()
+            subprocess.run(["fusermount3", "-uz", mount.root], check=True)
+        started = time.perf_counter()
+        with _serving(workspace, folder, _start(workspace, folder, "", None)) as mount:
+            yield mount, time.perf_counter() - started
