@@ -81,7 +81,12 @@ static int start_segment(struct bfs_log *log, uint64_t start, struct bfs_err *er
     struct bfs_segment segment;
     if (!BFS_RESERVE(&log->starts, 1))
         return bfs_err_memory(err);
-    int rc = bfs_segment_create(log->folder, start, &segment, err);
+    int sync_failure = 0;
+    int rc = bfs_segment_create(log->folder, start, &segment, &sync_failure, err);
+    if (sync_failure < 0) {
+        log->sync_failure = sync_failure;
+        return bfs_log_check(log, err);
+    }
     if (rc < 0)
         return rc;
     log->starts.items[log->starts.count++] = start;
@@ -154,8 +159,22 @@ static int replay_segment(struct bfs_log *log, uint64_t start, struct replay *re
     return replay_records(&segment, replay, err);
 }
 
+/* After a failed sync, the kernel may serve pages that it never wrote and now counts as clean. */
+static int write_again(const struct bfs_segment *segment, uint64_t from, uint64_t end)
+{
+    char bytes[16 * PAGE_BYTES];
+    int rc = 0;
+    for (uint64_t at = BFS_MAX(from, segment->start); rc == 0 && at < end; at += sizeof(bytes)) {
+        size_t size_bytes = BFS_MIN(sizeof(bytes), end - at);
+        rc = bfs_io_read(segment->fd, bytes, size_bytes, at - segment->start);
+        if (rc == 0)
+            rc = bfs_io_write(segment->fd, bytes, size_bytes, at - segment->start);
+    }
+    return rc;
+}
+
 /* What a killed daemon left may not be on the disk yet, and is about to be served. */
-static int settle_tail(struct bfs_log *log, uint64_t end, struct bfs_err *err)
+static int settle_tail(struct bfs_log *log, uint64_t synced, uint64_t end, struct bfs_err *err)
 {
     if (log->is_read_only) {
         log->current.end = log->synced = end;
@@ -163,7 +182,11 @@ static int settle_tail(struct bfs_log *log, uint64_t end, struct bfs_err *err)
     }
     int rc = bfs_io_truncate(log->current.fd, end - log->current.start);
     if (rc == 0)
+        rc = write_again(&log->current, synced, end);
+    if (rc == 0)
         rc = bfs_io_sync(log->current.fd);
+    if (rc == 0)
+        rc = bfs_io_sync(log->folder);
     if (rc < 0)
         return bfs_err_system(err, rc, "cannot sync the store's log");
     log->current.end = log->synced = end;
@@ -192,7 +215,7 @@ int bfs_log_replay(struct bfs_log *log, const struct bfs_log_positions *known, b
     if (log->current.fd < 0 || replay.position < replay.synced ||
         replay.position > log->current.end)
         return damaged(log, BFS_MIN(replay.position, log->current.end), err);
-    return settle_tail(log, replay.position, err);
+    return settle_tail(log, replay.synced, replay.position, err);
 }
 
 int bfs_log_check(struct bfs_log *log, struct bfs_err *err)

@@ -104,8 +104,11 @@ static int erase_rejects(struct bfs_table *table, struct bfs_err *err)
 static int renew_manifest(struct bfs_store *store, struct bfs_err *err)
 {
     bool replaced = false;
-    int rc = bfs_database_renew(store->manifest, store->folder, &replaced, err);
-    return rc < 0 && replaced ? bfs_store_turn_read_only(store, err) : rc;
+    int rc = bfs_store_check_writable(store, err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_database_renew(store->manifest, store->folder, &replaced, err);
+    return rc == -EIO || (rc < 0 && replaced) ? bfs_store_turn_read_only(store, err) : rc;
 }
 
 static int sync_removals(struct bfs_store *store, struct bfs_err *err)
@@ -116,7 +119,10 @@ static int sync_removals(struct bfs_store *store, struct bfs_err *err)
     int rc = bfs_io_sync(store->data_folder);
     if (rc == 0)
         rc = bfs_io_sync(store->log_folder);
-    return rc < 0 ? bfs_err_system(err, rc, "cannot make the removal of old files durable") : 0;
+    if (rc == 0)
+        return 0;
+    bfs_err_format(err, "the removal of old files could not be synced (%s)", strerror(-rc));
+    return bfs_store_turn_read_only(store, err);
 }
 
 /* Any snapshot can be tagged until it has ended, so the tags are checked both before and after. A

@@ -176,7 +176,7 @@ static int rewrite_segment(struct copying *copying, uint64_t position, struct bf
 {
     struct bfs_salvage *salvage = copying->salvage;
     struct bfs_segment_name name = bfs_segment_name(copying->old.start);
-    int rc = bfs_segment_create(salvage->work_folder, copying->old.start, &copying->new, err);
+    int rc = bfs_segment_create(salvage->work_folder, copying->old.start, &copying->new, NULL, err);
     if (rc == 0)
         rc = copy_records(copying, position, err);
     if (rc < 0)
@@ -272,7 +272,8 @@ static int mend_start(struct bfs_salvage *salvage, const segment_list *segments,
         record->log_synced = BFS_MAX(record->log_synced, start);
     }
     struct bfs_segment first = { .fd = -1 };
-    int rc = segments->count > 0 ? 0 : bfs_segment_create(salvage->log_folder, start, &first, err);
+    int rc =
+        segments->count > 0 ? 0 : bfs_segment_create(salvage->log_folder, start, &first, NULL, err);
     bfs_io_close(first.fd);
     return rc;
 }

@@ -52,7 +52,8 @@ static struct header make_header(uint64_t start)
     return header;
 }
 
-int bfs_segment_create(int folder, uint64_t start, struct bfs_segment *out, struct bfs_err *err)
+int bfs_segment_create(int folder, uint64_t start, struct bfs_segment *out, int *sync_failure,
+                       struct bfs_err *err)
 {
     struct bfs_segment_name name = bfs_segment_name(start);
     char bytes[BFS_SEGMENT_HEADER_BYTES] = { 0 };
@@ -61,10 +62,13 @@ int bfs_segment_create(int folder, uint64_t start, struct bfs_segment *out, stru
 
     int fd = bfs_io_open(folder, name.text, O_RDWR | O_CREAT | O_TRUNC);
     int rc = fd < 0 ? fd : bfs_io_write(fd, bytes, sizeof(bytes), 0);
+    bool is_written = rc == 0;
     if (rc == 0)
         rc = bfs_io_sync(fd);
     if (rc == 0)
         rc = bfs_io_sync(folder);
+    if (is_written && sync_failure != NULL)
+        *sync_failure = rc;
     if (rc < 0) {
         bfs_io_close(fd);
         bfs_io_remove(folder, name.text);

@@ -35,8 +35,10 @@ struct bfs_segment_name {
 struct bfs_segment_name bfs_segment_name(uint64_t start);
 bool bfs_segment_parse_name(const char *name, uint64_t *start);
 
-/* Makes an empty segment, durably. Leaves no file behind when it fails. */
-int bfs_segment_create(int folder, uint64_t start, struct bfs_segment *out, struct bfs_err *err);
+/* Makes an empty segment, durably. Leaves no file behind when it fails. A failed sync is also
+ * stored in *sync_failure, unless that is NULL. */
+int bfs_segment_create(int folder, uint64_t start, struct bfs_segment *out, int *sync_failure,
+                       struct bfs_err *err);
 /* `end` is then the file's end, whole or not. A bad header is -EBADMSG. */
 int bfs_segment_open(int folder, uint64_t start, bool is_read_only, struct bfs_segment *out,
                      uint64_t *mark, struct bfs_err *err);

@@ -158,6 +158,9 @@ static int open_parts(struct bfs_store *store, const char *path, struct bfs_err 
     rc = store->options.read_only ? bfs_database_open_to_read(manifest_path, &store->manifest, err)
                                   : bfs_database_open(manifest_path, &store->manifest, err);
     free(manifest_path);
+    /* A killed daemon may have made or renamed something here a moment ago. */
+    if (rc == 0 && !store->options.read_only && (rc = bfs_io_sync(store->folder)) < 0)
+        rc = bfs_err_system(err, rc, "cannot sync its folder");
     return rc;
 }
 
