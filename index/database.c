@@ -101,6 +101,29 @@ static int open_own(struct bfs_database *database, unsigned flags, struct bfs_er
     return code == 0 ? 0 : failure(code, "open", err);
 }
 
+/* LMDB neither syncs a new file's first pages nor survives the loss of one. */
+static int make_file(const struct bfs_database *database)
+{
+    MDB_env *empty;
+    int code = open_environment(database->copy_path, MDB_NOLOCK | MDB_NOSYNC, &empty);
+    if (code == 0)
+        code = mdb_env_sync(empty, 1);
+    mdb_env_close(empty);
+    return code == 0 && rename(database->copy_path, database->path) < 0 ? errno : code;
+}
+
+static int open_to_write(struct bfs_database *database, struct bfs_err *err)
+{
+    unlink(database->copy_path); /* left by a crash, if it is there */
+    int code = access(database->path, F_OK) < 0 && errno == ENOENT ? make_file(database) : 0;
+    int rc = code != 0 ? failure(code, "make", err) : open_own(database, 0, err);
+    if (rc < 0)
+        return rc;
+    /* LMDB takes back a failed commit with a write that it does not sync. */
+    code = mdb_env_sync(database->environment, 1);
+    return code == 0 ? 0 : failure(code, "sync", err);
+}
+
 static int create(const char *path, unsigned flags, struct bfs_database **out, struct bfs_err *err)
 {
     struct bfs_database *database = *out = calloc(1, sizeof(*database));
@@ -111,6 +134,7 @@ static int create(const char *path, unsigned flags, struct bfs_database **out, s
     if (asprintf(&database->copy_path, "%s.new", path) < 0)
         database->copy_path = NULL;
     int rc = database->path == NULL || database->copy_path == NULL ? bfs_err_memory(err)
+             : flags == 0                                          ? open_to_write(database, err)
                                                                    : open_own(database, flags, err);
     if (rc < 0) {
         bfs_database_close(database);
@@ -121,10 +145,7 @@ static int create(const char *path, unsigned flags, struct bfs_database **out, s
 
 int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_err *err)
 {
-    int rc = create(path, 0, out, err);
-    if (rc == 0)
-        unlink((*out)->copy_path); /* left by a crash, if it is there */
-    return rc;
+    return create(path, 0, out, err);
 }
 
 int bfs_database_open_to_read(const char *path, struct bfs_database **out, struct bfs_err *err)
@@ -186,9 +207,18 @@ static int copy_records(MDB_env *source, MDB_env *copy)
     return code == MDB_NOTFOUND ? mdb_env_sync(copy, 1) : code;
 }
 
+/* With the lock held for writing. */
+static void open_again_to_read(struct bfs_database *database)
+{
+    struct bfs_err ignored; /* each later call fails */
+    mdb_env_close(database->environment);
+    (void)open_own(database, MDB_RDONLY | MDB_NOLOCK, &ignored);
+}
+
 static int renew(struct bfs_database *database, int folder, bool *replaced, struct bfs_err *err)
 {
     MDB_env *copy = NULL;
+    unlink(database->copy_path);
     int code = open_environment(database->copy_path, MDB_NOLOCK | MDB_NOSYNC, &copy);
     if (code == 0)
         code = database->environment == NULL ? EIO : copy_records(database->environment, copy);
@@ -203,6 +233,8 @@ static int renew(struct bfs_database *database, int folder, bool *replaced, stru
     mdb_env_close(database->environment);
     int synced = bfs_io_sync(folder);
     int rc = open_own(database, 0, err);
+    if (rc < 0)
+        open_again_to_read(database);
     return rc == 0 && synced < 0 ? failure(-synced, "sync the name of", err) : rc;
 }
 
@@ -246,14 +278,30 @@ static struct bfs_database *database_of(struct bfs_transaction *transaction)
     return mdb_env_get_userctx(mdb_txn_env(unwrap(transaction)));
 }
 
+/* Once it has failed to write a commit's last page, LMDB refuses even readers. */
+static bool has_panicked(struct bfs_database *database)
+{
+    MDB_txn *transaction;
+    int code = mdb_txn_begin(database->environment, NULL, MDB_RDONLY, &transaction);
+    if (code == 0)
+        mdb_txn_abort(transaction);
+    return code == MDB_PANIC;
+}
+
 int bfs_database_commit(struct bfs_transaction *transaction, struct bfs_err *err)
 {
     struct bfs_database *database = database_of(transaction);
     errno = 0;
     int code = mdb_txn_commit(unwrap(transaction));
     int rc = code == 0 ? 0 : write_failure(code, "commit to", err);
+    bool is_in_doubt = code != 0 && has_panicked(database);
     pthread_rwlock_unlock(&database->lock);
-    return rc;
+    if (!is_in_doubt)
+        return rc;
+    pthread_rwlock_wrlock(&database->lock);
+    open_again_to_read(database);
+    pthread_rwlock_unlock(&database->lock);
+    return -EIO;
 }
 
 void bfs_database_abort(struct bfs_transaction *transaction)
