@@ -134,6 +134,11 @@ int bfs_io_sync(int fd)
     return rc < 0 ? rc : outcome(fdatasync(fd));
 }
 
+int bfs_io_sync_filesystem(int fd)
+{
+    return outcome(syncfs(fd));
+}
+
 void bfs_io_start_writeback(int fd, uint64_t offset, uint64_t size_bytes)
 {
     /* Without a WAIT flag this consumes no write error; the next sync still reports it. */

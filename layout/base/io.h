@@ -43,6 +43,8 @@ int bfs_io_size(int fd, uint64_t *size_bytes);
 int bfs_io_truncate(int fd, uint64_t size_bytes);
 /* Makes a file's contents, or a folder's names, durable. */
 int bfs_io_sync(int fd);
+/* The same for all of the filesystem that it is on. */
+int bfs_io_sync_filesystem(int fd);
 /* Starts writing a range out, so that a later sync finds little left. Promises nothing. */
 void bfs_io_start_writeback(int fd, uint64_t offset, uint64_t size_bytes);
 int bfs_io_remove(int folder, const char *name);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -25,6 +26,9 @@ enum {
 
 struct folder_warehouse {
     struct bfs_warehouse warehouse;
+    /* How often a name may have been left unsynced: by a killed daemon, and each failed call. */
+    atomic_uint doubts;
+    atomic_uint settled_doubts;
     char url[];
 };
 
@@ -39,9 +43,32 @@ static const char *root_of(const struct bfs_warehouse *warehouse)
     return warehouse->url + strlen(SCHEME);
 }
 
+static struct folder_warehouse *folder_of(const struct bfs_warehouse *warehouse)
+{
+    return (struct folder_warehouse *)warehouse;
+}
+
+/* A name that can be seen is relied on, so all must be durable. Closes the folder on failure. */
+static int settle(const struct bfs_warehouse *warehouse, int root)
+{
+    struct folder_warehouse *folder = folder_of(warehouse);
+    unsigned doubts = folder->doubts;
+    if (root < 0 || folder->settled_doubts == doubts)
+        return root;
+    int rc = bfs_io_sync_filesystem(root);
+    if (rc < 0) {
+        bfs_io_close(root);
+        return rc;
+    }
+    folder->settled_doubts = doubts;
+    return root;
+}
+
 static int fail(const struct bfs_warehouse *warehouse, int rc, const char *doing, const char *key,
                 struct bfs_err *err)
 {
+    if (rc != -ENOENT && rc != -EEXIST)
+        folder_of(warehouse)->doubts++;
     return bfs_err_system(err, rc, "cannot %s %s/%s", doing, root_of(warehouse), key);
 }
 
@@ -75,9 +102,9 @@ static int open_root(const struct bfs_warehouse *warehouse, bool makes)
     const char *root = root_of(warehouse);
     int folder = bfs_io_open_shared_folder(AT_FDCWD, root, false, true);
     if (folder != -ENOENT || !makes)
-        return folder;
+        return settle(warehouse, folder);
     folder = bfs_io_open_shared_folder(AT_FDCWD, "/", false, true);
-    return walk(folder, root, root + strlen(root), true, true);
+    return settle(warehouse, walk(folder, root, root + strlen(root), true, true));
 }
 
 /* The caller closes out->folder. */
@@ -352,6 +379,8 @@ int bfs_warehouse_open_folder(const char *path, struct bfs_warehouse **out, stru
         return bfs_err_memory(err);
     (void)snprintf(folder->url, url_bytes, SCHEME "%.*s", (int)path_bytes, path);
     folder->warehouse = (struct bfs_warehouse){ &operations, folder->url };
+    folder->doubts = 1;
+    folder->settled_doubts = 0;
     *out = &folder->warehouse;
     return 0;
 }
