@@ -1,5 +1,7 @@
 #include "fs/mount/settings.h"
 
+#include "layout/lake/json_text.h"
+
 /* These return NULL when memory ran out. */
 static json_t *names_as_json(const char *list)
 {
@@ -26,7 +28,7 @@ static json_t *value_as_json(const struct bfs_option *option, const char *value)
     /* The canonical spelling of a number or a boolean is JSON already. */
     bool is_bare = option->type == BFS_OPTION_INTEGER || option->type == BFS_OPTION_NUMBER ||
                    option->type == BFS_OPTION_BOOLEAN;
-    return is_bare ? json_loads(value, JSON_DECODE_ANY, NULL) : json_string(value);
+    return is_bare ? bfs_json_load(bfs_slice_of(value), JSON_DECODE_ANY, NULL) : json_string(value);
 }
 
 static bool add_field_options(const struct bfs_definition *definition, json_t *settings)
@@ -65,7 +67,7 @@ int bfs_settings_print(struct bfs_table *table, struct bfs_buffer *out, struct b
     struct bfs_definition *definition = bfs_table_definition(table);
     json_t *document = definition_as_json(definition);
     bfs_definition_release(definition);
-    char *text = json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    char *text = bfs_json_dump(document, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     json_decref(document);
     if (text == NULL)
         return bfs_err_memory(err);

@@ -2,6 +2,7 @@
 
 #include "fs/mount/printed.h"
 #include "fs/mount/settings.h"
+#include "layout/lake/json_text.h"
 
 enum {
     MAX_DOCUMENT_BYTES = 1 << 20
@@ -20,7 +21,7 @@ int bfs_settings_file_print(struct bfs_call *call, const struct bfs_node *node,
 
 static json_t *parse(struct bfs_slice text, json_error_t *error)
 {
-    return json_loadb(text.size == 0 ? "" : text.data, text.size, JSON_REJECT_DUPLICATES, error);
+    return bfs_json_load(text, JSON_REJECT_DUPLICATES, error);
 }
 
 static int save_settings(struct bfs_call *call, const struct bfs_node *node, struct bfs_slice text)
@@ -28,7 +29,9 @@ static int save_settings(struct bfs_call *call, const struct bfs_node *node, str
     json_error_t error;
     json_t *document = parse(text, &error);
     int rc;
-    if (document == NULL)
+    if (document == NULL && bfs_json_lacked_memory(&error))
+        rc = bfs_err_memory(&call->err);
+    else if (document == NULL)
         rc = bfs_err_set(&call->err, -EINVAL, "line %d, column %d: %s; write one JSON object",
                          error.line, error.column, error.text);
     else

@@ -7,6 +7,7 @@
 #include "layout/lake/avro.h"
 #include "layout/lake/avro_codec.h"
 #include "layout/lake/avro_schema.h"
+#include "layout/lake/json_text.h"
 
 #define MAX_VALUES_IN_RECORD (1 << 20)
 
@@ -194,9 +195,12 @@ static int apply_metadata(struct bfs_avro_reader *reader, struct bfs_err *err)
                            bfs_show(bfs_slice_of(codec)).text);
 
     const char *text = json_string_value(json_object_get(reader->metadata, "avro.schema"));
-    json_t *schema = text == NULL ? NULL : json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    json_error_t fault;
+    json_t *schema = bfs_json_load(bfs_slice_of(text == NULL ? "" : text),
+                                   JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
     if (schema == NULL)
-        return damaged("its schema is not JSON", err);
+        return bfs_json_lacked_memory(&fault) ? bfs_err_memory(err)
+                                              : damaged("its schema is not JSON", err);
     int rc = bfs_avro_schema_compile(schema, &reader->schema, err);
     json_decref(schema);
     return rc == -EINVAL ? -EIO : rc;

@@ -8,6 +8,7 @@
 #include "layout/base/random.h"
 #include "layout/lake/avro.h"
 #include "layout/lake/avro_schema.h"
+#include "layout/lake/json_text.h"
 
 #define BLOCK_BYTES ((size_t)64 * 1024)
 
@@ -208,7 +209,7 @@ static int put_value(struct bfs_buffer *out, const struct bfs_avro_type *type, c
 static int put_header(struct bfs_avro_writer *writer, json_t *metadata, struct bfs_err *err)
 {
     struct bfs_buffer *out = writer->out;
-    char *schema = json_dumps(writer->schema.json, JSON_COMPACT | JSON_ENCODE_ANY);
+    char *schema = bfs_json_dump(writer->schema.json, JSON_COMPACT | JSON_ENCODE_ANY);
     if (schema == NULL)
         return bfs_err_memory(err);
     bfs_buffer_put_text(out, BFS_AVRO_MAGIC);

@@ -28,6 +28,7 @@ lake = declare_dependency(
     'iceberg/table.c',
     'iceberg/types.c',
     'iceberg/updates.c',
+    'json_text.c',
     'lake.c',
     'paimon/commit.c',
     'paimon/entry.c',

@@ -7,6 +7,7 @@
 
 #include "fs/service/remote/http.h"
 #include "fs/service/remote/secrets.h"
+#include "layout/lake/json_text.h"
 
 #define NAMESPACE "default"
 
@@ -82,15 +83,18 @@ static int in_context(const struct exchange *exchange, int rc, struct bfs_err *e
 static int send_json(struct exchange *exchange, const json_t *body, struct bfs_err *err)
 {
     struct bfs_http_reply reply = { 0 };
-    char *text = body == NULL ? NULL : json_dumps(body, JSON_COMPACT);
+    char *text = body == NULL ? NULL : bfs_json_dump(body, JSON_COMPACT);
     int rc =
         body != NULL && text == NULL ? bfs_err_memory(err) : send_text(exchange, text, &reply, err);
     free(text);
     json_decref(exchange->answer);
     exchange->status = reply.status;
+    json_error_t fault;
     exchange->answer =
-        rc < 0 ? NULL : json_loadb(reply.body.data, reply.body.size, JSON_ALLOW_NUL, NULL);
+        rc < 0 ? NULL : bfs_json_load(bfs_buffer_slice(&reply.body), JSON_ALLOW_NUL, &fault);
     bfs_buffer_free(&reply.body);
+    if (rc == 0 && exchange->answer == NULL && bfs_json_lacked_memory(&fault))
+        rc = bfs_err_memory(err);
     return rc < 0 ? in_context(exchange, rc, err) : 0;
 }
 

@@ -13,6 +13,7 @@
 
 #include "layout/lake/iceberg/catalog.h"
 #include "layout/lake/iceberg/updates.h"
+#include "layout/lake/json_text.h"
 
 #define KEPT_VERSIONS 100
 #define VERSION_SUFFIX ".metadata.json"
@@ -165,7 +166,9 @@ static int parse(struct file_catalog *files, int64_t version, struct bfs_buffer 
                  struct bfs_err *err)
 {
     json_error_t fault;
-    json_t *metadata = json_loadb(text->data, text->size, JSON_ALLOW_NUL, &fault);
+    json_t *metadata = bfs_json_load(bfs_buffer_slice(text), JSON_ALLOW_NUL, &fault);
+    if (metadata == NULL && bfs_json_lacked_memory(&fault))
+        return bfs_err_memory(err);
     if (metadata == NULL)
         return bfs_err_set(err, -EIO, "%s/%s is damaged (%s); restore it from a copy",
                            files->warehouse->url, version_key(files, version).text, fault.text);
@@ -211,10 +214,14 @@ static void remove_old_versions(struct file_catalog *files)
         rc = warehouse->operations->remove(warehouse, version_key(files, version).text, &unused);
 }
 
-static int put_text(const char *text, size_t size_bytes, void *buffer)
+static int print(const json_t *metadata, struct bfs_buffer *out, struct bfs_err *err)
 {
-    bfs_buffer_put(buffer, text, size_bytes);
-    return 0;
+    char *text = bfs_json_dump(metadata, JSON_COMPACT);
+    if (text == NULL)
+        return bfs_err_memory(err);
+    bfs_buffer_put(out, text, strlen(text));
+    free(text);
+    return bfs_buffer_check(out, err);
 }
 
 static int lose_race(const struct file_catalog *files, struct bfs_err *err)
@@ -227,9 +234,7 @@ static int publish(struct file_catalog *files, int64_t version, json_t *metadata
 {
     struct bfs_warehouse *warehouse = files->warehouse;
     struct bfs_buffer text = { 0 };
-    int rc = json_dump_callback(metadata, put_text, &text, JSON_COMPACT) < 0
-                 ? bfs_err_memory(err)
-                 : bfs_buffer_check(&text, err);
+    int rc = print(metadata, &text, err);
     if (rc == 0)
         rc = warehouse->operations->create(warehouse, version_key(files, version).text,
                                            bfs_buffer_slice(&text), err);

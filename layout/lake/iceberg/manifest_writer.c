@@ -7,6 +7,7 @@
 #include "layout/lake/iceberg/manifest.h"
 #include "layout/lake/iceberg/manifest_schema.h"
 #include "layout/lake/iceberg/spec.h"
+#include "layout/lake/json_text.h"
 
 #define MANIFEST_INFIX "-m00"
 
@@ -99,7 +100,7 @@ int bfs_iceberg_list_write(const struct bfs_iceberg_draft *draft, json_t **locat
 
 static json_t *dumped(const json_t *value)
 {
-    char *text = json_dumps(value, JSON_COMPACT);
+    char *text = bfs_json_dump(value, JSON_COMPACT);
     json_t *string = json_string(text);
     free(text);
     return string;

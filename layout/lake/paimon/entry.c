@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "layout/base/clock.h"
+#include "layout/lake/json_text.h"
 #include "layout/route/binary_row.h"
 #include "layout/text/print.h"
 
@@ -82,12 +83,12 @@ static const char list_schema[] = RECORD("record",
 
 json_t *bfs_paimon_entry_schema(void)
 {
-    return json_loads(entry_schema, 0, NULL);
+    return bfs_json_load(bfs_slice_of(entry_schema), 0, NULL);
 }
 
 json_t *bfs_paimon_list_schema(void)
 {
-    return json_loads(list_schema, 0, NULL);
+    return bfs_json_load(bfs_slice_of(list_schema), 0, NULL);
 }
 
 /* Rows and statistics */
@@ -133,11 +134,12 @@ json_t *bfs_paimon_statistics(const struct bfs_schema *schema, const struct bfs_
         bounds[count + i] = is_known ? column->upper : bounds[i];
         failures |= json_array_append_new(nulls, json_integer((json_int_t)column->nulls));
     }
-    json_t *record = failures != 0 ? NULL
-                                   : json_pack("{so so sO}", "_MIN_VALUES",
-                                               bfs_paimon_row(schema, columns, bounds), "_MAX_VALUES",
-                                               bfs_paimon_row(schema, columns, bounds + count),
-                                               "_NULL_COUNTS", nulls);
+    json_t *record =
+        failures != 0
+            ? NULL
+            : json_pack("{so so sO}", "_MIN_VALUES", bfs_paimon_row(schema, columns, bounds),
+                        "_MAX_VALUES", bfs_paimon_row(schema, columns, bounds + count),
+                        "_NULL_COUNTS", nulls);
     json_decref(nulls);
     free(bounds);
     return record;
@@ -182,7 +184,8 @@ static bool put_folder(const struct bfs_paimon_table *table, const struct bfs_la
     bool is_plain = true;
     bfs_buffer_put_text(out, table->folder);
     for (size_t i = 0; i < table->partition_key.count; i++) {
-        const struct bfs_field *field = &table->lake.schema->fields[table->partition_key.columns[i]];
+        const struct bfs_field *field =
+            &table->lake.schema->fields[table->partition_key.columns[i]];
         bfs_buffer_put_text(out, "/");
         is_plain &= put_part(bfs_slice_of(field->name), out);
         bfs_buffer_put_text(out, "=");
@@ -248,20 +251,19 @@ static json_t *describe_file(const struct bfs_paimon_table *table,
     // clang-format on
 }
 
-json_t *bfs_paimon_entry_of(const struct bfs_paimon_table *table, const struct bfs_lake_change *change,
-                            const struct bfs_lake_file *file)
+json_t *bfs_paimon_entry_of(const struct bfs_paimon_table *table,
+                            const struct bfs_lake_change *change, const struct bfs_lake_file *file)
 {
     const struct bfs_lake_shape *shape = change->shape;
     struct bfs_order key;
     struct bfs_err unused;
     if (bfs_lake_shape_sort_key(shape, &key, &unused) < 0)
         return NULL;
-    json_t *entry =
-        json_pack("{si si so si si so}", "_VERSION", ENTRY_VERSION, "_KIND", BFS_PAIMON_ADD,
-                  "_PARTITION", bfs_paimon_row(shape->schema, &shape->partition_key, file->partition),
-                  "_BUCKET", (int)file->bucket, "_TOTAL_BUCKETS",
-                  file->bucket_count == 0 ? -1 : (int)file->bucket_count, "_FILE",
-                  describe_file(table, change, file, &key));
+    json_t *entry = json_pack(
+        "{si si so si si so}", "_VERSION", ENTRY_VERSION, "_KIND", BFS_PAIMON_ADD, "_PARTITION",
+        bfs_paimon_row(shape->schema, &shape->partition_key, file->partition), "_BUCKET",
+        (int)file->bucket, "_TOTAL_BUCKETS", file->bucket_count == 0 ? -1 : (int)file->bucket_count,
+        "_FILE", describe_file(table, change, file, &key));
     free(key.columns);
     return entry;
 }
@@ -272,7 +274,8 @@ static int read_partition(const struct bfs_paimon_table *table, const json_t *se
     const struct bfs_order *key = &table->partition_key;
     size_t size = json_string_length(serialised);
     size_t skipped = BFS_MIN(size, sizeof(uint32_t)); /* the number of columns */
-    struct bfs_slice row = { size == 0 ? "" : json_string_value(serialised) + skipped, size - skipped };
+    struct bfs_slice row = { size == 0 ? "" : json_string_value(serialised) + skipped,
+                             size - skipped };
     file->partition = bfs_lake_file_allocate(file, key->count * sizeof(struct bfs_value));
     if (file->partition == NULL)
         return bfs_err_memory(err);
@@ -280,8 +283,10 @@ static int read_partition(const struct bfs_paimon_table *table, const json_t *se
         struct bfs_type type = type_at(table->lake.schema, key, i);
         struct bfs_value value;
         if (type.kind == 0 || !bfs_binary_row_get(row, key->count, i, type, &value))
-            return bfs_err_set(err, -EIO, "a manifest of %s has a partition that cannot be read; "
-                               "restore it from a copy", table->folder);
+            return bfs_err_set(err, -EIO,
+                               "a manifest of %s has a partition that cannot be read; "
+                               "restore it from a copy",
+                               table->folder);
         if (!bfs_lake_file_keep(file, type, &value, &file->partition[i]))
             return bfs_err_memory(err);
     }
@@ -305,8 +310,9 @@ int bfs_paimon_entry_read(const struct bfs_paimon_table *table, const json_t *en
     bfs_buffer_printf(&key, "/%s", bfs_paimon_text(described, "_FILE_NAME"));
     const char *external = bfs_paimon_text(described, "_EXTERNAL_PATH");
     const char *inside = bfs_warehouse_key_of(table->lake.warehouse, external);
-    out->key = bfs_lake_file_copy(out, external[0] == '\0' ? bfs_buffer_slice(&key)
-                                                           : bfs_slice_of(inside != NULL ? inside : external));
+    out->key = bfs_lake_file_copy(out, external[0] == '\0'
+                                           ? bfs_buffer_slice(&key)
+                                           : bfs_slice_of(inside != NULL ? inside : external));
     rc = key.failed || out->key == NULL ? bfs_err_memory(err) : 0;
     bfs_buffer_free(&key);
     return rc;

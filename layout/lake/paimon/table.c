@@ -6,6 +6,7 @@
 
 #include "layout/base/units.h"
 #include "layout/base/utf8.h"
+#include "layout/lake/json_text.h"
 
 #define OWN_USERS "bucketfs-"
 
@@ -14,7 +15,8 @@ int bfs_paimon_open(const struct bfs_lake_site *site, struct bfs_lake_table **ou
 {
     *out = NULL;
     if (!bfs_utf8_is_printable(bfs_slice_of(site->warehouse->url)))
-        return bfs_err_set(err, -EINVAL, "the warehouse's path is not printable UTF-8; choose another");
+        return bfs_err_set(err, -EINVAL,
+                           "the warehouse's path is not printable UTF-8; choose another");
     struct bfs_paimon_table *table = calloc(1, sizeof(*table));
     if (table == NULL || asprintf(&table->folder, "default.db/%s", site->name) < 0) {
         free(table);
@@ -57,7 +59,8 @@ int bfs_paimon_get(const struct bfs_paimon_table *table, char *key, struct bfs_b
                    struct bfs_err *err)
 {
     struct bfs_warehouse *warehouse = table->lake.warehouse;
-    int rc = key == NULL ? bfs_err_memory(err) : warehouse->operations->get(warehouse, key, out, err);
+    int rc =
+        key == NULL ? bfs_err_memory(err) : warehouse->operations->get(warehouse, key, out, err);
     free(key);
     return rc;
 }
@@ -67,7 +70,10 @@ int bfs_paimon_get_json(const struct bfs_paimon_table *table, char *key, json_t 
 {
     struct bfs_buffer text = { 0 };
     int rc = bfs_paimon_get(table, key == NULL ? NULL : strdup(key), &text, err);
-    *out = rc < 0 ? NULL : json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+    json_error_t fault;
+    *out = rc < 0 ? NULL : bfs_json_load(bfs_buffer_slice(&text), JSON_ALLOW_NUL, &fault);
+    if (rc == 0 && *out == NULL && bfs_json_lacked_memory(&fault))
+        rc = bfs_err_memory(err);
     if (rc == 0 && !json_is_object(*out)) {
         json_decref(*out);
         *out = NULL;
@@ -83,7 +89,7 @@ int bfs_paimon_create_json(const struct bfs_paimon_table *table, char *key, cons
                            struct bfs_err *err)
 {
     struct bfs_warehouse *warehouse = table->lake.warehouse;
-    char *text = value == NULL ? NULL : json_dumps(value, JSON_INDENT(2));
+    char *text = value == NULL ? NULL : bfs_json_dump(value, JSON_INDENT(2));
     int rc = key == NULL || text == NULL
                  ? bfs_err_memory(err)
                  : warehouse->operations->create(warehouse, key, bfs_slice_of(text), err);
@@ -133,14 +139,14 @@ int bfs_paimon_list_ids(const struct bfs_paimon_table *table, const char *kind, 
 int bfs_paimon_get_snapshot(const struct bfs_paimon_table *table, int64_t id, json_t **out,
                             struct bfs_err *err)
 {
-    int rc =
-        bfs_paimon_get_json(table, bfs_paimon_key(table, "snapshot/snapshot-%" PRId64, id), out, err);
+    int rc = bfs_paimon_get_json(table, bfs_paimon_key(table, "snapshot/snapshot-%" PRId64, id),
+                                 out, err);
     if (rc < 0 || bfs_paimon_number(*out, "id") == id)
         return rc;
     json_decref(*out);
     *out = NULL;
-    return bfs_err_set(err, -EIO, "snapshot %" PRId64 " of %s is damaged; restore it from a copy", id,
-                       table->folder);
+    return bfs_err_set(err, -EIO, "snapshot %" PRId64 " of %s is damaged; restore it from a copy",
+                       id, table->folder);
 }
 
 int bfs_paimon_write_hint(const struct bfs_paimon_table *table, const char *name, int64_t id,
@@ -183,8 +189,8 @@ static int read_schema(struct bfs_paimon_table *table, struct bfs_err *err)
     int64_t id;
     int rc = find_newest(table, "schema", &id, err);
     if (rc > 0)
-        rc = bfs_paimon_get_json(table, bfs_paimon_key(table, "schema/schema-%" PRId64, id), &schema,
-                                 err);
+        rc = bfs_paimon_get_json(table, bfs_paimon_key(table, "schema/schema-%" PRId64, id),
+                                 &schema, err);
     return rc < 0 ? rc : bfs_paimon_adopt_schema(table, schema, err);
 }
 
@@ -254,6 +260,7 @@ int bfs_paimon_find_note(struct bfs_lake_table *lake, const char *name, const ch
     *value = json_string_value(json_object_get(json_object_get(table->schema, "options"), name));
     int rc = *value != NULL ? 0 : bfs_paimon_find_noted(table, err);
     if (rc == 0 && *value == NULL)
-        *value = json_string_value(json_object_get(json_object_get(table->noted, "properties"), name));
+        *value =
+            json_string_value(json_object_get(json_object_get(table->noted, "properties"), name));
     return rc;
 }
