@@ -3,3 +3,4 @@ if criterion.found()
   subdir('unit')
 endif
 subdir('fuzz')
+subdir('faults')

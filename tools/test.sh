@@ -7,7 +7,7 @@ cd "$source_root" || exit 1
 
 # A stage is a function stage_NAME, with the packages it needs beyond those of the build.
 stages=(format shell types build unit mount tidy)
-stages_on_request=(fuzz soak threads engines)
+stages_on_request=(faults fuzz soak threads engines)
 declare -A summary_of=(
     [format]="clang-format on every C file"
     [shell]="shellcheck on every script"
@@ -16,6 +16,7 @@ declare -A summary_of=(
     [unit]="meson test, under ASan and UBSan"
     [mount]="pytest on real mounts, under ASan and UBSan; takes PYTEST_ADDOPTS"
     [tidy]="clang-tidy on every C file"
+    [faults]="FAULT_COUNT (10000) simulated faults of each kind, from FAULT_SEED (1)"
     [fuzz]="libFuzzer on each of FUZZ_TARGETS (all) for FUZZ_SECONDS (180)"
     [soak]="BFS_KILLS (500), BFS_POWER_CUTS (50) and BFS_SOAK_SECONDS (900) of load, side by side"
     [threads]="the query, tiering and stress tests, under ThreadSanitizer; takes PYTEST_ADDOPTS"
@@ -29,6 +30,7 @@ declare -A packages_of=(
     [unit]="libcriterion-dev"
     [mount]="libcriterion-dev python3-prometheus-client python3-pytest e2fsprogs jq openssl rsync strace vim-tiny xxhash zstd"
     [tidy]="libcriterion-dev clang-tidy"
+    [faults]="libcriterion-dev"
     [fuzz]="clang libclang-rt-14-dev"
     [soak]="python3-pytest e2fsprogs"
     [threads]="python3-pytest e2fsprogs"
@@ -163,6 +165,17 @@ stage_mount() {
     require_fuse && configure_sanitized && compile "$sanitized" &&
         run_pytest "$sanitized" tests/mount tests/interop tests/project \
             --ignore tests/interop/engines
+}
+
+# Allocations fail under ASan, which sees what their handling leaks.
+stage_faults() {
+    local program=tests/faults/simulate run=("${FAULT_COUNT:-10000}" "${FAULT_SEED:-1}") kind
+    configure "$optimised" -Dwerror=true -Dtests=disabled && compile "$optimised" "$program" &&
+        configure_sanitized && compile "$sanitized" "$program" || return 1
+    for kind in crashes calls syncs; do
+        "$optimised/$program" "$kind" "${run[@]}" || return 1
+    done
+    "$sanitized/$program" allocations "${run[@]}"
 }
 
 stage_engines() {
