@@ -277,10 +277,15 @@ static int roll(struct bfs_log *log, struct bfs_err *err)
     return start_segment(log, log->current.end, err);
 }
 
+static bool has_current_records(const struct bfs_log *log)
+{
+    return log->current.end > log->current.start + BFS_SEGMENT_HEADER_BYTES;
+}
+
 int bfs_log_start_afresh(struct bfs_log *log, struct bfs_err *err)
 {
     pthread_mutex_lock(&log->lock);
-    int rc = roll(log, err);
+    int rc = has_current_records(log) ? roll(log, err) : bfs_log_check(log, err);
     pthread_mutex_unlock(&log->lock);
     return rc;
 }
@@ -386,7 +391,7 @@ void bfs_log_trim(struct bfs_log *log, uint64_t needed)
 {
     struct bfs_err ignored;
     pthread_mutex_lock(&log->lock);
-    if (needed == log->current.end && needed > log->current.start + BFS_SEGMENT_HEADER_BYTES)
+    if (needed == log->current.end && has_current_records(log))
         roll(log, &ignored);
     while (log->starts.count > 1 && log->starts.items[1] <= needed) {
         struct bfs_segment_name name = bfs_segment_name(log->starts.items[0]);

@@ -62,7 +62,8 @@ void bfs_log_release(struct bfs_log *log, struct bfs_log_hold *from, struct bfs_
 struct bfs_log_positions bfs_log_positions(struct bfs_log *log, const struct bfs_log_hold *ignored);
 /* Of all its segments, needed or not. */
 uint64_t bfs_log_size_bytes(struct bfs_log *log);
-/* Moves on to a new segment, so that all records so far are in ones that can be removed. */
+/* Moves on to a new segment, so that all records so far are in ones that can be removed. A repeat
+ * takes no more space. */
 int bfs_log_start_afresh(struct bfs_log *log, struct bfs_err *err);
 /* Takes fd, which is open for reading, whatever it returns. */
 typedef int bfs_log_take_segment(void *context, const char *name, int fd, uint64_t size_bytes,

@@ -97,12 +97,34 @@ def test_a_dropped_table_leaves_the_log_that_it_shares(mount, disk):
     assert (mount / "small/bucket-0").read_bytes() == b"".join(map(noise, range(16)))
 
 
-def test_with_no_byte_free_all_but_writing_works(mount, disk):
+def create_keyed_table(mount, keys):
     mount.sql(
         """CREATE TABLE t (p INT, id BIGINT, PRIMARY KEY (p, id)) PARTITIONED BY (p)
            WITH ('format' = 'csv')"""
     )
-    append(mount / "t/_append", "".join(f"{n % 4},{n}\n" for n in range(40000)))
+    append(mount / "t/_append", "".join(f"{n % 4},{n}\n" for n in range(keys)))
+
+
+def test_a_flush_that_cannot_fit_leaves_the_space_for_a_drop(mount, disk):
+    """The index of these keys is larger than the reserve. Each mount tries the flush again."""
+    create_keyed_table(mount, 80000)
+    reserve_sizes = set()
+    for _ in range(3):
+        mount.kill()
+        disk.fill()
+        mount.start()
+        with refused(errno.ENOSPC):
+            append(mount / "big/_append", noise(0))
+        reserve_sizes.add((mount.store / "reserve").stat().st_size)
+    assert max(reserve_sizes) - min(reserve_sizes) < MB // 8
+    assert bytes_in(mount.store / "log") > MB
+    assert mount.query("SELECT count(*) AS n FROM t") == [{"n": 80000}]
+    mount.sql("DROP TABLE t")
+    append(mount / "big/_append", noise(0))
+
+
+def test_with_no_byte_free_all_but_writing_works(mount, disk):
+    create_keyed_table(mount, 8000)
     append(mount / "big/_append", noise(0))
     fill_for_good(mount, disk)
     with refused(errno.ENOSPC):
@@ -116,7 +138,7 @@ def test_with_no_byte_free_all_but_writing_works(mount, disk):
         disk.fill()
         mount.start()
         assert (mount / "big/bucket-0").read_bytes() == noise(0)
-        assert mount.query("SELECT count(*) AS n FROM t") == [{"n": 40000 - 10000 * partition}]
+        assert mount.query("SELECT count(*) AS n FROM t") == [{"n": 8000 - 2000 * partition}]
         disk.fill()
         mount.sql(f"ALTER TABLE t DROP PARTITION (p = {partition})")
     disk.fill()
