@@ -15,7 +15,7 @@ declare -A summary_of=(
     [build]="an optimised build with warnings as errors, without libcurl and with it"
     [unit]="meson test, under ASan and UBSan"
     [mount]="pytest on real mounts, under ASan and UBSan; takes PYTEST_ADDOPTS"
-    [tidy]="clang-tidy on every C file"
+    [tidy]="clang-tidy on every C file, in the background from the start"
     [faults]="FAULT_COUNT (10000) simulated faults of each kind, from FAULT_SEED (1)"
     [fuzz]="libFuzzer on each of FUZZ_TARGETS (all) for FUZZ_SECONDS (180)"
     [soak]="BFS_KILLS (500), BFS_POWER_CUTS (50) and BFS_SOAK_SECONDS (900) of load, side by side"
@@ -28,7 +28,7 @@ declare -A packages_of=(
     [types]="mypy"
     [build]=""
     [unit]="libcriterion-dev"
-    [mount]="libcriterion-dev python3-prometheus-client python3-pytest e2fsprogs jq openssl rsync strace vim-tiny xxhash zstd"
+    [mount]="libcriterion-dev python3-prometheus-client python3-pytest python3-pytest-xdist e2fsprogs jq openssl rsync strace vim-tiny xxhash zstd"
     [tidy]="libcriterion-dev clang-tidy"
     [faults]="libcriterion-dev"
     [fuzz]="clang libclang-rt-14-dev"
@@ -43,12 +43,42 @@ sanitized=$build_root/sanitized
 thread_sanitized=$build_root/threads
 passed=0 failed=0 skipped=0
 
+# A stage may have a function ahead_NAME, which runs in the background from the start. Its output
+# is held back until the stage calls `collect NAME`.
+ahead_logs=$build_root/ahead
+declare -A pid_of=()
+
+# Each has a process group of its own, so that it can be ended whole.
+start_ahead() {
+    mkdir -p "$ahead_logs" || return 1
+    set -m
+    "ahead_$1" </dev/null >"$ahead_logs/$1.log" 2>&1 &
+    pid_of[$1]=$!
+    set +m
+}
+
+collect() {
+    local status=0
+    wait "${pid_of[$1]}" || status=1
+    unset "pid_of[$1]"
+    cat "$ahead_logs/$1.log" >&2
+    return "$status"
+}
+
+end_uncollected() {
+    local pid
+    for pid in "${pid_of[@]}"; do
+        kill -- "-$pid" 2>/dev/null
+    done
+}
+
 # Other versions format and warn differently, so the one in Debian 12 is preferred.
 clang_tool() { type -P "$1-14" || printf '%s\n' "$1"; }
 
-# Statically linked, because gcc's shared UBSan ignores log_path once ASan is loaded.
+# Statically linked, because gcc's shared UBSan ignores log_path once ASan is loaded. -Og saves the
+# tests more time than it costs the compiler.
 configure_sanitized() {
-    configure "$sanitized" -Dwerror=true -Dtests=enabled -Dbuildtype=debug \
+    configure "$sanitized" -Dwerror=true -Dtests=enabled -Ddebug=true -Doptimization=g \
         -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all \
         -Dc_link_args='-static-libasan -static-libubsan'
 }
@@ -159,12 +189,17 @@ run_pytest() {
     return "$status"
 }
 
+ahead_mount() { find_readers >/dev/null; }
+
+# The tests wait a lot, so there are more workers than cores. Each takes whole files, which share
+# servers, and the slow ones of tests/interop go first. PYTEST_ADDOPTS=-n0 runs one at a time.
 stage_mount() {
+    local options="--numprocesses $(($(nproc) + 2)) --maxprocesses 8 --dist loadfile"
     say "Leaving out tests/interop/engines: Trino and Spark are large downloads, and slow to start."
     say "'tools/test.sh engines' runs them."
-    require_fuse && configure_sanitized && compile "$sanitized" &&
-        run_pytest "$sanitized" tests/mount tests/interop tests/project \
-            --ignore tests/interop/engines
+    require_fuse && configure_sanitized && compile "$sanitized" tools/bucketfs && collect mount &&
+        PYTEST_ADDOPTS="$options --durations 5 ${PYTEST_ADDOPTS:-}" run_pytest "$sanitized" \
+            tests/interop tests/mount tests/project --ignore tests/interop/engines
 }
 
 # Allocations fail under ASan, which sees what their handling leaks.
@@ -213,17 +248,21 @@ stage_soak() {
     return "$status"
 }
 
+# It takes the processor time that the other stages leave, and has a build folder of its own.
 # The largest files go first, so that no core is left with one at the end. The analyser spends
 # nearly all its time in the few functions that use up its budget, so it gets a third of the default.
-stage_tidy() {
+ahead_tidy() {
+    local folder=$build_root/tidy
     local budget=(--extra-arg=-Xclang --extra-arg=-analyzer-config
         --extra-arg=-Xclang --extra-arg=max-nodes=75000)
-    configure_sanitized || return 1
+    configure "$folder" -Dwerror=true -Dtests=enabled -Dbuildtype=debug || return 1
     find "${source_folders[@]}" -name '*.c' -printf '%s %p\0' | sort -zrn | cut -zd' ' -f2- |
-        xargs -0 -n 1 -P "$(nproc)" "$(clang_tool clang-tidy)" --quiet -p "$sanitized" \
+        nice -n 19 xargs -0 -n 1 -P "$(nproc)" "$(clang_tool clang-tidy)" --quiet -p "$folder" \
             "${budget[@]}" 2>&1 |
         { grep -v '^[0-9]* warnings\? generated' || true; }
 }
+
+stage_tidy() { collect tidy; }
 
 # What breaks a target is saved among its inputs, which the unit stage replays. The corpus that
 # grows on the way stays in the build folder, for the next run.
@@ -272,7 +311,7 @@ print_usage() {
 }
 
 main() {
-    local stage more packages=("${build_packages[@]}") failed_stages=()
+    local stage more chosen=() packages=("${build_packages[@]}") failed_stages=()
     (($# > 0)) || set -- "${stages[@]}"
     for stage; do
         if [[ $stage == -h || $stage == --help ]]; then
@@ -283,13 +322,20 @@ main() {
             print_usage >&2
             return 2
         fi
+        [[ " ${chosen[*]} " == *" $stage "* ]] || chosen+=("$stage")
         read -ra more <<<"${packages_of[$stage]}"
         packages+=("${more[@]}")
     done
     mapfile -t packages < <(printf '%s\n' "${packages[@]}" | sort -u)
     install_packages "${packages[@]}" || return 1
 
-    for stage; do
+    trap end_uncollected EXIT
+    for stage in "${chosen[@]}"; do
+        if declare -F "ahead_$stage" >/dev/null; then
+            start_ahead "$stage" || return 1
+        fi
+    done
+    for stage in "${chosen[@]}"; do
         run_stage "$stage"
     done
     ((skipped == 0)) || say "$skipped skipped, for the reasons given above"

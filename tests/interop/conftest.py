@@ -1,4 +1,3 @@
-import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -50,11 +49,3 @@ def seaweed(readers, tmp_path_factory):
     with Seaweed(readers / "weed", folder) as server:
         yield server
     shutil.rmtree(folder)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def early_seaweed(request):
-    """Lets it warm up while other tests run."""
-    if any("seaweed" in item.fixturenames for item in request.session.items):
-        with contextlib.suppress(pytest.skip.Exception):
-            request.getfixturevalue("seaweed")
