@@ -312,7 +312,7 @@ static int begin_walk(struct walk *walk, bool takes_older, struct bfs_err *err)
     struct bfs_meta_page metas[BFS_META_PAGES] = { 0 };
     uint64_t size_bytes = 0;
     int rc = bfs_io_size(walk->fd, &size_bytes);
-    if (rc == 0)
+    if (rc >= 0)
         rc = read_metas(walk->fd, metas, &walk->page_bytes);
     if (rc < 0)
         return bfs_err_system(err, rc, "cannot read the manifest");
