@@ -13,3 +13,6 @@ bucketfs = executable('bucketfs',
 
 # The rows that tools/bench uses.
 executable('events', 'benchmark/events.c', dependencies: base)
+# Its clients that write a row at a time, and the filesystem that it compares them on.
+executable('writers', 'benchmark/writers.c')
+executable('sink', 'benchmark/sink.c', dependencies: fuse)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Callable
 
 from . import clustering, follow, growth, hosts, ingest, keyed, lookup, queries, recovery, scale
-from . import tiering
+from . import many_writers, single_rows, synced, tiering
 from .measure import Figure, Sample, format_figures, format_table
 from .workspace import Workspace
 
@@ -33,6 +33,10 @@ CASES = {
     "buckets": Case("CSV into 8 partitions of 4,096 buckets", scale.many_buckets),
     "partitions": Case("CSV into 20,000 partitions, interleaved", scale.many_partitions),
     "growth": Case("CSV at ROWS and ten times that, appended and loaded", growth.run),
+    "write": Case("one row a write(), beside a FUSE sink", single_rows.writes),
+    "echo": Case("one row an `echo >>`, beside a FUSE sink", single_rows.echoes),
+    "synced": Case("16 writers that sync every row, beside SQLite", synced.run, wants_sqlite=True),
+    "writers": Case("the same rows from 16 writers and from 160", many_writers.run),
     "lookup": Case("one key through _where/, beside grep", lookup.run, show=format_figures),
     "groups": Case("GROUP BY into 30 groups", queries.few_groups, wants_duckdb=True),
     "users": Case("GROUP BY into most of a million groups", queries.many_groups, wants_duckdb=True),
