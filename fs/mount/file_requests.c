@@ -127,6 +127,8 @@ static void on_write(fuse_req_t fuse, fuse_ino_t id, const char *data, size_t si
                               info->lock_owner);
     if (rc < 0)
         bfs_request_end(&request, rc);
+    else if ((info->flags & O_DSYNC) != 0) /* it sends no FSYNC of its own */
+        bfs_syncs_answer(&request, (ssize_t)size_bytes);
     else
         fuse_reply_write(fuse, size_bytes);
 }
@@ -153,7 +155,7 @@ static void on_fsync(fuse_req_t fuse, fuse_ino_t id, int data_only, struct fuse_
     struct bfs_request request;
     bfs_request_resume(&request, fuse, id);
     bfs_barrier_wait(&request.server->barrier, BFS_SCOPE_ALL);
-    bfs_request_end(&request, bfs_store_sync(request.call.store, &request.call.err));
+    bfs_syncs_answer(&request, BFS_NO_WRITE);
 }
 
 static void on_flock(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info, int operation)

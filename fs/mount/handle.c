@@ -104,8 +104,7 @@ bool bfs_handle_is_ready(struct bfs_handle *handle)
     return is_ready;
 }
 
-/* O_SYNC sends no FSYNC of its own. The rows before a bad one are stored, so they are synced too.
- */
+/* For O_SYNC. The rows before a bad one are stored, so they are synced too. */
 static int sync_if_asked(struct bfs_call *call, const struct bfs_handle *handle, int rc)
 {
     if (!handle->synchronous)
@@ -133,7 +132,7 @@ static int write_to_sink(struct bfs_call *call, struct bfs_handle *handle, uint6
     int rc = file->sink->write_at != NULL
                  ? file->sink->write_at(call, file->sink_state, offset, bytes)
                  : file->sink->write(call, file->sink_state, bytes);
-    return sync_if_asked(call, handle, rc);
+    return rc < 0 ? sync_if_asked(call, handle, rc) : 0;
 }
 
 int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,

@@ -38,7 +38,8 @@ int bfs_handle_read(struct bfs_call *call, struct bfs_handle *handle, uint64_t o
                     size_t size_bytes, struct bfs_buffer *out);
 /* Of a live source. */
 bool bfs_handle_is_ready(struct bfs_handle *handle);
-/* flags are the file's at this moment. Takes all of bytes or fails. */
+/* flags are the file's at this moment. Takes all of bytes or fails. After a success, the sync that
+ * O_DSYNC asks for is left to the caller. */
 int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
                      uint64_t offset, struct bfs_slice bytes, int flags, uint64_t owner);
 /* A descriptor is being closed, perhaps not the last. */

@@ -5,7 +5,9 @@
  * A worker that leaves nobody idle starts another. epoll wakes the newest waiter first, so spare
  * workers time out and leave, and an idle daemon has one.
  *
- * Slow requests may occupy only some of the workers; see turns.h. */
+ * Slow requests may occupy only some of the workers; see turns.h. For a run of brief ones the
+ * reader does not arm the device at all, and the thread that started the loop watches it; see
+ * sprint.h. */
 #include "fs/mount/loop.h"
 
 #include <linux/fuse.h>
@@ -16,8 +18,11 @@
 #include <unistd.h>
 
 #include "fs/mount/request.h"
+#include "fs/mount/sprint.h"
 #include "fs/mount/turns.h"
+#include "layout/base/array.h"
 #include "layout/base/clock.h"
+#include "layout/base/io.h"
 
 enum {
     MAX_WORKERS = BFS_MOST_WRITES + BFS_MOST_STATEMENTS + 64,
@@ -36,12 +41,15 @@ struct loop {
     struct bfs_loop_config config;
     int device;
     int epoll;
+    int sprint_event; /* wakes the watcher */
+    atomic_bool is_stopping;
 
     pthread_mutex_t lock; /* protects all below */
     pthread_cond_t emptied;
     size_t workers;
     size_t idle;
     struct bfs_turns turns;
+    struct bfs_sprint sprint;
     bool has_leaver;
     pthread_t leaver; /* the last worker to leave; the next one joins it */
     int ending;       /* the negative errno that ended the loop, or 0 */
@@ -141,44 +149,82 @@ static void serve_queue(struct loop *loop, struct bfs_turn *ended)
     }
 }
 
-static void serve(struct loop *loop, const struct fuse_buf *request)
+/* With the lock held. */
+static void count_as_busy(struct loop *loop)
+{
+    loop->idle--;
+    if (loop->idle == 0 && loop->workers < MAX_WORKERS)
+        (void)start_worker(loop); /* without it, requests wait for a worker that is busy */
+}
+
+static void give_up_device(struct loop *loop)
+{
+    int rc = arm_device(loop, EPOLL_CTL_MOD);
+    if (rc < 0)
+        end_loop(loop, rc);
+}
+
+/* Returns whether this worker is still the reader. It counts as idle for as long as it is. */
+static bool serve(struct loop *loop, const struct fuse_buf *request)
 {
     struct bfs_turn turn = bfs_turn_for(request->mem);
+    bool is_brief = bfs_sprint_suits(loop->config.server, request->mem);
+    bool wakes_watcher = false;
 
     pthread_mutex_lock(&loop->lock);
     if (!bfs_turns_have_room(&loop->turns, &turn) && enqueue(loop, turn, request)) {
         pthread_mutex_unlock(&loop->lock);
-        return;
+        return true;
     }
     bfs_turns_begin(&loop->turns, &turn);
-    loop->idle--;
-    if (loop->idle == 0 && loop->workers < MAX_WORKERS)
-        (void)start_worker(loop); /* without it, requests wait for a worker that is busy */
+    uint64_t number = is_brief ? bfs_sprint_begin(&loop->sprint, &wakes_watcher) : 0;
+    if (number == 0)
+        count_as_busy(loop);
     pthread_mutex_unlock(&loop->lock);
 
+    if (number == 0)
+        give_up_device(loop);
+    if (wakes_watcher)
+        eventfd_write(loop->sprint_event, 1);
     fuse_session_process_buf(loop->config.session, request);
 
     pthread_mutex_lock(&loop->lock);
     serve_queue(loop, &turn);
-    loop->idle++;
+    bool is_reader = number != 0 && bfs_sprint_end(&loop->sprint, number);
+    loop->idle += !is_reader;
     pthread_mutex_unlock(&loop->lock);
+    return is_reader;
 }
 
-static void take_turn(struct loop *loop, struct worker *worker)
+/* False at a stop, or when none has come for a while. */
+static bool await_request(const struct loop *loop)
+{
+    struct pollfd events[] = { { .fd = loop->config.stop_event, .events = POLLIN },
+                               { .fd = loop->device, .events = POLLIN } };
+    return poll(events, BFS_COUNT(events), SPARE_WORKER_MS) > 0 && events[0].revents == 0;
+}
+
+/* Until it is no longer the reader. */
+static void read_requests(struct loop *loop, struct worker *worker)
 {
     struct fuse_buf request = { .mem = worker->message };
-    int received = receive(loop, &request);
-    /* libfuse keeps an INTERRUPT that came too late until a later request, so the RELEASE of the
-     * process that was killed must not overtake it. */
-    if (received > 0 && opcode_of(&request) == FUSE_INTERRUPT) {
-        fuse_session_process_buf(loop->config.session, &request);
-        received = 0;
+    while (!loop->is_stopping) {
+        int received = receive(loop, &request);
+        if (received < 0) {
+            end_loop(loop, received);
+            return;
+        }
+        if (received == 0 && !await_request(loop))
+            break;
+        /* libfuse keeps an INTERRUPT that came too late until a later request, so the RELEASE of
+         * the process that was killed must not overtake it. */
+        if (received > 0 && opcode_of(&request) == FUSE_INTERRUPT)
+            fuse_session_process_buf(loop->config.session, &request);
+        else if (received > 0 && !serve(loop, &request))
+            return;
     }
-    int rc = received < 0 ? received : arm_device(loop, EPOLL_CTL_MOD);
-    if (rc < 0)
-        end_loop(loop, rc);
-    if (received > 0)
-        serve(loop, &request);
+    if (!loop->is_stopping)
+        give_up_device(loop);
 }
 
 /* Takes a worker off the count, unless it is only spare and turns out to be needed. */
@@ -213,7 +259,7 @@ static void *work(void *argument)
         if (count < 0 && errno == EINTR)
             continue;
         if (count > 0 && event.data.fd == loop->device) {
-            take_turn(loop, worker);
+            read_requests(loop, worker);
             timeout_ms = SPARE_WORKER_MS;
             continue;
         }
@@ -227,6 +273,31 @@ static void *work(void *argument)
     return NULL;
 }
 
+static void watch_sprints_until_stopped(struct loop *loop)
+{
+    struct pollfd events[] = { { .fd = loop->config.stop_event, .events = POLLIN },
+                               { .fd = loop->sprint_event, .events = POLLIN } };
+    int timeout_ms = -1;
+    while (events[0].revents == 0) {
+        int count = poll(events, BFS_COUNT(events), timeout_ms);
+        if (count > 0 && events[1].revents != 0) {
+            eventfd_read(loop->sprint_event, &(eventfd_t){ 0 });
+            timeout_ms = BFS_SPRINT_LOOK_MS;
+        }
+        if (count != 0)
+            continue;
+        pthread_mutex_lock(&loop->lock);
+        bool is_stuck = bfs_sprint_look(&loop->sprint);
+        if (is_stuck)
+            count_as_busy(loop);
+        timeout_ms = loop->sprint.is_watched ? BFS_SPRINT_LOOK_MS : -1;
+        pthread_mutex_unlock(&loop->lock);
+        if (is_stuck)
+            give_up_device(loop);
+    }
+    loop->is_stopping = true;
+}
+
 static int run_workers(struct loop *loop, struct bfs_err *err)
 {
     pthread_mutex_lock(&loop->lock);
@@ -237,9 +308,7 @@ static int run_workers(struct loop *loop, struct bfs_err *err)
     if (loop->config.ready != NULL)
         loop->config.ready(loop->config.context);
 
-    struct pollfd stop = { .fd = loop->config.stop_event, .events = POLLIN };
-    while (poll(&stop, 1, -1) < 0)
-        continue;
+    watch_sprints_until_stopped(loop);
     if (loop->config.stopping != NULL)
         loop->config.stopping(loop->config.context);
 
@@ -311,7 +380,8 @@ static int watch(struct loop *loop, struct bfs_err *err)
     int stop_event = loop->config.stop_event;
     struct epoll_event stop = { .events = EPOLLIN, .data.fd = stop_event };
     loop->epoll = epoll_create1(EPOLL_CLOEXEC);
-    if (loop->epoll < 0 || fcntl(loop->device, F_SETFL, O_NONBLOCK) < 0 ||
+    loop->sprint_event = eventfd(0, EFD_CLOEXEC);
+    if (loop->epoll < 0 || loop->sprint_event < 0 || fcntl(loop->device, F_SETFL, O_NONBLOCK) < 0 ||
         epoll_ctl(loop->epoll, EPOLL_CTL_ADD, stop_event, &stop) < 0 ||
         arm_device(loop, EPOLL_CTL_ADD) < 0)
         return bfs_err_system(err, -errno, "cannot wait for the kernel's requests");
@@ -323,6 +393,7 @@ int bfs_loop_run(const struct bfs_loop_config *config, bool *disconnected, struc
     struct loop loop = { .config = *config,
                          .device = fuse_session_fd(config->session),
                          .epoll = -1,
+                         .sprint_event = -1,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .emptied = PTHREAD_COND_INITIALIZER };
     bfs_turns_init(&loop.turns);
@@ -339,8 +410,8 @@ int bfs_loop_run(const struct bfs_loop_config *config, bool *disconnected, struc
     *disconnected = loop.ending == -ENODEV || loop.ending == -ECONNABORTED;
     if (rc == 0 && loop.ending < 0 && !*disconnected)
         rc = bfs_err_system(err, loop.ending, "cannot read the kernel's requests");
-    if (loop.epoll >= 0)
-        close(loop.epoll);
+    bfs_io_close(loop.epoll);
+    bfs_io_close(loop.sprint_event);
     free(request.mem);
     return rc;
 }

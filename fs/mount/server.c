@@ -31,6 +31,7 @@ int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const ch
     bfs_scratch_init(&server->scratch);
     bfs_notifier_init(&server->notifier, store);
     bfs_locks_init(&server->locks);
+    bfs_syncs_init(&server->syncs);
 
     struct bfs_node root = bfs_tree_root();
     uint64_t number = bfs_node_number(bfs_node_identify(&root));
@@ -49,6 +50,7 @@ void bfs_server_destroy(struct bfs_server *server, bool unmounted)
             bfs_handle_abandon(server, LIST_FIRST(&inode->handles), unmounted);
         inode = LIST_NEXT(inode, link);
     }
+    bfs_syncs_destroy(&server->syncs);
     bfs_locks_destroy(&server->locks);
     bfs_notifier_destroy(&server->notifier);
     bfs_inodes_destroy(&server->inodes);

@@ -7,6 +7,7 @@
 #include "fs/mount/locks.h"
 #include "fs/mount/notifier.h"
 #include "fs/mount/scratch.h"
+#include "fs/mount/syncs.h"
 
 struct bfs_server {
     struct bfs_handshake handshake; /* first: libfuse gives its hook the server's address */
@@ -21,6 +22,7 @@ struct bfs_server {
     struct bfs_scratch scratch;
     struct bfs_notifier notifier;
     struct bfs_locks locks;
+    struct bfs_syncs syncs;
 };
 
 int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const char *store_path,

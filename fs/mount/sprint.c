@@ -1,0 +1,96 @@
+#include "fs/mount/sprint.h"
+
+#include <linux/fuse.h>
+
+#include "fs/mount/request.h"
+#include "fs/mount/row_files.h"
+#include "layout/base/clock.h"
+
+enum {
+    SHORTEST_STREAK = 16,
+    LONGEST_PAUSE_MS = 1,
+    BRIEF_WRITE_BYTES = 2048, /* larger ones are worth parsing side by side */
+};
+
+static bool takes_rows(const struct bfs_node *node)
+{
+    return node->kind == &bfs_append_kind;
+}
+
+/* A sync is only parked while another is running. */
+static bool is_brief_write(const struct bfs_server *server, const struct fuse_write_in *write)
+{
+    return write->size <= BRIEF_WRITE_BYTES &&
+           ((write->flags & O_DSYNC) == 0 || server->syncs.is_running);
+}
+
+/* A file's lookup may have to print it, to learn its size. */
+static bool is_brief_lookup(const struct fuse_in_header *header)
+{
+    const char *name = (const char *)(header + 1);
+    return strncmp(name, "_append", strlen("_append")) == 0 ||
+           (header->nodeid == FUSE_ROOT_ID && name[0] != '_');
+}
+
+bool bfs_sprint_suits(const struct bfs_server *server, const void *message)
+{
+    const struct fuse_in_header *header = message;
+    if (header->opcode == FUSE_FORGET || header->opcode == FUSE_BATCH_FORGET)
+        return true;
+    if (header->nodeid == 0 || server->barrier.count > 0)
+        return false;
+    const struct bfs_node *node = &bfs_request_inode(server, header->nodeid)->node;
+    switch (header->opcode) {
+    case FUSE_LOOKUP:
+        return is_brief_lookup(header);
+    case FUSE_GETATTR:
+        return takes_rows(node) || S_ISDIR(node->mode);
+    case FUSE_OPEN:
+    case FUSE_FLUSH:
+    case FUSE_RELEASE:
+        return takes_rows(node);
+    case FUSE_WRITE:
+        return takes_rows(node) && is_brief_write(server, (const void *)(header + 1));
+    case FUSE_FSYNC:
+        return server->syncs.is_running;
+    default:
+        return false;
+    }
+}
+
+uint64_t bfs_sprint_begin(struct bfs_sprint *sprint, bool *wakes_watcher)
+{
+    int64_t now_ms = bfs_clock_steady_ms();
+    if (now_ms - sprint->last_ms > LONGEST_PAUSE_MS)
+        sprint->streak = 0;
+    sprint->last_ms = now_ms;
+    if (sprint->streak < SHORTEST_STREAK) {
+        sprint->streak++;
+        return 0;
+    }
+    *wakes_watcher = !sprint->is_watched;
+    sprint->is_watched = true;
+    sprint->is_serving = true;
+    return ++sprint->last_number;
+}
+
+bool bfs_sprint_end(struct bfs_sprint *sprint, uint64_t number)
+{
+    if (!sprint->is_serving || sprint->last_number != number)
+        return false;
+    sprint->is_serving = false;
+    return true;
+}
+
+bool bfs_sprint_look(struct bfs_sprint *sprint)
+{
+    if (sprint->seen_number != sprint->last_number) {
+        sprint->seen_number = sprint->last_number;
+        return false;
+    }
+    bool is_stuck = sprint->is_serving;
+    sprint->is_serving = false;
+    sprint->is_watched = false;
+    sprint->streak = 0;
+    return is_stuck;
+}

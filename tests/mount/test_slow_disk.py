@@ -1,0 +1,97 @@
+"""Writers that wait for the disk, which strace makes slow or broken."""
+
+import contextlib
+import errno
+import os
+import shutil
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import status, wait_until
+
+WRITERS = 100
+
+
+@contextlib.contextmanager
+def injecting(mount, call, fault):
+    """Gives the path of the trace."""
+    if shutil.which("strace") is None:
+        pytest.skip("strace is not installed")
+    trace = mount.scratch / "trace"
+    words = ["strace", "-f", "-o", trace, "-e", f"trace={call}", "-e", f"inject={call}:{fault}"]
+    tracer = mount.spawn(*words, "-p", str(mount.pid), stderr=subprocess.PIPE)
+    if b"attached" not in tracer.stderr.readline():
+        pytest.skip("this machine does not let strace attach")
+    try:
+        yield trace
+    finally:
+        tracer.terminate()
+        wait_until(lambda: tracer.poll() is not None, "strace to detach")
+
+
+def test_a_small_write_that_hangs_amid_many_holds_up_no_other_request(mount):
+    def write_until_told():
+        with open(mount / "t/_append", "ab", buffering=0) as file:
+            while not enough.is_set():
+                written.append(file.write(b"row\n"))
+
+    enough, written = threading.Event(), []
+    mount.sh("mkdir t other; echo row >> t/_append; echo kept >> other/_append")
+    with ThreadPoolExecutor(1) as pool:
+        with injecting(mount, "pwrite64", "delay_enter=3600s:when=200") as trace:
+            writing = pool.submit(write_until_told)
+            try:
+                wait_until(lambda: hangs(trace, written), "a write to hang")
+                assert (mount / "other/bucket-0").read_text() == "kept\n"
+            finally:
+                enough.set()
+        writing.result()
+    assert (mount / "t/bucket-0").read_text() == "row\n" * (1 + len(written))
+
+
+def hangs(trace, written):
+    count = len(written)
+    threading.Event().wait(0.2)
+    return count >= 190 and count == len(written) and not trace.read_text().endswith("\n")
+
+
+def write_durably(path, uses_o_sync):
+    """Returns the errno."""
+    file = os.open(path, os.O_WRONLY | os.O_APPEND | (os.O_SYNC if uses_o_sync else 0))
+    try:
+        os.write(file, b"row\n")
+        if not uses_o_sync:
+            os.fsync(file)
+        return 0
+    except OSError as failure:
+        return failure.errno
+    finally:
+        os.close(file)
+
+
+def start_writers(pool, mount):
+    return [pool.submit(write_durably, mount / "t/_append", who % 2) for who in range(WRITERS)]
+
+
+def test_writers_wait_for_their_sync_and_hold_no_turn_meanwhile(mount):
+    mount.remount("sync_interval=1h")
+    mount.sh("mkdir t")
+    with ThreadPoolExecutor(WRITERS) as pool:
+        with injecting(mount, "fdatasync", "delay_enter=3600s"):
+            writers = start_writers(pool, mount)
+            wait_until(lambda: int(status(mount / "t")["rows"]) == WRITERS, "every row to arrive")
+            assert not any(writer.done() for writer in writers)
+        assert {writer.result() for writer in writers} == {0}
+
+
+def test_a_failed_sync_fails_every_writer_that_shared_it(mount):
+    mount.remount("sync_interval=1h")
+    mount.sh("mkdir t")
+    with ThreadPoolExecutor(WRITERS) as pool:
+        with injecting(mount, "fdatasync", "error=EIO:delay_enter=300ms"):
+            assert {writer.result() for writer in start_writers(pool, mount)} == {errno.EIO}
+    assert "its log could not be synced" in mount.errors()[-1]
+    mount.kill()
+    mount.start()
