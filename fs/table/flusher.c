@@ -16,6 +16,7 @@ struct bfs_flusher {
     struct bfs_store *store;
     struct bfs_worker *flushing;
     struct bfs_worker *syncing;
+    struct bfs_worker *writing_back;
     bool sync_failure_reported; /* used by the syncing thread alone */
 
     pthread_mutex_t lock; /* protects all below */
@@ -110,6 +111,12 @@ static enum bfs_worker_next sync_step(void *context)
     return BFS_WORKER_WAIT;
 }
 
+static enum bfs_worker_next writeback_step(void *context)
+{
+    bfs_log_start_writeback(context);
+    return BFS_WORKER_WAIT;
+}
+
 int bfs_flusher_start(struct bfs_store *store, struct bfs_err *err)
 {
     struct bfs_flusher *flusher = store->flusher = calloc(1, sizeof(*flusher));
@@ -125,6 +132,9 @@ int bfs_flusher_start(struct bfs_store *store, struct bfs_err *err)
     if (rc == 0)
         rc = bfs_worker_start("sync", store->options.sync_interval_ms, sync_step, flusher,
                               &flusher->syncing, err);
+    if (rc == 0)
+        rc = bfs_worker_start("writeback", FLUSH_AGE_MS, writeback_step, store->log,
+                              &flusher->writing_back, err);
     return rc;
 }
 
@@ -134,7 +144,8 @@ void bfs_flusher_stop(struct bfs_flusher *flusher)
         return;
     bfs_worker_stop(flusher->flushing);
     bfs_worker_stop(flusher->syncing);
-    flusher->flushing = flusher->syncing = NULL;
+    bfs_worker_stop(flusher->writing_back);
+    flusher->flushing = flusher->syncing = flusher->writing_back = NULL;
 }
 
 void bfs_flusher_free(struct bfs_flusher *flusher)
@@ -174,6 +185,8 @@ void bfs_flusher_note_rows(struct bfs_flusher *flusher)
 {
     if (bfs_flusher_is_under_pressure(flusher->store))
         bfs_worker_wake(flusher->flushing);
+    if (flusher->writing_back != NULL && bfs_log_wants_writeback(flusher->store->log))
+        bfs_worker_wake(flusher->writing_back);
 }
 
 void bfs_flusher_note_room(struct bfs_flusher *flusher)

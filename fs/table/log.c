@@ -1,18 +1,22 @@
 /* Each segment starts where the one before it ends, and is synced whole before the next is made.
  * So only the last can have a torn tail. The lock is dropped during an ordinary sync, and appends
- * go on; it is kept while moving to a new segment. */
+ * go on; it is kept while moving to a new segment. So the log moves on by choice when a sync has
+ * left nothing over, as at the end of a flush, and makes an append wait for that only at a limit.
+ */
 #include "fs/table/log.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "fs/table/segment.h"
 #include "layout/base/array.h"
 #include "layout/base/io.h"
 
 enum {
-    SEGMENT_BYTES = 64 << 20,
+    ENOUGH_SEGMENT_BYTES = 32 << 20,
+    MOST_SEGMENT_BYTES = 128 << 20,
     WRITEBACK_BYTES = 2 << 20,
     PAGE_BYTES = 4096,
 };
@@ -25,7 +29,8 @@ struct bfs_log {
     BFS_ARRAY(uint64_t) starts; /* of every segment, oldest first */
     struct bfs_segment current;
     uint64_t synced;
-    uint64_t written_back; /* offset in the current segment */
+    uint64_t written_back;       /* offset in the current segment */
+    atomic_bool wants_writeback; /* may be read without the lock */
     bool syncing;
     _Atomic int sync_failure; /* a negative errno; may be read without the lock */
     struct bfs_log_hold *holds;
@@ -249,15 +254,29 @@ static void sync_to_end(struct bfs_log *log, bool let_appends_go_on)
     pthread_cond_broadcast(&log->sync_ended);
 }
 
+static uint64_t current_bytes(const struct bfs_log *log)
+{
+    return log->current.end - log->current.start;
+}
+
+static void move_on_if_cheap(struct bfs_log *log)
+{
+    struct bfs_err ignored; /* it stays where it is, and a failed sync is remembered */
+    if (log->synced == log->current.end && current_bytes(log) >= ENOUGH_SEGMENT_BYTES)
+        start_segment(log, log->current.end, &ignored);
+}
+
 int bfs_log_sync(struct bfs_log *log, struct bfs_err *err)
 {
     pthread_mutex_lock(&log->lock);
     uint64_t wanted = log->current.end;
     while (log->synced < wanted && log->sync_failure == 0) {
-        if (log->syncing)
+        if (log->syncing) {
             pthread_cond_wait(&log->sync_ended, &log->lock);
-        else
+        } else {
             sync_to_end(log, true);
+            move_on_if_cheap(log);
+        }
     }
     pthread_mutex_unlock(&log->lock);
     return bfs_log_check(log, err);
@@ -298,13 +317,25 @@ static void take_hold(struct bfs_log *log, struct bfs_log_hold *hold, uint64_t p
     log->holds = hold;
 }
 
-static void start_writeback(struct bfs_log *log)
+bool bfs_log_wants_writeback(const struct bfs_log *log)
 {
-    uint64_t whole_pages = (log->current.end - log->current.start) / PAGE_BYTES * PAGE_BYTES;
-    if (whole_pages - log->written_back < WRITEBACK_BYTES)
+    return log->wants_writeback;
+}
+
+/* Through a descriptor of its own, since the segment may be left meanwhile. */
+void bfs_log_start_writeback(struct bfs_log *log)
+{
+    if (!log->wants_writeback)
         return;
-    bfs_io_start_writeback(log->current.fd, log->written_back, whole_pages - log->written_back);
-    log->written_back = whole_pages;
+    pthread_mutex_lock(&log->lock);
+    int fd = fcntl(log->current.fd, F_DUPFD_CLOEXEC, 0);
+    uint64_t from = log->written_back;
+    uint64_t end = log->written_back = current_bytes(log) / PAGE_BYTES * PAGE_BYTES;
+    log->wants_writeback = false;
+    pthread_mutex_unlock(&log->lock);
+    if (fd >= 0 && end > from)
+        bfs_io_start_writeback(fd, from, end - from);
+    bfs_io_close(fd);
 }
 
 int bfs_log_append(struct bfs_log *log, const struct bfs_log_record *record,
@@ -312,14 +343,14 @@ int bfs_log_append(struct bfs_log *log, const struct bfs_log_record *record,
 {
     pthread_mutex_lock(&log->lock);
     int rc = bfs_log_check(log, err);
-    if (rc == 0 && log->current.end - log->current.start >= SEGMENT_BYTES)
+    if (rc == 0 && current_bytes(log) >= MOST_SEGMENT_BYTES)
         rc = roll(log, err);
     uint64_t position = log->current.end;
     if (rc == 0)
         rc = bfs_segment_append(&log->current, record, err);
     if (rc == 0) {
         take_hold(log, hold, position);
-        start_writeback(log);
+        log->wants_writeback = current_bytes(log) - log->written_back >= WRITEBACK_BYTES;
     }
     pthread_mutex_unlock(&log->lock);
     return rc;

@@ -5,6 +5,7 @@
  * tried again. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "layout/base/error.h"
@@ -51,6 +52,10 @@ int bfs_log_append(struct bfs_log *log, const struct bfs_log_record *record,
                    struct bfs_log_hold *hold, struct bfs_err *err);
 /* Makes every record appended so far durable. Callers share one fsync. */
 int bfs_log_sync(struct bfs_log *log, struct bfs_err *err);
+/* Whether so much has been appended that it should be on its way to the disk before the next sync.
+ * Sending it takes a while, and so is left to a thread that nobody waits for. */
+bool bfs_log_wants_writeback(const struct bfs_log *log);
+void bfs_log_start_writeback(struct bfs_log *log);
 /* 0, or -EIO with the reason once a sync has failed. */
 int bfs_log_check(struct bfs_log *log, struct bfs_err *err);
 

@@ -13,6 +13,32 @@ static void damage(const char *files, int offset)
                   offset);
 }
 
+static void write_mebibytes(int count)
+{
+    static char row[(1 << 20) + 1] = "a,1,";
+    memset(row + 4, 'x', sizeof(row) - 6);
+    row[sizeof(row) - 2] = '\n';
+    for (int i = 0; i < count; i++)
+        OK(fixture_write(row));
+}
+
+Test(durability, a_long_segment_is_left_at_a_sync_and_all_rows_come_back)
+{
+    fixture_close();
+    fixture.options.sync_interval_ms = 3600000;
+    fixture.options.memory_bytes = 1 << 30;
+    OK(fixture_open());
+    fixture_create("");
+    write_mebibytes(33);
+    cr_assert_str_eq(fixture_shell("ls log | wc -l"), "1\n");
+    OK(bfs_store_sync(fixture.store, &error));
+    cr_assert_str_eq(fixture_shell("ls log | wc -l"), "2\n");
+    write_mebibytes(1);
+    fixture_kill();
+    OK(fixture_open());
+    cr_assert_eq(fixture_status("rows"), 34);
+}
+
 Test(durability, a_torn_tail_loses_only_the_write_that_was_not_synced)
 {
     fixture_create("");
