@@ -4,6 +4,7 @@
 
 #include "fs/mount/gate.h"
 #include "fs/mount/process.h"
+#include "fs/mount/tree.h"
 
 static void close_file(const struct bfs_file *file)
 {
@@ -40,6 +41,27 @@ static int check_not_read_only(struct bfs_call *call, const struct bfs_node *nod
                : 0;
 }
 
+/* Readers take it too, for their fsync. A writer learns by itself that its table is gone. */
+static int claim_inode(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
+                       int flags)
+{
+    struct bfs_inode *inode = handle->inode;
+    if (!inode->node.kind->is_cacheable)
+        return 0;
+    int rc = bfs_inodes_take(&server->inodes, inode, call->user.pid);
+    handle->has_taken_inode = rc > 0;
+    if (rc >= 0 && inode->is_cached && !bfs_flags_write(flags))
+        return bfs_tree_check_present(call, &inode->node);
+    return BFS_MIN(rc, 0);
+}
+
+static void give_back_inode(struct bfs_handle *handle)
+{
+    if (handle->has_taken_inode)
+        handle->inode->is_taken = false;
+    handle->has_taken_inode = false;
+}
+
 int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
                     int flags, struct bfs_handle **out)
 {
@@ -49,12 +71,15 @@ int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs
     *handle = (struct bfs_handle){ .inode = inode, .lock = PTHREAD_MUTEX_INITIALIZER };
 
     bfs_server_settle(server, &inode->node);
-    int rc = check_not_read_only(call, &inode->node, flags);
+    int rc = claim_inode(server, call, handle, flags);
+    if (rc == 0)
+        rc = check_not_read_only(call, &inode->node, flags);
     if (rc == 0)
         rc = open_file(call, &inode->node, flags, &handle->file);
     if (rc == 0 && handle->file.source != NULL && handle->file.source->is_ready != NULL)
         rc = bfs_notifier_join(&server->notifier, handle, &call->err);
     if (rc < 0) {
+        give_back_inode(handle);
         close_file(&handle->file);
         free(handle);
         return rc;
@@ -190,6 +215,7 @@ void bfs_handle_announce_close(struct bfs_server *server, struct bfs_handle *han
         bfs_barrier_enter(&server->barrier, &handle->ticket, bfs_server_scope(node));
     pthread_mutex_unlock(&handle->lock);
     bfs_locks_release(&server->locks, handle);
+    give_back_inode(handle);
     if (node->kind->is_inlet)
         bfs_inodes_offer(&server->inodes, handle->inode);
 }
@@ -217,6 +243,7 @@ void bfs_handle_close(struct bfs_server *server, struct bfs_handle *handle)
     bfs_locks_release(&server->locks, handle);
 
     struct bfs_inode *inode = handle->inode;
+    give_back_inode(handle);
     pthread_mutex_lock(&inode->lock);
     LIST_REMOVE(handle, link);
     pthread_mutex_unlock(&inode->lock);

@@ -3,6 +3,11 @@
 #include <assert.h>
 #include <stdlib.h>
 
+/* A thread stays on the list if its second lookup fails. Once it is full, no name is cached. */
+enum {
+    MOST_TURNED_AWAY = 1024
+};
+
 static struct bfs_slice key_of(const struct bfs_node_identity *identity)
 {
     return (struct bfs_slice){ (const char *)identity, sizeof(*identity) };
@@ -30,6 +35,7 @@ void bfs_inodes_destroy(struct bfs_inodes *inodes)
         inode = next;
     }
     bfs_map_free(&inodes->reusable);
+    free(inodes->turned_away.items);
     pthread_mutex_destroy(&inodes->lock);
 }
 
@@ -61,8 +67,10 @@ int bfs_inodes_add(struct bfs_inodes *inodes, struct bfs_node *node, uint64_t pa
     struct bfs_inode *inode = S_ISDIR(node->mode)
                                   ? bfs_map_get(&inodes->reusable, key_of(&identity))
                                   : bfs_map_remove(&inodes->reusable, key_of(&identity));
-    if (inode == NULL)
+    if (inode == NULL || inode->is_taken)
         inode = insert(inodes, node, identity, parent_number);
+    else if (node->kind->is_cacheable && inodes->turned_away.count < MOST_TURNED_AWAY)
+        inode->is_cached = true;
     if (inode != NULL)
         inode->references++;
     pthread_mutex_unlock(&inodes->lock);
@@ -101,4 +109,30 @@ void bfs_inodes_offer(struct bfs_inodes *inodes, struct bfs_inode *inode)
     /* If there is no memory for it, the next lookup makes a new inode. */
     (void)bfs_map_put(&inodes->reusable, key_of(&inode->identity), inode);
     pthread_mutex_unlock(&inodes->lock);
+}
+
+/* With the lock held. */
+static bool is_trying_again(struct bfs_inodes *inodes, pid_t thread)
+{
+    for (size_t i = 0; i < inodes->turned_away.count; i++) {
+        if (inodes->turned_away.items[i] == thread) {
+            BFS_REMOVE(&inodes->turned_away, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A second refusal would reach the caller. Threads of another pid namespace are all 0, and so
+ * cannot be refused at all. */
+int bfs_inodes_take(struct bfs_inodes *inodes, struct bfs_inode *inode, pid_t thread)
+{
+    pthread_mutex_lock(&inodes->lock);
+    bool may_refuse = !is_trying_again(inodes, thread) && thread != 0 && inode->is_cached &&
+                      inodes->turned_away.count < MOST_TURNED_AWAY;
+    int rc = !atomic_exchange(&inode->is_taken, true);
+    if (rc == 0 && may_refuse && BFS_PUSH(&inodes->turned_away, thread))
+        rc = -ESTALE;
+    pthread_mutex_unlock(&inodes->lock);
+    return rc;
 }

@@ -2,13 +2,19 @@
  *
  * A folder has one inode however often it is found. A file gets another for each lookup, under the
  * same st_ino, because the kernel keeps three things by inode that an open file must not share:
- * its size, its mapped pages, and the lock held across a write or fsync. */
+ * its size, its mapped pages, and the lock held across a write or fsync.
+ *
+ * An _append that is opened by one writer after another keeps its inode, and the kernel may then
+ * keep its name. A thread that so reaches it while another has it open is turned away with ESTALE,
+ * on which the kernel looks the name up and tries again, once. */
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 #include "fs/mount/node.h"
+#include "layout/base/array.h"
 #include "layout/base/map.h"
 
 struct bfs_inode {
@@ -17,6 +23,8 @@ struct bfs_inode {
     uint64_t parent_number;
     uint64_t references;        /* lookups and open files; protected by the set's lock */
     LIST_ENTRY(bfs_inode) link; /* protected by the set's lock */
+    atomic_bool is_taken;       /* by an open file */
+    atomic_bool is_cached;      /* the kernel may keep its name */
     pthread_mutex_t lock;
     LIST_HEAD(, bfs_handle) handles; /* newest first; protected by lock */
 };
@@ -24,7 +32,8 @@ struct bfs_inode {
 struct bfs_inodes {
     pthread_mutex_t lock;
     LIST_HEAD(, bfs_inode) all;
-    struct bfs_map reusable; /* by identity: folders, and inlets that nobody is using */
+    struct bfs_map reusable;      /* by identity: folders, and inlets that nobody is using */
+    BFS_ARRAY(pid_t) turned_away; /* threads that have yet to try again */
 };
 
 void bfs_inodes_init(struct bfs_inodes *inodes);
@@ -39,3 +48,6 @@ void bfs_inodes_release(struct bfs_inodes *inodes, struct bfs_inode *inode, uint
 /* Lets the next lookup have an inlet whose file is being closed. That saves `echo >>` the second
  * lookup that the kernel makes when a name's inode has changed. */
 void bfs_inodes_offer(struct bfs_inodes *inodes, struct bfs_inode *inode);
+/* Before a thread opens a cacheable inode. Returns 1 if it has taken it, and must clear is_taken
+ * afterwards; 0 if it is to share it; or -ESTALE. */
+int bfs_inodes_take(struct bfs_inodes *inodes, struct bfs_inode *inode, pid_t thread);

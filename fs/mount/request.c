@@ -1,6 +1,11 @@
 #include "fs/mount/request.h"
 
+#include "fs/mount/tree.h"
 #include "layout/base/limits.h"
+
+enum {
+    CACHED_NAME_S = 1
+};
 
 /* The ids that the kernel holds are addresses. */
 struct bfs_inode *bfs_request_inode(const struct bfs_server *server, fuse_ino_t id)
@@ -34,6 +39,9 @@ bool bfs_request_begin(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t 
     int rc = bfs_gate_admit(&request->call, request->node, deed);
     if (rc < 0)
         bfs_request_end(request, rc);
+    else if (request->inode->is_cached &&
+             (rc = bfs_tree_check_present(&request->call, request->node)) < 0)
+        bfs_request_end_looking(request, rc);
     return rc == 0;
 }
 
@@ -74,7 +82,8 @@ int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_i
     if (rc < 0)
         return rc;
 
-    *entry = (struct fuse_entry_param){ .ino = (uintptr_t)*out };
+    *entry = (struct fuse_entry_param){ .ino = (uintptr_t)*out,
+                                        .entry_timeout = (*out)->is_cached ? CACHED_NAME_S : 0 };
     rc = bfs_server_stat(server, call, *out, NULL, &entry->attr);
     if (rc < 0)
         bfs_inodes_release(&server->inodes, *out, 1);

@@ -126,6 +126,7 @@ const struct bfs_node_kind bfs_append_kind = {
     .right_to_change = BFS_RIGHT_APPEND,
     .is_shown_to_writers = true,
     .is_inlet = true,
+    .is_cacheable = true,
 };
 
 const struct bfs_node_kind bfs_rows_kind = {

@@ -186,6 +186,12 @@ static int find_folder(struct bfs_call *call, const struct bfs_node *node, struc
     return rc < 0 ? rc : check_same(call, node, out);
 }
 
+int bfs_tree_check_present(struct bfs_call *call, const struct bfs_node *node)
+{
+    struct bfs_folder folder;
+    return find_folder(call, node, &folder);
+}
+
 /* The caller frees *out. */
 static int join_path(struct bfs_call *call, const struct bfs_node *folder, const char *name,
                      char **out)

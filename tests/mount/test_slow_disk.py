@@ -9,7 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import status, wait_until
+from harness import append, status, wait_until
 
 WRITERS = 100
 
@@ -95,3 +95,23 @@ def test_a_failed_sync_fails_every_writer_that_shared_it(mount):
     assert "its log could not be synced" in mount.errors()[-1]
     mount.kill()
     mount.start()
+
+
+@pytest.mark.parametrize("mode", ["ab", "rb"])
+def test_a_writer_does_not_wait_for_the_sync_of_one_that_found_the_name_cached(mount, mode):
+    def sync():
+        with open(mount / "t/_append", mode) as file:
+            os.fsync(file.fileno())
+
+    mount.remount("sync_interval=1h")
+    mount.sh("mkdir t")
+    with ThreadPoolExecutor(1) as pool:
+        with injecting(mount, "fdatasync", "delay_enter=3600s") as trace:
+            for _ in range(3):
+                append(mount / "t/_append", "early\n")
+            first = pool.submit(sync)
+            wait_until(lambda: "fdatasync" in trace.read_text(), "the sync to begin")
+            append(mount / "t/_append", "late\n")
+            assert not first.done()
+        first.result()
+    assert (mount / "t/bucket-0").read_text() == "early\n" * 3 + "late\n"

@@ -108,3 +108,28 @@ def test_a_row_may_span_many_writes_up_to_its_limit(mount, table):
     mount.sh("head -c 17M /dev/zero | tr '\\0' 1 >> t/_append", succeeds=False)
     assert "16 MiB" in mount.errors()[-1]
     assert [len(name) for name in column(table / "_rows", "name")] == [3 << 20]
+
+
+def test_a_cached_append_opens_for_overlapping_writers_and_through_dev_stdout(mount):
+    mount.sh(
+        """mkdir t; for i in 1 2 3; do echo warm >> t/_append; done
+           { echo outer; echo inner >> /dev/stdout; echo beside >> t/_append; } >> t/_append
+           for who in $(seq 8); do
+               for i in $(seq 100); do echo "$who $i" >> t/_append || exit; done &
+           done; wait"""
+    )
+    lines = (mount / "t/bucket-0").read_text().splitlines()
+    assert lines[:6] == ["warm"] * 3 + ["outer", "inner", "beside"]
+    assert sorted(lines[6:]) == sorted(f"{w} {i}" for w in range(1, 9) for i in range(1, 101))
+
+
+def test_a_cached_append_goes_with_its_table(mount):
+    mount.sh(
+        """mkdir t; cd t; for i in 1 2 3; do echo old >> _append; done
+           echo 'DROP TABLE t;' > ../_ctl
+           if test -e _append || cat _append || echo lost >> _append; then exit 1; fi
+           cd ..; mkdir t; for i in 1 2 3; do echo new >> t/_append; done
+           echo 'ALTER TABLE t RENAME TO u;' > _ctl
+           if echo lost >> t/_append; then exit 1; fi"""
+    )
+    assert (mount / "u/bucket-0").read_text() == "new\n" * 3
