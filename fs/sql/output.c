@@ -1,7 +1,7 @@
 #include "fs/sql/output.h"
 
 #include "layout/base/array.h"
-#include "layout/text/print.h"
+#include "layout/text/printer.h"
 
 enum {
     MAX_WAITING_RESULTS = 1024,
@@ -182,8 +182,9 @@ static int continue_result(struct bfs_output_part *part, struct bfs_buffer *out,
         return fetch_batch(part, out, err);
     size_t start = out->size;
     size_t count = BFS_MIN(part->batch->rows - part->next_row, (size_t)ROWS_AT_A_TIME);
-    bfs_print_rows(part->batch, part->next_row, count,
-                   part->style.jsonl ? BFS_FORMAT_JSONL : BFS_FORMAT_CSV, out);
+    struct bfs_row_choice rows = { .first = part->next_row, .count = count };
+    bfs_printer_print_once(part->batch, rows, part->style.jsonl ? BFS_FORMAT_JSONL : BFS_FORMAT_CSV,
+                           out);
     part->next_row += count;
     frame(part->style, 'T', start, out);
     return BFS_RESULT_BATCH;

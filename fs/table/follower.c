@@ -3,6 +3,7 @@
 #include "fs/table/changelog.h"
 #include "fs/table/state.h"
 #include "fs/table/streams.h"
+#include "layout/text/printer.h"
 
 enum {
     PRINTED_ROWS = 256
@@ -133,8 +134,10 @@ static int print_rows(struct bfs_follower *follower, struct bfs_err *err)
     bfs_buffer_clear(&follower->text);
     follower->text_read = 0;
     if (follower->request.is_changelog)
-        bfs_print_rows(&follower->changes, follower->next_row, count,
-                       format == BFS_FORMAT_TEXT ? BFS_FORMAT_JSONL : format, &follower->text);
+        bfs_printer_print_once(
+            &follower->changes,
+            (struct bfs_row_choice){ .first = follower->next_row, .count = count },
+            format == BFS_FORMAT_TEXT ? BFS_FORMAT_JSONL : format, &follower->text);
     else
         bfs_gathered_print(&follower->added, definition, follower->next_row, count,
                            &follower->text);

@@ -68,6 +68,7 @@ table = declare_dependency(
     'piece.c',
     'piece_reader.c',
     'presets.c',
+    'print_tools.c',
     'printing.c',
     'prune.c',
     'prune_buckets.c',

@@ -22,7 +22,7 @@ void bfs_printing_init(struct bfs_printing *printing, struct bfs_table *table,
                        enum bfs_format format)
 {
     *printing = (struct bfs_printing){
-        .reader.table = table,
+        .table = table,
         .schema = bfs_schema_retain(table->definition->schema),
         .format = format,
         .is_table_format = (int)format == table->definition->config.format,
@@ -32,17 +32,14 @@ void bfs_printing_init(struct bfs_printing *printing, struct bfs_table *table,
 
 void bfs_printing_shed(struct bfs_printing *printing)
 {
-    bfs_piece_reader_free(&printing->reader);
-    bfs_batch_free(&printing->batch);
-    bfs_buffer_free(&printing->text);
-    free(printing->shown.items);
-    printing->shown = (bfs_row_list){ 0 };
+    bfs_print_tools_free(printing->tools);
+    printing->tools = NULL;
     printing->text_end_row = 0;
 }
 
 void bfs_printing_free(struct bfs_printing *printing)
 {
-    bfs_printing_shed(printing);
+    bfs_print_tools_return(printing->tools);
     bfs_schema_release(printing->schema);
     free(printing->marks.items);
     *printing = (struct bfs_printing){ 0 };
@@ -50,72 +47,75 @@ void bfs_printing_free(struct bfs_printing *printing)
 
 size_t bfs_printing_scratch_bytes(const struct bfs_printing *printing)
 {
-    size_t size_bytes = printing->text.capacity;
-    for (size_t i = 0; printing->batch.schema != NULL && i < printing->schema->count; i++) {
-        const struct bfs_column *column = &printing->batch.columns[i];
-        size_bytes += printing->batch.capacity * (1 + bfs_column_width(column->storage));
-        size_bytes += column->bytes_capacity;
-    }
-    /* The Parquet reader's own buffers are about as large as what it decodes. */
-    return printing->reader.parquet == NULL ? size_bytes : 2 * size_bytes;
+    return printing->tools == NULL ? 0 : bfs_print_tools_size_bytes(printing->tools);
 }
 
 /* Makes sure that the batch has a piece's rows from first_row up to end_row. */
 static int load(struct bfs_printing *printing, const struct bfs_selected *selected,
                 size_t first_row, size_t end_row, struct bfs_err *err)
 {
-    struct bfs_batch *batch = &printing->batch;
+    int rc = printing->tools != NULL
+                 ? 0
+                 : bfs_print_tools_take(printing->table, printing->schema, printing->format,
+                                        &printing->tools, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_print_tools *tools = printing->tools;
+    struct bfs_batch *batch = &tools->batch;
     if (first_row >= printing->batch_first_row &&
         end_row <= printing->batch_first_row + batch->rows)
         return 0;
-    int rc = batch->schema == NULL ? bfs_batch_init(batch, printing->schema, err) : 0;
-    if (rc < 0) {
-        bfs_batch_free(batch);
-        return rc;
-    }
     /* One who reads backwards will want the rows before these next. */
     bool backwards = batch->rows > 0 && first_row < printing->batch_first_row;
     printing->batch_first_row = backwards ? 0 : first_row;
     batch->rows = 0;
     if (selected->hidden != NULL)
-        rc = bfs_selected_list_shown(selected, &printing->reader, printing->batch_first_row,
-                                     selected->rows, &printing->shown, err);
+        rc = bfs_selected_list_shown(selected, &tools->reader, printing->batch_first_row,
+                                     selected->rows, &tools->shown, err);
     return rc < 0 ? rc
-                  : bfs_piece_read(&printing->reader, selected->piece, printing->batch_first_row,
+                  : bfs_piece_read(&tools->reader, selected->piece, printing->batch_first_row,
                                    selected->rows, batch, err);
 }
 
-static void print_shown(struct bfs_printing *printing, size_t first_row, size_t end_row)
+/* The rows of the batch that a piece shows from first_row up to end_row, once they are loaded. */
+static struct bfs_row_choice choose(const struct bfs_printing *printing,
+                                    const struct bfs_selected *selected, size_t first_row,
+                                    size_t end_row)
 {
-    const uint32_t *rows = printing->shown.items;
-    size_t first = BFS_LOWER_BOUND(printing->shown.count, rows[at] < first_row);
-    size_t end = BFS_LOWER_BOUND(printing->shown.count, rows[at] < end_row);
-    bfs_print_listed_rows(&printing->batch, rows + first, end - first, printing->format,
-                          &printing->text);
+    first_row -= printing->batch_first_row;
+    end_row -= printing->batch_first_row;
+    if (selected->hidden == NULL)
+        return (struct bfs_row_choice){ .first = first_row, .count = end_row - first_row };
+    const bfs_row_list *shown = &printing->tools->shown;
+    size_t first = BFS_LOWER_BOUND(shown->count, shown->items[at] < first_row);
+    size_t end = BFS_LOWER_BOUND(shown->count, shown->items[at] < end_row);
+    return (struct bfs_row_choice){ .listed = shown->items + first, .count = end - first };
 }
 
 static int print(struct bfs_printing *printing, const struct bfs_selected *selected,
                  size_t first_row, size_t end_row, struct bfs_err *err)
 {
     printing->text_end_row = 0;
-    bfs_buffer_clear(&printing->text);
     int rc = load(printing, selected, first_row, end_row, err);
     if (rc < 0)
         return rc;
-    first_row -= printing->batch_first_row;
-    end_row -= printing->batch_first_row;
-    if (selected->hidden != NULL)
-        print_shown(printing, first_row, end_row);
-    else
-        bfs_print_rows(&printing->batch, first_row, end_row - first_row, printing->format,
-                       &printing->text);
-    return bfs_buffer_check(&printing->text, err);
+    struct bfs_print_tools *tools = printing->tools;
+    bfs_buffer_clear(&tools->text);
+    bfs_printer_print(tools->printer, &tools->batch, choose(printing, selected, first_row, end_row),
+                      &tools->text);
+    return bfs_buffer_check(&tools->text, err);
+}
+
+static void empty_batch(struct bfs_printing *printing)
+{
+    if (printing->tools != NULL)
+        printing->tools->batch.rows = 0;
 }
 
 void bfs_printing_turn_away(struct bfs_printing *printing)
 {
+    empty_batch(printing);
     printing->current = 0;
-    printing->batch.rows = 0;
     printing->text_end_row = 0;
     printing->marks.count = 0;
 }
@@ -129,9 +129,9 @@ static struct bfs_printed_length *cache_of(const struct bfs_printing *printing,
 static struct bfs_printed_length recall(const struct bfs_printing *printing,
                                         const struct bfs_selected *selected)
 {
-    pthread_mutex_lock(&printing->reader.table->lock);
+    pthread_mutex_lock(&printing->table->lock);
     struct bfs_printed_length known = *cache_of(printing, selected->piece);
-    pthread_mutex_unlock(&printing->reader.table->lock);
+    pthread_mutex_unlock(&printing->table->lock);
     uint64_t key = printing->key + bfs_row_set_count(selected->hidden);
     if (bfs_row_set_count(selected->hidden) == selected->rows)
         return (struct bfs_printed_length){ key, selected->rows, 0 };
@@ -143,13 +143,28 @@ static struct bfs_printed_length recall(const struct bfs_printing *printing,
 static void memorise(const struct bfs_printing *printing, struct bfs_piece *piece,
                      const struct bfs_printed_length *length)
 {
-    pthread_mutex_lock(&printing->reader.table->lock);
+    pthread_mutex_lock(&printing->table->lock);
     struct bfs_printed_length *cache = cache_of(printing, piece);
     bool is_newer =
         printing->is_table_format ? length->key > cache->key : length->key != cache->key;
     if (is_newer || (length->key == cache->key && length->rows > cache->rows))
         *cache = *length;
-    pthread_mutex_unlock(&printing->reader.table->lock);
+    pthread_mutex_unlock(&printing->table->lock);
+}
+
+/* Takes *length on to the end of the piece. */
+static int measure_rest(struct bfs_printing *printing, const struct bfs_selected *selected,
+                        struct bfs_printed_length *length, struct bfs_err *err)
+{
+    empty_batch(printing);
+    int rc = load(printing, selected, length->rows, selected->rows, err);
+    if (rc == 0 && !bfs_printer_measure(printing->tools->printer, &printing->tools->batch,
+                                        choose(printing, selected, length->rows, selected->rows),
+                                        &length->size_bytes))
+        rc = bfs_err_memory(err);
+    length->rows = selected->rows;
+    empty_batch(printing);
+    return rc;
 }
 
 int bfs_printing_measure(struct bfs_printing *printing, const struct bfs_selected *selected,
@@ -157,17 +172,7 @@ int bfs_printing_measure(struct bfs_printing *printing, const struct bfs_selecte
 {
     struct bfs_printed_length length = recall(printing, selected);
     bool was_known = length.rows == selected->rows;
-    int rc = 0;
-    if (!was_known)
-        printing->batch.rows = 0;
-    while (rc == 0 && length.rows < selected->rows) {
-        size_t end_row = BFS_MIN(length.rows + CHUNK_ROWS, selected->rows);
-        rc = print(printing, selected, length.rows, end_row, err);
-        length.size_bytes += printing->text.size;
-        length.rows = end_row;
-    }
-    if (!was_known)
-        printing->batch.rows = 0;
+    int rc = was_known ? 0 : measure_rest(printing, selected, &length, err);
     if (rc == 0 && !selected->is_filtered && (!was_known || length.size_bytes == 0))
         memorise(printing, selected->piece, &length);
     *size_bytes = length.size_bytes;
@@ -188,7 +193,7 @@ static int print_chunk(struct bfs_printing *printing, const struct bfs_selected 
         return rc;
     printing->text_chunk = chunk;
     printing->text_end_row = end_row;
-    uint64_t next_mark = printing->marks.items[chunk] + printing->text.size;
+    uint64_t next_mark = printing->marks.items[chunk] + printing->tools->text.size;
     if (chunk + 1 == printing->marks.count && end_row - first_row == CHUNK_ROWS &&
         !BFS_PUSH(&printing->marks, next_mark))
         return bfs_err_memory(err);
@@ -212,9 +217,9 @@ int bfs_printing_text_at(struct bfs_printing *printing, const struct bfs_selecte
         if (rc < 0)
             return rc;
         uint64_t skipped = offset - printing->marks.items[chunk];
-        if (skipped < printing->text.size) {
-            *text =
-                (struct bfs_slice){ printing->text.data + skipped, printing->text.size - skipped };
+        if (skipped < printing->tools->text.size) {
+            *text = (struct bfs_slice){ printing->tools->text.data + skipped,
+                                        printing->tools->text.size - skipped };
             return 0;
         }
     }

@@ -5,21 +5,18 @@
 #pragma once
 
 #include "fs/table/definition.h"
-#include "fs/table/piece_reader.h"
-#include "fs/table/selection.h"
+#include "fs/table/print_tools.h"
 
 struct bfs_printing {
-    struct bfs_piece_reader reader;
+    struct bfs_table *table;
     struct bfs_schema *schema; /* retained */
     enum bfs_format format;
     bool is_table_format;
     uint64_t key;
 
     /* All below is scratch, which bfs_printing_shed() may drop at any time. */
-    struct bfs_batch batch;
+    struct bfs_print_tools *tools; /* or NULL. Its text is one chunk */
     size_t batch_first_row;
-    bfs_row_list shown;     /* of the batch, if the piece hides any */
-    struct bfs_buffer text; /* one chunk */
     size_t text_chunk;
     size_t text_end_row; /* 0 if there is no text */
 

@@ -65,6 +65,7 @@ struct bfs_store {
     struct bfs_flusher *flusher;
     struct bfs_reports *reports;
     struct bfs_view_cache *view_cache;
+    struct bfs_spare_tools *spare_tools;
     bfs_stream_listener *listener;
     void *listener_context;
     struct bfs_lake_hooks *lake; /* or NULL */

@@ -31,7 +31,9 @@ static struct bfs_store *create_store(const struct bfs_store_options *options)
     store->folder = store->log_folder = store->data_folder = store->lock_fd = -1;
     store->mark_fd = -1;
     store->reports = bfs_reports_create();
-    store->view_cache = bfs_view_cache_create((size_t)bfs_budget_reader_bytes(options));
+    size_t reader_bytes = (size_t)bfs_budget_reader_bytes(options);
+    store->view_cache = bfs_view_cache_create(reader_bytes - reader_bytes / 3);
+    store->spare_tools = bfs_spare_tools_create(reader_bytes / 3);
     pthread_mutex_init(&store->freeing, NULL);
     pthread_mutex_init(&store->naming, NULL);
     pthread_mutex_init(&store->committing, NULL);
@@ -51,6 +53,7 @@ static void free_store(struct bfs_store *store)
     bfs_map_free(&store->tables);
     bfs_database_close(store->manifest);
     bfs_view_cache_free(store->view_cache);
+    bfs_spare_tools_free(store->spare_tools);
     bfs_reports_free(store->reports);
     bfs_io_close(store->mark_fd);
     bfs_io_close(store->data_folder);
@@ -166,7 +169,7 @@ static int open_parts(struct bfs_store *store, const char *path, struct bfs_err 
 
 static int open_store(struct bfs_store *store, const char *path, struct bfs_err *err)
 {
-    if (store->reports == NULL || store->view_cache == NULL)
+    if (store->reports == NULL || store->view_cache == NULL || store->spare_tools == NULL)
         return bfs_err_memory(err);
     int rc = open_folder(store, path, err);
     if (rc < 0)

@@ -304,6 +304,8 @@ int bfs_view_read(struct bfs_view *view, uint64_t offset, size_t size_bytes, str
     pthread_mutex_lock(&view->cached.lock);
     uint64_t end = offset + size_bytes;
     int rc = end > measured_end(view) ? catch_up(view, err) : 0;
+    if (offset < measured_end(view))
+        bfs_buffer_reserve(out, BFS_MIN(size_bytes, measured_end(view) - offset));
     while (rc == 0 && offset < end) {
         struct bfs_slice text;
         rc = text_at(view, offset, &text, err);

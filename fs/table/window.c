@@ -2,6 +2,7 @@
 
 #include "fs/table/state.h"
 #include "layout/row/order.h"
+#include "layout/text/printer.h"
 
 static int compare_buckets(const struct bfs_record_key *key, uint64_t partition, uint64_t bucket)
 {
@@ -313,6 +314,6 @@ void bfs_gathered_print(const struct bfs_gathered *gathered,
 {
     struct bfs_batch visible = gathered->batch;
     visible.schema = definition->schema; /* the hidden columns come last */
-    bfs_print_listed_rows(&visible, gathered->by_offset.items + first, count,
-                          definition->config.format, out);
+    struct bfs_row_choice rows = { .listed = gathered->by_offset.items + first, .count = count };
+    bfs_printer_print_once(&visible, rows, definition->config.format, out);
 }

@@ -7,4 +7,5 @@ text = declare_dependency(
     'shortest.c', 'sniff.c', 'split.c', 'target.c',
     'discover.c', 'mapping.c', 'nesting.c', 'opening.c', 'stream.c', 'survey.c', 'transcode.c',
     'unpack.c',
+    'column_text.c', 'printer.c',
     dependencies: [math, row, zlib, zstd]))

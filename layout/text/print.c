@@ -3,10 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "layout/base/array.h"
 #include "layout/base/utf8.h"
 #include "layout/text/base64.h"
 #include "layout/text/cell.h"
-#include "layout/text/framer.h"
 #include "layout/text/scan.h"
 
 _Static_assert((int)BFS_COLUMN_PADDING_BYTES >= (int)BFS_BLOCK_BYTES, "cells are read in blocks");
@@ -29,26 +29,25 @@ void bfs_print_value(struct bfs_type type, const struct bfs_value *value, struct
 }
 
 /* Prints the first character of rest, which needs care, and returns its size. */
-static size_t put_json_character(struct bfs_slice rest, struct bfs_buffer *out)
+static inline size_t put_json_character(struct bfs_slice rest, struct bfs_buffer *out)
 {
-    static const char escaped[] = "\"\\\b\f\n\r\t";
-    static const char letters[] = "\"\\bfnrt";
-    size_t size = bfs_utf8_character_size(rest);
-    if (size == 0) {
-        bfs_buffer_put_text(out, "\xEF\xBF\xBD");
-        return 1;
+    static const char letters[0x80] = {
+        ['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
+        ['\n'] = 'n', ['\r'] = 'r',  ['\t'] = 't',
+    };
+    unsigned first = (uint8_t)rest.data[0];
+    if (first >= sizeof(letters)) {
+        size_t size = bfs_utf8_character_size(rest);
+        if (size == 0)
+            bfs_buffer_put_text(out, "\xEF\xBF\xBD");
+        else
+            bfs_buffer_put(out, rest.data, size);
+        return BFS_MAX(size, 1);
     }
-    if (size > 1) {
-        bfs_buffer_put(out, rest.data, size);
-        return size;
-    }
-    const char *known = memchr(escaped, rest.data[0], sizeof(escaped) - 1);
-    if (known == NULL) {
-        bfs_buffer_printf(out, "\\u%04x", (unsigned)rest.data[0]);
-        return 1;
-    }
-    bfs_buffer_put_u8(out, '\\');
-    bfs_buffer_put_u8(out, (uint8_t)letters[known - escaped]);
+    if (letters[first] == '\0')
+        bfs_buffer_printf(out, "\\u%04x", first);
+    else
+        bfs_buffer_put(out, (char[]){ '\\', letters[first] }, 2);
     return 1;
 }
 
@@ -103,16 +102,27 @@ static void put_quoted_base64(struct bfs_slice bytes, struct bfs_buffer *out)
     bfs_buffer_put_u8(out, '"');
 }
 
+/* As bfs_print_json_string(), for text that has a block to spare after its end. */
 static inline void put_json_text(struct bfs_slice cell, struct bfs_buffer *out)
 {
-    char *room = bfs_buffer_reserve(out, cell.size + 2 + BFS_BLOCK_BYTES);
-    if (room == NULL || !bfs_scan_copy_without(cell, room + 1, bfs_class_json_special)) {
-        bfs_print_json_string(cell, out);
-        return;
+    bfs_buffer_put_u8(out, '"');
+    while (cell.size > 0) {
+        char *room = bfs_buffer_reserve(out, BFS_BLOCK_BYTES);
+        if (room == NULL)
+            return;
+        bfs_block block = bfs_block_load(cell.data);
+        memcpy(room, &block, sizeof(block));
+        size_t held = BFS_MIN(cell.size, sizeof(block));
+        unsigned special = bfs_block_bits(bfs_class_json_special(block, 0));
+        size_t taken = (size_t)__builtin_ctz(special | 1U << held);
+        out->size += taken;
+        if (taken < held)
+            taken +=
+                put_json_character((struct bfs_slice){ cell.data + taken, cell.size - taken }, out);
+        cell.data += taken;
+        cell.size -= taken;
     }
-    room[0] = '"';
-    room[cell.size + 1] = '"';
-    out->size += cell.size + 2;
+    bfs_buffer_put_u8(out, '"');
 }
 
 static inline void put_json_cell(const struct bfs_type *type, const struct bfs_column *column,
@@ -200,17 +210,10 @@ static void put_csv_quoted(struct bfs_slice text, struct bfs_buffer *out)
     bfs_buffer_put_u8(out, '"');
 }
 
-/* Whether a cell that starts so could be taken for NULL, a blank line, JSON or a mark. */
-static inline bool starts_misleadingly(struct bfs_slice text)
-{
-    return text.size == 0 || text.data[0] == ' ' || text.data[0] == '{' || text.data[0] == '[' ||
-           bfs_starts_with_mark(text);
-}
-
 static inline void put_csv_text(struct bfs_slice cell, struct bfs_buffer *out)
 {
     char *room = bfs_buffer_reserve(out, cell.size + BFS_BLOCK_BYTES);
-    if (room != NULL && !starts_misleadingly(cell) &&
+    if (room != NULL && !bfs_print_starts_misleadingly(cell) &&
         bfs_scan_copy_without(cell, room, bfs_class_csv_quoted))
         out->size += cell.size;
     else
@@ -256,7 +259,8 @@ void bfs_print_header(const struct bfs_schema *schema, struct bfs_buffer *out)
         struct bfs_slice name = bfs_slice_of(schema->fields[i].name);
         if (i > 0)
             bfs_buffer_put_u8(out, ',');
-        if (starts_misleadingly(name) || bfs_scan_find(name, 0, bfs_class_csv_quoted) < name.size)
+        if (bfs_print_starts_misleadingly(name) ||
+            bfs_scan_find(name, 0, bfs_class_csv_quoted) < name.size)
             put_csv_quoted(name, out);
         else
             bfs_buffer_put(out, name.data, name.size);
@@ -277,14 +281,36 @@ static void put_csv_rows(const struct bfs_batch *batch, size_t first_row, size_t
     }
 }
 
+static void put_bare_cell(const struct bfs_batch *batch, size_t index, size_t row,
+                          struct bfs_buffer *out)
+{
+    struct bfs_value value = bfs_column_get(&batch->columns[index], row);
+    if (!value.null)
+        bfs_print_value(batch->schema->fields[index].type, &value, out);
+}
+
 static void put_lines(const struct bfs_batch *batch, size_t first_row, size_t end_row,
                       struct bfs_buffer *out)
 {
     for (size_t row = first_row; row < end_row; row++) {
-        struct bfs_value value = bfs_column_get(&batch->columns[0], row);
-        if (!value.null)
-            bfs_print_value(batch->schema->fields[0].type, &value, out);
+        put_bare_cell(batch, 0, row, out);
         bfs_buffer_put_u8(out, '\n');
+    }
+}
+
+void bfs_print_cells(const struct bfs_batch *batch, size_t index, size_t first_row, size_t count,
+                     enum bfs_format format, struct bfs_buffer *out, uint32_t *offsets)
+{
+    const struct bfs_type *type = &batch->schema->fields[index].type;
+    *offsets++ = (uint32_t)out->size;
+    for (size_t row = first_row; row < first_row + count; row++) {
+        if (format == BFS_FORMAT_JSONL)
+            put_json_cell(type, &batch->columns[index], row, out);
+        else if (format == BFS_FORMAT_CSV)
+            put_csv_cell(batch, index, row, out);
+        else
+            put_bare_cell(batch, index, row, out);
+        *offsets++ = (uint32_t)out->size;
     }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "layout/row/batch.h"
+#include "layout/text/framer.h"
 
 enum bfs_format {
     BFS_FORMAT_JSONL,
@@ -22,9 +23,22 @@ void bfs_print_value(struct bfs_type type, const struct bfs_value *value, struct
 /* Appends a quoted JSON string. A byte that is not UTF-8 becomes U+FFFD. */
 void bfs_print_json_string(struct bfs_slice text, struct bfs_buffer *out);
 
+/* Whether a CSV cell that starts so could be taken for NULL, a blank line, JSON or a mark. */
+static inline bool bfs_print_starts_misleadingly(struct bfs_slice text)
+{
+    return text.size == 0 || text.data[0] == ' ' || text.data[0] == '{' || text.data[0] == '[' ||
+           bfs_starts_with_mark(text);
+}
+
+/* Appends some of a column's cells as a line has them, with nothing between. Sets count + 1 offsets
+ * to where in *out each starts, and the last ends. */
+void bfs_print_cells(const struct bfs_batch *batch, size_t index, size_t first_row, size_t count,
+                     enum bfs_format format, struct bfs_buffer *out, uint32_t *offsets);
+
 /* Appends the CSV header line. */
 void bfs_print_header(const struct bfs_schema *schema, struct bfs_buffer *out);
-/* Appends a line for each row. A row's text depends on nothing but that row. Any thread. */
+/* Appends a line for each row. A row's text depends on nothing but that row. Any thread.
+ * printer.h is faster for many. */
 void bfs_print_rows(const struct bfs_batch *batch, size_t first_row, size_t count,
                     enum bfs_format format, struct bfs_buffer *out);
 

@@ -1,0 +1,320 @@
+/* Each print_ function takes a short cut for the usual values of a type, leaves the others to
+ * bfs_print_scalar(), and returns the end of its text. */
+#include "layout/text/column_text.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "layout/base/utf8.h"
+#include "layout/text/calendar.h"
+#include "layout/text/digit_words.h"
+#include "layout/text/scan.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum {
+    DATE_BYTES = sizeof("2026-01-01") - 1,
+    SHORT_REAL_SCALE = 10000000,
+};
+
+_Static_assert(DBL_DIG >= 15, "a short real has up to 8 digits before its point and 7 after");
+
+/* What a loop keeps from cell to cell. */
+struct context {
+    struct bfs_type type;
+    const void *values;
+    bool is_json;
+    int64_t day; /* that `date` spells */
+    char date[BFS_SCALAR_TEXT_BYTES];
+};
+
+typedef char *cell_printer(struct context *context, size_t row, char *out);
+
+INLINE int64_t integer_at(const struct context *context, size_t row)
+{
+    return ((const int64_t *)context->values)[row];
+}
+
+INLINE char *print_boolean(struct context *context, size_t row, char *out)
+{
+    static const char words[2][8] = { "false", "true" };
+    bool value = integer_at(context, row) != 0;
+    memcpy(out, words[value], sizeof(words[value]));
+    return out + strlen("false") - value;
+}
+
+INLINE char *print_integer(struct context *context, size_t row, char *out)
+{
+    int64_t value = integer_at(context, row);
+    *out = '-';
+    return bfs_word_print(value < 0 ? -(uint64_t)value : (uint64_t)value, out + (value < 0));
+}
+
+static char *print_any_real(struct bfs_type type, bool is_json, double value, char *out)
+{
+    bool quoted = is_json && !isfinite(value);
+    *out = '"';
+    out += quoted;
+    out += bfs_print_scalar(type, &(struct bfs_value){ .real = value }, out);
+    *out = '"';
+    return out + quoted;
+}
+
+INLINE char *print_float(struct context *context, size_t row, char *out)
+{
+    double value = ((const double *)context->values)[row];
+    return print_any_real(context->type, context->is_json, value, out);
+}
+
+/* No two decimals of up to 15 digits read as the same double. So if one is found that does, it is
+ * the shortest once its trailing zeros are gone. The division rounds just as reading it would. */
+INLINE char *print_double(struct context *context, size_t row, char *out)
+{
+    double value = ((const double *)context->values)[row];
+    double magnitude = fabs(value);
+    if (FLT_EVAL_METHOD != 0 || !(magnitude >= 1e-4 && magnitude < BFS_WORD_LIMIT))
+        return print_float(context, row, out);
+    int64_t scaled = (int64_t)(magnitude * SHORT_REAL_SCALE + 0.5);
+    if ((double)scaled / SHORT_REAL_SCALE != magnitude)
+        return print_float(context, row, out);
+
+    uint32_t whole = (uint32_t)magnitude;
+    *out = '-';
+    out = bfs_word_print_small(whole, out + (value < 0));
+    *out++ = '.';
+    uint32_t rest = (uint32_t)(scaled - (int64_t)whole * SHORT_REAL_SCALE);
+    uint64_t fraction = bfs_word_of_digits(rest) >> 8;
+    unsigned zeros = (unsigned)__builtin_clzll(fraction | 1) / 8;
+    return bfs_word_print_first(fraction, BFS_WORD_DIGITS - zeros, out);
+}
+
+INLINE char *print_decimal(struct context *context, size_t row, char *out)
+{
+    bfs_int128 wide = ((const bfs_int128 *)context->values)[row];
+    int64_t value = (int64_t)wide;
+    unsigned scale = context->type.scale;
+    if (value != wide || scale > BFS_WORD_DIGITS)
+        return out + bfs_print_scalar(context->type, &(struct bfs_value){ .decimal = wide }, out);
+    uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    uint64_t unit = bfs_powers_of_ten[scale];
+    *out = '-';
+    out = bfs_word_print(magnitude / unit, out + (value < 0));
+    if (scale == 0)
+        return out;
+    *out = '.';
+    return bfs_word_print_padded((uint32_t)(magnitude % unit), scale, out + 1);
+}
+
+/* Neighbouring rows are mostly of one day. */
+INLINE char *put_day(struct context *context, int64_t day, char *out)
+{
+    if (day != context->day) {
+        struct bfs_type type = { .kind = BFS_DATE };
+        bfs_print_scalar(type, &(struct bfs_value){ .integer = day }, context->date);
+        context->day = day;
+    }
+    memcpy(out, context->date, BFS_BLOCK_BYTES);
+    return out + DATE_BYTES;
+}
+
+INLINE char *put_pair(unsigned value, char after, char *out)
+{
+    memcpy(out, bfs_digit_pairs + 2 * value, 2);
+    out[2] = after;
+    return out + 3;
+}
+
+INLINE char *put_time(const struct context *context, uint64_t time_us, char *out)
+{
+    unsigned seconds = (unsigned)(time_us / BFS_SECOND_US);
+    unsigned precision = context->type.precision;
+    out = put_pair(seconds / 3600 % 100, ':', out);
+    out = put_pair(seconds / 60 % 60, ':', out);
+    out = put_pair(seconds % 60, '.', out);
+    if (precision == 0)
+        return out - 1;
+    unsigned rest_us = (unsigned)(time_us % BFS_SECOND_US);
+    memcpy(out, bfs_digit_pairs + 2 * (rest_us / 10000), 2);
+    memcpy(out + 2, bfs_digit_pairs + 2 * (rest_us / 100 % 100), 2);
+    if (precision > 4)
+        memcpy(out + 4, bfs_digit_pairs + 2 * (rest_us % 100), 2);
+    return out + precision;
+}
+
+INLINE char *print_date(struct context *context, size_t row, char *out)
+{
+    return put_day(context, integer_at(context, row), out);
+}
+
+INLINE char *print_time(struct context *context, size_t row, char *out)
+{
+    return put_time(context, (uint64_t)integer_at(context, row), out);
+}
+
+INLINE char *print_timestamp(struct context *context, size_t row, char *out)
+{
+    int64_t time_us = integer_at(context, row);
+    uint64_t of_day_us = (uint64_t)time_us - (uint64_t)context->day * BFS_DAY_US;
+    int64_t day = context->day;
+    if (of_day_us >= (uint64_t)BFS_DAY_US) {
+        day = bfs_calendar_day_of(time_us);
+        of_day_us = (uint64_t)time_us - (uint64_t)day * BFS_DAY_US;
+    }
+    out = put_day(context, day, out);
+    *out = 'T';
+    out = put_time(context, of_day_us, out + 1);
+    *out = 'Z';
+    return out + (context->type.kind == BFS_TIMESTAMP_LTZ);
+}
+
+/* Some cells, and what becomes of them. */
+struct stretch {
+    const struct bfs_column *column;
+    struct bfs_type type;
+    size_t first_row;
+    size_t count;
+    enum bfs_format format;
+    bool has_nulls;
+};
+
+INLINE void print_each(const struct stretch *stretch, cell_printer *print, bool quoted,
+                       struct bfs_column_text_room *room)
+{
+    struct context context = { stretch->type, stretch->column->values,
+                               stretch->format == BFS_FORMAT_JSONL, 0, "1970-01-01" };
+    const uint8_t *nulls = stretch->has_nulls ? stretch->column->nulls : NULL;
+    size_t null_bytes = context.is_json ? strlen("null") : 0;
+    uint32_t *offsets = room->offsets;
+    char *start = room->bytes.data;
+    char *out = start;
+    *offsets++ = 0;
+    for (size_t row = stretch->first_row, end = row + stretch->count; row < end; row++) {
+        if (nulls == NULL) {
+            out = print(&context, row, out);
+        } else if (nulls[row]) {
+            memcpy(out, "null", sizeof("null"));
+            out += null_bytes;
+        } else {
+            *out = '"';
+            out = print(&context, row, out + quoted);
+            *out = '"';
+            out += quoted;
+        }
+        *offsets++ = (uint32_t)(out - start);
+    }
+}
+
+static bool print_scalars(const struct stretch *stretch, struct bfs_column_text_room *room,
+                          struct bfs_column_text *out)
+{
+    size_t most_bytes = stretch->count * (BFS_SCALAR_TEXT_BYTES + 2) + BFS_COLUMN_PADDING_BYTES;
+    if (bfs_buffer_reserve(&room->bytes, most_bytes) == NULL)
+        return false;
+    enum bfs_kind kind = stretch->type.kind;
+    bool quoted =
+        stretch->format == BFS_FORMAT_JSONL && kind >= BFS_DATE && kind <= BFS_TIMESTAMP_LTZ;
+    if (kind == BFS_BOOLEAN)
+        print_each(stretch, print_boolean, false, room);
+    else if (kind == BFS_FLOAT)
+        print_each(stretch, print_float, false, room);
+    else if (kind == BFS_DOUBLE)
+        print_each(stretch, print_double, false, room);
+    else if (kind == BFS_DECIMAL)
+        print_each(stretch, print_decimal, false, room);
+    else if (kind == BFS_DATE)
+        print_each(stretch, print_date, quoted, room);
+    else if (kind == BFS_TIME)
+        print_each(stretch, print_time, quoted, room);
+    else if (kind == BFS_TIMESTAMP || kind == BFS_TIMESTAMP_LTZ)
+        print_each(stretch, print_timestamp, quoted, room);
+    else
+        print_each(stretch, print_integer, false, room);
+    *out =
+        (struct bfs_column_text){ room->bytes.data, room->offsets, quoted && !stretch->has_nulls };
+    return true;
+}
+
+/* Made for text that has none, so it looks at all of it before it decides. */
+INLINE bool has_any(struct bfs_slice text, bfs_byte_class *class)
+{
+    bfs_block found = { 0 };
+    size_t at = 0;
+    for (; at + BFS_BLOCK_BYTES <= text.size; at += BFS_BLOCK_BYTES)
+        found |= class(bfs_block_load(text.data + at), 0);
+    return bfs_block_bits(found) != 0 || bfs_scan_find(text, at, class) < text.size;
+}
+
+INLINE bfs_block class_json_escaped(bfs_block block, signed char byte)
+{
+    (void)byte;
+    return (block == '"') | (block == '\\') | ((block < ' ') & (block >= 0));
+}
+
+/* Cells are valid UTF-8 if they are so together, and none starts inside a character. */
+static bool need_no_escapes(struct bfs_slice all, const char *bytes, const uint32_t *offsets,
+                            size_t count)
+{
+    if (!has_any(all, bfs_class_json_special))
+        return true;
+    if (has_any(all, class_json_escaped) || bfs_utf8_valid_prefix(all) < all.size)
+        return false;
+    for (size_t i = 0; i < count && offsets[i] < offsets[count]; i++) {
+        if ((bytes[offsets[i]] & 0xC0) == 0x80)
+            return false;
+    }
+    return true;
+}
+
+static bool need_no_csv_quotes(const struct stretch *stretch, struct bfs_slice all)
+{
+    const struct bfs_column *column = stretch->column;
+    if (has_any(all, bfs_class_csv_quoted))
+        return false;
+    for (size_t row = stretch->first_row, end = row + stretch->count; row < end; row++) {
+        if (!column->nulls[row] && bfs_print_starts_misleadingly(bfs_column_bytes(column, row)))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the cells print as they are held, but for quotes around each. */
+static bool are_verbatim(const struct stretch *stretch, bool is_only_column)
+{
+    const char *bytes = stretch->column->bytes;
+    const uint32_t *offsets = stretch->column->offsets + stretch->first_row;
+    if (stretch->type.kind == BFS_BYTES || offsets[stretch->count] == offsets[0])
+        return false;
+    struct bfs_slice all = { bytes + offsets[0], offsets[stretch->count] - offsets[0] };
+    if (stretch->format == BFS_FORMAT_TEXT)
+        return true;
+    if (stretch->format == BFS_FORMAT_CSV)
+        return !is_only_column && need_no_csv_quotes(stretch, all);
+    return !stretch->has_nulls &&
+           (stretch->type.kind == BFS_JSON || need_no_escapes(all, bytes, offsets, stretch->count));
+}
+
+bool bfs_column_text_make(const struct bfs_batch *batch, size_t index, size_t first_row,
+                          size_t count, enum bfs_format format, struct bfs_column_text_room *room,
+                          struct bfs_column_text *out)
+{
+    const struct bfs_column *column = &batch->columns[index];
+    struct stretch stretch = { column, batch->schema->fields[index].type, first_row, count, format,
+                               false };
+    uint8_t nulls = 0;
+    for (size_t i = 0; i < count; i++)
+        nulls |= column->nulls[first_row + i];
+    stretch.has_nulls = nulls != 0;
+
+    bfs_buffer_clear(&room->bytes);
+    if (column->storage != BFS_STORAGE_BYTES)
+        return print_scalars(&stretch, room, out);
+    if (are_verbatim(&stretch, batch->schema->count == 1)) {
+        bool lacks_quotes = format == BFS_FORMAT_JSONL && stretch.type.kind == BFS_STRING;
+        *out = (struct bfs_column_text){ column->bytes, column->offsets + first_row, lacks_quotes };
+        return true;
+    }
+    bfs_print_cells(batch, index, first_row, count, format, &room->bytes, room->offsets);
+    bfs_buffer_reserve(&room->bytes, BFS_COLUMN_PADDING_BYTES);
+    *out = (struct bfs_column_text){ room->bytes.data, room->offsets, false };
+    return !room->bytes.failed && room->bytes.size <= UINT32_MAX;
+}
