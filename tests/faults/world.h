@@ -61,6 +61,6 @@ const char *note_of(int version);
 /* observe.c. Each gives up on a failure, and on a row that is there twice or was never written. */
 
 void observe_store(struct state *out);
-void observe_lake(int table, int versions[MOST_IDS]);
+void observe_lake(int number, int versions[MOST_IDS]);
 /* While the store is closed. */
 void observe_soundness(void);
