@@ -26,7 +26,8 @@ enum {
 
 struct bfs_database {
     pthread_rwlock_t lock; /* each transaction reads it, and renewing writes it */
-    MDB_env *environment;  /* NULL if it could not be opened again */
+    MDB_env *environment;  /* NULL while it cannot be opened again */
+    unsigned flags;        /* with which it was last opened, or was to be */
     char *path;
     char *copy_path;
 };
@@ -95,6 +96,7 @@ static int open_own(struct bfs_database *database, unsigned flags, struct bfs_er
 {
     if ((flags & MDB_RDONLY) == 0)
         allocate_lock_file(database->path);
+    database->flags = flags;
     int code = open_environment(database->path, flags, &database->environment);
     if (code == 0)
         code = mdb_env_set_userctx(database->environment, database);
@@ -210,7 +212,7 @@ static int copy_records(MDB_env *source, MDB_env *copy)
 /* With the lock held for writing. */
 static void open_again_to_read(struct bfs_database *database)
 {
-    struct bfs_err ignored; /* each later call fails */
+    struct bfs_err ignored; /* the next transaction tries again */
     mdb_env_close(database->environment);
     (void)open_own(database, MDB_RDONLY | MDB_NOLOCK, &ignored);
 }
@@ -233,9 +235,9 @@ static int renew(struct bfs_database *database, int folder, bool *replaced, stru
     mdb_env_close(database->environment);
     int synced = bfs_io_sync(folder);
     int rc = open_own(database, 0, err);
-    if (rc < 0)
+    if (rc < 0 && rc != -ENOMEM)
         open_again_to_read(database);
-    return rc == 0 && synced < 0 ? failure(-synced, "sync the name of", err) : rc;
+    return synced < 0 ? failure(-synced, "sync the name of", err) : rc;
 }
 
 int bfs_database_renew(struct bfs_database *database, int folder, bool *replaced,
@@ -258,15 +260,31 @@ size_t bfs_database_size_bytes(struct bfs_database *database)
     return (info.me_last_pgno + 1) * status.ms_psize;
 }
 
+/* Takes the lock for reading, unless it fails. Renewing may have lacked the memory to open. */
+static int lock_open(struct bfs_database *database, struct bfs_err *err)
+{
+    pthread_rwlock_rdlock(&database->lock);
+    while (database->environment == NULL) {
+        pthread_rwlock_unlock(&database->lock);
+        pthread_rwlock_wrlock(&database->lock);
+        int rc = database->environment == NULL ? open_own(database, database->flags, err) : 0;
+        pthread_rwlock_unlock(&database->lock);
+        if (rc < 0)
+            return rc;
+        pthread_rwlock_rdlock(&database->lock);
+    }
+    return 0;
+}
+
 int bfs_database_begin(struct bfs_database *database, bool writing, struct bfs_transaction **out,
                        struct bfs_err *err)
 {
     MDB_txn *transaction = NULL;
-    pthread_rwlock_rdlock(&database->lock);
-    int code =
-        database->environment == NULL
-            ? EIO
-            : mdb_txn_begin(database->environment, NULL, writing ? 0 : MDB_RDONLY, &transaction);
+    *out = NULL;
+    int rc = lock_open(database, err);
+    if (rc < 0)
+        return rc;
+    int code = mdb_txn_begin(database->environment, NULL, writing ? 0 : MDB_RDONLY, &transaction);
     if (code != 0)
         pthread_rwlock_unlock(&database->lock);
     *out = (struct bfs_transaction *)transaction;

@@ -20,7 +20,7 @@ void bfs_database_close(struct bfs_database *database);
 
 /* Puts a copy in the file's place that has nothing but what is live: no free page, and no old key
  * among its separators. Transactions wait meanwhile. folder is the one that the file is in. After a
- * failure with *replaced set, which of the two files lasts is unknown. */
+ * failure other than -ENOMEM with *replaced set, which of the two files lasts is unknown. */
 int bfs_database_renew(struct bfs_database *database, int folder, bool *replaced,
                        struct bfs_err *err);
 /* Of the part of the file that is, or once was, in use. */

@@ -108,7 +108,8 @@ static int renew_manifest(struct bfs_store *store, struct bfs_err *err)
     if (rc < 0)
         return rc;
     rc = bfs_database_renew(store->manifest, store->folder, &replaced, err);
-    return rc == -EIO || (rc < 0 && replaced) ? bfs_store_turn_read_only(store, err) : rc;
+    bool is_in_doubt = rc == -EIO || (rc < 0 && rc != -ENOMEM && replaced);
+    return is_in_doubt ? bfs_store_turn_read_only(store, err) : rc;
 }
 
 static int sync_removals(struct bfs_store *store, struct bfs_err *err)
