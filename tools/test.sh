@@ -173,13 +173,14 @@ sum_after() {
         END { print sum + 0 }' "$2"
 }
 
-# run_pytest BUILD TEST...
+# run_pytest BUILD TEST...: tests send SIGINT, which a background job would inherit as ignored.
 run_pytest() {
     local build=$1 status=0 readers results=$1/pytest.xml total bad left_out
     shift
     readers=$(find_readers) || return 1
     rm -f "$results"
-    watched "$build" env -u BUCKETFS_READERS ${readers:+"BUCKETFS_READERS=$readers"} \
+    watched "$build" env --default-signal=INT -u BUCKETFS_READERS \
+        ${readers:+"BUCKETFS_READERS=$readers"} \
         BUCKETFS="$build/tools/bucketfs" /usr/bin/python3 -m pytest -q -rfEs \
         --junit-xml "$results" "$@" || status=1
     total=$(grep -o '<testcase ' "$results" | wc -l)
