@@ -114,19 +114,19 @@ def test_sorts_that_nobody_reads_leave_room_for_small_queries(mount, held):
 
 def test_a_consumers_lock_holds_up_only_those_who_ask_for_it(mount, held):
     def take_turn():
-        with open(mount / "t/_consumers/c/pending") as pending:
+        with open(mount / "keyed/_consumers/c/pending") as pending:
             asking.release()
             fcntl.flock(pending, fcntl.LOCK_EX)
 
-    mount.sh("mkdir t/_consumers/{c,other}")
-    fcntl.flock(holder := held("t/_consumers/c/pending"), fcntl.LOCK_EX)
+    mount.sh("mkdir keyed/_consumers/{c,other}")
+    fcntl.flock(holder := held("keyed/_consumers/c/pending"), fcntl.LOCK_EX)
     asking = threading.Semaphore(0)
     with ThreadPoolExecutor(400) as pool:
         waiting = [pool.submit(take_turn) for _ in range(400)]
         try:
             assert all(asking.acquire(timeout=60) for _ in waiting)
             check_all_is_served(mount)
-            mount.sh("cd t/_consumers/other; flock pending cat pending >/dev/null; echo > commit")
+            mount.sh("cd keyed/_consumers/other; flock pending cat pending >/dev/null; echo > commit")
             assert not any(turn.done() for turn in waiting)
         finally:
             fcntl.flock(holder, fcntl.LOCK_UN)
