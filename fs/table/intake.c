@@ -4,6 +4,7 @@
 
 #include "fs/table/append.h"
 #include "fs/table/change_parts.h"
+#include "fs/table/crew.h"
 #include "fs/table/evolve.h"
 #include "fs/table/restage.h"
 
@@ -15,13 +16,15 @@ static bool has_key(const struct bfs_definition *definition)
 int bfs_intake_configure(struct bfs_intake *intake, struct bfs_definition *definition,
                          struct bfs_err *err)
 {
+    static const struct bfs_parser_crew crew = { bfs_crew_processors, bfs_crew_run };
     struct bfs_presets presets;
     int rc = bfs_presets_init(&presets, definition, intake->limit.partition, err);
     struct bfs_parser_config config = { .schema = definition->schema,
                                         .form = intake->form,
                                         .presets = presets.by_column,
                                         .marks_absent = has_key(definition),
-                                        .options = definition->config.input };
+                                        .options = definition->config.input,
+                                        .crew = &crew };
     if (config.form == BFS_INPUT_DETECT && definition->config.format == BFS_FORMAT_TEXT)
         config.form = BFS_INPUT_LINES;
     if (rc == 0 && intake->parser == NULL)

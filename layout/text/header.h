@@ -67,13 +67,20 @@ static inline struct bfs_slice bfs_header_name(const struct bfs_split_cell *cell
     return name;
 }
 
+/* False if the cell cannot name a column. */
+static inline bool bfs_header_filter_admits(const struct bfs_header_filter *filter,
+                                            const struct bfs_split_cell *cell)
+{
+    struct bfs_slice name = bfs_header_name(cell);
+    return name.size > 0 && (filter->sizes[name.data[0] & 31] >> name.size % 32 & 1) != 0;
+}
+
 /* False if neither of the first two cells can name a column. */
 static inline bool bfs_header_filter_passes(const struct bfs_header_filter *filter,
                                             const struct bfs_split *split)
 {
     for (size_t i = 0; i < BFS_MIN(split->cells.count, 2); i++) {
-        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
-        if (name.size > 0 && (filter->sizes[name.data[0] & 31] >> name.size % 32 & 1) != 0)
+        if (bfs_header_filter_admits(filter, &split->cells.items[i]))
             return true;
     }
     return false;

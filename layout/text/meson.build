@@ -8,4 +8,5 @@ text = declare_dependency(
     'discover.c', 'mapping.c', 'nesting.c', 'opening.c', 'stream.c', 'survey.c', 'transcode.c',
     'unpack.c',
     'column_text.c', 'printer.c',
+    'cell_ends.c', 'express.c', 'quick_cell.c', 'quick_csv.c', 'quick_json.c',
     dependencies: [math, row, zlib, zstd]))

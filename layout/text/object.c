@@ -208,6 +208,12 @@ static inline int read_value(struct bfs_object_reader *reader, struct bfs_json_r
     return rc;
 }
 
+int bfs_object_read_value(struct bfs_object_reader *reader, struct bfs_json_reader *json,
+                          struct bfs_batch *batch, size_t index, struct bfs_err *err)
+{
+    return read_value(reader, json, batch, index, err);
+}
+
 /* A value that goes to no column. */
 static int read_other(struct bfs_object_reader *reader, struct bfs_json_reader *json,
                       bool is_change_type, struct bfs_err *err)

@@ -4,6 +4,7 @@
  * in the stream still leads to it, unless another has taken it. */
 #pragma once
 
+#include "layout/text/json.h"
 #include "layout/text/target.h"
 
 /* Zeroed is ready. It learns one schema, so free it when that changes. */
@@ -18,5 +19,8 @@ struct bfs_object_reader {
 /* Fills the row at batch->rows, which has room, and does not count it. -EINVAL is a bad row. */
 int bfs_object_read(struct bfs_object_reader *reader, struct bfs_target *target,
                     struct bfs_slice text, struct bfs_batch *batch, struct bfs_err *err);
+/* Sets one column of that row from the next value. Of the reader it needs only the target. */
+int bfs_object_read_value(struct bfs_object_reader *reader, struct bfs_json_reader *json,
+                          struct bfs_batch *batch, size_t index, struct bfs_err *err);
 /* Leaves it zeroed. */
 void bfs_object_reader_free(struct bfs_object_reader *reader);

@@ -1,12 +1,15 @@
 /* The stages are: stream.c unpacks bytes, decodes them and cuts them into records, and object.c or
- * delimited.c reads each into a row. This file moves records along and gathers them in steps. */
+ * delimited.c reads each into a row. This file moves records along and gathers them in steps. Once
+ * the form is settled, express.c takes runs of ordinary rows past all of that. */
 #include "layout/text/parser.h"
 
 #include <xxhash.h>
 
 #include "layout/base/limits.h"
 #include "layout/base/utf8.h"
+#include "layout/text/avx2.h"
 #include "layout/text/delimited.h"
+#include "layout/text/express.h"
 #include "layout/text/object.h"
 #include "layout/text/sniff.h"
 #include "layout/text/stream.h"
@@ -32,6 +35,9 @@ struct bfs_parser {
     bool started;             /* a record that is not blank has been seen */
     struct bfs_delimited delimited;
     struct bfs_object_reader objects;
+    struct bfs_express express;
+    const struct bfs_parser_crew *crew;
+    enum bfs_parser_gear gear;
 
     /* For a table of one column, an empty line is a NULL. Those that open the stream wait for the
      * next record, since above a header or JSON they are only spacing. */
@@ -41,7 +47,7 @@ struct bfs_parser {
     bool holding;
     struct bfs_record held; /* the record that follows them, or one that wants columns */
 
-    BFS_ARRAY(struct bfs_origin) origins;
+    bfs_origin_list origins;
     struct bfs_bad_row bad;
     const char *cut_reason; /* why the last record may be incomplete */
     int failure;            /* once set, it is the answer to every call, and bad.reason says why */
@@ -165,6 +171,8 @@ int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_conf
         .marks_absent = config->marks_absent,
         .former_names = parser->target.former_names,
     };
+    parser->crew = config->crew;
+    parser->gear = config->gear;
     parser->fixed_row_bytes = measure_fixed_row_bytes(&parser->target);
     bfs_object_reader_free(&parser->objects);
 
@@ -436,6 +444,38 @@ static inline int read_record(struct bfs_parser *parser, const struct bfs_record
     return rc >= 0 ? OUTCOME_ROW : rc == -EINVAL ? OUTCOME_BAD_ROW : rc;
 }
 
+static inline bool may_go_express(struct bfs_parser *parser)
+{
+    if (!bfs_express_is_due(&parser->express, &parser->stream.framer) || parser->releasing ||
+        parser->waiting_lines > 0 || parser->gear == BFS_PARSER_CAREFUL)
+        return false;
+    return framing_of(parser) == BFS_FRAMING_JSON ||
+           (framing_of(parser) == BFS_FRAMING_QUOTED && bfs_quick_csv_suits(&parser->delimited));
+}
+
+/* Adds what the rows take to *size. */
+static int go_express(struct bfs_parser *parser, struct bfs_batch *batch, size_t *size,
+                      struct bfs_err *err)
+{
+    struct bfs_framer *framer = &parser->stream.framer;
+    bool is_json = framing_of(parser) == BFS_FRAMING_JSON;
+    struct bfs_quick_run run = {
+        .target = parser->target,
+        .delimited = is_json ? NULL : &parser->delimited,
+        .uses_avx2 = parser->gear == BFS_PARSER_FASTEST && bfs_avx2_is_present(),
+        .rows_left = (STEP_BYTES - *size) / parser->fixed_row_bytes + 1,
+        .batch = batch,
+        .origins = &parser->origins,
+    };
+    run.target.delimiter = is_json ? '\0' : parser->delimited.delimiter;
+    size_t rows_before = batch->rows;
+    size_t left_before = framer->input.size;
+    int rc = bfs_express_take(&parser->express, framer, &run, parser->crew, err);
+    *size +=
+        (batch->rows - rows_before) * parser->fixed_row_bytes + left_before - framer->input.size;
+    return rc;
+}
+
 static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
                      struct bfs_parser_step *step, struct bfs_err *err)
 {
@@ -473,6 +513,9 @@ static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
             batch->rows++;
             size += parser->fixed_row_bytes + record.text.size;
         }
+        if (rc == OUTCOME_ROW && size < STEP_BYTES && may_go_express(parser) &&
+            go_express(parser, batch, &size, err) < 0)
+            return -ENOMEM;
     }
     return 0;
 }

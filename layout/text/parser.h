@@ -20,6 +20,23 @@ enum bfs_input_form {
     BFS_INPUT_LINES, /* one STRING column; every line verbatim, with no detection of any kind */
 };
 
+typedef int bfs_parser_task(void *context, size_t member, size_t task, struct bfs_err *err);
+
+/* Threads, lent by whoever has them. */
+struct bfs_parser_crew {
+    size_t (*processors)(void);
+    /* Returns once every task has ended, with the first failure. */
+    int (*run)(size_t members, size_t task_count, bfs_parser_task *task, void *context,
+               struct bfs_err *err);
+};
+
+/* All give the same rows. The slower ones are what the fastest is tested against. */
+enum bfs_parser_gear {
+    BFS_PARSER_FASTEST,
+    BFS_PARSER_PORTABLE, /* without AVX2 */
+    BFS_PARSER_CAREFUL,  /* without the quick readers */
+};
+
 struct bfs_parser_config {
     struct bfs_schema *schema;
     enum bfs_input_form form;
@@ -28,6 +45,8 @@ struct bfs_parser_config {
     const struct bfs_value *const *presets;
     bool marks_absent;                /* a column left out is BFS_ABSENT, even if it is NOT NULL */
     struct bfs_input_options options; /* null_values is borrowed like the presets */
+    const struct bfs_parser_crew *crew; /* borrowed; or NULL to use only the caller's thread */
+    enum bfs_parser_gear gear;
 };
 
 /* Where a row came from. */

@@ -95,6 +95,12 @@ BFS_SCAN_INLINE bfs_block bfs_class_byte(bfs_block block, signed char byte)
     return block == byte;
 }
 
+BFS_SCAN_INLINE bfs_block bfs_class_quote(bfs_block block, signed char byte)
+{
+    (void)byte;
+    return block == '"';
+}
+
 BFS_SCAN_INLINE bfs_block bfs_class_quote_or_newline(bfs_block block, signed char byte)
 {
     (void)byte;

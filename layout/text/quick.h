@@ -1,0 +1,57 @@
+/* The quick readers take runs of ordinary rows from a stream whose form is settled, and stop before
+ * the first row that is anything else: bad, a header, blank, or spelt in a way that they leave
+ * alone. The careful reader takes that one, so every message and every decision is its own. What a
+ * quick reader takes, it reads exactly as the careful one would; a test holds them equal.
+ *
+ * They change nothing but their run, so several may work on parts of one input at once. */
+#pragma once
+
+#include "layout/text/delimited.h"
+#include "layout/text/intake.h"
+#include "layout/text/parser.h"
+
+enum {
+    BFS_QUICK_SLACK_BYTES = 128
+};
+
+typedef BFS_ARRAY(struct bfs_origin) bfs_origin_list;
+
+struct bfs_quick_run {
+    struct bfs_target target;
+    const struct bfs_delimited *delimited; /* or NULL for JSON Lines */
+    bool uses_avx2;
+
+    /* From the start of a row, and used up from the front. The slack after it may be read. */
+    struct bfs_slice input;
+    uint64_t lines_before;
+    size_t rows_left; /* that it may take */
+    struct bfs_batch *batch;
+    bfs_origin_list *origins;
+};
+
+/* Whether the stream's header and first rows allow a quick reader. */
+bool bfs_quick_csv_suits(const struct bfs_delimited *delimited);
+/* Each returns 0 or -ENOMEM, and leaves no sentence. */
+int bfs_quick_csv_read(struct bfs_quick_run *run);
+int bfs_quick_json_read(struct bfs_quick_run *run);
+
+/* For the readers: makes room for a row. */
+static inline bool bfs_quick_begin_row(struct bfs_quick_run *run, struct bfs_err *err)
+{
+    struct bfs_batch *batch = run->batch;
+    return BFS_RESERVE(run->origins, 1) &&
+           (batch->rows < batch->capacity || bfs_batch_reserve(batch, 1, err) == 0);
+}
+
+/* Counts the row that begins the input, whose text ends at text_end and whose line at newline. */
+static inline void bfs_quick_end_row(struct bfs_quick_run *run, const char *text_end,
+                                     const char *newline)
+{
+    const char *start = run->input.data;
+    run->origins->items[run->origins->count++] = (struct bfs_origin){
+        ++run->lines_before, { start, (size_t)(text_end - start) }, BFS_INSERT
+    };
+    run->batch->rows++;
+    run->rows_left--;
+    bfs_slice_advance(&run->input, (size_t)(newline + 1 - start));
+}

@@ -1,0 +1,179 @@
+/* A cell in its plainest spelling, set with no call and no message. False means only that it is not
+ * such a cell; target.h then has the last word. */
+#pragma once
+
+#include <float.h>
+
+#include "layout/base/array.h"
+#include "layout/text/moment.h"
+#include "layout/text/quick_number.h"
+#include "layout/text/target.h"
+
+enum bfs_quick_way {
+    BFS_QUICK_NEVER,
+    BFS_QUICK_STRING,
+    BFS_QUICK_INTEGER,
+    BFS_QUICK_DOUBLE,
+    BFS_QUICK_FLOAT,
+    BFS_QUICK_DECIMAL,
+    BFS_QUICK_BOOLEAN,
+    BFS_QUICK_DATE,
+    BFS_QUICK_TIME,
+    BFS_QUICK_TIMESTAMP,
+};
+
+enum {
+    BFS_DATE_BYTES = sizeof("2026-01-31") - 1
+};
+
+struct bfs_quick_column {
+    enum bfs_quick_way way;
+    bool takes_null;
+    struct bfs_type type;
+    uint64_t limit; /* the highest integer or unscaled decimal, or a string's most bytes */
+    struct bfs_column *column;
+    char date[BFS_DATE_BYTES]; /* the last one read, as neighbouring rows tend to share it */
+    int64_t days;
+};
+
+/* One for each of the batch's columns, for the caller to free; or NULL. */
+struct bfs_quick_column *bfs_quick_columns_create(const struct bfs_target *target,
+                                                  struct bfs_batch *batch);
+
+BFS_SCAN_INLINE bool bfs_quick_set_null(const struct bfs_quick_column *quick, size_t row)
+{
+    struct bfs_column *column = quick->column;
+    column->nulls[row] = 1;
+    if (column->storage == BFS_STORAGE_BYTES)
+        column->offsets[row + 1] = column->offsets[row];
+    else if (column->storage == BFS_STORAGE_DECIMAL)
+        column->decimals[row] = 0;
+    else
+        column->integers[row] = 0;
+    return quick->takes_null;
+}
+
+BFS_SCAN_INLINE bool bfs_quick_string(const struct bfs_quick_column *quick, struct bfs_slice text,
+                                      size_t row)
+{
+    struct bfs_column *column = quick->column;
+    uint32_t start = column->offsets[row];
+    if (text.size > quick->limit ||
+        start + text.size + BFS_COLUMN_PADDING_BYTES > column->bytes_capacity)
+        return false;
+    column->offsets[row + 1] = start + (uint32_t)text.size;
+    if (text.size <= BFS_COLUMN_PADDING_BYTES)
+        memcpy(column->bytes + start, text.data, BFS_COLUMN_PADDING_BYTES);
+    else
+        memcpy(column->bytes + start, text.data, text.size);
+    return true;
+}
+
+BFS_SCAN_INLINE bool bfs_quick_integer(uint64_t highest, struct bfs_slice text, int64_t *out)
+{
+    bool negative = text.data[0] == '-';
+    uint64_t digits;
+    if (!bfs_quick_digits(text.data + negative, text.size - negative, &digits) || digits > highest)
+        return false;
+    *out = negative ? -(int64_t)digits : (int64_t)digits;
+    return true;
+}
+
+/* One division of two exact numbers, as in number.c. */
+BFS_SCAN_INLINE bool bfs_quick_real(struct bfs_slice text, bool single, double *out)
+{
+    struct bfs_quick_numeral numeral;
+    if (FLT_EVAL_METHOD != 0 || !bfs_quick_numeral(text, &numeral) ||
+        numeral.digits >> (single ? FLT_MANT_DIG : DBL_MANT_DIG) != 0 ||
+        (single && numeral.scale > 10))
+        return false;
+    double value =
+        (double)(int64_t)numeral.digits / (double)(int64_t)bfs_powers_of_ten[numeral.scale];
+    value = single ? (float)value : value;
+    *out = numeral.negative ? -value : value;
+    return true;
+}
+
+BFS_SCAN_INLINE bool bfs_quick_decimal(const struct bfs_quick_column *quick, struct bfs_slice text,
+                                       bfs_int128 *out)
+{
+    struct bfs_quick_numeral numeral;
+    uint64_t unscaled;
+    if (!bfs_quick_numeral(text, &numeral) ||
+        quick->type.scale - numeral.scale >= BFS_COUNT(bfs_powers_of_ten) ||
+        __builtin_mul_overflow(numeral.digits, bfs_powers_of_ten[quick->type.scale - numeral.scale],
+                               &unscaled) ||
+        unscaled > quick->limit)
+        return false;
+    *out = numeral.negative ? -(bfs_int128)unscaled : unscaled;
+    return true;
+}
+
+BFS_SCAN_INLINE bool bfs_quick_boolean(struct bfs_slice text, int64_t *out)
+{
+    bool is_true = (text.size == 4) & (memcmp(text.data, "true", 4) == 0);
+    bool is_false = (text.size == 5) & (memcmp(text.data, "false", 5) == 0);
+    *out = is_true;
+    return is_true | is_false;
+}
+
+/* Leaves the day in quick->days. */
+BFS_SCAN_INLINE bool bfs_quick_date(struct bfs_quick_column *quick, const char *text)
+{
+    if (memcmp(text, quick->date, BFS_DATE_BYTES) == 0)
+        return true;
+    int64_t days;
+    if (bfs_moment_parse_date((struct bfs_slice){ text, BFS_DATE_BYTES }, &days) !=
+        BFS_VERDICT_GOOD)
+        return false;
+    memcpy(quick->date, text, BFS_DATE_BYTES);
+    quick->days = days;
+    return true;
+}
+
+BFS_SCAN_INLINE bool bfs_quick_timestamp(struct bfs_quick_column *quick, struct bfs_slice text,
+                                         int64_t *time_us)
+{
+    char between = text.data[BFS_DATE_BYTES];
+    if (text.size < strlen("2026-01-31T10:00:00") || (between != ' ' && between != 'T'))
+        return false;
+    struct bfs_slice time = { text.data + BFS_DATE_BYTES + 1, text.size - BFS_DATE_BYTES - 1 };
+    time.size -= text.data[text.size - 1] == 'Z';
+    if (!bfs_quick_time(time, quick->type.precision, time_us) || !bfs_quick_date(quick, text.data))
+        return false;
+    *time_us += quick->days * BFS_DAY_US;
+    return true;
+}
+
+/* text is valid UTF-8, does not stand for NULL by being empty, and has a column's padding. */
+BFS_SCAN_INLINE bool bfs_quick_set(struct bfs_quick_column *quick, struct bfs_slice text,
+                                   size_t row)
+{
+    struct bfs_column *column = quick->column;
+    column->nulls[row] = 0;
+    if (quick->way == BFS_QUICK_STRING)
+        return bfs_quick_string(quick, text, row);
+    switch (quick->way) {
+    case BFS_QUICK_INTEGER:
+        return bfs_quick_integer(quick->limit, text, &column->integers[row]);
+    case BFS_QUICK_DOUBLE:
+        return bfs_quick_real(text, false, &column->reals[row]);
+    case BFS_QUICK_FLOAT:
+        return bfs_quick_real(text, true, &column->reals[row]);
+    case BFS_QUICK_DECIMAL:
+        return bfs_quick_decimal(quick, text, &column->decimals[row]);
+    case BFS_QUICK_BOOLEAN:
+        return bfs_quick_boolean(text, &column->integers[row]);
+    case BFS_QUICK_DATE:
+        if (text.size != BFS_DATE_BYTES || !bfs_quick_date(quick, text.data))
+            return false;
+        column->integers[row] = quick->days;
+        return true;
+    case BFS_QUICK_TIME:
+        return bfs_quick_time(text, quick->type.precision, &column->integers[row]);
+    case BFS_QUICK_TIMESTAMP:
+        return bfs_quick_timestamp(quick, text, &column->integers[row]);
+    default:
+        return false;
+    }
+}

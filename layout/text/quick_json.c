@@ -1,0 +1,233 @@
+/* A writer spells its objects alike, so all that lies between two values (a comma, a key, a colon
+ * and any spaces) is remembered as a *lead*, by the key before it, and next time is only compared.
+ */
+#include "layout/text/avx2.h"
+#include "layout/text/json.h"
+#include "layout/text/object.h"
+#include "layout/text/quick.h"
+#include "layout/text/quick_cell.h"
+
+enum {
+    MOST_IGNORED_LEADS = 64
+};
+
+#define IGNORED SIZE_MAX
+
+struct lead {
+    struct bfs_slice text; /* where it was last seen, in the input; or empty */
+    size_t column;
+};
+
+struct reader {
+    struct bfs_quick_run *run;
+    struct bfs_quick_column *columns;
+    struct lead *leads;   /* after each column, at the start, and after each key that is ignored */
+    size_t *set_in_row;   /* for each column, the last row that had it, plus one */
+    const char *end;      /* of the input's last whole line, at its newline */
+    const char *line_end; /* the newline of some row; this one's, if it has been looked for */
+    struct bfs_object_reader careful;
+    struct bfs_err unused;
+};
+
+/* Finds the first byte that a JSON string cannot simply hold. A newline is one, so there is one. */
+typedef const char *special_finder(const char *at);
+
+static inline const char *find_special_portably(const char *at)
+{
+    for (;; at += BFS_BLOCK_BYTES) {
+        unsigned bits = bfs_block_bits(bfs_class_json_special(bfs_block_load(at), 0));
+        if (bits != 0)
+            return at + __builtin_ctz(bits);
+    }
+}
+
+/* The careful tokens, from `at` to the end of its line. */
+static struct bfs_json_reader rest_of_line(struct reader *reader, const char *at)
+{
+    if (reader->line_end == NULL || reader->line_end < at)
+        reader->line_end = memchr(at, '\n', (size_t)(reader->end + 1 - at));
+    return (struct bfs_json_reader){ { at, (size_t)(reader->line_end - at) }, 0 };
+}
+
+static bool find_column(const struct bfs_target *target, struct bfs_slice key, size_t likely,
+                        size_t *column)
+{
+    const struct bfs_schema *schema = target->schema;
+    bool is_likely = likely < schema->count && bfs_slice_is_word(key, schema->fields[likely].name);
+    int found = is_likely ? (int)likely : bfs_schema_find(schema, key);
+    *column = found < 0 ? IGNORED : (size_t)found;
+    return found >= 0 ||
+           (target->options.unknown_fields == BFS_UNKNOWN_IGNORE && target->former_names == NULL &&
+            !bfs_slice_is_word(key, BFS_CHANGE_TYPE_FIELD));
+}
+
+static bool learn_lead(struct reader *reader, const char *at, struct lead *lead)
+{
+    size_t previous = (size_t)(lead - reader->leads);
+    bool is_first = previous == reader->run->target.schema->count;
+    struct bfs_json_reader json = rest_of_line(reader, at);
+    struct bfs_slice key;
+    size_t column;
+    if (*at != (is_first ? '{' : ','))
+        return false;
+    json.at++;
+    if (bfs_json_peek(&json) != '"' || !bfs_json_take_plain_string(&json, &key) ||
+        !bfs_json_take(&json, ':') || bfs_json_peek(&json) == '\0' ||
+        !find_column(&reader->run->target, key, is_first ? 0 : previous + 1, &column))
+        return false;
+    *lead = (struct lead){ { at, json.at }, column };
+    return true;
+}
+
+BFS_SCAN_INLINE bool has_lead(const struct reader *reader, const char *at, struct bfs_slice lead)
+{
+    if (lead.size - 1 < BFS_BLOCK_BYTES)
+        return bfs_scan_same_start(at, lead.data, lead.size);
+    return lead.size > 0 && lead.size <= (size_t)(reader->end - at) &&
+           memcmp(at, lead.data, lead.size) == 0;
+}
+
+/* Each of these returns the end of the value, or NULL. */
+static const char *read_carefully(struct reader *reader, const char *at, size_t column)
+{
+    struct bfs_json_reader json = rest_of_line(reader, at);
+    struct bfs_slice value;
+    int rc = column == IGNORED ? bfs_json_take_lenient_value(&json, &value, &reader->unused)
+                               : bfs_object_read_value(&reader->careful, &json, reader->run->batch,
+                                                       column, &reader->unused);
+    return rc < 0 ? NULL : at + json.at;
+}
+
+BFS_SCAN_INLINE const char *read_bare(struct bfs_quick_column *column, const char *at, size_t row)
+{
+    bfs_block block = bfs_block_load(at);
+    unsigned ends = bfs_block_bits((block == ',') | (block == '}'));
+    struct bfs_slice text = { at, (size_t)__builtin_ctz(ends | 1U << BFS_BLOCK_BYTES) };
+    if (ends == 0)
+        return NULL;
+    if (*at == 'n')
+        return memcmp(at, "null", 4) == 0 && bfs_quick_set_null(column, row) ? at + 4 : NULL;
+    const char *digits = at + (*at == '-');
+    bool has_leading_zero = digits[0] == '0' && bfs_is_digit(digits[1]);
+    bool may_be_bare = column->way >= BFS_QUICK_INTEGER && column->way <= BFS_QUICK_BOOLEAN;
+    return may_be_bare && !has_leading_zero && bfs_quick_set(column, text, row) ? at + text.size
+                                                                                : NULL;
+}
+
+BFS_SCAN_INLINE const char *read_quickly(struct bfs_quick_column *column, const char *at,
+                                         size_t row, special_finder *find_special)
+{
+    if (*at != '"')
+        return read_bare(column, at, row);
+    const char *end = find_special(at + 1);
+    struct bfs_slice text = { at + 1, (size_t)(end - at - 1) };
+    return *end == '"' && bfs_quick_set(column, text, row) ? end + 1 : NULL;
+}
+
+static bool set_absent_cells(struct reader *reader)
+{
+    struct bfs_batch *batch = reader->run->batch;
+    for (size_t i = 0; i < batch->schema->count; i++) {
+        if (reader->set_in_row[i] != batch->rows + 1 &&
+            bfs_target_set_absent(&reader->run->target, batch, i, &reader->unused) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Returns the object's closing brace, or NULL. */
+BFS_SCAN_INLINE const char *read_object(struct reader *reader, special_finder *find_special)
+{
+    const char *at = reader->run->input.data;
+    size_t row = reader->run->batch->rows;
+    size_t columns = reader->run->target.schema->count;
+    struct lead *lead = &reader->leads[columns];
+    size_t ignored = 0;
+    size_t set = 0;
+    do {
+        if (!has_lead(reader, at, lead->text) && !learn_lead(reader, at, lead))
+            return NULL;
+        at += lead->text.size;
+        size_t column = lead->column;
+        const char *end = NULL;
+        if (column == IGNORED) {
+            ignored += ignored < MOST_IGNORED_LEADS;
+            lead = &reader->leads[columns + ignored];
+        } else if (reader->set_in_row[column] == row + 1) {
+            return NULL;
+        } else {
+            reader->set_in_row[column] = row + 1;
+            set++;
+            lead = &reader->leads[column];
+            end = read_quickly(&reader->columns[column], at, row, find_special);
+        }
+        at = end != NULL ? end : read_carefully(reader, at, column);
+    } while (at != NULL && *at != '}');
+    return set == columns || (set > 0 && set_absent_cells(reader)) ? at : NULL;
+}
+
+BFS_SCAN_INLINE int read_rows(struct reader *reader, special_finder *find_special)
+{
+    struct bfs_quick_run *run = reader->run;
+    while (run->rows_left > 0 && run->input.data < reader->end) {
+        if (!bfs_quick_begin_row(run, &reader->unused))
+            return -ENOMEM;
+        const char *brace = read_object(reader, find_special);
+        if (brace == NULL)
+            break;
+        const char *newline = brace + 1 + (brace[1] == '\r');
+        if (*newline != '\n')
+            break;
+        bfs_quick_end_row(run, brace + 1, newline);
+    }
+    return 0;
+}
+
+#ifdef BFS_AVX2
+BFS_AVX2 static inline const char *find_special_with_avx2(const char *at)
+{
+    for (;; at += sizeof(__m256i)) {
+        __m256i bytes = _mm256_loadu_si256((const void *)at);
+        __m256i quotes = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('"'));
+        __m256i escapes = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\\'));
+        __m256i others = _mm256_cmpgt_epi8(_mm256_set1_epi8(' '), bytes);
+        unsigned bits = (unsigned)_mm256_movemask_epi8(quotes | escapes | others);
+        if (bits != 0)
+            return at + __builtin_ctz(bits);
+    }
+}
+
+BFS_AVX2 static int read_rows_with_avx2(struct reader *reader)
+{
+    return read_rows(reader, find_special_with_avx2);
+}
+#endif
+
+static int read_rows_by_processor(struct reader *reader)
+{
+#ifdef BFS_AVX2
+    if (reader->run->uses_avx2)
+        return read_rows_with_avx2(reader);
+#endif
+    return read_rows(reader, find_special_portably);
+}
+
+int bfs_quick_json_read(struct bfs_quick_run *run)
+{
+    size_t columns = run->target.schema->count;
+    struct reader reader = { .run = run, .careful.target = &run->target };
+    reader.end = memrchr(run->input.data, '\n', run->input.size);
+    if (reader.end == NULL)
+        return 0;
+    reader.columns = bfs_quick_columns_create(&run->target, run->batch);
+    reader.leads = calloc(columns + 1 + MOST_IGNORED_LEADS, sizeof(*reader.leads));
+    reader.set_in_row = calloc(columns, sizeof(*reader.set_in_row));
+    int rc = reader.columns == NULL || reader.leads == NULL || reader.set_in_row == NULL
+                 ? -ENOMEM
+                 : read_rows_by_processor(&reader);
+    free(reader.columns);
+    free(reader.leads);
+    free(reader.set_in_row);
+    bfs_object_reader_free(&reader.careful);
+    return rc;
+}
