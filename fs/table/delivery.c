@@ -149,6 +149,7 @@ static void extend_piece(const struct bfs_delivery *delivery, const struct bfs_d
 int64_t bfs_delivery_apply(struct bfs_delivery *delivery, struct bfs_contents *contents)
 {
     size_t gained_bytes = 0;
+    size_t column_bytes = 0;
     delivery->applied = true;
     for (size_t i = 0; i < delivery->partitions.count; i++) {
         if (delivery->partitions.items[i].born)
@@ -156,6 +157,7 @@ int64_t bfs_delivery_apply(struct bfs_delivery *delivery, struct bfs_contents *c
     }
     for (size_t i = 0; i < delivery->runs.count; i++) {
         const struct bfs_delivery_run *run = &delivery->runs.items[i];
+        column_bytes += run->column_bytes;
         if (run->lane == NULL)
             continue;
         if (delivery->block != NULL)
@@ -176,7 +178,8 @@ int64_t bfs_delivery_apply(struct bfs_delivery *delivery, struct bfs_contents *c
     /* Arrays of runs double as they grow. */
     gained_bytes += delivery->runs.count * 2 * sizeof(struct bfs_run);
     gained_bytes += sizeof(struct bfs_block) + (size_t)2 * ALLOCATION_OVERHEAD_BYTES;
-    return (int64_t)(gained_bytes + delivery->block->packed.capacity);
+    /* Rows that pack well still count in full: that bounds a flush's time and its room on disk. */
+    return (int64_t)(gained_bytes + BFS_MAX(delivery->block->packed.capacity, column_bytes));
 }
 
 void bfs_delivery_encode(const struct bfs_delivery *delivery, struct bfs_buffer *head)
@@ -235,8 +238,8 @@ static bool decode_runs(struct bfs_cursor *cursor, size_t block_rows, struct bfs
         run.rows = (uint32_t)bfs_cursor_varint(cursor);
         run.first_row = (uint32_t)row;
         row += run.rows;
-        cursor->failed |=
-            run.partition >= out->partitions.count || run.rows == 0 || row > block_rows;
+        cursor->failed |= run.partition >= out->partitions.count || run.rows == 0 ||
+                          run.rows > BFS_PIECE_ROWS || row > block_rows;
         if (cursor->failed)
             break;
         run.column_bytes =

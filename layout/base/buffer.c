@@ -18,6 +18,15 @@ bool bfs_buffer_grow(struct bfs_buffer *buffer, size_t extra_bytes)
     return false;
 }
 
+void bfs_buffer_shrink(struct bfs_buffer *buffer)
+{
+    char *data = realloc(buffer->data, buffer->size + 1);
+    if (data == NULL)
+        return;
+    buffer->data = data;
+    buffer->capacity = buffer->size + 1;
+}
+
 void bfs_buffer_free(struct bfs_buffer *buffer)
 {
     free(buffer->data);

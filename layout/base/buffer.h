@@ -18,6 +18,8 @@ struct bfs_buffer {
 };
 
 bool bfs_buffer_grow(struct bfs_buffer *buffer, size_t extra_bytes);
+/* Gives back the spare room, if it can. */
+void bfs_buffer_shrink(struct bfs_buffer *buffer);
 /* Frees the bytes and leaves an empty buffer. */
 void bfs_buffer_free(struct bfs_buffer *buffer);
 __attribute__((format(printf, 2, 3))) void bfs_buffer_printf(struct bfs_buffer *buffer,

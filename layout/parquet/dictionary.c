@@ -111,14 +111,7 @@ static bool is_constant(const struct bfs_parquet_values *values)
     size_t others = values->count - 1;
     if (!bfs_parquet_form_is_bytes(values->form))
         return memcmp(values->words, values->words + 1, others * sizeof(*values->words)) == 0;
-    size_t size_bytes = values->offsets[1];
-    if (values->offsets[values->count] != values->count * size_bytes ||
-        memcmp(values->bytes, values->bytes + size_bytes, others * size_bytes) != 0)
-        return false;
-    uint32_t uneven = 0;
-    for (size_t i = 0; i < values->count; i++)
-        uneven |= (values->offsets[i + 1] - values->offsets[i]) ^ (uint32_t)size_bytes;
-    return uneven == 0;
+    return bfs_short_bytes_all_equal(values->offsets, values->bytes, values->count);
 }
 
 static bool start_builder(struct builder *builder, struct bfs_dictionary *dictionary,

@@ -1,11 +1,15 @@
 #include "layout/row/packed.h"
 
+#include "layout/base/array.h"
 #include "layout/row/convert.h"
+#include "layout/row/packed_parts.h"
 
 enum {
     HEADER_BYTES = 8,
     ENTRY_BYTES = 12,
+    ENTRY_FORM_AT = 7,
     ENTRY_START_AT = 8,
+    WORDS_CONVERTED_AT_ONCE = 256,
 };
 
 /* One column inside packed bytes. Nothing in it is aligned. */
@@ -14,8 +18,7 @@ struct packed_column {
     enum bfs_storage storage;
     unsigned scale;
     const char *nulls; /* NULL when it has none */
-    const char *values;
-    const char *bytes;
+    struct bfs_packed_values values;
 };
 
 static uint32_t load_u32(const char *at)
@@ -47,38 +50,23 @@ static void encode_nulls(const struct bfs_column *column, const uint32_t *indice
     out->size += count;
 }
 
-static inline void encode_fixed(const char *values, size_t width, const uint32_t *indices,
+static unsigned encode_decimals(const struct bfs_column *column, const uint32_t *indices,
                                 size_t count, struct bfs_buffer *out)
 {
-    char *room = bfs_buffer_reserve(out, count * width);
-    if (room == NULL)
-        return;
     for (size_t i = 0; i < count; i++)
-        memcpy(room + i * width, values + indices[i] * width, width);
-    out->size += count * width;
+        bfs_buffer_put(out, &column->decimals[indices[i]], sizeof(bfs_int128));
+    return BFS_PACKED_PLAIN;
 }
 
-static void encode_strings(const struct bfs_column *column, size_t batch_rows,
-                           const uint32_t *indices, size_t count, struct bfs_buffer *out)
+/* Returns their form. */
+static unsigned encode_values(const struct bfs_batch *batch, const struct bfs_column *column,
+                              const uint32_t *indices, size_t count, struct bfs_buffer *out)
 {
-    size_t offsets_bytes = (count + 1) * sizeof(uint32_t);
-    char *offsets = bfs_buffer_reserve(out, offsets_bytes + column->offsets[batch_rows] +
-                                                BFS_COLUMN_PADDING_BYTES);
-    if (offsets == NULL)
-        return;
-    char *bytes = offsets + offsets_bytes;
-    uint32_t used = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct bfs_slice cell = bfs_column_bytes(column, indices[i]);
-        store_u32(offsets + i * sizeof(uint32_t), used);
-        if (cell.size <= BFS_COLUMN_PADDING_BYTES)
-            memcpy(bytes + used, cell.data, BFS_COLUMN_PADDING_BYTES);
-        else
-            memcpy(bytes + used, cell.data, cell.size);
-        used += (uint32_t)cell.size;
-    }
-    store_u32(offsets + count * sizeof(uint32_t), used);
-    out->size += offsets_bytes + used;
+    if (column->storage == BFS_STORAGE_BYTES)
+        return bfs_packed_strings_encode(column, batch->rows, indices, count, out);
+    if (column->storage == BFS_STORAGE_DECIMAL)
+        return encode_decimals(column, indices, count, out);
+    return bfs_packed_words_encode(column, indices, count, out);
 }
 
 void bfs_packed_encode(const struct bfs_batch *batch, const uint32_t *indices, size_t count,
@@ -99,18 +87,15 @@ void bfs_packed_encode(const struct bfs_batch *batch, const uint32_t *indices, s
         bfs_buffer_put_u32(out, 0);
     }
     for (size_t i = 0; i < columns && !out->failed; i++) {
-        const struct bfs_column *column = &batch->columns[i];
-        char *entry = out->data + start + HEADER_BYTES + i * ENTRY_BYTES;
-        store_u32(entry + ENTRY_START_AT, (uint32_t)(out->size - start));
+        size_t entry = start + HEADER_BYTES + i * ENTRY_BYTES;
+        store_u32(out->data + entry + ENTRY_START_AT, (uint32_t)(out->size - start));
         if (has_nulls(batch, i))
-            encode_nulls(column, indices, count, out);
-        if (column->storage == BFS_STORAGE_BYTES)
-            encode_strings(column, batch->rows, indices, count, out);
-        else if (column->storage == BFS_STORAGE_DECIMAL)
-            encode_fixed(column->values, sizeof(bfs_int128), indices, count, out);
-        else
-            encode_fixed(column->values, sizeof(int64_t), indices, count, out);
+            encode_nulls(&batch->columns[i], indices, count, out);
+        unsigned form = encode_values(batch, &batch->columns[i], indices, count, out);
+        out->data[entry + ENTRY_FORM_AT] = (char)form;
     }
+    if (count >= BFS_PACKED_FEWEST_TO_SHRINK)
+        bfs_buffer_shrink(out);
 }
 
 static size_t column_count(struct bfs_slice packed)
@@ -131,15 +116,9 @@ static struct packed_column column_at(struct bfs_slice packed, size_t index)
     struct packed_column column = { .id = (int32_t)load_u32(entry), .storage = (uint8_t)entry[4] };
     column.scale = (uint8_t)entry[6];
     column.nulls = entry[5] ? data : NULL;
-    column.values = entry[5] ? data + rows : data;
-    if (column.storage == BFS_STORAGE_BYTES)
-        column.bytes = column.values + (rows + 1) * sizeof(uint32_t);
+    column.values = (struct bfs_packed_values){ (uint8_t)entry[ENTRY_FORM_AT], rows,
+                                                entry[5] ? data + rows : data };
     return column;
-}
-
-static uint32_t offset_at(const struct packed_column *column, size_t row)
-{
-    return load_u32(column->values + row * sizeof(uint32_t));
 }
 
 static void check_column(struct bfs_cursor *data, const char *entry, size_t rows)
@@ -149,17 +128,15 @@ static void check_column(struct bfs_cursor *data, const char *entry, size_t rows
     data->failed |= storage > BFS_STORAGE_BYTES || (uint8_t)entry[6] > BFS_MAX_DECIMAL_PRECISION;
     for (size_t i = 0; i < nulls.size; i++)
         data->failed |= (uint8_t)nulls.data[i] > 1;
-    if (storage != BFS_STORAGE_BYTES) {
-        bfs_cursor_take(data, rows * bfs_column_width(storage));
-        return;
+    unsigned form = (uint8_t)entry[ENTRY_FORM_AT];
+    if (storage == BFS_STORAGE_BYTES) {
+        bfs_packed_strings_check(data, form, rows);
+    } else if (storage == BFS_STORAGE_DECIMAL) {
+        data->failed |= form != BFS_PACKED_PLAIN;
+        bfs_cursor_take(data, rows * sizeof(bfs_int128));
+    } else {
+        bfs_packed_words_check(data, form, rows);
     }
-    uint32_t end = 0;
-    for (size_t i = 0; i <= rows && !data->failed; i++) {
-        uint32_t offset = bfs_cursor_u32(data);
-        data->failed |= offset < end;
-        end = offset;
-    }
-    bfs_cursor_take(data, end);
 }
 
 int bfs_packed_check(struct bfs_slice packed, size_t *rows, struct bfs_err *err)
@@ -194,6 +171,37 @@ static bool find_column(struct bfs_slice packed, int32_t id, size_t *next,
     return false;
 }
 
+static void read_widened_words(const struct packed_column *source, size_t first_row, size_t count,
+                               struct bfs_type type, struct bfs_column *column, size_t row)
+{
+    int64_t words[WORDS_CONVERTED_AT_ONCE];
+    for (size_t done = 0; done < count; done += BFS_COUNT(words)) {
+        struct bfs_numbers numbers = { words, source->storage, source->scale,
+                                       BFS_MIN(count - done, BFS_COUNT(words)) };
+        bfs_packed_words_read(source->values, first_row + done, numbers.count, words);
+        bfs_numbers_convert(numbers, type, column, row + done);
+    }
+}
+
+static void read_numbers(const struct packed_column *source, size_t first_row, size_t count,
+                         struct bfs_type type, struct bfs_column *column, size_t row)
+{
+    bool is_alike = source->storage == column->storage && source->scale == type.scale;
+    if (source->storage != BFS_STORAGE_DECIMAL) {
+        if (is_alike)
+            bfs_packed_words_read(source->values, first_row, count, column->integers + row);
+        else
+            read_widened_words(source, first_row, count, type, column, row);
+        return;
+    }
+    struct bfs_numbers numbers = { source->values.data + first_row * sizeof(bfs_int128),
+                                   source->storage, source->scale, count };
+    if (is_alike)
+        memcpy(column->decimals + row, numbers.values, count * sizeof(bfs_int128));
+    else
+        bfs_numbers_convert(numbers, type, column, row);
+}
+
 static bool read_column(const struct packed_column *source, size_t first_row, size_t count,
                         struct bfs_type type, struct bfs_column *column, size_t row)
 {
@@ -201,25 +209,9 @@ static bool read_column(const struct packed_column *source, size_t first_row, si
         memcpy(column->nulls + row, source->nulls + first_row, count);
     else
         memset(column->nulls + row, 0, count);
-    if (column->storage != BFS_STORAGE_BYTES) {
-        size_t width = bfs_column_width(source->storage);
-        struct bfs_numbers numbers = { source->values + first_row * width, source->storage,
-                                       source->scale, count };
-        if (source->storage == column->storage && source->scale == type.scale)
-            memcpy((char *)column->values + row * width, numbers.values, count * width);
-        else
-            bfs_numbers_convert(numbers, type, column, row);
-        return true;
-    }
-    uint32_t start = offset_at(source, first_row);
-    size_t size_bytes = offset_at(source, first_row + count) - start;
-    char *room = bfs_column_begin_bytes(column, row, size_bytes);
-    if (room == NULL)
-        return false;
-    memcpy(room, source->bytes + start, size_bytes);
-    uint32_t shift = column->offsets[row] - start;
-    for (size_t i = 1; i <= count; i++)
-        column->offsets[row + i] = offset_at(source, first_row + i) + shift;
+    if (column->storage == BFS_STORAGE_BYTES)
+        return bfs_packed_strings_read(source->values, first_row, count, column, row);
+    read_numbers(source, first_row, count, type, column, row);
     return true;
 }
 
@@ -267,7 +259,7 @@ size_t bfs_packed_size_bytes(struct bfs_slice packed, size_t first_row, size_t c
         struct packed_column column = column_at(packed, i);
         size_bytes += count * (1 + bfs_column_width(column.storage));
         if (column.storage == BFS_STORAGE_BYTES)
-            size_bytes += offset_at(&column, first_row + count) - offset_at(&column, first_row);
+            size_bytes += bfs_packed_strings_size_bytes(column.values, first_row, count);
     }
     return size_bytes;
 }

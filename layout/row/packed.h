@@ -2,9 +2,13 @@
  * are flushed. It names its own fields, and any range of rows can be read without the rest.
  *
  *   u32 rows, u32 columns
- *   for each column: i32 field id, u8 storage, u8 has nulls, u8 scale, u8 zero, u32 its start
- *   for each column: a byte a row if it has nulls; the values; for strings, rows + 1 offsets and
- *                    then the bytes */
+ *   for each column: i32 field id, u8 storage, u8 has nulls, u8 scale, u8 form, u32 its start
+ *   for each column: a byte a row if it has nulls, and then its values
+ *
+ * In form 0, numbers are as in a batch, and strings are rows + 1 offsets and then the bytes.
+ * Integers and reals of form n are the first row's, and then each row's difference from it in n - 1
+ * bytes. Strings of form n are a byte of code a row unless n is 1, n sizes, and n entries of 16
+ * bytes. */
 #pragma once
 
 #include "layout/row/batch.h"

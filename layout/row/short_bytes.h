@@ -38,3 +38,18 @@ static inline bool bfs_short_bytes_equal(struct bfs_slice left, struct bfs_slice
     return ((one.words[0] ^ other.words[0]) | (one.words[1] ^ other.words[1]) |
             (left.size ^ right.size)) == 0;
 }
+
+/* Of one or more strings of any size, back to back from `bytes`. They are all the same when they
+ * equal themselves moved along by one. */
+static inline bool bfs_short_bytes_all_equal(const uint32_t *offsets, const char *bytes,
+                                             size_t count)
+{
+    size_t size_bytes = offsets[1];
+    if (offsets[count] != count * size_bytes ||
+        memcmp(bytes, bytes + size_bytes, (count - 1) * size_bytes) != 0)
+        return false;
+    uint32_t uneven = 0;
+    for (size_t i = 0; i < count; i++)
+        uneven |= (offsets[i + 1] - offsets[i]) ^ (uint32_t)size_bytes;
+    return uneven == 0;
+}

@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 
+#include "layout/base/array.h"
 #include "layout/row/packed.h"
 #include "tests/unit/support/random.h"
 
@@ -97,6 +98,49 @@ Test(batch, any_range_of_packed_rows_reads_back)
         expect_rows(indices + first, count);
     }
     test_assert_same_rows(&actual, &expected);
+}
+
+/* Leaves `source` with rows that differ from one row by at most `spread`, or are one of a few. */
+static void make_rows_alike(uint64_t spread)
+{
+    uint32_t indices[ROWS];
+    for (size_t row = 0; row < ROWS; row++)
+        indices[row] = (uint32_t)test_random_below(&generator, BFS_MIN(spread, 3) + 1);
+    expected.rows = source.rows = 0;
+    test_random_rows(&generator, &source, 4);
+    expect_rows(indices, ROWS);
+    source.rows = 0;
+    cr_assert_eq(bfs_batch_append(&source, &expected, &err), 0);
+    for (size_t i = 0; i < source.schema->count; i++) {
+        struct bfs_column *column = &source.columns[i];
+        for (size_t row = 1; column->storage == BFS_STORAGE_INTEGER && row < ROWS; row++) {
+            uint64_t step = test_random_below(&generator, 2) == 0 ? spread : -spread;
+            bfs_column_set_integer(column, row, (int64_t)((uint64_t)column->integers[0] + step));
+        }
+    }
+    expected.rows = actual.rows = packed.size = 0;
+}
+
+Test(batch, rows_that_are_alike_pack_smaller_and_read_back)
+{
+    const uint64_t spreads[] = { 0, 1, 127, 128, 32767, 32768, INT32_MAX, UINT64_C(1) << 31 };
+    uint32_t indices[ROWS];
+    for (uint32_t row = 0; row < ROWS; row++)
+        indices[row] = row;
+    for (size_t round = 0; round < 10 * BFS_COUNT(spreads); round++) {
+        size_t rows;
+        size_t first = test_random_below(&generator, ROWS);
+        make_rows_alike(spreads[round % BFS_COUNT(spreads)]);
+        bfs_packed_encode(&source, indices, ROWS, &packed);
+        struct bfs_slice bytes = bfs_buffer_slice(&packed);
+        cr_assert_eq(bfs_packed_check(bytes, &rows, &err), 0);
+        cr_assert_eq(bfs_packed_read(bytes, first, ROWS - first, &actual, &err), 0);
+        expect_rows(indices + first, ROWS - first);
+        test_assert_same_rows(&actual, &expected);
+        cr_assert_eq(bfs_packed_size_bytes(bytes, first, ROWS - first),
+                     bfs_batch_size_bytes(&actual));
+        cr_assert_lt(packed.size, bfs_batch_size_bytes(&source));
+    }
 }
 
 Test(batch, damaged_packed_rows_are_refused_or_safe_to_read)
