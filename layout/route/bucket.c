@@ -5,14 +5,18 @@
 #define XXH_INLINE_ALL /* keys are short, so the call would cost more than the hash */
 #include <xxhash.h>
 
+#include "layout/base/array.h"
 #include "layout/base/utf8.h"
 #include "layout/route/binary_row.h"
+#include "layout/text/digit_words.h"
 #include "layout/text/print.h"
 
 enum {
     KEY_SEPARATOR = 0x1F,
     KEY_NULL = 0x00,
     PAIMON_SEED = 42,
+    PRINTED_AT_ONCE = 64,
+    INTEGER_ROOM_BYTES = 32,
 };
 
 struct hasher {
@@ -62,6 +66,54 @@ static uint64_t hash_xxh3(struct hasher *hasher, size_t row)
             bfs_print_value(hasher->batch->schema->fields[column].type, &value, &hasher->key);
     }
     return XXH3_64bits(hasher->key.data, hasher->key.size);
+}
+
+/* The same for a key of one integer. Several are printed before any is hashed, because a processor
+ * stalls on loading bytes that it has only just stored in other widths. */
+static void hash_integers(const struct bfs_column *column, size_t row, size_t end_row,
+                          uint64_t *hashes)
+{
+    char texts[PRINTED_AT_ONCE][INTEGER_ROOM_BYTES];
+    size_t sizes[PRINTED_AT_ONCE];
+    for (; row < end_row; row += PRINTED_AT_ONCE) {
+        size_t count = BFS_MIN(end_row - row, (size_t)PRINTED_AT_ONCE);
+        for (size_t i = 0; i < count; i++) {
+            int64_t value = column->integers[row + i];
+            uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+            texts[i][0] = '-';
+            sizes[i] = (size_t)(bfs_word_print(magnitude, texts[i] + (value < 0)) - texts[i]);
+            if (column->nulls[row + i]) {
+                texts[i][0] = KEY_NULL;
+                sizes[i] = 1;
+            }
+        }
+        for (size_t i = 0; i < count; i++)
+            hashes[row + i] = XXH3_64bits(texts[i], BFS_MIN(sizes[i], sizeof(texts[i])));
+    }
+}
+
+/* And for one string, which prints as it is. */
+static void hash_strings(const struct bfs_column *column, size_t row, size_t end_row,
+                         uint64_t *hashes)
+{
+    const char null = KEY_NULL;
+    for (; row < end_row; row++) {
+        struct bfs_slice text =
+            column->nulls[row] ? (struct bfs_slice){ &null, 1 } : bfs_column_bytes(column, row);
+        hashes[row] = XXH3_64bits(text.data, text.size);
+    }
+}
+
+/* False if the column's type has no such short cut. */
+static bool hash_lone_column(const struct bfs_batch *batch, size_t column, size_t first_row,
+                             uint64_t *hashes)
+{
+    struct bfs_type type = batch->schema->fields[column].type;
+    if (is_integer(type))
+        hash_integers(&batch->columns[column], first_row, batch->rows, hashes);
+    else if (type.kind == BFS_STRING)
+        hash_strings(&batch->columns[column], first_row, batch->rows, hashes);
+    return is_integer(type) || type.kind == BFS_STRING;
 }
 
 /* A value as a lake's STRING holds it. Lasts until the next call. */
@@ -130,6 +182,9 @@ int bfs_bucket_hash(enum bfs_bucket_function function, const struct bfs_batch *b
                     const size_t *columns, size_t column_count, size_t first_row, uint64_t *hashes,
                     struct bfs_err *err)
 {
+    if (function == BFS_BUCKET_XXH3 && column_count == 1 &&
+        hash_lone_column(batch, columns[0], first_row, hashes))
+        return 0;
     struct hasher hasher = { .batch = batch, .columns = columns, .column_count = column_count };
     bfs_buffer_reserve(&hasher.key, BFS_SCALAR_TEXT_BYTES);
     for (size_t row = first_row; row < batch->rows && hasher.key.data != NULL; row++) {

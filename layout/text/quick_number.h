@@ -11,7 +11,7 @@
 #define BFS_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 enum {
-    BFS_WORD_DIGITS = 8,
+    BFS_QUICK_WORD_DIGITS = 8,
     BFS_QUICK_DIGITS = 16,
 };
 
@@ -32,7 +32,7 @@ BFS_SCAN_INLINE bool bfs_quick_are_digits(uint64_t word)
  */
 BFS_SCAN_INLINE bool bfs_quick_word(uint64_t word, size_t count, uint64_t *out)
 {
-    uint64_t digits = (word ^ BFS_EACH_BYTE('0')) << 8 * (BFS_WORD_DIGITS - count);
+    uint64_t digits = (word ^ BFS_EACH_BYTE('0')) << 8 * (BFS_QUICK_WORD_DIGITS - count);
     uint64_t pairs = digits * (10 << 8 | 1) >> 8 & UINT64_C(0x00FF00FF00FF00FF);
     uint64_t fours = pairs * (100 << 16 | 1) >> 16 & UINT64_C(0x0000FFFF0000FFFF);
     *out = fours * (UINT64_C(10000) << 32 | 1) >> 32;
@@ -41,12 +41,13 @@ BFS_SCAN_INLINE bool bfs_quick_word(uint64_t word, size_t count, uint64_t *out)
 
 BFS_SCAN_INLINE bool bfs_quick_digits(const char *text, size_t count, uint64_t *out)
 {
-    if (count - 1 < BFS_WORD_DIGITS)
+    if (count - 1 < BFS_QUICK_WORD_DIGITS)
         return bfs_quick_word(bfs_quick_load(text), count, out);
     uint64_t leading;
     if (count - 1 >= BFS_QUICK_DIGITS ||
-        !bfs_quick_word(bfs_quick_load(text), count - BFS_WORD_DIGITS, &leading) ||
-        !bfs_quick_word(bfs_quick_load(text + count - BFS_WORD_DIGITS), BFS_WORD_DIGITS, out))
+        !bfs_quick_word(bfs_quick_load(text), count - BFS_QUICK_WORD_DIGITS, &leading) ||
+        !bfs_quick_word(bfs_quick_load(text + count - BFS_QUICK_WORD_DIGITS), BFS_QUICK_WORD_DIGITS,
+                        out))
         return false;
     *out += leading * 100000000;
     return true;
@@ -73,7 +74,7 @@ BFS_SCAN_INLINE bool bfs_quick_numeral(struct bfs_slice text, struct bfs_quick_n
     out->scale = size - point - 1;
     if (point == 0 || out->scale == 0 || size > BFS_QUICK_DIGITS)
         return false;
-    if (size <= BFS_WORD_DIGITS + 1) {
+    if (size <= BFS_QUICK_WORD_DIGITS + 1) {
         uint64_t before_point = (UINT64_C(1) << 8 * point) - 1;
         uint64_t joined =
             (bfs_quick_load(start) & before_point) | (bfs_quick_load(start + 1) & ~before_point);
