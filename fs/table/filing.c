@@ -124,6 +124,19 @@ int bfs_filing_finish(struct bfs_filing *filing, struct bfs_err *err)
     return rc;
 }
 
+int bfs_filing_take_over(struct bfs_filing *filing, struct bfs_filing *other, struct bfs_err *err)
+{
+    if (!BFS_RESERVE(&filing->filed, other->filed.count) ||
+        !BFS_RESERVE(&filing->files, other->files.count))
+        return bfs_err_memory(err);
+    for (size_t i = 0; i < other->filed.count; i++)
+        filing->filed.items[filing->filed.count++] = other->filed.items[i];
+    for (size_t i = 0; i < other->files.count; i++)
+        filing->files.items[filing->files.count++] = other->files.items[i];
+    other->filed.count = other->files.count = 0;
+    return 0;
+}
+
 void bfs_filed_describe(const struct bfs_filed *filed, struct bfs_piece_record *record)
 {
     record->offset_shift = 0;

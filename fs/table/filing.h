@@ -46,6 +46,8 @@ int bfs_filing_read(struct bfs_filing *filing, const struct bfs_piece *piece, st
 int bfs_filing_write(struct bfs_filing *filing, struct bfs_err *err);
 /* Makes the files and their names durable. */
 int bfs_filing_finish(struct bfs_filing *filing, struct bfs_err *err);
+/* Moves the row groups and files of a finished filing to the end of this one. */
+int bfs_filing_take_over(struct bfs_filing *filing, struct bfs_filing *other, struct bfs_err *err);
 
 /* Once finished: points a record at a row group, whose offsets need no shift. */
 void bfs_filed_describe(const struct bfs_filed *filed, struct bfs_piece_record *record);

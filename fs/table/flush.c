@@ -4,9 +4,16 @@
 #include "fs/table/flush.h"
 
 #include "fs/table/commit.h"
+#include "fs/table/crew.h"
 #include "fs/table/flusher.h"
 #include "fs/table/key_changes.h"
 #include "fs/table/upkeep.h"
+
+enum {
+    MOST_SHARES = 4,
+    SMALLEST_SHARE_BYTES =
+        8 << 20, /* of columns; each share is a file to sync, and later to merge */
+};
 
 int bfs_flush_seal(struct bfs_contents *contents, uint64_t after_seq, bfs_piece_list *out,
                    struct bfs_err *err)
@@ -21,16 +28,64 @@ int bfs_flush_seal(struct bfs_contents *contents, uint64_t after_seq, bfs_piece_
     return rc;
 }
 
-int bfs_flush_write(bfs_piece_list *pieces, struct bfs_filing *filing, struct bfs_err *err)
+/* Consecutive pieces, which one thread writes into files of their own. */
+struct share {
+    struct bfs_piece *const *pieces;
+    size_t count;
+    struct bfs_filing filing;
+};
+
+static int write_share(void *context, size_t member, size_t index, struct bfs_err *err)
 {
+    (void)member;
+    struct share *share = (struct share *)context + index;
     int rc = 0;
-    BFS_SORT(pieces, bfs_piece_compare);
-    for (size_t i = 0; rc == 0 && i < pieces->count; i++) {
-        rc = bfs_filing_read(filing, pieces->items[i], err);
+    for (size_t i = 0; rc == 0 && i < share->count; i++) {
+        rc = bfs_filing_read(&share->filing, share->pieces[i], err);
         if (rc == 0)
-            rc = bfs_filing_write(filing, err);
+            rc = bfs_filing_write(&share->filing, err);
     }
-    return rc < 0 ? rc : bfs_filing_finish(filing, err);
+    return rc < 0 ? rc : bfs_filing_finish(&share->filing, err);
+}
+
+/* Returns how many shares there are. */
+static size_t divide(const bfs_piece_list *pieces, size_t threads, struct share *shares)
+{
+    uint64_t total_bytes = 0;
+    for (size_t i = 0; i < pieces->count; i++)
+        total_bytes += pieces->items[i]->record.column_bytes;
+    size_t most =
+        BFS_MIN(BFS_MIN(threads, (size_t)MOST_SHARES), total_bytes / SMALLEST_SHARE_BYTES);
+    size_t count = 0;
+    uint64_t dealt_bytes = 0;
+    for (size_t i = 0; i < pieces->count; i++) {
+        if (count == 0 || (count < most && dealt_bytes * most >= total_bytes * count))
+            shares[count++].pieces = &pieces->items[i];
+        shares[count - 1].count++;
+        dealt_bytes += pieces->items[i]->record.column_bytes;
+    }
+    return count;
+}
+
+int bfs_flush_write(bfs_piece_list *pieces, size_t threads, struct bfs_filing *filing,
+                    struct bfs_err *err)
+{
+    struct share shares[MOST_SHARES] = { 0 };
+    BFS_SORT(pieces, bfs_piece_compare);
+    size_t count = divide(pieces, threads, shares);
+    size_t begun = 0;
+    int rc = 0;
+    while (rc == 0 && begun < count)
+        rc =
+            bfs_filing_init(&shares[begun++].filing, filing->reader.table, filing->definition, err);
+    if (rc == 0)
+        rc = bfs_crew_run(count, count, write_share, shares, err);
+    for (size_t i = 0; i < begun; i++) {
+        if (rc == 0)
+            rc = bfs_filing_take_over(filing, &shares[i].filing, err);
+        bfs_filing_free(&shares[i].filing);
+    }
+    return rc;
 }
 
 void bfs_flush_adopt(struct bfs_contents *contents, const bfs_piece_list *pieces,
@@ -52,6 +107,7 @@ struct flush {
     bfs_piece_list pieces;
     uint64_t seq;
     int64_t size_bytes;
+    size_t threads;
 };
 
 static int begin_flush(struct flush *flush, struct bfs_err *err)
@@ -118,7 +174,7 @@ static int write_and_commit(struct flush *flush, struct bfs_err *err)
     struct bfs_filing filing;
     int rc = bfs_filing_init(&filing, flush->table, flush->definition, err);
     if (rc == 0)
-        rc = bfs_flush_write(&flush->pieces, &filing, err);
+        rc = bfs_flush_write(&flush->pieces, flush->threads, &filing, err);
     if (rc == 0)
         rc = bfs_key_index_store_frozen(flush->table, err);
     /* Most of the log is synced here, so that the commit holds the lock for only the rest. */
@@ -130,9 +186,9 @@ static int write_and_commit(struct flush *flush, struct bfs_err *err)
     return rc;
 }
 
-static int attempt_flush(struct bfs_table *table, struct bfs_err *err)
+static int attempt_flush(struct bfs_table *table, size_t threads, struct bfs_err *err)
 {
-    struct flush flush = { .table = table };
+    struct flush flush = { .table = table, .threads = threads };
     pthread_mutex_lock(&table->flushing);
     int rc = begin_flush(&flush, err);
     if (rc == 0 && flush.size_bytes > 0)
@@ -147,13 +203,18 @@ static int attempt_flush(struct bfs_table *table, struct bfs_err *err)
     return rc;
 }
 
-int bfs_table_flush(struct bfs_table *table, struct bfs_err *err)
+int bfs_table_flush_on(struct bfs_table *table, size_t threads, struct bfs_err *err)
 {
     struct bfs_loan loan = { .reserve = table->store->reserve };
     int rc;
     do {
-        rc = attempt_flush(table, err);
+        rc = attempt_flush(table, threads, err);
     } while (bfs_loan_helps(&loan, rc));
     bfs_loan_end(&loan);
     return rc;
+}
+
+int bfs_table_flush(struct bfs_table *table, struct bfs_err *err)
+{
+    return bfs_table_flush_on(table, bfs_crew_processors(), err);
 }

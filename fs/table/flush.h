@@ -7,8 +7,10 @@
 /* Under the contents' lock: seals and lists the pieces in memory, all of which are after a seq. */
 int bfs_flush_seal(struct bfs_contents *contents, uint64_t after_seq, bfs_piece_list *out,
                    struct bfs_err *err);
-/* Under no lock: sorts the list, and writes a durable row group for each piece. */
-int bfs_flush_write(bfs_piece_list *pieces, struct bfs_filing *filing, struct bfs_err *err);
+/* Under no lock: sorts the list, and writes a durable row group for each piece, on up to so many
+ * threads. */
+int bfs_flush_write(bfs_piece_list *pieces, size_t threads, struct bfs_filing *filing,
+                    struct bfs_err *err);
 /* Under the contents' lock: points the pieces at their row groups. */
 void bfs_flush_adopt(struct bfs_contents *contents, const bfs_piece_list *pieces,
                      const struct bfs_filing *filing);

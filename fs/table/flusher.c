@@ -1,5 +1,6 @@
 #include "fs/table/flusher.h"
 
+#include "fs/table/crew.h"
 #include "fs/table/report.h"
 #include "fs/table/space.h"
 #include "fs/table/state.h"
@@ -78,6 +79,12 @@ static void note_outcome(struct bfs_flusher *flusher, struct bfs_table *table, i
         bfs_report(flusher->store, table, NULL, err);
 }
 
+/* One is left to the writers, unless they are waiting for this flush. */
+static size_t spare_processors(const struct bfs_store *store)
+{
+    return bfs_crew_processors() - !is_full(store);
+}
+
 static enum bfs_worker_next flush_step(void *context)
 {
     struct bfs_flusher *flusher = context;
@@ -89,7 +96,7 @@ static enum bfs_worker_next flush_step(void *context)
     int rc = bfs_catalog_list(flusher->store, &tables, &err);
     struct bfs_table *table = choose_table(flusher->store, &tables);
     if (table != NULL)
-        rc = bfs_table_flush(table, &err);
+        rc = bfs_table_flush_on(table, spare_processors(flusher->store), &err);
     if (table != NULL && table->dropped)
         rc = 0;
     if (table != NULL || rc < 0)

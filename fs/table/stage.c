@@ -1,6 +1,7 @@
 #include "fs/table/stage.h"
 
 #include "fs/table/append.h"
+#include "fs/table/crew.h"
 #include "fs/table/flush.h"
 #include "fs/table/flusher.h"
 #include "fs/table/restage.h"
@@ -42,7 +43,7 @@ static int spill(struct bfs_stage *stage, struct bfs_err *err)
     if (rc == 0)
         rc = bfs_flush_seal(&stage->contents, stage->spilled_deliveries, &pieces, err);
     if (rc == 0)
-        rc = bfs_flush_write(&pieces, &filing, err);
+        rc = bfs_flush_write(&pieces, bfs_crew_processors(), &filing, err);
     if (rc == 0) {
         bfs_flush_adopt(&stage->contents, &pieces, &filing);
         stage->spilled_deliveries = stage->deliveries;

@@ -5,6 +5,8 @@
 
 /* Moves every row accepted so far from the log and memory into Parquet files. */
 int bfs_table_flush(struct bfs_table *table, struct bfs_err *err);
+/* The same on no more than so many threads, or else the caller's. */
+int bfs_table_flush_on(struct bfs_table *table, size_t threads, struct bfs_err *err);
 /* Flushes, clusters, frees the space of deleted rows, then merges small files and row groups until
  * nothing is left to gain. */
 int bfs_table_compact(struct bfs_table *table, struct bfs_err *err);
