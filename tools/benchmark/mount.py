@@ -198,16 +198,19 @@ def mounted(
 
 @contextmanager
 def killed_and_mounted_again(
-    workspace: Workspace, options: str, prepare: Callable[[Mount], None]
+    workspace: Workspace, options: str, prepare: Callable[[Mount], bool]
 ) -> Iterator[tuple[Mount, float]]:
-    """The second mount has the default options, and comes with the seconds that it took."""
+    """Mounts, prepares and kills until `prepare` returns True. The mount after that has the default
+    options, and comes with the seconds that it took."""
     with workspace.scratch() as folder:
-        first = _start(workspace, folder, options, None)
-        with _serving(workspace, folder, first) as mount:
-            prepare(mount)
-            first.kill()
-            first.wait()
-            subprocess.run(["fusermount3", "-uz", mount.root], check=True)
+        is_prepared = False
+        while not is_prepared:
+            daemon = _start(workspace, folder, options, None)
+            with _serving(workspace, folder, daemon) as mount:
+                is_prepared = prepare(mount)
+                daemon.kill()
+                daemon.wait()
+                subprocess.run(["fusermount3", "-uz", mount.root], check=True)
         started = time.perf_counter()
         with _serving(workspace, folder, _start(workspace, folder, "", None)) as mount:
             yield mount, time.perf_counter() - started

@@ -11,11 +11,12 @@ from .workspace import Workspace
 # With memory=256M, writers wait once this much is unflushed, and a longer log forces a flush.
 MOST_UNFLUSHED_BYTES = 160 << 20
 LONGEST_LOG_BYTES = 256 << 20
-WRITING_S = 55  # a table is flushed after a minute in any case
+WRITING_S = 40  # in each mount, since a table is flushed after a minute
 RESERVE_BASE_BYTES = 8 << 20
 
 COLUMNS = "id BIGINT, version BIGINT, name STRING"
 KEYED = f"{COLUMNS}, PRIMARY KEY (id)"
+LAYOUT = "'bucket.num' = '16', 'bucket.key' = 'id'"
 KEYS = 1 << 22
 
 
@@ -40,18 +41,19 @@ def _measure(workspace: Workspace, label: str, columns: str, rows_each: int) -> 
     expected: dict[str, int] = {}
     log_bytes = 0
 
-    def fill_log(mount: Mount) -> None:
+    def fill_log(mount: Mount) -> bool:
         nonlocal log_bytes
-        mount.sql(f"CREATE TABLE t ({columns}) WITH ('bucket.num' = '16', 'bucket.key' = 'id')")
+        mount.sql(f"CREATE TABLE IF NOT EXISTS t ({columns}) WITH ({LAYOUT})")
         deadline = time.monotonic() + WRITING_S
         with (mount.root / "t/_append").open("ab", buffering=0) as file:
-            while time.monotonic() < deadline:
+            while not _is_at_limit(mount, counts_memory=columns == KEYED or rows_each == 1):
+                if time.monotonic() > deadline:
+                    return False
                 for text in itertools.islice(writes, 1 + 2000 // rows_each):
                     file.write(text)
-                if _is_at_limit(mount, counts_memory=columns == KEYED or rows_each == 1):
-                    break
         expected.update(mount.query(totals)[0])
         log_bytes = bytes_on_disk(mount.store / "log")
+        return True
 
     with killed_and_mounted_again(workspace, "memory=4G", fill_log) as (mount, seconds):
         for name, found in mount.query(totals)[0].items():
