@@ -18,7 +18,7 @@ service = declare_dependency(
     'remote/s3_xml.c',
     'remote/secrets.c',
     'remote/url.c',
-    'scheduler.c',
+    'idleness.c', 'scheduler.c',
     'tier/access.c',
     'tier/columns.c',
     'tier/compaction.c',

@@ -2,6 +2,7 @@
  * fails, delays the others by no more than a step. */
 #include "fs/service/scheduler.h"
 
+#include "fs/service/idleness.h"
 #include "fs/table/catalog.h"
 #include "fs/table/cluster.h"
 #include "fs/table/lake_hooks.h"
@@ -14,6 +15,7 @@
 
 enum {
     ROUND_INTERVAL_MS = 500,
+    MEASURER_INTERVAL_MS = 3600000, /* it is woken when it is wanted */
     FIRST_PAUSE_MS = 2000,
     LONGEST_PAUSE_MS = 300000,
 };
@@ -45,6 +47,8 @@ struct setback {
 struct bfs_scheduler {
     struct bfs_store *store;
     struct bfs_worker *worker;
+    struct bfs_worker *measurer; /* a thread of its own, as a reader is waiting */
+    struct bfs_idleness idleness;
     uint64_t round;
     BFS_ARRAY(struct setback) setbacks;
 };
@@ -127,7 +131,27 @@ static enum bfs_worker_next run_round(void *context)
     }
     forget_old_setbacks(scheduler);
     bfs_table_list_free(&tables);
-    return worked ? BFS_WORKER_AGAIN : BFS_WORKER_WAIT;
+    if (worked)
+        return BFS_WORKER_AGAIN;
+    bfs_idleness_step(&scheduler->idleness, scheduler->store);
+    return BFS_WORKER_WAIT;
+}
+
+static enum bfs_worker_next measure_ahead(void *store)
+{
+    struct bfs_table_list tables;
+    struct bfs_err err;
+    if (bfs_catalog_list(store, &tables, &err) < 0)
+        return BFS_WORKER_WAIT;
+    for (size_t i = 0; i < tables.count; i++)
+        bfs_table_measure_ahead(tables.items[i]);
+    bfs_table_list_free(&tables);
+    return BFS_WORKER_WAIT;
+}
+
+static void wake_measurer(void *measurer)
+{
+    bfs_worker_wake(measurer);
 }
 
 int bfs_scheduler_start(struct bfs_store *store, struct bfs_scheduler **out, struct bfs_err *err)
@@ -138,17 +162,24 @@ int bfs_scheduler_start(struct bfs_store *store, struct bfs_scheduler **out, str
     scheduler->store = store;
     int rc = bfs_worker_start("scheduler", ROUND_INTERVAL_MS, run_round, scheduler,
                               &scheduler->worker, err);
+    if (rc == 0)
+        rc = bfs_worker_start("measurer", MEASURER_INTERVAL_MS, measure_ahead, store,
+                              &scheduler->measurer, err);
     if (rc < 0) {
-        free(scheduler);
+        bfs_scheduler_stop(scheduler);
         *out = NULL;
+        return rc;
     }
-    return rc;
+    bfs_store_on_measuring_wanted(store, wake_measurer, scheduler->measurer);
+    return 0;
 }
 
 void bfs_scheduler_stop(struct bfs_scheduler *scheduler)
 {
     if (scheduler == NULL)
         return;
+    bfs_store_on_measuring_wanted(scheduler->store, NULL, NULL);
+    bfs_worker_stop(scheduler->measurer);
     bfs_worker_stop(scheduler->worker);
     free(scheduler->setbacks.items);
     free(scheduler);

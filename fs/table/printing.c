@@ -2,10 +2,12 @@
  * middle of a piece, or backwards, prints little. */
 #include "fs/table/printing.h"
 
+#include "fs/table/crew.h"
 #include "fs/table/state.h"
 
 enum {
     CHUNK_ROWS = 256,
+    MOST_MEASURERS = 4, /* each holds a decoded piece */
 };
 
 static uint64_t key_for(const struct bfs_table *table, enum bfs_format format)
@@ -177,6 +179,47 @@ int bfs_printing_measure(struct bfs_printing *printing, const struct bfs_selecte
         memorise(printing, selected->piece, &length);
     *size_bytes = length.size_bytes;
     return rc;
+}
+
+uint64_t bfs_printing_unmeasured_rows(const struct bfs_printing *printing,
+                                      const struct bfs_selected *pieces, size_t count)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < count; i++)
+        rows += pieces[i].is_filtered ? 0 : pieces[i].rows - recall(printing, &pieces[i]).rows;
+    return rows;
+}
+
+struct measurers {
+    const struct bfs_selected *pieces;
+    struct bfs_printing members[MOST_MEASURERS];
+};
+
+static int measure_task(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    struct measurers *measurers = context;
+    const struct bfs_selected *selected = &measurers->pieces[task];
+    uint64_t size_bytes;
+    return selected->is_filtered
+               ? 0
+               : bfs_printing_measure(&measurers->members[member], selected, &size_bytes, err);
+}
+
+void bfs_printing_measure_together(const struct bfs_printing *printing,
+                                   const struct bfs_selected *pieces, size_t count)
+{
+    struct measurers measurers = { .pieces = pieces };
+    size_t members = BFS_MIN(bfs_crew_processors(), MOST_MEASURERS);
+    for (size_t i = 0; i < members; i++)
+        measurers.members[i] = (struct bfs_printing){ .table = printing->table,
+                                                      .schema = bfs_schema_retain(printing->schema),
+                                                      .format = printing->format,
+                                                      .is_table_format = printing->is_table_format,
+                                                      .key = printing->key };
+    struct bfs_err ignored;
+    (void)bfs_crew_run(members, count, measure_task, &measurers, &ignored);
+    for (size_t i = 0; i < members; i++)
+        bfs_printing_free(&measurers.members[i]);
 }
 
 static int print_chunk(struct bfs_printing *printing, const struct bfs_selected *selected,

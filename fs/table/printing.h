@@ -42,6 +42,12 @@ uint64_t bfs_printing_table_key(const struct bfs_table *table, const struct bfs_
 /* The rest are called under no lock. */
 int bfs_printing_measure(struct bfs_printing *printing, const struct bfs_selected *selected,
                          uint64_t *size_bytes, struct bfs_err *err);
+/* How many rows of some pieces have no length in the cache. */
+uint64_t bfs_printing_unmeasured_rows(const struct bfs_printing *printing,
+                                      const struct bfs_selected *pieces, size_t count);
+/* Fills the cache for them on all processors. A failure is left for whoever measures next. */
+void bfs_printing_measure_together(const struct bfs_printing *printing,
+                                   const struct bfs_selected *pieces, size_t count);
 /* Points *text at some of a piece's text, from an offset that is inside it. `identity` is the same
  * from call to call exactly when the piece starts with the same rows; it is never 0. */
 int bfs_printing_text_at(struct bfs_printing *printing, const struct bfs_selected *selected,

@@ -68,6 +68,8 @@ struct bfs_store {
     struct bfs_spare_tools *spare_tools;
     bfs_stream_listener *listener;
     void *listener_context;
+    void (*wake_measurer)(void *context); /* or NULL */
+    void *measurer_context;
     struct bfs_lake_hooks *lake; /* or NULL */
 
     pthread_mutex_t freeing;
@@ -149,6 +151,8 @@ struct bfs_table {
     _Atomic uint64_t past_changes;      /* commits that took something out of its snapshots */
     atomic_bool merge_wanted;
     atomic_bool measure_wanted;
+    _Atomic uint64_t measure_after_partition; /* or 0; see bfs_table_measure_ahead() */
+    uint32_t measure_after_bucket;
 };
 
 /* A table with one reference and no definition yet, or NULL. */

@@ -223,6 +223,11 @@ int bfs_store_close(struct bfs_store *store, struct bfs_err *err)
     return rc;
 }
 
+void bfs_store_drop_spares(struct bfs_store *store)
+{
+    bfs_spare_tools_clear(store->spare_tools);
+}
+
 const struct bfs_store_options *bfs_store_options(const struct bfs_store *store)
 {
     return &store->options;

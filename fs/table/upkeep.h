@@ -25,3 +25,18 @@ int bfs_table_reclaim_step(struct bfs_table *table, struct bfs_err *err);
 int bfs_table_ttl_step(struct bfs_table *table, struct bfs_err *err);
 /* In a quiet table, works out and stores the printed lengths that stat will ask for. */
 int bfs_table_measure_step(struct bfs_table *table, struct bfs_err *err);
+
+/* Measuring ahead of a reader who goes from file to file. */
+
+/* `wake` is called, and must not wait, when a table wants it. Set it, or NULL, while nobody reads.
+ */
+void bfs_store_on_measuring_wanted(struct bfs_store *store, void (*wake)(void *context),
+                                   void *context);
+void bfs_table_want_measuring_after(struct bfs_table *table, uint64_t partition_id,
+                                    uint32_t bucket);
+/* Measures some of the files after the one that was last named, quiet or not, and stores nothing.
+ * A failure is left for the reader to meet. */
+void bfs_table_measure_ahead(struct bfs_table *table);
+
+/* Frees what is kept only to make the next read quicker. */
+void bfs_store_drop_spares(struct bfs_store *store);

@@ -4,7 +4,14 @@
 
 #include "fs/table/scan.h"
 #include "fs/table/state.h"
+#include "fs/table/upkeep.h"
 #include "fs/table/view_cache.h"
+
+/* With so many rows to measure, a stat asks for help. */
+enum {
+    ROWS_TO_MEASURE_AHEAD = 32,
+    ROWS_TO_MEASURE_TOGETHER = 2 * BFS_PIECE_ROWS,
+};
 
 struct bfs_view {
     struct bfs_table *table;
@@ -229,6 +236,21 @@ static int measure_past(struct bfs_view *view, uint64_t offset, struct bfs_err *
     return 0;
 }
 
+/* Whoever asks the size of one file that was never measured is likely to ask for the next. */
+static int measure_all(struct bfs_view *view, struct bfs_err *err)
+{
+    size_t count = view->selection.pieces.count - view->ends.count;
+    if (count == 0)
+        return 0;
+    const struct bfs_selected *pieces = view->selection.pieces.items + view->ends.count;
+    uint64_t rows = bfs_printing_unmeasured_rows(&view->cached.printing, pieces, count);
+    if (rows >= ROWS_TO_MEASURE_TOGETHER)
+        bfs_printing_measure_together(&view->cached.printing, pieces, count);
+    if (rows >= ROWS_TO_MEASURE_AHEAD && view->follows_file)
+        bfs_table_want_measuring_after(view->table, view->file.partition_id, view->file.bucket);
+    return measure_past(view, UINT64_MAX, err);
+}
+
 static void finish_call(struct bfs_view *view)
 {
     bfs_view_cache_update(view->table->store->view_cache, &view->cached);
@@ -258,7 +280,7 @@ int bfs_view_stat(struct bfs_view *view, struct bfs_view_status *out, struct bfs
     pthread_mutex_lock(&view->cached.lock);
     int rc = catch_up(view, err);
     if (rc == 0)
-        rc = measure_past(view, UINT64_MAX, err);
+        rc = measure_all(view, err);
     *out = (struct bfs_view_status){ measured_end(view), view->changed_us };
     if (rc == -EIO) {
         out->size_bytes += bound_unmeasured(view);

@@ -1,0 +1,41 @@
+/* Idleness is told by processor time, which covers every kind of work. The allocator keeps freed
+ * memory, and is right to while there is a use for it. */
+#include "fs/service/idleness.h"
+
+#include <malloc.h>
+#include <time.h>
+
+#include "fs/table/upkeep.h"
+#include "layout/base/clock.h"
+
+enum {
+    LOOK_INTERVAL_MS = 1500,
+    IDLE_CPU_US_A_MS = 10,
+};
+
+static int64_t processor_time_us(void)
+{
+    struct timespec time = { 0 };
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return time.tv_sec * BFS_SECOND_US + time.tv_nsec / 1000;
+}
+
+static void rest(struct bfs_store *store)
+{
+    bfs_store_drop_spares(store);
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
+void bfs_idleness_step(struct bfs_idleness *idleness, struct bfs_store *store)
+{
+    int64_t now_ms = bfs_clock_steady_ms();
+    int64_t passed_ms = now_ms - idleness->looked_ms;
+    if (passed_ms < LOOK_INTERVAL_MS)
+        return;
+    bool is_idle = processor_time_us() - idleness->looked_cpu_us < passed_ms * IDLE_CPU_US_A_MS;
+    if (is_idle && !idleness->has_rested)
+        rest(store);
+    *idleness = (struct bfs_idleness){ now_ms, processor_time_us(), is_idle };
+}
