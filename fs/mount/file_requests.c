@@ -30,6 +30,9 @@ static void on_open(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info)
         return;
     }
     describe_handle(request.server, handle, info);
+    /* fstat makes no lookup, so it must not find the attributes of the last one. */
+    if (request.node->kind->is_numerous)
+        fuse_lowlevel_notify_inval_inode(request.server->session, id, -1, 0);
     if (fuse_reply_open(fuse, info) == -ENOENT) /* the caller has gone */
         bfs_handle_close(request.server, handle);
 }

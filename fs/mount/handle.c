@@ -46,6 +46,8 @@ static int claim_inode(struct bfs_server *server, struct bfs_call *call, struct 
                        int flags)
 {
     struct bfs_inode *inode = handle->inode;
+    if (inode->node.kind->is_numerous)
+        bfs_inodes_withdraw(&server->inodes, inode);
     if (!inode->node.kind->is_cacheable)
         return 0;
     int rc = bfs_inodes_take(&server->inodes, inode, call->user.pid);
@@ -246,6 +248,8 @@ void bfs_handle_close(struct bfs_server *server, struct bfs_handle *handle)
     give_back_inode(handle);
     pthread_mutex_lock(&inode->lock);
     LIST_REMOVE(handle, link);
+    if (inode->node.kind->is_numerous && LIST_EMPTY(&inode->handles))
+        bfs_inodes_offer(&server->inodes, inode);
     pthread_mutex_unlock(&inode->lock);
     close_file(&handle->file);
     if (handle->topic != NULL) /* only now has its waker fallen silent */

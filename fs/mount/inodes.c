@@ -1,6 +1,7 @@
 #include "fs/mount/inodes.h"
 
 #include <assert.h>
+#include <sched.h>
 #include <stdlib.h>
 
 /* A thread stays on the list if its second lookup fails. Once it is full, no name is cached. */
@@ -59,20 +60,48 @@ static struct bfs_inode *insert(struct bfs_inodes *inodes, struct bfs_node *node
     return inode;
 }
 
+/* Asks only to hear whether there is such a thread, which takes no permission. */
+static bool has_ended(pid_t thread)
+{
+    return sched_getscheduler(thread) < 0 && errno == ESRCH;
+}
+
+static bool is_free_for(const struct bfs_inode *inode, pid_t finder)
+{
+    return !inode->is_taken &&
+           (inode->finder == 0 || inode->finder == finder || has_ended(inode->finder));
+}
+
+/* With the lock held. If there is no memory for it, the next lookup makes a new inode. */
+static void keep_for(struct bfs_inodes *inodes, struct bfs_inode *inode, pid_t finder)
+{
+    inode->finder = finder;
+    (void)bfs_map_put(&inodes->reusable, key_of(&inode->identity), inode);
+}
+
+/* With the lock held. */
+static void withdraw(struct bfs_inodes *inodes, struct bfs_inode *inode)
+{
+    if (bfs_map_get(&inodes->reusable, key_of(&inode->identity)) == inode)
+        bfs_map_remove(&inodes->reusable, key_of(&inode->identity));
+}
+
 int bfs_inodes_add(struct bfs_inodes *inodes, struct bfs_node *node, uint64_t parent_number,
-                   struct bfs_inode **out, struct bfs_err *err)
+                   pid_t finder, struct bfs_inode **out, struct bfs_err *err)
 {
     struct bfs_node_identity identity = bfs_node_identify(node);
     pthread_mutex_lock(&inodes->lock);
     struct bfs_inode *inode = S_ISDIR(node->mode)
                                   ? bfs_map_get(&inodes->reusable, key_of(&identity))
                                   : bfs_map_remove(&inodes->reusable, key_of(&identity));
-    if (inode == NULL || inode->is_taken)
+    if (inode == NULL || !is_free_for(inode, finder))
         inode = insert(inodes, node, identity, parent_number);
     else if (node->kind->is_cacheable && inodes->turned_away.count < MOST_TURNED_AWAY)
         inode->is_cached = true;
     if (inode != NULL)
         inode->references++;
+    if (inode != NULL && inode->node.kind->is_numerous && finder != 0)
+        keep_for(inodes, inode, finder);
     pthread_mutex_unlock(&inodes->lock);
 
     bfs_node_free(node);
@@ -95,8 +124,7 @@ void bfs_inodes_release(struct bfs_inodes *inodes, struct bfs_inode *inode, uint
     bool unused = inode->references == 0;
     if (unused) {
         LIST_REMOVE(inode, link);
-        if (bfs_map_get(&inodes->reusable, key_of(&inode->identity)) == inode)
-            bfs_map_remove(&inodes->reusable, key_of(&inode->identity));
+        withdraw(inodes, inode);
     }
     pthread_mutex_unlock(&inodes->lock);
     if (unused)
@@ -106,8 +134,14 @@ void bfs_inodes_release(struct bfs_inodes *inodes, struct bfs_inode *inode, uint
 void bfs_inodes_offer(struct bfs_inodes *inodes, struct bfs_inode *inode)
 {
     pthread_mutex_lock(&inodes->lock);
-    /* If there is no memory for it, the next lookup makes a new inode. */
-    (void)bfs_map_put(&inodes->reusable, key_of(&inode->identity), inode);
+    keep_for(inodes, inode, 0);
+    pthread_mutex_unlock(&inodes->lock);
+}
+
+void bfs_inodes_withdraw(struct bfs_inodes *inodes, struct bfs_inode *inode)
+{
+    pthread_mutex_lock(&inodes->lock);
+    withdraw(inodes, inode);
     pthread_mutex_unlock(&inodes->lock);
 }
 

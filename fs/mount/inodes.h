@@ -6,7 +6,11 @@
  *
  * An _append that is opened by one writer after another keeps its inode, and the kernel may then
  * keep its name. A thread that so reaches it while another has it open is turned away with ESTALE,
- * on which the kernel looks the name up and tries again, once. */
+ * on which the kernel looks the name up and tries again, once.
+ *
+ * A bucket's inode is used again while nobody has it open, but only if no other thread can be on
+ * its way to open it. The kernel then needs one lookup and not two. Every path walk makes one, so
+ * until the inode is opened the kernel may keep the attributes that come with it. */
 #pragma once
 
 #include <pthread.h>
@@ -23,6 +27,7 @@ struct bfs_inode {
     uint64_t parent_number;
     uint64_t references;        /* lookups and open files; protected by the set's lock */
     LIST_ENTRY(bfs_inode) link; /* protected by the set's lock */
+    pid_t finder;               /* the last thread to look it up, or 0; under the set's lock */
     atomic_bool is_taken;       /* by an open file */
     atomic_bool is_cached;      /* the kernel may keep its name */
     pthread_mutex_t lock;
@@ -32,7 +37,7 @@ struct bfs_inode {
 struct bfs_inodes {
     pthread_mutex_t lock;
     LIST_HEAD(, bfs_inode) all;
-    struct bfs_map reusable;      /* by identity: folders, and inlets that nobody is using */
+    struct bfs_map reusable;      /* by identity: folders, and files that nobody is using */
     BFS_ARRAY(pid_t) turned_away; /* threads that have yet to try again */
 };
 
@@ -40,14 +45,17 @@ void bfs_inodes_init(struct bfs_inodes *inodes);
 /* Frees every inode. None may have a handle. */
 void bfs_inodes_destroy(struct bfs_inodes *inodes);
 
-/* Takes *node, even on failure, and gives an inode with one more reference. */
+/* Takes *node, even on failure, and gives an inode with one more reference. `finder` is the thread
+ * that asks, or 0 if that is not known. */
 int bfs_inodes_add(struct bfs_inodes *inodes, struct bfs_node *node, uint64_t parent_number,
-                   struct bfs_inode **out, struct bfs_err *err);
+                   pid_t finder, struct bfs_inode **out, struct bfs_err *err);
 void bfs_inodes_retain(struct bfs_inodes *inodes, struct bfs_inode *inode);
 void bfs_inodes_release(struct bfs_inodes *inodes, struct bfs_inode *inode, uint64_t count);
 /* Lets the next lookup have an inlet whose file is being closed. That saves `echo >>` the second
  * lookup that the kernel makes when a name's inode has changed. */
 void bfs_inodes_offer(struct bfs_inodes *inodes, struct bfs_inode *inode);
+/* Before an inode of a numerous kind is opened: no later lookup may have it. */
+void bfs_inodes_withdraw(struct bfs_inodes *inodes, struct bfs_inode *inode);
 /* Before a thread opens a cacheable inode. Returns 1 if it has taken it, and must clear is_taken
  * afterwards; 0 if it is to share it; or -ESTALE. */
 int bfs_inodes_take(struct bfs_inodes *inodes, struct bfs_inode *inode, pid_t thread);

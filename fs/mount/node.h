@@ -120,6 +120,7 @@ struct bfs_node_kind {
     bool takes_attributes;
     bool is_inlet;     /* takes writes and keeps nothing, so its size is always 0 */
     bool is_cacheable; /* an inlet whose name is worth keeping in the kernel; see inodes.h */
+    bool is_numerous;  /* listed by the thousand, so each request counts; see inodes.h */
     bool spans_tables; /* what is written to it may touch any table */
     bool is_bulky;     /* best read in large blocks */
     bool only_appends; /* a write without O_APPEND is refused, however the file was opened */

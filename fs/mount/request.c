@@ -7,6 +7,9 @@ enum {
     CACHED_NAME_S = 1
 };
 
+/* Enough for the stat that made the lookup. */
+#define KEPT_ATTRIBUTES_S 0.001
+
 /* The ids that the kernel holds are addresses. */
 struct bfs_inode *bfs_request_inode(const struct bfs_server *server, fuse_ino_t id)
 {
@@ -78,12 +81,14 @@ int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_i
         return rc;
     }
     uint64_t parent_number = bfs_node_number(request->inode->identity);
-    rc = bfs_inodes_add(&server->inodes, &child, parent_number, out, &call->err);
+    rc = bfs_inodes_add(&server->inodes, &child, parent_number, call->user.pid, out, &call->err);
     if (rc < 0)
         return rc;
 
     *entry = (struct fuse_entry_param){ .ino = (uintptr_t)*out,
                                         .entry_timeout = (*out)->is_cached ? CACHED_NAME_S : 0 };
+    if ((*out)->node.kind->is_numerous)
+        entry->attr_timeout = KEPT_ATTRIBUTES_S;
     rc = bfs_server_stat(server, call, *out, NULL, &entry->attr);
     if (rc < 0)
         bfs_inodes_release(&server->inodes, *out, 1);

@@ -1,6 +1,6 @@
 /* What the FUSE handlers share. They only decode, call and reply.
  *
- * The kernel may cache no attribute and hardly a name, since a statement can change them. It may
+ * The kernel may cache hardly a name or attribute, since a statement can change them. It may
  * also free a node or handle the moment it has a reply, so nothing is touched after replying. */
 #pragma once
 

@@ -139,5 +139,6 @@ const struct bfs_node_kind bfs_bucket_kind = {
     .open = open_bucket,
     .right_to_change = BFS_RIGHT_APPEND,
     .is_bulky = true,
+    .is_numerous = true,
     .only_appends = true,
 };

@@ -35,7 +35,7 @@ int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const ch
 
     struct bfs_node root = bfs_tree_root();
     uint64_t number = bfs_node_number(bfs_node_identify(&root));
-    int rc = bfs_inodes_add(&server->inodes, &root, number, &server->root, err);
+    int rc = bfs_inodes_add(&server->inodes, &root, number, 0, &server->root, err);
     if (rc < 0)
         bfs_server_destroy(server, false);
     return rc;

@@ -11,6 +11,7 @@
 
 struct bfs_server {
     struct bfs_handshake handshake; /* first: libfuse gives its hook the server's address */
+    struct fuse_session *session;   /* borrowed */
     struct bfs_store *store;
     int store_folder;         /* for statfs */
     int covered_folder;       /* the mountpoint beneath the mount, or -1 */

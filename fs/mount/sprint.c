@@ -4,6 +4,7 @@
 
 #include "fs/mount/request.h"
 #include "fs/mount/row_files.h"
+#include "fs/mount/tree.h"
 #include "layout/base/clock.h"
 
 enum {
@@ -24,12 +25,13 @@ static bool is_brief_write(const struct bfs_server *server, const struct fuse_wr
            ((write->flags & O_DSYNC) == 0 || server->syncs.is_running);
 }
 
-/* A file's lookup may have to print it, to learn its size. */
-static bool is_brief_lookup(const struct fuse_in_header *header)
+/* The lookup of a built-in file may have to print it, to learn its size. A bucket's is mostly
+ * known. */
+static bool is_brief_lookup(const struct fuse_in_header *header, const struct bfs_node *folder)
 {
     const char *name = (const char *)(header + 1);
     return strncmp(name, "_append", strlen("_append")) == 0 ||
-           (header->nodeid == FUSE_ROOT_ID && name[0] != '_');
+           (name[0] != '_' && bfs_tree_is_live_folder(folder));
 }
 
 bool bfs_sprint_suits(const struct bfs_server *server, const void *message)
@@ -42,13 +44,13 @@ bool bfs_sprint_suits(const struct bfs_server *server, const void *message)
     const struct bfs_node *node = &bfs_request_inode(server, header->nodeid)->node;
     switch (header->opcode) {
     case FUSE_LOOKUP:
-        return is_brief_lookup(header);
+        return is_brief_lookup(header, node);
     case FUSE_GETATTR:
-        return takes_rows(node) || S_ISDIR(node->mode);
+        return takes_rows(node) || node->kind->is_numerous || S_ISDIR(node->mode);
     case FUSE_OPEN:
     case FUSE_FLUSH:
     case FUSE_RELEASE:
-        return takes_rows(node);
+        return takes_rows(node) || node->kind->is_numerous;
     case FUSE_WRITE:
         return takes_rows(node) && is_brief_write(server, (const void *)(header + 1));
     case FUSE_FSYNC:

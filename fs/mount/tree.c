@@ -170,6 +170,11 @@ struct bfs_node bfs_tree_root(void)
     return (struct bfs_node){ .kind = &root_kind, .mode = FOLDER_MODE, .label = "root" };
 }
 
+bool bfs_tree_is_live_folder(const struct bfs_node *node)
+{
+    return node->kind == &root_kind || node->kind == &folder_kind;
+}
+
 /* A table, and the folders in it. */
 
 static int check_same(struct bfs_call *call, const struct bfs_node *node,

@@ -8,5 +8,7 @@ struct bfs_node bfs_tree_root(void);
 struct bfs_node bfs_tree_table(struct bfs_table *table);
 /* Whether it is the top folder of a table, and not of a snapshot. */
 bool bfs_tree_is_table(const struct bfs_node *node);
+/* Whether it is the root, or a folder of a table or partition as they are now. */
+bool bfs_tree_is_live_folder(const struct bfs_node *node);
 /* 0, or -ENOENT once the table or partition that holds the node has been dropped. */
 int bfs_tree_check_present(struct bfs_call *call, const struct bfs_node *node);

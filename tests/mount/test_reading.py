@@ -108,3 +108,16 @@ def test_tail_follows_each_row_once_across_flush_and_compaction(mount):
         wait_until(lambda: seen.stat().st_size >= len(expected), "tail")
         assert seen.read_text() == expected
         mount.sql(f"CALL sys.{procedure}('t')")
+
+
+def test_no_size_is_stale_however_soon_after_a_write_it_is_asked(mount):
+    mount.sql("CREATE TABLE t (n INT) WITH ('format' = 'csv')")
+    bucket = mount / "t/bucket-0"
+    with open(mount / "t/_append", "ab", buffering=0) as writer:
+        for size in range(0, 800, 4):
+            assert os.stat(bucket).st_size == size
+            writer.write(b"1\n")
+            reader = os.open(bucket, os.O_RDONLY)
+            writer.write(b"2\n")
+            assert os.fstat(reader).st_size == size + 4
+            os.close(reader)

@@ -74,6 +74,49 @@ Test(upkeep, measured_sizes_need_no_read_after_a_remount)
     cr_assert_eq(status.size_bytes, 6);
 }
 
+static void count_wake(void *wakes)
+{
+    ++*(int *)wakes;
+}
+
+static uint64_t size_of(uint64_t partition_id, uint32_t bucket)
+{
+    struct bfs_view_status status;
+    struct bfs_file_id file = { partition_id, bucket, 0 };
+    OK(bfs_view_stat_file(fixture.table, &file, &status, &error));
+    return status.size_bytes;
+}
+
+Test(upkeep, the_files_after_one_that_had_to_be_measured_are_measured_ahead)
+{
+    fixture_create("bucket.num=2 client.writer.bucket.no-key-assigner=round_robin");
+    struct bfs_buffer rows = { 0 };
+    for (int i = 0; i < 100; i++)
+        bfs_buffer_put_text(&rows, "a,1,x\nb,22,y\n");
+    write_and_flush(bfs_buffer_terminate(&rows));
+    bfs_buffer_free(&rows);
+    int wakes = 0;
+    bfs_store_on_measuring_wanted(fixture.store, count_wake, &wakes);
+    cr_assert_eq(size_of(1, 0), 50 * 6);
+    bfs_table_measure_ahead(fixture.table);
+    bfs_io_set_fault(refuse_reads);
+    cr_assert_eq(size_of(1, 1), 50 * 6);
+    cr_assert_eq(size_of(2, 0), 50 * 7);
+    cr_assert_eq(size_of(2, 1), 50 * 7);
+    cr_assert_eq(wakes, 1);
+}
+
+Test(upkeep, pieces_that_are_measured_together_add_up)
+{
+    fixture_create("");
+    struct bfs_buffer rows = { 0 };
+    for (int i = 0; i < 3 * BFS_PIECE_ROWS; i++)
+        bfs_buffer_printf(&rows, "a,%d,x\n", i);
+    write_and_flush(bfs_buffer_terminate(&rows));
+    cr_assert_eq(size_of(1, 0), rows.size);
+    bfs_buffer_free(&rows);
+}
+
 /* Offsets count up from 0, seqs rise as listed, and times never fall. */
 static void check_history(const int64_t *rows_of_commit)
 {
