@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Callable
 
 from . import clustering, follow, growth, hosts, ingest, keyed, lookup, queries, recovery, scale
-from . import many_writers, single_rows, synced, tiering
+from . import many_writers, shapes, single_rows, synced, tiering
 from .measure import Figure, Sample, format_figures, format_table
 from .workspace import Workspace
 
@@ -30,6 +30,9 @@ CASES = {
         partial(ingest.run, text_format="jsonl"),
         wants_duckdb=True,
     ),
+    "wide": Case("100 columns, ROWS / 16", partial(shapes.run, shape=shapes.WIDE), True),
+    "quotes": Case("CSV full of quotes, ROWS / 2", partial(shapes.run, shape=shapes.QUOTES), True),
+    "log": Case("a web log as plain lines, ROWS / 2", partial(shapes.run, shape=shapes.LOG), True),
     "buckets": Case("CSV into 8 partitions of 4,096 buckets", scale.many_buckets),
     "partitions": Case("CSV into 20,000 partitions, interleaved", scale.many_partitions),
     "growth": Case("CSV at ROWS and ten times that, appended and loaded", growth.run),

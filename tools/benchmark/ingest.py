@@ -42,12 +42,14 @@ def _with_bucketfs(workspace: Workspace, source: Path) -> list[Sample]:
     return [durable, flushed]
 
 
-def with_duckdb(workspace: Workspace, duckdb: Path, reader: str) -> Sample:
+def with_duckdb(workspace: Workspace, duckdb: Path, reader: str, buckets: bool = True) -> Sample:
+    bucket = f", hash(user_id) % {BUCKETS} AS bucket" if buckets else ""
+    layout = "PARTITION_BY (dt, bucket)" if buckets else "PER_THREAD_OUTPUT"
     copy = (
-        f"COPY (SELECT *, hash(user_id) % {BUCKETS} AS bucket FROM {reader}) TO 'out' "
-        "(FORMAT parquet, COMPRESSION zstd, PARTITION_BY (dt, bucket))"
+        f"COPY (SELECT *{bucket} FROM {reader}) TO 'out' "
+        f"(FORMAT parquet, COMPRESSION zstd, {layout})"
     )
-    count = "SELECT count(*) FROM 'out/*/*/*.parquet'"
+    count = "SELECT count(*) FROM 'out/**/*.parquet'"
     with workspace.scratch() as folder:
         usage = run_timed([duckdb, "-c", copy], folder)
         rows = subprocess.check_output([duckdb, "-csv", "-noheader", "-c", count], cwd=folder)
