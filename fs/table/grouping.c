@@ -31,28 +31,11 @@ static int compare_places(const struct bfs_place *left, const struct bfs_place *
     return BFS_ORDER(left->shard, right->shard);
 }
 
-static size_t hash_place(struct bfs_place place)
+bool bfs_grouping_open(struct bfs_grouping *grouping, struct bfs_place place, size_t cell)
 {
-    const uint64_t golden_ratio = 0x9E3779B97F4A7C15ULL;
-    uint64_t mixed = ((uint64_t)place.slot << 20) + place.bucket + place.shard * golden_ratio;
-    return (mixed * golden_ratio) >> 32;
-}
-
-bool bfs_grouping_add(struct bfs_grouping *grouping, struct bfs_place place)
-{
-    uint32_t *cells = grouping->cells;
-    size_t at = hash_place(place) & grouping->cell_mask;
-    while (cells[at] != 0 && compare_places(&grouping->groups.items[cells[at] - 1].place, &place))
-        at = (at + 1) & grouping->cell_mask;
-    if (cells[at] == 0) {
-        struct bfs_group group = { place, 0, (uint32_t)grouping->groups.count };
-        if (!BFS_PUSH(&grouping->groups, group))
-            return false;
-        cells[at] = group.arrival + 1;
-    }
-    grouping->groups.items[cells[at] - 1].rows++;
-    grouping->group_of[grouping->count++] = cells[at] - 1;
-    return true;
+    struct bfs_group group = { place, 0, (uint32_t)grouping->groups.count };
+    grouping->cells[cell] = group.arrival + 1;
+    return BFS_PUSH(&grouping->groups, group);
 }
 
 static int compare_groups(const void *left, const void *right)

@@ -33,6 +33,26 @@ struct bfs_grouping {
 /* Free it even after a failure. */
 int bfs_grouping_init(struct bfs_grouping *grouping, size_t most_rows, struct bfs_err *err);
 void bfs_grouping_free(struct bfs_grouping *grouping);
-/* False when memory ran out. */
-bool bfs_grouping_add(struct bfs_grouping *grouping, struct bfs_place place);
 void bfs_grouping_sort(struct bfs_grouping *grouping);
+/* For bfs_grouping_add(): starts a group in an empty cell. */
+bool bfs_grouping_open(struct bfs_grouping *grouping, struct bfs_place place, size_t cell);
+
+/* False when memory ran out. */
+static inline bool bfs_grouping_add(struct bfs_grouping *grouping, struct bfs_place place)
+{
+    const uint64_t golden_ratio = UINT64_C(0x9E3779B97F4A7C15);
+    uint64_t mixed = ((uint64_t)place.slot << 20) + place.bucket + place.shard * golden_ratio;
+    for (size_t at = mixed * golden_ratio >> 32;; at++) {
+        size_t cell = at & grouping->cell_mask;
+        if (grouping->cells[cell] == 0 && !bfs_grouping_open(grouping, place, cell))
+            return false;
+        uint32_t index = grouping->cells[cell] - 1;
+        struct bfs_group *group = &grouping->groups.items[index];
+        if (group->place.slot == place.slot && group->place.bucket == place.bucket &&
+            group->place.shard == place.shard) {
+            group->rows++;
+            grouping->group_of[grouping->count++] = index;
+            return true;
+        }
+    }
+}

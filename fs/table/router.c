@@ -282,15 +282,21 @@ static void take_picks(struct bfs_router *router)
     pthread_mutex_unlock(&router->table->lock);
 }
 
+/* Most counts are powers of two, and a division takes as long as the rest of routing a row. */
+static inline uint32_t remainder_of(uint64_t number, uint32_t count)
+{
+    return (uint32_t)((count & (count - 1)) == 0 ? number & (count - 1) : number % count);
+}
+
 static uint32_t choose_bucket(const struct bfs_router *router, struct bfs_route_slot *slot,
                               size_t row)
 {
     if (has_key(router))
-        return (uint32_t)(router->hashes.items[row] % slot->bucket_count);
+        return remainder_of(router->hashes.items[row], slot->bucket_count);
     if (router->limit.has_bucket)
         return router->limit.bucket;
     uint64_t pick = picks_for_each_row(router) ? slot->pick++ : slot->pick;
-    return (uint32_t)(pick % slot->bucket_count);
+    return remainder_of(pick, slot->bucket_count);
 }
 
 /* Grouping is stable, so each bucket gets its rows in the order of this list. */

@@ -1,6 +1,6 @@
 #include "layout/base/utf8.h"
 
-size_t bfs_utf8_character_size(struct bfs_slice text)
+static inline size_t character_size(struct bfs_slice text)
 {
     if (text.size == 0)
         return 0;
@@ -23,27 +23,37 @@ size_t bfs_utf8_character_size(struct bfs_slice text)
     return size;
 }
 
-static bool eight_are_ascii(const char *bytes)
+/* The position of the first byte from `at` on that is not ASCII, or text.size. */
+static inline size_t skip_ascii(struct bfs_slice text, size_t at)
 {
-    uint64_t word;
-    memcpy(&word, bytes, sizeof(word));
-    return (word & 0x8080808080808080ULL) == 0;
+    const uint64_t top_bits = UINT64_C(0x8080808080808080);
+    uint64_t words[2];
+    for (; text.size - at >= sizeof(words); at += sizeof(words)) {
+        memcpy(words, text.data + at, sizeof(words));
+        if (((words[0] | words[1]) & top_bits) == 0)
+            continue;
+        size_t word = (words[0] & top_bits) == 0;
+        return at + word * sizeof(*words) + (size_t)__builtin_ctzll(words[word] & top_bits) / 8;
+    }
+    while (at < text.size && (unsigned char)text.data[at] < 0x80)
+        at++;
+    return at;
 }
 
 size_t bfs_utf8_valid_prefix(struct bfs_slice text)
 {
     size_t at = 0;
-    while (at < text.size) {
-        if (text.size - at >= 8 && eight_are_ascii(text.data + at)) {
-            at += 8;
-            continue;
-        }
-        size_t size = bfs_utf8_character_size((struct bfs_slice){ text.data + at, text.size - at });
-        if (size == 0)
-            break;
-        at += size;
+    for (size_t size = 1; size > 0 && at < text.size; at += size) {
+        if ((unsigned char)text.data[at] < 0x80)
+            at = skip_ascii(text, at);
+        size = character_size((struct bfs_slice){ text.data + at, text.size - at });
     }
     return at;
+}
+
+size_t bfs_utf8_character_size(struct bfs_slice text)
+{
+    return character_size(text);
 }
 
 bool bfs_utf8_is_control(struct bfs_slice text)

@@ -8,6 +8,7 @@
 
 enum {
     SAFE_DIGITS = 18,      /* so many always fit an int64_t */
+    WORD_DIGITS = 19,      /* and so many a uint64_t */
     DECIDING_DIGITS = 768, /* no halfway point between two doubles has more */
     HUGE_EXPONENT = 1 << 30,
 };
@@ -17,7 +18,7 @@ struct numeral {
     bool negative;
     struct bfs_slice whole;
     struct bfs_slice fraction;
-    uint64_t digits; /* wrapped when there are more than SAFE_DIGITS */
+    uint64_t digits; /* wrapped when there are more than WORD_DIGITS after the zeros */
     int64_t exponent;
 };
 
@@ -158,6 +159,27 @@ static bool convert_quickly(const struct numeral *numeral, bool single, double *
     return true;
 }
 
+/* A double printed in full has 17 digits, too many for that. Its digits and its power of ten still
+ * fit a word each, and their quotient to 63 or 64 bits, with the last set if anything remains,
+ * rounds as the exact one would. */
+static bool convert_by_division(const struct numeral *numeral, bool single, double *out)
+{
+    size_t zeros = 0;
+    while (zeros < digit_count(numeral) && digit_at(numeral, zeros) == '0')
+        zeros++;
+    if (FLT_EVAL_METHOD != 0 || numeral->digits == 0 ||
+        digit_count(numeral) - zeros > WORD_DIGITS || numeral->exponent > 0 ||
+        numeral->exponent < -WORD_DIGITS)
+        return false;
+    uint64_t divisor = bfs_powers_of_ten[-numeral->exponent];
+    int shift = 63 + __builtin_clzll(numeral->digits) - __builtin_clzll(divisor);
+    unsigned __int128 dividend = (unsigned __int128)numeral->digits << shift;
+    uint64_t quotient = (uint64_t)(dividend / divisor);
+    quotient |= dividend != (unsigned __int128)quotient * divisor;
+    *out = ldexp(single ? (double)(float)quotient : (double)quotient, -shift);
+    return true;
+}
+
 /* Hands the C library a bounded text with no point in it, so that no locale can change it. */
 static enum bfs_verdict convert_slowly(struct numeral numeral, bool single, double *out)
 {
@@ -206,7 +228,7 @@ enum bfs_verdict bfs_number_parse_real(struct bfs_slice text, bool single, doubl
     if (!read_numeral(text, &numeral))
         return parse_real_word(text, out);
     enum bfs_verdict verdict = BFS_VERDICT_GOOD;
-    if (!convert_quickly(&numeral, single, out))
+    if (!convert_quickly(&numeral, single, out) && !convert_by_division(&numeral, single, out))
         verdict = convert_slowly(numeral, single, out);
     if (numeral.negative)
         *out = -*out;
