@@ -34,24 +34,3 @@ bool bfs_quick_csv_suits(const struct bfs_delimited *delimited);
 /* Each returns 0 or -ENOMEM, and leaves no sentence. */
 int bfs_quick_csv_read(struct bfs_quick_run *run);
 int bfs_quick_json_read(struct bfs_quick_run *run);
-
-/* For the readers: makes room for a row. */
-static inline bool bfs_quick_begin_row(struct bfs_quick_run *run, struct bfs_err *err)
-{
-    struct bfs_batch *batch = run->batch;
-    return BFS_RESERVE(run->origins, 1) &&
-           (batch->rows < batch->capacity || bfs_batch_reserve(batch, 1, err) == 0);
-}
-
-/* Counts the row that begins the input, whose text ends at text_end and whose line at newline. */
-static inline void bfs_quick_end_row(struct bfs_quick_run *run, const char *text_end,
-                                     const char *newline)
-{
-    const char *start = run->input.data;
-    run->origins->items[run->origins->count++] = (struct bfs_origin){
-        ++run->lines_before, { start, (size_t)(text_end - start) }, BFS_INSERT
-    };
-    run->batch->rows++;
-    run->rows_left--;
-    bfs_slice_advance(&run->input, (size_t)(newline + 1 - start));
-}

@@ -1,5 +1,7 @@
-/* The input is taken a window at a time: first the ends of its cells are listed, and then each row
- * that has as many as it should is read. Windows start small, as a run may end at any row. */
+/* The input is taken a window at a time. The ends of its cells are listed; then its rows, up to the
+ * first that has the wrong shape; and then the rows are read a column at a time, so that each loop
+ * knows one type. A cell that cannot be read cuts the list of rows short. Windows start small, as a
+ * run may end at any row. */
 #include "layout/text/cell_ends.h"
 #include "layout/text/quick.h"
 #include "layout/text/quick_cell.h"
@@ -9,6 +11,7 @@ enum {
     FIRST_WINDOW_BYTES = 4 << 10,
     USUAL_WINDOW_BYTES = 16 << 10, /* with its list, it stays in the nearest cache */
     LARGEST_WINDOW_BYTES = 256 << 10,
+    USUAL_WINDOW_ROWS = 32, /* at least, to pay for starting each loop */
 };
 
 struct reader {
@@ -17,6 +20,8 @@ struct reader {
     struct bfs_cell_ends ends;
     size_t window_bytes;
     const char *window;
+    struct bfs_origin *origins; /* of the window's rows, not yet counted */
+    size_t rows;
     struct bfs_buffer unquoted;
     struct bfs_err unused;
 };
@@ -59,8 +64,7 @@ static inline bool may_be_no_row(const struct reader *reader, struct bfs_slice t
 {
     const struct bfs_delimited *delimited = reader->run->delimited;
     const char *first_end = reader->window + ends[0];
-    const char *second_end =
-        delimited->width == 2 ? text.data + text.size : reader->window + ends[1];
+    const char *second_end = reader->window + ends[1];
     char separator;
     return bfs_starts_with_mark(text) || (first_end == text.data && bfs_split_is_bare(text)) ||
            (text.size == strlen("sep=;") && bfs_sniff_separator(text, &separator)) ||
@@ -91,59 +95,108 @@ static bool undouble_quotes(struct reader *reader, struct bfs_slice *text)
     return true;
 }
 
-BFS_SCAN_INLINE bool read_cell(struct reader *reader, uint32_t index, struct bfs_slice text,
-                               size_t row)
+/* With its quotes, if it has any. */
+BFS_SCAN_INLINE struct bfs_slice cell_at(const char *window, const struct bfs_origin *origin,
+                                         const uint32_t *end, bool is_first)
 {
-    struct bfs_quick_column *column = &reader->columns[index];
+    const char *start = is_first ? origin->raw.data : window + end[-1] + 1;
+    return (struct bfs_slice){ start, (size_t)(window + *end - start) };
+}
+
+BFS_SCAN_INLINE bool read_plain_cell(struct bfs_quick_column *quick, struct bfs_slice text,
+                                     size_t row, bool may_double_quotes)
+{
     if (text.size == 0)
-        return bfs_quick_set_null(column, row);
-    bool quoted = text.data[0] == '"';
-    if (quoted) {
+        return bfs_quick_set_null(quick, row);
+    if (text.data[0] == '"') {
         text = (struct bfs_slice){ text.data + 1, text.size - 2 };
-        if (reader->ends.has_doubled_quotes && !undouble_quotes(reader, &text))
+        if (may_double_quotes && bfs_scan_find(text, 0, bfs_class_quote) < text.size)
             return false;
     }
-    return bfs_quick_set(column, text, row) ||
-           bfs_target_read_text(&reader->run->target, reader->run->batch, index, text, quoted, text,
-                                &reader->unused) == 0;
+    return bfs_quick_set(quick, text, row);
 }
 
-BFS_SCAN_INLINE bool read_cells(struct reader *reader, struct bfs_slice text, const uint32_t *ends)
+/* Reads a column from `row` on, and returns the first row whose cell is not plain. It works on
+ * copies, which the compiler can keep in registers and whose `way` it knows. */
+BFS_SCAN_INLINE size_t read_plain_cells_by(const struct reader *reader, size_t cell, size_t row,
+                                           enum bfs_quick_way way)
 {
-    const struct bfs_delimited *delimited = reader->run->delimited;
-    const uint32_t *columns = delimited->columns;
-    const char *window = reader->window;
-    size_t last = delimited->width - 1;
-    size_t row = reader->run->batch->rows;
-    const char *start = text.data;
-    for (size_t i = 0; i <= last; i++) {
-        const char *end = i == last ? text.data + text.size : window + ends[i];
-        struct bfs_slice cell = { start, (size_t)(end - start) };
-        if (columns[i] != BFS_CELL_IGNORED && !read_cell(reader, columns[i], cell, row))
-            return false;
-        start = end + 1;
+    const struct reader known = *reader;
+    size_t width = known.run->delimited->width;
+    size_t first_row = known.run->batch->rows;
+    struct bfs_quick_column quick = known.columns[known.run->delimited->columns[cell]];
+    struct bfs_column column = *quick.column;
+    quick.column = &column;
+    quick.way = way;
+    for (const uint32_t *end = known.ends.positions + row * width + cell; row < known.rows;
+         row++, end += width) {
+        struct bfs_slice text = cell_at(known.window, &known.origins[row], end, cell == 0);
+        if (!read_plain_cell(&quick, text, first_row + row, known.ends.has_doubled_quotes))
+            break;
     }
-    return true;
+    return row;
 }
 
-static inline bool set_absent_cells(struct reader *reader)
+static size_t read_plain_cells(const struct reader *reader, size_t cell, size_t row)
+{
+    enum bfs_quick_way way = reader->columns[reader->run->delimited->columns[cell]].way;
+    switch (way) {
+    case BFS_QUICK_STRING:
+        return read_plain_cells_by(reader, cell, row, BFS_QUICK_STRING);
+    case BFS_QUICK_INTEGER:
+        return read_plain_cells_by(reader, cell, row, BFS_QUICK_INTEGER);
+    case BFS_QUICK_DOUBLE:
+        return read_plain_cells_by(reader, cell, row, BFS_QUICK_DOUBLE);
+    case BFS_QUICK_TIMESTAMP:
+        return read_plain_cells_by(reader, cell, row, BFS_QUICK_TIMESTAMP);
+    default:
+        return read_plain_cells_by(reader, cell, row, way);
+    }
+}
+
+/* The careful setters fill the row after a batch's last. */
+static struct bfs_batch batch_up_to(const struct reader *reader, size_t row)
+{
+    struct bfs_batch batch = *reader->run->batch;
+    batch.rows += row;
+    return batch;
+}
+
+static bool read_hard_cell(struct reader *reader, size_t cell, size_t row)
 {
     const struct bfs_delimited *delimited = reader->run->delimited;
-    for (size_t i = 0; i < delimited->absent_count; i++) {
-        if (bfs_target_set_absent(&reader->run->target, reader->run->batch,
-                                  delimited->columns[delimited->width + i], &reader->unused) < 0)
-            return false;
+    const uint32_t *end = reader->ends.positions + row * delimited->width + cell;
+    struct bfs_slice text = cell_at(reader->window, &reader->origins[row], end, cell == 0);
+    struct bfs_split_cell hard = cell_between(text.data, text.data + text.size);
+    struct bfs_batch batch = batch_up_to(reader, row);
+    return (!hard.quoted || undouble_quotes(reader, &hard.text)) &&
+           bfs_target_read_text(&reader->run->target, &batch, delimited->columns[cell], hard.text,
+                                hard.quoted, hard.text, &reader->unused) == 0;
+}
+
+static void read_column(struct reader *reader, size_t cell)
+{
+    for (size_t row = 0; (row = read_plain_cells(reader, cell, row)) < reader->rows; row++) {
+        if (!read_hard_cell(reader, cell, row))
+            reader->rows = row;
     }
-    return true;
+}
+
+static void fill_absent_column(struct reader *reader, size_t column)
+{
+    for (size_t row = 0; row < reader->rows; row++) {
+        struct bfs_batch batch = batch_up_to(reader, row);
+        if (bfs_target_set_absent(&reader->run->target, &batch, column, &reader->unused) < 0)
+            reader->rows = row;
+    }
 }
 
 static inline bool is_one_line(const char *window, const uint32_t *ends, size_t width)
 {
-    for (size_t i = 0; i + 1 < width; i++) {
-        if (window[ends[i]] == '\n')
-            return false;
-    }
-    return window[ends[width - 1]] == '\n';
+    const uint32_t *end = ends;
+    while (end < ends + width && window[*end] != '\n')
+        end++;
+    return end + 1 == ends + width;
 }
 
 static uint64_t count_newlines(struct bfs_slice text)
@@ -157,28 +210,63 @@ static uint64_t count_newlines(struct bfs_slice text)
     return count;
 }
 
+/* Notes where up to `most` rows came from, and moves each one's last end before its line end. */
+static void list_rows(struct reader *reader, size_t most)
+{
+    const char *window = reader->window;
+    size_t width = reader->run->delimited->width;
+    uint64_t line = reader->run->lines_before + 1;
+    const char *start = window;
+    uint32_t *ends = reader->ends.positions;
+    size_t row = 0;
+    for (; row < most && is_one_line(window, ends, width); row++, ends += width) {
+        const char *newline = window + ends[width - 1];
+        ends[width - 1] -= newline[-1] == '\r';
+        struct bfs_slice text = { start, (size_t)(window + ends[width - 1] - start) };
+        if (may_be_no_row(reader, text, ends))
+            break;
+        reader->origins[row] = (struct bfs_origin){ line++, text, BFS_INSERT };
+        if (reader->ends.has_quoted_newlines)
+            line += count_newlines(text);
+        start = newline + 1;
+    }
+    reader->rows = row;
+}
+
+static void count_rows(const struct reader *reader)
+{
+    struct bfs_quick_run *run = reader->run;
+    if (reader->rows == 0)
+        return;
+    const struct bfs_origin *last = &reader->origins[reader->rows - 1];
+    const char *end = last->raw.data + last->raw.size;
+    run->lines_before = last->line + count_newlines(last->raw);
+    run->origins->count += reader->rows;
+    run->batch->rows += reader->rows;
+    run->rows_left -= reader->rows;
+    bfs_slice_advance(&run->input, (size_t)(end - run->input.data) + (*end == '\r' ? 2 : 1));
+}
+
 /* Returns 1 if the run may go on, 0 at a row that ends it, or -ENOMEM. */
 static int read_rows(struct reader *reader)
 {
     struct bfs_quick_run *run = reader->run;
-    size_t width = run->delimited->width;
-    const uint32_t *ends = reader->ends.positions;
-    for (size_t left = reader->ends.count; left >= width; left -= width, ends += width) {
-        if (run->rows_left == 0 || !is_one_line(reader->window, ends, width))
-            return 0;
-        const char *newline = reader->window + ends[width - 1];
-        const char *end = newline - (newline[-1] == '\r');
-        struct bfs_slice text = { run->input.data, (size_t)(end - run->input.data) };
-        if (!bfs_quick_begin_row(run, &reader->unused))
-            return -ENOMEM;
-        if (may_be_no_row(reader, text, ends) || !read_cells(reader, text, ends) ||
-            !set_absent_cells(reader))
-            return 0;
-        bfs_quick_end_row(run, end, newline);
-        if (reader->ends.has_quoted_newlines)
-            run->lines_before += count_newlines(text);
+    const struct bfs_delimited *delimited = run->delimited;
+    size_t listed = reader->ends.count / delimited->width;
+    size_t most = BFS_MIN(listed, run->rows_left);
+    if (!BFS_RESERVE(run->origins, most + 1) ||
+        bfs_batch_reserve(run->batch, most, &reader->unused) < 0)
+        return -ENOMEM;
+    reader->origins = run->origins->items + run->origins->count;
+    list_rows(reader, most);
+    for (size_t cell = 0; cell < delimited->width; cell++) {
+        if (delimited->columns[cell] != BFS_CELL_IGNORED)
+            read_column(reader, cell);
     }
-    return !reader->ends.is_cut_short;
+    for (size_t i = 0; i < delimited->absent_count; i++)
+        fill_absent_column(reader, delimited->columns[delimited->width + i]);
+    count_rows(reader);
+    return reader->rows == listed && !reader->ends.is_cut_short;
 }
 
 static bool resize_window(struct reader *reader, size_t window_bytes)
@@ -201,10 +289,9 @@ static int read_window(struct reader *reader)
     int rc = read_rows(reader);
     if (rc <= 0 || is_last)
         return BFS_MIN(rc, 0);
-    size_t taken_bytes = (size_t)(run->input.data - text.data);
     if (reader->window_bytes == LARGEST_WINDOW_BYTES)
-        return taken_bytes > 0;
-    bool is_enough = text.size >= USUAL_WINDOW_BYTES && taken_bytes >= text.size / 8 * 7;
+        return reader->rows > 0;
+    bool is_enough = text.size >= USUAL_WINDOW_BYTES && reader->rows >= USUAL_WINDOW_ROWS;
     return is_enough || resize_window(reader, 4 * text.size) ? 1 : -ENOMEM;
 }
 

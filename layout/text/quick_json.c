@@ -166,11 +166,30 @@ BFS_SCAN_INLINE const char *read_object(struct reader *reader, special_finder *f
     return set == columns || (set > 0 && set_absent_cells(reader)) ? at : NULL;
 }
 
+static inline bool make_room(struct bfs_quick_run *run, struct bfs_err *err)
+{
+    struct bfs_batch *batch = run->batch;
+    return BFS_RESERVE(run->origins, 1) &&
+           (batch->rows < batch->capacity || bfs_batch_reserve(batch, 1, err) == 0);
+}
+
+/* Counts the row that begins the input, whose text ends at text_end and whose line at newline. */
+static inline void count_row(struct bfs_quick_run *run, const char *text_end, const char *newline)
+{
+    const char *start = run->input.data;
+    run->origins->items[run->origins->count++] = (struct bfs_origin){
+        ++run->lines_before, { start, (size_t)(text_end - start) }, BFS_INSERT
+    };
+    run->batch->rows++;
+    run->rows_left--;
+    bfs_slice_advance(&run->input, (size_t)(newline + 1 - start));
+}
+
 BFS_SCAN_INLINE int read_rows(struct reader *reader, special_finder *find_special)
 {
     struct bfs_quick_run *run = reader->run;
     while (run->rows_left > 0 && run->input.data < reader->end) {
-        if (!bfs_quick_begin_row(run, &reader->unused))
+        if (!make_room(run, &reader->unused))
             return -ENOMEM;
         const char *brace = read_object(reader, find_special);
         if (brace == NULL)
@@ -178,7 +197,7 @@ BFS_SCAN_INLINE int read_rows(struct reader *reader, special_finder *find_specia
         const char *newline = brace + 1 + (brace[1] == '\r');
         if (*newline != '\n')
             break;
-        bfs_quick_end_row(run, brace + 1, newline);
+        count_row(run, brace + 1, newline);
     }
     return 0;
 }
