@@ -344,15 +344,47 @@ static uint64_t checksum(struct bfs_slice key, const char *data, size_t size_byt
     return XXH3_64bits_withSeed(data, size_bytes, XXH3_64bits(key.data, key.size));
 }
 
+static int open_cursor(struct bfs_transaction *transaction, MDB_cursor **out, struct bfs_err *err)
+{
+    MDB_dbi main_database;
+    int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
+    if (code == 0)
+        code = mdb_cursor_open(unwrap(transaction), main_database, out);
+    return code == 0 ? 0 : failure(code, "read", err);
+}
+
+/* A finger is LMDB's cursor under another name. */
+int bfs_database_open_finger(struct bfs_transaction *transaction, struct bfs_finger **out,
+                             struct bfs_err *err)
+{
+    MDB_cursor *cursor = NULL;
+    int rc = open_cursor(transaction, &cursor, err);
+    *out = (struct bfs_finger *)cursor;
+    return rc;
+}
+
+void bfs_database_close_finger(struct bfs_finger *finger)
+{
+    mdb_cursor_close((MDB_cursor *)finger);
+}
+
 int bfs_database_put(struct bfs_transaction *transaction, struct bfs_slice key,
                      struct bfs_slice value, struct bfs_err *err)
+{
+    return bfs_database_put_near(transaction, NULL, key, value, err);
+}
+
+int bfs_database_put_near(struct bfs_transaction *transaction, struct bfs_finger *finger,
+                          struct bfs_slice key, struct bfs_slice value, struct bfs_err *err)
 {
     MDB_dbi main_database;
     MDB_val stored_key = to_lmdb(key);
     MDB_val stored = { .mv_size = value.size + TRAILER_BYTES };
     int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
     errno = 0;
-    if (code == 0)
+    if (code == 0 && finger != NULL)
+        code = mdb_cursor_put((MDB_cursor *)finger, &stored_key, &stored, MDB_RESERVE);
+    else if (code == 0)
         code = mdb_put(unwrap(transaction), main_database, &stored_key, &stored, MDB_RESERVE);
     if (code != 0)
         return write_failure(code, "write to", err);
@@ -405,24 +437,24 @@ int bfs_database_get(struct bfs_transaction *transaction, struct bfs_slice key,
     return rc < 0 ? rc : 1;
 }
 
-int bfs_database_remove(struct bfs_transaction *transaction, struct bfs_slice key,
-                        struct bfs_err *err)
+static int remove_at(MDB_cursor *cursor, MDB_val *key)
+{
+    MDB_val value;
+    int code = mdb_cursor_get(cursor, key, &value, MDB_SET);
+    return code == 0 ? mdb_cursor_del(cursor, 0) : code;
+}
+
+int bfs_database_remove(struct bfs_transaction *transaction, struct bfs_finger *finger,
+                        struct bfs_slice key, struct bfs_err *err)
 {
     MDB_dbi main_database;
     MDB_val stored_key = to_lmdb(key);
     int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
-    if (code == 0)
+    if (code == 0 && finger != NULL)
+        code = remove_at((MDB_cursor *)finger, &stored_key);
+    else if (code == 0)
         code = mdb_del(unwrap(transaction), main_database, &stored_key, NULL);
     return code == 0 || code == MDB_NOTFOUND ? 0 : failure(code, "delete from", err);
-}
-
-static int open_cursor(struct bfs_transaction *transaction, MDB_cursor **out, struct bfs_err *err)
-{
-    MDB_dbi main_database;
-    int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
-    if (code == 0)
-        code = mdb_cursor_open(unwrap(transaction), main_database, out);
-    return code == 0 ? 0 : failure(code, "read", err);
 }
 
 /* Moves, and gives MDB_NOTFOUND on leaving the prefix. */

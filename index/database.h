@@ -10,6 +10,7 @@
 
 struct bfs_database;
 struct bfs_transaction;
+struct bfs_finger;
 
 /* path is the file itself; it is made if missing. */
 int bfs_database_open(const char *path, struct bfs_database **out, struct bfs_err *err);
@@ -35,12 +36,19 @@ void bfs_database_abort(struct bfs_transaction *transaction);
 
 int bfs_database_put(struct bfs_transaction *transaction, struct bfs_slice key,
                      struct bfs_slice value, struct bfs_err *err);
+/* A finger keeps the place of the last change, which spares most of the search when keys come in
+ * order. Close it before its transaction ends. Whatever takes one accepts NULL. */
+int bfs_database_open_finger(struct bfs_transaction *transaction, struct bfs_finger **out,
+                             struct bfs_err *err);
+void bfs_database_close_finger(struct bfs_finger *finger);
+int bfs_database_put_near(struct bfs_transaction *transaction, struct bfs_finger *finger,
+                          struct bfs_slice key, struct bfs_slice value, struct bfs_err *err);
 /* Returns 1 and a value that dies with the transaction or its next write, or 0 if there is none. */
 int bfs_database_get(struct bfs_transaction *transaction, struct bfs_slice key,
                      struct bfs_slice *value, struct bfs_err *err);
 /* Deletes one key, if it is there. */
-int bfs_database_remove(struct bfs_transaction *transaction, struct bfs_slice key,
-                        struct bfs_err *err);
+int bfs_database_remove(struct bfs_transaction *transaction, struct bfs_finger *finger,
+                        struct bfs_slice key, struct bfs_err *err);
 /* Deletes every key that begins with prefix. */
 int bfs_database_delete(struct bfs_transaction *transaction, struct bfs_slice prefix,
                         struct bfs_err *err);

@@ -54,16 +54,22 @@ int bfs_keys_get(struct bfs_transaction *transaction, uint64_t table, struct bfs
 int bfs_keys_put(struct bfs_transaction *transaction, uint64_t table, struct bfs_slice key,
                  uint64_t offset, struct bfs_err *err)
 {
+    return bfs_keys_put_near(transaction, NULL, table, key, offset, err);
+}
+
+int bfs_keys_put_near(struct bfs_transaction *transaction, struct bfs_finger *finger,
+                      uint64_t table, struct bfs_slice key, uint64_t offset, struct bfs_err *err)
+{
     struct stored_key stored;
     struct bfs_slice spelt = spell(table, key, &stored);
     if (offset == BFS_NO_OFFSET)
-        return bfs_database_remove(transaction, spelt, err);
+        return bfs_database_remove(transaction, finger, spelt, err);
     struct bfs_buffer value = { 0 };
     bfs_buffer_put_varint(&value, offset);
     bfs_buffer_put(&value, stored.rest.data, stored.rest.size);
     int rc = bfs_buffer_check(&value, err);
     if (rc == 0)
-        rc = bfs_database_put(transaction, spelt, bfs_buffer_slice(&value), err);
+        rc = bfs_database_put_near(transaction, finger, spelt, bfs_buffer_slice(&value), err);
     bfs_buffer_free(&value);
     return rc;
 }

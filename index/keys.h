@@ -15,5 +15,8 @@ int bfs_keys_get(struct bfs_transaction *transaction, uint64_t table, struct bfs
 /* BFS_NO_OFFSET removes it. */
 int bfs_keys_put(struct bfs_transaction *transaction, uint64_t table, struct bfs_slice key,
                  uint64_t offset, struct bfs_err *err);
+/* The same for one of many that come in order. */
+int bfs_keys_put_near(struct bfs_transaction *transaction, struct bfs_finger *finger,
+                      uint64_t table, struct bfs_slice key, uint64_t offset, struct bfs_err *err);
 int bfs_keys_count(struct bfs_transaction *transaction, uint64_t table, uint64_t *count,
                    struct bfs_err *err);

@@ -222,7 +222,7 @@ static int drop_locked(struct bfs_table *table, bool only_if_empty, struct bfs_e
         return rc;
     table->dropped = true;
     bfs_contents_free(&table->contents, BFS_REMOVE_FILES);
-    bfs_key_index_clear(&table->keys);
+    bfs_key_index_clear(table);
     bfs_table_charge(table, -table->unflushed_bytes);
     enter(table, NULL);
     return 0;

@@ -33,7 +33,8 @@ bool bfs_flusher_is_under_pressure(const struct bfs_store *store)
 
 static bool is_full(const struct bfs_store *store)
 {
-    return store->unflushed_bytes >= bfs_budget_unflushed_bytes(&store->options);
+    return store->unflushed_bytes + store->cached_key_bytes >=
+           bfs_budget_unflushed_bytes(&store->options);
 }
 
 /* One old row would otherwise keep all that other tables have logged since. */

@@ -14,6 +14,12 @@ static inline int64_t bfs_budget_unflushed_bytes(const struct bfs_store_options 
     return options->memory_bytes / 8 * 5;
 }
 
+/* Out of that. What it leaves must be enough to set off a flush. */
+static inline int64_t bfs_budget_cached_key_bytes(const struct bfs_store_options *options)
+{
+    return options->memory_bytes / 4;
+}
+
 static inline int64_t bfs_budget_staged_bytes(const struct bfs_store_options *options)
 {
     return options->memory_bytes / 4;

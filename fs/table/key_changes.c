@@ -1,6 +1,7 @@
 #include "fs/table/key_changes.h"
 
 #include "fs/table/delivery.h"
+#include "layout/base/radix.h"
 
 void bfs_key_changes_free(struct bfs_key_changes *changes)
 {
@@ -41,22 +42,18 @@ int bfs_key_changes_decode(struct bfs_slice encoded, struct bfs_key_changes *out
     return bfs_buffer_check(&out->keys.entries, err);
 }
 
-typedef BFS_ARRAY(uint64_t) offset_list;
-
-static int compare_falling(const void *left, const void *right)
-{
-    return BFS_ORDER(*(const uint64_t *)right, *(const uint64_t *)left);
-}
+typedef BFS_ARRAY(struct bfs_ranked) offset_list; /* each rank is an offset */
 
 static int list_offsets(const struct bfs_deaths *deaths, offset_list *out, struct bfs_err *err)
 {
     struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&deaths->encoded));
     out->count = 0;
     for (struct bfs_death death = { 0 }; bfs_deaths_next(&cursor, &death);) {
-        if (!BFS_PUSH(out, death.offset))
+        if (!BFS_PUSH(out, (struct bfs_ranked){ .rank = death.offset }))
             return bfs_err_memory(err);
     }
-    BFS_SORT(out, compare_falling);
+    if (!bfs_radix_sort(out->items, out->count))
+        return bfs_err_memory(err);
     return bfs_buffer_check(&deaths->encoded, err);
 }
 
@@ -80,8 +77,8 @@ static int find_pieces(struct bfs_key_changes *changes, const struct bfs_deliver
     struct bfs_piece *piece = lane == NULL ? NULL : lane->last;
     size_t run = delivery->runs.count;
     int rc = 0;
-    for (size_t i = 0; rc == 0 && i < offsets->count; i++) {
-        uint64_t offset = offsets->items[i];
+    for (size_t i = offsets->count; rc == 0 && i-- > 0;) {
+        uint64_t offset = offsets->items[i].rank;
         while (run > 0 && (!is_in_bucket(delivery, run - 1, key) ||
                            delivery->runs.items[run - 1].first_offset > offset))
             run--;
@@ -142,6 +139,7 @@ void bfs_key_changes_put(const struct bfs_key_changes *changes, struct bfs_commi
 {
     struct bfs_slice entries = bfs_buffer_slice(&changes->keys.entries);
     size_t *sorted = NULL;
+    bfs_key_index_drop_cache(commit->table);
     for (size_t i = 0; i < changes->deaths.count; i++)
         bfs_deaths_put(&changes->deaths.items[i], commit);
     for (size_t i = 0; i < changes->deletion.parts.count; i++)

@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include "fs/table/commit.h"
+#include "fs/table/flusher.h"
 
 /* LMDB keeps a transaction's changed pages in memory, and each key may be on a page of its own. */
 enum {
@@ -21,8 +22,27 @@ void bfs_key_index_forget_frozen(struct bfs_key_index *index)
     pthread_mutex_unlock(&index->lock);
 }
 
-void bfs_key_index_clear(struct bfs_key_index *index)
+/* With the index's lock held. Returns the store's total. */
+static int64_t charge_cache(struct bfs_table *table, int64_t size_bytes)
 {
+    int64_t gained_bytes = size_bytes - table->keys.cache_bytes;
+    table->keys.cache_bytes = size_bytes;
+    return table->store->cached_key_bytes += gained_bytes;
+}
+
+void bfs_key_index_drop_cache(struct bfs_table *table)
+{
+    pthread_mutex_lock(&table->keys.lock);
+    bfs_overlay_free(&table->keys.cache);
+    if (table->keys.cache_bytes != 0)
+        charge_cache(table, 0);
+    pthread_mutex_unlock(&table->keys.lock);
+}
+
+void bfs_key_index_clear(struct bfs_table *table)
+{
+    struct bfs_key_index *index = &table->keys;
+    bfs_key_index_drop_cache(table);
     bfs_key_index_forget_frozen(index);
     pthread_mutex_lock(&index->lock);
     bfs_overlay_free(&index->active);
@@ -58,27 +78,38 @@ static bool find_in_memory(const struct bfs_key_index *index, struct bfs_slice k
     bool found = bfs_overlay_find(&index->active, key, offset);
     for (size_t i = index->frozen.count; !found && i-- > 0;)
         found = bfs_overlay_find(&index->frozen.items[i], key, offset);
-    return found;
+    return found || bfs_overlay_find(&index->cache, key, offset);
+}
+
+static int look_up_block(struct bfs_table *table, struct bfs_transaction *transaction,
+                         struct bfs_overlay *keys, struct bfs_slice block, struct bfs_err *err)
+{
+    bfs_overlay_prefetch(&table->keys.active, block);
+    for (size_t i = 0; i < table->keys.frozen.count; i++)
+        bfs_overlay_prefetch(&table->keys.frozen.items[i], block);
+    bfs_overlay_prefetch(&table->keys.cache, block);
+    size_t first_entry = (size_t)(block.data - keys->entries.data);
+    int rc = 0;
+    for (size_t at = 0; rc == 0 && at < block.size;) {
+        struct bfs_overlay_entry entry = bfs_overlay_entry_at(block, at);
+        if (!find_in_memory(&table->keys, entry.key, &entry.offset))
+            rc = bfs_keys_get(transaction, table->id, entry.key, &entry.offset, err);
+        bfs_overlay_set(keys, first_entry + at, entry.offset);
+        at = entry.end;
+    }
+    return rc;
 }
 
 int bfs_key_index_look_up(struct bfs_table *table, struct bfs_overlay *keys, size_t first_entry,
                           struct bfs_err *err)
 {
     struct bfs_transaction *transaction = NULL;
-    pthread_mutex_lock(&table->keys.lock);
     struct bfs_slice wanted = { keys->entries.data + first_entry,
                                 keys->entries.size - first_entry };
-    bfs_overlay_prefetch(&table->keys.active, wanted);
-    for (size_t i = 0; i < table->keys.frozen.count; i++)
-        bfs_overlay_prefetch(&table->keys.frozen.items[i], wanted);
+    pthread_mutex_lock(&table->keys.lock);
     int rc = bfs_database_begin(table->store->manifest, false, &transaction, err);
-    for (size_t at = first_entry; rc == 0 && at < keys->entries.size;) {
-        struct bfs_overlay_entry entry = bfs_overlay_entry_at(bfs_buffer_slice(&keys->entries), at);
-        if (!find_in_memory(&table->keys, entry.key, &entry.offset))
-            rc = bfs_keys_get(transaction, table->id, entry.key, &entry.offset, err);
-        bfs_overlay_set(keys, at, entry.offset);
-        at = entry.end;
-    }
+    while (rc == 0 && wanted.size > 0)
+        rc = look_up_block(table, transaction, keys, bfs_overlay_next_block(&wanted), err);
     if (transaction != NULL)
         bfs_database_abort(transaction);
     pthread_mutex_unlock(&table->keys.lock);
@@ -103,13 +134,8 @@ int64_t bfs_key_index_add(struct bfs_key_index *index, struct bfs_slice entries)
     const size_t overhead_bytes = 4 * sizeof(uint64_t);
     struct bfs_overlay *active = &index->active;
     pthread_mutex_lock(&index->lock);
-    bfs_overlay_prefetch(active, entries);
     size_t before_bytes = active->entries.size + active->count * overhead_bytes;
-    for (size_t at = 0; at < entries.size;) {
-        struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, at);
-        bfs_overlay_set(active, bfs_overlay_enter(active, entry.key), entry.offset);
-        at = entry.end;
-    }
+    bfs_overlay_add(active, entries);
     size_t after_bytes = active->entries.size + active->count * overhead_bytes;
     pthread_mutex_unlock(&index->lock);
     return (int64_t)(after_bytes - before_bytes);
@@ -139,8 +165,7 @@ struct storing {
 static struct bfs_overlay_entry sorted_entry(const struct storing *storing, size_t index)
 {
     if (index + PREFETCHED_KEYS < storing->overlay->count)
-        __builtin_prefetch(storing->overlay->entries.data +
-                           storing->sorted[index + PREFETCHED_KEYS]);
+        bfs_overlay_prefetch_entry(storing->overlay, storing->sorted[index + PREFETCHED_KEYS]);
     return bfs_overlay_entry_at(bfs_buffer_slice(&storing->overlay->entries),
                                 storing->sorted[index]);
 }
@@ -148,11 +173,14 @@ static struct bfs_overlay_entry sorted_entry(const struct storing *storing, size
 static int put_part(void *context, struct bfs_transaction *transaction, struct bfs_err *err)
 {
     struct storing *storing = context;
-    int rc = 0;
+    struct bfs_finger *finger;
+    int rc = bfs_database_open_finger(transaction, &finger, err);
     for (size_t i = storing->next; rc == 0 && i < storing->end; i++) {
         struct bfs_overlay_entry entry = sorted_entry(storing, i);
-        rc = bfs_keys_put(transaction, storing->table->id, entry.key, entry.offset, err);
+        rc = bfs_keys_put_near(transaction, finger, storing->table->id, entry.key, entry.offset,
+                               err);
     }
+    bfs_database_close_finger(finger);
     return rc;
 }
 
@@ -186,10 +214,40 @@ static int store_overlay(struct bfs_table *table, const struct bfs_overlay *over
     return rc;
 }
 
+/* False if the store's caches are then over their budget. */
+static bool add_to_cache(struct bfs_table *table, struct bfs_slice entries)
+{
+    struct bfs_overlay *cache = &table->keys.cache;
+    struct bfs_err ignored;
+    pthread_mutex_lock(&table->keys.lock);
+    bool fits = bfs_overlay_reserve(cache, BFS_OVERLAY_BLOCK_ENTRIES, entries.size, &ignored) == 0;
+    if (fits)
+        bfs_overlay_add(cache, entries);
+    int64_t total_bytes = charge_cache(table, (int64_t)bfs_overlay_size_bytes(cache));
+    pthread_mutex_unlock(&table->keys.lock);
+    return fits && total_bytes <= bfs_budget_cached_key_bytes(&table->store->options);
+}
+
+/* The overlay hides the cache until all of it is there. A cache that is full starts afresh. */
+static void cache_overlay(struct bfs_table *table, const struct bfs_overlay *overlay)
+{
+    struct bfs_slice entries = bfs_buffer_slice(&overlay->entries);
+    while (entries.size > 0) {
+        if (!add_to_cache(table, bfs_overlay_next_block(&entries)))
+            bfs_key_index_drop_cache(table);
+    }
+}
+
 int bfs_key_index_store_frozen(struct bfs_table *table, struct bfs_err *err)
 {
     int rc = 0;
-    for (size_t i = 0; rc == 0 && i < table->keys.frozen.count; i++)
+    bool caches = bfs_flusher_is_under_pressure(table->store);
+    if (!caches)
+        bfs_key_index_drop_cache(table);
+    for (size_t i = 0; rc == 0 && i < table->keys.frozen.count; i++) {
         rc = store_overlay(table, &table->keys.frozen.items[i], err);
+        if (rc == 0 && caches)
+            cache_overlay(table, &table->keys.frozen.items[i]);
+    }
     return rc;
 }

@@ -2,7 +2,10 @@
  *
  * A flush freezes the overlay and stores it, in key order and a bounded part at a time, before its
  * own commit. The manifest's keys may thus be ahead of its files. That does no harm: the log is
- * synced first, and replay puts the same keys in an overlay that hides them. */
+ * synced first, and replay puts the same keys in an overlay that hides them.
+ *
+ * A flush that is made for memory also leaves its keys in a cache, since more are likely to follow.
+ * Whatever else changes the manifest's keys drops that first. */
 #pragma once
 
 #include <pthread.h>
@@ -16,9 +19,12 @@ struct bfs_key_index {
     pthread_mutex_t lock; /* for reading. Changes take the table's lock first, and then this */
     struct bfs_overlay active;
     BFS_ARRAY(struct bfs_overlay) frozen; /* oldest first. Changed only under table->flushing */
+    struct bfs_overlay cache;             /* some of the manifest's keys */
+    int64_t cache_bytes;                  /* as charged to the store */
 };
 
-void bfs_key_index_clear(struct bfs_key_index *index);
+void bfs_key_index_clear(struct bfs_table *table);
+void bfs_key_index_drop_cache(struct bfs_table *table);
 
 /* Sets *out to a row's key, whose bytes sort as integers do. No key column is NULL. */
 void bfs_key_encode(const struct bfs_definition *definition, uint64_t partition_id,

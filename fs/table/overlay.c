@@ -6,11 +6,12 @@
 #include <xxhash.h>
 
 #include "layout/base/array.h"
-#include "layout/base/cursor.h"
+#include "layout/base/radix.h"
 
 enum {
     FIRST_CAPACITY = 16,
     PLACE_BITS = 36,
+    USUAL_ENTRY_BYTES = 28,
 };
 
 #define PLACE_MASK ((UINT64_C(1) << PLACE_BITS) - 1)
@@ -25,15 +26,6 @@ void bfs_overlay_free(struct bfs_overlay *overlay)
 size_t bfs_overlay_size_bytes(const struct bfs_overlay *overlay)
 {
     return overlay->entries.size + overlay->capacity * sizeof(*overlay->cells);
-}
-
-struct bfs_overlay_entry bfs_overlay_entry_at(struct bfs_slice entries, size_t entry)
-{
-    struct bfs_cursor cursor = { entries.data + entry, entries.size - entry, false };
-    struct bfs_overlay_entry found = { .offset = bfs_cursor_u64(&cursor) };
-    found.key = bfs_cursor_take(&cursor, bfs_cursor_u32(&cursor));
-    found.end = entries.size - cursor.left;
-    return found;
 }
 
 static struct bfs_overlay_entry entry_of(const struct bfs_overlay *overlay, uint64_t cell)
@@ -120,28 +112,59 @@ void bfs_overlay_set(struct bfs_overlay *overlay, size_t entry, uint64_t offset)
     memcpy(overlay->entries.data + entry, &offset, sizeof(offset));
 }
 
-/* The first pass has the cells fetched, and the second the entries that they lead to. */
-void bfs_overlay_prefetch(const struct bfs_overlay *overlay, struct bfs_slice entries)
+struct bfs_slice bfs_overlay_next_block(struct bfs_slice *entries)
 {
-    for (int pass = 0; overlay->count > 0 && pass < 2; pass++) {
-        for (size_t at = 0; at < entries.size;) {
-            struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, at);
-            const uint64_t *cell = &overlay->cells[home_of(tag_of(entry.key), overlay->capacity)];
-            if (pass == 0)
-                __builtin_prefetch(cell);
-            else
-                __builtin_prefetch(overlay->entries.data + (*cell & PLACE_MASK));
+    size_t end = 0;
+    for (size_t i = 0; i < BFS_OVERLAY_BLOCK_ENTRIES && end < entries->size; i++)
+        end = bfs_overlay_entry_at(*entries, end).end;
+    struct bfs_slice block = { entries->data, end };
+    *entries = (struct bfs_slice){ entries->data + end, entries->size - end };
+    return block;
+}
+
+/* Both ends, as it often lies across two lines of the cache. */
+void bfs_overlay_prefetch_entry(const struct bfs_overlay *overlay, size_t entry)
+{
+    __builtin_prefetch(overlay->entries.data + entry);
+    __builtin_prefetch(overlay->entries.data + entry + USUAL_ENTRY_BYTES - 1);
+}
+
+static void prefetch_match(const struct bfs_overlay *overlay, uint64_t tag)
+{
+    size_t at = home_of(tag, overlay->capacity);
+    while (overlay->cells[at] != 0 && (overlay->cells[at] & ~PLACE_MASK) != tag)
+        at = (at + 1) & (overlay->capacity - 1);
+    if (overlay->cells[at] != 0)
+        bfs_overlay_prefetch_entry(overlay, (overlay->cells[at] & PLACE_MASK) - 1);
+}
+
+/* The first pass has the cells fetched, and the second the entries that they lead to. */
+void bfs_overlay_prefetch(const struct bfs_overlay *overlay, struct bfs_slice block)
+{
+    uint64_t tags[BFS_OVERLAY_BLOCK_ENTRIES];
+    size_t count = 0;
+    for (size_t at = 0; overlay->count > 0 && at < block.size; count++) {
+        struct bfs_overlay_entry entry = bfs_overlay_entry_at(block, at);
+        tags[count] = tag_of(entry.key);
+        __builtin_prefetch(&overlay->cells[home_of(tags[count], overlay->capacity)]);
+        at = entry.end;
+    }
+    for (size_t i = 0; i < count; i++)
+        prefetch_match(overlay, tags[i]);
+}
+
+void bfs_overlay_add(struct bfs_overlay *overlay, struct bfs_slice entries)
+{
+    while (entries.size > 0) {
+        struct bfs_slice block = bfs_overlay_next_block(&entries);
+        bfs_overlay_prefetch(overlay, block);
+        for (size_t at = 0; at < block.size;) {
+            struct bfs_overlay_entry entry = bfs_overlay_entry_at(block, at);
+            bfs_overlay_set(overlay, bfs_overlay_enter(overlay, entry.key), entry.offset);
             at = entry.end;
         }
     }
 }
-
-/* Comparing keys where they lie misses the cache, so each entry is sorted with the first bytes in
- * which keys differ. */
-struct ranked {
-    uint64_t head;
-    size_t entry;
-};
 
 static size_t count_shared_bytes(struct bfs_slice entries)
 {
@@ -157,40 +180,50 @@ static size_t count_shared_bytes(struct bfs_slice entries)
     return shared;
 }
 
-static int compare_ranked(const void *left, const void *right, void *context)
-{
-    const struct ranked *one = left;
-    const struct ranked *other = right;
-    const struct bfs_slice *entries = context;
-    if (one->head != other->head)
-        return BFS_ORDER(one->head, other->head);
-    return bfs_slice_compare(bfs_overlay_entry_at(*entries, one->entry).key,
-                             bfs_overlay_entry_at(*entries, other->entry).key);
-}
-
-static void rank(struct bfs_slice entries, struct ranked *ranked, size_t count)
+/* Comparing keys where they lie misses the cache, so an entry's rank is the first bytes in which
+ * keys differ. */
+static void rank(struct bfs_slice entries, struct bfs_ranked *ranked, size_t count)
 {
     size_t shared = count == 0 ? 0 : count_shared_bytes(entries);
     for (size_t i = 0, at = 0; i < count; i++) {
         struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, at);
         uint64_t head = 0;
         memcpy(&head, entry.key.data + shared, BFS_MIN(entry.key.size - shared, sizeof(head)));
-        ranked[i] = (struct ranked){ be64toh(head), at };
+        ranked[i] = (struct bfs_ranked){ be64toh(head), at };
         at = entry.end;
     }
-    qsort_r(ranked, count, sizeof(*ranked), compare_ranked, &entries);
+}
+
+static int compare_keys(const void *left, const void *right, void *context)
+{
+    const struct bfs_slice *entries = context;
+    return bfs_slice_compare(bfs_overlay_entry_at(*entries, *(const size_t *)left).key,
+                             bfs_overlay_entry_at(*entries, *(const size_t *)right).key);
+}
+
+static void list_breaking_ties(struct bfs_slice entries, const struct bfs_ranked *ranked,
+                               size_t count, size_t *sorted)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        for (; end < count && ranked[end].rank == ranked[first].rank; end++)
+            sorted[end] = ranked[end].item;
+        if (end - first > 1)
+            qsort_r(sorted + first, end - first, sizeof(*sorted), compare_keys, &entries);
+    }
 }
 
 int bfs_overlay_sort(const struct bfs_overlay *overlay, size_t **out, struct bfs_err *err)
 {
-    struct ranked *ranked = calloc(overlay->count + 1, sizeof(*ranked));
+    struct bfs_slice entries = bfs_buffer_slice(&overlay->entries);
+    struct bfs_ranked *ranked = calloc(overlay->count + 1, sizeof(*ranked));
     *out = NULL;
     if (ranked == NULL)
         return bfs_err_memory(err);
-    rank(bfs_buffer_slice(&overlay->entries), ranked, overlay->count);
-    size_t *sorted = *out = calloc(overlay->count + 1, sizeof(**out));
-    for (size_t i = 0; sorted != NULL && i < overlay->count; i++)
-        sorted[i] = ranked[i].entry;
+    rank(entries, ranked, overlay->count);
+    if (bfs_radix_sort(ranked, overlay->count))
+        *out = calloc(overlay->count + 1, sizeof(**out));
+    if (*out != NULL)
+        list_breaking_ties(entries, ranked, overlay->count, *out);
     free(ranked);
-    return sorted == NULL ? bfs_err_memory(err) : 0;
+    return *out == NULL ? bfs_err_memory(err) : 0;
 }

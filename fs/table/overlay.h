@@ -6,6 +6,7 @@
 
 #include "index/keys.h"
 #include "layout/base/buffer.h"
+#include "layout/base/cursor.h"
 
 struct bfs_overlay {
     struct bfs_buffer entries;
@@ -28,13 +29,30 @@ int bfs_overlay_reserve(struct bfs_overlay *overlay, size_t count, size_t size_b
                         struct bfs_err *err);
 /* Finds a key's entry, or adds one without a row into room that was reserved. */
 size_t bfs_overlay_enter(struct bfs_overlay *overlay, struct bfs_slice key);
+/* Enters each of them with its offset, into room that was reserved. */
+void bfs_overlay_add(struct bfs_overlay *overlay, struct bfs_slice entries);
 bool bfs_overlay_find(const struct bfs_overlay *overlay, struct bfs_slice key, uint64_t *offset);
-/* Brings into the cache what finding these entries' keys will touch, so that the misses overlap. */
-void bfs_overlay_prefetch(const struct bfs_overlay *overlay, struct bfs_slice entries);
+/* Takes the first few from `entries`. */
+struct bfs_slice bfs_overlay_next_block(struct bfs_slice *entries);
+enum {
+    BFS_OVERLAY_BLOCK_ENTRIES = 128
+};
+/* Has the processor fetch what finding such a block's keys will touch, so that the misses overlap.
+ */
+void bfs_overlay_prefetch(const struct bfs_overlay *overlay, struct bfs_slice block);
+void bfs_overlay_prefetch_entry(const struct bfs_overlay *overlay, size_t entry);
 void bfs_overlay_set(struct bfs_overlay *overlay, size_t entry, uint64_t offset);
 
 /* For any `entries`. A key that would run past their end is cut there. */
-struct bfs_overlay_entry bfs_overlay_entry_at(struct bfs_slice entries, size_t entry);
+static inline struct bfs_overlay_entry bfs_overlay_entry_at(struct bfs_slice entries, size_t entry)
+{
+    struct bfs_cursor cursor = { entries.data + entry, entries.size - entry, false };
+    struct bfs_overlay_entry found = { .offset = bfs_cursor_u64(&cursor) };
+    found.key = bfs_cursor_take(&cursor, bfs_cursor_u32(&cursor));
+    found.end = entries.size - cursor.left;
+    return found;
+}
+
 enum {
     BFS_OVERLAY_ENTRY_BYTES = sizeof(uint64_t) + sizeof(uint32_t)
 }; /* besides the key */

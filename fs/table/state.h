@@ -88,9 +88,10 @@ struct bfs_store {
     size_t file_holds;
     BFS_ARRAY(uint64_t) doomed_files;
 
-    _Atomic int64_t unflushed_bytes; /* the sum of its tables' */
-    _Atomic int64_t staged_bytes;    /* held in memory by loads */
-    _Atomic int64_t query_bytes;     /* held by queries, apart from the writers' budget */
+    _Atomic int64_t unflushed_bytes;  /* the sum of its tables' */
+    _Atomic int64_t cached_key_bytes; /* out of the same share */
+    _Atomic int64_t staged_bytes;     /* held in memory by loads */
+    _Atomic int64_t query_bytes;      /* held by queries, apart from the writers' budget */
     atomic_bool read_only;
     atomic_flag has_reason;
     struct bfs_err read_only_reason; /* written once, before read_only is set */

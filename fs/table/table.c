@@ -49,7 +49,7 @@ void bfs_table_release(struct bfs_table *table)
     bfs_commits_forget(table);
     bfs_rejects_forget(table);
     free(table->logged_marks.items);
-    bfs_key_index_clear(&table->keys);
+    bfs_key_index_clear(table);
     bfs_deaths_list_free(&table->logged_deaths);
     bfs_contents_free(&table->contents, BFS_KEEP_FILES);
     bfs_definition_release(table->definition);

@@ -22,7 +22,7 @@ static void edit_records(struct bfs_transaction *transaction, struct bfs_cursor 
     struct bfs_err err = { "" };
     int rc = bfs_database_walk(transaction, bfs_slice_of("A"), 0, copy_record, &parts, &err);
     for (size_t i = 0; rc == 0 && i < parts.count; i += 2)
-        rc = bfs_database_remove(transaction, bfs_buffer_slice(&parts.items[i]), &err);
+        rc = bfs_database_remove(transaction, NULL, bfs_buffer_slice(&parts.items[i]), &err);
     fuzz_require(rc == 0, err.text);
     while (input->left > 0 && !input->failed && parts.count > 0) {
         struct bfs_buffer *part = &parts.items[bfs_cursor_u8(input) % parts.count];

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "fs/table/loads.h"
+#include "fs/table/state.h"
 #include "fs/table/streams.h"
 #include "tests/unit/support/random.h"
 #include "tests/unit/table/fixture.h"
@@ -175,8 +176,19 @@ static void check(const struct model *model)
     free(all);
 }
 
-Test(keys, each_key_has_its_last_row_once_through_any_history)
+/* As if other tables had filled a share of it. */
+static void flush_for_memory(void)
 {
+    int64_t others_bytes = fixture.options.memory_bytes / 4;
+    fixture.store->unflushed_bytes += others_bytes;
+    OK(bfs_table_flush(fixture.table, &error));
+    fixture.store->unflushed_bytes -= others_bytes;
+}
+
+/* Returns after how many steps some keys were cached. */
+static int go_through_a_history(bool presses_memory)
+{
+    int cached_steps = 0;
     struct model model = { .random = test_random_start("keys") };
     for (int i = 0; i < PARTITIONS * IDS; i++)
         model.notes[i / IDS][i % IDS] = NO_ROW;
@@ -196,6 +208,20 @@ Test(keys, each_key_has_its_last_row_once_through_any_history)
             fixture_kill();
             OK(fixture_open());
         }
+        if (presses_memory && step % 3 == 0)
+            flush_for_memory();
         check(&model);
+        cached_steps += fixture.store->cached_key_bytes > 0;
     }
+    return cached_steps;
+}
+
+Test(keys, each_key_has_its_last_row_once_through_any_history)
+{
+    cr_assert_eq(go_through_a_history(false), 0);
+}
+
+Test(keys, the_same_holds_when_flushes_for_memory_leave_keys_in_the_cache)
+{
+    cr_assert_gt(go_through_a_history(true), 0);
 }
