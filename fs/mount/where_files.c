@@ -36,18 +36,28 @@ static int compile(const struct bfs_definition *definition, const char *name,
     return rc;
 }
 
+/* -EAGAIN if the columns changed while the condition was compiled. */
+static int open_view(const struct bfs_node *node, struct bfs_view **view, struct bfs_err *err)
+{
+    struct bfs_definition *definition = bfs_table_definition(node->table);
+    struct bfs_expression *filter = NULL;
+    int rc = compile(definition, node->name, &filter, err);
+    if (rc == 0)
+        rc = bfs_view_open_matches(node->table, definition, filter, view, err);
+    bfs_expression_release(filter);
+    bfs_definition_release(definition);
+    return rc;
+}
+
 static int open_matches(struct bfs_call *call, const struct bfs_node *node, int flags,
                         struct bfs_file *file)
 {
     (void)flags;
-    struct bfs_definition *definition = bfs_table_definition(node->table);
-    struct bfs_expression *filter = NULL;
     struct bfs_view *view = NULL;
-    int rc = compile(definition, node->name, &filter, &call->err);
-    if (rc == 0)
-        rc = bfs_view_open_matches(node->table, definition, filter, &view, &call->err);
-    bfs_expression_release(filter);
-    bfs_definition_release(definition);
+    int rc;
+    do {
+        rc = open_view(node, &view, &call->err);
+    } while (rc == -EAGAIN);
     if (rc < 0) {
         bfs_err_wrap(&call->err, "_where/%s", bfs_show(bfs_slice_of(node->name)).text);
         return rc;
