@@ -27,7 +27,8 @@ static int64_t charge_cache(struct bfs_table *table, int64_t size_bytes)
 {
     int64_t gained_bytes = size_bytes - table->keys.cache_bytes;
     table->keys.cache_bytes = size_bytes;
-    return table->store->cached_key_bytes += gained_bytes;
+    table->store->cached_key_bytes += gained_bytes;
+    return table->store->cached_key_bytes;
 }
 
 void bfs_key_index_drop_cache(struct bfs_table *table)
