@@ -2,6 +2,7 @@
 # Set-up shared by demo.sh, test.sh and bench. Source it for its functions, or run it:
 #   tools/setup.sh build     installs what building needs, builds, and prints the build folder
 #   tools/setup.sh readers   installs the other projects' readers, and prints their folder
+#   tools/setup.sh sqlite    installs a program that the benchmark compares with; so does zstd
 # Everything it makes goes under build/, or under $BUCKETFS_BUILD. Progress goes to stderr.
 
 source_root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
@@ -127,8 +128,9 @@ if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
     build) build_release ;;
     readers) find_readers ;;
     sqlite) install_packages sqlite3 ;;
+    zstd) install_packages zstd ;;
     *)
-        say "Usage: tools/setup.sh build|readers|sqlite"
+        say "Usage: tools/setup.sh build|readers|sqlite|zstd"
         exit 2
         ;;
     esac

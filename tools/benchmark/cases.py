@@ -5,6 +5,7 @@ from typing import Any, Callable
 
 from . import clustering, follow, growth, hosts, ingest, keyed, lookup, queries, recovery, scale
 from . import many_writers, shapes, single_rows, synced, tiering
+from . import idle, listing, reading
 from .measure import Figure, Sample, format_figures, format_table
 from .workspace import Workspace
 
@@ -33,8 +34,12 @@ CASES = {
     "wide": Case("100 columns, ROWS / 16", partial(shapes.run, shape=shapes.WIDE), True),
     "quotes": Case("CSV full of quotes, ROWS / 2", partial(shapes.run, shape=shapes.QUOTES), True),
     "log": Case("a web log as plain lines, ROWS / 2", partial(shapes.run, shape=shapes.LOG), True),
-    "buckets": Case("CSV into 8 partitions of 4,096 buckets", scale.many_buckets),
-    "partitions": Case("CSV into 20,000 partitions, interleaved", scale.many_partitions),
+    "cat": Case("every bucket file as JSON Lines, beside zstdcat", reading.run),
+    "ls": Case("ls -l of 4,096 buckets", listing.run),
+    "mount": Case("mounting 10,000 and 100,000 partitions", scale.mounting),
+    "idle": Case("a daemon at rest", idle.run, show=format_figures),
+    "buckets": Case("a quarter of ROWS in 3,200 and 32,000 buckets", scale.many_buckets),
+    "partitions": Case("the same in 2,000 and 20,000 partitions", scale.many_partitions),
     "growth": Case("CSV at ROWS and ten times that, appended and loaded", growth.run),
     "write": Case("one row a write(), beside a FUSE sink", single_rows.writes),
     "echo": Case("one row an `echo >>`, beside a FUSE sink", single_rows.echoes),

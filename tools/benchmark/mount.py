@@ -53,10 +53,10 @@ class Mount:
         return {row["step"]: row["row_groups"] for row in self.query(f"EXPLAIN ANALYZE {select}")}
 
     def step(self, command: Sequence[str | Path]) -> None:
-        daemon_before_s = self._daemon_cpu_s()
+        daemon_before_s = self.daemon_cpu_s()
         usage = run_timed(command, self.root)
         self._wall_s += usage.wall_s
-        self._cpu_s += usage.cpu_s + self._daemon_cpu_s() - daemon_before_s
+        self._cpu_s += usage.cpu_s + self.daemon_cpu_s() - daemon_before_s
 
     def append(self, table: str, source: Path) -> None:
         self.step(["sh", "-c", 'cat "$1" >> "$2" && sync "$2"', "sh", source, f"{table}/_append"])
@@ -76,11 +76,16 @@ class Mount:
         self._wall_s = self._cpu_s = 0.0
         (self._process / "clear_refs").write_text("5")
 
+    def count_start(self, wall_s: float) -> None:
+        """Makes the daemon's start the first step."""
+        self._wall_s = wall_s
+        self._cpu_s = self.daemon_cpu_s()
+
     def await_rest(self) -> None:
         """Until the daemon has finished the background work that writes have left it."""
         time.sleep(QUIET_S)
         earlier_s = -1.0
-        while (now_s := self._daemon_cpu_s()) - earlier_s > 0.02:
+        while (now_s := self.daemon_cpu_s()) - earlier_s > 0.02:
             earlier_s = now_s
             time.sleep(0.5)
 
@@ -109,10 +114,13 @@ class Mount:
     def buckets(self, table: str) -> list[Path]:
         return list((self.root / table).rglob("bucket-*"))
 
+    def resident_bytes(self) -> int:
+        return self._memory_bytes("VmRSS")
+
     def threads(self) -> int:
         return len(os.listdir(self._process / "task"))
 
-    def _daemon_cpu_s(self) -> float:
+    def daemon_cpu_s(self) -> float:
         fields = (self._process / "stat").read_text().rpartition(")")[2].split()
         user_ticks, system_ticks = int(fields[11]), int(fields[12])
         return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
@@ -193,6 +201,18 @@ def mounted(
     """Mounts under `ulimit -n 1024`."""
     with workspace.scratch() as folder:
         with _serving(workspace, folder, _start(workspace, folder, options, environment)) as mount:
+            yield mount
+
+
+@contextmanager
+def mounted_twice(workspace: Workspace, prepare: Callable[[Mount], None]) -> Iterator[Mount]:
+    """The second mount, after a clean stop, has had one step: its own start."""
+    with workspace.scratch() as folder:
+        with _serving(workspace, folder, _start(workspace, folder, "", None)) as mount:
+            prepare(mount)
+        started = time.perf_counter()
+        with _serving(workspace, folder, _start(workspace, folder, "", None)) as mount:
+            mount.count_start(time.perf_counter() - started)
             yield mount
 
 
