@@ -54,6 +54,7 @@ def test_includes_point_only_down():
 @pytest.mark.parametrize("library, room", [("lmdb", "index/"), ("fuse", "fs/mount/")])
 def test_a_library_is_included_by_one_room(library, room):
     users = {name for name, header, quoted in includes() if not quoted and library in header}
+    users.discard("tools/benchmark/sink.c")  # a filesystem of its own, to measure against
     assert {ROOMS[depth(name)] for name in users} == {room}
 
 
