@@ -7,8 +7,8 @@ enum {
     CACHED_NAME_S = 1
 };
 
-/* Enough for the stat that made the lookup. */
-#define KEPT_ATTRIBUTES_S 0.001
+/* The kernel rounds it up to a clock tick, which is enough for the calls about one file. */
+#define MOMENT_S 0.001
 
 /* The ids that the kernel holds are addresses. */
 struct bfs_inode *bfs_request_inode(const struct bfs_server *server, fuse_ino_t id)
@@ -63,6 +63,24 @@ void bfs_request_end_looking(struct bfs_request *request, int rc)
     bfs_request_end(request, rc);
 }
 
+static void set_timeouts(struct bfs_server *server, struct bfs_inode *inode, bool may_lease,
+                         struct fuse_entry_param *entry)
+{
+    const struct bfs_node *node = &inode->node;
+    if (node->kind->is_numerous) {
+        bfs_leases_note_bucket(&server->leases);
+        entry->attr_timeout = MOMENT_S;
+    }
+    if (node->kind->is_cacheable && inode->is_cached)
+        entry->entry_timeout = CACHED_NAME_S;
+    if (!may_lease || bfs_node_is_past(node))
+        return;
+    if (node->kind->is_numerous)
+        inode->is_cached = true;
+    if (node->kind->is_numerous || bfs_tree_is_live_folder(node))
+        entry->entry_timeout = MOMENT_S;
+}
+
 int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_inode **out,
                      struct fuse_entry_param *entry)
 {
@@ -73,6 +91,7 @@ int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_i
                            "the name '%s' is over the limit of %d bytes; use a shorter one",
                            bfs_show(bfs_slice_of(name)).text, BFS_MAX_NAME_BYTES);
 
+    bool may_lease = bfs_leases_grant(&server->leases);
     bfs_server_settle(server, request->node);
     struct bfs_node child = { 0 };
     int rc = bfs_gate_lookup(call, request->node, name, &child);
@@ -85,10 +104,8 @@ int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_i
     if (rc < 0)
         return rc;
 
-    *entry = (struct fuse_entry_param){ .ino = (uintptr_t)*out,
-                                        .entry_timeout = (*out)->is_cached ? CACHED_NAME_S : 0 };
-    if ((*out)->node.kind->is_numerous)
-        entry->attr_timeout = KEPT_ATTRIBUTES_S;
+    *entry = (struct fuse_entry_param){ .ino = (uintptr_t)*out };
+    set_timeouts(server, *out, may_lease, entry);
     rc = bfs_server_stat(server, call, *out, NULL, &entry->attr);
     if (rc < 0)
         bfs_inodes_release(&server->inodes, *out, 1);

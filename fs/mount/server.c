@@ -9,10 +9,12 @@
 #include "layout/base/clock.h"
 
 /* Programs size their buffers by st_blksize. A large one makes reading fast, but would make a slow
- * writer hold its rows back. */
+ * writer hold its rows back. The kernel pins a whole buffer, however little comes of a read. */
 enum {
     SMALL_BLOCK_BYTES = 4096,
     LARGE_BLOCK_BYTES = 128 << 10,
+    HUGE_BLOCK_BYTES = 1 << 20,
+    HUGE_FILE_BYTES = 2 << 20,
     SECTOR_BYTES = 512,
 };
 
@@ -30,6 +32,7 @@ int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const ch
     bfs_barrier_init(&server->barrier);
     bfs_scratch_init(&server->scratch);
     bfs_notifier_init(&server->notifier, store);
+    bfs_leases_init(&server->leases);
     bfs_locks_init(&server->locks);
     bfs_syncs_init(&server->syncs);
 
@@ -51,6 +54,7 @@ void bfs_server_destroy(struct bfs_server *server, bool unmounted)
         inode = LIST_NEXT(inode, link);
     }
     bfs_syncs_destroy(&server->syncs);
+    bfs_leases_destroy(&server->leases);
     bfs_locks_destroy(&server->locks);
     bfs_notifier_destroy(&server->notifier);
     bfs_inodes_destroy(&server->inodes);
@@ -125,6 +129,8 @@ static void describe(const struct bfs_server *server, const struct bfs_inode *in
 {
     int64_t changed_us = status.changed_us > 0 ? status.changed_us : server->started_us;
     struct timespec changed = { changed_us / BFS_SECOND_US, changed_us % BFS_SECOND_US * 1000 };
+    int large_block_bytes =
+        status.size_bytes >= HUGE_FILE_BYTES ? HUGE_BLOCK_BYTES : LARGE_BLOCK_BYTES;
     struct bfs_ownership shown = bfs_gate_describe(server->store, &inode->node);
     *out = (struct stat){
         .st_ino = bfs_node_number(inode->identity),
@@ -135,7 +141,7 @@ static void describe(const struct bfs_server *server, const struct bfs_inode *in
         .st_uid = shown.owner,
         .st_gid = shown.group,
         .st_size = (off_t)status.size_bytes,
-        .st_blksize = large_blocks ? LARGE_BLOCK_BYTES : SMALL_BLOCK_BYTES,
+        .st_blksize = large_blocks ? large_block_bytes : SMALL_BLOCK_BYTES,
         .st_blocks = (blkcnt_t)((status.size_bytes + SECTOR_BYTES - 1) / SECTOR_BYTES),
         .st_atim = changed,
         .st_mtim = changed,

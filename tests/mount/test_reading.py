@@ -121,3 +121,44 @@ def test_no_size_is_stale_however_soon_after_a_write_it_is_asked(mount):
             writer.write(b"2\n")
             assert os.fstat(reader).st_size == size + 4
             os.close(reader)
+
+
+def go_through_many(bucket):
+    """As ls -l does, so that the kernel is let keep names."""
+    for _ in range(300):
+        size = os.stat(bucket).st_size
+    return size
+
+
+def test_a_change_right_after_a_listing_shows_at_once(mount):
+    mount.sql(
+        "CREATE TABLE t (p INT, n INT, PRIMARY KEY (p, n)) PARTITIONED BY (p) "
+        "WITH ('format' = 'csv')"
+    )
+    bucket = mount / "t/p=1/bucket-0"
+    for _ in range(5):
+        append(mount / "t/_append", "1,1\n")
+        assert go_through_many(bucket) == 4
+        append(mount / "t/_append", "1,2")
+        assert os.stat(bucket).st_size == go_through_many(bucket) == 8
+        os.unlink(mount / "t/_key/1,1")
+        assert os.stat(bucket).st_size == go_through_many(bucket) == 4
+        append(mount / "_ctl", "ALTER TABLE t RENAME TO u;\n")
+        assert not bucket.exists()
+        os.rename(mount / "u", mount / "t")
+        go_through_many(bucket)
+        append(mount / "_ctl", "ALTER TABLE t DROP PARTITION (p = 1);\n")
+        assert not bucket.exists()
+
+
+def test_files_opened_during_a_listing_are_as_separate_as_ever(mount):
+    mount.sql("CREATE TABLE t (n INT) WITH ('format' = 'csv')")
+    append(mount / "t/_append", "1\n2\n")
+    bucket = mount / "t/bucket-0"
+    go_through_many(bucket)
+    with open(bucket, "rb") as first, open(bucket, "rb") as second:
+        with mmap.mmap(first.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+            assert mapped[:] == b"1\n2\n"
+            append(mount / "t/_append", "3\n")
+            with mmap.mmap(second.fileno(), 0, prot=mmap.PROT_READ) as later:
+                assert later[:] == b"1\n2\n3\n"
