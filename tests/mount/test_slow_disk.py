@@ -12,6 +12,7 @@ import pytest
 from harness import append, status, wait_until
 
 WRITERS = 100
+HANG = "delay_enter=20s"  # not for ever, since even SIGKILL waits for it
 
 
 @contextlib.contextmanager
@@ -40,11 +41,13 @@ def test_a_small_write_that_hangs_amid_many_holds_up_no_other_request(mount):
     enough, written = threading.Event(), []
     mount.sh("mkdir t other; echo row >> t/_append; echo kept >> other/_append")
     with ThreadPoolExecutor(1) as pool:
-        with injecting(mount, "pwrite64", "delay_enter=3600s:when=200") as trace:
+        with injecting(mount, "pwrite64", f"{HANG}:when=200") as trace:
             writing = pool.submit(write_until_told)
             try:
                 wait_until(lambda: hangs(trace, written), "a write to hang")
+                count = len(written)
                 assert (mount / "other/bucket-0").read_text() == "kept\n"
+                assert not trace.read_text().endswith("\n") and len(written) == count
             finally:
                 enough.set()
         writing.result()
@@ -79,7 +82,7 @@ def test_writers_wait_for_their_sync_and_hold_no_turn_meanwhile(mount):
     mount.remount("sync_interval=1h")
     mount.sh("mkdir t")
     with ThreadPoolExecutor(WRITERS) as pool:
-        with injecting(mount, "fdatasync", "delay_enter=3600s"):
+        with injecting(mount, "fdatasync", HANG):
             writers = start_writers(pool, mount)
             wait_until(lambda: int(status(mount / "t")["rows"]) == WRITERS, "every row to arrive")
             assert not any(writer.done() for writer in writers)
@@ -106,7 +109,7 @@ def test_a_writer_does_not_wait_for_the_sync_of_one_that_found_the_name_cached(m
     mount.remount("sync_interval=1h")
     mount.sh("mkdir t")
     with ThreadPoolExecutor(1) as pool:
-        with injecting(mount, "fdatasync", "delay_enter=3600s") as trace:
+        with injecting(mount, "fdatasync", HANG) as trace:
             for _ in range(3):
                 append(mount / "t/_append", "early\n")
             first = pool.submit(sync)
