@@ -172,6 +172,7 @@ static bool serve(struct loop *loop, const struct fuse_buf *request)
     bool wakes_watcher = false;
 
     pthread_mutex_lock(&loop->lock);
+    is_brief |= bfs_sprint_has_lone_writer(&loop->sprint, loop->config.server, request->mem);
     if (!bfs_turns_have_room(&loop->turns, &turn) && enqueue(loop, turn, request)) {
         pthread_mutex_unlock(&loop->lock);
         return true;

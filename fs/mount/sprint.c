@@ -10,7 +10,8 @@
 enum {
     SHORTEST_STREAK = 16,
     LONGEST_PAUSE_MS = 1,
-    BRIEF_WRITE_BYTES = 2048, /* larger ones are worth parsing side by side */
+    BRIEF_WRITE_BYTES = 2048,     /* larger ones are worth parsing side by side */
+    LONE_WRITE_BYTES = 128 << 10, /* what cat writes: a third of a millisecond */
 };
 
 static bool takes_rows(const struct bfs_node *node)
@@ -58,6 +59,20 @@ bool bfs_sprint_suits(const struct bfs_server *server, const void *message)
     default:
         return false;
     }
+}
+
+bool bfs_sprint_has_lone_writer(struct bfs_sprint *sprint, const struct bfs_server *server,
+                                const void *message)
+{
+    const struct fuse_in_header *header = message;
+    const struct fuse_write_in *write = (const void *)(header + 1);
+    bool suits = header->opcode == FUSE_WRITE && write->size <= LONE_WRITE_BYTES &&
+                 (write->flags & O_DSYNC) == 0 && server->barrier.count == 0 &&
+                 takes_rows(&bfs_request_inode(server, header->nodeid)->node);
+    uint64_t handle = suits ? write->fh : 0;
+    sprint->lone_writes = handle == sprint->lone_handle ? sprint->lone_writes + 1 : 0;
+    sprint->lone_handle = handle;
+    return suits && sprint->lone_writes >= SHORTEST_STREAK;
 }
 
 uint64_t bfs_sprint_begin(struct bfs_sprint *sprint, bool *wakes_watcher)

@@ -24,10 +24,15 @@ struct bfs_sprint {
     uint64_t seen_number; /* at the watcher's last look */
     bool is_serving;      /* the last one, with the device */
     bool is_watched;
+    uint64_t lone_handle; /* that has made the last lone_writes requests */
+    uint64_t lone_writes;
 };
 
 /* Whether a message from the kernel is likely to take only microseconds. */
 bool bfs_sprint_suits(const struct bfs_server *server, const void *message);
+/* Is shown every message. A larger write suits too, while nobody else is asking for anything. */
+bool bfs_sprint_has_lone_writer(struct bfs_sprint *sprint, const struct bfs_server *server,
+                                const void *message);
 
 /* For one that suits. Returns its number if the reader is to keep the device, or else 0. */
 uint64_t bfs_sprint_begin(struct bfs_sprint *sprint, bool *wakes_watcher);
