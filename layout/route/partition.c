@@ -3,6 +3,7 @@
 #include "layout/base/limits.h"
 #include "layout/base/utf8.h"
 #include "layout/route/percent.h"
+#include "layout/row/short_bytes.h"
 #include "layout/text/calendar.h"
 #include "layout/text/cell.h"
 #include "layout/text/print.h"
@@ -151,7 +152,8 @@ static bool same_cell(const struct bfs_column *column, size_t left, size_t right
     if (column->nulls[left] != column->nulls[right])
         return false;
     if (column->storage == BFS_STORAGE_BYTES)
-        return bfs_slice_equal(bfs_column_bytes(column, left), bfs_column_bytes(column, right));
+        return bfs_short_bytes_equal(bfs_column_bytes(column, left),
+                                     bfs_column_bytes(column, right));
     if (column->storage == BFS_STORAGE_DECIMAL)
         return column->decimals[left] == column->decimals[right];
     return memcmp(&column->integers[left], &column->integers[right], sizeof(int64_t)) == 0;

@@ -96,6 +96,7 @@ BFS_SCAN_INLINE size_t list_ends(struct bfs_slice text, char delimiter, classifi
     uint32_t *out = found->positions;
     uint64_t beyond_ascii = 0;
     uint64_t faults = 0;
+    size_t newlines = 0;
     size_t at = 0;
     for (; at < text.size && faults == 0; at += BLOCK_BYTES) {
         struct kinds kinds = classify(text.data + at, delimiter);
@@ -105,9 +106,11 @@ BFS_SCAN_INLINE size_t list_ends(struct bfs_slice text, char delimiter, classifi
              carry.bare_return) != 0)
             ends = follow_quotes(kinds, &carry, &faults, found);
         carry.end = ends >> 63;
+        newlines += (size_t)__builtin_popcountll(ends & kinds.newlines);
         out = list_bits(ends, (uint32_t)at, out);
     }
     found->count = (size_t)(out - found->positions);
+    found->newlines = newlines;
     *is_ascii = beyond_ascii == 0;
     return faults == 0 ? at : at - BLOCK_BYTES + (size_t)__builtin_ctzll(faults);
 }
@@ -166,5 +169,5 @@ void bfs_cell_ends_find(struct bfs_slice text, char delimiter, bool uses_avx2,
         sound = bfs_utf8_valid_prefix((struct bfs_slice){ text.data, sound });
     ends->is_cut_short = sound + longest_character_bytes <= text.size;
     while (ends->count > 0 && ends->positions[ends->count - 1] >= sound)
-        ends->count--;
+        ends->newlines -= text.data[ends->positions[--ends->count]] == '\n';
 }

@@ -12,6 +12,7 @@ enum {
 struct bfs_cell_ends {
     uint32_t *positions; /* the caller's: room for one a byte of text, and the slack */
     size_t count;
+    size_t newlines;         /* among them */
     bool is_cut_short;       /* by something other than the end of the text */
     bool has_doubled_quotes; /* these two may be true for no reason */
     bool has_quoted_newlines;

@@ -2,6 +2,9 @@
  * first that has the wrong shape; and then the rows are read a column at a time, so that each loop
  * knows one type. A cell that cannot be read cuts the list of rows short. Windows start small, as a
  * run may end at any row. */
+#include <ctype.h>
+
+#include "layout/text/avx2.h"
 #include "layout/text/cell_ends.h"
 #include "layout/text/quick.h"
 #include "layout/text/quick_cell.h"
@@ -22,6 +25,7 @@ struct reader {
     const char *window;
     struct bfs_origin *origins; /* of the window's rows, not yet counted */
     size_t rows;
+    bool is_suspect[UINT8_MAX + 1]; /* as the first byte of a row's first or second cell */
     struct bfs_buffer unquoted;
     struct bfs_err unused;
 };
@@ -59,8 +63,7 @@ static inline bool names_a_column(const struct bfs_delimited *delimited, struct 
 }
 
 /* Whether the careful reader might take the record for something other than a row. */
-static inline bool may_be_no_row(const struct reader *reader, struct bfs_slice text,
-                                 const uint32_t *ends)
+static bool may_be_no_row(const struct reader *reader, struct bfs_slice text, const uint32_t *ends)
 {
     const struct bfs_delimited *delimited = reader->run->delimited;
     const char *first_end = reader->window + ends[0];
@@ -71,6 +74,24 @@ static inline bool may_be_no_row(const struct reader *reader, struct bfs_slice t
            bfs_slice_equal(text, bfs_buffer_slice(&delimited->header)) ||
            names_a_column(delimited, cell_between(text.data, first_end)) ||
            names_a_column(delimited, cell_between(first_end + 1, second_end));
+}
+
+/* Most rows are cleared of that by two bytes, which begin no name and nothing else that it tests.
+ */
+static void list_suspects(struct reader *reader)
+{
+    const struct bfs_delimited *delimited = reader->run->delimited;
+    const struct bfs_schema *schema = delimited->target->schema;
+    for (int byte = 0; byte <= UINT8_MAX; byte++)
+        reader->is_suspect[byte] =
+            byte <= '"' || byte == (uint8_t)BFS_MARK[0] || byte == delimited->delimiter;
+    for (size_t i = 0; i < schema->count; i++) {
+        uint8_t first = (uint8_t)bfs_slice_trim(bfs_slice_of(schema->fields[i].name)).data[0];
+        reader->is_suspect[tolower(first)] = reader->is_suspect[toupper(first)] = true;
+    }
+    if (delimited->header.size > 0)
+        reader->is_suspect[(uint8_t)delimited->header.data[0]] = true;
+    reader->is_suspect['s'] = reader->is_suspect['S'] = true;
 }
 
 /* False if memory ran out, which the careful reader will find too. */
@@ -121,23 +142,26 @@ BFS_SCAN_INLINE bool read_plain_cell(struct bfs_quick_column *quick, struct bfs_
 BFS_SCAN_INLINE size_t read_plain_cells_by(const struct reader *reader, size_t cell, size_t row,
                                            enum bfs_quick_way way)
 {
-    const struct reader known = *reader;
-    size_t width = known.run->delimited->width;
-    size_t first_row = known.run->batch->rows;
-    struct bfs_quick_column quick = known.columns[known.run->delimited->columns[cell]];
+    const char *window = reader->window;
+    const struct bfs_origin *origins = reader->origins;
+    size_t rows = reader->rows;
+    bool may_double_quotes = reader->ends.has_doubled_quotes;
+    size_t width = reader->run->delimited->width;
+    size_t first_row = reader->run->batch->rows;
+    struct bfs_quick_column quick = reader->columns[reader->run->delimited->columns[cell]];
     struct bfs_column column = *quick.column;
     quick.column = &column;
     quick.way = way;
-    for (const uint32_t *end = known.ends.positions + row * width + cell; row < known.rows;
+    for (const uint32_t *end = reader->ends.positions + row * width + cell; row < rows;
          row++, end += width) {
-        struct bfs_slice text = cell_at(known.window, &known.origins[row], end, cell == 0);
-        if (!read_plain_cell(&quick, text, first_row + row, known.ends.has_doubled_quotes))
+        struct bfs_slice text = cell_at(window, &origins[row], end, cell == 0);
+        if (!read_plain_cell(&quick, text, first_row + row, may_double_quotes))
             break;
     }
     return row;
 }
 
-static size_t read_plain_cells(const struct reader *reader, size_t cell, size_t row)
+BFS_SCAN_INLINE size_t read_plain_cells_by_way(const struct reader *reader, size_t cell, size_t row)
 {
     enum bfs_quick_way way = reader->columns[reader->run->delimited->columns[cell]].way;
     switch (way) {
@@ -152,6 +176,23 @@ static size_t read_plain_cells(const struct reader *reader, size_t cell, size_t 
     default:
         return read_plain_cells_by(reader, cell, row, way);
     }
+}
+
+#ifdef BFS_AVX2
+BFS_AVX2 static size_t read_plain_cells_with_avx2(const struct reader *reader, size_t cell,
+                                                  size_t row)
+{
+    return read_plain_cells_by_way(reader, cell, row);
+}
+#endif
+
+static size_t read_plain_cells(const struct reader *reader, size_t cell, size_t row)
+{
+#ifdef BFS_AVX2
+    if (reader->run->uses_avx2)
+        return read_plain_cells_with_avx2(reader, cell, row);
+#endif
+    return read_plain_cells_by_way(reader, cell, row);
 }
 
 /* The careful setters fill the row after a batch's last. */
@@ -210,6 +251,23 @@ static uint64_t count_newlines(struct bfs_slice text)
     return count;
 }
 
+/* How many rows lead the list with the right number of cells. If each ends in a newline and there
+ * are no other newlines, that is all of them. */
+static size_t count_whole_rows(const struct reader *reader, size_t width)
+{
+    const struct bfs_cell_ends *ends = &reader->ends;
+    size_t listed = ends->count / width;
+    size_t ended = 0;
+    for (size_t row = 1; row <= listed; row++)
+        ended += reader->window[ends->positions[row * width - 1]] == '\n';
+    if (ended == listed && ends->newlines == listed)
+        return listed;
+    size_t row = 0;
+    while (row < listed && is_one_line(reader->window, ends->positions + row * width, width))
+        row++;
+    return row;
+}
+
 /* Notes where up to `most` rows came from, and moves each one's last end before its line end. */
 static void list_rows(struct reader *reader, size_t most)
 {
@@ -219,11 +277,13 @@ static void list_rows(struct reader *reader, size_t most)
     const char *start = window;
     uint32_t *ends = reader->ends.positions;
     size_t row = 0;
-    for (; row < most && is_one_line(window, ends, width); row++, ends += width) {
+    for (; row < most; row++, ends += width) {
         const char *newline = window + ends[width - 1];
         ends[width - 1] -= newline[-1] == '\r';
         struct bfs_slice text = { start, (size_t)(window + ends[width - 1] - start) };
-        if (may_be_no_row(reader, text, ends))
+        bool is_suspect =
+            reader->is_suspect[(uint8_t)*start] || reader->is_suspect[(uint8_t)window[ends[0] + 1]];
+        if (is_suspect && may_be_no_row(reader, text, ends))
             break;
         reader->origins[row] = (struct bfs_origin){ line++, text, BFS_INSERT };
         if (reader->ends.has_quoted_newlines)
@@ -253,7 +313,8 @@ static int read_rows(struct reader *reader)
     struct bfs_quick_run *run = reader->run;
     const struct bfs_delimited *delimited = run->delimited;
     size_t listed = reader->ends.count / delimited->width;
-    size_t most = BFS_MIN(listed, run->rows_left);
+    size_t whole = count_whole_rows(reader, delimited->width);
+    size_t most = BFS_MIN(whole, run->rows_left);
     if (!BFS_RESERVE(run->origins, most + 1) ||
         bfs_batch_reserve(run->batch, most, &reader->unused) < 0)
         return -ENOMEM;
@@ -300,6 +361,7 @@ int bfs_quick_csv_read(struct bfs_quick_run *run)
     struct reader reader = { .run = run,
                              .columns = bfs_quick_columns_create(&run->target, run->batch) };
     int rc = reader.columns != NULL && resize_window(&reader, FIRST_WINDOW_BYTES) ? 1 : -ENOMEM;
+    list_suspects(&reader);
     while (rc > 0)
         rc = read_window(&reader);
     free(reader.columns);

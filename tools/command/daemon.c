@@ -73,13 +73,14 @@ static int serve_store(struct daemon *daemon, struct bfs_store *store, struct bf
 
 /* Rows are allocated by whichever thread took the write and freed by the flush. With an arena for
  * each thread, every one of them would grow toward the whole budget. The thresholds keep a write's
- * buffers from going back to the kernel only to be faulted in again by the next. */
+ * buffers, and the rows that a flush frees, from going back to the kernel only to be faulted in
+ * again. */
 static void tune_allocator(void)
 {
 #ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
-    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
 #endif
 }
 
