@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from . import chart, summary
 from .cases import CASES
 from .measure import Failure
 from .mount import OPEN_FILES
@@ -28,7 +29,9 @@ def _parse_arguments() -> argparse.Namespace:
         epilog="cases:\n" + "\n".join(f"  {name:12}{case.summary}" for name, case in CASES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: all of them")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: those of the summary")
+    parser.add_argument("--all", action="store_true", help="run every case")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the summary as SVG")
     parser.add_argument("--rows", type=_positive, default=4_000_000, help="default: %(default)s")
     parser.add_argument("--runs", type=_positive, default=5, help="default: %(default)s")
     parser.add_argument("--build", type=Path, help="use this build folder as it is")
@@ -64,7 +67,9 @@ def _describe(workspace: Workspace, runs: int) -> str:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    cases = {name: CASES[name] for name in arguments.cases or CASES}
+    names = CASES if arguments.all else arguments.cases or [job.case for job in summary.JOBS]
+    cases = {name: CASES[name] for name in names}
+    results = {}
     build = (arguments.build or Path(_set_up("build"))).resolve()
     duckdb = _find_duckdb() if any(case.wants_duckdb for case in cases.values()) else None
     if any(case.wants_sqlite for case in cases.values()):
@@ -74,7 +79,13 @@ def _run(arguments: argparse.Namespace) -> None:
         print(_describe(workspace, arguments.runs))
         for name, case in cases.items():
             print(f"\n{name}: {case.summary}\n", flush=True)
-            print(case.show([case.run(workspace) for _ in range(arguments.runs)]), flush=True)
+            results[name] = [case.run(workspace) for _ in range(arguments.runs)]
+            print(case.show(results[name]), flush=True)
+    outcomes = summary.judge(results)
+    if outcomes:
+        print(f"\nsummary\n\n{summary.format_summary(outcomes)}")
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(outcomes))
 
 
 def main() -> int:

@@ -102,7 +102,7 @@ def format_table(runs: Sequence[Sequence[Sample]]) -> str:
         )
         if baseline:
             rows[-1].append(f"{baseline.wall_s / median.wall_s:.2f}x")
-    return _align(rows)
+    return align(rows)
 
 
 def format_figures(runs: Sequence[Sequence[Figure]]) -> str:
@@ -115,10 +115,10 @@ def format_figures(runs: Sequence[Sequence[Figure]]) -> str:
             for value in (statistics.median(values), min(values), max(values))
         )
         rows.append([figures[0].label, median, f"{least}-{most}"])
-    return _align(rows)
+    return align(rows)
 
 
-def _align(rows: list[list[str]]) -> str:
+def align(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]

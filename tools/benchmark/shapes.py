@@ -71,7 +71,7 @@ QUOTES = Shape(
         Column("remark", "STRING", REMARK),
         Column("score", "DOUBLE", "h % 500 / 10"),
     ],
-    "header true",
+    "header true, escape '\"'",
     ", force_quote *",
 )
 
