@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include "fs/mount/request.h"
+#include "fs/mount/row_files.h"
 
 /* Files bypass the page cache, which would show NULs at the end of a growing one. Only where mmap
  * cannot work without it do rows go through it, and then each inode has its own. */
@@ -77,6 +78,28 @@ static void on_create(fuse_req_t fuse, fuse_ino_t folder, const char *name, mode
     }
 }
 
+static void answer_read(struct bfs_request *request, struct bfs_handle *handle, uint64_t offset,
+                        size_t size_bytes)
+{
+    bool is_view = handle->file.source == &bfs_view_source;
+    struct bfs_buffer text = { 0 };
+    if (is_view)
+        bfs_read_ahead_take(&handle->ahead, offset, size_bytes, &text);
+    int rc = text.size == size_bytes ? 0
+                                     : bfs_handle_read(&request->call, handle, offset + text.size,
+                                                       size_bytes - text.size, &text);
+    bool reads_ahead = is_view && rc >= 0 && text.size == size_bytes &&
+                       bfs_read_ahead_claim(&handle->ahead, &request->server->files_read_ahead,
+                                            offset, size_bytes);
+    if (rc < 0)
+        bfs_request_end(request, rc);
+    else
+        fuse_reply_buf(request->fuse, text.data, text.size);
+    bfs_buffer_free(&text);
+    if (reads_ahead)
+        bfs_read_ahead_run(&handle->ahead, &request->call, &handle->file, size_bytes);
+}
+
 static void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size_bytes, off_t offset,
                     struct fuse_file_info *info)
 {
@@ -89,13 +112,7 @@ static void on_read(fuse_req_t fuse, fuse_ino_t id, size_t size_bytes, off_t off
                           (info->flags & O_NONBLOCK) == 0);
         return;
     }
-    struct bfs_buffer text = { 0 };
-    int rc = bfs_handle_read(&request.call, handle, (uint64_t)offset, size_bytes, &text);
-    if (rc < 0)
-        bfs_request_end(&request, rc);
-    else
-        fuse_reply_buf(fuse, text.data, text.size);
-    bfs_buffer_free(&text);
+    answer_read(&request, handle, (uint64_t)offset, size_bytes);
 }
 
 static void on_poll(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info,

@@ -78,7 +78,9 @@ int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs
     struct bfs_handle *handle = malloc(sizeof(*handle));
     if (handle == NULL)
         return bfs_err_memory(&call->err);
-    *handle = (struct bfs_handle){ .inode = inode, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *handle = (struct bfs_handle){ .inode = inode,
+                                   .ahead = BFS_READ_AHEAD_INITIALIZER,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER };
 
     handle->may_change = bfs_flags_write(flags) || (flags & O_TRUNC) != 0;
     if (handle->may_change)
@@ -255,6 +257,8 @@ void bfs_handle_close(struct bfs_server *server, struct bfs_handle *handle)
     if (announced)
         bfs_barrier_leave(&server->barrier, &handle->ticket);
     bfs_locks_release(&server->locks, handle);
+
+    bfs_read_ahead_destroy(&handle->ahead, &server->files_read_ahead);
 
     struct bfs_inode *inode = handle->inode;
     give_back_inode(handle);

@@ -5,12 +5,14 @@
  * bad row. */
 #pragma once
 
+#include "fs/mount/read_ahead.h"
 #include "fs/mount/server.h"
 
 struct bfs_handle {
     struct bfs_inode *inode; /* retained */
     LIST_ENTRY(bfs_handle) link;
     struct bfs_file file;
+    struct bfs_read_ahead ahead;
     struct bfs_ticket ticket;
     struct bfs_topic *topic; /* if its source is live */
     atomic_bool has_used_flock;

@@ -27,6 +27,7 @@ struct bfs_server {
     struct bfs_leases leases;
     struct bfs_locks locks;
     struct bfs_syncs syncs;
+    atomic_size_t files_read_ahead;
 };
 
 int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const char *store_path,

@@ -162,3 +162,20 @@ def test_files_opened_during_a_listing_are_as_separate_as_ever(mount):
             append(mount / "t/_append", "3\n")
             with mmap.mmap(second.fileno(), 0, prot=mmap.PROT_READ) as later:
                 assert later[:] == b"1\n2\n3\n"
+
+
+def test_what_was_printed_ahead_serves_any_next_read_and_hides_no_append(mount, text):
+    chance = random.Random(1)
+    block = 1 << 16
+    for round in range(20):
+        with open(mount / "t/bucket-0", "rb", buffering=0) as file:
+            offset = 0
+            while offset < len(text):
+                size = chance.choice([block] * 6 + [100, 3 * block])
+                if len(text) - offset < size and chance.random() < 0.5:
+                    append(mount / "t/_append", lines(round, round + 1))
+                    text += lines(round, round + 1)
+                assert os.pread(file.fileno(), size, offset) == text[offset : offset + size]
+                offset += chance.choice([size] * 9 + [size // 2])
+                if chance.random() < 0.02:
+                    break

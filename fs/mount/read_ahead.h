@@ -1,0 +1,43 @@
+/* Prints the next block of a file that is read from start to end, while the last one is on its way.
+ *
+ * It takes no thread of its own. The one that has answered a read goes on to print, for as long as
+ * the reader keeps up, and others answer from what it has made. A file holds at most one finished
+ * block, and only a few files hold any. Bytes that a view has given never change, so a block cannot
+ * go stale; it can only end sooner than the file now does. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "fs/mount/node.h"
+
+struct bfs_read_ahead {
+    pthread_mutex_t lock; /* protects all below */
+    pthread_cond_t changed;
+    uint64_t expected_offset; /* where the last read ended */
+    bool has_place;           /* among the few */
+    bool is_running;
+    uint64_t making_offset; /* while it runs */
+    size_t waiters;         /* for that block */
+    uint64_t ready_offset;
+    struct bfs_buffer ready;
+};
+
+#define BFS_READ_AHEAD_INITIALIZER                                             \
+    {                                                                          \
+        .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER \
+    }
+
+/* Moves the start of a read into *out, which is empty, if it was printed ahead. */
+void bfs_read_ahead_take(struct bfs_read_ahead *ahead, uint64_t offset, size_t size_bytes,
+                         struct bfs_buffer *out);
+/* Before answering a read that got all it asked for. If this returns true, the file cannot be
+ * closed until the caller has called bfs_read_ahead_run(). `places` counts the files that have one.
+ */
+bool bfs_read_ahead_claim(struct bfs_read_ahead *ahead, atomic_size_t *places, uint64_t offset,
+                          size_t size_bytes);
+/* A failure is left for the reader to meet. */
+void bfs_read_ahead_run(struct bfs_read_ahead *ahead, struct bfs_call *call,
+                        const struct bfs_file *file, size_t size_bytes);
+/* Waits for a run to end. */
+void bfs_read_ahead_destroy(struct bfs_read_ahead *ahead, atomic_size_t *places);
