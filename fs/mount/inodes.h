@@ -30,6 +30,7 @@ struct bfs_inode {
     LIST_ENTRY(bfs_inode) link; /* protected by the set's lock */
     pid_t finder;               /* the last thread to look it up, or 0; under the set's lock */
     atomic_bool is_taken;       /* by an open file */
+    atomic_bool is_small;       /* a bucket, and quick to print when it was last looked up */
     atomic_bool is_cached;      /* the kernel may keep its name */
     pthread_mutex_t lock;
     LIST_HEAD(, bfs_handle) handles; /* newest first; protected by lock */

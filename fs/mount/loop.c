@@ -12,6 +12,7 @@
 
 #include <linux/fuse.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -27,6 +28,7 @@
 enum {
     MAX_WORKERS = BFS_MOST_WRITES + BFS_MOST_STATEMENTS + 64,
     SPARE_WORKER_MS = 2000,
+    LINGER_US = 50,
     FOLLOWER_GRACE_MS = 500,
     REQUEST_BYTES = BFS_MAX_WRITE_BYTES + 4096,
 };
@@ -205,12 +207,25 @@ static bool await_request(const struct loop *loop)
     return poll(events, BFS_COUNT(events), SPARE_WORKER_MS) > 0 && events[0].revents == 0;
 }
 
+/* In a run of brief requests the next comes sooner than this thread could sleep and be woken. It
+ * gives way meanwhile to whatever else wants the processor. */
+static int receive_soon(struct loop *loop, struct fuse_buf *request)
+{
+    int64_t started_us = bfs_clock_now_us();
+    int received;
+    while ((received = receive(loop, request)) == 0 &&
+           (uint64_t)(bfs_clock_now_us() - started_us) < LINGER_US)
+        sched_yield();
+    return received;
+}
+
 /* Until it is no longer the reader. */
 static void read_requests(struct loop *loop, struct worker *worker)
 {
     struct fuse_buf request = { .mem = worker->message };
+    int received = 0;
     while (!loop->is_stopping) {
-        int received = receive(loop, &request);
+        received = received > 0 ? receive_soon(loop, &request) : receive(loop, &request);
         if (received < 0) {
             end_loop(loop, received);
             return;

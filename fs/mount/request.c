@@ -4,7 +4,8 @@
 #include "layout/base/limits.h"
 
 enum {
-    CACHED_NAME_S = 1
+    CACHED_NAME_S = 1,
+    SMALL_FILE_BYTES = 64 << 10,
 };
 
 /* The kernel rounds it up to a clock tick, which is enough for the calls about one file. */
@@ -109,5 +110,7 @@ int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_i
     rc = bfs_server_stat(server, call, *out, NULL, &entry->attr);
     if (rc < 0)
         bfs_inodes_release(&server->inodes, *out, 1);
+    else
+        (*out)->is_small = (*out)->node.kind->is_numerous && entry->attr.st_size < SMALL_FILE_BYTES;
     return rc;
 }

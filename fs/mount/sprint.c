@@ -52,6 +52,12 @@ bool bfs_sprint_suits(const struct bfs_server *server, const void *message)
     case FUSE_FLUSH:
     case FUSE_RELEASE:
         return takes_rows(node) || node->kind->is_numerous;
+    case FUSE_READ:
+        return bfs_request_inode(server, header->nodeid)->is_small;
+    case FUSE_OPENDIR:
+    case FUSE_READDIR:
+    case FUSE_RELEASEDIR:
+        return bfs_tree_is_live_folder(node);
     case FUSE_WRITE:
         return takes_rows(node) && is_brief_write(server, (const void *)(header + 1));
     case FUSE_FSYNC:
