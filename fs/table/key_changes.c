@@ -139,7 +139,6 @@ void bfs_key_changes_put(const struct bfs_key_changes *changes, struct bfs_commi
 {
     struct bfs_slice entries = bfs_buffer_slice(&changes->keys.entries);
     size_t *sorted = NULL;
-    bfs_key_index_drop_cache(commit->table);
     for (size_t i = 0; i < changes->deaths.count; i++)
         bfs_deaths_put(&changes->deaths.items[i], commit);
     for (size_t i = 0; i < changes->deletion.parts.count; i++)

@@ -31,7 +31,8 @@ int bfs_key_changes_prepare(struct bfs_key_changes *changes, struct bfs_table *t
 int bfs_key_changes_prepare_logged(struct bfs_key_changes *changes, struct bfs_table *table,
                                    const struct bfs_delivery *delivery, struct bfs_err *err);
 void bfs_key_changes_apply(struct bfs_key_changes *changes, struct bfs_table *table, uint64_t seq);
-/* For a commit to the manifest, when nothing is unflushed. Then apply only their deletion. */
+/* For a commit to the manifest, when nothing is unflushed and no key is cached. Then apply only
+ * their deletion. */
 void bfs_key_changes_put(const struct bfs_key_changes *changes, struct bfs_commit *commit);
 
 /* For a flush up to a seq: puts what its logged commits deleted, and afterwards forgets it. */

@@ -158,6 +158,8 @@ static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery
         rc = bfs_key_changes_prepare(companions->key_changes, stage->table, delivery, err);
     if (rc < 0)
         return rc;
+    if (companions->key_changes != NULL)
+        bfs_key_index_drop_cache(stage->table);
     struct bfs_commit commit;
     bfs_commit_begin(&commit, stage->table, err);
     commit.counters.seq = counters.seq;
