@@ -8,6 +8,10 @@
 #include "fs/table/evolve.h"
 #include "fs/table/restage.h"
 
+enum {
+    KEPT_BATCH_BYTES = 16 << 10
+};
+
 static bool has_key(const struct bfs_definition *definition)
 {
     return definition->primary_key.count > 0;
@@ -45,6 +49,7 @@ int bfs_intake_configure(struct bfs_intake *intake, struct bfs_definition *defin
 void bfs_intake_free(struct bfs_intake *intake)
 {
     bfs_intake_end(intake);
+    bfs_batch_free(&intake->batch);
     bfs_parser_free(intake->parser);
     bfs_presets_free(&intake->presets);
     bfs_definition_release(intake->definition);
@@ -60,7 +65,25 @@ int bfs_intake_begin(struct bfs_intake *intake, struct bfs_err *err)
                                           .limit = intake->limit,
                                           .staged = &intake->stage.contents };
     bfs_stage_init(&intake->stage, intake->table, intake->definition);
-    return bfs_batch_init(&intake->batch, intake->definition->schema, err);
+    if (intake->batch.schema == intake->definition->schema)
+        return 0;
+    bfs_batch_free(&intake->batch);
+    int rc = bfs_batch_init(&intake->batch, intake->definition->schema, err);
+    if (rc < 0)
+        bfs_batch_free(&intake->batch);
+    return rc;
+}
+
+/* Making a batch costs more than parsing a row, but every open file may hold one. */
+static bool is_worth_keeping(const struct bfs_batch *batch)
+{
+    size_t size_bytes = 0;
+    for (size_t i = 0; batch->schema != NULL && i < batch->schema->count; i++) {
+        const struct bfs_column *column = &batch->columns[i];
+        size_bytes += sizeof(*column) + column->bytes_capacity +
+                      batch->capacity * (1 + bfs_column_width(column->storage));
+    }
+    return size_bytes <= KEPT_BATCH_BYTES;
 }
 
 void bfs_intake_end(struct bfs_intake *intake)
@@ -69,7 +92,9 @@ void bfs_intake_end(struct bfs_intake *intake)
     bfs_stage_free(&intake->stage);
     bfs_spool_free(&intake->spool);
     bfs_buffer_free(&intake->types);
-    bfs_batch_free(&intake->batch);
+    intake->batch.rows = 0;
+    if (!is_worth_keeping(&intake->batch))
+        bfs_batch_free(&intake->batch);
 }
 
 static int reject(struct bfs_intake *intake, const struct bfs_origin *origin,
