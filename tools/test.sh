@@ -200,7 +200,7 @@ stage_mount() {
     say "'tools/test.sh engines' runs them."
     require_fuse && configure_sanitized && compile "$sanitized" tools/bucketfs && collect mount &&
         PYTEST_ADDOPTS="$options --durations 5 ${PYTEST_ADDOPTS:-}" run_pytest "$sanitized" \
-            tests/interop tests/mount tests/project --ignore tests/interop/engines
+            tests/interop tests/mount tests/format tests/project --ignore tests/interop/engines
 }
 
 # Allocations fail under ASan, which sees what their handling leaks.
