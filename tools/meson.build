@@ -7,7 +7,7 @@ bucketfs = executable('bucketfs',
   'command/destination.c', 'command/interrupt.c', 'command/load.c', 'command/partitioning.c',
   'command/progress.c', 'command/request.c', 'command/source.c', 'command/upload.c',
   'command/location.c', 'command/privacy.c',
-  'command/fsck.c',
+  'command/fsck.c', 'command/mount_helper.c', 'command/supervisor.c',
   dependencies: [base, mount, service, sql, table, text],
   install: true)
 
@@ -16,3 +16,5 @@ executable('events', 'benchmark/events.c', dependencies: base)
 # Its clients that write a row at a time, and the filesystem that it compares them on.
 executable('writers', 'benchmark/writers.c')
 executable('sink', 'benchmark/sink.c', dependencies: fuse)
+
+subdir('package')

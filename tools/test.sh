@@ -7,7 +7,7 @@ cd "$source_root" || exit 1
 
 # A stage is a function stage_NAME, with the packages it needs beyond those of the build.
 stages=(format shell types build unit mount tidy)
-stages_on_request=(faults fuzz soak threads engines)
+stages_on_request=(faults fuzz soak threads engines package)
 declare -A summary_of=(
     [format]="clang-format on every C file"
     [shell]="shellcheck on every script"
@@ -21,6 +21,7 @@ declare -A summary_of=(
     [soak]="BFS_KILLS (500), BFS_POWER_CUTS (50) and BFS_SOAK_SECONDS (900) of load, side by side"
     [threads]="the query, tiering and stress tests, under ThreadSanitizer; takes PYTEST_ADDOPTS"
     [engines]="Trino and Spark read the mount and the lake; downloads 1.5 GB; takes PYTEST_ADDOPTS"
+    [package]="builds the Debian package, checks what it holds, and mounts with it unpacked"
 )
 declare -A packages_of=(
     [format]="clang-format"
@@ -28,13 +29,14 @@ declare -A packages_of=(
     [types]="mypy"
     [build]=""
     [unit]="libcriterion-dev"
-    [mount]="libcriterion-dev python3-prometheus-client python3-pytest python3-pytest-xdist e2fsprogs jq openssl rsync strace vim-tiny xxhash zstd"
+    [mount]="libcriterion-dev python3-prometheus-client python3-pytest python3-pytest-xdist e2fsprogs groff-base jq openssl rsync strace vim-tiny xxhash zstd"
     [tidy]="libcriterion-dev clang-tidy"
     [faults]="libcriterion-dev"
     [fuzz]="clang libclang-rt-14-dev"
     [soak]="python3-pytest e2fsprogs"
     [threads]="python3-pytest e2fsprogs"
     [engines]="python3-pytest"
+    [package]="python3-pytest binutils"
 )
 
 source_folders=(fs index layout tests tools)
@@ -219,6 +221,14 @@ stage_engines() {
     require_fuse && engines=$(find_engines) &&
         configure "$optimised" -Dwerror=true -Dtests=disabled && compile "$optimised" &&
         BUCKETFS_ENGINES=$engines run_pytest "$optimised" tests/interop/engines
+}
+
+stage_package() {
+    local package unpacked=$build_root/package/unpacked
+    require_fuse && package=$(tools/package.sh) && rm -rf "$unpacked" &&
+        dpkg-deb --extract "$package" "$unpacked" &&
+        BUCKETFS_PACKAGE=$package BUCKETFS=$unpacked/usr/bin/bucketfs /usr/bin/python3 -m pytest \
+            -q -rfEs tests/package tests/mount/test_{daemon,rescale,system}.py
 }
 
 stage_threads() {

@@ -2,17 +2,10 @@
 
 import os
 import re
-import shutil
 import signal
-import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 from harness import Mount, wait_until, writer
-
-NOBODY = 65534
-AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 
 ENDINGS = {
     "umount": lambda mount: mount.run("bucketfs", "umount", mount.path),
@@ -85,24 +78,6 @@ def test_folders_may_have_awkward_names(command, tmp_path):
         mount.kill()
         mount.start()
         assert (mount / "t/bucket-0").read_text() == "row\n"
-
-
-def test_an_ordinary_user_mounts_recovers_and_unmounts(command):
-    if os.geteuid() != 0:
-        pytest.skip("not root, so every other test already runs as an ordinary user")
-    if subprocess.run([*AS_NOBODY, "test", "-w", "/dev/fuse"]).returncode != 0:
-        pytest.skip("ordinary users may not open /dev/fuse on this machine")
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(shutil.copy(command, folder))
-        with Mount(copy, copy.parent) as mount:
-            mount.run("chown", "-R", f"{NOBODY}:{NOBODY}", folder)
-            mount.start(prefix=AS_NOBODY)
-            mount.run(*AS_NOBODY, "sh", "-c", "mkdir mnt/t && echo row >> mnt/t/_append")
-            mount.kill()
-            mount.start(prefix=AS_NOBODY)
-            assert mount.run(*AS_NOBODY, "cat", "mnt/t/bucket-0") == "row\n"
-            mount.run(*AS_NOBODY, "bucketfs", "umount", "mnt")
-            assert mount.wait() == 0
 
 
 def test_help_names_every_command_and_version_needs_no_mount(unmounted):

@@ -13,6 +13,7 @@
 #include "fs/service/scheduler.h"
 #include "layout/base/event.h"
 #include "layout/base/io.h"
+#include "tools/command/supervisor.h"
 #include "tools/command/verdict.h"
 
 struct daemon {
@@ -27,6 +28,7 @@ static void report_ready(void *context)
 {
     struct daemon *daemon = context;
     bfs_event("serving %s at %s", daemon->config->store, daemon->config->mountpoint);
+    bfs_supervisor_notify("READY=1");
     if (daemon->starter < 0)
         return;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -38,8 +40,9 @@ static void report_ready(void *context)
 }
 
 /* A request may be waiting for a lake that does not answer. */
-static void interrupt_lake(void *context)
+static void begin_stopping(void *context)
 {
+    bfs_supervisor_notify("STOPPING=1");
     bfs_tiering_interrupt(((struct daemon *)context)->tiering);
 }
 
@@ -63,7 +66,7 @@ static int serve_store(struct daemon *daemon, struct bfs_store *store, struct bf
         rc = bfs_mount_open(store, config->store, config->mountpoint, config->options.allow_other,
                             &mount, err);
     if (rc == 0)
-        rc = bfs_mount_run(mount, report_ready, interrupt_lake, daemon, err);
+        rc = bfs_mount_run(mount, report_ready, begin_stopping, daemon, err);
     bfs_mount_close(mount);
     ignore_stop_signals();
     bfs_scheduler_stop(scheduler);
@@ -149,6 +152,7 @@ __attribute__((noreturn)) static void become_daemon(const struct bfs_daemon_conf
 {
     struct daemon daemon = { .config = config, .starter = close_inherited(starter) };
     setsid();
+    unsetenv("NOTIFY_SOCKET"); /* it is the caller's, whose readiness is not ours to report */
     bfs_event_use_syslog();
 
     struct bfs_err err;

@@ -6,6 +6,7 @@
 #include "layout/base/suggest.h"
 #include "tools/command/arguments.h"
 #include "tools/command/command.h"
+#include "tools/command/mount_helper.h"
 
 static const struct bfs_command *const commands[] = {
     &bfs_command_mount,  &bfs_command_umount, &bfs_command_sql,    &bfs_command_load,
@@ -120,6 +121,8 @@ int main(int argc, char **argv)
 {
     if (!occupy_standard_descriptors())
         return EXIT_FAILURE;
+    if (argc > 0 && bfs_mount_helper_is_named(argv[0]))
+        return bfs_mount_helper_run(argv + 1);
     if (argc < 2) {
         print_overview(stderr);
         return BFS_EXIT_USAGE;

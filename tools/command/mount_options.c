@@ -60,7 +60,7 @@ static const struct text_option {
 static const char *const generic_words[] = {
     /* addressed to mount(8) or systemd */
     "defaults", "auto", "noauto", "nofail", "_netdev", "user", "user=*", "users", "nouser", "owner",
-    "group", "comment=*", "x-*",
+    "group", "comment=*", "x-*", "X-*",
     /* how it always is */
     "rw", "async", "noatime", "nodiratime", "relatime",
     /* the tree holds no device, set-id file or program for these to allow or forbid */
@@ -72,6 +72,7 @@ static const struct {
     const char *because;
 } unsupported_options[] = {
     { "sync", "open files with O_SYNC or lower sync_interval instead" },
+    { "remount", "unmount, and mount again with the new options" },
 };
 
 static int64_t *field_of(struct bfs_store_options *options, const struct mount_option *option)
