@@ -106,6 +106,14 @@ struct bfs_partition *bfs_contents_find_id(const struct bfs_contents *contents, 
     return index < contents->by_id.count && sorted[index]->id == id ? sorted[index] : NULL;
 }
 
+struct bfs_partition *bfs_contents_in_turn(const struct bfs_contents *contents, uint64_t first_id,
+                                           size_t turn)
+{
+    struct bfs_partition *const *sorted = contents->by_id.items;
+    size_t first = BFS_LOWER_BOUND(contents->by_id.count, sorted[at]->id < first_id);
+    return sorted[(first + turn) % contents->by_id.count];
+}
+
 /* Orders a name against all the names that begin with "path/". */
 static int compare_to_folder(const char *name, const char *path, size_t path_bytes)
 {

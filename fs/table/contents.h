@@ -115,3 +115,8 @@ void bfs_contents_note_flush(struct bfs_contents *contents, const struct bfs_pie
 void bfs_contents_append_piece(struct bfs_contents *contents, struct bfs_lane *lane,
                                struct bfs_piece *piece);
 int bfs_contents_sort(struct bfs_contents *contents, struct bfs_err *err);
+
+/* For a job that goes round the partitions in steps, and must not begin each at the first: the one
+ * that is `turn` places on from an id, which may have been dropped. turn is below their count. */
+struct bfs_partition *bfs_contents_in_turn(const struct bfs_contents *contents, uint64_t first_id,
+                                           size_t turn);

@@ -12,20 +12,27 @@ enum {
 };
 
 /* Returns 1 if it left some for another step. */
-static int select_unmeasured(const struct bfs_table *table, struct bfs_selection *selection,
+static int select_unmeasured(struct bfs_table *table, struct bfs_selection *selection,
                              struct bfs_err *err)
 {
     uint64_t size_bytes = 0;
-    for (struct bfs_piece *piece = table->contents.newest; piece != NULL; piece = piece->older) {
-        if (!bfs_piece_is_soundly_filed(piece) ||
-            piece->stored_printed_key == bfs_printing_table_key(table, piece))
-            continue;
-        if (size_bytes >= STEP_BYTES || selection->pieces.count == STEP_PIECES)
-            return 1;
-        size_bytes += piece->record.column_bytes;
-        int rc = bfs_selection_add_piece(selection, piece, err);
-        if (rc < 0)
-            return rc;
+    for (size_t i = 0; i < table->contents.by_id.count; i++) {
+        struct bfs_piece_walk walk = {
+            .partition = bfs_contents_in_turn(&table->contents, table->measuring_partition, i),
+        };
+        for (struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
+            if (!bfs_piece_is_soundly_filed(piece) ||
+                piece->stored_printed_key == bfs_printing_table_key(table, piece))
+                continue;
+            if (size_bytes >= STEP_BYTES || selection->pieces.count == STEP_PIECES) {
+                table->measuring_partition = walk.partition->id;
+                return 1;
+            }
+            size_bytes += piece->record.column_bytes;
+            int rc = bfs_selection_add_piece(selection, piece, err);
+            if (rc < 0)
+                return rc;
+        }
     }
     return 0;
 }

@@ -9,7 +9,8 @@
 static int plan_merge(struct bfs_table *table, void *context, struct bfs_rewrite *plan,
                       struct bfs_err *err)
 {
-    return bfs_merge_plan(&table->contents, *(enum bfs_merge_mood *)context, &plan->sources, err);
+    return bfs_merge_plan(&table->contents, *(enum bfs_merge_mood *)context,
+                          &table->merging_partition, &plan->sources, err);
 }
 
 /* This is what frees the space of a dropped partition that shared its files. */

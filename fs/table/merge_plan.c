@@ -154,15 +154,18 @@ static int plan_crumbs_from(struct bfs_piece *first, enum bfs_merge_mood mood, b
 }
 
 static int plan_crumbs(const struct bfs_contents *contents, enum bfs_merge_mood mood,
-                       bfs_piece_list *out, struct bfs_err *err)
+                       uint64_t *from_partition, bfs_piece_list *out, struct bfs_err *err)
 {
     int rc = 0;
     uint64_t size_bytes = 0;
     for (size_t i = 0; rc == 0 && i < contents->by_id.count; i++) {
-        struct bfs_piece_walk walk = { .partition = contents->by_id.items[i] };
+        struct bfs_piece_walk walk = { .partition =
+                                           bfs_contents_in_turn(contents, *from_partition, i) };
         for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;) {
-            if (size_bytes >= BFS_REWRITE_BYTES || out->count >= BFS_REWRITE_PIECES)
+            if (size_bytes >= BFS_REWRITE_BYTES || out->count >= BFS_REWRITE_PIECES) {
+                *from_partition = walk.partition->id;
                 return 0;
+            }
             if (is_crumb(piece) && !is_crumb(piece->previous))
                 rc = plan_crumbs_from(piece, mood, out, &size_bytes, err);
         }
@@ -171,8 +174,8 @@ static int plan_crumbs(const struct bfs_contents *contents, enum bfs_merge_mood 
 }
 
 int bfs_merge_plan(const struct bfs_contents *contents, enum bfs_merge_mood mood,
-                   bfs_piece_list *out, struct bfs_err *err)
+                   uint64_t *from_partition, bfs_piece_list *out, struct bfs_err *err)
 {
-    int rc = plan_crumbs(contents, mood, out, err);
+    int rc = plan_crumbs(contents, mood, from_partition, out, err);
     return rc < 0 || out->count > 0 ? rc : plan_files(contents, mood, out, err);
 }

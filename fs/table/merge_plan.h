@@ -16,6 +16,7 @@ enum bfs_merge_mood {
     BFS_MERGE_THOROUGH, /* asked for: any two small files, and any dead space */
 };
 
-/* Under the table's lock: lists the pieces for one step, or none. */
+/* Under the table's lock: lists the pieces for one step, or none. It looks from a partition on, and
+ * notes where it stopped. */
 int bfs_merge_plan(const struct bfs_contents *contents, enum bfs_merge_mood mood,
-                   bfs_piece_list *out, struct bfs_err *err);
+                   uint64_t *from_partition, bfs_piece_list *out, struct bfs_err *err);

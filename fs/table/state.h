@@ -154,6 +154,8 @@ struct bfs_table {
     atomic_bool measure_wanted;
     _Atomic uint64_t measure_after_partition; /* or 0; see bfs_table_measure_ahead() */
     uint32_t measure_after_bucket;
+    uint64_t measuring_partition; /* where the last step of each job stopped */
+    uint64_t merging_partition;
 };
 
 /* A table with one reference and no definition yet, or NULL. */
