@@ -44,7 +44,7 @@ bool bfs_leases_grant(struct bfs_leases *leases)
     return grants;
 }
 
-void bfs_leases_note_bucket(struct bfs_leases *leases)
+void bfs_leases_note_lookup(struct bfs_leases *leases)
 {
     pthread_mutex_lock(&leases->lock);
     leases->streak += leases->changers == 0;

@@ -68,10 +68,10 @@ static void set_timeouts(struct bfs_server *server, struct bfs_inode *inode, boo
                          struct fuse_entry_param *entry)
 {
     const struct bfs_node *node = &inode->node;
-    if (node->kind->is_numerous) {
-        bfs_leases_note_bucket(&server->leases);
+    if (node->kind->is_numerous || (bfs_tree_is_live_folder(node) && node->path != NULL))
+        bfs_leases_note_lookup(&server->leases);
+    if (node->kind->is_numerous)
         entry->attr_timeout = MOMENT_S;
-    }
     if (node->kind->is_cacheable && inode->is_cached)
         entry->entry_timeout = CACHED_NAME_S;
     if (!may_lease || bfs_node_is_past(node))
