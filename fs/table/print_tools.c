@@ -29,8 +29,8 @@ static struct bfs_print_tools *take_out(struct bfs_spare_tools *spares, size_t i
     struct bfs_print_tools *tools = spares->sets[index];
     spares->size_bytes -= bfs_print_tools_size_bytes(tools);
     spares->count--;
-    for (size_t i = index; i < spares->count; i++)
-        spares->sets[i] = spares->sets[i + 1];
+    memmove(spares->sets + index, spares->sets + index + 1,
+            (spares->count - index) * sizeof(struct bfs_print_tools *));
     return tools;
 }
 
