@@ -156,6 +156,10 @@ struct bfs_lake_format {
     int (*find_note)(struct bfs_lake_table *table, const char *name, const char **value,
                      struct bfs_err *err);
 
+    /* Or NULL. For a table that exists: -ESTALE, with a sentence, if someone else has given it an
+     * option under which readers would misread the shape's files. */
+    int (*check_options)(struct bfs_lake_table *table, const struct bfs_lake_shape *shape,
+                         struct bfs_err *err);
     /* Creates the table, or gives it the shape's columns and bucket count. -EINVAL, with a
      * sentence, if its partition key, primary key or bucket key is another. A new table's field ids
      * are 1, 2, 3 and so on. */

@@ -35,7 +35,8 @@ lake = declare_dependency(
     'paimon/expire.c',
     'paimon/format.c',
     'paimon/manifest.c',
-    'paimon/schema.c',
+    'paimon/options.c',
+  'paimon/schema.c',
     'paimon/table.c',
     'warehouse.c',
     dependencies: [jansson, parquet, route, zlib, zstd]))

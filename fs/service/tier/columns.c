@@ -316,8 +316,11 @@ static int check_vacant(struct bfs_link *link, struct bfs_err *err)
 static int define_once(struct bfs_link *link, struct bfs_definition *definition,
                        struct bfs_err *err)
 {
-    int rc = bfs_link_match(link, definition, err);
-    if (rc <= 0)
+    int is_new = bfs_link_match(link, definition, err);
+    int rc = BFS_MIN(is_new, 0);
+    if (rc == 0 && link->lake->exists && link->format->check_options != NULL)
+        rc = link->format->check_options(link->lake, &link->shape, err);
+    if (rc < 0 || is_new == 0)
         return rc;
     struct bfs_buffer value = { 0 };
     print_note(link, &value);

@@ -85,6 +85,7 @@ const struct bfs_lake_format bfs_paimon_format = {
     .close = bfs_paimon_close,
     .refresh = bfs_paimon_refresh,
     .find_note = bfs_paimon_find_note,
+    .check_options = bfs_paimon_check_options,
     .define = bfs_paimon_define,
     .name_folder = bfs_paimon_name_folder,
     .commit = bfs_paimon_commit,

@@ -82,8 +82,10 @@ static int parse_schema(struct bfs_paimon_table *table, struct bfs_err *err)
     for (size_t i = 0; rc == 0 && i < json_array_size(keys); i++) {
         int column = find_exactly(table->lake.schema, json_string_value(json_array_get(keys, i)));
         if (column < 0)
-            return bfs_err_set(err, -EIO, "the schema of %s is partitioned by a column that it lacks; "
-                               "restore it from a copy", table->folder);
+            return bfs_err_set(err, -EIO,
+                               "the schema of %s is partitioned by a column that it lacks; "
+                               "restore it from a copy",
+                               table->folder);
         partition->columns[partition->count++] = (size_t)column;
     }
     return rc;
@@ -117,9 +119,9 @@ static json_t *print_fields(const struct bfs_schema *schema)
     int failures = 0;
     for (size_t i = 0; i < schema->count; i++) {
         const struct bfs_field *field = &schema->fields[i];
-        failures |= json_array_append_new(fields, json_pack("{si ss so ss*}", "id", field->id, "name",
-                                                            field->name, "type", print_type(field),
-                                                            "description", field->comment));
+        failures |= json_array_append_new(
+            fields, json_pack("{si ss so ss*}", "id", field->id, "name", field->name, "type",
+                              print_type(field), "description", field->comment));
     }
     return whole(fields, failures);
 }
@@ -137,21 +139,21 @@ static json_t *print_names(const struct bfs_schema *schema, const struct bfs_ord
 static int set_bucket_key(const struct bfs_lake_shape *shape, json_t *options, struct bfs_err *err)
 {
     const struct bfs_order *key = &shape->bucket_key;
-    struct bfs_order sort_key;
+    int rc = bfs_paimon_is_bucket_key_implied(shape, err);
+    if (rc != 0) {
+        json_object_del(options, "bucket-key");
+        return BFS_MIN(rc, 0);
+    }
     struct bfs_buffer list = { 0 };
-    int rc = bfs_lake_shape_sort_key(shape, &sort_key, err);
-    bool is_implied = key->count == 0 || (rc == 0 && sort_key.count == key->count &&
-                                          memcmp(sort_key.columns, key->columns,
-                                                 key->count * sizeof(size_t)) == 0);
-    free(sort_key.columns);
-    for (size_t i = 0; rc == 0 && !is_implied && i < key->count; i++) {
+    for (size_t i = 0; rc == 0 && i < key->count; i++) {
         const char *name = shape->schema->fields[key->columns[i]].name;
         if (strchr(name, ',') != NULL)
-            rc = bfs_err_set(err, -EINVAL, "Paimon's bucket-key cannot name '%s'; rename the column",
-                             bfs_show(bfs_slice_of(name)).text);
+            rc =
+                bfs_err_set(err, -EINVAL, "Paimon's bucket-key cannot name '%s'; rename the column",
+                            bfs_show(bfs_slice_of(name)).text);
         bfs_buffer_printf(&list, "%s%s", i == 0 ? "" : ",", name);
     }
-    if (rc == 0 && !is_implied &&
+    if (rc == 0 &&
         json_object_set_new(options, "bucket-key", json_string(bfs_buffer_terminate(&list))) < 0)
         rc = bfs_err_memory(err);
     bfs_buffer_free(&list);
@@ -168,7 +170,8 @@ static int make_options(const struct bfs_paimon_table *table, const struct bfs_l
                             "file.format", "parquet", "partition.legacy-name", "false", note.name,
                             note.value);
     *out = json_is_object(old) ? json_copy(old) : json_object();
-    int rc = json_object_update(*out, own) < 0 ? bfs_err_memory(err) : set_bucket_key(shape, *out, err);
+    int rc =
+        json_object_update(*out, own) < 0 ? bfs_err_memory(err) : set_bucket_key(shape, *out, err);
     json_decref(own);
     return rc;
 }
@@ -187,8 +190,8 @@ static bool has_key(const struct bfs_paimon_table *table, const char *member,
     return json_array_size(names) == key->count;
 }
 
-static json_t *print_schema(const struct bfs_paimon_table *table, const struct bfs_lake_shape *shape,
-                            json_t *options)
+static json_t *print_schema(const struct bfs_paimon_table *table,
+                            const struct bfs_lake_shape *shape, json_t *options)
 {
     json_int_t id = table->lake.exists ? bfs_paimon_number(table->schema, "id") + 1 : 0;
     int32_t highest = table->lake.last_field_id;
@@ -208,16 +211,18 @@ int bfs_paimon_define(struct bfs_lake_table *lake, const struct bfs_lake_shape *
     struct bfs_paimon_table *table = bfs_paimon_table_of(lake);
     if (lake->exists && !(has_key(table, "partitionKeys", shape, &shape->partition_key) &&
                           has_key(table, "primaryKeys", shape, &shape->primary_key)))
-        return bfs_err_set(err, -EINVAL,
-                           "the Paimon table has another partition key or primary key; move it away");
+        return bfs_err_set(
+            err, -EINVAL,
+            "the Paimon table has another partition key or primary key; move it away");
     json_t *options = NULL;
     int rc = make_options(table, shape, note, &options, err);
     json_t *schema = rc < 0 ? NULL : print_schema(table, shape, options);
     json_decref(options);
     if (rc == 0)
-        rc = bfs_paimon_create_json(
-            table, bfs_paimon_key(table, "schema/schema-%" PRId64, (int64_t)bfs_paimon_number(schema, "id")),
-            schema, err);
+        rc = bfs_paimon_create_json(table,
+                                    bfs_paimon_key(table, "schema/schema-%" PRId64,
+                                                   (int64_t)bfs_paimon_number(schema, "id")),
+                                    schema, err);
     if (rc == 0)
         return bfs_paimon_adopt_schema(table, schema, err);
     json_decref(schema);

@@ -64,6 +64,9 @@ void bfs_paimon_adopt_snapshot(struct bfs_paimon_table *table, json_t *snapshot)
 /* Sets table->noted, which stays NULL if there is none. */
 int bfs_paimon_find_noted(struct bfs_paimon_table *table, struct bfs_err *err);
 
+/* Returns 1 if Paimon takes the shape's bucket key without a bucket-key option, or else 0. */
+int bfs_paimon_is_bucket_key_implied(const struct bfs_lake_shape *shape, struct bfs_err *err);
+
 /* The members of the format. */
 int bfs_paimon_open(const struct bfs_lake_site *site, struct bfs_lake_table **out,
                     struct bfs_err *err);
@@ -71,6 +74,8 @@ void bfs_paimon_close(struct bfs_lake_table *lake);
 int bfs_paimon_refresh(struct bfs_lake_table *lake, struct bfs_err *err);
 int bfs_paimon_find_note(struct bfs_lake_table *lake, const char *name, const char **value,
                          struct bfs_err *err);
+int bfs_paimon_check_options(struct bfs_lake_table *lake, const struct bfs_lake_shape *shape,
+                             struct bfs_err *err);
 int bfs_paimon_define(struct bfs_lake_table *lake, const struct bfs_lake_shape *shape,
                       struct bfs_lake_note note, struct bfs_err *err);
 int bfs_paimon_name_folder(const struct bfs_lake_table *lake, const struct bfs_lake_shape *shape,
