@@ -67,7 +67,7 @@ static const struct runner {
     [BFS_SQL_SET_SESSION] = { run_set_session, .needs_table = false },
 };
 
-int bfs_run_statement(struct bfs_sql_run *run, struct bfs_err *err)
+static int run_once(struct bfs_sql_run *run, struct bfs_err *err)
 {
     const struct runner *runner = &runners[run->statement->kind];
     run->place = run->statement->place;
@@ -75,6 +75,27 @@ int bfs_run_statement(struct bfs_sql_run *run, struct bfs_err *err)
                  ? bfs_run_find_table(run, run->statement->table, runner->right, err)
                  : 0;
     return rc < 0 ? rc : runner->run(run, err);
+}
+
+/* A scan gives -EAGAIN, before anything is read or changed, if the columns that the statement was
+ * bound to have just been altered. */
+static bool lost_race(const struct bfs_sql_run *run, int rc)
+{
+    enum bfs_sql_kind kind = run->statement->kind;
+    return rc == -EAGAIN &&
+           (kind == BFS_SQL_SELECT || kind == BFS_SQL_EXPLAIN || kind == BFS_SQL_CHANGE);
+}
+
+int bfs_run_statement(struct bfs_sql_run *run, struct bfs_err *err)
+{
+    const struct bfs_sql_run fresh = *run;
+    int rc = run_once(run, err);
+    while (lost_race(run, rc)) {
+        bfs_run_free(run);
+        *run = fresh;
+        rc = run_once(run, err);
+    }
+    return rc;
 }
 
 void bfs_run_free(struct bfs_sql_run *run)

@@ -229,7 +229,9 @@ static int look_up(struct lookup *lookup, struct bfs_table *table, const char *k
     return rc < 0 ? rc : find_row(lookup, err);
 }
 
-int bfs_key_find(struct bfs_table *table, const char *key, struct bfs_err *err)
+/* These three give -EAGAIN if the columns change before an expired partition is scanned. */
+
+static int find_once(struct bfs_table *table, const char *key, struct bfs_err *err)
 {
     struct lookup lookup;
     int rc = look_up(&lookup, table, key, err);
@@ -239,8 +241,8 @@ int bfs_key_find(struct bfs_table *table, const char *key, struct bfs_err *err)
     return rc;
 }
 
-int bfs_key_read(struct bfs_table *table, const char *key, struct bfs_buffer *out,
-                 struct bfs_err *err)
+static int read_once(struct bfs_table *table, const char *key, struct bfs_buffer *out,
+                     struct bfs_err *err)
 {
     struct lookup lookup;
     int rc = look_up(&lookup, table, key, err);
@@ -257,7 +259,7 @@ int bfs_key_read(struct bfs_table *table, const char *key, struct bfs_buffer *ou
     return rc == -ESTALE ? -EIO : rc;
 }
 
-int bfs_key_delete(struct bfs_table *table, const char *key, struct bfs_err *err)
+static int delete_once(struct bfs_table *table, const char *key, struct bfs_err *err)
 {
     struct lookup lookup;
     int rc = look_up(&lookup, table, key, err);
@@ -271,5 +273,33 @@ int bfs_key_delete(struct bfs_table *table, const char *key, struct bfs_err *err
     if (rc == 0)
         rc = bfs_store_sync(table->store, err);
     free_lookup(&lookup);
+    return rc;
+}
+
+int bfs_key_find(struct bfs_table *table, const char *key, struct bfs_err *err)
+{
+    int rc;
+    do {
+        rc = find_once(table, key, err);
+    } while (rc == -EAGAIN);
+    return rc;
+}
+
+int bfs_key_read(struct bfs_table *table, const char *key, struct bfs_buffer *out,
+                 struct bfs_err *err)
+{
+    int rc;
+    do {
+        rc = read_once(table, key, out, err);
+    } while (rc == -EAGAIN);
+    return rc;
+}
+
+int bfs_key_delete(struct bfs_table *table, const char *key, struct bfs_err *err)
+{
+    int rc;
+    do {
+        rc = delete_once(table, key, err);
+    } while (rc == -EAGAIN);
     return rc;
 }

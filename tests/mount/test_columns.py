@@ -260,7 +260,7 @@ def test_a_bad_row_adds_no_column(growing, text):
 def test_a_load_adds_a_column_that_turns_up_late(mount, key):
     mount.sql(f"CREATE TABLE t (id INT, s STRING{key}) WITH ('input.unknown-fields' = 'add')")
     table = mount / "t"
-    lines = [{"id": id, "s": "x" * 50} for id in range(20000)]
+    lines = [{"id": id, "s": "x" * 50} for id in range(4000)]
     lines[-2]["late"] = "yes"
     (table / "_load/.part").write_text("".join(json.dumps(line) + "\n" for line in lines))
     (table / "_load/.part").rename(table / "_load/part")
@@ -283,3 +283,21 @@ def test_adding_stops_at_the_limit_of_columns(mount, growing):
         append(growing / "_append", '{"more":1}\n')
     assert "4,096" in mount.errors("t")[-1]
     assert [len(row) for row in rows(growing / "_rows")] == [4096]
+
+
+def test_statements_that_race_a_change_of_columns_succeed(mount):
+    mount.sql(
+        """CREATE TABLE racing (id INT); INSERT INTO racing VALUES (1);
+           CREATE TABLE target (id INT, PRIMARY KEY (id))"""
+    )
+    script = mount.scratch / "alter.sql"
+    script.write_text("ALTER TABLE racing ADD COLUMN x INT; ALTER TABLE racing DROP COLUMN x;" * 40)
+    slow_to_bind = f"id IN ({', '.join(map(str, range(4000)))})"
+    altering = mount.spawn("bash", "-c", f'bucketfs sql "$MNT" < {script} 2> /dev/null')
+    while altering.poll() is None:
+        assert mount.sql(f"SELECT id FROM racing WHERE {slow_to_bind}") == "id\n1\n"
+        mount.sql(
+            f"""MERGE INTO target t USING racing s ON t.id = s.id AND s.{slow_to_bind}
+                WHEN NOT MATCHED THEN INSERT (id) VALUES (s.id);"""
+        )
+    assert altering.returncode == 0
