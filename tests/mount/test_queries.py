@@ -302,6 +302,8 @@ REFUSALS = {
     "SELECT id FROM t SETTINGS substreams = 2, ^substreams = 2": "twice",
     "SELECT id FROM t SETTINGS ^seek_to = 'latest'": "needs EMIT",
     "SELECT id FROM t SETTINGS ^idle_timeout = '1s'": "needs EMIT AFTER WINDOW CLOSE",
+    "SELECT id FROM t SETTINGS ^allow_bucketed_join = true": "needs JOIN",
+    "SELECT id FROM t SETTINGS ^allow_independent_shard_processing = true": "needs GROUP BY",
     "SELECT id FROM t SETTINGS max_memory_usage = ^0": "a size",
     "SELECT id FROM t GROUP BY id SETTINGS allow_independent_shard_processing = ^2": "true or",
 }

@@ -1,4 +1,4 @@
-/* SETTINGS. One that asks for what its query cannot do is refused; an allow_ one only permits. */
+/* SETTINGS. One that asks for what its query cannot do is refused. */
 #include "fs/sql/query/binder.h"
 #include "fs/table/crew.h"
 #include "layout/base/suggest.h"
@@ -64,6 +64,16 @@ static bool can_be_parallel(const struct bfs_query_plan *plan)
     return plan->is_grouped || !bfs_query_plan_is_continuous(plan);
 }
 
+static bool aggregates(const struct bfs_query_plan *plan)
+{
+    return plan->is_grouped;
+}
+
+static bool joins(const struct bfs_query_plan *plan)
+{
+    return plan->source_count > 1;
+}
+
 static bool closes_windows(const struct bfs_query_plan *plan)
 {
     return plan->emit.kind == BFS_SQL_EMIT_AFTER_WINDOW_CLOSE;
@@ -78,8 +88,9 @@ static const struct setting {
 } settings[] = {
     { "substreams", set_substreams, "a number from 1 to 256", can_be_parallel,
       "GROUP BY when there is an EMIT" },
-    { "allow_independent_shard_processing", set_independent, "true or false", NULL, NULL },
-    { "allow_bucketed_join", set_bucketed, "true or false", NULL, NULL },
+    { "allow_independent_shard_processing", set_independent, "true or false", aggregates,
+      "GROUP BY" },
+    { "allow_bucketed_join", set_bucketed, "true or false", joins, "JOIN" },
     { "seek_to", set_seek, "'earliest' or 'latest' (to start at a time, use WHERE)",
       bfs_query_plan_is_continuous, "EMIT" },
     { "idle_timeout", set_idle, "a time such as '2s'", closes_windows, "EMIT AFTER WINDOW CLOSE" },
