@@ -142,7 +142,8 @@ bool bfs_output_is_endless(const struct bfs_output *output)
 
 static void begin_result(struct bfs_output_part *part, struct bfs_buffer *out)
 {
-    frame(part->style, part->is_live ? 'L' : 'B', out->size, out);
+    char finite = part->is_live ? 'L' : 'B';
+    frame(part->style, part->result->is_continuous ? 'C' : finite, out->size, out);
     if (part->style.jsonl)
         return;
     size_t start = out->size;

@@ -11,9 +11,10 @@
  * no memory; it still sees the table as it was when the statement ran. After
  * "SET output_framing = 'true'" the text comes in frames, so that a program can tell the parts
  * apart: a letter, a decimal size, a newline, and that many bytes. The letters are 'B' (a result
- * begins; no bytes), 'L' (the same for a live one, whose rows come over time), 'T' (more of its
- * text), 'N' (a notice in the midst of it), 'M' (a message, such as "2 rows inserted") and 'E' (the
- * error). Without framing, notices and messages are left out. */
+ * begins; no bytes), 'L' (the same for a live one, whose rows come over time), 'C' (the same for a
+ * continuous one, which has no end), 'T' (more of its text), 'N' (a notice in the midst of it), 'M'
+ * (a message, such as "2 rows inserted") and 'E' (the error). Without framing, notices and messages
+ * are left out. */
 #pragma once
 
 #include "fs/sql/result.h"

@@ -392,3 +392,18 @@ def test_timeplus_statements_run_line_by_line(mount, settings, clauses):
         assert lines.next() == "location,device,min(cpu),max(cpu),avg(cpu)"
         append(mount / "device_utils/_append", "oslo,a,1\noslo,a,3\nrome,b,5\n")
         assert lines.take(2) == ["oslo,a,1.0,3.0,2.0", "rome,b,5.0,5.0,5.0"]
+
+
+def test_a_statement_after_an_endless_query_is_refused(mount):
+    mount.sql("CREATE TABLE last (n INT); INSERT INTO last VALUES (1)")
+    query = "SELECT count(*) AS n FROM last {} EMIT ON UPDATE;"
+    assert "never ends" in mount.sql(query.format("") + "DROP TABLE last", succeeds=False)
+    assert mount.sql(query.format("LIMIT 1") + "SELECT n FROM last") == "n\n1\nn\n1\n"
+
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    client = mount.spawn("bucketfs", "sql", mount.path, bufsize=0, **pipes)
+    client.stdin.write(f"{query.format('')}; -- only a comment\n".encode())
+    assert [client.stdout.readline() for _ in range(2)] == [b"n\n", b"1\n"]
+    assert b"never ends" in client.communicate(b"DROP TABLE last;")[1]
+    assert client.returncode == 1
+    assert (mount / "last").exists()

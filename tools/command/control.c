@@ -22,6 +22,7 @@ enum {
 struct bfs_control {
     int fd;
     int watched;              /* or -1 */
+    int input;                /* or -1 */
     struct bfs_buffer unread; /* begins at a frame */
 };
 
@@ -54,7 +55,7 @@ static int take_frame(struct bfs_slice *rest, char *letter, struct bfs_slice *by
     if (!bfs_slice_split(&body, '\n', &header))
         return header.size > LONGEST_HEADER_BYTES ? refuse_frame(err) : 0;
     int64_t size;
-    if (header.size == 0 || strchr("BLTNME", header.data[0]) == NULL ||
+    if (header.size == 0 || strchr("BLCTNME", header.data[0]) == NULL ||
         !bfs_units_integer((struct bfs_slice){ header.data + 1, header.size - 1 }, &size) ||
         size < 0)
         return refuse_frame(err);
@@ -84,11 +85,15 @@ static int deliver_frames(struct bfs_control *control, struct hearing *hearing, 
     return rc;
 }
 
-static int await_results(struct bfs_control *control, struct bfs_err *err)
+static int await_results(struct bfs_control *control, struct hearing *hearing, struct bfs_err *err)
 {
-    struct pollfd files[] = { { .fd = control->fd, .events = POLLIN }, { .fd = control->watched } };
+    struct pollfd files[] = { { .fd = control->fd, .events = POLLIN },
+                              { .fd = control->watched },
+                              { .fd = control->input, .events = POLLIN } };
     if (TEMP_FAILURE_RETRY(poll(files, BFS_COUNT(files), -1)) < 0)
         return explain(-errno, err);
+    if (files[2].revents != 0 && hearing->listener != NULL)
+        return hearing->listener(hearing->context, BFS_FRAME_INPUT, bfs_slice_of(""), err);
     if ((files[1].revents & POLLNVAL) != 0)
         control->watched = -1;
     if ((files[1].revents & (POLLERR | POLLHUP)) == 0)
@@ -110,7 +115,8 @@ static int hear_results(struct bfs_control *control, struct hearing *hearing, st
             return control->unread.size == 0 ? 0 : refuse_frame(err);
         if (size > 0)
             control->unread.size += (size_t)size;
-        int rc = size > 0 ? deliver_frames(control, hearing, err) : await_results(control, err);
+        int rc =
+            size > 0 ? deliver_frames(control, hearing, err) : await_results(control, hearing, err);
         if (rc < 0)
             return rc;
     }
@@ -173,6 +179,7 @@ int bfs_control_open(const char *folder, bool as_json_lines, struct bfs_control 
     if (control == NULL)
         return bfs_err_memory(err);
     control->watched = -1;
+    control->input = -1;
     control->fd = open_file(folder, err);
     int rc = control->fd;
     if (rc >= 0)
@@ -189,6 +196,11 @@ int bfs_control_open(const char *folder, bool as_json_lines, struct bfs_control 
 void bfs_control_watch(struct bfs_control *control, int fd)
 {
     control->watched = fd;
+}
+
+void bfs_control_watch_input(struct bfs_control *control, int fd)
+{
+    control->input = fd;
 }
 
 void bfs_control_close(struct bfs_control *control)

@@ -6,10 +6,12 @@
 enum bfs_frame_kind {
     BFS_FRAME_BEGIN = 'B',
     BFS_FRAME_BEGIN_LIVE = 'L',
+    BFS_FRAME_BEGIN_ENDLESS = 'C',
     BFS_FRAME_TEXT = 'T',
     BFS_FRAME_NOTICE = 'N',
     BFS_FRAME_MESSAGE = 'M',
     BFS_FRAME_ERROR = 'E',
+    BFS_FRAME_INPUT = 0, /* not from _ctl: see bfs_control_watch_input() */
 };
 
 /* Given each frame in order. The bytes live until it returns; a failure ends the run. */
@@ -23,6 +25,8 @@ int bfs_control_open(const char *folder, bool as_json_lines, struct bfs_control 
                      struct bfs_err *err);
 /* While waiting for rows, gives up as a write to fd would, once fd has lost its reader. */
 void bfs_control_watch(struct bfs_control *control, int fd);
+/* While waiting for rows, tells the listener whenever fd can be read. -1 ends that. */
+void bfs_control_watch_input(struct bfs_control *control, int fd);
 /* Sends whole statements and hears all their results. -ECANCELED means that one failed and that
  * the listener has heard why. Nothing runs after a failure. */
 int bfs_control_run(struct bfs_control *control, struct bfs_slice statements,

@@ -29,6 +29,7 @@ struct client {
     enum format format;
     struct bfs_control *control;
     struct bfs_statements statements;
+    bool awaits_input;
     struct bfs_grid *grid; /* of the result being drawn */
 };
 
@@ -83,16 +84,50 @@ static int show_text(struct client *client, struct bfs_slice text, struct bfs_er
     return rc < 0 ? rc : bfs_command_flush(err);
 }
 
+static int read_input(struct client *client, struct bfs_err *err)
+{
+    char *room = bfs_buffer_reserve(&client->statements.text, READ_BYTES);
+    if (room == NULL)
+        return bfs_err_memory(err);
+    ssize_t size = TEMP_FAILURE_RETRY(read(STDIN_FILENO, room, READ_BYTES));
+    if (size < 0)
+        return bfs_err_system(err, -errno, "cannot read standard input");
+    client->statements.text.size += (size_t)size;
+    client->awaits_input = size > 0;
+    return 0;
+}
+
+/* For a query that never ends, at its start and whenever more input comes. */
+static int check_nothing_follows(struct client *client, struct bfs_err *err)
+{
+    bfs_control_watch_input(client->control, client->awaits_input ? STDIN_FILENO : -1);
+    if (!bfs_statements_has_more(&client->statements))
+        return 0;
+    return bfs_err_set(err, -EBUSY,
+                       "no statement can follow a query with EMIT, which never ends; give that "
+                       "query a LIMIT, put it last, or run the rest in another `bucketfs sql`");
+}
+
+static int take_late_input(struct client *client, struct bfs_err *err)
+{
+    int rc = read_input(client, err);
+    return rc < 0 ? rc : check_nothing_follows(client, err);
+}
+
 static int show_frame(void *context, enum bfs_frame_kind kind, struct bfs_slice bytes,
                       struct bfs_err *err)
 {
     struct client *client = context;
+    if (kind == BFS_FRAME_INPUT)
+        return take_late_input(client, err);
     if (kind == BFS_FRAME_TEXT)
         return show_text(client, bytes, err);
     if (kind == BFS_FRAME_NOTICE)
         return print_lines(bytes, stderr, err);
     end_result(client, kind != BFS_FRAME_ERROR);
     int rc = bfs_command_flush(err);
+    if (rc == 0 && kind == BFS_FRAME_BEGIN_ENDLESS)
+        rc = check_nothing_follows(client, err);
     if (rc < 0)
         return rc;
 
@@ -102,7 +137,7 @@ static int show_frame(void *context, enum bfs_frame_kind kind, struct bfs_slice 
         return print_lines(bytes, stderr, err);
     if (kind == BFS_FRAME_MESSAGE)
         return print_lines(bytes, for_people ? stdout : stderr, err);
-    client->grid = for_people ? bfs_grid_open(stdout, kind == BFS_FRAME_BEGIN_LIVE) : NULL;
+    client->grid = for_people ? bfs_grid_open(stdout, kind != BFS_FRAME_BEGIN) : NULL;
     return for_people && client->grid == NULL ? bfs_err_memory(err) : 0;
 }
 
@@ -137,18 +172,13 @@ static int run_standard_input(struct client *client, struct bfs_err *err)
 {
     if (isatty(STDIN_FILENO))
         fputs("End each statement with ';'. Ctrl-D or an error ends the session.\n", stderr);
-    for (;;) {
-        char *room = bfs_buffer_reserve(&client->statements.text, READ_BYTES);
-        if (room == NULL)
-            return bfs_err_memory(err);
-        ssize_t size = TEMP_FAILURE_RETRY(read(STDIN_FILENO, room, READ_BYTES));
-        if (size < 0)
-            return bfs_err_system(err, -errno, "cannot read standard input");
-        client->statements.text.size += (size_t)size;
-        int rc = run_complete_statements(client, size == 0, err);
-        if (rc < 0 || size == 0)
-            return rc;
-    }
+    int rc;
+    do {
+        rc = read_input(client, err);
+        if (rc == 0)
+            rc = run_complete_statements(client, !client->awaits_input, err);
+    } while (rc == 0 && client->awaits_input);
+    return rc;
 }
 
 static int run_text(struct client *client, const char *text, struct bfs_err *err)
@@ -187,7 +217,7 @@ static void print_details(FILE *out)
         "Without SQL, runs each statement on standard input as its ';' arrives. The last ';' is\n"
         "optional. The first error goes to stderr and ends the run with status 1; statements\n"
         "before it stay done. MNT may be a table's folder. A query with EMIT prints rows as they\n"
-        "come, and notices on stderr, until Ctrl-C or an unmount.\n\n"
+        "come, and notices on stderr, until Ctrl-C or an unmount; nothing may follow it.\n\n"
         "  --format table    Aligned columns; the default on a terminal\n"
         "  --format csv      With a header; the default in a pipe\n"
         "  --format jsonl    One JSON object a row\n",

@@ -68,6 +68,15 @@ int bfs_statements_next(struct bfs_statements *statements, bool at_end, struct b
     return at_end ? finish(statements, out, err) : 0;
 }
 
+bool bfs_statements_has_more(const struct bfs_statements *statements)
+{
+    struct bfs_slice text = unsent(statements);
+    struct bfs_token token = bfs_lexer_token(text, 0);
+    while (bfs_slice_equal(token.text, bfs_slice_of(";")))
+        token = bfs_lexer_token(text, token.place + token.text.size);
+    return token.kind != BFS_TOKEN_END && token.kind != BFS_TOKEN_UNCLOSED;
+}
+
 void bfs_statements_point(const struct bfs_statements *statements, struct bfs_buffer *out)
 {
     struct bfs_slice text = unsent(statements);

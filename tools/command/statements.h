@@ -18,5 +18,7 @@ struct bfs_statements {
  * needs more text. With at_end, what remains counts as a statement. */
 int bfs_statements_next(struct bfs_statements *statements, bool at_end, struct bfs_slice *out,
                         struct bfs_err *err);
+/* Whether a statement has begun after the last that was yielded. */
+bool bfs_statements_has_more(const struct bfs_statements *statements);
 /* After -EINVAL: appends the line on which something was left open, and a caret under it. */
 void bfs_statements_point(const struct bfs_statements *statements, struct bfs_buffer *out);

@@ -94,7 +94,7 @@ Test(output, a_failure_ends_the_wait)
 {
     static const int steps[] = { BFS_RESULT_PENDING, BFS_RESULT_BATCH, -EIO };
     add_fake(steps, true);
-    expect_read(0, "L0\nT2\nn\n");
+    expect_read(0, "C0\nT2\nn\n");
     cr_assert_not(expect_read(-EIO, "T2\n2\nE14\nERROR: step 3\n"));
     cr_assert(fake.closed);
 }
@@ -103,7 +103,7 @@ Test(output, an_error_is_not_left_behind_a_continuous_result)
 {
     static const int steps[] = { BFS_RESULT_PENDING };
     add_fake(steps, true);
-    expect_read(0, "L0\nT2\nn\n");
+    expect_read(0, "C0\nT2\nn\n");
     cr_assert(bfs_output_is_endless(&output));
     const struct bfs_err failure = { "no" };
     cr_assert_eq(bfs_output_add_error(&output, &failure, bfs_slice_of(""), &err), 0);
