@@ -80,6 +80,7 @@ struct bfs_table_record {
     uint64_t lake_tiered_seq;
     uint64_t lake_added_rows;
     int64_t lake_committed_us;
+    int64_t newest_gone_period; /* as in fs/table/gone_periods.h */
 
     uint64_t owner;
     uint64_t group;

@@ -4,6 +4,7 @@
 #include "fs/table/commit.h"
 #include "fs/table/empty_folders.h"
 #include "fs/table/folders.h"
+#include "fs/table/gone_periods.h"
 #include "fs/table/lake_marks.h"
 #include "fs/table/router.h"
 #include "fs/table/snapshot_parts.h"
@@ -124,6 +125,10 @@ static void put_drop(struct bfs_commit *commit, const struct bfs_partition *part
     commit->deleted_rows += rows;
     if (cause == STATEMENT)
         bfs_lake_put_drop(commit, partition, rows);
+    else if (commit->counters.lake_begun)
+        commit->counters.newest_gone_period =
+            bfs_gone_periods_add(commit->table->definition, commit->counters.newest_gone_period,
+                                 bfs_slice_of(partition->name));
 }
 
 /* Unless it is expiry, no snapshot is left that would lack the rows. */

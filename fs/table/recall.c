@@ -1,5 +1,6 @@
 #include "fs/table/recall.h"
 
+#include "fs/table/gone_periods.h"
 #include "fs/table/lake_formats.h"
 #include "fs/table/lake_hooks.h"
 #include "fs/table/loose_pieces.h"
@@ -12,6 +13,7 @@ struct bfs_recall {
     struct bfs_table *table;           /* borrowed */
     struct bfs_definition *definition; /* retained */
     uint64_t next_partition_id;
+    int64_t newest_gone_period;
     BFS_ARRAY(uint64_t) live_ids; /* rising */
     struct bfs_buffer dropped;    /* names that the lake has yet to drop, each ended by a NUL */
 
@@ -57,6 +59,7 @@ int bfs_recall_begin(struct bfs_table *table, struct bfs_recall **out, struct bf
     recall->table = table;
     recall->definition = bfs_definition_retain(table->definition);
     recall->next_partition_id = table->counters.next_partition_id;
+    recall->newest_gone_period = table->counters.newest_gone_period;
     for (size_t i = 0; i < contents->by_id.count; i++)
         recall->live_ids.items[recall->live_ids.count++] = contents->by_id.items[i]->id;
     struct bfs_record_key from = { .table = table->id };
@@ -254,9 +257,15 @@ static int read_lake(struct bfs_recall *recall, struct bfs_err *err)
 int bfs_recall_run(struct bfs_recall *recall, const struct bfs_scan_request *request,
                    struct bfs_outline *outline, struct bfs_err *err)
 {
+    int rc = request->filter == NULL
+                 ? 1
+                 : bfs_gone_periods_admit(recall->definition, recall->newest_gone_period,
+                                          request->filter, err);
+    if (rc <= 0)
+        return rc;
     recall->stored = outline;
     recall->filter = request->filter;
-    int rc = init_pieces(recall, request, err);
+    rc = init_pieces(recall, request, err);
     if (rc == 0 && recall->filter != NULL)
         rc = init_pruning(recall, err);
     if (rc == 0)

@@ -6,6 +6,7 @@
 #include <sys/random.h>
 
 #include "fs/table/definition_make.h"
+#include "fs/table/gone_periods.h"
 #include "fs/table/manifest_mark.h"
 #include "fs/table/remains.h"
 #include "fs/table/salvage_parts.h"
@@ -73,6 +74,9 @@ static int keep_table(struct building *building, struct bfs_err *err)
     int rc = has_history ? 0 : end_history(building, err);
     if (rc == 0 && !BFS_PUSH(&building->kept_tables, building->table))
         rc = bfs_err_memory(err);
+    /* A partition whose record is lost has gone, as far as the lake is concerned. */
+    if (building->counters.lake_begun)
+        building->counters.newest_gone_period = BFS_ANY_PERIOD_GONE;
     struct bfs_record_key key = { .table = building->table };
     return rc < 0 ? rc
                   : bfs_record_put(building->transaction, BFS_RECORD_TABLE, &key,

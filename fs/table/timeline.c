@@ -85,8 +85,8 @@ int bfs_timeline_name(const struct bfs_timeline *timeline, int64_t period, struc
     return rc;
 }
 
-static bool find_period(const struct bfs_timeline *timeline, struct bfs_slice partition,
-                        int64_t *period)
+bool bfs_timeline_find_period(const struct bfs_timeline *timeline, struct bfs_slice partition,
+                              int64_t *period)
 {
     struct bfs_slice value = bfs_partition_part(partition, timeline->key_index);
     struct bfs_slice column_name;
@@ -103,7 +103,7 @@ static bool find_period(const struct bfs_timeline *timeline, struct bfs_slice pa
 bool bfs_timeline_is_expired(const struct bfs_timeline *timeline, struct bfs_slice partition)
 {
     int64_t period;
-    return find_period(timeline, partition, &period) && period < timeline->oldest;
+    return bfs_timeline_find_period(timeline, partition, &period) && period < timeline->oldest;
 }
 
 int bfs_timeline_check(const struct bfs_definition *definition, int64_t now_us,
@@ -113,7 +113,7 @@ int bfs_timeline_check(const struct bfs_definition *definition, int64_t now_us,
         return 0;
     struct bfs_timeline timeline = bfs_timeline_at(definition, now_us);
     int64_t period;
-    bool has_period = find_period(&timeline, partition, &period);
+    bool has_period = bfs_timeline_find_period(&timeline, partition, &period);
     if (has_period && period < timeline.oldest)
         return bfs_err_set(err, -EINVAL,
                            "partition %s is past retention, and would be dropped at once; raise or "

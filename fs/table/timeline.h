@@ -25,6 +25,9 @@ struct bfs_timeline bfs_timeline_at(const struct bfs_definition *definition, int
 /* Appends the time key's "column=value". */
 int bfs_timeline_name(const struct bfs_timeline *timeline, int64_t period, struct bfs_buffer *out,
                       struct bfs_err *err);
+/* False if the partition's name gives none. */
+bool bfs_timeline_find_period(const struct bfs_timeline *timeline, struct bfs_slice partition,
+                              int64_t *period);
 /* A partition whose name gives no period never is. */
 bool bfs_timeline_is_expired(const struct bfs_timeline *timeline, struct bfs_slice partition);
 /* -EINVAL for a partition, or a folder above some, that is past retention; or that is new, and has

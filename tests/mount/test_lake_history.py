@@ -211,3 +211,27 @@ def test_a_large_answer_goes_through_scratch_files_that_are_removed(mount, lake)
         assert any(data.iterdir())
         assert [json.loads(line) for line in answer] == written
     wait_until(lambda: not any(data.iterdir()), "the scratch files to go")
+
+
+@pytest.mark.parametrize(
+    "key, live, expired",
+    [
+        ("dt", ["dt > '2020-01-02'", f"dt = '{NEW}' AND n = 1"], ["dt >= '2020-01-02'"]),
+        (
+            "day(ts), dt",
+            ["ts >= '2020-01-03'", f"ts_day IN ('{NEW}')"],
+            ["ts >= '2020-01-02 23:59:59'", "ts_day < '2020-01-02'", "dt > '2020-01-02'"],
+        ),
+    ],
+)
+def test_a_query_for_live_times_does_without_the_lake(mount, lake, key, live, expired):
+    create(mount, lake, "dt STRING, ts TIMESTAMP(0), n INT", key)
+    write(mount, [{"dt": dt, "ts": f"{dt} 23:59:59", "n": 1} for dt in [*OLD, NEW]])
+    expire(mount)
+    mount.remount()
+    (mount.store / "lake/default.db/t").rename(mount.scratch / "away")
+    for condition in live:
+        assert mount.query(f"SELECT dt FROM t WHERE {condition}") == [{"dt": NEW}]
+        assert len(rows(mount / "t/_where" / condition)) == 1
+    for condition in [*expired, f"{live[0]} OR n = 1", f"NOT ({live[0]})"]:
+        assert "from its lake" in mount.sql(f"SELECT dt FROM t WHERE {condition}", succeeds=False)
