@@ -8,6 +8,8 @@ bucketfs = executable('bucketfs',
   'command/progress.c', 'command/request.c', 'command/source.c', 'command/upload.c',
   'command/location.c', 'command/privacy.c',
   'command/fsck.c', 'command/mount_helper.c', 'command/supervisor.c',
+  'command/status.c', 'command/status_advice.c', 'command/status_drawing.c',
+  'command/status_json.c', 'command/status_survey.c',
   dependencies: [base, mount, service, sql, table, text],
   install: true)
 

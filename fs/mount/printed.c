@@ -88,6 +88,10 @@ const struct bfs_node_kind bfs_printed_kind = {
     .open = bfs_printed_open,
 };
 
+const struct bfs_node_kind bfs_long_printed_kind = {
+    .open = bfs_printed_open,
+};
+
 const struct bfs_node_kind bfs_personal_kind = {
     .stat = bfs_printed_stat,
     .open = bfs_printed_open,

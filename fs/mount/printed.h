@@ -6,6 +6,8 @@
 
 /* Read-only, and printed by its entry. */
 extern const struct bfs_node_kind bfs_printed_kind;
+/* The same, for a text too long to print for a stat: like a view, it is empty until opened. */
+extern const struct bfs_node_kind bfs_long_printed_kind;
 /* The same, for an entry that prints only what the caller may see. */
 extern const struct bfs_node_kind bfs_personal_kind;
 

@@ -44,6 +44,11 @@ int bfs_summary_help(struct bfs_call *call, const struct bfs_node *node, struct 
     return 0;
 }
 
+int bfs_summary_buckets(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
+{
+    return bfs_status_print_buckets(node->table, out, &call->err);
+}
+
 int bfs_summary_errors(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
 {
     bfs_report_print(call->store, node->table, &call->user, out);

@@ -142,7 +142,7 @@ static struct bfs_partition_info describe(const struct bfs_partition *partition)
     struct bfs_piece_walk walk = { .partition = partition };
     for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
         info.rows += bfs_piece_live_rows(piece);
-        info.bytes += piece->file != NULL ? piece->record.extent_bytes : piece->record.column_bytes;
+        info.bytes += bfs_piece_held_bytes(piece);
     }
     return info;
 }

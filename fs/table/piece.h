@@ -98,6 +98,12 @@ static inline uint64_t bfs_piece_live_rows(const struct bfs_piece *piece)
     return piece->record.rows - bfs_row_set_count(piece->dead);
 }
 
+/* On disk, or in memory until it is flushed. */
+static inline uint64_t bfs_piece_held_bytes(const struct bfs_piece *piece)
+{
+    return piece->file != NULL ? piece->record.extent_bytes : piece->record.column_bytes;
+}
+
 /* Whether it is in a file, and one that no read has found damaged. */
 static inline bool bfs_piece_is_soundly_filed(const struct bfs_piece *piece)
 {

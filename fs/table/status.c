@@ -120,3 +120,36 @@ int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs
         bfs_buffer_printf(out, "store.error %s\n", reason.text);
     return bfs_buffer_check(out, err);
 }
+
+static void put_bucket(const struct bfs_partition *partition, const struct bfs_bucket *bucket,
+                       struct bfs_buffer *out)
+{
+    uint64_t rows = 0;
+    uint64_t size_bytes = 0;
+    for (size_t i = 0; i < bucket->lanes.count; i++) {
+        const struct bfs_piece *piece = bucket->lanes.items[i]->first;
+        for (; piece != NULL; piece = piece->next) {
+            rows += bfs_piece_live_rows(piece);
+            size_bytes += bfs_piece_held_bytes(piece);
+        }
+    }
+    bfs_buffer_printf(out, "%s\t%" PRIu32 "\t%" PRIu32 "\t%" PRIu64 "\t%" PRIu64 "\n",
+                      partition->name, partition->bucket_count, bucket->number, rows, size_bytes);
+}
+
+int bfs_status_print_buckets(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    bfs_buffer_put_text(out, "partition\tbuckets\tbucket\trows\tbytes\n");
+    for (size_t i = 0; i < table->contents.by_name.count; i++) {
+        const struct bfs_partition *partition = table->contents.by_name.items[i];
+        if (bfs_partition_find_bucket(partition, 0) == NULL)
+            put_bucket(partition, &(struct bfs_bucket){ 0 }, out);
+        for (size_t j = 0; j < partition->buckets.count; j++)
+            put_bucket(partition, partition->buckets.items[j], out);
+    }
+    bfs_table_unlock(table);
+    return bfs_buffer_check(out, err);
+}

@@ -19,3 +19,6 @@ int bfs_status_count(struct bfs_table *table, struct bfs_table_figures *out, str
 int bfs_rejects_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err);
 /* Appends "key value" lines. */
 int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err);
+/* Appends _buckets: TSV with a line for bucket 0 of each partition, and for each other that has
+ * ever had a row. */
+int bfs_status_print_buckets(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err);

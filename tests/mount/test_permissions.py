@@ -115,6 +115,10 @@ LOOKING = [
     (READERS, "cat t/p=secret/_rows"),
     *((READERS, f"cat t/{name}") for name in ["_rows", "_rows.csv", "_rows.jsonl", "_rejects"]),
     *((READERS, f"cat t/{name}") for name in ["_status", "_partitions", "_settings.json"]),
+    (READERS, "cat t/_buckets"),
+    (READERS, "bucketfs status t"),
+    (READERS, "bucketfs status . | grep secret"),
+    (READERS, "bucketfs status . --json | grep secret"),
     (READERS, "cat t/_options/bucket.num"),
     (READERS, "cat t/_where/id=1"),
     (READERS, "test -e t/_key/secret,1"),
@@ -425,3 +429,9 @@ def test_a_backup_is_for_the_operator_alone(site):
     site.does(ALICE, "mkdir t; echo row > t/_append")
     site.fails(ALICE, "cat _backup")
     assert "manifest" in site.sh("grep -ao manifest _backup")
+
+
+def test_status_passes_over_closed_tables_without_a_complaint(site):
+    site.does(BOB, "mkdir -m 700 closed; mkdir -m 722 inlet; mkdir -m 755 open")
+    assert re.findall(r"^\w+", site.does(ALICE, "bucketfs status ."), re.MULTILINE) == ["open"]
+    assert site.errors() == []

@@ -25,6 +25,7 @@ extern const struct bfs_command bfs_command_load;
 extern const struct bfs_command bfs_command_fsck;
 extern const struct bfs_command bfs_command_append;
 extern const struct bfs_command bfs_command_backup;
+extern const struct bfs_command bfs_command_status;
 
 void bfs_command_print_help(const struct bfs_command *command, FILE *out);
 /* The exit status for rc, after printing the sentence if it is a failure. */

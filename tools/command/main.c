@@ -9,12 +9,9 @@
 #include "tools/command/mount_helper.h"
 
 static const struct bfs_command *const commands[] = {
-    &bfs_command_mount,  &bfs_command_umount, &bfs_command_sql,    &bfs_command_load,
-    &bfs_command_append, &bfs_command_fsck,   &bfs_command_backup,
+    &bfs_command_mount,  &bfs_command_umount, &bfs_command_sql,  &bfs_command_load,
+    &bfs_command_append, &bfs_command_status, &bfs_command_fsck, &bfs_command_backup,
 };
-
-/* Refused by name, so that "bucketfs status MNT" never mounts a new store over MNT. */
-static const char *const reserved_names[] = { "status" };
 
 static void print_overview(FILE *out)
 {
@@ -37,15 +34,6 @@ static const struct bfs_command *find_command(const char *name)
     return NULL;
 }
 
-static bool is_reserved(const char *name)
-{
-    for (size_t i = 0; i < BFS_COUNT(reserved_names); i++) {
-        if (strcmp(reserved_names[i], name) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* NULL when no command is close to it. */
 static const char *nearest_command(const char *typed)
 {
@@ -59,9 +47,7 @@ static int refuse_command(const char *name)
 {
     struct bfs_err err;
     const char *nearest = nearest_command(name);
-    if (is_reserved(name))
-        bfs_err_format(&err, "'%s' is not supported by this version; see `bucketfs help`", name);
-    else if (nearest != NULL)
+    if (nearest != NULL)
         bfs_err_format(&err, "unknown command '%s'; did you mean '%s'?", name, nearest);
     else
         bfs_err_format(&err, "unknown command '%s'; see `bucketfs help`", name);
@@ -72,7 +58,7 @@ static int refuse_command(const char *name)
 /* "bucketfs STORE MNT", as mount(8) calls it, and not a misspelt command. */
 static bool is_short_mount(char **words)
 {
-    if (words[1] == NULL || is_reserved(words[0]))
+    if (words[1] == NULL)
         return false;
     struct stat status;
     if (strchr(words[0], '/') != NULL || (stat(words[0], &status) == 0 && S_ISDIR(status.st_mode)))

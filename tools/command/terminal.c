@@ -56,3 +56,22 @@ size_t bfs_terminal_escape(struct bfs_slice text, struct bfs_buffer *out)
     }
     return width;
 }
+
+void bfs_terminal_quote_json(struct bfs_slice text, struct bfs_buffer *out)
+{
+    bfs_buffer_put_u8(out, '"');
+    while (text.size > 0) {
+        size_t size = bfs_utf8_character_size(text);
+        uint32_t code_point = size == 0 ? 0xfffd : code_point_of(text, size);
+        if (size == 0 || bfs_utf8_is_control(text) || disturbs_layout(code_point))
+            bfs_buffer_printf(out, "\\u%04x", code_point);
+        else if (code_point == '"' || code_point == '\\')
+            bfs_buffer_printf(out, "\\%c", (char)code_point);
+        else
+            bfs_buffer_put(out, text.data, size);
+        size = size == 0 ? 1 : size;
+        text.data += size;
+        text.size -= size;
+    }
+    bfs_buffer_put_u8(out, '"');
+}

@@ -1,0 +1,135 @@
+/* What a survey calls for. Each rule leaves its sentence empty when it has nothing to say. */
+#include <inttypes.h>
+
+#include "layout/base/units.h"
+#include "tools/command/status.h"
+
+#define HIGH_SKEW 1.5
+
+enum {
+    TELLING_ROWS = 1000, /* in the fullest bucket; with fewer, chance alone makes skew */
+    MANY_BUCKETS = 1000,
+    FEW_ROWS = 1000, /* in the mean bucket */
+};
+
+static void advise_on_store(const struct bfs_survey *survey, struct bfs_err *out)
+{
+    struct bfs_slice error = bfs_survey_text(survey, "store.error");
+    bfs_err_format(out, "%.*s", (int)error.size, error.data);
+}
+
+static void advise_on_lake(const struct bfs_survey *survey, struct bfs_err *out)
+{
+    struct bfs_slice error = bfs_survey_text(survey, "lake.error");
+    if (error.size > 0)
+        bfs_err_format(out, "tiering is failing, and no row expires until it works: %.*s",
+                       (int)error.size, error.data);
+}
+
+static void advise_on_bucket_count(const struct bfs_survey *survey, struct bfs_err *out)
+{
+    uint64_t advised = bfs_survey_figure(survey, "advice.bucket.num");
+    int64_t present = 0;
+    bfs_units_integer(bfs_slice_trim(bfs_buffer_slice(&survey->bucket_num)), &present);
+    if (advised == 0 || advised == (uint64_t)imaxabs(present))
+        return;
+    bfs_err_format(out, "expected_tb_per_day calls for %" PRIu64 ", and it is %" PRId64 "; ",
+                   advised, present);
+    if (present > 0 && bfs_survey_is_partitioned(survey))
+        bfs_err_append(out, "write that to _options/bucket.num, for new partitions");
+    else
+        bfs_err_append(out, "this table cannot change it, so copy the rows to one that has that");
+}
+
+static void advise_on_skew(const struct bfs_survey *survey, struct bfs_err *out)
+{
+    const struct bfs_surveyed_partition *partition = survey->most_skewed;
+    if (partition == NULL)
+        return;
+    bfs_err_format(out, "a bucket%s%s has %.1f times its share of the rows; ",
+                   partition->name.size > 0 ? " of " : "", bfs_show(partition->name).text,
+                   bfs_survey_skew(partition));
+    struct bfs_slice key = bfs_slice_trim(bfs_buffer_slice(&survey->bucket_key));
+    if (key.size > 0)
+        bfs_err_append(out,
+                       "bucket.key (%s) has few values or a common one, so only a table with "
+                       "another key would even them out",
+                       bfs_show(key).text);
+    else
+        bfs_err_append(out, "client.writer.bucket.no-key-assigner=round_robin spreads each write");
+}
+
+static void advise_on_fragments(const struct bfs_survey *survey, struct bfs_err *out)
+{
+    struct bfs_slice warning = bfs_survey_text(survey, "warning");
+    struct bfs_slice topic;
+    size_t filled = survey->filled.count;
+    if (bfs_slice_split(&warning, ' ', &topic))
+        bfs_err_format(out, "%.*s", (int)warning.size, warning.data);
+    else if (filled >= MANY_BUCKETS && survey->rows / filled < FEW_ROWS)
+        bfs_err_format(out,
+                       "the rows are spread over %zu buckets, about %" PRIu64
+                       " to each, which slows reads and compresses badly; use fewer buckets or "
+                       "coarser partitions",
+                       filled, survey->rows / filled);
+}
+
+static void advise_on_rejects(const struct bfs_survey *survey, struct bfs_err *out)
+{
+    uint64_t kept =
+        bfs_survey_figure(survey, "rejects") - bfs_survey_figure(survey, "rejects.dropped");
+    if (kept > 0)
+        bfs_err_format(out, "_rejects has %" PRIu64 " bad row%s, with the reason", kept,
+                       kept == 1 ? "" : "s");
+}
+
+static void advise_on_consumers(const struct bfs_survey *survey, struct bfs_err *out)
+{
+    for (size_t i = 0; i < survey->consumers.count; i++) {
+        const struct bfs_surveyed_consumer *consumer = &survey->consumers.items[i];
+        if (consumer->lost_rows == 0)
+            continue;
+        bfs_err_format(out,
+                       "rows went before %s had read them; run it more often, or keep rows longer",
+                       consumer->name);
+        return;
+    }
+}
+
+/* The gravest first. */
+static const struct {
+    const char *topic;
+    void (*advise)(const struct bfs_survey *survey, struct bfs_err *out);
+} rules[] = {
+    { "store", advise_on_store },
+    { "lake", advise_on_lake },
+    { "consumers", advise_on_consumers },
+    { "rejects", advise_on_rejects },
+    { "bucket.num", advise_on_bucket_count },
+    { "skew", advise_on_skew },
+    { "fragmentation", advise_on_fragments },
+};
+
+static const struct bfs_surveyed_partition *find_most_skewed(const struct bfs_survey *survey)
+{
+    const struct bfs_surveyed_partition *worst = NULL;
+    for (size_t i = 0; i < survey->partitions.count; i++) {
+        const struct bfs_surveyed_partition *partition = &survey->partitions.items[i];
+        if (partition->fullest_rows >= TELLING_ROWS &&
+            bfs_survey_skew(partition) >= (worst == NULL ? HIGH_SKEW : bfs_survey_skew(worst)))
+            worst = partition;
+    }
+    return worst;
+}
+
+int bfs_survey_advise(struct bfs_survey *survey, struct bfs_err *err)
+{
+    survey->most_skewed = find_most_skewed(survey);
+    for (size_t i = 0; i < BFS_COUNT(rules); i++) {
+        struct bfs_advice advice = { .topic = rules[i].topic };
+        rules[i].advise(survey, &advice.sentence);
+        if (advice.sentence.text[0] != '\0' && !BFS_PUSH(&survey->advice, advice))
+            return bfs_err_memory(err);
+    }
+    return 0;
+}
