@@ -9,6 +9,7 @@
 #include "fs/table/report.h"
 #include "fs/table/snapshots.h"
 #include "fs/table/timekeeper.h"
+#include "fs/table/trouble.h"
 #include "fs/table/upkeep.h"
 #include "fs/table/worker.h"
 #include "layout/base/clock.h"
@@ -99,6 +100,7 @@ static bool run_job(struct bfs_scheduler *scheduler, struct bfs_table *table, co
     }
     struct bfs_err err;
     int rc = job->step(table, &err);
+    bfs_trouble_note(table, job->doing, rc);
     if (rc < 0 && !bfs_table_is_dropped(table)) {
         bfs_err_wrap(&err, "cannot %s, and will try again", job->doing);
         bfs_report(scheduler->store, table, NULL, &err);

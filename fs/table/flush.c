@@ -7,6 +7,7 @@
 #include "fs/table/crew.h"
 #include "fs/table/flusher.h"
 #include "fs/table/key_changes.h"
+#include "fs/table/trouble.h"
 #include "fs/table/upkeep.h"
 
 enum {
@@ -211,6 +212,7 @@ int bfs_table_flush_on(struct bfs_table *table, size_t threads, struct bfs_err *
         rc = attempt_flush(table, threads, err);
     } while (bfs_loan_helps(&loan, rc));
     bfs_loan_end(&loan);
+    bfs_trouble_note(table, "flush", rc);
     return rc;
 }
 

@@ -12,6 +12,7 @@
 
 #include "fs/table/segment.h"
 #include "layout/base/array.h"
+#include "layout/base/event.h"
 #include "layout/base/io.h"
 
 enum {
@@ -81,6 +82,13 @@ void bfs_log_close(struct bfs_log *log)
     free(log);
 }
 
+static void note_failed_sync(struct bfs_log *log, int rc)
+{
+    struct bfs_err reason;
+    if (atomic_exchange(&log->sync_failure, rc) == 0 && bfs_log_check(log, &reason) < 0)
+        bfs_event_failure("%s", reason.text);
+}
+
 static int start_segment(struct bfs_log *log, uint64_t start, struct bfs_err *err)
 {
     struct bfs_segment segment;
@@ -89,7 +97,7 @@ static int start_segment(struct bfs_log *log, uint64_t start, struct bfs_err *er
     int sync_failure = 0;
     int rc = bfs_segment_create(log->folder, start, &segment, &sync_failure, err);
     if (sync_failure < 0) {
-        log->sync_failure = sync_failure;
+        note_failed_sync(log, sync_failure);
         return bfs_log_check(log, err);
     }
     if (rc < 0)
@@ -185,6 +193,10 @@ static int settle_tail(struct bfs_log *log, uint64_t synced, uint64_t end, struc
         log->current.end = log->synced = end;
         return 0;
     }
+    if (log->current.end > end)
+        bfs_event("recovery: cutting %" PRIu64
+                  " bytes of unfinished or unsynced writes off the log",
+                  log->current.end - end);
     int rc = bfs_io_truncate(log->current.fd, end - log->current.start);
     if (rc == 0)
         rc = write_again(&log->current, synced, end);
@@ -249,7 +261,7 @@ static void sync_to_end(struct bfs_log *log, bool let_appends_go_on)
     if (rc == 0)
         log->synced = segment.end;
     else
-        log->sync_failure = rc;
+        note_failed_sync(log, rc);
     log->syncing = false;
     pthread_cond_broadcast(&log->sync_ended);
 }

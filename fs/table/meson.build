@@ -115,6 +115,7 @@ table = declare_dependency(
     'store_lock.c',
     'table.c',
     'tail.c',
+    'trouble.c',
     'timekeeper.c',
     'timeline.c',
     'ttl.c',

@@ -6,6 +6,7 @@
 #include "fs/table/definition_make.h"
 #include "fs/table/manifest_mark.h"
 #include "fs/table/replay.h"
+#include "layout/base/event.h"
 #include "layout/base/io.h"
 
 struct recovery {
@@ -298,6 +299,9 @@ static int sweep(struct recovery *recovery, struct bfs_err *err)
     int rc = bfs_io_list(store->data_folder, note_file, recovery);
     bool may_remove =
         recovery->present_files == recovery->files.count && store->options.salvage == NULL;
+    if (rc == 0 && may_remove && recovery->unnamed_files.count > 0)
+        bfs_event("recovery: removing data files that no table uses (%zu)",
+                  recovery->unnamed_files.count);
     for (size_t i = 0; rc == 0 && may_remove && i < recovery->unnamed_files.count; i++)
         rc = bfs_io_remove(store->data_folder,
                            bfs_data_file_name(recovery->unnamed_files.items[i]).text);
@@ -316,6 +320,34 @@ static int check_mark(const struct bfs_store *store, struct bfs_err *err)
         lead);
 }
 
+struct progress {
+    uint64_t commits;
+    uint64_t rows;
+};
+
+static struct progress sum_progress(const struct recovery *recovery)
+{
+    struct progress sum = { 0 };
+    for (size_t i = 0; i < recovery->tables.count; i++) {
+        sum.commits += recovery->tables.items[i]->counters.seq;
+        sum.rows += recovery->tables.items[i]->counters.added_rows;
+    }
+    return sum;
+}
+
+static int replay_log(struct recovery *recovery, struct bfs_err *err)
+{
+    struct bfs_store *store = recovery->store;
+    struct bfs_log_positions known = { store->record.log_needed, store->record.log_synced, 0 };
+    struct progress before = sum_progress(recovery);
+    int rc = bfs_log_replay(store->log, &known, replay_record, recovery, err);
+    struct progress after = sum_progress(recovery);
+    if (rc == 0 && after.commits > before.commits)
+        bfs_event("recovery: replayed the log (commits: %" PRIu64 ", rows: %" PRIu64 ")",
+                  after.commits - before.commits, after.rows - before.rows);
+    return rc;
+}
+
 static int recover(struct recovery *recovery, struct bfs_err *err)
 {
     struct bfs_store *store = recovery->store;
@@ -326,9 +358,8 @@ static int recover(struct recovery *recovery, struct bfs_err *err)
         rc = check_mark(store, err);
     if (rc == 0)
         rc = bfs_log_open(store->log_folder, store->options.read_only, &store->log, err);
-    struct bfs_log_positions known = { store->record.log_needed, store->record.log_synced, 0 };
     if (rc == 0)
-        rc = bfs_log_replay(store->log, &known, replay_record, recovery, err);
+        rc = replay_log(recovery, err);
     if (rc < 0)
         return rc;
     for (size_t i = 0; i < recovery->tables.count; i++)

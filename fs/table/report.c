@@ -3,7 +3,6 @@
 #include "fs/table/report_ring.h"
 #include "fs/table/state.h"
 #include "layout/base/clock.h"
-#include "layout/base/event.h"
 
 enum {
     KEPT_REPORTS = 100
@@ -68,15 +67,12 @@ static void print_line(struct bfs_table *table, const struct bfs_user *author,
         bfs_buffer_printf(line, " pid %d ", (int)author->pid);
     else
         bfs_buffer_put_text(line, " daemon ");
-    size_t sentence_at = line->size;
     if (table != NULL) {
         struct bfs_definition *definition = bfs_table_definition(table);
         bfs_buffer_printf(line, "%s: ", definition->name);
         bfs_definition_release(definition);
     }
     bfs_buffer_put_text(line, err->text);
-    if (author == NULL && bfs_buffer_terminate(line) != NULL)
-        bfs_event("%s", line->data + sentence_at);
 }
 
 /* A stranger's refusals must not push a table's own errors out. */

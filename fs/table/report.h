@@ -8,8 +8,7 @@
 #include "fs/table/user.h"
 #include "layout/base/buffer.h"
 
-/* table may be NULL. author is who asked, or NULL for the daemon's own work, which is also logged.
- */
+/* table may be NULL. author is who asked, or NULL for the daemon's own work. */
 void bfs_report(struct bfs_store *store, struct bfs_table *table, const struct bfs_user *author,
                 const struct bfs_err *err);
 /* For a sentence that may quote something other than this table, and so is not for its readers. */

@@ -3,8 +3,11 @@
 #include <sys/statvfs.h>
 
 #include "fs/table/commit.h"
+#include "fs/table/trouble.h"
 #include "fs/table/upkeep.h"
 #include "layout/base/clock.h"
+
+#define FINDING_ROOM "find room on its disk"
 
 enum {
     SHORT_BELOW_BYTES = 4 << 20, /* of free space: a few of the largest writes */
@@ -69,7 +72,10 @@ int bfs_space_admit(struct bfs_store *store, struct bfs_err *err)
     if (bfs_reserve_grow(store->reserve, store->unflushed_bytes, err) == 0 && !is_short(store))
         return 0;
     free_log(store);
-    return bfs_reserve_grow(store->reserve, store->unflushed_bytes, err);
+    int rc = bfs_reserve_grow(store->reserve, store->unflushed_bytes, err);
+    if (rc < 0)
+        bfs_trouble_note_of_store(store, FINDING_ROOM, rc);
+    return rc;
 }
 
 void bfs_space_tend(struct bfs_store *store)
@@ -81,7 +87,8 @@ void bfs_space_tend(struct bfs_store *store)
         free_log(store);
     else if (store->unflushed_bytes == 0)
         bfs_reserve_shrink(store->reserve, 0);
-    (void)bfs_reserve_grow(store->reserve, store->unflushed_bytes, &ignored);
+    int rc = bfs_reserve_grow(store->reserve, store->unflushed_bytes, &ignored);
+    bfs_trouble_note_of_store(store, FINDING_ROOM, is_short(store) ? -ENOSPC : rc);
 }
 
 void bfs_space_note_drop(struct bfs_store *store)

@@ -14,8 +14,8 @@
  *   store->committing
  *   the log's lock, then LMDB's
  *
- * store->catalog, and the locks of the flusher, the reports and the view cache, are held only
- * briefly, and nothing above is taken under them. */
+ * store->catalog, and the locks of the flusher, the reports, the troubles and the view cache, are
+ * held only briefly, and nothing above is taken under them. */
 #pragma once
 
 #include <pthread.h>
@@ -64,6 +64,7 @@ struct bfs_store {
     struct bfs_reserve *reserve;
     struct bfs_flusher *flusher;
     struct bfs_reports *reports;
+    struct bfs_troubles *troubles;
     struct bfs_view_cache *view_cache;
     struct bfs_spare_tools *spare_tools;
     bfs_stream_listener *listener;
@@ -104,6 +105,7 @@ struct bfs_table {
     char *catalog_name; /* its key in store->tables, protected like it */
     atomic_bool dropped;
     struct bfs_reports *reports;
+    struct bfs_troubles *troubles;
 
     /* Only for a snapshot, which shares its origin's id and reports. */
     struct {

@@ -12,6 +12,7 @@
 #include "fs/table/report_ring.h"
 #include "fs/table/salvage_parts.h"
 #include "fs/table/store_lock.h"
+#include "fs/table/trouble.h"
 #include "fs/table/upkeep.h"
 #include "fs/table/view_cache.h"
 #include "index/pages.h"
@@ -31,6 +32,7 @@ static struct bfs_store *create_store(const struct bfs_store_options *options)
     store->folder = store->log_folder = store->data_folder = store->lock_fd = -1;
     store->mark_fd = -1;
     store->reports = bfs_reports_create();
+    store->troubles = bfs_troubles_create();
     size_t reader_bytes = (size_t)bfs_budget_reader_bytes(options);
     store->view_cache = bfs_view_cache_create(reader_bytes - reader_bytes / 3);
     store->spare_tools = bfs_spare_tools_create(reader_bytes / 3);
@@ -55,6 +57,7 @@ static void free_store(struct bfs_store *store)
     bfs_view_cache_free(store->view_cache);
     bfs_spare_tools_free(store->spare_tools);
     bfs_reports_free(store->reports);
+    bfs_troubles_free(store->troubles);
     bfs_io_close(store->mark_fd);
     bfs_io_close(store->data_folder);
     bfs_io_close(store->log_folder);
@@ -169,7 +172,8 @@ static int open_parts(struct bfs_store *store, const char *path, struct bfs_err 
 
 static int open_store(struct bfs_store *store, const char *path, struct bfs_err *err)
 {
-    if (store->reports == NULL || store->view_cache == NULL || store->spare_tools == NULL)
+    if (store->reports == NULL || store->troubles == NULL || store->view_cache == NULL ||
+        store->spare_tools == NULL)
         return bfs_err_memory(err);
     int rc = open_folder(store, path, err);
     if (rc < 0)
@@ -206,7 +210,8 @@ static void flush_all(struct bfs_store *store)
         struct bfs_table *table = store->tables.slots[i].value;
         struct bfs_err err;
         if (table != NULL && bfs_table_flush(table, &err) < 0)
-            bfs_event("%s: its rows stay in the log: %s", table->catalog_name, err.text);
+            bfs_event("table %s: its rows stay in the log, for the next mount",
+                      table->catalog_name);
     }
 }
 
@@ -256,6 +261,7 @@ int bfs_store_turn_read_only(struct bfs_store *store, struct bfs_err *err)
     if (!atomic_flag_test_and_set(&store->has_reason)) {
         store->read_only_reason = *err;
         store->read_only = true;
+        bfs_event_failure("%s", err->text);
     }
     return -EIO;
 }

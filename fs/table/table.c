@@ -2,6 +2,7 @@
 #include "fs/table/flusher.h"
 #include "fs/table/report_ring.h"
 #include "fs/table/snapshot_parts.h"
+#include "fs/table/trouble.h"
 #include "fs/table/upload.h"
 #include "layout/base/clock.h"
 
@@ -13,15 +14,18 @@ struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id)
 {
     struct bfs_table *table = calloc(1, sizeof(*table));
     struct bfs_reports *reports = bfs_reports_create();
-    if (table == NULL || reports == NULL) {
+    struct bfs_troubles *troubles = bfs_troubles_create();
+    if (table == NULL || reports == NULL || troubles == NULL) {
         free(table);
         bfs_reports_free(reports);
+        bfs_troubles_free(troubles);
         return NULL;
     }
     table->references = 1;
     table->store = store;
     table->id = id;
     table->reports = reports;
+    table->troubles = troubles;
     pthread_mutex_init(&table->opening, NULL);
     pthread_mutex_init(&table->consuming, NULL);
     pthread_mutex_init(&table->merging, NULL);
@@ -54,6 +58,7 @@ void bfs_table_release(struct bfs_table *table)
     bfs_contents_free(&table->contents, BFS_KEEP_FILES);
     bfs_definition_release(table->definition);
     bfs_reports_free(table->reports);
+    bfs_troubles_free(table->troubles);
     for (size_t i = 0; i < table->empty_folders.count; i++)
         free(table->empty_folders.items[i]);
     free(table->empty_folders.items);

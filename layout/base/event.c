@@ -6,25 +6,39 @@
 
 #include "layout/base/error.h"
 
-static bool to_syslog;
+static enum bfs_event_sink chosen_sink;
 
-void bfs_event_use_syslog(void)
+void bfs_event_send(enum bfs_event_sink sink)
 {
-    openlog("bucketfs", LOG_PID, LOG_DAEMON);
-    to_syslog = true;
+    if (sink == BFS_EVENTS_TO_SYSLOG)
+        openlog("bucketfs", LOG_PID, LOG_DAEMON);
+    chosen_sink = sink;
+}
+
+__attribute__((format(printf, 2, 0))) static void emit(int priority, const char *format,
+                                                       va_list arguments)
+{
+    struct bfs_err line;
+    vsnprintf(line.text, sizeof(line.text), format, arguments);
+    bfs_err_format(&line, "%s", line.text);
+    if (chosen_sink == BFS_EVENTS_TO_SYSLOG)
+        syslog(priority, "%s", line.text);
+    else if (chosen_sink == BFS_EVENTS_TO_STDERR)
+        fprintf(stderr, "bucketfs: %s\n", line.text);
 }
 
 void bfs_event(const char *format, ...)
 {
-    struct bfs_err line;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line.text, sizeof(line.text), format, arguments);
+    emit(LOG_NOTICE, format, arguments);
     va_end(arguments);
-    bfs_err_format(&line, "%s", line.text);
+}
 
-    if (to_syslog)
-        syslog(LOG_NOTICE, "%s", line.text);
-    else
-        fprintf(stderr, "bucketfs: %s\n", line.text);
+void bfs_event_failure(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    emit(LOG_ERR, format, arguments);
+    va_end(arguments);
 }

@@ -289,10 +289,3 @@ WRAP(int, sched_getaffinity, pid_t pid, size_t size_bytes, cpu_set_t *allowed)
     CPU_SET_S(0, size_bytes, allowed);
     return 0;
 }
-
-/* Thousands of failures are expected, so the daemon keeps them to itself. */
-__attribute__((format(printf, 1, 2))) void __wrap_bfs_event(const char *format, ...);
-void __wrap_bfs_event(const char *format, ...)
-{
-    (void)format;
-}

@@ -7,7 +7,7 @@ endforeach
 
 wrap_arguments = []
 foreach name : [
-    'aligned_alloc', 'asprintf', 'bfs_event', 'bfs_worker_start', 'calloc', 'fdatasync', 'ftruncate64', 'malloc',
+    'aligned_alloc', 'asprintf', 'bfs_worker_start', 'calloc', 'fdatasync', 'ftruncate64', 'malloc',
     'mkdir', 'mkdirat', 'open64', 'openat64', 'pread64', 'pwrite64', 'realloc', 'reallocarray',
     'rename', 'renameat2', 'sched_getaffinity', 'strdup', 'strndup', 'syncfs', 'unlink', 'unlinkat',
     'writev']

@@ -1,35 +1,16 @@
 """Writers that wait for the disk, which strace makes slow or broken."""
 
-import contextlib
 import errno
 import os
-import shutil
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import append, status, wait_until
+from injection import injecting
 
 WRITERS = 100
 HANG = "delay_enter=20s"  # not for ever, since even SIGKILL waits for it
-
-
-@contextlib.contextmanager
-def injecting(mount, call, fault):
-    """Gives the path of the trace."""
-    if shutil.which("strace") is None:
-        pytest.skip("strace is not installed")
-    trace = mount.scratch / "trace"
-    words = ["strace", "-f", "-o", trace, "-e", f"trace={call}", "-e", f"inject={call}:{fault}"]
-    tracer = mount.spawn(*words, "-p", str(mount.pid), stderr=subprocess.PIPE)
-    if b"attached" not in tracer.stderr.readline():
-        pytest.skip("this machine does not let strace attach")
-    try:
-        yield trace
-    finally:
-        tracer.terminate()
-        wait_until(lambda: tracer.poll() is not None, "strace to detach")
 
 
 def test_a_small_write_that_hangs_amid_many_holds_up_no_other_request(mount):

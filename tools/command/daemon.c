@@ -115,6 +115,8 @@ static int open_and_serve(struct daemon *daemon, struct bfs_err *err)
         bfs_err_append(err, "; closing the store failed too: %s", closing.text);
     else if (closed < 0)
         rc = bfs_err_set(err, closed, "closing the store failed: %s", closing.text);
+    if (rc == 0)
+        bfs_event("stopped serving %s; every row is durable", daemon->config->store);
     return rc;
 }
 
@@ -133,6 +135,7 @@ static int serve(struct daemon *daemon, struct bfs_err *err)
 int bfs_daemon_run(const struct bfs_daemon_config *config, struct bfs_err *err)
 {
     struct daemon daemon = { .config = config, .starter = -1, .null = -1 };
+    bfs_event_send(BFS_EVENTS_TO_STDERR);
     return serve(&daemon, err);
 }
 
@@ -153,7 +156,7 @@ __attribute__((noreturn)) static void become_daemon(const struct bfs_daemon_conf
     struct daemon daemon = { .config = config, .starter = close_inherited(starter) };
     setsid();
     unsetenv("NOTIFY_SOCKET"); /* it is the caller's, whose readiness is not ours to report */
-    bfs_event_use_syslog();
+    bfs_event_send(BFS_EVENTS_TO_SYSLOG);
 
     struct bfs_err err;
     daemon.null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -162,7 +165,7 @@ __attribute__((noreturn)) static void become_daemon(const struct bfs_daemon_conf
     if (rc == 0 && daemon.starter >= 0)
         rc = bfs_err_set(&err, -EINTR, "the daemon was stopped before the mount answered");
     if (rc < 0)
-        bfs_event("%s", err.text);
+        bfs_event_failure("%s", err.text);
     if (daemon.starter >= 0)
         bfs_verdict_send(daemon.starter, rc, &err);
     exit(rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS);

@@ -8,6 +8,7 @@
 #include "fs/table/lake_hooks.h"
 #include "fs/table/lake_marks.h"
 #include "fs/table/report.h"
+#include "fs/table/trouble.h"
 #include "layout/base/clock.h"
 #include "layout/text/print.h"
 
@@ -194,6 +195,14 @@ static bool record(struct tiered *tiered, const struct outcome *outcome)
     return is_news;
 }
 
+static bool is_failing(struct tiered *tiered)
+{
+    pthread_mutex_lock(&tiered->tiering->lock);
+    bool is_paused = tiered->pause_ms > 0;
+    pthread_mutex_unlock(&tiered->tiering->lock);
+    return is_paused;
+}
+
 /* In its turn. */
 static int run_round(struct tiered *tiered, struct bfs_table *table, enum bfs_round_kind kind,
                      bool *is_news, struct bfs_err *err)
@@ -211,6 +220,9 @@ static int run_round(struct tiered *tiered, struct bfs_table *table, enum bfs_ro
     outcome.failure = rc < 0 && rc != -ECANCELED && kind != BFS_ROUND_PURGE ? err : NULL;
     outcome.folder = link.lake == NULL ? NULL : link.lake->folder;
     *is_news = (rc == 0 || outcome.failure != NULL) && record(tiered, &outcome);
+    /* A lesser round that works does not show that rows can be tiered. */
+    if (outcome.failure != NULL || (rc == 0 && !is_failing(tiered)))
+        bfs_trouble_note(table, "tier", rc);
     bfs_link_close(&link);
     bfs_definition_release(definition);
     return rc;
