@@ -139,6 +139,11 @@ static const struct function {
     { "bool_or", keep_largest, KIND(BFS_BOOLEAN), false },
 };
 
+const char *bfs_aggregate_name_at(size_t index)
+{
+    return index < BFS_COUNT(functions) ? functions[index].name : NULL;
+}
+
 int bfs_aggregate_apply(const struct bfs_aggregate *aggregate, struct bfs_type type,
                         struct bfs_value *value, const struct bfs_value *offered,
                         struct bfs_buffer *scratch, struct bfs_err *err)

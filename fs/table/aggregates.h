@@ -20,6 +20,8 @@ static inline bool bfs_aggregates_own_option(const char *name)
     return strncmp(name, "fields.", strlen("fields.")) == 0;
 }
 
+/* The functions' names in turn, the default first, and then NULL. */
+const char *bfs_aggregate_name_at(size_t index);
 /* Whether it is also well formed, whatever column it names. */
 bool bfs_aggregates_is_option(const char *name);
 

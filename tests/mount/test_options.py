@@ -1,9 +1,13 @@
 """Option files and statement files."""
 
 import errno
+import re
+from pathlib import Path
 
 import pytest
 from harness import column, refused, writer
+
+REFERENCE = Path(__file__).resolve().parents[2] / "docs/options.md"
 
 
 @pytest.mark.parametrize(
@@ -91,3 +95,16 @@ def test_a_glob_for_bucket_files_matches_no_option(mount, orders):
     assert mount.sh("cat orders/*/bucket-* | wc -l") == "1\n"
     assert "bucket.append-ordered" in mount.sh("ls orders/_options")
     assert (orders / "_options/bucket.append-ordered").read_text() == "false\n"
+
+
+def test_the_reference_page_is_what_the_command_prints(unmounted):
+    is_fresh = REFERENCE.read_text() == unmounted.run("bucketfs", "help", "options")
+    assert is_fresh, "it is stale: run `BUILD/tools/bucketfs help options > docs/options.md`"
+
+
+def test_the_reference_has_each_option_file_with_its_default(mount):
+    mount.sql("CREATE TABLE t (n INT)")
+    lines = re.findall(r"^\| (`.*?) \| (?:unset|`(.*?)`) \|", REFERENCE.read_text(), re.MULTILINE)
+    defaults = {name.strip("`"): value for names, value in lines for name in names.split(", ")}
+    files = {path.name: path.read_text().strip() for path in (mount / "t/_options").iterdir()}
+    assert len(files) > 50 and files == {name: defaults.get(name) for name in files}

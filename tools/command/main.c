@@ -7,6 +7,7 @@
 #include "tools/command/arguments.h"
 #include "tools/command/command.h"
 #include "tools/command/mount_helper.h"
+#include "tools/command/reference.h"
 
 static const struct bfs_command *const commands[] = {
     &bfs_command_mount,  &bfs_command_umount, &bfs_command_sql,  &bfs_command_load,
@@ -19,7 +20,7 @@ static void print_overview(FILE *out)
     for (size_t i = 0; i < BFS_COUNT(commands); i++)
         fprintf(out, "  bucketfs %s %s\n      %s\n", commands[i]->name, commands[i]->synopsis,
                 commands[i]->summary);
-    fputs("  bucketfs help [COMMAND]\n"
+    fputs("  bucketfs help [COMMAND | options]\n"
           "  bucketfs version\n\n"
           "Once mounted, `cat MNT/_help` is a guide to the files.\n",
           out);
@@ -73,6 +74,8 @@ static int show_help(const char *name)
         print_overview(stdout);
     else if (command != NULL)
         bfs_command_print_help(command, stdout);
+    else if (strcmp(name, "options") == 0)
+        bfs_reference_print(stdout);
     else
         return refuse_command(name);
     struct bfs_err err;

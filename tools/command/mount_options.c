@@ -42,18 +42,30 @@ static const struct mount_option mount_options[] = {
 
 static const struct text_option {
     const char *name;
-    const char *shown; /* in place of a default */
-    size_t offset;     /* of PATH_MAX bytes in struct bfs_tiering_options */
+    const char *fallback; /* as it is shown, or "" */
+    const char *takes;
+    size_t offset; /* of PATH_MAX bytes in struct bfs_tiering_options */
     const char *help;
 } text_options[] = {
-    { "warehouse", "STORE/lake", offsetof(struct bfs_tiering_options, warehouse),
+    { "warehouse", "STORE/lake", "PLACE", offsetof(struct bfs_tiering_options, warehouse),
       "Folder, or s3://BUCKET/PREFIX, that holds the lake's tables" },
-    { "catalog", "URL", offsetof(struct bfs_tiering_options, catalog),
+    { "catalog", "", "URL", offsetof(struct bfs_tiering_options, catalog),
       "Iceberg REST catalog; by default there is none" },
-    { "catalog.prefix", "TEXT", offsetof(struct bfs_tiering_options, catalog_prefix),
-      "Its prefix; by default the catalog is asked" },
-    { "catalog.token-file", "FILE", offsetof(struct bfs_tiering_options, catalog_token_file),
+    { "catalog.prefix", "", "TEXT", offsetof(struct bfs_tiering_options, catalog_prefix),
+      "The part of its paths after /v1/; by default the catalog is asked" },
+    { "catalog.token-file", "", "FILE", offsetof(struct bfs_tiering_options, catalog_token_file),
       "Holds its bearer token, and is read for each request" },
+};
+
+static const struct switch_option {
+    const char *name;
+    size_t offset; /* of a bool in struct bfs_mount_options */
+    const char *help;
+} switch_options[] = {
+    { "allow_other", offsetof(struct bfs_mount_options, allow_other),
+      "Let other users in, by each table's owner and mode" },
+    { "ro", offsetof(struct bfs_mount_options, store.read_only),
+      "Change nothing in the store or the lake; queries still work" },
 };
 
 /* Patterns for what mount(8) passes along and every mount already honours. */
@@ -124,11 +136,9 @@ static int refuse_option(struct bfs_slice name, struct bfs_err *err)
                                unsupported_options[i].name, unsupported_options[i].because);
     }
     struct bfs_suggestion suggestion = { .typed = name };
-    for (size_t i = 0; i < BFS_COUNT(mount_options); i++)
-        bfs_suggest_offer(&suggestion, mount_options[i].name);
-    for (size_t i = 0; i < BFS_COUNT(text_options); i++)
-        bfs_suggest_offer(&suggestion, text_options[i].name);
-    bfs_suggest_offer(&suggestion, "allow_other");
+    struct bfs_mount_option_help known;
+    for (size_t i = 0; bfs_mount_option_help_at(i, &known); i++)
+        bfs_suggest_offer(&suggestion, known.name);
     if (bfs_suggest_is_close(&suggestion))
         return bfs_err_set(err, -EINVAL, "unknown mount option '%s'; did you mean '%s'?",
                            bfs_show(name).text, suggestion.nearest);
@@ -138,13 +148,15 @@ static int refuse_option(struct bfs_slice name, struct bfs_err *err)
 
 static int apply_word(struct bfs_slice word, struct bfs_mount_options *options, struct bfs_err *err)
 {
-    if (bfs_slice_is_word(word, "ro") || bfs_slice_is_word(word, "rw"))
-        options->store.read_only = bfs_slice_is_word(word, "ro");
-    if (word.size == 0 || is_generic(word) || bfs_slice_is_word(word, "ro"))
+    if (bfs_slice_is_word(word, "rw"))
+        options->store.read_only = false;
+    if (word.size == 0 || is_generic(word))
         return 0;
-    if (bfs_slice_is_word(word, "allow_other")) {
-        options->allow_other = true;
-        return 0;
+    for (size_t i = 0; i < BFS_COUNT(switch_options); i++) {
+        if (bfs_slice_is_word(word, switch_options[i].name)) {
+            *(bool *)((char *)options + switch_options[i].offset) = true;
+            return 0;
+        }
     }
     struct bfs_slice name;
     bfs_slice_split(&word, '=', &name);
@@ -172,23 +184,48 @@ int bfs_mount_options_parse(const char *list, struct bfs_mount_options *options,
     return rc;
 }
 
-void bfs_mount_options_print(FILE *out)
+static void describe_number(const struct mount_option *option, struct bfs_mount_option_help *out)
 {
     struct bfs_store_options defaults = BFS_STORE_DEFAULTS;
-    fprintf(out, "  %-26s%s\n", "allow_other",
-            "Let other users in, by each table's owner and mode");
-    for (size_t i = 0; i < BFS_COUNT(mount_options); i++) {
-        const struct mount_option *option = &mount_options[i];
-        char setting[64];
-        snprintf(setting, sizeof(setting), "%s=%" PRId64 "%s", option->name,
-                 *field_of(&defaults, option) / option->unit->scale, option->unit->suffix);
-        fprintf(out, "  %-26s%s\n", setting, option->help);
+    const struct unit *unit = option->unit;
+    *out = (struct bfs_mount_option_help){ .name = option->name, .meaning = option->help };
+    snprintf(out->fallback, sizeof(out->fallback), "%" PRId64 "%s",
+             *field_of(&defaults, option) / unit->scale, unit->suffix);
+    snprintf(out->takes, sizeof(out->takes), "%s from %" PRId64 "%s to %" PRId64 "%s", unit->noun,
+             option->min / unit->scale, unit->suffix, option->max / unit->scale, unit->suffix);
+}
+
+static void describe_text(const struct text_option *option, struct bfs_mount_option_help *out)
+{
+    *out = (struct bfs_mount_option_help){ .name = option->name, .meaning = option->help };
+    snprintf(out->fallback, sizeof(out->fallback), "%s", option->fallback);
+    snprintf(out->takes, sizeof(out->takes), "%s", option->takes);
+}
+
+bool bfs_mount_option_help_at(size_t index, struct bfs_mount_option_help *out)
+{
+    size_t first_text = BFS_COUNT(mount_options);
+    size_t first_switch = first_text + BFS_COUNT(text_options);
+    if (index >= first_switch + BFS_COUNT(switch_options))
+        return false;
+    if (index < first_text) {
+        describe_number(&mount_options[index], out);
+    } else if (index < first_switch) {
+        describe_text(&text_options[index - first_text], out);
+    } else {
+        const struct switch_option *option = &switch_options[index - first_switch];
+        *out = (struct bfs_mount_option_help){ .name = option->name, .meaning = option->help };
     }
-    for (size_t i = 0; i < BFS_COUNT(text_options); i++) {
-        char setting[64];
-        snprintf(setting, sizeof(setting), "%s=%s", text_options[i].name, text_options[i].shown);
-        fprintf(out, "  %-26s%s\n", setting, text_options[i].help);
+    return true;
+}
+
+void bfs_mount_options_print(FILE *out)
+{
+    struct bfs_mount_option_help help;
+    for (size_t i = 0; bfs_mount_option_help_at(i, &help); i++) {
+        const char *value = help.fallback[0] != '\0' ? help.fallback : help.takes;
+        char setting[128];
+        snprintf(setting, sizeof(setting), "%s%s%s", help.name, value[0] == '\0' ? "" : "=", value);
+        fprintf(out, "  %-26s%s\n", setting, help.meaning);
     }
-    fprintf(out, "  %-26s%s\n", "ro",
-            "Change nothing in the store or the lake; queries still work");
 }

@@ -15,3 +15,13 @@ struct bfs_mount_options {
 int bfs_mount_options_parse(const char *list, struct bfs_mount_options *options,
                             struct bfs_err *err);
 void bfs_mount_options_print(FILE *out);
+
+struct bfs_mount_option_help {
+    const char *name;
+    char fallback[32]; /* empty if there is none */
+    char takes[64];    /* empty for a switch */
+    const char *meaning;
+};
+
+/* The options in turn, and then false. */
+bool bfs_mount_option_help_at(size_t index, struct bfs_mount_option_help *out);

@@ -20,7 +20,7 @@ if meson.can_run_host_binaries()
   foreach page : ['bucketfs.1', 'bucketfs.7', 'mount.bucketfs.8']
     custom_target(page, input: page + '.in', output: page,
       command: [manual, bucketfs, '@INPUT@', '@OUTPUT@'],
-      depend_files: files('../../docs/files.md', '../../docs/sql.md'),
+      depend_files: files('../../docs/files.md', '../../docs/options.md', '../../docs/sql.md'),
       install: true, install_dir: get_option('mandir') / 'man' + page.split('.')[-1])
   endforeach
   install_symlink('mount.fuse.bucketfs.8', pointing_to: 'mount.bucketfs.8',
