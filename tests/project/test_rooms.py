@@ -65,3 +65,14 @@ def test_layout_knows_no_threads():
         for name, text in sources().items()
         if name.startswith("layout/") and threads.search(text)
     ] == []
+
+
+def test_no_two_headers_declare_the_same_function():
+    """The linker takes the first that it finds in a static library, and says nothing."""
+    declaration = re.compile(r"^(?!static|typedef)\w[^(\n]*\b(bfs_\w+)\(", re.MULTILINE)
+    owners = {}
+    for name, text in sources().items():
+        for function in declaration.findall(text) if name.endswith(".h") else []:
+            owners.setdefault(function, set()).add(name)
+    assert owners
+    assert {function: names for function, names in owners.items() if len(names) > 1} == {}

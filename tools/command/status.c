@@ -70,7 +70,7 @@ static int print_survey(struct showing *showing, const struct bfs_survey *survey
 static int show_table(struct showing *showing, int folder, const char *name, struct bfs_err *err)
 {
     struct bfs_survey survey;
-    int rc = bfs_survey_take(folder, name, &survey, err);
+    int rc = bfs_survey_read(folder, name, &survey, err);
     if (rc == 0)
         rc = bfs_survey_advise(&survey, err);
     if (rc == 0)

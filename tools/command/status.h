@@ -53,7 +53,7 @@ struct bfs_survey {
 };
 
 /* Reads the table whose folder is open. The caller frees *out, even after a failure. */
-int bfs_survey_take(int folder, const char *name, struct bfs_survey *out, struct bfs_err *err);
+int bfs_survey_read(int folder, const char *name, struct bfs_survey *out, struct bfs_err *err);
 void bfs_survey_free(struct bfs_survey *survey);
 /* A line of _status. One that is not there is empty, or 0. */
 struct bfs_slice bfs_survey_text(const struct bfs_survey *survey, const char *key);

@@ -161,7 +161,7 @@ static int read_consumers(int folder, struct bfs_survey *survey, struct bfs_err 
     return rc;
 }
 
-int bfs_survey_take(int folder, const char *name, struct bfs_survey *out, struct bfs_err *err)
+int bfs_survey_read(int folder, const char *name, struct bfs_survey *out, struct bfs_err *err)
 {
     *out = (struct bfs_survey){ .name = name };
     int rc = read_file(folder, "_status", &out->status, err);
