@@ -103,7 +103,7 @@ static int open_folder(struct bfs_store *store, const char *path, struct bfs_err
 {
     if (store->options.read_only)
         return open_folder_to_read(store, path, err);
-    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+    if (mkdirat(AT_FDCWD, path, 0700) < 0 && errno != EEXIST)
         return bfs_err_system(err, -errno, "cannot make the store %s", path);
     store->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int rc = store->folder < 0 ? -errno : sync_parent(store->folder);

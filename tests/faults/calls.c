@@ -108,12 +108,6 @@ WRAP(int, renameat2, int folder, const char *from, int to_folder, const char *to
     return 0;
 }
 
-int __wrap_mkdir(const char *path, mode_t mode);
-int __wrap_mkdir(const char *path, mode_t mode)
-{
-    return __wrap_mkdirat(AT_FDCWD, path, mode);
-}
-
 WRAP(int, unlink, const char *path)
 {
     return __wrap_unlinkat(AT_FDCWD, path, 0);

@@ -5,10 +5,11 @@ foreach name : ['jansson', 'lmdb', 'xxhash', 'zstd']
     disabler: true)
 endforeach
 
+# Not mkdir, which ASan calls before any instrumented code can run.
 wrap_arguments = []
 foreach name : [
     'aligned_alloc', 'asprintf', 'bfs_worker_start', 'calloc', 'fdatasync', 'ftruncate64', 'malloc',
-    'mkdir', 'mkdirat', 'open64', 'openat64', 'pread64', 'pwrite64', 'realloc', 'reallocarray',
+    'mkdirat', 'open64', 'openat64', 'pread64', 'pwrite64', 'realloc', 'reallocarray',
     'rename', 'renameat2', 'sched_getaffinity', 'strdup', 'strndup', 'syncfs', 'unlink', 'unlinkat',
     'writev']
   wrap_arguments += '-Wl,--wrap=' + name
