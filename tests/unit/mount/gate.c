@@ -48,7 +48,7 @@ static const char *names_open_to(struct bfs_call call, enum bfs_deed deed)
     return bfs_buffer_terminate(&fixture.text);
 }
 
-#define INLETS "_append _append.csv _append.tsv _append.jsonl _ctl "
+#define INLETS "_append _append.csv _append.tsv _append.jsonl _resume _ctl "
 
 Test(gate, a_stranger_may_do_nothing_with_any_name)
 {

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "fs/table/status.h"
 #include "layout/base/io.h"
@@ -11,8 +12,10 @@ struct bfs_err error;
 
 void fixture_start(void)
 {
-    fixture =
-        (struct fixture){ .root = "/tmp/bucketfs-test-XXXXXX", .options = BFS_STORE_DEFAULTS };
+    /* In memory if it can be: these tests make thousands of syncs, and lose no power. */
+    fixture = (struct fixture){ .options = BFS_STORE_DEFAULTS };
+    snprintf(fixture.root, sizeof(fixture.root), "%s/bucketfs-test-XXXXXX",
+             access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp");
     fixture.options.sync_interval_ms = 3600000; /* so that only a test's own calls do I/O */
     cr_assert_not_null(mkdtemp(fixture.root));
     snprintf(fixture.path, sizeof(fixture.path), "%s/store", fixture.root);
