@@ -40,8 +40,8 @@ struct bfs_delta {
     uint64_t until_seq;
     uint64_t added_rows; /* ever, by then */
 
-    struct bfs_scan *scan; /* planned */
-    bfs_scan_parts parts;  /* those with rows, by partition and bucket */
+    struct bfs_scan *scan;                            /* planned */
+    bfs_scan_parts parts;                             /* those with rows, by partition and bucket */
     BFS_ARRAY(struct bfs_delta_partition) partitions; /* by a part's `partition` */
     struct bfs_buffer names;                          /* each ended by a NUL */
 

@@ -24,8 +24,8 @@ static void forget_expired_folders(struct bfs_table *table, const struct bfs_tim
 }
 
 /* Sets *is_waiting if a partition has to stay for the lake. */
-static int drop_expired(struct bfs_table *table, const struct bfs_timeline *timeline, bool *is_waiting,
-                        struct bfs_err *err)
+static int drop_expired(struct bfs_table *table, const struct bfs_timeline *timeline,
+                        bool *is_waiting, struct bfs_err *err)
 {
     if (timeline->oldest == INT64_MIN)
         return 0;

@@ -74,9 +74,9 @@ bool bfs_row_set_has(const struct bfs_row_set *set, uint32_t row)
 
 bool bfs_row_set_has_between(const struct bfs_row_set *set, uint32_t first, uint32_t last)
 {
-    return set != NULL && (roaring_bitmap_contains(set->bitmap, first) ||
-                           roaring_bitmap_rank(set->bitmap, last) >
-                               roaring_bitmap_rank(set->bitmap, first));
+    return set != NULL &&
+           (roaring_bitmap_contains(set->bitmap, first) ||
+            roaring_bitmap_rank(set->bitmap, last) > roaring_bitmap_rank(set->bitmap, first));
 }
 
 void bfs_row_set_list(const struct bfs_row_set *set, uint32_t *rows)

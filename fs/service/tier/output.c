@@ -50,7 +50,8 @@ static int begin_draft(struct bfs_output_file *output, struct bfs_err *err)
 static int publish(struct bfs_output_file *output, struct bfs_err *err)
 {
     struct bfs_warehouse *warehouse = output->proposal->link->lake->warehouse;
-    int rc = output->writer == NULL ? 0 : bfs_lake_writer_finish(output->writer, &output->file, err);
+    int rc =
+        output->writer == NULL ? 0 : bfs_lake_writer_finish(output->writer, &output->file, err);
     if (rc < 0)
         return rc;
     bfs_file_name_print(&output->name, &output->key);
@@ -77,7 +78,8 @@ int bfs_output_end(struct bfs_output_file *output, int rc, struct bfs_err *err)
     return rc;
 }
 
-/* Where sequence numbers settle nothing, they give the order of a bucket's files: they are offsets. */
+/* Where sequence numbers settle nothing, they give the order of a bucket's files: they are offsets.
+ */
 static void note_rows(struct bfs_output_file *output, struct bfs_batch *rows)
 {
     const struct bfs_link *link = output->proposal->link;
@@ -119,7 +121,8 @@ int bfs_output_deletes(struct bfs_proposal *proposal, const struct bfs_open_file
                                       .place = own->file };
     struct bfs_buffer location = { 0 };
     bfs_buffer_printf(&location, "%s/%s", proposal->link->lake->warehouse->url, own->file->key);
-    int rc = bfs_buffer_terminate(&location) == NULL ? bfs_err_memory(err) : begin_draft(&output, err);
+    int rc =
+        bfs_buffer_terminate(&location) == NULL ? bfs_err_memory(err) : begin_draft(&output, err);
     output.name.target_commit = own->name.stem.commit;
     output.name.target_serial = own->name.serial;
     output.file.target_key = own->file->key;

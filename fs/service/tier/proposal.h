@@ -33,7 +33,8 @@ static inline bool bfs_proposal_is_empty(const struct bfs_proposal *proposal)
 /* These three are for any thread. */
 
 /* Takes the file, even on failure. */
-int bfs_proposal_add(struct bfs_proposal *proposal, struct bfs_lake_file *file, struct bfs_err *err);
+int bfs_proposal_add(struct bfs_proposal *proposal, struct bfs_lake_file *file,
+                     struct bfs_err *err);
 /* Accepts NULL. */
 int bfs_proposal_remove(struct bfs_proposal *proposal, const struct bfs_lake_file *file,
                         struct bfs_err *err);

@@ -9,7 +9,8 @@ static int init_sorter(struct bfs_ranked *ranked, const struct bfs_link *link, s
     int rc = schema == NULL ? bfs_err_memory(err) : 0;
     for (size_t i = 0; rc == 0 && i <= link->rows_schema->count; i++) {
         struct bfs_field field = i < link->rows_schema->count ? link->rows_schema->fields[i] : rank;
-        field.id = (int32_t)i + 1; /* the sorter's files are its own, and some ids mean more there */
+        field.id =
+            (int32_t)i + 1; /* the sorter's files are its own, and some ids mean more there */
         rc = bfs_schema_add(schema, &field, err);
     }
     if (rc == 0)

@@ -61,7 +61,8 @@ static int mend_file(void *context, size_t member, size_t task, struct bfs_err *
     const struct bfs_own_file *own = work->tasks.items[task].items;
     struct bfs_open_file file;
     int rc = open_and_mark(work, own, &file, err);
-    if (rc > 0 && (work->deleting == BFS_LAKE_REWRITE || 2 * file.marked.count >= own->file->rows)) {
+    if (rc > 0 &&
+        (work->deleting == BFS_LAKE_REWRITE || 2 * file.marked.count >= own->file->rows)) {
         rc = rewrite_unmarked(work->proposal, &file, err);
     } else if (rc > 0) {
         rc = bfs_output_deletes(work->proposal, &file, err);
@@ -164,7 +165,8 @@ static int list_dropped(const struct bfs_link *link, const struct bfs_buffer *na
 static int plan_bucket(struct work *work, struct bfs_own_files bucket, struct dropped *dropped,
                        struct bfs_err *err)
 {
-    encode_partition(&work->proposal->link->shape, bucket.items->file->partition, &dropped->scratch);
+    encode_partition(&work->proposal->link->shape, bucket.items->file->partition,
+                     &dropped->scratch);
     if (dropped->scratch.failed)
         return bfs_err_memory(err);
     if (dropped->encoded.count > 0 &&
@@ -199,7 +201,8 @@ int bfs_propose_removals(struct bfs_proposal *proposal, const struct bfs_delta *
     }
     if (rc == 0)
         rc = bfs_crew_run(proposal->threads, work.tasks.count,
-                          work.deleting == BFS_LAKE_TOMBSTONES ? mend_bucket : mend_file, &work, err);
+                          work.deleting == BFS_LAKE_TOMBSTONES ? mend_bucket : mend_file, &work,
+                          err);
     free(work.tasks.items);
     bfs_map_free(&dropped.encoded);
     bfs_lake_file_free(&dropped.holder);

@@ -26,7 +26,8 @@ static void free_survey(struct survey *survey)
     bfs_map_free(&survey->unneeded);
 }
 
-/* What the warehouse leaves of a small file that it was writing. No other store's, if it is alone. */
+/* What the warehouse leaves of a small file that it was writing. No other store's, if it is alone.
+ */
 static bool is_own_temporary(const struct bfs_link *link, const char *key)
 {
     const char *name = bfs_names_last_part(key);

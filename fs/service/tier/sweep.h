@@ -6,9 +6,9 @@
 
 /* What one table's sweeps remember, in memory only: forgetting it merely delays a removal. */
 struct bfs_sweeper {
-    bool may_have_strays;  /* from a crash or a failed round */
-    bool may_have_expired; /* files whose snapshots are gone */
-    int64_t due_ms;        /* steady clock: no sweep for those before this */
+    bool may_have_strays;     /* from a crash or a failed round */
+    bool may_have_expired;    /* files whose snapshots are gone */
+    int64_t due_ms;           /* steady clock: no sweep for those before this */
     struct bfs_buffer doomed; /* keys that the last one found, each ended by a NUL */
 };
 

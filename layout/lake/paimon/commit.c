@@ -1,6 +1,6 @@
-/* A snapshot's base list is the two lists of the one before. When that is long, its newest manifests
- * are merged, back to one that is much larger than they are together, so an entry is rewritten only
- * a few times. When deletes are a large part of it, all are. */
+/* A snapshot's base list is the two lists of the one before. When that is long, its newest
+ * manifests are merged, back to one that is much larger than they are together, so an entry is
+ * rewritten only a few times. When deletes are a large part of it, all are. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -64,9 +64,10 @@ static int write_delta(struct committing *committing, struct bfs_err *err)
     struct name name = name_of(committing, "manifest", "delta");
     committing->manifests =
         (struct bfs_paimon_manifests){ committing->table, name.text, .list = committing->delta };
-    int rc = change->removed_count == 0 ? 0
-                                        : bfs_paimon_visit_net(committing->table, committing->base, 0,
-                                                               delete_if_removed, committing, err);
+    int rc = change->removed_count == 0
+                 ? 0
+                 : bfs_paimon_visit_net(committing->table, committing->base, 0, delete_if_removed,
+                                        committing, err);
     if (rc == 0 && committing->removed_files != change->removed_count)
         rc = bfs_err_set(err, -ESTALE, "a file to be removed from %s is not in it; try again",
                          committing->table->folder);
@@ -121,7 +122,8 @@ static int merge_base(struct committing *committing, struct bfs_err *err)
     size_t first = committing->change->forgets_past ? 0 : choose_merged(base);
     struct name name = name_of(committing, "manifest", "base");
     struct bfs_paimon_manifests merged = { committing->table, name.text, .list = json_array() };
-    int rc = bfs_paimon_visit_net(committing->table, base, first, bfs_paimon_manifests_add, &merged, err);
+    int rc = bfs_paimon_visit_net(committing->table, base, first, bfs_paimon_manifests_add, &merged,
+                                  err);
     rc = bfs_paimon_manifests_end(&merged, rc, err);
     while (json_array_size(base) > first)
         json_array_remove(base, json_array_size(base) - 1);

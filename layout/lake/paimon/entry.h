@@ -12,7 +12,8 @@ enum {
 json_t *bfs_paimon_entry_schema(void);
 json_t *bfs_paimon_list_schema(void);
 
-/* Values of some of a schema's columns as a serialised row, or NULL. columns may be NULL for all. */
+/* Values of some of a schema's columns as a serialised row, or NULL. columns may be NULL for all.
+ */
 json_t *bfs_paimon_row(const struct bfs_schema *schema, const struct bfs_order *columns,
                        const struct bfs_value *values);
 /* The statistics record of those columns, or NULL. */
@@ -20,8 +21,8 @@ json_t *bfs_paimon_statistics(const struct bfs_schema *schema, const struct bfs_
                               const struct bfs_lake_statistics *statistics);
 
 /* The entry that adds a file, or NULL. */
-json_t *bfs_paimon_entry_of(const struct bfs_paimon_table *table, const struct bfs_lake_change *change,
-                            const struct bfs_lake_file *file);
+json_t *bfs_paimon_entry_of(const struct bfs_paimon_table *table,
+                            const struct bfs_lake_change *change, const struct bfs_lake_file *file);
 /* Fills a zeroed file, which the caller frees whatever the outcome. */
 int bfs_paimon_entry_read(const struct bfs_paimon_table *table, const json_t *entry,
                           struct bfs_lake_file *out, struct bfs_err *err);

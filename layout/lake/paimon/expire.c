@@ -34,8 +34,9 @@ static int walk_folder(struct json_walk walk, const char *name, struct bfs_err *
 {
     struct bfs_warehouse *warehouse = walk.table->lake.warehouse;
     char *folder = bfs_paimon_key(walk.table, "%s", name);
-    int rc = folder == NULL ? bfs_err_memory(err)
-                            : warehouse->operations->list(warehouse, folder, read_if_wanted, &walk, err);
+    int rc = folder == NULL
+                 ? bfs_err_memory(err)
+                 : warehouse->operations->list(warehouse, folder, read_if_wanted, &walk, err);
     free(folder);
     return rc;
 }
@@ -57,7 +58,8 @@ struct holds {
     struct bfs_shown *holder;
 };
 
-static int note_consumer(void *context, const char *name, const json_t *consumer, struct bfs_err *err)
+static int note_consumer(void *context, const char *name, const json_t *consumer,
+                         struct bfs_err *err)
 {
     (void)err;
     struct holds *holds = context;
@@ -85,7 +87,8 @@ static int find_holds(struct bfs_paimon_table *table, struct holds *holds, struc
     int rc = bfs_paimon_find_noted(table, err);
     holds->first_kept_id = bfs_paimon_number(table->noted, "id");
     if (rc == 0)
-        rc = walk_folder((struct json_walk){ table, prefixes, note_consumer, holds }, "consumer", err);
+        rc = walk_folder((struct json_walk){ table, prefixes, note_consumer, holds }, "consumer",
+                         err);
     return rc < 0 ? rc : walk_tags_and_branches(table, note_tag, holds, err);
 }
 
@@ -197,12 +200,14 @@ int bfs_paimon_visit_needed(struct bfs_lake_table *lake, bfs_warehouse_visit *vi
     bfs_paimon_ids ids = { 0 };
     int rc = bfs_paimon_list_ids(needs.table, "snapshot", &ids, err);
     if (rc == 0 && lake->snapshot_id > (ids.count == 0 ? 0 : ids.items[ids.count - 1]))
-        rc = bfs_err_set(err, -ESTALE, "the last snapshot of %s has vanished; try again", lake->folder);
+        rc = bfs_err_set(err, -ESTALE, "the last snapshot of %s has vanished; try again",
+                         lake->folder);
     for (size_t i = 0; rc == 0 && i < ids.count; i++) {
         json_t *snapshot;
         rc = bfs_paimon_get_snapshot(needs.table, ids.items[i], &snapshot, err);
         if (rc == 0)
-            rc = need_snapshot(&needs, snapshot, i > 0 && ids.items[i - 1] + 1 == ids.items[i], err);
+            rc =
+                need_snapshot(&needs, snapshot, i > 0 && ids.items[i - 1] + 1 == ids.items[i], err);
         json_decref(snapshot);
     }
     free(ids.items);

@@ -164,8 +164,8 @@ int bfs_paimon_visit_net(const struct bfs_paimon_table *table, const json_t *lis
     for (size_t i = first; rc == 0 && i < json_array_size(list); i++) {
         const json_t *manifest = json_array_get(list, i);
         if (bfs_paimon_number(manifest, "_NUM_DELETED_FILES") > 0)
-            rc = read_records(table, bfs_paimon_text(manifest, "_FILE_NAME"), count_delete, &netting,
-                              err);
+            rc = read_records(table, bfs_paimon_text(manifest, "_FILE_NAME"), count_delete,
+                              &netting, err);
     }
     for (size_t i = first; rc == 0 && i < json_array_size(list); i++)
         rc = read_records(table, bfs_paimon_text(json_array_get(list, i), "_FILE_NAME"), pass_net,
@@ -214,9 +214,9 @@ static int note_partition(struct bfs_paimon_manifests *manifests, const json_t *
 int bfs_paimon_manifests_add(void *context, json_t *entry, struct bfs_err *err)
 {
     struct bfs_paimon_manifests *manifests = context;
-    int rc = manifests->writer != NULL
-                 ? 0
-                 : begin_file(bfs_paimon_entry_schema(), &manifests->bytes, &manifests->writer, err);
+    int rc = manifests->writer != NULL ? 0
+                                       : begin_file(bfs_paimon_entry_schema(), &manifests->bytes,
+                                                    &manifests->writer, err);
     if (rc == 0)
         rc = note_partition(manifests, entry, err);
     if (rc == 0)
@@ -250,7 +250,7 @@ int bfs_paimon_manifests_end(struct bfs_paimon_manifests *manifests, int rc, str
     bfs_avro_writer_free(manifests->writer);
     bfs_buffer_free(&manifests->bytes);
     bfs_lake_file_free(&manifests->bounds);
-    *manifests = (struct bfs_paimon_manifests){ manifests->table, manifests->name,
-                                                .list = manifests->list };
+    *manifests =
+        (struct bfs_paimon_manifests){ manifests->table, manifests->name, .list = manifests->list };
     return rc;
 }
