@@ -36,14 +36,14 @@ static const struct layout {
     size_t slices; /* how many members at the end are slices; the rest are 64-bit numbers */
     const char *family;
 } layouts[] = {
-    [BFS_RECORD_STORE] = { "MS", sizeof(struct bfs_store_record), 0 },
-    [BFS_RECORD_TABLE] = { "MTt", sizeof(struct bfs_table_record), 0 },
-    [BFS_RECORD_DEFINITION] = { "MTtD", sizeof(struct bfs_bytes_record), 1 },
-    [BFS_RECORD_PARTITION] = { "MTtPp", sizeof(struct bfs_partition_record), 1 },
-    [BFS_RECORD_BUCKET] = { "MTtPpBb", sizeof(struct bfs_bucket_record), 0 },
-    [BFS_RECORD_LANE] = { "MTtPpBbRs", sizeof(struct bfs_lane_record), 0 },
-    [BFS_RECORD_PIECE] = { "MTtPpBbRso", sizeof(struct bfs_piece_record), 0 },
-    [BFS_RECORD_DEAD_ROWS] = { "MTtPpBbRsoX", sizeof(struct bfs_bytes_record), 1 },
+    [BFS_RECORD_STORE] = { "MS", sizeof(struct bfs_store_record), 0, NULL },
+    [BFS_RECORD_TABLE] = { "MTt", sizeof(struct bfs_table_record), 0, NULL },
+    [BFS_RECORD_DEFINITION] = { "MTtD", sizeof(struct bfs_bytes_record), 1, NULL },
+    [BFS_RECORD_PARTITION] = { "MTtPp", sizeof(struct bfs_partition_record), 1, NULL },
+    [BFS_RECORD_BUCKET] = { "MTtPpBb", sizeof(struct bfs_bucket_record), 0, NULL },
+    [BFS_RECORD_LANE] = { "MTtPpBbRs", sizeof(struct bfs_lane_record), 0, NULL },
+    [BFS_RECORD_PIECE] = { "MTtPpBbRso", sizeof(struct bfs_piece_record), 0, NULL },
+    [BFS_RECORD_DEAD_ROWS] = { "MTtPpBbRsoX", sizeof(struct bfs_bytes_record), 1, NULL },
     [BFS_RECORD_DELETION] = { "Htqpbo", sizeof(struct bfs_deletion_record), 1, "deletes" },
     [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 0, "loads" },
     [BFS_RECORD_CONSUMER] = { "Ctn", sizeof(struct bfs_consumer_record), 0, "consumers" },
