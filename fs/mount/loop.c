@@ -84,6 +84,18 @@ static int arm_device(const struct loop *loop, int operation)
     return epoll_ctl(loop->epoll, operation, loop->device, &event) < 0 ? -errno : 0;
 }
 
+/* libfuse 3.18, if it was built without statx(), never answers STATX, and so `stat` hangs. To an
+ * opcode that it does not know it answers ENOSYS, after which the kernel asks with GETATTR. */
+static void disguise_statx(struct fuse_in_header *header)
+{
+    enum {
+        OPCODE_UNKNOWN = 0,
+        OPCODE_STATX = 52, /* newer than some systems' <linux/fuse.h> */
+    };
+    if (header->opcode == OPCODE_STATX)
+        header->opcode = OPCODE_UNKNOWN;
+}
+
 /* Only the one reader may call this. Returns 1 with a request, or 0 when none is waiting. */
 static int receive(struct loop *loop, struct fuse_buf *request)
 {
@@ -96,6 +108,7 @@ static int receive(struct loop *loop, struct fuse_buf *request)
     if ((size_t)size < sizeof(struct fuse_in_header))
         return -EIO;
     request->size = (size_t)size;
+    disguise_statx(request->mem);
 
     if (opcode_of(request) == FUSE_RELEASE) {
         const struct fuse_in_header *header = request->mem;
