@@ -59,7 +59,8 @@ write_control() (
         install -D -m 755 "$script" "$tree/DEBIAN/$(basename "$script" .sh)"
     done
     dpkg-shlibdeps "$tree/usr/bin/bucketfs"
-    dpkg-gencontrol -P"$tree"
+    # libfuse's list of symbols dates some too early, so the version is that of this build.
+    dpkg-gencontrol -P"$tree" -Vfuse:Version="$(dpkg-query -W -f '${source:Upstream-Version}' fuse3)"
     cd "$tree"
     find . -path ./DEBIAN -prune -o -type f -printf '%P\0' | LC_ALL=C sort -z |
         xargs -0 md5sum >DEBIAN/md5sums
