@@ -9,7 +9,7 @@ bucketfs = executable('bucketfs',
   'command/location.c', 'command/privacy.c',
   'command/fsck.c', 'command/mount_helper.c', 'command/supervisor.c',
   'command/status.c', 'command/status_advice.c', 'command/status_drawing.c',
-  'command/status_json.c', 'command/status_survey.c', 'command/reference.c',
+  'command/status_json.c', 'command/status_census.c', 'command/reference.c',
   dependencies: [base, mount, service, sql, table, text],
   install: true)
 

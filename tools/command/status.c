@@ -1,4 +1,4 @@
-/* bucketfs status: finds the tables that its user may read, and shows a survey of each. */
+/* bucketfs status: finds the tables that its user may read, and shows a census of each. */
 #include "tools/command/status.h"
 
 #include <dirent.h>
@@ -50,14 +50,14 @@ static void choose_style(struct showing *showing, size_t most_partitions)
     };
 }
 
-static int print_survey(struct showing *showing, const struct bfs_survey *survey,
+static int print_census(struct showing *showing, const struct bfs_census *census,
                         struct bfs_err *err)
 {
     struct bfs_buffer text = { 0 };
     if (showing->as_json)
-        bfs_survey_print_json(survey, &text);
+        bfs_census_print_json(census, &text);
     else
-        bfs_survey_draw(survey, &showing->style, &text);
+        bfs_census_draw(census, &showing->style, &text);
     int rc = bfs_buffer_check(&text, err);
     if (rc == 0 && showing->tables++ > 0)
         fputs(showing->as_json ? ",\n" : "\n", stdout);
@@ -69,13 +69,13 @@ static int print_survey(struct showing *showing, const struct bfs_survey *survey
 
 static int show_table(struct showing *showing, int folder, const char *name, struct bfs_err *err)
 {
-    struct bfs_survey survey;
-    int rc = bfs_survey_read(folder, name, &survey, err);
+    struct bfs_census census;
+    int rc = bfs_census_take(folder, name, &census, err);
     if (rc == 0)
-        rc = bfs_survey_advise(&survey, err);
+        rc = bfs_census_advise(&census, err);
     if (rc == 0)
-        rc = print_survey(showing, &survey, err);
-    bfs_survey_free(&survey);
+        rc = print_census(showing, &census, err);
+    bfs_census_free(&census);
     if (rc < 0)
         bfs_err_wrap(err, "%s", name);
     return rc;

@@ -52,22 +52,22 @@ static uint64_t find_figure(const struct bfs_buffer *lines, const char *key)
     return bfs_units_integer(find_value(lines, key), &figure) ? (uint64_t)figure : 0;
 }
 
-struct bfs_slice bfs_survey_text(const struct bfs_survey *survey, const char *key)
+struct bfs_slice bfs_census_text(const struct bfs_census *census, const char *key)
 {
-    return find_value(&survey->status, key);
+    return find_value(&census->status, key);
 }
 
-uint64_t bfs_survey_figure(const struct bfs_survey *survey, const char *key)
+uint64_t bfs_census_figure(const struct bfs_census *census, const char *key)
 {
-    return find_figure(&survey->status, key);
+    return find_figure(&census->status, key);
 }
 
-bool bfs_survey_is_partitioned(const struct bfs_survey *survey)
+bool bfs_census_is_partitioned(const struct bfs_census *census)
 {
-    return survey->partitions.count != 1 || survey->partitions.items[0].name.size > 0;
+    return census->partitions.count != 1 || census->partitions.items[0].name.size > 0;
 }
 
-double bfs_survey_skew(const struct bfs_surveyed_partition *partition)
+double bfs_census_skew(const struct bfs_census_partition *partition)
 {
     if (partition->rows == 0)
         return 0;
@@ -86,47 +86,47 @@ static bool take_figure(struct bfs_slice *line, uint64_t *out)
 }
 
 /* A partition's lines begin with that of its bucket 0. */
-static int add_line(struct bfs_survey *survey, struct bfs_slice line, struct bfs_err *err)
+static int add_line(struct bfs_census *census, struct bfs_slice line, struct bfs_err *err)
 {
-    struct bfs_surveyed_partition fresh = { .first_filled = survey->filled.count };
-    struct bfs_surveyed_bucket bucket;
+    struct bfs_census_partition fresh = { .first_filled = census->filled.count };
+    struct bfs_census_bucket bucket;
     if (!bfs_slice_split(&line, '\t', &fresh.name) || !take_figure(&line, &fresh.bucket_count) ||
         !take_figure(&line, &bucket.number) || !take_figure(&line, &bucket.rows) ||
-        !take_figure(&line, &bucket.bytes) || (bucket.number > 0 && survey->partitions.count == 0))
+        !take_figure(&line, &bucket.bytes) || (bucket.number > 0 && census->partitions.count == 0))
         return bfs_err_set(err, -EPROTO,
                            "_buckets has a line that this command cannot read; use the same "
                            "version of bucketfs as the mount");
-    if (bucket.number == 0 && !BFS_PUSH(&survey->partitions, fresh))
+    if (bucket.number == 0 && !BFS_PUSH(&census->partitions, fresh))
         return bfs_err_memory(err);
-    if (bucket.rows > 0 && !BFS_PUSH(&survey->filled, bucket))
+    if (bucket.rows > 0 && !BFS_PUSH(&census->filled, bucket))
         return bfs_err_memory(err);
 
-    struct bfs_surveyed_partition *partition =
-        &survey->partitions.items[survey->partitions.count - 1];
+    struct bfs_census_partition *partition =
+        &census->partitions.items[census->partitions.count - 1];
     partition->rows += bucket.rows;
     partition->bytes += bucket.bytes;
     partition->fullest_rows = BFS_MAX(partition->fullest_rows, bucket.rows);
     partition->filled_count += bucket.rows > 0;
-    survey->rows += bucket.rows;
-    survey->bytes += bucket.bytes;
+    census->rows += bucket.rows;
+    census->bytes += bucket.bytes;
     return 0;
 }
 
-static int read_buckets(int folder, struct bfs_survey *survey, struct bfs_err *err)
+static int read_buckets(int folder, struct bfs_census *census, struct bfs_err *err)
 {
-    int rc = read_file(folder, "_buckets", &survey->buckets, err);
+    int rc = read_file(folder, "_buckets", &census->buckets, err);
     if (rc < 0)
         return rc;
-    struct bfs_slice rest = bfs_buffer_slice(&survey->buckets);
+    struct bfs_slice rest = bfs_buffer_slice(&census->buckets);
     struct bfs_slice line;
     bfs_slice_split(&rest, '\n', &line); /* the header */
     while (rc == 0 && bfs_slice_split(&rest, '\n', &line))
-        rc = add_line(survey, line, err);
+        rc = add_line(census, line, err);
     return rc;
 }
 
 /* One that was removed a moment ago is left out. */
-static int add_consumer(int folder, const char *name, struct bfs_survey *survey,
+static int add_consumer(int folder, const char *name, struct bfs_census *census,
                         struct bfs_err *err)
 {
     char path[PATH_MAX];
@@ -134,9 +134,9 @@ static int add_consumer(int folder, const char *name, struct bfs_survey *survey,
     struct bfs_buffer lag = { 0 };
     int rc = read_file(folder, path, &lag, err);
     if (rc == 0) {
-        struct bfs_surveyed_consumer consumer = { strdup(name), find_figure(&lag, "rows"),
-                                                  find_figure(&lag, "lost") };
-        if (consumer.name == NULL || !BFS_PUSH(&survey->consumers, consumer)) {
+        struct bfs_census_consumer consumer = { strdup(name), find_figure(&lag, "rows"),
+                                                find_figure(&lag, "lost") };
+        if (consumer.name == NULL || !BFS_PUSH(&census->consumers, consumer)) {
             free(consumer.name);
             rc = bfs_err_memory(err);
         }
@@ -145,7 +145,7 @@ static int add_consumer(int folder, const char *name, struct bfs_survey *survey,
     return rc == -ENOENT ? 0 : rc;
 }
 
-static int read_consumers(int folder, struct bfs_survey *survey, struct bfs_err *err)
+static int read_consumers(int folder, struct bfs_census *census, struct bfs_err *err)
 {
     struct dirent **entries;
     int count = scandirat(folder, "_consumers", &entries, NULL, alphasort);
@@ -154,16 +154,16 @@ static int read_consumers(int folder, struct bfs_survey *survey, struct bfs_err 
     int rc = 0;
     for (int i = 0; i < count; i++) {
         if (rc == 0 && entries[i]->d_name[0] != '.')
-            rc = add_consumer(folder, entries[i]->d_name, survey, err);
+            rc = add_consumer(folder, entries[i]->d_name, census, err);
         free(entries[i]);
     }
     free(entries);
     return rc;
 }
 
-int bfs_survey_read(int folder, const char *name, struct bfs_survey *out, struct bfs_err *err)
+int bfs_census_take(int folder, const char *name, struct bfs_census *out, struct bfs_err *err)
 {
-    *out = (struct bfs_survey){ .name = name };
+    *out = (struct bfs_census){ .name = name };
     int rc = read_file(folder, "_status", &out->status, err);
     if (rc == 0)
         rc = read_buckets(folder, out, err);
@@ -174,16 +174,16 @@ int bfs_survey_read(int folder, const char *name, struct bfs_survey *out, struct
     return rc < 0 ? rc : read_consumers(folder, out, err);
 }
 
-void bfs_survey_free(struct bfs_survey *survey)
+void bfs_census_free(struct bfs_census *census)
 {
-    for (size_t i = 0; i < survey->consumers.count; i++)
-        free(survey->consumers.items[i].name);
-    free(survey->consumers.items);
-    free(survey->partitions.items);
-    free(survey->filled.items);
-    free(survey->advice.items);
-    bfs_buffer_free(&survey->status);
-    bfs_buffer_free(&survey->buckets);
-    bfs_buffer_free(&survey->bucket_num);
-    bfs_buffer_free(&survey->bucket_key);
+    for (size_t i = 0; i < census->consumers.count; i++)
+        free(census->consumers.items[i].name);
+    free(census->consumers.items);
+    free(census->partitions.items);
+    free(census->filled.items);
+    free(census->advice.items);
+    bfs_buffer_free(&census->status);
+    bfs_buffer_free(&census->buckets);
+    bfs_buffer_free(&census->bucket_num);
+    bfs_buffer_free(&census->bucket_key);
 }
