@@ -214,3 +214,24 @@ def test_help_says_which_names_a_table_lists_and_fits_80_columns(mount):
     assert shown == listing(mount / "t") - {"bucket-0"}
     assert "_rows" in hidden and all((mount / "t" / name).exists() for name in hidden)
     assert max(len(line) for section in lines for line in section) <= 80
+
+
+@pytest.mark.parametrize(
+    "code, operations",
+    [
+        (errno.EINVAL, [lambda t: os.mkdir(t / "x"), lambda t: open(t / "_key/1")]),
+        (errno.EPERM, [lambda t: os.truncate(t / "_append", 5), lambda t: os.mkfifo(t / "x")]),
+        (
+            errno.ENOTSUP,
+            [
+                lambda t: os.setxattr(t, "user.note", b"x"),
+                lambda t: os.listxattr(t),
+                lambda t: os.open(t, os.O_TMPFILE | os.O_WRONLY),
+            ],
+        ),
+    ],
+)
+def test_operations_that_mean_nothing_here_have_their_documented_errno(orders, code, operations):
+    for operation in operations:
+        with refused(code):
+            operation(orders)
