@@ -20,6 +20,7 @@ def complete(mount, line):
     [
         ("bucketfs u", ["umount"]),
         ("bucketfs help ba", ["backup"]),
+        ("bucketfs help o", ["options"]),
         ("bucketfs mount a b --fo", ["--foreground"]),
         ("bucketfs mount a b -o me", ["memory="]),
         ("bucketfs mount a b -o ro,al", ["ro,allow_other"]),

@@ -35,3 +35,8 @@ def missing(names, text):
 def test_a_page_names_what_the_code_declares(unmounted, page, sources, pattern):
     names = [name for path in ROOT.glob(sources) for name in re.findall(pattern, path.read_text())]
     assert missing(names, render(unmounted, page)) == []
+
+
+def test_every_table_option_is_in_the_manual(mount, orders):
+    names = [path.name for path in (orders / "_options").iterdir()]
+    assert missing(names, render(mount, "bucketfs.7")) == []
