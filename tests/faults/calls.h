@@ -19,5 +19,3 @@ extern struct sync_watch sync_watch;
 
 /* While set, syncing a whole filesystem saves nothing. */
 extern bool is_observing;
-
-int __real_mkdir(const char *path, mode_t mode);

@@ -288,7 +288,7 @@ static void restore_folder(struct node *folder, const char *path, bool exists)
     const entry_list *saved = &folder->saved_entries;
     save_changes(folder, chance_below(3));
     if (!exists) {
-        REQUIRE(__real_mkdir(path, 0700) == 0, "cannot make %s", path);
+        REQUIRE(mkdir(path, 0700) == 0, "cannot make %s", path);
         cached->count = 0;
     }
     for (size_t i = 0; i < cached->count; i++) {
@@ -323,7 +323,7 @@ void disk_cut_power(void)
 void disk_start(const char *root)
 {
     root_path = root;
-    REQUIRE(__real_mkdir(root, 0700) == 0, "cannot make %s", root);
+    REQUIRE(mkdir(root, 0700) == 0, "cannot make %s", root);
     struct stat status = status_of(AT_FDCWD, root);
     device = status.st_dev;
     add_node(status);
