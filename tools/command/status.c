@@ -126,7 +126,7 @@ static int show_mount(struct showing *showing, int mount, struct bfs_err *err)
 /* 1 for a table, and 0 for a mount. */
 static int identify(int folder, const char *path, struct bfs_err *err)
 {
-    struct statfs filesystem;
+    struct statfs filesystem = { 0 };
     int rc = folder < 0 || fstatfs(folder, &filesystem) != 0 ? -errno : 0;
     if (rc == 0 && filesystem.f_type == FUSE_SUPER_MAGIC) {
         if (faccessat(folder, "_status", R_OK, AT_EACCESS) == 0)
