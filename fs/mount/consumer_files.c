@@ -18,28 +18,42 @@ static int check_same(struct bfs_call *call, const struct bfs_node *node)
     return bfs_err_set(&call->err, -ENOENT, "consumer '%s' was removed; open it again", node->name);
 }
 
-/* pending. The batch is taken at the first read or fstat, and not on opening: a worker that opens
- * the file to wait for its lock must neither choose a batch nor keep one that another commits. */
+/* pending. The batch is taken at the first read, and not at opening or an fstat: a worker that
+ * opens the file to wait for its lock must not keep one that another commits meanwhile. */
+
+enum pending_state {
+    UNTOUCHED,
+    MEASURED,
+    TAKEN,
+};
 
 struct pending {
     const struct bfs_node *node;
     pthread_mutex_t lock; /* protects the rest until it is taken; then nothing changes */
-    bool is_taken;
+    enum pending_state state;
     struct bfs_buffer text;
 };
 
-static int take_batch(struct bfs_call *call, struct pending *pending)
+static int print_batch(struct bfs_call *call, struct pending *pending, enum bfs_pending_use use)
 {
     const struct bfs_node *node = pending->node;
+    bfs_buffer_clear(&pending->text);
+    int rc = check_same(call, node);
+    if (rc == 0)
+        rc = bfs_consumer_pending(node->table, node->name, use, &pending->text, &call->err);
+    enum pending_state reached = use == BFS_PENDING_MEASURE ? MEASURED : TAKEN;
+    pending->state = rc < 0 ? UNTOUCHED : reached;
+    return rc;
+}
+
+/* A reader that was given a size of 0 may throw away whatever it then reads. */
+static int take_batch(struct bfs_call *call, struct pending *pending)
+{
     int rc = 0;
     pthread_mutex_lock(&pending->lock);
-    if (!pending->is_taken) {
-        bfs_buffer_clear(&pending->text);
-        rc = check_same(call, node);
-        if (rc == 0)
-            rc = bfs_consumer_pending(node->table, node->name, &pending->text, &call->err);
-        pending->is_taken = rc == 0;
-    }
+    bool seemed_empty = pending->state == MEASURED && pending->text.size == 0;
+    if (pending->state != TAKEN)
+        rc = print_batch(call, pending, seemed_empty ? BFS_PENDING_READ_CHOSEN : BFS_PENDING_READ);
     pthread_mutex_unlock(&pending->lock);
     return rc;
 }
@@ -59,9 +73,11 @@ static int read_pending(struct bfs_call *call, void *state, uint64_t offset, siz
 static int stat_pending(struct bfs_call *call, void *state, struct bfs_view_status *out)
 {
     struct pending *pending = state;
-    int rc = take_batch(call, pending);
+    pthread_mutex_lock(&pending->lock);
+    int rc = pending->state == TAKEN ? 0 : print_batch(call, pending, BFS_PENDING_MEASURE);
     if (rc == 0)
         out->size_bytes = pending->text.size;
+    pthread_mutex_unlock(&pending->lock);
     return rc;
 }
 

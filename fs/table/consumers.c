@@ -2,6 +2,9 @@
  * batch ends. The second is stored before the batch is shown, so after a crash a commit still moves
  * past just the rows that were shown. table->consuming is held from reading a record to storing it.
  *
+ * An fstat has to choose a batch too, and many programs make one on opening, before they wait for
+ * their turn. No commit moves past such a batch until it has been read.
+ *
  * What it lost is not tracked but follows: the rows ever added, less those that it has committed or
  * that were gone before it was made, less those that it can still read. */
 #include <inttypes.h>
@@ -58,6 +61,23 @@ static int store(struct bfs_table *table, const char *name,
     return rc;
 }
 
+static bool is_unread(const struct bfs_table *table, const struct bfs_consumer_record *record)
+{
+    for (size_t i = 0; i < table->unread_consumers.count; i++) {
+        if (table->unread_consumers.items[i] == record->created_us)
+            return true;
+    }
+    return false;
+}
+
+static void forget_unread(struct bfs_table *table, const struct bfs_consumer_record *record)
+{
+    for (size_t i = table->unread_consumers.count; i-- > 0;) {
+        if (table->unread_consumers.items[i] == record->created_us)
+            BFS_REMOVE(&table->unread_consumers, i);
+    }
+}
+
 static int create(struct bfs_table *table, const char *name, struct bfs_err *err)
 {
     struct bfs_consumer_record record;
@@ -95,6 +115,8 @@ int bfs_consumer_remove(struct bfs_table *table, const char *name, struct bfs_er
     int rc = load(table, name, &record, err);
     if (rc == 0)
         rc = store(table, name, NULL, err);
+    if (rc == 0)
+        forget_unread(table, &record);
     pthread_mutex_unlock(&table->consuming);
     return rc;
 }
@@ -199,31 +221,40 @@ static int choose_batch(struct bfs_table *table, struct bfs_consumer_record *rec
     return rc;
 }
 
-static int print_pending(struct bfs_table *table, const char *name, struct bfs_buffer *out,
+static int print_pending(struct bfs_table *table, const char *name, enum bfs_pending_use use,
+                         struct bfs_consumer_record *record, struct bfs_buffer *out,
                          struct bfs_err *err)
 {
-    struct bfs_consumer_record record;
     struct batch batch = { .start_bytes = out->size, .out = out };
-    int rc = load(table, name, &record, err);
-    if (rc == 0 && record.pending_rows > 0) {
-        struct bfs_stream_place place = record.committed;
-        batch.end = &record.pending;
-        rc = print_from(table, &place, &batch, err);
+    bool had_batch = record->pending_rows > 0;
+    if (had_batch) {
+        struct bfs_stream_place place = record->committed;
+        batch.end = &record->pending;
+        int rc = print_from(table, &place, &batch, err);
         if (rc < 0 || batch.rows > 0)
             return rc;
         batch.end = NULL; /* all of it has expired, and must not hide the rows after it */
     }
-    bool had_batch = rc == 0 && record.pending_rows > 0;
-    if (rc == 0)
-        rc = choose_batch(table, &record, &batch, err);
-    return rc == 0 && (batch.rows > 0 || had_batch) ? store(table, name, &record, err) : rc;
+    if (use == BFS_PENDING_READ_CHOSEN)
+        return 0;
+    int rc = choose_batch(table, record, &batch, err);
+    if (rc < 0 || (batch.rows == 0 && !had_batch))
+        return rc;
+    if (!is_unread(table, record) && !BFS_PUSH(&table->unread_consumers, record->created_us))
+        return bfs_err_memory(err);
+    return store(table, name, record, err);
 }
 
-int bfs_consumer_pending(struct bfs_table *table, const char *name, struct bfs_buffer *out,
-                         struct bfs_err *err)
+int bfs_consumer_pending(struct bfs_table *table, const char *name, enum bfs_pending_use use,
+                         struct bfs_buffer *out, struct bfs_err *err)
 {
+    struct bfs_consumer_record record;
     pthread_mutex_lock(&table->consuming);
-    int rc = print_pending(table, name, out, err);
+    int rc = load(table, name, &record, err);
+    if (rc == 0)
+        rc = print_pending(table, name, use, &record, out, err);
+    if (rc == 0 && use != BFS_PENDING_MEASURE)
+        forget_unread(table, &record);
     pthread_mutex_unlock(&table->consuming);
     return rc;
 }
@@ -233,7 +264,7 @@ int bfs_consumer_commit(struct bfs_table *table, const char *name, struct bfs_er
     struct bfs_consumer_record record;
     pthread_mutex_lock(&table->consuming);
     int rc = load(table, name, &record, err);
-    if (rc == 0 && record.pending_rows > 0) {
+    if (rc == 0 && record.pending_rows > 0 && !is_unread(table, &record)) {
         record.committed = record.pending;
         record.passed_rows += record.pending_rows;
         record.pending_rows = 0;

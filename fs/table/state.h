@@ -119,6 +119,8 @@ struct bfs_table {
     pthread_mutex_t opening;
     LIST_HEAD(, bfs_table) open_snapshots; /* not retained */
 
+    /* The ids of consumers whose batch has only been measured. Protected by `consuming`. */
+    BFS_ARRAY(int64_t) unread_consumers;
     pthread_mutex_t consuming;
     pthread_mutex_t merging;
     pthread_mutex_t changing;

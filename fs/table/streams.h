@@ -44,10 +44,16 @@ int bfs_consumer_find(struct bfs_table *table, const char *name, uint64_t *id, s
 /* Appends the names, each ended by a NUL. */
 int bfs_consumer_list(struct bfs_table *table, struct bfs_buffer *names, struct bfs_err *err);
 
+enum bfs_pending_use {
+    BFS_PENDING_READ,
+    BFS_PENDING_READ_CHOSEN, /* chooses none */
+    BFS_PENDING_MEASURE,     /* only its size will be shown */
+};
+
 /* Appends the pending batch, first choosing one if there is none and there are rows. */
-int bfs_consumer_pending(struct bfs_table *table, const char *name, struct bfs_buffer *out,
-                         struct bfs_err *err);
-/* Moves past the pending batch. Without one it does nothing. */
+int bfs_consumer_pending(struct bfs_table *table, const char *name, enum bfs_pending_use use,
+                         struct bfs_buffer *out, struct bfs_err *err);
+/* Moves past the pending batch. Without one that has been read, it does nothing. */
 int bfs_consumer_commit(struct bfs_table *table, const char *name, struct bfs_err *err);
 
 struct bfs_consumer_figures {

@@ -66,6 +66,7 @@ void bfs_table_release(struct bfs_table *table)
     free(table->catalog_name);
     free(table->past.name);
     pthread_mutex_destroy(&table->opening);
+    free(table->unread_consumers.items);
     pthread_mutex_destroy(&table->consuming);
     pthread_mutex_destroy(&table->merging);
     pthread_mutex_destroy(&table->changing);

@@ -257,6 +257,23 @@ def test_pending_is_the_same_batch_with_its_true_size_until_commit(mount, log, j
     assert (job / "lag").read_text() == "rows 7\nlost 0\n"
 
 
+def test_a_worker_that_measured_pending_before_its_turn_neither_repeats_nor_loses_rows(log, job):
+    append(log / "_append", numbers(0, 3))
+    with (job / "pending").open() as waiting:  # which makes an fstat
+        assert (job / "pending").read_text() == numbers(0, 3)
+        (job / "commit").write_text("\n")
+        append(log / "_append", numbers(3, 4))
+        assert waiting.read() == numbers(3, 4)
+        (job / "commit").write_text("\n")
+
+    assert (job / "pending").read_text() == ""
+    with (job / "pending").open() as early:
+        append(log / "_append", numbers(4, 6))
+        (job / "pending").open().close()
+        (job / "commit").write_text("\n")  # by the one who read nothing
+        assert early.read() == numbers(4, 6)
+
+
 def test_looking_neither_blocks_nor_chooses_a_batch(mount, log, job):
     append(log / "_append", "first\n")
     mount.sh(

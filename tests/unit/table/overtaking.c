@@ -78,7 +78,7 @@ Test(overtaking, a_tag_made_during_a_purge_keeps_its_rows)
     OK(fixture_write("a,1,new\n"));
     /* A consumer that is behind makes the purge read before it ends the history. */
     OK(bfs_consumer_create(fixture.table, "job", &error));
-    OK(bfs_consumer_pending(fixture.table, "job", &fixture.text, &error));
+    OK(bfs_consumer_pending(fixture.table, "job", BFS_PENDING_READ, &fixture.text, &error));
     OK(bfs_consumer_commit(fixture.table, "job", &error));
     OK(fixture_write("a,2,unread\n"));
     at_next_read(tag_first_write);

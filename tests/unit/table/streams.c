@@ -32,6 +32,12 @@ static const char *ask(int (*call)(struct bfs_table *, const char *, struct bfs_
     return bfs_buffer_terminate(&fixture.text);
 }
 
+static int read_pending(struct bfs_table *table, const char *name, struct bfs_buffer *out,
+                        struct bfs_err *err)
+{
+    return bfs_consumer_pending(table, name, BFS_PENDING_READ, out, err);
+}
+
 Test(streams, a_follower_starts_where_it_is_told_and_ends_with_its_table)
 {
     fixture_create("");
@@ -79,17 +85,17 @@ Test(streams, a_batch_stays_the_same_until_it_is_committed_and_lag_counts_what_w
     fixture_create("consumer.batch-rows=2");
     OK(bfs_consumer_create(fixture.table, "job", &error));
     OK(fixture_write("a,1,x\n"));
-    cr_assert_str_eq(ask(bfs_consumer_pending), "a,1,x\n");
+    cr_assert_str_eq(ask(read_pending), "a,1,x\n");
     OK(fixture_write("a,2,x\na,3,x\na,4,x\nb,5,x\n"));
     fixture_kill();
     OK(fixture_open());
-    cr_assert_str_eq(ask(bfs_consumer_pending), "a,1,x\n");
+    cr_assert_str_eq(ask(read_pending), "a,1,x\n");
     for (int twice = 0; twice < 2; twice++)
         OK(bfs_consumer_commit(fixture.table, "job", &error));
-    cr_assert_str_eq(ask(bfs_consumer_pending), "a,2,x\na,3,x\n");
+    cr_assert_str_eq(ask(read_pending), "a,2,x\na,3,x\n");
     cr_assert_str_eq(ask(bfs_consumer_lag), "rows 4\nlost 0\n");
     OK(bfs_folder_drop(fixture.table, "dt=a", false, &error));
-    cr_assert_str_eq(ask(bfs_consumer_pending), "b,5,x\n");
+    cr_assert_str_eq(ask(read_pending), "b,5,x\n");
     OK(bfs_consumer_commit(fixture.table, "job", &error));
     cr_assert_str_eq(ask(bfs_consumer_lag), "rows 0\nlost 3\n");
 }
@@ -145,11 +151,11 @@ Test(streams, every_row_comes_once_and_in_order_through_flushes_merges_and_shard
         else if (choice == 4)
             OK(fixture_set("enable_sharding", step % 2 == 0 ? "true" : "false"));
         else if (choice == 5)
-            ask(bfs_consumer_pending);
+            ask(read_pending);
         else if (choice == 6)
             take_lines(&unread[0], read_some(follower, step < 300 ? 301 : 99999), followed);
         for (int round = 0; choice == 7 && round < (step < 300 ? 1 : 4); round++) {
-            take_lines(&unread[1], ask(bfs_consumer_pending), consumed);
+            take_lines(&unread[1], ask(read_pending), consumed);
             OK(bfs_consumer_commit(fixture.table, "job", &error));
         }
     }
