@@ -60,8 +60,9 @@ static int read_bearings(struct bfs_call *call, void *state, uint64_t offset, si
     const struct resuming *resuming = state;
     struct bfs_parser_bearings bearings = bfs_appender_bearings(resuming->appender);
     size_t start = out->size;
-    bfs_buffer_printf(out, "%s %" PRIu64 "\n", bearings.is_between_rows ? "between" : "within",
-                      bearings.state);
+    bfs_buffer_printf(out, "%s %" PRIu64 " %" PRIu64 "\n",
+                      bearings.is_between_rows ? "between" : "within", bearings.state,
+                      bfs_appender_rejects(resuming->appender));
     out->size = BFS_MIN(out->size, start + size_bytes);
     return bfs_buffer_check(out, &call->err);
 }

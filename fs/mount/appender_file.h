@@ -4,7 +4,8 @@
  *
  * The numbers are decimal, as in fs/table/appender.h. VERB is "more"; "end" or "cut" for the last
  * part, whose unfinished row is stored or rejected; or "forget", once the end has been synced.
- * A read gives the parser's bearings: "between STATE" or "within STATE". */
+ * A read gives the parser's bearings: "between" or "within", its state, and how many bad rows
+ * this open file has stored. */
 #pragma once
 
 #include "fs/mount/node.h"

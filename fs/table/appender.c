@@ -42,6 +42,11 @@ struct bfs_parser_bearings bfs_appender_bearings(const struct bfs_appender *appe
     return bfs_writer_bearings(appender->writer);
 }
 
+uint64_t bfs_appender_rejects(const struct bfs_appender *appender)
+{
+    return bfs_writer_marked_rejects(appender->writer);
+}
+
 static int find_mark(struct bfs_appender *appender, const struct bfs_appender_part *part,
                      struct bfs_err *err)
 {

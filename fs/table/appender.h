@@ -24,5 +24,7 @@ int bfs_appender_open(struct bfs_table *table, bool only_adds, struct bfs_append
 int bfs_appender_write(struct bfs_appender *appender, const struct bfs_appender_part *part,
                        struct bfs_err *err);
 struct bfs_parser_bearings bfs_appender_bearings(const struct bfs_appender *appender);
+/* The bad rows that it has stored since it was opened. */
+uint64_t bfs_appender_rejects(const struct bfs_appender *appender);
 /* An unfinished row is dropped, as its sender still has it. Accepts NULL. */
 void bfs_appender_close(struct bfs_appender *appender);

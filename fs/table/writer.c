@@ -16,6 +16,7 @@ struct bfs_writer {
     struct bfs_intake intake; /* its table is retained, and its partition's name owned */
     uint64_t partition_id;    /* or 0 for any */
     uint64_t rows_stored;
+    uint64_t marked_rejects;
     int failure;
     struct bfs_err failure_reason;
 };
@@ -192,8 +193,11 @@ int bfs_writer_write_marked(struct bfs_writer *writer, struct bfs_slice bytes,
     int rc = begin(writer, err);
     if (rc == 0)
         rc = take_marked(intake, bytes, ending, err);
+    uint64_t rejects = marks.rejects == NULL ? 0 : intake->rejects.count;
     if (rc == 0)
         rc = store_marked(intake, marks, err);
+    if (rc == 0)
+        writer->marked_rejects += rejects;
     bfs_intake_end(intake);
     return rc == 0 && intake->stopped ? bfs_err_set(err, -EINVAL, "%s", intake->stop_reason.text)
                                       : rc;
@@ -202,4 +206,9 @@ int bfs_writer_write_marked(struct bfs_writer *writer, struct bfs_slice bytes,
 struct bfs_parser_bearings bfs_writer_bearings(const struct bfs_writer *writer)
 {
     return bfs_parser_bearings(writer->intake.parser);
+}
+
+uint64_t bfs_writer_marked_rejects(const struct bfs_writer *writer)
+{
+    return writer->marked_rejects;
 }

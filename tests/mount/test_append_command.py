@@ -149,3 +149,11 @@ def test_what_waiting_cannot_mend_ends_it(mount):
     mount.sql("DROP TABLE t")
     child.stdin.write(b"2\n")
     assert child.wait(60) == 1
+
+
+def test_it_says_that_it_skipped_bad_rows(mount):
+    mount.sql("CREATE TABLE t (n INT)")
+    assert mount.sh("echo 1 | bucketfs append t 2>&1") == ""
+    first, last = mount.sh("printf '2\\nx\\n3\\ny' | bucketfs append t 2>&1").splitlines()
+    assert "t/_rejects" in first
+    assert "2 bad rows" in last

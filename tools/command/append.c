@@ -32,6 +32,8 @@ struct appending {
     int fd; /* or -1 */
     bool has_connected;
     bool is_waiting;
+    uint64_t rejects;         /* over this connection */
+    uint64_t earlier_rejects; /* over those before it */
     struct bfs_backlog backlog;
     int64_t sync_at_ms; /* or 0, while all that was sent is synced */
     const char *ending; /* the last part's verb, once the input has ended */
@@ -116,25 +118,50 @@ static int connect_again(struct appending *appending, struct bfs_err *err)
     if (appending->fd < 0)
         return judge(appending, errno, err);
     appending->has_connected = true;
+    appending->earlier_rejects += appending->rejects;
+    appending->rejects = 0;
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < appending->backlog.synced_turns.count; i++)
         rc = send_turn(appending, &appending->backlog.synced_turns.items[i], err);
     return rc;
 }
 
+/* Where the daemon's parser is after the last part. */
+struct bearings {
+    bool is_between_rows;
+    uint64_t state;
+};
+
+static int ask_bearings(struct appending *appending, struct bearings *out, struct bfs_err *err)
+{
+    char answer[64] = "";
+    if (read(appending->fd, answer, sizeof(answer) - 1) < 0)
+        return judge(appending, errno, err);
+    char *rest;
+    out->is_between_rows = strncmp(answer, "between ", strlen("between ")) == 0;
+    out->state = strtoull(answer + strcspn(answer, " "), &rest, 10);
+    uint64_t rejects = strtoull(rest, NULL, 10);
+    if (rejects > 0 && appending->rejects + appending->earlier_rejects == 0)
+        fprintf(stderr,
+                "bucketfs: a bad row was skipped; %s/_rejects has it and the reason, and will have "
+                "any more\n",
+                appending->table);
+    appending->rejects = rejects;
+    return 0;
+}
+
 static int send_next(struct appending *appending, struct bfs_slice part, struct bfs_err *err)
 {
-    char bearings[64] = "";
+    struct bearings bearings = { 0 };
     int rc = send_part(appending, "more", appending->backlog.sent, part, err);
-    if (rc == 0 && read(appending->fd, bearings, sizeof(bearings) - 1) < 0)
-        rc = judge(appending, errno, err);
+    if (rc == 0)
+        rc = ask_bearings(appending, &bearings, err);
     if (rc < 0)
         return rc;
     if (appending->sync_at_ms == 0)
         appending->sync_at_ms = bfs_clock_steady_ms() + SYNC_INTERVAL_MS;
-    uint64_t state = strtoull(bearings + strcspn(bearings, " "), NULL, 10);
-    bool is_between_rows = strncmp(bearings, "between ", strlen("between ")) == 0;
-    return bfs_backlog_note_sent(&appending->backlog, part.size, is_between_rows, state, err);
+    return bfs_backlog_note_sent(&appending->backlog, part.size, bearings.is_between_rows,
+                                 bearings.state, err);
 }
 
 static int sync_sent(struct appending *appending, struct bfs_err *err)
@@ -193,6 +220,8 @@ static int finish(struct appending *appending, struct bfs_err *err)
     int rc = send_all(appending, false, err);
     if (rc == 0)
         rc = send_part(appending, appending->ending, appending->backlog.sent, nothing, err);
+    if (rc == 0)
+        rc = ask_bearings(appending, &(struct bearings){ 0 }, err);
     if (rc == 0)
         rc = sync_sent(appending, err);
     struct bfs_err unused;
@@ -261,6 +290,9 @@ static int run(char **words)
         bfs_interrupt_defer();
         rc = append(&appending, &err);
     }
+    uint64_t rejects = appending.rejects + appending.earlier_rejects;
+    if (rejects > 1)
+        fprintf(stderr, "bucketfs: %" PRIu64 " bad rows were skipped in all\n", rejects);
     bfs_backlog_free(&appending.backlog);
     int status = bfs_command_exit(rc, &err);
     bfs_interrupt_deliver();
