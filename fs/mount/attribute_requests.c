@@ -81,7 +81,8 @@ static int change_time(struct bfs_call *call, const struct bfs_node *node,
 {
     if (!node->kind->takes_attributes)
         return bfs_err_set(&call->err, -EPERM,
-                           "a file's times cannot be set; copy without preserving them");
+                           "a file's times cannot be set; write to it in place of touching it, and "
+                           "copy without preserving them");
     if (node->kind->set_time == NULL || (fields & FUSE_SET_ATTR_MTIME) == 0)
         return 0;
     int64_t time_ns;

@@ -70,8 +70,10 @@ static int fail(struct bfs_sql_session *session, int code, size_t place,
     bfs_script_locate(&session->script, place, err, &excerpt);
     session->failure_code = code;
     session->failure = *err;
-    /* A load's bad row has a line of its own, for which the statement's would be mistaken. */
-    report(session, run, code == -EBADMSG ? &cause : err);
+    /* In the refusal of a load, the statement's line would be mistaken for the file's. */
+    bool is_about_load =
+        code == -EBADMSG || (code == -EEXIST && session->script.statement.kind == BFS_SQL_CALL);
+    report(session, run, is_about_load ? &cause : err);
     if (session->config.keep_results) {
         struct bfs_err second; /* the first failure is the one to return */
         bfs_output_add_error(&session->output, err, bfs_buffer_slice(&excerpt), &second);

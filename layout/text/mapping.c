@@ -211,5 +211,7 @@ int bfs_mapping_refuse_width(const struct bfs_delimited *reader, struct bfs_slic
     else
         bfs_err_append(err, "the table has %zu column%s", count, count == 1 ? "" : "s");
     bfs_err_append(err, "; give one for each column, and quote any that holds the delimiter");
+    if (count == 1 && reader->target->schema->fields[0].type.kind == BFS_STRING)
+        bfs_err_append(err, ", or set format to text to keep whole lines");
     return -EINVAL;
 }

@@ -39,6 +39,27 @@ static inline bool means_null(struct bfs_slice text, const struct bfs_input_opti
     return bfs_cell_means_null(text, options);
 }
 
+/* Such as -, ? or none: short, and with no digit. */
+static bool may_stand_for_nothing(struct bfs_slice text)
+{
+    enum {
+        LONGEST_BYTES = 9
+    };
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] >= '0' && text.data[i] <= '9')
+            return false;
+    }
+    return text.size <= LONGEST_BYTES;
+}
+
+__attribute__((cold, noinline)) static void explain(const struct bfs_batch *batch, size_t index,
+                                                    struct bfs_slice text, struct bfs_err *err)
+{
+    if (!batch->schema->fields[index].not_null && may_stand_for_nothing(text))
+        bfs_err_append(err, ", or list it in input.null-values if it means no value");
+    bfs_target_blame(batch, index, err);
+}
+
 int bfs_target_read_parsed(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
                            struct bfs_slice text, bool quoted, struct bfs_err *err)
 {
@@ -49,7 +70,7 @@ int bfs_target_read_parsed(const struct bfs_target *target, struct bfs_batch *ba
     int rc = bfs_cell_read(*type, text, &target->options, target->delimiter, quoted,
                            &batch->columns[index], batch->rows, err);
     if (rc == -EINVAL)
-        bfs_target_blame(batch, index, err);
+        explain(batch, index, text, err);
     return rc;
 }
 

@@ -77,3 +77,14 @@ def test_the_cap_keeps_the_newest_and_counts_the_rest_through_a_kill(mount, tabl
         restart()
         assert (table / "_rejects").read_bytes() == text
         assert counts.items() <= status(table).items()
+
+
+def test_a_reason_names_the_option_that_would_let_the_row_in(mount):
+    mount.sql("CREATE TABLE lines (line STRING); CREATE TABLE sizes (n INT)")
+    for table, row, option, value in [
+        ("lines", "GET /a,b", "format", "text"),
+        ("sizes", "-", "input.null-values", "-"),
+    ]:
+        mount.sh(f"echo '{row}' >> {table}/_append", succeeds=False)
+        assert option in mount.errors()[-1]
+        mount.sh(f"echo {value} > {table}/_options/{option}; echo '{row}' >> {table}/_append")
