@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "fs/sql/run.h"
+#include "fs/table/dormant.h"
 
 /* A bfs_table_spec, and what it borrows. */
 struct owned_spec {
@@ -38,6 +39,23 @@ static void point_at_option(struct bfs_sql_run *run, const struct bfs_err *refus
             run->place = name.place;
         }
     }
+}
+
+/* Adds to the message each of the statement's options that does nothing yet. */
+static void mention_dormant(struct bfs_sql_run *run, struct bfs_table *table)
+{
+    struct bfs_definition *definition = bfs_table_definition(table);
+    for (size_t i = 0; i < run->statement->options.count; i++) {
+        const struct bfs_option *option;
+        struct bfs_err unknown;
+        if (bfs_option_find(run->statement->options.items[i].name.text, &option, &unknown) < 0)
+            continue;
+        const char *awaited = bfs_dormant_awaited(definition, option);
+        if (awaited != NULL)
+            bfs_err_append(&run->message, "; %s does nothing until %s is set", option->name,
+                           awaited);
+    }
+    bfs_definition_release(definition);
 }
 
 static int build_spec(struct bfs_sql_run *run, struct owned_spec *owned, struct bfs_err *err)
@@ -139,6 +157,12 @@ int bfs_run_create_table(struct bfs_sql_run *run, struct bfs_err *err)
     bool was_there = rc == -EEXIST && run->statement->lenient;
     bfs_err_format(&run->message, was_there ? "table %s already exists" : "table %s created",
                    run->statement->table.text);
+    struct bfs_table *created = NULL;
+    struct bfs_err dropped;
+    if (rc == 0 &&
+        bfs_catalog_find(run->store, run->statement->table.text, &created, &dropped) == 0)
+        mention_dormant(run, created);
+    bfs_table_release(created);
     return was_there ? 0 : rc;
 }
 
@@ -177,6 +201,7 @@ int bfs_run_alter_options(struct bfs_sql_run *run, struct bfs_err *err)
         point_at_option(run, err);
     free(settings);
     bfs_err_format(&run->message, "table %s altered", run->definition->name);
+    mention_dormant(run, run->table);
     return rc;
 }
 

@@ -67,6 +67,15 @@ const char *bfs_definition_option(const struct bfs_definition *definition,
     return value != NULL ? value : bfs_definition_fallback(definition, option);
 }
 
+bool bfs_definition_sets(const struct bfs_definition *definition, const char *name)
+{
+    for (size_t i = 0; i < definition->settings.count; i++) {
+        if (strcmp(definition->settings.items[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool bfs_definition_partitions_by(const struct bfs_definition *definition, size_t column)
 {
     for (size_t i = 0; i < definition->partitioning.count; i++) {

@@ -64,6 +64,9 @@ void bfs_definition_release(struct bfs_definition *definition);
 const char *bfs_definition_option(const struct bfs_definition *definition,
                                   const struct bfs_option *option);
 
+/* Whether an option was given a value, even its usual one. `name` is not an alias. */
+bool bfs_definition_sets(const struct bfs_definition *definition, const char *name);
+
 /* Whether a column is itself a partition key. */
 bool bfs_definition_partitions_by(const struct bfs_definition *definition, size_t column);
 /* What becomes of an input row that is marked -U or -D. */

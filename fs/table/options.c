@@ -32,7 +32,7 @@ static const struct bfs_option options[] = {
       .fixed = true,
       .offset = AT(bucket_function),
       .help = "The hash of bucket.key. A table that is created with a lake gets that lake's." },
-    { .name = "client.writer.bucket.no-key-assigner",
+    { .name = BFS_ASSIGNER_OPTION,
       .type = BFS_OPTION_CHOICE,
       .fallback = "sticky",
       .choices = { "sticky", "round_robin" },
@@ -61,6 +61,7 @@ static const struct bfs_option options[] = {
     { .name = "shard_key",
       .type = BFS_OPTION_COLUMN,
       .fallback = "",
+      .waits_for = "enable_sharding",
       .offset = AT(shard_key),
       .help =
           "The STRING column whose CRC32 chooses a file within the bucket. Permanent once set." },
@@ -68,6 +69,7 @@ static const struct bfs_option options[] = {
       .type = BFS_OPTION_CHOICE,
       .fallback = "",
       .choices = { "strict", "performance" },
+      .waits_for = "enable_sharding",
       .offset = AT(shard_algorithm),
       .help = "A file for each value, or seven files. May be switched, but not cleared." },
     { .name = "enable_sharding",
@@ -98,6 +100,7 @@ static const struct bfs_option options[] = {
       .fallback = "0.01",
       .min = 0,
       .max = 1,
+      .waits_for = "file-index.bloom-filter.columns",
       .offset = AT(bloom_fpp),
       .help = "How often a Bloom filter may fail to rule a value out." },
     { .name = "consumer.batch-rows",
@@ -151,6 +154,7 @@ static const struct bfs_option options[] = {
       .fallback = "2",
       .min = 0,
       .max = 10000,
+      .waits_for = "table.auto-partition.enabled",
       .offset = AT(auto_partition.precreated),
       .help =
           "Periods made ahead, counting the current one. It is 0 with several partition keys." },
@@ -159,6 +163,7 @@ static const struct bfs_option options[] = {
       .fallback = "",
       .min = 0,
       .max = INT32_MAX,
+      .waits_for = "table.auto-partition.enabled",
       .offset = AT(auto_partition.retained),
       .help = "Past periods kept besides the current one. Unset keeps all." },
     { .name = "partition.expiration-time",
@@ -247,12 +252,14 @@ static const struct bfs_option options[] = {
     { .name = "clustering.columns",
       .type = BFS_OPTION_COLUMNS,
       .fallback = "",
+      .waits_for = "clustering.incremental",
       .offset = AT(clustering.columns),
       .help = "The columns that clustering brings together, of any type but JSON." },
     { .name = "clustering.strategy",
       .type = BFS_OPTION_CHOICE,
       .fallback = "auto",
       .choices = { "auto", "order", "zorder", "hilbert" },
+      .waits_for = "clustering.incremental",
       .offset = AT(clustering.strategy),
       .help = "auto is order for one column, zorder for up to four, and else hilbert." },
     { .name = "clustering.history-partition.idle-to-full-sort",
@@ -260,6 +267,7 @@ static const struct bfs_option options[] = {
       .fallback = "",
       .min = 0,
       .max = CENTURY_MS,
+      .waits_for = "clustering.incremental",
       .offset = AT(clustering.idle_ms),
       .help = "A partition with no new rows for this long is sorted as a whole." },
     { .name = "clustering.history-partition.limit",
@@ -267,6 +275,7 @@ static const struct bfs_option options[] = {
       .fallback = "5",
       .min = 1,
       .max = INT32_MAX,
+      .waits_for = "clustering.history-partition.idle-to-full-sort",
       .offset = AT(clustering.idle_partitions),
       .help = "How many idle partitions one round sorts. The rest follow in later rounds." },
 
@@ -279,6 +288,7 @@ static const struct bfs_option options[] = {
       .type = BFS_OPTION_CHOICE,
       .fallback = "paimon",
       .choices = { "paimon", "iceberg" },
+      .waits_for = "table.datalake.enabled",
       .offset = AT(lake.format),
       .help = "The kind of lake table. It changes only while the lake is off." },
     { .name = "table.datalake.freshness",
@@ -286,16 +296,19 @@ static const struct bfs_option options[] = {
       .fallback = "3min",
       .min = 1,
       .max = CENTURY_MS,
+      .waits_for = "table.datalake.enabled",
       .offset = AT(lake.freshness_ms),
       .help = "How far the lake may trail the table." },
     { .name = "table.datalake.auto-compaction",
       .type = BFS_OPTION_BOOLEAN,
       .fallback = "false",
+      .waits_for = "table.datalake.enabled",
       .offset = AT(lake.compacts),
       .help = "Whether the lake's small files are merged." },
     { .name = "table.datalake.auto-expire-snapshot",
       .type = BFS_OPTION_BOOLEAN,
       .fallback = "false",
+      .waits_for = "table.datalake.enabled",
       .offset = AT(lake.expires_snapshots),
       .help = "Whether the lake's old snapshots, and the files that only they need, are removed." },
     { .name = "table.datalake.historical-partition.enabled",
@@ -306,6 +319,7 @@ static const struct bfs_option options[] = {
     { .name = "table.datalake.shared",
       .type = BFS_OPTION_BOOLEAN,
       .fallback = "false",
+      .waits_for = "table.datalake.enabled",
       .offset = AT(lake.is_shared),
       .help = "Whether other stores feed the same lake table, through a catalog." },
 
@@ -413,17 +427,30 @@ static bool is_called(const struct bfs_option *option, const char *name)
     return strcmp(option->name, name) == 0;
 }
 
+/* One who types "ttl" or "retention" has guessed a part of the name. */
+static int refuse_unknown(const char *name, struct bfs_err *err)
+{
+    struct bfs_suggestion any = { .typed = bfs_slice_of(name) };
+    struct bfs_suggestion containing = any;
+    for (size_t i = 0; i < BFS_COUNT(options); i++) {
+        bfs_suggest_offer(&any, options[i].name);
+        if (strcasestr(options[i].name, name) != NULL)
+            bfs_suggest_offer(&containing, options[i].name);
+    }
+    bfs_err_format(err, "there is no option '%s'; the nearest is '%s'", bfs_show(any.typed).text,
+                   containing.nearest != NULL ? containing.nearest : any.nearest);
+    if (!bfs_suggest_is_close(&any))
+        bfs_err_append(err, ", and a table's _options lists them all");
+    return -EINVAL;
+}
+
 int bfs_option_find(const char *name, const struct bfs_option **out, struct bfs_err *err)
 {
-    struct bfs_suggestion suggestion = { .typed = bfs_slice_of(name) };
     for (size_t i = 0; i < BFS_COUNT(options); i++) {
         *out = &options[i];
         if (is_called(*out, name))
             return 0;
     }
     *out = NULL;
-    for (size_t i = 0; i < BFS_COUNT(options); i++)
-        bfs_suggest_offer(&suggestion, options[i].name);
-    return bfs_err_set(err, -EINVAL, "there is no option '%s'; the nearest is '%s'",
-                       bfs_show(suggestion.typed).text, suggestion.nearest);
+    return refuse_unknown(name, err);
 }

@@ -133,10 +133,13 @@ enum bfs_option_type {
     BFS_OPTION_TEXT,     /* char *, owned; NULL while it is unset */
 };
 
+#define BFS_ASSIGNER_OPTION "client.writer.bucket.no-key-assigner"
+
 struct bfs_option {
     const char *name;
     const char *aliases[3]; /* other systems' spellings */
     const char *fallback;   /* the value while it is unset; "" for none */
+    const char *waits_for;  /* or NULL: an option that must be on for this one to act */
     int64_t min;
     int64_t max;
     const char *choices[8];

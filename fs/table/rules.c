@@ -79,7 +79,7 @@ static int check_partition_keys(const struct change *change)
 static int check_bucket_key(const struct change *change)
 {
     const struct bfs_config *config = &change->after->config;
-    if (config->bucket_key.count > 0 && config->assigner != BFS_ASSIGN_STICKY)
+    if (config->bucket_key.count > 0 && bfs_definition_sets(change->after, BFS_ASSIGNER_OPTION))
         return bfs_err_set(change->err, -EINVAL,
                            "client.writer.bucket.no-key-assigner is for tables without a "
                            "bucket.key; set only one of the two");
@@ -118,7 +118,7 @@ static int check_unbucketed(const struct change *change)
 {
     const struct bfs_config *config = &change->after->config;
     if (config->bucket_count != BFS_UNBUCKETED ||
-        (config->bucket_key.count == 0 && config->assigner == BFS_ASSIGN_STICKY))
+        (config->bucket_key.count == 0 && !bfs_definition_sets(change->after, BFS_ASSIGNER_OPTION)))
         return 0;
     return bfs_err_set(change->err, -EINVAL,
                        "an unbucketed table (bucket.num -1) takes no bucket.key and no "

@@ -49,14 +49,15 @@ static int check_placement(const struct bfs_definition *definition, struct bfs_e
 }
 
 /* The key index finds a row by its offset, in a bucket that is one file in write order. */
-static int check_append_options(const struct bfs_config *config, struct bfs_err *err)
+static int check_append_options(const struct bfs_definition *definition, struct bfs_err *err)
 {
+    const struct bfs_config *config = &definition->config;
     const struct {
         bool is_set;
         const char *name;
     } options[] = {
         { config->bucket_count == BFS_UNBUCKETED, "bucket.num -1" },
-        { config->assigner != BFS_ASSIGN_STICKY, "client.writer.bucket.no-key-assigner" },
+        { bfs_definition_sets(definition, BFS_ASSIGNER_OPTION), BFS_ASSIGNER_OPTION },
         { config->format == BFS_FORMAT_TEXT, "format text" },
         { !config->append_ordered, "bucket-append-ordered false" },
         { config->sort_keys.count > 0, "sort_keys" },
@@ -121,7 +122,7 @@ static int check_with_key(const struct bfs_definition *definition, struct bfs_er
         return bfs_err_set(err, -EINVAL,
                            "table.delete.behavior cannot be allow under first_row or versioned; "
                            "give ignore or disable");
-    int rc = check_append_options(config, err);
+    int rc = check_append_options(definition, err);
     return rc < 0 ? rc : check_placement(definition, err);
 }
 

@@ -16,15 +16,6 @@ static const char *if_changed(const struct bfs_definition *definition, const cha
     return strcmp(value, bfs_definition_fallback(definition, option)) == 0 ? NULL : name;
 }
 
-static bool is_set(const struct bfs_definition *definition, const char *name)
-{
-    for (size_t i = 0; i < definition->settings.count; i++) {
-        if (strcmp(definition->settings.items[i].name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* The first option in use that needs a time key, or NULL. */
 static const char *needs_time_key(const struct bfs_definition *definition)
 {
@@ -127,7 +118,7 @@ static int check_counts(const struct bfs_definition *definition, struct bfs_err 
     const char *name = if_changed(definition, AUTO "num-retention");
     if (name == NULL)
         name = if_changed(definition, AUTO "num-precreate");
-    if (name == NULL || is_set(definition, AUTO "enabled"))
+    if (name == NULL || bfs_definition_sets(definition, AUTO "enabled"))
         return 0;
     return bfs_err_set(err, -EINVAL, "%s needs " AUTO "enabled; set that to true", name);
 }

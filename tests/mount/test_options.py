@@ -108,3 +108,36 @@ def test_the_reference_has_each_option_file_with_its_default(mount):
     defaults = {name.strip("`"): value for names, value in lines for name in names.split(", ")}
     files = {path.name: path.read_text().strip() for path in (mount / "t/_options").iterdir()}
     assert len(files) > 50 and files == {name: defaults.get(name) for name in files}
+
+
+def test_an_option_that_does_nothing_yet_says_what_it_waits_for(mount):
+    fpp, columns = "file-index.bloom-filter.fpp", "file-index.bloom-filter.columns"
+    created = mount.sh(f"""bucketfs sql . "CREATE TABLE t (n INT) WITH ('{fpp}' = '0.5')" 2>&1""")
+    assert f"{fpp} does nothing until {columns} is set" in created
+    altered = mount.sh("""bucketfs sql t "SET ('clustering.columns' = 'n')" 2>&1""")
+    assert "until clustering.incremental" in altered
+    assert mount.sh("grep dormant t/_status") == (
+        f"dormant {fpp} waits for {columns}; clustering.columns waits for clustering.incremental\n"
+    )
+    mount.sh(f"echo n > t/_options/{columns}; echo true > t/_options/clustering.incremental")
+    assert "dormant" not in (mount / "t/_status").read_text()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "(n INT PRIMARY KEY)",
+        "(n INT) WITH ('bucket.key' = 'n')",
+        "(n INT) WITH ('bucket.num' = '-1')",
+    ],
+)
+def test_even_the_usual_assigner_is_refused_where_none_applies(mount, table):
+    mount.sql(f"CREATE TABLE t {table}")
+    mount.sh("echo sticky > t/_options/client.writer.bucket.no-key-assigner", succeeds=False)
+    assert "no-key-assigner" in mount.errors()[-1]
+    mount.sh('settings=$(cat t/_settings.json); echo "$settings" > t/_settings.json')
+
+
+def test_a_part_of_a_name_finds_its_option(mount, orders):
+    mount.sh("echo 1d > orders/_options/ttl", succeeds=False)
+    assert "'table.log.ttl'" in mount.errors()[-1]

@@ -80,7 +80,10 @@ static void print_table_option(const struct bfs_option *option, FILE *out)
         fputs("nothing", out);
     else
         print_values(option, out);
-    fprintf(out, "%s | %s |\n", option->fixed ? "; fixed" : "", option->help);
+    fprintf(out, "%s | %s", option->fixed ? "; fixed" : "", option->help);
+    if (option->waits_for != NULL)
+        fprintf(out, " Does nothing without `%s`.", option->waits_for);
+    fputs(" |\n", out);
 }
 
 static void print_field_options(FILE *out)
