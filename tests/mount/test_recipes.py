@@ -19,7 +19,7 @@ def cook(mount, heading):
 
 def test_the_access_log(mount):
     printed = cook(mount, "A web server's log")
-    assert sum("GET /old" in line for line in printed) == 1
+    assert sum("GET /.env" in line for line in printed) == 1
     assert printed[-3:] == ["status,hits,sent", "200,1,512", "404,1,"]
     assert status(mount / "access")["rows"] == 2
 
