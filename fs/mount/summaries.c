@@ -20,7 +20,9 @@ static const char help_examples[] =
     "  mkdir log; echo any line >> log/_append     # a table of plain lines\n"
     "\n"
     "mkdir adds a table or partition, rmdir drops an empty one, mv renames a table.\n"
-    "rm -r deletes no rows: that takes DELETE, DROP PARTITION or DROP TABLE.\n";
+    "rm -r deletes no rows: that takes DELETE, DROP PARTITION or DROP TABLE.\n"
+    "PARTITIONED BY (day(ts)) or (day(now())) goes by time; partition.expiration-time\n"
+    "drops old days. For queries, loads from cron and long pipes: bucketfs help.\n";
 
 static void print_entries(const char *title, enum bfs_where where, bool listed,
                           struct bfs_buffer *out)

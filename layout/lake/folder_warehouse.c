@@ -69,7 +69,12 @@ static int fail(const struct bfs_warehouse *warehouse, int rc, const char *doing
 {
     if (rc != -ENOENT && rc != -EEXIST)
         folder_of(warehouse)->doubts++;
-    return bfs_err_system(err, rc, "cannot %s %s/%s", doing, root_of(warehouse), key);
+    (void)bfs_err_system(err, rc, "cannot %s %s/%s", doing, root_of(warehouse), key);
+    if (rc == -ENOTDIR)
+        bfs_err_append(err, "; move away the file that stands in place of a folder on that path");
+    else if (rc == -EACCES)
+        bfs_err_append(err, "; let the daemon's user read and write there");
+    return rc;
 }
 
 /* Closes `folder`, and returns the one in it that the first size bytes of name stand for. */

@@ -127,6 +127,7 @@ def test_one_blocked_table_delays_no_other_and_catches_up(mount):
     append(free / "_append", "1\n")
     await_caught_up(free)
     assert "default.db/a" in error_of(blocked)
+    assert "move away the file" in error_of(blocked)
     assert status(blocked)["lake.lag_rows"] == 1
     folder(mount, "a").unlink()
     await_caught_up(blocked)
