@@ -205,11 +205,18 @@ class Mount:
         assert not self._timed_out, f"the test took over {TEST_TIMEOUT_S} s"
         shutil.rmtree(self.store, ignore_errors=True)
 
-    def _time_out(self):
-        """Only the daemon's death frees a call that is stuck in the mount."""
-        self._timed_out = True
+    def free_stuck_calls(self):
+        """Only the daemon's death does that, and it cannot die while a tracer holds it."""
         if self.pid is not None:
             os.kill(self.pid, signal.SIGKILL)
+        for child in self._children:
+            with contextlib.suppress(ProcessLookupError):
+                if child.poll() is None:
+                    os.killpg(child.pid, signal.SIGKILL)
+
+    def _time_out(self):
+        self._timed_out = True
+        self.free_stuck_calls()
 
     def _end_children(self):
         for child in self._children:

@@ -2,8 +2,11 @@
 
 import errno
 import os
+import re
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness import append, status, wait_until
@@ -99,3 +102,19 @@ def test_a_writer_does_not_wait_for_the_sync_of_one_that_found_the_name_cached(m
             assert not first.done()
         first.result()
     assert (mount / "t/bucket-0").read_text() == "early\n" * 3 + "late\n"
+
+
+def test_the_time_limit_of_a_test_holds_even_if_strace_is_stuck(mount):
+    mount.sh("mkdir t")
+    with ThreadPoolExecutor(1) as pool, injecting(mount, "fdatasync", HANG) as trace:
+        writer = pool.submit(write_durably, mount / "t/_append", True)
+        wait_until(lambda: "fdatasync" in trace.read_text(), "the sync to begin")
+        daemon = Path(f"/proc/{mount.pid}/status").read_text()
+        tracer = int(re.search(r"TracerPid:\s*([1-9]\d*)", daemon)[1])
+        os.kill(tracer, signal.SIGSTOP)
+        mount.free_stuck_calls()
+        try:
+            wait_until(writer.done, "the write to end")
+        finally:
+            os.kill(tracer, signal.SIGCONT)
+    assert mount.wait() == -signal.SIGKILL
