@@ -16,12 +16,13 @@ PACKAGING = Path(__file__).resolve().parents[2] / "tools/package"
 NOBODY = 65534
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 
-# Run in a mount namespace of its own, so the machine's /sbin, fstab and /dev/fuse stay as they are.
+# Run in a mount namespace of its own, so the machine's /sbin, /etc and /dev/fuse stay as they are.
 # The device gets the mode that udev gives it; without udev, as in a container, it is root's alone.
 FURNISH = """
 mkdir own; mount -t tmpfs tmpfs own
 mknod -m 666 own/fuse c 10 229; mount --bind own/fuse /dev/fuse
-touch fstab; mount --bind fstab /etc/fstab
+mkdir own/etc; cp /etc/passwd /etc/group /etc/ld.so.cache own/etc
+ln -s "$PWD/fstab" own/etc/fstab; ln -s /proc/self/mounts own/etc/mtab; mount --bind own/etc /etc
 mkdir own/sbin; ln -s "$PWD/bucketfs" own/sbin/mount.bucketfs
 ln -s "$PWD/bucketfs" own/sbin/mount.fuse.bucketfs; mount --bind own/sbin /sbin
 echo ready; exec cat
@@ -76,6 +77,18 @@ def test_an_ordinary_user_mounts_recovers_and_unmounts(host):
     assert mount.wait() == 0
 
 
+def test_a_user_is_told_what_a_system_that_never_booted_lacks(host):
+    mount = host.mount
+    host.give_to_user()
+    mount.start(prefix=host.user)
+    mount.run(*host.root, "rm", "own/etc/mtab")
+    error = mount.run(*host.user, "bucketfs", "umount", "mnt", succeeds=False)
+    assert "ln -s /proc/self/mounts /etc/mtab" in error
+    assert mount.wait() == 0
+    mount.run(*host.root, "ln", "-s", "/proc/self/mounts", "own/etc/mtab")
+    mount.run(*host.user, "bucketfs", "umount", "mnt")
+
+
 @pytest.mark.parametrize("kind", ["bucketfs", "fuse.bucketfs"])
 def test_mount_takes_a_line_of_fstab_once_with_its_options(host, kind):
     mount = host.mount
@@ -83,7 +96,8 @@ def test_mount_takes_a_line_of_fstab_once_with_its_options(host, kind):
     host.start(*host.root, "mount", "-a")
     mount.run(*host.root, "mount", "-a")
     create = "CREATE TABLE t (id INT) WITH ('bucket.num' = '4')"
-    assert "max.bucket.num" in mount.run(*host.root, "bucketfs", "sql", "mnt", create, succeeds=False)
+    error = mount.run(*host.root, "bucketfs", "sql", "mnt", create, succeeds=False)
+    assert "max.bucket.num" in error
     assert "remount" in mount.run(*host.root, "mount", "-o", "remount", "mnt", succeeds=False)
     mount.run(*host.root, "umount", "mnt")
     assert mount.wait() == 0
@@ -119,7 +133,8 @@ def test_the_flags_of_mount_keep_their_meaning(host):
 @pytest.fixture(params=["path", "abstract"])
 def manager(request, unmounted):
     """The socket on which a service manager listens."""
-    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as own:
+    own = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    with own, tempfile.TemporaryDirectory() as folder:
         name = f"{folder}/notify" if request.param == "path" else f"@{folder}"
         own.bind(re.sub("^@", "\0", name))
         own.settimeout(COMMAND_TIMEOUT_S)

@@ -94,6 +94,11 @@ static int detach_as_user(const char *path, struct bfs_err *err)
     int status;
     if (waitpid(pid, &status, 0) < 0)
         return bfs_err_system(err, -errno, "cannot wait for fusermount3");
+    if (status != 0 && access("/etc/mtab", F_OK) != 0)
+        return bfs_err_set(err, -ENOENT,
+                           "cannot unmount %s, as fusermount3 needs /etc/mtab; as root, run "
+                           "`ln -s " MOUNT_TABLE " /etc/mtab`",
+                           path);
     if (status != 0)
         return bfs_err_set(err, -EPERM, "cannot unmount %s; only its owner or root may", path);
     return 0;
