@@ -1,5 +1,6 @@
 #include "tests/fuzz/rows.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "layout/base/array.h"
@@ -8,6 +9,8 @@
 enum {
     CHOICE_BYTES = 3,
     MOST_COLUMNS = 4,
+    SHORT_RUN_BYTES = 1 << 10, /* enough for a quick reader to start */
+    LONG_RUN_BYTES = 6 << 10,  /* more than its first window */
 };
 
 /* The columns are named a, b, c and d. */
@@ -158,6 +161,81 @@ static void check_round_trip(const struct bfs_parser_config *config, struct bfs_
     bfs_buffer_free(&again);
 }
 
+static void log_origin(const struct bfs_origin *origin, struct bfs_buffer *log)
+{
+    bfs_buffer_printf(log, "line %" PRIu64 ", change %d: ", origin->line, (int)origin->change);
+    bfs_buffer_put(log, origin->raw.data, origin->raw.size);
+    bfs_buffer_put_u8(log, '\n');
+}
+
+static void log_step(const struct bfs_parser_step *step, const struct bfs_batch *batch,
+                     struct bfs_buffer *log)
+{
+    for (size_t i = 0; i < step->rows; i++) {
+        size_t row = batch->rows - step->rows + i;
+        log_origin(&step->origins[i], log);
+        for (size_t column = 0; column < batch->schema->count; column++)
+            bfs_buffer_put_u8(log, '0' + batch->columns[column].nulls[row]);
+        bfs_print_rows(batch, row, 1, BFS_FORMAT_JSONL, log);
+    }
+    if (step->bad != NULL) {
+        log_origin(&step->bad->origin, log);
+        bfs_buffer_put_text(log, step->bad->reason.text);
+    }
+}
+
+/* All that a caller is told of one feed: rows, where they came from, and refusals. */
+static struct bfs_buffer read_in_gear(struct bfs_parser_config config, enum bfs_parser_gear gear,
+                                      struct bfs_slice input)
+{
+    struct fuzz_cutter cutter = { .rest = input, .most_bytes = SIZE_MAX };
+    struct bfs_buffer log = { 0 };
+    struct bfs_parser *parser;
+    struct bfs_batch batch;
+    struct bfs_err err;
+    config.gear = gear;
+    if (bfs_parser_create(&config, &parser, &err) < 0 ||
+        bfs_batch_init(&batch, config.schema, &err) < 0)
+        abort();
+    for (struct bfs_slice piece; fuzz_next_piece(&cutter, &piece);) {
+        struct bfs_parser_step step;
+        int rc;
+        bfs_parser_feed(parser, piece);
+        while ((rc = bfs_parser_next(parser, &batch, &step, &err)) > 0)
+            log_step(&step, &batch, &log);
+        bfs_buffer_put_text(&log, rc < 0 ? err.text : "");
+        bfs_buffer_printf(&log, "state %" PRIx64, bfs_parser_bearings(parser).state);
+    }
+    bfs_batch_free(&batch);
+    bfs_parser_free(parser);
+    return log;
+}
+
+/* The quick readers take only long inputs, so this one is repeated. */
+static void check_gears(struct bfs_parser_config config, unsigned choices, struct bfs_slice input)
+{
+    config.marks_absent = choose(&choices, 2) == 1;
+    config.options.empty_rows = choose(&choices, BFS_EMPTY_ROWS_KEEP + 1);
+    config.options.time_fraction = choose(&choices, BFS_TIME_FRACTION_TRUNCATE + 1);
+    size_t least_bytes = choose(&choices, 8) == 0 ? LONG_RUN_BYTES : SHORT_RUN_BYTES;
+    struct bfs_buffer text = { 0 };
+    while (input.size > 0 && text.size < input.size + least_bytes)
+        bfs_buffer_put(&text, input.data, input.size);
+
+    struct bfs_buffer careful = read_in_gear(config, BFS_PARSER_CAREFUL, bfs_buffer_slice(&text));
+    for (enum bfs_parser_gear gear = BFS_PARSER_FASTEST; gear < BFS_PARSER_CAREFUL; gear++) {
+        struct bfs_buffer quick = read_in_gear(config, gear, bfs_buffer_slice(&text));
+        bool same = bfs_slice_equal(bfs_buffer_slice(&careful), bfs_buffer_slice(&quick));
+        if (!same)
+            fprintf(stderr, "careful:\n%s\nin gear %d:\n%s\n", bfs_buffer_terminate(&careful),
+                    (int)gear, bfs_buffer_terminate(&quick));
+        fuzz_require(same, "every gear reads the same rows and refuses the same");
+        bfs_buffer_free(&quick);
+    }
+    bfs_buffer_free(&careful);
+    bfs_buffer_free(&text);
+}
+
 void fuzz_rows(enum bfs_input_form form, const uint8_t *data, size_t size_bytes)
 {
     if (size_bytes < CHOICE_BYTES)
@@ -166,5 +244,6 @@ void fuzz_rows(enum bfs_input_form form, const uint8_t *data, size_t size_bytes)
     struct bfs_slice input = { (const char *)data + CHOICE_BYTES, size_bytes - CHOICE_BYTES };
     fuzz_compare_cuts(read_rows, &config, input);
     check_round_trip(&config, input);
+    check_gears(config, (unsigned)size_bytes, input);
     bfs_schema_release(config.schema);
 }
