@@ -5,6 +5,7 @@
 
 #include "layout/base/array.h"
 #include "layout/base/error.h"
+#include "layout/base/inner_loops.h"
 
 struct bfs_place {
     uint32_t slot; /* stands for a partition */
@@ -40,9 +41,8 @@ bool bfs_grouping_open(struct bfs_grouping *grouping, struct bfs_place place, si
 /* False when memory ran out. */
 static inline bool bfs_grouping_add(struct bfs_grouping *grouping, struct bfs_place place)
 {
-    const uint64_t golden_ratio = UINT64_C(0x9E3779B97F4A7C15);
-    uint64_t mixed = ((uint64_t)place.slot << 20) + place.bucket + place.shard * golden_ratio;
-    for (size_t at = mixed * golden_ratio >> 32;; at++) {
+    uint64_t mixed = ((uint64_t)place.slot << 20) + place.bucket + place.shard * BFS_GOLDEN_RATIO;
+    for (size_t at = mixed * BFS_GOLDEN_RATIO >> 32;; at++) {
         size_t cell = at & grouping->cell_mask;
         if (grouping->cells[cell] == 0 && !bfs_grouping_open(grouping, place, cell))
             return false;

@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include "layout/base/clock.h"
+#include "layout/base/inner_loops.h"
 
 static inline uint64_t bfs_random(void)
 {
     uint64_t number;
     if (getrandom(&number, sizeof(number), 0) == sizeof(number))
         return number;
-    return (uint64_t)bfs_clock_now_us() * 0x9e3779b97f4a7c15 + (uint64_t)gettid();
+    return (uint64_t)bfs_clock_now_us() * BFS_GOLDEN_RATIO + (uint64_t)gettid();
 }

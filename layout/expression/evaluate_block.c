@@ -4,10 +4,8 @@
 
 #include <math.h>
 
+#include "layout/base/inner_loops.h"
 #include "layout/expression/convert.h"
-
-/* Gives each operator a loop of its own. */
-#define SPECIALIZED static inline __attribute__((always_inline))
 
 union number {
     int64_t integer;
@@ -62,7 +60,7 @@ static void repeat(const struct bfs_expression *constant, bool as_real, size_t c
 
 /* These two return whether the outcome is in doubt. */
 
-SPECIALIZED bool apply_to_integer(char symbol, int64_t *left, int64_t right)
+BFS_INLINE bool apply_to_integer(char symbol, int64_t *left, int64_t right)
 {
     if (symbol == '+')
         return __builtin_add_overflow(*left, right, left);
@@ -74,7 +72,7 @@ SPECIALIZED bool apply_to_integer(char symbol, int64_t *left, int64_t right)
     return right == 0;
 }
 
-SPECIALIZED bool apply_to_real(char symbol, double *left, double right)
+BFS_INLINE bool apply_to_real(char symbol, double *left, double right)
 {
     if (symbol == '+')
         *left += right;
@@ -89,8 +87,8 @@ SPECIALIZED bool apply_to_real(char symbol, double *left, double right)
     return !isfinite(*left); /* as after any division by zero */
 }
 
-SPECIALIZED bool apply_each(char symbol, bool as_real, struct block *left,
-                            const struct block *right, size_t count)
+BFS_INLINE bool apply_each(char symbol, bool as_real, struct block *left, const struct block *right,
+                           size_t count)
 {
     bool in_doubt = false;
     for (size_t i = 0; as_real && i < count; i++)

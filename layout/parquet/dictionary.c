@@ -3,6 +3,7 @@
 #include "layout/parquet/dictionary.h"
 
 #include "layout/base/array.h"
+#include "layout/base/inner_loops.h"
 #include "layout/row/short_bytes.h"
 
 #define XXH_INLINE_ALL
@@ -15,10 +16,6 @@ enum {
     MOST_ENTRIES_IN_SAMPLE = 960, /* what about MOST_ENTRIES equally likely values would give */
     MOST_PROBES = 64,
 };
-
-#define GOLDEN_RATIO UINT64_C(0x9E3779B97F4A7C15)
-/* Gives words and bytes a loop each. */
-#define SPECIALIZED static inline __attribute__((always_inline))
 
 struct builder {
     uint16_t *slots; /* an entry's index plus one, or 0 */
@@ -42,7 +39,7 @@ static inline uint64_t hash_bytes(struct bfs_slice bytes)
     if (bytes.size > BFS_SHORT_BYTES)
         return XXH3_64bits(bytes.data, bytes.size);
     struct bfs_short_bytes loaded = bfs_short_bytes_load(bytes);
-    return (loaded.words[0] + bytes.size) * GOLDEN_RATIO ^ loaded.words[1];
+    return (loaded.words[0] + bytes.size) * BFS_GOLDEN_RATIO ^ loaded.words[1];
 }
 
 static inline bool entry_is(const struct builder *builder, size_t entry, struct bfs_slice bytes)
@@ -70,14 +67,14 @@ static bool add_entry(struct builder *builder, const struct bfs_parquet_values *
 }
 
 /* The entry for a value, added if it is new; or -1 to give up. */
-SPECIALIZED int find_entry(struct builder *builder, const struct bfs_parquet_values *values,
-                           size_t index, bool is_bytes)
+BFS_INLINE int find_entry(struct builder *builder, const struct bfs_parquet_values *values,
+                          size_t index, bool is_bytes)
 {
     struct bfs_slice bytes = { 0 };
     if (is_bytes)
         bytes = bfs_parquet_values_bytes(values, index);
     uint64_t hash = is_bytes ? hash_bytes(bytes) : load_word((const char *)&values->words[index]);
-    size_t home = (hash ^ hash >> 32) * GOLDEN_RATIO >> (64 - builder->slot_bits);
+    size_t home = (hash ^ hash >> 32) * BFS_GOLDEN_RATIO >> (64 - builder->slot_bits);
     for (uint16_t *slot = builder->slots + home; slot < builder->slots + home + MOST_PROBES;
          slot++) {
         if (*slot == 0) {
@@ -93,8 +90,8 @@ SPECIALIZED int find_entry(struct builder *builder, const struct bfs_parquet_val
     return -1;
 }
 
-SPECIALIZED bool index_values(struct builder *builder, const struct bfs_parquet_values *values,
-                              uint16_t *indices, bool is_bytes)
+BFS_INLINE bool index_values(struct builder *builder, const struct bfs_parquet_values *values,
+                             uint16_t *indices, bool is_bytes)
 {
     for (size_t i = 0; i < values->count; i++) {
         int entry = find_entry(builder, values, i, is_bytes);

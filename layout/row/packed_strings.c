@@ -1,6 +1,7 @@
 /* Strings. Where a few short ones keep coming back, each is kept once and a row has only its code.
  */
 #include "layout/base/array.h"
+#include "layout/base/inner_loops.h"
 #include "layout/row/packed_parts.h"
 #include "layout/row/short_bytes.h"
 
@@ -28,9 +29,8 @@ static uint32_t offset_at(const char *offsets, size_t row)
 /* The code of a short string, which is added if it is new; or -1 if there would be too many. */
 static inline int find_code(struct dictionary *dictionary, struct bfs_slice cell, size_t most)
 {
-    const uint64_t golden_ratio = UINT64_C(0x9E3779B97F4A7C15);
     struct bfs_short_bytes bytes = bfs_short_bytes_load(cell);
-    size_t slot = (bytes.words[0] + bytes.words[1] * 31) * golden_ratio >> (64 - SLOT_BITS);
+    size_t slot = (bytes.words[0] + bytes.words[1] * 31) * BFS_GOLDEN_RATIO >> (64 - SLOT_BITS);
     for (; dictionary->slots[slot] != 0; slot = (slot + 1) % SLOTS) {
         size_t code = dictionary->slots[slot] - 1U;
         const struct bfs_short_bytes *known = &dictionary->entries[code];

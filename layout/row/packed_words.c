@@ -1,9 +1,7 @@
 /* Integers, and reals by their bits. The rows of one write tend to be near each other, in time if
  * nothing else, so each is kept as its difference from the first, in as few bytes as all need. */
+#include "layout/base/inner_loops.h"
 #include "layout/row/packed_parts.h"
-
-/* Gives each width a loop of its own. */
-#define SPECIALIZED static inline __attribute__((always_inline))
 
 enum {
     WORD_BYTES = sizeof(uint64_t)
@@ -32,8 +30,8 @@ static size_t choose_width(const void *words, const uint32_t *indices, size_t co
                                   : WORD_BYTES;
 }
 
-SPECIALIZED void store(const void *words, const uint32_t *indices, size_t count, uint64_t first,
-                       size_t width, char *out)
+BFS_INLINE void store(const void *words, const uint32_t *indices, size_t count, uint64_t first,
+                      size_t width, char *out)
 {
     for (size_t i = 0; i < count; i++) {
         uint64_t difference = word_at(words, indices[i]) - first;
@@ -72,8 +70,8 @@ void bfs_packed_words_check(struct bfs_cursor *data, unsigned form, size_t rows)
     bfs_cursor_take(data, form == BFS_PACKED_PLAIN ? rows * WORD_BYTES : WORD_BYTES + rows * width);
 }
 
-SPECIALIZED void load(const char *differences, size_t count, uint64_t first, size_t width,
-                      int64_t *restrict out)
+BFS_INLINE void load(const char *differences, size_t count, uint64_t first, size_t width,
+                     int64_t *restrict out)
 {
     uint64_t sign = width == 0 ? 0 : UINT64_C(1) << (8 * width - 1);
     for (size_t i = 0; i < count; i++) {

@@ -1,6 +1,7 @@
 #include "layout/text/cell.h"
 
 #include "layout/base/array.h"
+#include "layout/base/inner_loops.h"
 #include "layout/base/utf8.h"
 #include "layout/text/base64.h"
 #include "layout/text/json.h"
@@ -167,8 +168,8 @@ static enum bfs_verdict parse_boolean(struct bfs_slice text, int64_t *out)
     return BFS_VERDICT_MALFORMED;
 }
 
-static inline __attribute__((always_inline)) enum bfs_verdict
-parse_scalar(struct bfs_type type, struct bfs_slice text, struct bfs_column *column, size_t row)
+BFS_INLINE enum bfs_verdict parse_scalar(struct bfs_type type, struct bfs_slice text,
+                                         struct bfs_column *column, size_t row)
 {
     switch (type.kind) {
     case BFS_BOOLEAN:

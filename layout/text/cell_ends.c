@@ -47,7 +47,7 @@ static inline struct kinds classify_portably(const char *block, char delimiter)
     return kinds;
 }
 
-BFS_SCAN_INLINE uint64_t running_xor(uint64_t bits)
+BFS_INLINE uint64_t running_xor(uint64_t bits)
 {
     for (unsigned step = 1; step < BLOCK_BYTES; step *= 2)
         bits ^= bits << step;
@@ -55,8 +55,8 @@ BFS_SCAN_INLINE uint64_t running_xor(uint64_t bits)
 }
 
 /* Returns the ends of cells, and in *faults the bytes that are out of place. */
-BFS_SCAN_INLINE uint64_t follow_quotes(struct kinds kinds, struct carry *carry, uint64_t *faults,
-                                       struct bfs_cell_ends *found)
+BFS_INLINE uint64_t follow_quotes(struct kinds kinds, struct carry *carry, uint64_t *faults,
+                                  struct bfs_cell_ends *found)
 {
     uint64_t inside = running_xor(kinds.quotes) ^ carry->inside;
     uint64_t ends = (kinds.delimiters | kinds.newlines) & ~inside;
@@ -75,7 +75,7 @@ BFS_SCAN_INLINE uint64_t follow_quotes(struct kinds kinds, struct carry *carry, 
 }
 
 /* Writes more than there are, so that the usual block takes one turn of the loop. */
-BFS_SCAN_INLINE uint32_t *list_bits(uint64_t bits, uint32_t base, uint32_t *out)
+BFS_INLINE uint32_t *list_bits(uint64_t bits, uint32_t base, uint32_t *out)
 {
     uint32_t *end = out + __builtin_popcountll(bits);
     do {
@@ -89,8 +89,8 @@ BFS_SCAN_INLINE uint32_t *list_bits(uint64_t bits, uint32_t base, uint32_t *out)
 }
 
 /* Returns how many bytes are sound, but for their encoding. */
-BFS_SCAN_INLINE size_t list_ends(struct bfs_slice text, char delimiter, classifier *classify,
-                                 struct bfs_cell_ends *found, bool *is_ascii)
+BFS_INLINE size_t list_ends(struct bfs_slice text, char delimiter, classifier *classify,
+                            struct bfs_cell_ends *found, bool *is_ascii)
 {
     struct carry carry = { .end = 1 };
     uint32_t *out = found->positions;

@@ -5,12 +5,11 @@
 #include <float.h>
 #include <math.h>
 
+#include "layout/base/inner_loops.h"
 #include "layout/base/utf8.h"
 #include "layout/text/calendar.h"
 #include "layout/text/digit_words.h"
 #include "layout/text/scan.h"
-
-#define INLINE static inline __attribute__((always_inline))
 
 enum {
     DATE_BYTES = sizeof("2026-01-01") - 1,
@@ -30,12 +29,12 @@ struct context {
 
 typedef char *cell_printer(struct context *context, size_t row, char *out);
 
-INLINE int64_t integer_at(const struct context *context, size_t row)
+BFS_INLINE int64_t integer_at(const struct context *context, size_t row)
 {
     return ((const int64_t *)context->values)[row];
 }
 
-INLINE char *print_boolean(struct context *context, size_t row, char *out)
+BFS_INLINE char *print_boolean(struct context *context, size_t row, char *out)
 {
     static const char words[2][8] = { "false", "true" };
     bool value = integer_at(context, row) != 0;
@@ -43,7 +42,7 @@ INLINE char *print_boolean(struct context *context, size_t row, char *out)
     return out + strlen("false") - value;
 }
 
-INLINE char *print_integer(struct context *context, size_t row, char *out)
+BFS_INLINE char *print_integer(struct context *context, size_t row, char *out)
 {
     int64_t value = integer_at(context, row);
     *out = '-';
@@ -60,7 +59,7 @@ static char *print_any_real(struct bfs_type type, bool is_json, double value, ch
     return out + quoted;
 }
 
-INLINE char *print_float(struct context *context, size_t row, char *out)
+BFS_INLINE char *print_float(struct context *context, size_t row, char *out)
 {
     double value = ((const double *)context->values)[row];
     return print_any_real(context->type, context->is_json, value, out);
@@ -68,7 +67,7 @@ INLINE char *print_float(struct context *context, size_t row, char *out)
 
 /* No two decimals of up to 15 digits read as the same double. So if one is found that does, it is
  * the shortest once its trailing zeros are gone. The division rounds just as reading it would. */
-INLINE char *print_double(struct context *context, size_t row, char *out)
+BFS_INLINE char *print_double(struct context *context, size_t row, char *out)
 {
     double value = ((const double *)context->values)[row];
     double magnitude = fabs(value);
@@ -88,7 +87,7 @@ INLINE char *print_double(struct context *context, size_t row, char *out)
     return bfs_word_print_first(fraction, BFS_WORD_DIGITS - zeros, out);
 }
 
-INLINE char *print_decimal(struct context *context, size_t row, char *out)
+BFS_INLINE char *print_decimal(struct context *context, size_t row, char *out)
 {
     bfs_int128 wide = ((const bfs_int128 *)context->values)[row];
     int64_t value = (int64_t)wide;
@@ -106,7 +105,7 @@ INLINE char *print_decimal(struct context *context, size_t row, char *out)
 }
 
 /* Neighbouring rows are mostly of one day. */
-INLINE char *put_day(struct context *context, int64_t day, char *out)
+BFS_INLINE char *put_day(struct context *context, int64_t day, char *out)
 {
     if (day != context->day) {
         struct bfs_type type = { .kind = BFS_DATE };
@@ -117,14 +116,14 @@ INLINE char *put_day(struct context *context, int64_t day, char *out)
     return out + DATE_BYTES;
 }
 
-INLINE char *put_pair(unsigned value, char after, char *out)
+BFS_INLINE char *put_pair(unsigned value, char after, char *out)
 {
     memcpy(out, bfs_digit_pairs + 2 * value, 2);
     out[2] = after;
     return out + 3;
 }
 
-INLINE char *put_time(const struct context *context, uint64_t time_us, char *out)
+BFS_INLINE char *put_time(const struct context *context, uint64_t time_us, char *out)
 {
     unsigned seconds = (unsigned)(time_us / BFS_SECOND_US);
     unsigned precision = context->type.precision;
@@ -141,17 +140,17 @@ INLINE char *put_time(const struct context *context, uint64_t time_us, char *out
     return out + precision;
 }
 
-INLINE char *print_date(struct context *context, size_t row, char *out)
+BFS_INLINE char *print_date(struct context *context, size_t row, char *out)
 {
     return put_day(context, integer_at(context, row), out);
 }
 
-INLINE char *print_time(struct context *context, size_t row, char *out)
+BFS_INLINE char *print_time(struct context *context, size_t row, char *out)
 {
     return put_time(context, (uint64_t)integer_at(context, row), out);
 }
 
-INLINE char *print_timestamp(struct context *context, size_t row, char *out)
+BFS_INLINE char *print_timestamp(struct context *context, size_t row, char *out)
 {
     int64_t time_us = integer_at(context, row);
     uint64_t of_day_us = (uint64_t)time_us - (uint64_t)context->day * BFS_DAY_US;
@@ -177,8 +176,8 @@ struct stretch {
     bool has_nulls;
 };
 
-INLINE void print_each(const struct stretch *stretch, cell_printer *print, bool quoted,
-                       struct bfs_column_text_room *room)
+BFS_INLINE void print_each(const struct stretch *stretch, cell_printer *print, bool quoted,
+                           struct bfs_column_text_room *room)
 {
     struct context context = { stretch->type, stretch->column->values,
                                stretch->format == BFS_FORMAT_JSONL, 0, "1970-01-01" };
@@ -235,7 +234,7 @@ static bool print_scalars(const struct stretch *stretch, struct bfs_column_text_
 }
 
 /* Made for text that has none, so it looks at all of it before it decides. */
-INLINE bool has_any(struct bfs_slice text, bfs_byte_class *class)
+BFS_INLINE bool has_any(struct bfs_slice text, bfs_byte_class *class)
 {
     bfs_block found = { 0 };
     size_t at = 0;
@@ -244,7 +243,7 @@ INLINE bool has_any(struct bfs_slice text, bfs_byte_class *class)
     return bfs_block_bits(found) != 0 || bfs_scan_find(text, at, class) < text.size;
 }
 
-INLINE bfs_block class_json_escaped(bfs_block block, signed char byte)
+BFS_INLINE bfs_block class_json_escaped(bfs_block block, signed char byte)
 {
     (void)byte;
     return (block == '"') | (block == '\\') | ((block < ' ') & (block >= 0));

@@ -32,7 +32,7 @@ static inline struct cut cut_at_line_end(struct bfs_slice text, size_t at)
 
 /* Steps over a mark and an indent, to where the kind of record is known. That may change the
  * framing to JSON, and then what was stepped over is in no record. */
-BFS_SCAN_INLINE size_t scan_start(struct bfs_framer *framer, struct bfs_slice text)
+BFS_INLINE size_t scan_start(struct bfs_framer *framer, struct bfs_slice text)
 {
     bool either = framer->framing == BFS_FRAMING_EITHER && !framer->discarding;
     size_t at = 0;
@@ -60,7 +60,7 @@ BFS_SCAN_INLINE size_t scan_start(struct bfs_framer *framer, struct bfs_slice te
 }
 
 /* Steps over what lies between JSON values, to the start of the next. */
-BFS_SCAN_INLINE void skip_json_gap(struct bfs_framer *framer)
+BFS_INLINE void skip_json_gap(struct bfs_framer *framer)
 {
     for (; framer->input.size > 0; bfs_slice_advance(&framer->input, 1)) {
         char byte = framer->input.data[0];
@@ -92,8 +92,8 @@ static inline void pass_unquoted(struct bfs_framer *framer, struct bfs_slice tex
             is_delimiter(framer, text.data[found - 1]) ? BFS_PLACE_QUOTE_OPENS : BFS_PLACE_PLAIN;
 }
 
-BFS_SCAN_INLINE size_t scan_cells(struct bfs_framer *framer, struct bfs_slice text, size_t at,
-                                  bfs_byte_class *quote_or_line_end)
+BFS_INLINE size_t scan_cells(struct bfs_framer *framer, struct bfs_slice text, size_t at,
+                             bfs_byte_class *quote_or_line_end)
 {
     while (at < text.size) {
         size_t found = bfs_scan_find(text, at, quote_or_line_end);
@@ -113,7 +113,7 @@ BFS_SCAN_INLINE size_t scan_cells(struct bfs_framer *framer, struct bfs_slice te
     return text.size;
 }
 
-BFS_SCAN_INLINE size_t scan_line(const struct bfs_framer *framer, struct bfs_slice text)
+BFS_INLINE size_t scan_line(const struct bfs_framer *framer, struct bfs_slice text)
 {
     if (framer->line_ends != BFS_LINE_ENDS_NEWLINE && framer->framing != BFS_FRAMING_VERBATIM)
         return bfs_scan_find(text, 0, bfs_class_line_end);
@@ -152,7 +152,7 @@ static struct cut scan_nested(struct bfs_framer *framer, struct bfs_slice text, 
 }
 
 /* text is not empty, and its first `at` bytes are known to be in the record. */
-BFS_SCAN_INLINE struct cut scan_record(struct bfs_framer *framer, struct bfs_slice text, size_t at)
+BFS_INLINE struct cut scan_record(struct bfs_framer *framer, struct bfs_slice text, size_t at)
 {
     if (framer->framing >= BFS_FRAMING_QUOTED)
         return cut_at_line_end(text,
@@ -188,8 +188,7 @@ static void pass_rest_of_line_end(struct bfs_framer *framer)
 }
 
 /* Takes input up to the end of the record, but no more of the record than limit bytes. */
-BFS_SCAN_INLINE struct cut take_input(struct bfs_framer *framer, size_t limit,
-                                      struct bfs_slice *taken)
+BFS_INLINE struct cut take_input(struct bfs_framer *framer, size_t limit, struct bfs_slice *taken)
 {
     size_t at = 0;
     if (framer->after_return)

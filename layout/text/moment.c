@@ -1,6 +1,7 @@
 /* Each take_ function removes what it recognises from the front of *rest. */
 #include "layout/text/moment.h"
 
+#include "layout/base/inner_loops.h"
 #include "layout/row/type.h"
 #include "layout/text/calendar.h"
 #include "layout/text/digits.h"
@@ -61,8 +62,7 @@ static inline enum bfs_verdict take_fraction(struct bfs_slice *rest, unsigned pr
     return cut ? BFS_VERDICT_TOO_PRECISE : BFS_VERDICT_GOOD;
 }
 
-static inline __attribute__((always_inline)) enum bfs_verdict
-take_time(struct bfs_slice *rest, unsigned precision, int64_t *time_us)
+BFS_INLINE enum bfs_verdict take_time(struct bfs_slice *rest, unsigned precision, int64_t *time_us)
 {
     int hour;
     int minute;

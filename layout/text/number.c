@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "layout/base/inner_loops.h"
 #include "layout/text/digits.h"
 
 enum {
@@ -53,8 +54,7 @@ static bool add_exponent(const char *at, const char *end, int64_t *exponent)
     return at == end && at > start;
 }
 
-static inline __attribute__((always_inline)) bool read_numeral(struct bfs_slice text,
-                                                               struct numeral *numeral)
+BFS_INLINE bool read_numeral(struct bfs_slice text, struct numeral *numeral)
 {
     *numeral = (struct numeral){ 0 };
     if (text.size == 0)

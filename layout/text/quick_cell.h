@@ -40,7 +40,7 @@ struct bfs_quick_column {
 struct bfs_quick_column *bfs_quick_columns_create(const struct bfs_target *target,
                                                   struct bfs_batch *batch);
 
-BFS_SCAN_INLINE bool bfs_quick_set_null(const struct bfs_quick_column *quick, size_t row)
+BFS_INLINE bool bfs_quick_set_null(const struct bfs_quick_column *quick, size_t row)
 {
     struct bfs_column *column = quick->column;
     column->nulls[row] = 1;
@@ -53,8 +53,8 @@ BFS_SCAN_INLINE bool bfs_quick_set_null(const struct bfs_quick_column *quick, si
     return quick->takes_null;
 }
 
-BFS_SCAN_INLINE bool bfs_quick_string(const struct bfs_quick_column *quick, struct bfs_slice text,
-                                      size_t row)
+BFS_INLINE bool bfs_quick_string(const struct bfs_quick_column *quick, struct bfs_slice text,
+                                 size_t row)
 {
     struct bfs_column *column = quick->column;
     uint32_t start = column->offsets[row];
@@ -69,7 +69,7 @@ BFS_SCAN_INLINE bool bfs_quick_string(const struct bfs_quick_column *quick, stru
     return true;
 }
 
-BFS_SCAN_INLINE bool bfs_quick_integer(uint64_t highest, struct bfs_slice text, int64_t *out)
+BFS_INLINE bool bfs_quick_integer(uint64_t highest, struct bfs_slice text, int64_t *out)
 {
     bool negative = text.data[0] == '-';
     uint64_t digits;
@@ -80,7 +80,7 @@ BFS_SCAN_INLINE bool bfs_quick_integer(uint64_t highest, struct bfs_slice text, 
 }
 
 /* One division of two exact numbers, as in number.c. */
-BFS_SCAN_INLINE bool bfs_quick_real(struct bfs_slice text, bool single, double *out)
+BFS_INLINE bool bfs_quick_real(struct bfs_slice text, bool single, double *out)
 {
     struct bfs_quick_numeral numeral;
     if (FLT_EVAL_METHOD != 0 || !bfs_quick_numeral(text, &numeral) ||
@@ -94,8 +94,8 @@ BFS_SCAN_INLINE bool bfs_quick_real(struct bfs_slice text, bool single, double *
     return true;
 }
 
-BFS_SCAN_INLINE bool bfs_quick_decimal(const struct bfs_quick_column *quick, struct bfs_slice text,
-                                       bfs_int128 *out)
+BFS_INLINE bool bfs_quick_decimal(const struct bfs_quick_column *quick, struct bfs_slice text,
+                                  bfs_int128 *out)
 {
     struct bfs_quick_numeral numeral;
     uint64_t unscaled;
@@ -109,7 +109,7 @@ BFS_SCAN_INLINE bool bfs_quick_decimal(const struct bfs_quick_column *quick, str
     return true;
 }
 
-BFS_SCAN_INLINE bool bfs_quick_boolean(struct bfs_slice text, int64_t *out)
+BFS_INLINE bool bfs_quick_boolean(struct bfs_slice text, int64_t *out)
 {
     bool is_true = (text.size == 4) & (memcmp(text.data, "true", 4) == 0);
     bool is_false = (text.size == 5) & (memcmp(text.data, "false", 5) == 0);
@@ -118,7 +118,7 @@ BFS_SCAN_INLINE bool bfs_quick_boolean(struct bfs_slice text, int64_t *out)
 }
 
 /* Leaves the day in quick->days. */
-BFS_SCAN_INLINE bool bfs_quick_date(struct bfs_quick_column *quick, const char *text)
+BFS_INLINE bool bfs_quick_date(struct bfs_quick_column *quick, const char *text)
 {
     if (memcmp(text, quick->date, BFS_DATE_BYTES) == 0)
         return true;
@@ -131,8 +131,8 @@ BFS_SCAN_INLINE bool bfs_quick_date(struct bfs_quick_column *quick, const char *
     return true;
 }
 
-BFS_SCAN_INLINE bool bfs_quick_timestamp(struct bfs_quick_column *quick, struct bfs_slice text,
-                                         int64_t *time_us)
+BFS_INLINE bool bfs_quick_timestamp(struct bfs_quick_column *quick, struct bfs_slice text,
+                                    int64_t *time_us)
 {
     char between = text.data[BFS_DATE_BYTES];
     if (text.size < strlen("2026-01-31T10:00:00") || (between != ' ' && between != 'T'))
@@ -146,8 +146,7 @@ BFS_SCAN_INLINE bool bfs_quick_timestamp(struct bfs_quick_column *quick, struct 
 }
 
 /* text is valid UTF-8, does not stand for NULL by being empty, and has a column's padding. */
-BFS_SCAN_INLINE bool bfs_quick_set(struct bfs_quick_column *quick, struct bfs_slice text,
-                                   size_t row)
+BFS_INLINE bool bfs_quick_set(struct bfs_quick_column *quick, struct bfs_slice text, size_t row)
 {
     struct bfs_column *column = quick->column;
     column->nulls[row] = 0;

@@ -117,15 +117,15 @@ static bool undouble_quotes(struct reader *reader, struct bfs_slice *text)
 }
 
 /* With its quotes, if it has any. */
-BFS_SCAN_INLINE struct bfs_slice cell_at(const char *window, const struct bfs_origin *origin,
-                                         const uint32_t *end, bool is_first)
+BFS_INLINE struct bfs_slice cell_at(const char *window, const struct bfs_origin *origin,
+                                    const uint32_t *end, bool is_first)
 {
     const char *start = is_first ? origin->raw.data : window + end[-1] + 1;
     return (struct bfs_slice){ start, (size_t)(window + *end - start) };
 }
 
-BFS_SCAN_INLINE bool read_plain_cell(struct bfs_quick_column *quick, struct bfs_slice text,
-                                     size_t row, bool may_double_quotes)
+BFS_INLINE bool read_plain_cell(struct bfs_quick_column *quick, struct bfs_slice text, size_t row,
+                                bool may_double_quotes)
 {
     if (text.size == 0)
         return bfs_quick_set_null(quick, row);
@@ -139,8 +139,8 @@ BFS_SCAN_INLINE bool read_plain_cell(struct bfs_quick_column *quick, struct bfs_
 
 /* Reads a column from `row` on, and returns the first row whose cell is not plain. It works on
  * copies, which the compiler can keep in registers and whose `way` it knows. */
-BFS_SCAN_INLINE size_t read_plain_cells_by(const struct reader *reader, size_t cell, size_t row,
-                                           enum bfs_quick_way way)
+BFS_INLINE size_t read_plain_cells_by(const struct reader *reader, size_t cell, size_t row,
+                                      enum bfs_quick_way way)
 {
     const char *window = reader->window;
     const struct bfs_origin *origins = reader->origins;
@@ -161,7 +161,7 @@ BFS_SCAN_INLINE size_t read_plain_cells_by(const struct reader *reader, size_t c
     return row;
 }
 
-BFS_SCAN_INLINE size_t read_plain_cells_by_way(const struct reader *reader, size_t cell, size_t row)
+BFS_INLINE size_t read_plain_cells_by_way(const struct reader *reader, size_t cell, size_t row)
 {
     enum bfs_quick_way way = reader->columns[reader->run->delimited->columns[cell]].way;
     switch (way) {

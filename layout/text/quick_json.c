@@ -79,7 +79,7 @@ static bool learn_lead(struct reader *reader, const char *at, struct lead *lead)
     return true;
 }
 
-BFS_SCAN_INLINE bool has_lead(const struct reader *reader, const char *at, struct bfs_slice lead)
+BFS_INLINE bool has_lead(const struct reader *reader, const char *at, struct bfs_slice lead)
 {
     if (lead.size - 1 < BFS_BLOCK_BYTES)
         return bfs_scan_same_start(at, lead.data, lead.size);
@@ -98,7 +98,7 @@ static const char *read_carefully(struct reader *reader, const char *at, size_t 
     return rc < 0 ? NULL : at + json.at;
 }
 
-BFS_SCAN_INLINE const char *read_bare(struct bfs_quick_column *column, const char *at, size_t row)
+BFS_INLINE const char *read_bare(struct bfs_quick_column *column, const char *at, size_t row)
 {
     bfs_block block = bfs_block_load(at);
     unsigned ends = bfs_block_bits((block == ',') | (block == '}'));
@@ -114,8 +114,8 @@ BFS_SCAN_INLINE const char *read_bare(struct bfs_quick_column *column, const cha
                                                                                 : NULL;
 }
 
-BFS_SCAN_INLINE const char *read_quickly(struct bfs_quick_column *column, const char *at,
-                                         size_t row, special_finder *find_special)
+BFS_INLINE const char *read_quickly(struct bfs_quick_column *column, const char *at, size_t row,
+                                    special_finder *find_special)
 {
     if (*at != '"')
         return read_bare(column, at, row);
@@ -136,7 +136,7 @@ static bool set_absent_cells(struct reader *reader)
 }
 
 /* Returns the object's closing brace, or NULL. */
-BFS_SCAN_INLINE const char *read_object(struct reader *reader, special_finder *find_special)
+BFS_INLINE const char *read_object(struct reader *reader, special_finder *find_special)
 {
     const char *at = reader->run->input.data;
     size_t row = reader->run->batch->rows;
@@ -185,7 +185,7 @@ static inline void count_row(struct bfs_quick_run *run, const char *text_end, co
     bfs_slice_advance(&run->input, (size_t)(newline + 1 - start));
 }
 
-BFS_SCAN_INLINE int read_rows(struct reader *reader, special_finder *find_special)
+BFS_INLINE int read_rows(struct reader *reader, special_finder *find_special)
 {
     struct bfs_quick_run *run = reader->run;
     while (run->rows_left > 0 && run->input.data < reader->end) {

@@ -15,7 +15,7 @@ enum {
     BFS_QUICK_DIGITS = 16,
 };
 
-BFS_SCAN_INLINE uint64_t bfs_quick_load(const char *bytes)
+BFS_INLINE uint64_t bfs_quick_load(const char *bytes)
 {
     uint64_t word;
     memcpy(&word, bytes, sizeof(word));
@@ -23,14 +23,14 @@ BFS_SCAN_INLINE uint64_t bfs_quick_load(const char *bytes)
 }
 
 /* Whether every byte is 0 to 9. */
-BFS_SCAN_INLINE bool bfs_quick_are_digits(uint64_t word)
+BFS_INLINE bool bfs_quick_are_digits(uint64_t word)
 {
     return ((word | (word + BFS_EACH_BYTE(0x76))) & BFS_EACH_BYTE(0x80)) == 0;
 }
 
 /* The first count (1 to 8) characters of a word. Neighbours are joined into pairs, fours and all.
  */
-BFS_SCAN_INLINE bool bfs_quick_word(uint64_t word, size_t count, uint64_t *out)
+BFS_INLINE bool bfs_quick_word(uint64_t word, size_t count, uint64_t *out)
 {
     uint64_t digits = (word ^ BFS_EACH_BYTE('0')) << 8 * (BFS_QUICK_WORD_DIGITS - count);
     uint64_t pairs = digits * (10 << 8 | 1) >> 8 & UINT64_C(0x00FF00FF00FF00FF);
@@ -39,7 +39,7 @@ BFS_SCAN_INLINE bool bfs_quick_word(uint64_t word, size_t count, uint64_t *out)
     return bfs_quick_are_digits(digits);
 }
 
-BFS_SCAN_INLINE bool bfs_quick_digits(const char *text, size_t count, uint64_t *out)
+BFS_INLINE bool bfs_quick_digits(const char *text, size_t count, uint64_t *out)
 {
     if (count - 1 < BFS_QUICK_WORD_DIGITS)
         return bfs_quick_word(bfs_quick_load(text), count, out);
@@ -61,7 +61,7 @@ struct bfs_quick_numeral {
 
 /* Digits, with perhaps a minus before them and a point among them: 15 at most if there is a point.
  */
-BFS_SCAN_INLINE bool bfs_quick_numeral(struct bfs_slice text, struct bfs_quick_numeral *out)
+BFS_INLINE bool bfs_quick_numeral(struct bfs_slice text, struct bfs_quick_numeral *out)
 {
     out->negative = text.data[0] == '-';
     const char *start = text.data + out->negative;
@@ -89,7 +89,7 @@ BFS_SCAN_INLINE bool bfs_quick_numeral(struct bfs_slice text, struct bfs_quick_n
 }
 
 /* HH:MM:SS, and perhaps a point and up to `precision` digits. */
-BFS_SCAN_INLINE bool bfs_quick_time(struct bfs_slice text, size_t precision, int64_t *time_us)
+BFS_INLINE bool bfs_quick_time(struct bfs_slice text, size_t precision, int64_t *time_us)
 {
     const size_t clock_bytes = strlen("00:00:00");
     const uint64_t colons = UINT64_C(0x0000FF0000FF0000);

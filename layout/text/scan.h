@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "layout/base/inner_loops.h"
 #include "layout/base/slice.h"
 
 #ifdef __SSE2__
@@ -19,10 +20,8 @@ typedef signed char bfs_block __attribute__((vector_size(BFS_BLOCK_BYTES)));
 /* Sets the top bit of each byte that is in the class. `byte` is the class's parameter, if any. */
 typedef bfs_block bfs_byte_class(bfs_block block, signed char byte);
 
-#define BFS_SCAN_INLINE static inline __attribute__((always_inline))
-
 /* The top bit of each byte, the first byte's lowest. */
-BFS_SCAN_INLINE unsigned bfs_block_bits(bfs_block block)
+BFS_INLINE unsigned bfs_block_bits(bfs_block block)
 {
 #ifdef __SSE2__
     return (unsigned)_mm_movemask_epi8((__m128i)block);
@@ -35,7 +34,7 @@ BFS_SCAN_INLINE unsigned bfs_block_bits(bfs_block block)
 #endif
 }
 
-BFS_SCAN_INLINE bfs_block bfs_block_load(const char *bytes)
+BFS_INLINE bfs_block bfs_block_load(const char *bytes)
 {
     bfs_block block;
     memcpy(&block, bytes, sizeof(block));
@@ -43,15 +42,15 @@ BFS_SCAN_INLINE bfs_block bfs_block_load(const char *bytes)
 }
 
 /* Whether two whole blocks agree in their first size bytes. */
-BFS_SCAN_INLINE bool bfs_scan_same_start(const char *left, const char *right, size_t size)
+BFS_INLINE bool bfs_scan_same_start(const char *left, const char *right, size_t size)
 {
     unsigned differing = bfs_block_bits(bfs_block_load(left) != bfs_block_load(right));
     return (differing & ((1U << size) - 1)) == 0;
 }
 
 /* A bit for each of up to sixteen bytes from `at`, which is inside text. Reads only text. */
-BFS_SCAN_INLINE unsigned bfs_scan_bits(struct bfs_slice text, size_t at, bfs_byte_class *class,
-                                       char byte)
+BFS_INLINE unsigned bfs_scan_bits(struct bfs_slice text, size_t at, bfs_byte_class *class,
+                                  char byte)
 {
     size_t left = text.size - at;
     if (left >= BFS_BLOCK_BYTES)
@@ -66,7 +65,7 @@ BFS_SCAN_INLINE unsigned bfs_scan_bits(struct bfs_slice text, size_t at, bfs_byt
 }
 
 /* The position of the first byte of the class from `at` on, or text.size. */
-BFS_SCAN_INLINE size_t bfs_scan_find(struct bfs_slice text, size_t at, bfs_byte_class *class)
+BFS_INLINE size_t bfs_scan_find(struct bfs_slice text, size_t at, bfs_byte_class *class)
 {
     for (; at < text.size; at += BFS_BLOCK_BYTES) {
         unsigned bits = bfs_scan_bits(text, at, class, 0);
@@ -78,7 +77,7 @@ BFS_SCAN_INLINE size_t bfs_scan_find(struct bfs_slice text, size_t at, bfs_byte_
 
 /* Copies text and says whether it has no byte of the class. Both sides must have a block to spare
  * after their end, as a column's cells do. Stops early when the answer is no. */
-BFS_SCAN_INLINE bool bfs_scan_copy_without(struct bfs_slice text, char *out, bfs_byte_class *class)
+BFS_INLINE bool bfs_scan_copy_without(struct bfs_slice text, char *out, bfs_byte_class *class)
 {
     for (size_t at = 0; at < text.size; at += BFS_BLOCK_BYTES) {
         bfs_block block = bfs_block_load(text.data + at);
@@ -90,49 +89,49 @@ BFS_SCAN_INLINE bool bfs_scan_copy_without(struct bfs_slice text, char *out, bfs
     return true;
 }
 
-BFS_SCAN_INLINE bfs_block bfs_class_byte(bfs_block block, signed char byte)
+BFS_INLINE bfs_block bfs_class_byte(bfs_block block, signed char byte)
 {
     return block == byte;
 }
 
-BFS_SCAN_INLINE bfs_block bfs_class_quote(bfs_block block, signed char byte)
+BFS_INLINE bfs_block bfs_class_quote(bfs_block block, signed char byte)
 {
     (void)byte;
     return block == '"';
 }
 
-BFS_SCAN_INLINE bfs_block bfs_class_quote_or_newline(bfs_block block, signed char byte)
+BFS_INLINE bfs_block bfs_class_quote_or_newline(bfs_block block, signed char byte)
 {
     (void)byte;
     return (block == '"') | (block == '\n');
 }
 
-BFS_SCAN_INLINE bfs_block bfs_class_line_end(bfs_block block, signed char byte)
+BFS_INLINE bfs_block bfs_class_line_end(bfs_block block, signed char byte)
 {
     (void)byte;
     return (block == '\r') | (block == '\n');
 }
 
-BFS_SCAN_INLINE bfs_block bfs_class_quote_or_line_end(bfs_block block, signed char byte)
+BFS_INLINE bfs_block bfs_class_quote_or_line_end(bfs_block block, signed char byte)
 {
     return (block == '"') | bfs_class_line_end(block, byte);
 }
 
 /* What a JSON string cannot simply hold: quotes, backslashes, controls, and unchecked UTF-8. */
-BFS_SCAN_INLINE bfs_block bfs_class_json_special(bfs_block block, signed char byte)
+BFS_INLINE bfs_block bfs_class_json_special(bfs_block block, signed char byte)
 {
     (void)byte;
     return (block == '"') | (block == '\\') | (block < ' ');
 }
 
 /* What keeps a line from being cut at every delimiter with no further thought. */
-BFS_SCAN_INLINE bfs_block bfs_class_csv_special(bfs_block block, signed char delimiter)
+BFS_INLINE bfs_block bfs_class_csv_special(bfs_block block, signed char delimiter)
 {
     return ((block == '"') | (block < ' ')) & (block != delimiter);
 }
 
 /* What is quoted in CSV output: quotes, controls, and anything that might be the delimiter. */
-BFS_SCAN_INLINE bfs_block bfs_class_csv_quoted(bfs_block block, signed char byte)
+BFS_INLINE bfs_block bfs_class_csv_quoted(bfs_block block, signed char byte)
 {
     (void)byte;
     return (block == '"') | (block == ',') | (block == ';') | (block == '|') |

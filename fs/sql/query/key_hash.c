@@ -3,12 +3,13 @@
 #include <xxhash.h>
 
 #include "fs/sql/query/key_table.h"
+#include "layout/base/inner_loops.h"
 #include "layout/row/short_bytes.h"
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
     unsigned __int128 product =
-        (unsigned __int128)(hash ^ word ^ 0xa0761d6478bd642f) * 0x9e3779b97f4a7c15;
+        (unsigned __int128)(hash ^ word ^ 0xa0761d6478bd642f) * BFS_GOLDEN_RATIO;
     uint64_t folded = (uint64_t)product ^ (uint64_t)(product >> 64);
     folded *= 0xd6e8feb86659fd93;
     return folded ^ (folded >> 32);

@@ -8,6 +8,7 @@
 
 #include <math.h>
 
+#include "layout/base/inner_loops.h"
 #include "layout/row/short_bytes.h"
 
 enum {
@@ -17,9 +18,6 @@ enum {
     PREFETCH_DISTANCE = 16,
     CACHED_SLOTS = 1 << 14, /* a table up to this size gains nothing from prefetching */
 };
-
-/* Gives each kind of storage a loop of its own. */
-#define SPECIALISED static inline __attribute__((always_inline))
 
 int bfs_number_list_count_up(bfs_number_list *list, size_t first, size_t count, struct bfs_err *err)
 {
@@ -51,8 +49,8 @@ size_t bfs_key_table_size_bytes(const struct bfs_key_table *table)
     return bfs_batch_size_bytes(&table->keys) + (table->mask + 1) * sizeof(*table->slots);
 }
 
-SPECIALISED bool are_same_values(enum bfs_storage storage, const struct bfs_column *left,
-                                 size_t left_row, const struct bfs_column *right, size_t right_row)
+BFS_INLINE bool are_same_values(enum bfs_storage storage, const struct bfs_column *left,
+                                size_t left_row, const struct bfs_column *right, size_t right_row)
 {
     switch (storage) {
     case BFS_STORAGE_INTEGER:
@@ -68,8 +66,8 @@ SPECIALISED bool are_same_values(enum bfs_storage storage, const struct bfs_colu
     }
 }
 
-SPECIALISED bool are_same_cells(enum bfs_storage storage, const struct bfs_column *left,
-                                size_t left_row, const struct bfs_column *right, size_t right_row)
+BFS_INLINE bool are_same_cells(enum bfs_storage storage, const struct bfs_column *left,
+                               size_t left_row, const struct bfs_column *right, size_t right_row)
 {
     bool are_same = are_same_values(storage, left, left_row, right, right_row);
     return are_same & (left->nulls[left_row] == right->nulls[right_row]);
@@ -115,9 +113,9 @@ static void guess(const struct bfs_key_table *table, struct bfs_key_rows keys, s
     }
 }
 
-SPECIALISED void check_cells(enum bfs_storage storage, struct bfs_column known, uint32_t last_known,
-                             struct bfs_column column, const uint32_t *rows, size_t count,
-                             uint32_t *numbers)
+BFS_INLINE void check_cells(enum bfs_storage storage, struct bfs_column known, uint32_t last_known,
+                            struct bfs_column column, const uint32_t *rows, size_t count,
+                            uint32_t *numbers)
 {
     for (size_t i = 0; i < count; i++) {
         uint32_t number = BFS_MIN(numbers[i], last_known);
