@@ -30,7 +30,8 @@ size_t bfs_page_nodes(const struct bfs_page *page)
     return end < sizeof(page->header) ? 0 : (end - sizeof(page->header)) / sizeof(uint16_t);
 }
 
-bool bfs_page_node(const struct bfs_page *page, bool is_leaf, size_t index, struct bfs_node *out)
+bool bfs_page_node_at(const struct bfs_page *page, bool is_leaf, size_t index,
+                      struct bfs_page_node *out)
 {
     uint16_t start;
     struct bfs_node_header header;
@@ -45,9 +46,9 @@ bool bfs_page_node(const struct bfs_page *page, bool is_leaf, size_t index, stru
         return false;
 
     const char *key = page->bytes + start + sizeof(header);
-    *out = (struct bfs_node){ .key = { key, header.key_bytes },
-                              .value = { key + header.key_bytes, header.size_or_child },
-                              .size_bytes = size_bytes + size_bytes % 2 };
+    *out = (struct bfs_page_node){ .key = { key, header.key_bytes },
+                                   .value = { key + header.key_bytes, header.size_or_child },
+                                   .size_bytes = size_bytes + size_bytes % 2 };
     if (overflows)
         memcpy(&out->page, out->value.data, sizeof(out->page));
     else if (!is_leaf)
@@ -61,8 +62,8 @@ bool bfs_page_is_sound(const struct bfs_page *page, bool is_leaf)
     size_t count = bfs_page_nodes(page);
     size_t used_bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        struct bfs_node node;
-        if (!bfs_page_node(page, is_leaf, i, &node) ||
+        struct bfs_page_node node;
+        if (!bfs_page_node_at(page, is_leaf, i, &node) ||
             node.key.data < page->bytes + header->gap_end)
             return false;
         used_bytes += node.size_bytes;

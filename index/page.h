@@ -68,7 +68,7 @@ struct bfs_page {
     struct bfs_page_header header;
 };
 
-struct bfs_node {
+struct bfs_page_node {
     struct bfs_slice key;
     struct bfs_slice value; /* only its size, if it overflows */
     uint64_t page;          /* a branch's child, or the first overflow page; else 0 */
@@ -81,6 +81,7 @@ bool bfs_meta_page_is_sound(const struct bfs_meta_page *meta, uint64_t number);
 /* As many as its header claims, and fit. */
 size_t bfs_page_nodes(const struct bfs_page *page);
 /* False unless the node lies within the page. */
-bool bfs_page_node(const struct bfs_page *page, bool is_leaf, size_t index, struct bfs_node *out);
+bool bfs_page_node_at(const struct bfs_page *page, bool is_leaf, size_t index,
+                      struct bfs_page_node *out);
 /* Whether it is of this kind, and its nodes fill exactly the room that its header says. */
 bool bfs_page_is_sound(const struct bfs_page *page, bool is_leaf);

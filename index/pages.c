@@ -83,7 +83,7 @@ static bool is_within(const struct walk *walk, struct bfs_slice key, struct boun
            (bounds.high.size == 0 || compare_keys(walk, key, bounds.high) < 0);
 }
 
-static bool claim_overflow(struct walk *walk, const struct bfs_node *node)
+static bool claim_overflow(struct walk *walk, const struct bfs_page_node *node)
 {
     struct bfs_page_header header;
     if (!claim(walk, node->page) ||
@@ -97,7 +97,7 @@ static bool claim_overflow(struct walk *walk, const struct bfs_node *node)
 }
 
 /* Copies it to walk->record. Returns 1, or 0 if it cannot be read. */
-static int fetch_record(struct walk *walk, const struct bfs_node *node, struct bfs_err *err)
+static int fetch_record(struct walk *walk, const struct bfs_page_node *node, struct bfs_err *err)
 {
     if (node->value.size > walk->pages * walk->page_bytes || node->page >= walk->pages)
         return 0;
@@ -167,7 +167,7 @@ static int keep_record(struct walk *walk, struct bfs_slice key, struct bfs_slice
     return rc < 0 ? rc : walk->rescue->keep(walk->rescue->context, key, value, err);
 }
 
-static int visit_record(struct walk *walk, uint64_t page, const struct bfs_node *node,
+static int visit_record(struct walk *walk, uint64_t page, const struct bfs_page_node *node,
                         struct bounds bounds, struct bfs_err *err)
 {
     int rc = node->page == 0 || claim_overflow(walk, node)
@@ -196,15 +196,15 @@ static int visit_page(struct walk *walk, uint64_t number, unsigned depth, struct
 
 /* A child's keys begin at its node's, but the first node's key means nothing. */
 static int visit_child(struct walk *walk, const struct bfs_page *page, size_t index,
-                       const struct bfs_node *node, unsigned depth, struct bounds bounds,
+                       const struct bfs_page_node *node, unsigned depth, struct bounds bounds,
                        struct bfs_err *err)
 {
-    struct bfs_node next;
+    struct bfs_page_node next;
     if (index > 0 && walk->rescue == NULL && !is_within(walk, node->key, bounds))
         return fault(walk, page->header.number, "has keys out of order", err);
     if (index > 0)
         bounds.low = node->key;
-    if (index + 1 < bfs_page_nodes(page) && bfs_page_node(page, false, index + 1, &next))
+    if (index + 1 < bfs_page_nodes(page) && bfs_page_node_at(page, false, index + 1, &next))
         bounds.high = next.key;
     return visit_page(walk, node->page, depth - 1, bounds, err);
 }
@@ -217,8 +217,8 @@ static int visit_nodes(struct walk *walk, const struct bfs_page *page, uint64_t 
                     (is_leaf || walk->is_free_tree || bfs_page_nodes(page) > 1);
     int rc = is_sound ? 0 : fault(walk, number, "is malformed", err);
     for (size_t i = 0; rc == 0 && i < bfs_page_nodes(page); i++) {
-        struct bfs_node node;
-        if (!bfs_page_node(page, is_leaf, i, &node))
+        struct bfs_page_node node;
+        if (!bfs_page_node_at(page, is_leaf, i, &node))
             rc = fault(walk, number, "is malformed", err);
         else if (is_leaf)
             rc = visit_record(walk, number, &node, bounds, err);

@@ -26,7 +26,7 @@ service = declare_dependency(
     'tier/inventory.c',
     'tier/link.c',
     'tier/names.c',
-    'tier/output.c',
+    'tier/output_file.c',
     'tier/proposal.c',
     'tier/ranked.c',
     'tier/removals.c',

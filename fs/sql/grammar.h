@@ -9,76 +9,76 @@
 static const char bfs_use_an_engine[] = "that is " BFS_ENGINES_JOB;
 
 /* parse_statement.c. Both take the parser's whole text. A failure leaves what was read so far. */
-void bfs_parse_statement(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_statement(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 /* What a draft's _schema takes: a CREATE statement, or one without "CREATE TABLE name". */
-void bfs_parse_draft(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_draft(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 
 /* parse_create.c */
-void bfs_parse_create(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_create(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 /* The columns in brackets, and the clauses after them. */
-void bfs_parse_definition(struct bfs_parser *parser, struct bfs_sql_statement *statement);
-void bfs_parse_columns(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_definition(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_columns(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 /* What follows a column's type. primary_key is NULL where the column cannot be one. */
-void bfs_parse_attributes(struct bfs_parser *parser, struct bfs_sql_column *column,
+void bfs_parse_attributes(struct bfs_sql_parser *parser, struct bfs_sql_column *column,
                           struct bfs_sql_names *primary_key);
 
 /* parse_type.c */
-struct bfs_type bfs_parse_type(struct bfs_parser *parser);
+struct bfs_type bfs_parse_type(struct bfs_sql_parser *parser);
 
 /* parse_alter.c */
-void bfs_parse_alter(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_alter(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 /* Whether the token is a word that may follow "ALTER TABLE name". */
-bool bfs_parse_is_at_alteration(const struct bfs_parser *parser);
-void bfs_parse_alteration(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+bool bfs_parse_is_at_alteration(const struct bfs_sql_parser *parser);
+void bfs_parse_alteration(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 /* name = value */
-void bfs_parse_option(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_option(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 /* (name = value, ...) */
-void bfs_parse_options(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_options(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 /* SETTINGS name = value, ... */
-void bfs_parse_settings(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_settings(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 /* PARTITION (column = value, ...) */
-void bfs_parse_partition(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_partition(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 
 /* parse_columns.c. Each begins after ADD, DROP, MODIFY, ALTER or RENAME. */
-void bfs_parse_column_changes(struct bfs_parser *parser, struct bfs_sql_statement *statement,
+void bfs_parse_column_changes(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement,
                               enum bfs_column_change_kind kind);
-void bfs_parse_column_rename(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_column_rename(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 
 /* parse_rows.c */
-void bfs_parse_insert(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_insert(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 /* (value, ...) of an INSERT. Returns the offset after it. */
-size_t bfs_parse_row(struct bfs_parser *parser, struct bfs_sql_expressions *values);
+size_t bfs_parse_row(struct bfs_sql_parser *parser, struct bfs_sql_expressions *values);
 
 /* parse_select.c */
-void bfs_parse_select(struct bfs_parser *parser, struct bfs_sql_statement *statement);
-void bfs_parse_explain(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_select(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_explain(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 
 /* parse_from.c */
 /* FROM and any JOIN. Returns whether a table was written as table(t), which cannot be followed. */
-bool bfs_parse_from(struct bfs_parser *parser, struct bfs_sql_select *select);
+bool bfs_parse_from(struct bfs_sql_parser *parser, struct bfs_sql_select *select);
 /* [[AS] name] */
-struct bfs_sql_text bfs_parse_alias(struct bfs_parser *parser);
+struct bfs_sql_text bfs_parse_alias(struct bfs_sql_parser *parser);
 
 /* parse_duration.c. Both give milliseconds; a period is a duration above 0. */
-int64_t bfs_parse_duration(struct bfs_parser *parser);
-int64_t bfs_parse_period(struct bfs_parser *parser);
+int64_t bfs_parse_duration(struct bfs_sql_parser *parser);
+int64_t bfs_parse_period(struct bfs_sql_parser *parser);
 
 /* parse_change.c */
-void bfs_parse_delete(struct bfs_parser *parser, struct bfs_sql_statement *statement);
-void bfs_parse_update(struct bfs_parser *parser, struct bfs_sql_statement *statement);
-void bfs_parse_merge(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_delete(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_update(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
+void bfs_parse_merge(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 
 /* parse_expression.c */
-struct bfs_sql_expression bfs_parse_expression(struct bfs_parser *parser);
+struct bfs_sql_expression bfs_parse_expression(struct bfs_sql_parser *parser);
 
 /* parse_operand.c */
 /* A literal, a column or a star. */
-struct bfs_sql_expression bfs_parse_operand(struct bfs_parser *parser);
+struct bfs_sql_expression bfs_parse_operand(struct bfs_sql_parser *parser);
 /* A literal. */
-struct bfs_sql_expression bfs_parse_value(struct bfs_parser *parser);
+struct bfs_sql_expression bfs_parse_value(struct bfs_sql_parser *parser);
 
 /* parse_bare.c */
 /* If the token is followed by a value without quotes, for the subject of test to be set against,
  * steps past both and gives it as a string. */
-bool bfs_parse_bare_value(struct bfs_parser *parser, const struct bfs_sql_expression *test,
+bool bfs_parse_bare_value(struct bfs_sql_parser *parser, const struct bfs_sql_expression *test,
                           struct bfs_sql_expression *out);

@@ -4,7 +4,7 @@
 
 #include "layout/expression/convert.h"
 
-static size_t bare_end(const struct bfs_parser *parser, size_t offset, bool in_list)
+static size_t bare_end(const struct bfs_sql_parser *parser, size_t offset, bool in_list)
 {
     for (; offset < parser->text.size; offset++) {
         char byte = parser->text.data[offset];
@@ -14,7 +14,7 @@ static size_t bare_end(const struct bfs_parser *parser, size_t offset, bool in_l
     return offset;
 }
 
-static bool names_column(const struct bfs_parser *parser, struct bfs_token token)
+static bool names_column(const struct bfs_sql_parser *parser, struct bfs_token token)
 {
     struct bfs_slice name = token.text;
     if (token.kind == BFS_TOKEN_NAME)
@@ -42,8 +42,8 @@ static bool is_real_word(struct bfs_slice text)
 }
 
 /* Right after an operator it is always a value, so that `state=$word` means one thing. */
-static bool is_value(const struct bfs_parser *parser, struct bfs_type type, struct bfs_slice bare,
-                     bool touches_operator)
+static bool is_value(const struct bfs_sql_parser *parser, struct bfs_type type,
+                     struct bfs_slice bare, bool touches_operator)
 {
     size_t place = (size_t)(bare.data - parser->text.data);
     struct bfs_token first = bfs_lexer_token(parser->text, place);
@@ -60,7 +60,7 @@ static bool is_value(const struct bfs_parser *parser, struct bfs_type type, stru
     return !stands_alone || !(names_column(parser, first) || bfs_token_is(first, "NULL"));
 }
 
-bool bfs_parse_bare_value(struct bfs_parser *parser, const struct bfs_sql_expression *test,
+bool bfs_parse_bare_value(struct bfs_sql_parser *parser, const struct bfs_sql_expression *test,
                           struct bfs_sql_expression *out)
 {
     if (parser->bare_columns == NULL || parser->rc < 0 ||
@@ -71,13 +71,13 @@ bool bfs_parse_bare_value(struct bfs_parser *parser, const struct bfs_sql_expres
     if (column >= 0)
         type = parser->bare_columns->fields[column].type;
 
-    struct bfs_token next = bfs_parser_peek(parser);
+    struct bfs_token next = bfs_sql_parser_peek(parser);
     if (next.kind == BFS_TOKEN_NAME && next.text.data[0] == '"' && !names_column(parser, next)) {
-        bfs_parser_advance(parser);
+        bfs_sql_parser_advance(parser);
         *out = (struct bfs_sql_expression){ .kind = BFS_SQL_STRING,
                                             .place = next.place,
-                                            .text = bfs_parser_unquote(parser) };
-        bfs_parser_advance(parser);
+                                            .text = bfs_sql_parser_unquote(parser) };
+        bfs_sql_parser_advance(parser);
         return true;
     }
 
@@ -91,6 +91,6 @@ bool bfs_parse_bare_value(struct bfs_parser *parser, const struct bfs_sql_expres
     if (bare.size == 0 || !is_value(parser, type, bare, touches_operator))
         return false;
     *out = (struct bfs_sql_expression){ .kind = BFS_SQL_STRING, .place = start, .text = bare };
-    bfs_parser_seek(parser, end);
+    bfs_sql_parser_seek(parser, end);
     return true;
 }

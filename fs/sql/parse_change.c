@@ -19,118 +19,118 @@ static const struct bfs_refusal refused_sources[] = {
     { 0 },
 };
 
-static struct bfs_sql_text parse_alias(struct bfs_parser *parser)
+static struct bfs_sql_text parse_alias(struct bfs_sql_parser *parser)
 {
-    if (bfs_parser_at(parser, "SET") || bfs_parser_at(parser, "USING") ||
-        bfs_parser_at(parser, "RETURNING"))
+    if (bfs_sql_parser_at(parser, "SET") || bfs_sql_parser_at(parser, "USING") ||
+        bfs_sql_parser_at(parser, "RETURNING"))
         return (struct bfs_sql_text){ 0 };
     return bfs_parse_alias(parser);
 }
 
-static void parse_target(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+static void parse_target(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_CHANGE;
     parser->progress.open_ended = true;
     parser->needs_semicolon = true;
-    statement->table = bfs_parser_table_name(parser);
+    statement->table = bfs_sql_parser_table_name(parser);
     statement->change.alias = parse_alias(parser);
 }
 
-static void parse_where(struct bfs_parser *parser, struct bfs_sql_change *change)
+static void parse_where(struct bfs_sql_parser *parser, struct bfs_sql_change *change)
 {
-    change->has_condition = bfs_parser_accept(parser, "WHERE");
+    change->has_condition = bfs_sql_parser_accept(parser, "WHERE");
     if (change->has_condition)
         change->condition = bfs_parse_expression(parser);
-    bfs_parser_refuse_any(parser, refused_clauses);
+    bfs_sql_parser_refuse_any(parser, refused_clauses);
 }
 
-static struct bfs_sql_expression parse_assigned_column(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_assigned_column(struct bfs_sql_parser *parser)
 {
     struct bfs_sql_expression column = bfs_parse_operand(parser);
     if (column.kind != BFS_SQL_COLUMN)
-        bfs_parser_fail(parser, column.place, -EINVAL, "expected a column's name here");
+        bfs_sql_parser_fail(parser, column.place, -EINVAL, "expected a column's name here");
     return column;
 }
 
-static void parse_assignments(struct bfs_parser *parser, struct bfs_sql_action *action)
+static void parse_assignments(struct bfs_sql_parser *parser, struct bfs_sql_action *action)
 {
     do {
-        BFS_PARSER_PUSH(parser, &action->columns, parse_assigned_column(parser));
-        bfs_parser_expect(parser, "=");
-        BFS_PARSER_PUSH(parser, &action->values, bfs_parse_expression(parser));
-    } while (bfs_parser_accept(parser, ","));
+        BFS_SQL_PARSER_PUSH(parser, &action->columns, parse_assigned_column(parser));
+        bfs_sql_parser_expect(parser, "=");
+        BFS_SQL_PARSER_PUSH(parser, &action->values, bfs_parse_expression(parser));
+    } while (bfs_sql_parser_accept(parser, ","));
 }
 
-void bfs_parse_delete(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+void bfs_parse_delete(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     struct bfs_sql_action action = { .kind = BFS_SQL_DELETE_ROW, .place = statement->place };
-    bfs_parser_expect(parser, "FROM");
+    bfs_sql_parser_expect(parser, "FROM");
     parse_target(parser, statement);
-    BFS_PARSER_PUSH(parser, &statement->change.actions, action);
+    BFS_SQL_PARSER_PUSH(parser, &statement->change.actions, action);
     parse_where(parser, &statement->change);
 }
 
-void bfs_parse_update(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+void bfs_parse_update(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     struct bfs_sql_action action = { .kind = BFS_SQL_UPDATE_ROW, .place = statement->place };
     parse_target(parser, statement);
-    bfs_parser_expect(parser, "SET");
+    bfs_sql_parser_expect(parser, "SET");
     parse_assignments(parser, &action);
-    BFS_PARSER_PUSH(parser, &statement->change.actions, action);
+    BFS_SQL_PARSER_PUSH(parser, &statement->change.actions, action);
     parse_where(parser, &statement->change);
 }
 
-static void parse_matched(struct bfs_parser *parser, struct bfs_sql_action *action)
+static void parse_matched(struct bfs_sql_parser *parser, struct bfs_sql_action *action)
 {
     action->kind = BFS_SQL_DELETE_ROW;
-    if (bfs_parser_accept(parser, "DELETE"))
+    if (bfs_sql_parser_accept(parser, "DELETE"))
         return;
     action->kind = BFS_SQL_UPDATE_ROW;
-    if (!bfs_parser_accept(parser, "UPDATE"))
-        bfs_parser_fail_expected(parser, "UPDATE or DELETE");
-    bfs_parser_expect(parser, "SET");
-    if (!bfs_parser_accept(parser, "*"))
+    if (!bfs_sql_parser_accept(parser, "UPDATE"))
+        bfs_sql_parser_fail_expected(parser, "UPDATE or DELETE");
+    bfs_sql_parser_expect(parser, "SET");
+    if (!bfs_sql_parser_accept(parser, "*"))
         parse_assignments(parser, action);
 }
 
-static void parse_list(struct bfs_parser *parser, struct bfs_sql_expressions *list,
-                       struct bfs_sql_expression (*parse_item)(struct bfs_parser *))
+static void parse_list(struct bfs_sql_parser *parser, struct bfs_sql_expressions *list,
+                       struct bfs_sql_expression (*parse_item)(struct bfs_sql_parser *))
 {
-    bfs_parser_expect(parser, "(");
+    bfs_sql_parser_expect(parser, "(");
     do
-        BFS_PARSER_PUSH(parser, list, parse_item(parser));
-    while (bfs_parser_accept(parser, ","));
-    bfs_parser_end_list(parser);
+        BFS_SQL_PARSER_PUSH(parser, list, parse_item(parser));
+    while (bfs_sql_parser_accept(parser, ","));
+    bfs_sql_parser_end_list(parser);
 }
 
-static void parse_unmatched(struct bfs_parser *parser, struct bfs_sql_action *action)
+static void parse_unmatched(struct bfs_sql_parser *parser, struct bfs_sql_action *action)
 {
     action->kind = BFS_SQL_INSERT_ROW;
-    bfs_parser_expect(parser, "INSERT");
-    if (bfs_parser_accept(parser, "*"))
+    bfs_sql_parser_expect(parser, "INSERT");
+    if (bfs_sql_parser_accept(parser, "*"))
         return;
-    if (bfs_parser_at(parser, "("))
+    if (bfs_sql_parser_at(parser, "("))
         parse_list(parser, &action->columns, parse_assigned_column);
-    bfs_parser_expect(parser, "VALUES");
+    bfs_sql_parser_expect(parser, "VALUES");
     parse_list(parser, &action->values, bfs_parse_expression);
 }
 
-static struct bfs_sql_action parse_when(struct bfs_parser *parser)
+static struct bfs_sql_action parse_when(struct bfs_sql_parser *parser)
 {
     struct bfs_sql_action action = { 0 };
-    bfs_parser_expect(parser, "WHEN");
-    bool is_matched = !bfs_parser_accept(parser, "NOT");
-    bfs_parser_expect(parser, "MATCHED");
-    if (!is_matched && bfs_parser_accept(parser, "BY")) {
-        if (bfs_parser_at(parser, "SOURCE"))
-            bfs_parser_refuse(parser, parser->token.place, "WHEN NOT MATCHED BY SOURCE",
-                              "change those rows with a DELETE or UPDATE of their own");
-        bfs_parser_expect(parser, "TARGET");
+    bfs_sql_parser_expect(parser, "WHEN");
+    bool is_matched = !bfs_sql_parser_accept(parser, "NOT");
+    bfs_sql_parser_expect(parser, "MATCHED");
+    if (!is_matched && bfs_sql_parser_accept(parser, "BY")) {
+        if (bfs_sql_parser_at(parser, "SOURCE"))
+            bfs_sql_parser_refuse(parser, parser->token.place, "WHEN NOT MATCHED BY SOURCE",
+                                  "change those rows with a DELETE or UPDATE of their own");
+        bfs_sql_parser_expect(parser, "TARGET");
     }
-    action.has_condition = bfs_parser_accept(parser, "AND");
+    action.has_condition = bfs_sql_parser_accept(parser, "AND");
     if (action.has_condition)
         action.condition = bfs_parse_expression(parser);
-    bfs_parser_expect(parser, "THEN");
+    bfs_sql_parser_expect(parser, "THEN");
     action.place = parser->token.place;
     if (is_matched)
         parse_matched(parser, &action);
@@ -139,19 +139,19 @@ static struct bfs_sql_action parse_when(struct bfs_parser *parser)
     return action;
 }
 
-void bfs_parse_merge(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+void bfs_parse_merge(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     struct bfs_sql_change *change = &statement->change;
-    bfs_parser_expect(parser, "INTO");
+    bfs_sql_parser_expect(parser, "INTO");
     parse_target(parser, statement);
-    bfs_parser_expect(parser, "USING");
-    bfs_parser_refuse_any(parser, refused_sources);
-    change->source = bfs_parser_table_name(parser);
+    bfs_sql_parser_expect(parser, "USING");
+    bfs_sql_parser_refuse_any(parser, refused_sources);
+    change->source = bfs_sql_parser_table_name(parser);
     change->source_alias = parse_alias(parser);
-    bfs_parser_expect(parser, "ON");
+    bfs_sql_parser_expect(parser, "ON");
     change->has_condition = true;
     change->condition = bfs_parse_expression(parser);
     do
-        BFS_PARSER_PUSH(parser, &change->actions, parse_when(parser));
-    while (bfs_parser_at(parser, "WHEN"));
+        BFS_SQL_PARSER_PUSH(parser, &change->actions, parse_when(parser));
+    while (bfs_sql_parser_at(parser, "WHEN"));
 }

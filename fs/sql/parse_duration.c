@@ -12,19 +12,19 @@ enum {
 
 static const char wanted[] = "a duration, such as 500ms, 5s, 2m, 1h, 1d or INTERVAL 5 SECOND";
 
-static int64_t parse_amount(struct bfs_parser *parser)
+static int64_t parse_amount(struct bfs_sql_parser *parser)
 {
-    bool may_be_quoted = bfs_parser_accept(parser, "INTERVAL");
+    bool may_be_quoted = bfs_sql_parser_accept(parser, "INTERVAL");
     enum bfs_token_kind kind = parser->token.kind;
     int64_t amount = 0;
     if ((kind != BFS_TOKEN_NUMBER && !(may_be_quoted && kind == BFS_TOKEN_STRING)) ||
-        !bfs_units_integer(bfs_parser_unquote(parser), &amount) || amount < 0)
-        bfs_parser_fail_expected(parser, wanted);
-    bfs_parser_advance(parser);
+        !bfs_units_integer(bfs_sql_parser_unquote(parser), &amount) || amount < 0)
+        bfs_sql_parser_fail_expected(parser, wanted);
+    bfs_sql_parser_advance(parser);
     return amount;
 }
 
-static int64_t parse_unit_ms(struct bfs_parser *parser)
+static int64_t parse_unit_ms(struct bfs_sql_parser *parser)
 {
     char one[32];
     int64_t unit_ms = 0;
@@ -32,29 +32,29 @@ static int64_t parse_unit_ms(struct bfs_parser *parser)
     /* In Timeplus, 1M is a month. */
     if (parser->token.kind != BFS_TOKEN_WORD || strcmp(one, "1M") == 0 ||
         !bfs_units_duration(bfs_slice_of(one), &unit_ms))
-        bfs_parser_fail_expected(parser, "a unit of time: ms, s, m, h, d, or its name in full");
-    bfs_parser_advance(parser);
+        bfs_sql_parser_fail_expected(parser, "a unit of time: ms, s, m, h, d, or its name in full");
+    bfs_sql_parser_advance(parser);
     return unit_ms;
 }
 
-int64_t bfs_parse_duration(struct bfs_parser *parser)
+int64_t bfs_parse_duration(struct bfs_sql_parser *parser)
 {
     size_t place = parser->token.place;
     int64_t amount = parse_amount(parser);
     int64_t duration_ms;
     if (__builtin_mul_overflow(amount, parse_unit_ms(parser), &duration_ms) ||
         duration_ms > (int64_t)MAX_DAYS * MS_PER_DAY)
-        bfs_parser_fail(parser, place, -EINVAL,
-                        "this duration passes the limit of %d days; shorten it", MAX_DAYS);
+        bfs_sql_parser_fail(parser, place, -EINVAL,
+                            "this duration passes the limit of %d days; shorten it", MAX_DAYS);
     return duration_ms;
 }
 
-int64_t bfs_parse_period(struct bfs_parser *parser)
+int64_t bfs_parse_period(struct bfs_sql_parser *parser)
 {
     size_t place = parser->token.place;
     int64_t period_ms = bfs_parse_duration(parser);
     if (period_ms == 0)
-        bfs_parser_fail(parser, place, -EINVAL,
-                        "this duration cannot be zero; make it 1ms or more");
+        bfs_sql_parser_fail(parser, place, -EINVAL,
+                            "this duration cannot be zero; make it 1ms or more");
     return period_ms;
 }

@@ -7,7 +7,7 @@
 #include "layout/base/limits.h"
 #include "layout/expression/expression.h"
 
-typedef struct bfs_sql_expression rule(struct bfs_parser *parser);
+typedef struct bfs_sql_expression rule(struct bfs_sql_parser *parser);
 
 static const struct comparison {
     const char *spelling;
@@ -28,15 +28,15 @@ static const char *const aggregates[] = {
     [BFS_SQL_MAX] = "max",     [BFS_SQL_AVG] = "avg",
 };
 
-static void check_depth(struct bfs_parser *parser, unsigned depth, size_t place)
+static void check_depth(struct bfs_sql_parser *parser, unsigned depth, size_t place)
 {
     if (depth > BFS_MAX_NESTING)
-        bfs_parser_fail(parser, place, -EINVAL,
-                        "this expression passes the limit of %d levels of nesting; simplify it",
-                        BFS_MAX_NESTING);
+        bfs_sql_parser_fail(parser, place, -EINVAL,
+                            "this expression passes the limit of %d levels of nesting; simplify it",
+                            BFS_MAX_NESTING);
 }
 
-static struct bfs_sql_expression descend(struct bfs_parser *parser, rule *inner)
+static struct bfs_sql_expression descend(struct bfs_sql_parser *parser, rule *inner)
 {
     struct bfs_sql_expression expression = { 0 };
     check_depth(parser, ++parser->depth, parser->token.place);
@@ -46,15 +46,15 @@ static struct bfs_sql_expression descend(struct bfs_parser *parser, rule *inner)
     return expression;
 }
 
-static void add_operand(struct bfs_parser *parser, struct bfs_sql_expression *operation,
+static void add_operand(struct bfs_sql_parser *parser, struct bfs_sql_expression *operation,
                         struct bfs_sql_expression operand)
 {
     operation->depth = BFS_MAX(operation->depth, operand.depth + 1);
     check_depth(parser, operation->depth, operation->place);
-    BFS_PARSER_PUSH(parser, &operation->operands, operand);
+    BFS_SQL_PARSER_PUSH(parser, &operation->operands, operand);
 }
 
-static struct bfs_sql_expression begin_operation(struct bfs_parser *parser,
+static struct bfs_sql_expression begin_operation(struct bfs_sql_parser *parser,
                                                  enum bfs_sql_expression_kind kind, size_t place,
                                                  struct bfs_sql_expression first)
 {
@@ -63,67 +63,68 @@ static struct bfs_sql_expression begin_operation(struct bfs_parser *parser,
     return operation;
 }
 
-static struct bfs_sql_expression parse_cast(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_cast(struct bfs_sql_parser *parser)
 {
     size_t place = parser->token.place;
-    bfs_parser_advance(parser);
-    bfs_parser_expect(parser, "(");
+    bfs_sql_parser_advance(parser);
+    bfs_sql_parser_expect(parser, "(");
     struct bfs_sql_expression cast =
         begin_operation(parser, BFS_SQL_CAST, place, descend(parser, bfs_parse_expression));
-    bfs_parser_expect(parser, "AS");
+    bfs_sql_parser_expect(parser, "AS");
     cast.type = bfs_parse_type(parser);
-    bfs_parser_expect(parser, ")");
+    bfs_sql_parser_expect(parser, ")");
     return cast;
 }
 
-static struct bfs_sql_expression parse_aggregate(struct bfs_parser *parser,
+static struct bfs_sql_expression parse_aggregate(struct bfs_sql_parser *parser,
                                                  enum bfs_sql_function function)
 {
     struct bfs_sql_expression call = { .kind = BFS_SQL_AGGREGATE,
                                        .place = parser->token.place,
                                        .function = function };
-    bfs_parser_advance(parser);
-    bfs_parser_expect(parser, "(");
-    call.distinct = bfs_parser_accept(parser, "DISTINCT");
+    bfs_sql_parser_advance(parser);
+    bfs_sql_parser_expect(parser, "(");
+    call.distinct = bfs_sql_parser_accept(parser, "DISTINCT");
     bool counts_rows = function == BFS_SQL_COUNT && !call.distinct &&
-                       (bfs_parser_accept(parser, "*") || bfs_parser_at(parser, ")"));
+                       (bfs_sql_parser_accept(parser, "*") || bfs_sql_parser_at(parser, ")"));
     if (!counts_rows) {
-        if (bfs_parser_at(parser, "*"))
-            bfs_parser_fail_expected(parser, "a column or a value, as only count(*) takes a star");
+        if (bfs_sql_parser_at(parser, "*"))
+            bfs_sql_parser_fail_expected(parser,
+                                         "a column or a value, as only count(*) takes a star");
         add_operand(parser, &call, descend(parser, bfs_parse_expression));
     }
-    if (bfs_parser_at(parser, ","))
-        bfs_parser_refuse(parser, parser->token.place, "an aggregate of several arguments",
-                          bfs_use_an_engine);
-    bfs_parser_expect(parser, ")");
-    if (bfs_parser_at(parser, "OVER"))
-        bfs_parser_refuse(parser, parser->token.place, "OVER", bfs_use_an_engine);
-    if (bfs_parser_at_pair(parser, "FILTER", "("))
-        bfs_parser_refuse(parser, parser->token.place, "FILTER", bfs_use_an_engine);
+    if (bfs_sql_parser_at(parser, ","))
+        bfs_sql_parser_refuse(parser, parser->token.place, "an aggregate of several arguments",
+                              bfs_use_an_engine);
+    bfs_sql_parser_expect(parser, ")");
+    if (bfs_sql_parser_at(parser, "OVER"))
+        bfs_sql_parser_refuse(parser, parser->token.place, "OVER", bfs_use_an_engine);
+    if (bfs_sql_parser_at_pair(parser, "FILTER", "("))
+        bfs_sql_parser_refuse(parser, parser->token.place, "FILTER", bfs_use_an_engine);
     return call;
 }
 
-static struct bfs_sql_expression parse_primary(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_primary(struct bfs_sql_parser *parser)
 {
-    if (bfs_parser_at_pair(parser, "CAST", "("))
+    if (bfs_sql_parser_at_pair(parser, "CAST", "("))
         return parse_cast(parser);
     for (size_t i = 0; parser->in_query && i < BFS_COUNT(aggregates); i++) {
-        if (bfs_parser_at_pair(parser, aggregates[i], "("))
+        if (bfs_sql_parser_at_pair(parser, aggregates[i], "("))
             return parse_aggregate(parser, (enum bfs_sql_function)i);
     }
-    if (!bfs_parser_accept(parser, "("))
+    if (!bfs_sql_parser_accept(parser, "("))
         return bfs_parse_operand(parser);
     struct bfs_sql_expression inner = descend(parser, bfs_parse_expression);
-    bfs_parser_expect(parser, ")");
+    bfs_sql_parser_expect(parser, ")");
     return inner;
 }
 
 /* A sign is part of a number, and multiplies anything else by 1 or -1. */
-static struct bfs_sql_expression parse_signed(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_signed(struct bfs_sql_parser *parser)
 {
-    bool is_minus = bfs_parser_at(parser, "-");
-    if ((!is_minus && !bfs_parser_at(parser, "+")) ||
-        bfs_parser_peek(parser).kind == BFS_TOKEN_NUMBER)
+    bool is_minus = bfs_sql_parser_at(parser, "-");
+    if ((!is_minus && !bfs_sql_parser_at(parser, "+")) ||
+        bfs_sql_parser_peek(parser).kind == BFS_TOKEN_NUMBER)
         return parse_primary(parser);
     struct bfs_sql_expression unit = { .kind = BFS_SQL_NUMBER,
                                        .place = parser->token.place,
@@ -131,13 +132,13 @@ static struct bfs_sql_expression parse_signed(struct bfs_parser *parser)
     struct bfs_sql_expression product =
         begin_operation(parser, BFS_SQL_ARITHMETIC, unit.place, unit);
     product.symbol = '*';
-    bfs_parser_advance(parser);
+    bfs_sql_parser_advance(parser);
     add_operand(parser, &product, descend(parser, parse_signed));
     return product;
 }
 
-static struct bfs_sql_expression parse_arithmetic(struct bfs_parser *parser, const char *symbols,
-                                                  rule *inner)
+static struct bfs_sql_expression parse_arithmetic(struct bfs_sql_parser *parser,
+                                                  const char *symbols, rule *inner)
 {
     struct bfs_sql_expression left = inner(parser);
     while (parser->token.kind == BFS_TOKEN_SYMBOL && parser->token.text.data[0] != '\0' &&
@@ -145,96 +146,96 @@ static struct bfs_sql_expression parse_arithmetic(struct bfs_parser *parser, con
         char symbol = parser->token.text.data[0];
         left = begin_operation(parser, BFS_SQL_ARITHMETIC, parser->token.place, left);
         left.symbol = symbol;
-        bfs_parser_advance(parser);
+        bfs_sql_parser_advance(parser);
         add_operand(parser, &left, inner(parser));
     }
     return left;
 }
 
-static struct bfs_sql_expression parse_product(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_product(struct bfs_sql_parser *parser)
 {
     return parse_arithmetic(parser, "*/%", parse_signed);
 }
 
-static struct bfs_sql_expression parse_sum(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_sum(struct bfs_sql_parser *parser)
 {
     return parse_arithmetic(parser, "+-", parse_product);
 }
 
 /* One operation of any number of operands, so that a long chain is not a deep one. */
-static struct bfs_sql_expression parse_chain(struct bfs_parser *parser, const char *spelling,
+static struct bfs_sql_expression parse_chain(struct bfs_sql_parser *parser, const char *spelling,
                                              enum bfs_sql_expression_kind kind, rule *inner)
 {
     struct bfs_sql_expression chain = inner(parser);
-    if (bfs_parser_at(parser, spelling))
+    if (bfs_sql_parser_at(parser, spelling))
         chain = begin_operation(parser, kind, parser->token.place, chain);
-    while (bfs_parser_accept(parser, spelling))
+    while (bfs_sql_parser_accept(parser, spelling))
         add_operand(parser, &chain, inner(parser));
     return chain;
 }
 
-static struct bfs_sql_expression parse_concatenation(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_concatenation(struct bfs_sql_parser *parser)
 {
     return parse_chain(parser, "||", BFS_SQL_CONCATENATION, parse_sum);
 }
 
 /* Steps past the token, and adds what follows as something that the subject is tested against. */
-static void add_counterpart(struct bfs_parser *parser, struct bfs_sql_expression *test)
+static void add_counterpart(struct bfs_sql_parser *parser, struct bfs_sql_expression *test)
 {
     struct bfs_sql_expression counterpart;
     if (!bfs_parse_bare_value(parser, test, &counterpart)) {
-        bfs_parser_advance(parser);
+        bfs_sql_parser_advance(parser);
         counterpart = parse_concatenation(parser);
     }
     add_operand(parser, test, counterpart);
 }
 
-static void parse_list(struct bfs_parser *parser, struct bfs_sql_expression *test)
+static void parse_list(struct bfs_sql_parser *parser, struct bfs_sql_expression *test)
 {
-    bfs_parser_advance(parser);
-    if (!bfs_parser_at(parser, "("))
-        bfs_parser_fail_expected(parser, "'(' and a list of values");
+    bfs_sql_parser_advance(parser);
+    if (!bfs_sql_parser_at(parser, "("))
+        bfs_sql_parser_fail_expected(parser, "'(' and a list of values");
     check_depth(parser, ++parser->depth, parser->token.place);
     do
         add_counterpart(parser, test);
-    while (bfs_parser_at(parser, ","));
+    while (bfs_sql_parser_at(parser, ","));
     parser->depth--;
-    bfs_parser_end_list(parser);
+    bfs_sql_parser_end_list(parser);
 }
 
-static void parse_range(struct bfs_parser *parser, struct bfs_sql_expression *test)
+static void parse_range(struct bfs_sql_parser *parser, struct bfs_sql_expression *test)
 {
     add_counterpart(parser, test);
-    if (!bfs_parser_at(parser, "AND"))
-        bfs_parser_fail_expected(parser, "AND and the end of the range");
+    if (!bfs_sql_parser_at(parser, "AND"))
+        bfs_sql_parser_fail_expected(parser, "AND and the end of the range");
     add_counterpart(parser, test);
 }
 
-static void parse_pattern(struct bfs_parser *parser, struct bfs_sql_expression *test)
+static void parse_pattern(struct bfs_sql_parser *parser, struct bfs_sql_expression *test)
 {
     add_counterpart(parser, test);
-    if (!bfs_parser_accept(parser, "ESCAPE"))
+    if (!bfs_sql_parser_accept(parser, "ESCAPE"))
         return;
-    struct bfs_slice escape = bfs_parser_unquote(parser);
+    struct bfs_slice escape = bfs_sql_parser_unquote(parser);
     if (parser->token.kind == BFS_TOKEN_STRING && escape.size == 1 && escape.data[0] >= ' ' &&
         escape.data[0] <= '~')
         test->symbol = escape.data[0];
     else
-        bfs_parser_fail_expected(parser, "one ASCII character in single quotes");
-    bfs_parser_advance(parser);
+        bfs_sql_parser_fail_expected(parser, "one ASCII character in single quotes");
+    bfs_sql_parser_advance(parser);
 }
 
-static void parse_null_test(struct bfs_parser *parser, struct bfs_sql_expression *test)
+static void parse_null_test(struct bfs_sql_parser *parser, struct bfs_sql_expression *test)
 {
-    bfs_parser_advance(parser);
-    test->negated = bfs_parser_accept(parser, "NOT");
-    bfs_parser_expect(parser, "NULL");
+    bfs_sql_parser_advance(parser);
+    test->negated = bfs_sql_parser_accept(parser, "NOT");
+    bfs_sql_parser_expect(parser, "NULL");
 }
 
 static const struct keyword_test {
     const char *keyword;
     enum bfs_sql_expression_kind kind;
-    void (*parse)(struct bfs_parser *parser, struct bfs_sql_expression *test);
+    void (*parse)(struct bfs_sql_parser *parser, struct bfs_sql_expression *test);
 } keyword_tests[] = {
     { "IN", BFS_SQL_IN, parse_list },
     { "BETWEEN", BFS_SQL_BETWEEN, parse_range },
@@ -243,38 +244,39 @@ static const struct keyword_test {
 };
 
 /* Makes *subject the first operand of the test that follows it, if one does. */
-static bool parse_test(struct bfs_parser *parser, struct bfs_sql_expression *subject)
+static bool parse_test(struct bfs_sql_parser *parser, struct bfs_sql_expression *subject)
 {
     size_t place = parser->token.place;
     for (size_t i = 0; i < BFS_COUNT(comparisons); i++) {
-        if (!bfs_parser_at(parser, comparisons[i].spelling))
+        if (!bfs_sql_parser_at(parser, comparisons[i].spelling))
             continue;
         *subject = begin_operation(parser, BFS_SQL_COMPARISON, place, *subject);
         subject->outcomes = comparisons[i].outcomes;
         add_counterpart(parser, subject);
         return true;
     }
-    bool negated = bfs_parser_accept(parser, "NOT");
+    bool negated = bfs_sql_parser_accept(parser, "NOT");
     for (size_t i = 0; i < BFS_COUNT(keyword_tests); i++) {
         const struct keyword_test *test = &keyword_tests[i];
-        if (!bfs_parser_at(parser, test->keyword) || (negated && test->kind == BFS_SQL_IS_NULL))
+        if (!bfs_sql_parser_at(parser, test->keyword) || (negated && test->kind == BFS_SQL_IS_NULL))
             continue;
         *subject = begin_operation(parser, test->kind, place, *subject);
         subject->negated = negated;
         test->parse(parser, subject);
         return true;
     }
-    if (bfs_parser_at(parser, "ILIKE"))
-        bfs_parser_refuse(parser, parser->token.place, "ILIKE", "use LIKE, in which case matters");
+    if (bfs_sql_parser_at(parser, "ILIKE"))
+        bfs_sql_parser_refuse(parser, parser->token.place, "ILIKE",
+                              "use LIKE, in which case matters");
     else if (negated)
-        bfs_parser_fail_expected(parser, "IN, BETWEEN or LIKE after NOT");
+        bfs_sql_parser_fail_expected(parser, "IN, BETWEEN or LIKE after NOT");
     return false;
 }
 
-static struct bfs_sql_expression parse_negation(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_negation(struct bfs_sql_parser *parser)
 {
     size_t place = parser->token.place;
-    if (bfs_parser_accept(parser, "NOT"))
+    if (bfs_sql_parser_accept(parser, "NOT"))
         return begin_operation(parser, BFS_SQL_NOT, place, descend(parser, parse_negation));
     struct bfs_sql_expression expression = parse_concatenation(parser);
     while (parse_test(parser, &expression))
@@ -282,12 +284,12 @@ static struct bfs_sql_expression parse_negation(struct bfs_parser *parser)
     return expression;
 }
 
-static struct bfs_sql_expression parse_conjunction(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_conjunction(struct bfs_sql_parser *parser)
 {
     return parse_chain(parser, "AND", BFS_SQL_AND, parse_negation);
 }
 
-struct bfs_sql_expression bfs_parse_expression(struct bfs_parser *parser)
+struct bfs_sql_expression bfs_parse_expression(struct bfs_sql_parser *parser)
 {
     return parse_chain(parser, "OR", BFS_SQL_OR, parse_conjunction);
 }

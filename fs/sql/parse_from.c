@@ -30,66 +30,69 @@ static const struct bfs_refusal refused_functions[] = {
     { 0 },
 };
 
-struct bfs_sql_text bfs_parse_alias(struct bfs_parser *parser)
+struct bfs_sql_text bfs_parse_alias(struct bfs_sql_parser *parser)
 {
     struct bfs_token token = parser->token;
-    if (bfs_parser_accept(parser, "AS") || token.kind == BFS_TOKEN_NAME ||
+    if (bfs_sql_parser_accept(parser, "AS") || token.kind == BFS_TOKEN_NAME ||
         (token.kind == BFS_TOKEN_WORD && !bfs_lexer_is_reserved(token.text)))
-        return bfs_parser_name(parser, "an alias");
+        return bfs_sql_parser_name(parser, "an alias");
     return (struct bfs_sql_text){ 0 };
 }
 
 /* [FOR] VERSION | SYSTEM_VERSION | TIMESTAMP | SYSTEM_TIME AS OF ... */
-static void parse_as_of(struct bfs_parser *parser, struct bfs_sql_source *source)
+static void parse_as_of(struct bfs_sql_parser *parser, struct bfs_sql_source *source)
 {
-    bool has_for = bfs_parser_accept(parser, "FOR");
-    bool is_time = bfs_parser_at(parser, "TIMESTAMP") || bfs_parser_at(parser, "SYSTEM_TIME");
-    if (!is_time && !bfs_parser_at(parser, "VERSION") && !bfs_parser_at(parser, "SYSTEM_VERSION")) {
+    bool has_for = bfs_sql_parser_accept(parser, "FOR");
+    bool is_time =
+        bfs_sql_parser_at(parser, "TIMESTAMP") || bfs_sql_parser_at(parser, "SYSTEM_TIME");
+    if (!is_time && !bfs_sql_parser_at(parser, "VERSION") &&
+        !bfs_sql_parser_at(parser, "SYSTEM_VERSION")) {
         if (has_for)
-            bfs_parser_fail_expected(parser, "SYSTEM_TIME AS OF or VERSION AS OF");
+            bfs_sql_parser_fail_expected(parser, "SYSTEM_TIME AS OF or VERSION AS OF");
         return;
     }
-    if (!has_for && !bfs_token_is(bfs_parser_peek(parser), "AS"))
+    if (!has_for && !bfs_token_is(bfs_sql_parser_peek(parser), "AS"))
         return; /* an alias */
-    bfs_parser_advance(parser);
-    bfs_parser_expect(parser, "AS");
-    bfs_parser_expect(parser, "OF");
+    bfs_sql_parser_advance(parser);
+    bfs_sql_parser_expect(parser, "AS");
+    bfs_sql_parser_expect(parser, "OF");
     struct bfs_sql_expression value = bfs_parse_value(parser);
     if (value.kind != BFS_SQL_STRING && value.kind != (is_time ? BFS_SQL_TYPED : BFS_SQL_NUMBER))
-        bfs_parser_fail(parser, value.place, -EINVAL, "expected %s",
-                        is_time ? "a time, such as '2026-01-01 10:00:00'"
-                                : "a snapshot's id, or a tag in single quotes");
-    source->snapshot = bfs_parser_text(parser, value.text, value.place);
+        bfs_sql_parser_fail(parser, value.place, -EINVAL, "expected %s",
+                            is_time ? "a time, such as '2026-01-01 10:00:00'"
+                                    : "a snapshot's id, or a tag in single quotes");
+    source->snapshot = bfs_sql_parser_text(parser, value.text, value.place);
     source->snapshot_is_time = is_time;
 }
 
-static bool accept_call(struct bfs_parser *parser, const char *function)
+static bool accept_call(struct bfs_sql_parser *parser, const char *function)
 {
-    if (!bfs_parser_at_pair(parser, function, "("))
+    if (!bfs_sql_parser_at_pair(parser, function, "("))
         return false;
-    bfs_parser_advance(parser);
-    bfs_parser_advance(parser);
+    bfs_sql_parser_advance(parser);
+    bfs_sql_parser_advance(parser);
     return true;
 }
 
 /* t, or Timeplus's table(t). */
-static struct bfs_sql_text parse_table(struct bfs_parser *parser, bool *is_bounded)
+static struct bfs_sql_text parse_table(struct bfs_sql_parser *parser, bool *is_bounded)
 {
     if (accept_call(parser, "table")) {
         *is_bounded = true;
-        struct bfs_sql_text name = bfs_parser_table_name(parser);
-        bfs_parser_expect(parser, ")");
+        struct bfs_sql_text name = bfs_sql_parser_table_name(parser);
+        bfs_sql_parser_expect(parser, ")");
         return name;
     }
     struct bfs_token first = parser->token;
     if (bfs_token_is(first, "("))
-        bfs_parser_refuse(parser, first.place, "a subquery", bfs_use_an_engine);
-    if (first.kind == BFS_TOKEN_WORD && bfs_token_is(bfs_parser_peek(parser), "(")) {
-        bfs_parser_refuse_any(parser, refused_functions);
-        bfs_parser_fail(parser, first.place, -ENOTSUP, "the table function %s is not supported; %s",
-                        bfs_show(first.text).text, bfs_use_an_engine);
+        bfs_sql_parser_refuse(parser, first.place, "a subquery", bfs_use_an_engine);
+    if (first.kind == BFS_TOKEN_WORD && bfs_token_is(bfs_sql_parser_peek(parser), "(")) {
+        bfs_sql_parser_refuse_any(parser, refused_functions);
+        bfs_sql_parser_fail(parser, first.place, -ENOTSUP,
+                            "the table function %s is not supported; %s", bfs_show(first.text).text,
+                            bfs_use_an_engine);
     }
-    return bfs_parser_table_name(parser);
+    return bfs_sql_parser_table_name(parser);
 }
 
 static bool begins_join(struct bfs_token token)
@@ -99,20 +102,20 @@ static bool begins_join(struct bfs_token token)
            bfs_token_is(token, "FULL");
 }
 
-static void refuse_other_joins(struct bfs_parser *parser)
+static void refuse_other_joins(struct bfs_sql_parser *parser)
 {
-    bfs_parser_refuse_any(parser, refused_joins);
+    bfs_sql_parser_refuse_any(parser, refused_joins);
     if (parser->token.kind != BFS_TOKEN_WORD)
         return;
-    struct bfs_token next = bfs_parser_peek(parser);
+    struct bfs_token next = bfs_sql_parser_peek(parser);
     if (begins_join(next))
-        bfs_parser_refuse_any(parser, refused_join_prefixes);
-    if (bfs_parser_at(parser, "USING") && bfs_token_is(next, "("))
-        bfs_parser_refuse(parser, parser->token.place, "JOIN ... USING",
-                          "write ON t.a = u.a; anything more is " BFS_ENGINES_JOB);
+        bfs_sql_parser_refuse_any(parser, refused_join_prefixes);
+    if (bfs_sql_parser_at(parser, "USING") && bfs_token_is(next, "("))
+        bfs_sql_parser_refuse(parser, parser->token.place, "JOIN ... USING",
+                              "write ON t.a = u.a; anything more is " BFS_ENGINES_JOB);
 }
 
-static struct bfs_sql_text parse_table_alias(struct bfs_parser *parser)
+static struct bfs_sql_text parse_table_alias(struct bfs_sql_parser *parser)
 {
     refuse_other_joins(parser);
     struct bfs_sql_text alias = bfs_parse_alias(parser);
@@ -120,7 +123,8 @@ static struct bfs_sql_text parse_table_alias(struct bfs_parser *parser)
     return alias;
 }
 
-static void parse_source(struct bfs_parser *parser, struct bfs_sql_source *source, bool *is_bounded)
+static void parse_source(struct bfs_sql_parser *parser, struct bfs_sql_source *source,
+                         bool *is_bounded)
 {
     source->table = parse_table(parser, is_bounded);
     parse_as_of(parser, source);
@@ -128,40 +132,42 @@ static void parse_source(struct bfs_parser *parser, struct bfs_sql_source *sourc
 }
 
 /* After "tumble(". */
-static void parse_tumble(struct bfs_parser *parser, struct bfs_sql_select *select, bool *is_bounded)
+static void parse_tumble(struct bfs_sql_parser *parser, struct bfs_sql_select *select,
+                         bool *is_bounded)
 {
     select->from.table = parse_table(parser, is_bounded);
-    bfs_parser_expect(parser, ",");
-    select->window.column = bfs_parser_name(parser, "the column that holds each row's time");
-    bfs_parser_expect(parser, ",");
+    bfs_sql_parser_expect(parser, ",");
+    select->window.column = bfs_sql_parser_name(parser, "the column that holds each row's time");
+    bfs_sql_parser_expect(parser, ",");
     select->window.size_ms = bfs_parse_period(parser);
-    bfs_parser_expect(parser, ")");
+    bfs_sql_parser_expect(parser, ")");
     select->from.alias = parse_table_alias(parser);
 }
 
-static bool is_at_join(const struct bfs_parser *parser)
+static bool is_at_join(const struct bfs_sql_parser *parser)
 {
-    return bfs_parser_at(parser, "INNER") || bfs_parser_at(parser, "JOIN");
+    return bfs_sql_parser_at(parser, "INNER") || bfs_sql_parser_at(parser, "JOIN");
 }
 
-static void parse_join(struct bfs_parser *parser, struct bfs_sql_select *select, bool *is_bounded)
+static void parse_join(struct bfs_sql_parser *parser, struct bfs_sql_select *select,
+                       bool *is_bounded)
 {
-    bfs_parser_accept(parser, "INNER");
+    bfs_sql_parser_accept(parser, "INNER");
     refuse_other_joins(parser);
-    bfs_parser_expect(parser, "JOIN");
+    bfs_sql_parser_expect(parser, "JOIN");
     parse_source(parser, &select->joined, is_bounded);
-    bfs_parser_expect(parser, "ON");
+    bfs_sql_parser_expect(parser, "ON");
     select->on = bfs_parse_expression(parser);
     refuse_other_joins(parser);
     if (is_at_join(parser))
-        bfs_parser_refuse(parser, parser->token.place, "a JOIN of a third table",
-                          bfs_use_an_engine);
+        bfs_sql_parser_refuse(parser, parser->token.place, "a JOIN of a third table",
+                              bfs_use_an_engine);
 }
 
-bool bfs_parse_from(struct bfs_parser *parser, struct bfs_sql_select *select)
+bool bfs_parse_from(struct bfs_sql_parser *parser, struct bfs_sql_select *select)
 {
     bool is_bounded = false;
-    bfs_parser_expect(parser, "FROM");
+    bfs_sql_parser_expect(parser, "FROM");
     if (accept_call(parser, "tumble"))
         parse_tumble(parser, select, &is_bounded);
     else

@@ -11,24 +11,25 @@ static const struct bfs_refusal refused_words[] = {
 
 static const char *const operators[] = { "+", "-", "*", "/", "%", "||" };
 
-static struct bfs_sql_expression
-take_literal(struct bfs_parser *parser, enum bfs_sql_expression_kind kind, struct bfs_slice text)
+static struct bfs_sql_expression take_literal(struct bfs_sql_parser *parser,
+                                              enum bfs_sql_expression_kind kind,
+                                              struct bfs_slice text)
 {
     struct bfs_sql_expression literal = { .kind = kind,
                                           .place = parser->token.place,
                                           .text = text };
-    bfs_parser_advance(parser);
+    bfs_sql_parser_advance(parser);
     return literal;
 }
 
-static struct bfs_sql_expression parse_signed_number(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_signed_number(struct bfs_sql_parser *parser)
 {
     struct bfs_token sign = parser->token;
-    bfs_parser_advance(parser);
+    bfs_sql_parser_advance(parser);
     if (parser->token.kind != BFS_TOKEN_NUMBER)
-        bfs_parser_fail_expected(parser, "a number after the sign");
+        bfs_sql_parser_fail_expected(parser, "a number after the sign");
     struct bfs_slice text = parser->token.text;
-    char *negated = bfs_token_is(sign, "-") ? bfs_parser_allocate(parser, text.size + 1) : NULL;
+    char *negated = bfs_token_is(sign, "-") ? bfs_sql_parser_allocate(parser, text.size + 1) : NULL;
     if (negated != NULL) {
         negated[0] = '-';
         memcpy(negated + 1, text.data, text.size);
@@ -47,12 +48,12 @@ static int hex_digit(char byte)
     return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
-static struct bfs_sql_expression parse_hex(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_hex(struct bfs_sql_parser *parser)
 {
     struct bfs_token token = parser->token;
     struct bfs_slice digits = { token.text.data + strlen("X'"), token.text.size - strlen("X''") };
     size_t size = digits.size / 2;
-    char *bytes = bfs_parser_allocate(parser, size);
+    char *bytes = bfs_sql_parser_allocate(parser, size);
     bool sound = digits.size % 2 == 0;
     for (size_t i = 0; bytes != NULL && sound && i < size; i++) {
         int high = hex_digit(digits.data[2 * i]);
@@ -61,7 +62,7 @@ static struct bfs_sql_expression parse_hex(struct bfs_parser *parser)
         bytes[i] = (char)(high * 16 + low);
     }
     if (!sound)
-        bfs_parser_fail_expected(parser, "two hexadecimal digits for each byte");
+        bfs_sql_parser_fail_expected(parser, "two hexadecimal digits for each byte");
     return take_literal(parser, BFS_SQL_BYTES, (struct bfs_slice){ bytes, size });
 }
 
@@ -71,31 +72,31 @@ static bool has_literals(enum bfs_kind kind)
            kind == BFS_TIMESTAMP_LTZ || kind == BFS_JSON;
 }
 
-static struct bfs_sql_expression parse_typed(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_typed(struct bfs_sql_parser *parser)
 {
     struct bfs_token name = parser->token;
     struct bfs_type type = { 0 };
     struct bfs_err unknown;
     if (bfs_type_from_name(name.text, NULL, 0, &type, &unknown) < 0 || !has_literals(type.kind))
-        bfs_parser_fail_expected(parser, "DATE, TIME, TIMESTAMP, TIMESTAMP_LTZ or JSON before "
-                                         "the string");
+        bfs_sql_parser_fail_expected(parser, "DATE, TIME, TIMESTAMP, TIMESTAMP_LTZ or JSON before "
+                                             "the string");
     if (type.kind != BFS_DATE && type.kind != BFS_JSON)
         type.precision = BFS_MAX_TIME_PRECISION;
-    bfs_parser_advance(parser);
+    bfs_sql_parser_advance(parser);
     struct bfs_sql_expression typed =
-        take_literal(parser, BFS_SQL_TYPED, bfs_parser_unquote(parser));
+        take_literal(parser, BFS_SQL_TYPED, bfs_sql_parser_unquote(parser));
     typed.place = name.place;
     typed.type = type;
     return typed;
 }
 
 /* [[database.]table.]column, or the same with a star. */
-static struct bfs_sql_expression parse_column(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_column(struct bfs_sql_parser *parser)
 {
     struct bfs_sql_expression column = { .kind = BFS_SQL_STAR, .place = parser->token.place };
-    for (int qualifiers = 0; !bfs_parser_accept(parser, "*"); qualifiers++) {
-        const char *name = bfs_parser_name(parser, "a column or a value").text;
-        if (qualifiers > BFS_PARSER_MAX_QUALIFIERS || !bfs_parser_accept(parser, ".")) {
+    for (int qualifiers = 0; !bfs_sql_parser_accept(parser, "*"); qualifiers++) {
+        const char *name = bfs_sql_parser_name(parser, "a column or a value").text;
+        if (qualifiers > BFS_SQL_PARSER_MAX_QUALIFIERS || !bfs_sql_parser_accept(parser, ".")) {
             column.kind = BFS_SQL_COLUMN;
             column.text = bfs_slice_of(name == NULL ? "" : name);
             break;
@@ -105,7 +106,7 @@ static struct bfs_sql_expression parse_column(struct bfs_parser *parser)
     return column;
 }
 
-static struct bfs_sql_expression parse_word(struct bfs_parser *parser)
+static struct bfs_sql_expression parse_word(struct bfs_sql_parser *parser)
 {
     struct bfs_token word = parser->token;
     if (bfs_token_is(word, "NULL"))
@@ -115,57 +116,58 @@ static struct bfs_sql_expression parse_word(struct bfs_parser *parser)
     if (bfs_token_is(word, "FALSE"))
         return take_literal(parser, BFS_SQL_BOOLEAN, bfs_slice_of("false"));
 
-    bfs_parser_refuse_any(parser, refused_words);
-    struct bfs_token next = bfs_parser_peek(parser);
+    bfs_sql_parser_refuse_any(parser, refused_words);
+    struct bfs_token next = bfs_sql_parser_peek(parser);
     if (next.kind == BFS_TOKEN_STRING)
         return parse_typed(parser);
     if (bfs_token_is(next, "(") && !bfs_lexer_is_reserved(word.text))
-        bfs_parser_fail(parser, word.place, -ENOTSUP, "the function %s is not supported here; %s",
-                        bfs_show(word.text).text, bfs_use_an_engine);
+        bfs_sql_parser_fail(parser, word.place, -ENOTSUP,
+                            "the function %s is not supported here; %s", bfs_show(word.text).text,
+                            bfs_use_an_engine);
     if (bfs_lexer_is_reserved(word.text))
-        bfs_parser_fail_expected(parser, "a column or a value (a keyword is a name only in "
-                                         "`backticks`)");
+        bfs_sql_parser_fail_expected(parser, "a column or a value (a keyword is a name only in "
+                                             "`backticks`)");
     return parse_column(parser);
 }
 
-struct bfs_sql_expression bfs_parse_operand(struct bfs_parser *parser)
+struct bfs_sql_expression bfs_parse_operand(struct bfs_sql_parser *parser)
 {
     switch (parser->token.kind) {
     case BFS_TOKEN_NUMBER:
         return take_literal(parser, BFS_SQL_NUMBER, parser->token.text);
     case BFS_TOKEN_STRING:
-        return take_literal(parser, BFS_SQL_STRING, bfs_parser_unquote(parser));
+        return take_literal(parser, BFS_SQL_STRING, bfs_sql_parser_unquote(parser));
     case BFS_TOKEN_HEX:
         return parse_hex(parser);
     case BFS_TOKEN_WORD:
         return parse_word(parser);
     default:
-        if (bfs_parser_at(parser, "-") || bfs_parser_at(parser, "+"))
+        if (bfs_sql_parser_at(parser, "-") || bfs_sql_parser_at(parser, "+"))
             return parse_signed_number(parser);
         return parse_column(parser);
     }
 }
 
-static void refuse_operator(struct bfs_parser *parser)
+static void refuse_operator(struct bfs_sql_parser *parser)
 {
-    if (bfs_parser_at(parser, ",") || bfs_parser_at(parser, ")"))
+    if (bfs_sql_parser_at(parser, ",") || bfs_sql_parser_at(parser, ")"))
         return;
     for (size_t i = 0; i < BFS_COUNT(operators); i++) {
-        if (bfs_parser_at(parser, operators[i]))
-            bfs_parser_fail(parser, parser->token.place, -ENOTSUP,
-                            "the operator %s is not supported here; write the value itself",
-                            operators[i]);
+        if (bfs_sql_parser_at(parser, operators[i]))
+            bfs_sql_parser_fail(parser, parser->token.place, -ENOTSUP,
+                                "the operator %s is not supported here; write the value itself",
+                                operators[i]);
     }
 }
 
-struct bfs_sql_expression bfs_parse_value(struct bfs_parser *parser)
+struct bfs_sql_expression bfs_parse_value(struct bfs_sql_parser *parser)
 {
     struct bfs_token first = parser->token;
     struct bfs_sql_expression value = bfs_parse_operand(parser);
     if (value.kind == BFS_SQL_COLUMN || value.kind == BFS_SQL_STAR)
-        bfs_parser_fail(parser, first.place, -EINVAL,
-                        "expected a value, but found %s; a string goes in single quotes",
-                        bfs_show(first.text).text);
+        bfs_sql_parser_fail(parser, first.place, -EINVAL,
+                            "expected a value, but found %s; a string goes in single quotes",
+                            bfs_show(first.text).text);
     refuse_operator(parser);
     return value;
 }

@@ -7,19 +7,19 @@ static const struct bfs_refusal refused_inserts[] = {
     { 0 },
 };
 
-size_t bfs_parse_row(struct bfs_parser *parser, struct bfs_sql_expressions *values)
+size_t bfs_parse_row(struct bfs_sql_parser *parser, struct bfs_sql_expressions *values)
 {
     *values = (struct bfs_sql_expressions){ 0 };
-    bfs_parser_expect(parser, "(");
+    bfs_sql_parser_expect(parser, "(");
     do
-        BFS_PARSER_PUSH(parser, values, bfs_parse_value(parser));
-    while (bfs_parser_accept(parser, ","));
+        BFS_SQL_PARSER_PUSH(parser, values, bfs_parse_value(parser));
+    while (bfs_sql_parser_accept(parser, ","));
     size_t end = bfs_token_end(parser->token);
-    bfs_parser_end_list(parser);
+    bfs_sql_parser_end_list(parser);
     return end;
 }
 
-static void check_row(struct bfs_parser *parser)
+static void check_row(struct bfs_sql_parser *parser)
 {
     struct bfs_arena mark = *parser->arena;
     struct bfs_sql_expressions values;
@@ -31,40 +31,40 @@ static void check_row(struct bfs_parser *parser)
     }
 }
 
-static void check_rows(struct bfs_parser *parser, struct bfs_sql_insert *insert)
+static void check_rows(struct bfs_sql_parser *parser, struct bfs_sql_insert *insert)
 {
     struct bfs_parse_progress *progress = &parser->progress;
     insert->rows_place = parser->token.place;
     if (progress->row_count > 0) {
-        bfs_parser_seek(parser, progress->rows_end);
+        bfs_sql_parser_seek(parser, progress->rows_end);
     } else {
         progress->rows_start = progress->rows_end = insert->rows_place;
         check_row(parser);
     }
-    while (bfs_parser_accept(parser, ","))
+    while (bfs_sql_parser_accept(parser, ","))
         check_row(parser);
     insert->row_count = progress->row_count;
     if (parser->token.kind != BFS_TOKEN_END)
-        bfs_parser_fail_expected(parser, "',' and another row, or ';'");
+        bfs_sql_parser_fail_expected(parser, "',' and another row, or ';'");
 }
 
-void bfs_parse_insert(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+void bfs_parse_insert(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_INSERT;
     parser->progress.open_ended = true;
-    bfs_parser_refuse_any(parser, refused_inserts);
-    bfs_parser_expect(parser, "INTO");
-    bfs_parser_accept(parser, "TABLE");
-    statement->table = bfs_parser_table_name(parser);
+    bfs_sql_parser_refuse_any(parser, refused_inserts);
+    bfs_sql_parser_expect(parser, "INTO");
+    bfs_sql_parser_accept(parser, "TABLE");
+    statement->table = bfs_sql_parser_table_name(parser);
 
-    if (bfs_parser_at(parser, "PARTITION"))
+    if (bfs_sql_parser_at(parser, "PARTITION"))
         bfs_parse_partition(parser, statement);
-    if (bfs_parser_at(parser, "("))
-        statement->insert.columns = bfs_parser_column_names(parser);
-    if (statement->partition.count == 0 && bfs_parser_at(parser, "PARTITION"))
+    if (bfs_sql_parser_at(parser, "("))
+        statement->insert.columns = bfs_sql_parser_column_names(parser);
+    if (statement->partition.count == 0 && bfs_sql_parser_at(parser, "PARTITION"))
         bfs_parse_partition(parser, statement);
 
-    bfs_parser_refuse_any(parser, refused_inserts);
-    bfs_parser_expect(parser, "VALUES");
+    bfs_sql_parser_refuse_any(parser, refused_inserts);
+    bfs_sql_parser_expect(parser, "VALUES");
     check_rows(parser, &statement->insert);
 }

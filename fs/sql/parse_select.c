@@ -21,7 +21,7 @@ static const struct bfs_refusal refused_emits[] = {
     { 0 },
 };
 
-static struct bfs_sql_select_item parse_select_item(struct bfs_parser *parser)
+static struct bfs_sql_select_item parse_select_item(struct bfs_sql_parser *parser)
 {
     size_t start = parser->token.place;
     struct bfs_sql_select_item item = { .expression = bfs_parse_expression(parser) };
@@ -30,144 +30,147 @@ static struct bfs_sql_select_item parse_select_item(struct bfs_parser *parser)
     struct bfs_slice written = { parser->text.data + start, parser->token.place - start };
     item.alias = bfs_parse_alias(parser);
     if (item.alias.text == NULL && item.expression.kind != BFS_SQL_COLUMN)
-        item.alias = bfs_parser_text(parser, bfs_slice_trim(written), start);
+        item.alias = bfs_sql_parser_text(parser, bfs_slice_trim(written), start);
     return item;
 }
 
 /* [keyword BY expression, ...] */
-static void parse_keys(struct bfs_parser *parser, const char *keyword,
+static void parse_keys(struct bfs_sql_parser *parser, const char *keyword,
                        struct bfs_sql_expressions *keys)
 {
-    if (!bfs_parser_accept(parser, keyword))
+    if (!bfs_sql_parser_accept(parser, keyword))
         return;
-    bfs_parser_expect(parser, "BY");
+    bfs_sql_parser_expect(parser, "BY");
     do {
-        if (bfs_parser_at_pair(parser, "GROUPING", "SETS"))
-            bfs_parser_refuse(parser, parser->token.place, "GROUPING SETS", bfs_use_an_engine);
-        BFS_PARSER_PUSH(parser, keys, bfs_parse_expression(parser));
-    } while (bfs_parser_accept(parser, ","));
-    if (bfs_parser_at(parser, "WITH"))
-        bfs_parser_refuse(parser, parser->token.place, "WITH ROLLUP, CUBE or TOTALS",
-                          bfs_use_an_engine);
+        if (bfs_sql_parser_at_pair(parser, "GROUPING", "SETS"))
+            bfs_sql_parser_refuse(parser, parser->token.place, "GROUPING SETS", bfs_use_an_engine);
+        BFS_SQL_PARSER_PUSH(parser, keys, bfs_parse_expression(parser));
+    } while (bfs_sql_parser_accept(parser, ","));
+    if (bfs_sql_parser_at(parser, "WITH"))
+        bfs_sql_parser_refuse(parser, parser->token.place, "WITH ROLLUP, CUBE or TOTALS",
+                              bfs_use_an_engine);
 }
 
-static struct bfs_sql_order_item parse_order_item(struct bfs_parser *parser)
+static struct bfs_sql_order_item parse_order_item(struct bfs_sql_parser *parser)
 {
     struct bfs_sql_order_item item = { .expression = bfs_parse_expression(parser) };
-    if (!bfs_parser_accept(parser, "ASC"))
-        item.descending = bfs_parser_accept(parser, "DESC");
-    if (bfs_parser_accept(parser, "NULLS")) {
-        item.nulls_first = bfs_parser_accept(parser, "FIRST");
-        if (!item.nulls_first && !bfs_parser_accept(parser, "LAST"))
-            bfs_parser_fail_expected(parser, "FIRST or LAST");
+    if (!bfs_sql_parser_accept(parser, "ASC"))
+        item.descending = bfs_sql_parser_accept(parser, "DESC");
+    if (bfs_sql_parser_accept(parser, "NULLS")) {
+        item.nulls_first = bfs_sql_parser_accept(parser, "FIRST");
+        if (!item.nulls_first && !bfs_sql_parser_accept(parser, "LAST"))
+            bfs_sql_parser_fail_expected(parser, "FIRST or LAST");
     }
     return item;
 }
 
-static void parse_order(struct bfs_parser *parser, struct bfs_sql_select *select)
+static void parse_order(struct bfs_sql_parser *parser, struct bfs_sql_select *select)
 {
-    if (!bfs_parser_accept(parser, "ORDER"))
+    if (!bfs_sql_parser_accept(parser, "ORDER"))
         return;
-    bfs_parser_expect(parser, "BY");
+    bfs_sql_parser_expect(parser, "BY");
     do
-        BFS_PARSER_PUSH(parser, &select->order_by, parse_order_item(parser));
-    while (bfs_parser_accept(parser, ","));
+        BFS_SQL_PARSER_PUSH(parser, &select->order_by, parse_order_item(parser));
+    while (bfs_sql_parser_accept(parser, ","));
 }
 
-static uint64_t parse_limit(struct bfs_parser *parser)
+static uint64_t parse_limit(struct bfs_sql_parser *parser)
 {
-    if (!bfs_parser_accept(parser, "LIMIT"))
+    if (!bfs_sql_parser_accept(parser, "LIMIT"))
         return UINT64_MAX;
-    uint64_t limit = (uint64_t)bfs_parser_count(parser, "a number of rows");
-    if (bfs_parser_at(parser, ","))
-        bfs_parser_refuse(parser, parser->token.place, "LIMIT with an OFFSET", bfs_use_an_engine);
+    uint64_t limit = (uint64_t)bfs_sql_parser_count(parser, "a number of rows");
+    if (bfs_sql_parser_at(parser, ","))
+        bfs_sql_parser_refuse(parser, parser->token.place, "LIMIT with an OFFSET",
+                              bfs_use_an_engine);
     return limit;
 }
 
 /* [WITH keyword] */
-static bool accept_with(struct bfs_parser *parser, const char *keyword)
+static bool accept_with(struct bfs_sql_parser *parser, const char *keyword)
 {
-    if (!bfs_parser_accept(parser, "WITH"))
+    if (!bfs_sql_parser_accept(parser, "WITH"))
         return false;
-    bfs_parser_expect(parser, keyword);
+    bfs_sql_parser_expect(parser, keyword);
     return true;
 }
 
-static struct bfs_sql_emit parse_emit(struct bfs_parser *parser)
+static struct bfs_sql_emit parse_emit(struct bfs_sql_parser *parser)
 {
     struct bfs_sql_emit emit = { .place = parser->token.place };
-    bfs_parser_advance(parser);
-    bfs_parser_refuse_any(parser, refused_emits);
-    if (bfs_parser_accept(parser, "ON")) {
+    bfs_sql_parser_advance(parser);
+    bfs_sql_parser_refuse_any(parser, refused_emits);
+    if (bfs_sql_parser_accept(parser, "ON")) {
         emit.kind = BFS_SQL_EMIT_ON_UPDATE;
-        bfs_parser_expect(parser, "UPDATE");
+        bfs_sql_parser_expect(parser, "UPDATE");
         if (accept_with(parser, "BATCH"))
             emit.interval_ms = bfs_parse_period(parser);
-    } else if (bfs_parser_accept(parser, "PERIODIC")) {
+    } else if (bfs_sql_parser_accept(parser, "PERIODIC")) {
         emit.kind = BFS_SQL_EMIT_PERIODIC;
         emit.interval_ms = bfs_parse_period(parser);
-    } else if (bfs_parser_accept(parser, "AFTER")) {
+    } else if (bfs_sql_parser_accept(parser, "AFTER")) {
         emit.kind = BFS_SQL_EMIT_AFTER_WINDOW_CLOSE;
-        bfs_parser_expect(parser, "WINDOW");
-        bfs_parser_expect(parser, "CLOSE");
+        bfs_sql_parser_expect(parser, "WINDOW");
+        bfs_sql_parser_expect(parser, "CLOSE");
         if (accept_with(parser, "DELAY"))
             emit.delay_ms = bfs_parse_duration(parser);
     } else {
-        bfs_parser_fail_expected(parser, "ON UPDATE, PERIODIC or AFTER WINDOW CLOSE");
+        bfs_sql_parser_fail_expected(parser, "ON UPDATE, PERIODIC or AFTER WINDOW CLOSE");
     }
     return emit;
 }
 
-static void parse_clauses(struct bfs_parser *parser, struct bfs_sql_select *select)
+static void parse_clauses(struct bfs_sql_parser *parser, struct bfs_sql_select *select)
 {
-    select->has_where = bfs_parser_accept(parser, "WHERE");
+    select->has_where = bfs_sql_parser_accept(parser, "WHERE");
     if (select->has_where)
         select->where = bfs_parse_expression(parser);
     parse_keys(parser, "SHUFFLE", &select->shuffle_by);
     parse_keys(parser, "GROUP", &select->group_by);
-    select->has_having = bfs_parser_accept(parser, "HAVING");
+    select->has_having = bfs_sql_parser_accept(parser, "HAVING");
     if (select->has_having)
         select->having = bfs_parse_expression(parser);
     parse_order(parser, select);
     select->limit = parse_limit(parser);
 }
 
-void bfs_parse_select(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+void bfs_parse_select(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     struct bfs_sql_select *select = &statement->select;
     statement->kind = BFS_SQL_SELECT;
     parser->progress.open_ended = true;
     parser->in_query = true;
-    select->distinct = bfs_parser_accept(parser, "DISTINCT");
-    if (select->distinct && bfs_parser_at(parser, "ON"))
-        bfs_parser_refuse(parser, parser->token.place, "DISTINCT ON", bfs_use_an_engine);
+    select->distinct = bfs_sql_parser_accept(parser, "DISTINCT");
+    if (select->distinct && bfs_sql_parser_at(parser, "ON"))
+        bfs_sql_parser_refuse(parser, parser->token.place, "DISTINCT ON", bfs_use_an_engine);
     do
-        BFS_PARSER_PUSH(parser, &select->items, parse_select_item(parser));
-    while (bfs_parser_accept(parser, ","));
+        BFS_SQL_PARSER_PUSH(parser, &select->items, parse_select_item(parser));
+    while (bfs_sql_parser_accept(parser, ","));
     bool is_bounded = bfs_parse_from(parser, select);
     statement->table = select->from.table;
     parse_clauses(parser, select);
 
-    if (bfs_parser_at(parser, "EMIT")) {
+    if (bfs_sql_parser_at(parser, "EMIT")) {
         if (is_bounded)
-            bfs_parser_fail(parser, parser->token.place, -EINVAL,
-                            "table() reads what is stored and ends, so it takes no EMIT; name the "
-                            "table without it");
+            bfs_sql_parser_fail(
+                parser, parser->token.place, -EINVAL,
+                "table() reads what is stored and ends, so it takes no EMIT; name the "
+                "table without it");
         select->emit = parse_emit(parser);
     }
-    if (bfs_parser_at(parser, "SETTINGS"))
+    if (bfs_sql_parser_at(parser, "SETTINGS"))
         bfs_parse_settings(parser, statement);
-    bfs_parser_refuse_any(parser, refused_clauses);
+    bfs_sql_parser_refuse_any(parser, refused_clauses);
     if (parser->token.kind != BFS_TOKEN_END)
-        bfs_parser_fail_expected(parser, "';' or a later clause (their order is WHERE, SHUFFLE BY, "
-                                         "GROUP BY, HAVING, ORDER BY, LIMIT, EMIT, SETTINGS)");
+        bfs_sql_parser_fail_expected(parser,
+                                     "';' or a later clause (their order is WHERE, SHUFFLE BY, "
+                                     "GROUP BY, HAVING, ORDER BY, LIMIT, EMIT, SETTINGS)");
 }
 
-void bfs_parse_explain(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+void bfs_parse_explain(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     parser->progress.open_ended = true;
-    statement->select.analyzes = bfs_parser_accept(parser, "ANALYZE");
-    bfs_parser_expect(parser, "SELECT");
+    statement->select.analyzes = bfs_sql_parser_accept(parser, "ANALYZE");
+    bfs_sql_parser_expect(parser, "SELECT");
     bfs_parse_select(parser, statement);
     statement->kind = BFS_SQL_EXPLAIN;
 }

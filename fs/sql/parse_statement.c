@@ -16,63 +16,63 @@ static const struct bfs_refusal refused_listings[] = {
     { 0 },
 };
 
-static void parse_drop(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+static void parse_drop(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_DROP_TABLE;
-    bfs_parser_table_keyword(parser);
-    statement->lenient = bfs_parser_if_exists(parser);
-    statement->table = bfs_parser_table_name(parser);
+    bfs_sql_parser_table_keyword(parser);
+    statement->lenient = bfs_sql_parser_if_exists(parser);
+    statement->table = bfs_sql_parser_table_name(parser);
     parser->closed = true;
 }
 
-static void parse_show(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+static void parse_show(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
-    bfs_parser_refuse_any(parser, refused_listings);
-    if (bfs_parser_accept(parser, "TABLES") || bfs_parser_accept(parser, "STREAMS")) {
+    bfs_sql_parser_refuse_any(parser, refused_listings);
+    if (bfs_sql_parser_accept(parser, "TABLES") || bfs_sql_parser_accept(parser, "STREAMS")) {
         statement->kind = BFS_SQL_SHOW_TABLES;
-    } else if (bfs_parser_accept(parser, "PARTITIONS")) {
+    } else if (bfs_sql_parser_accept(parser, "PARTITIONS")) {
         statement->kind = BFS_SQL_SHOW_PARTITIONS;
-        statement->table = bfs_parser_table_name(parser);
-    } else if (bfs_parser_accept(parser, "SNAPSHOTS")) {
+        statement->table = bfs_sql_parser_table_name(parser);
+    } else if (bfs_sql_parser_accept(parser, "SNAPSHOTS")) {
         statement->kind = BFS_SQL_SHOW_SNAPSHOTS;
-        statement->table = bfs_parser_table_name(parser);
-    } else if (bfs_parser_accept(parser, "CREATE")) {
+        statement->table = bfs_sql_parser_table_name(parser);
+    } else if (bfs_sql_parser_accept(parser, "CREATE")) {
         statement->kind = BFS_SQL_SHOW_CREATE;
-        bfs_parser_table_keyword(parser);
-        statement->table = bfs_parser_table_name(parser);
+        bfs_sql_parser_table_keyword(parser);
+        statement->table = bfs_sql_parser_table_name(parser);
     } else {
-        bfs_parser_fail_expected(parser, "TABLES, PARTITIONS, SNAPSHOTS or CREATE TABLE");
+        bfs_sql_parser_fail_expected(parser, "TABLES, PARTITIONS, SNAPSHOTS or CREATE TABLE");
     }
     parser->closed = true;
 }
 
-static void parse_describe(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+static void parse_describe(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_DESCRIBE;
-    bfs_parser_accept(parser, "TABLE");
-    statement->table = bfs_parser_table_name(parser);
+    bfs_sql_parser_accept(parser, "TABLE");
+    statement->table = bfs_sql_parser_table_name(parser);
     parser->closed = true;
 }
 
-static void parse_call(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+static void parse_call(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     static const char wanted[] = "a procedure, such as sys.flush";
     struct bfs_sql_call *call = &statement->call;
     statement->kind = BFS_SQL_CALL;
-    call->procedure = bfs_parser_name(parser, wanted);
-    for (int i = 0; i < BFS_PARSER_MAX_QUALIFIERS && bfs_parser_accept(parser, "."); i++)
-        call->procedure = bfs_parser_name(parser, wanted);
-    bfs_parser_expect(parser, "(");
-    if (!bfs_parser_at(parser, ")")) {
+    call->procedure = bfs_sql_parser_name(parser, wanted);
+    for (int i = 0; i < BFS_SQL_PARSER_MAX_QUALIFIERS && bfs_sql_parser_accept(parser, "."); i++)
+        call->procedure = bfs_sql_parser_name(parser, wanted);
+    bfs_sql_parser_expect(parser, "(");
+    if (!bfs_sql_parser_at(parser, ")")) {
         do
-            BFS_PARSER_PUSH(parser, &call->arguments, bfs_parse_value(parser));
-        while (bfs_parser_accept(parser, ","));
+            BFS_SQL_PARSER_PUSH(parser, &call->arguments, bfs_parse_value(parser));
+        while (bfs_sql_parser_accept(parser, ","));
     }
-    bfs_parser_end_list(parser);
+    bfs_sql_parser_end_list(parser);
     parser->closed = true;
 }
 
-static void parse_set(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+static void parse_set(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     statement->kind = BFS_SQL_SET_SESSION;
     bfs_parse_option(parser, statement);
@@ -81,7 +81,7 @@ static void parse_set(struct bfs_parser *parser, struct bfs_sql_statement *state
 
 static const struct rule {
     const char *keyword;
-    void (*parse)(struct bfs_parser *parser, struct bfs_sql_statement *statement);
+    void (*parse)(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement);
 } rules[] = {
     { "CREATE", bfs_parse_create },   { "ALTER", bfs_parse_alter },
     { "DROP", parse_drop },           { "INSERT", bfs_parse_insert },
@@ -93,16 +93,16 @@ static const struct rule {
 };
 
 /* Whether this is an ALTER TABLE without its first words. Three keywords begin either. */
-static bool is_bare_alteration(struct bfs_parser *parser)
+static bool is_bare_alteration(struct bfs_sql_parser *parser)
 {
     if (!bfs_parse_is_at_alteration(parser))
         return false;
-    if (bfs_parser_at(parser, "SET")) {
-        struct bfs_token next = bfs_parser_peek(parser);
+    if (bfs_sql_parser_at(parser, "SET")) {
+        struct bfs_token next = bfs_sql_parser_peek(parser);
         return bfs_token_is(next, "(") || bfs_token_is(next, "TBLPROPERTIES");
     }
-    if (bfs_parser_at(parser, "DROP") || bfs_parser_at(parser, "ALTER")) {
-        struct bfs_token next = bfs_parser_peek(parser);
+    if (bfs_sql_parser_at(parser, "DROP") || bfs_sql_parser_at(parser, "ALTER")) {
+        struct bfs_token next = bfs_sql_parser_peek(parser);
         return bfs_token_is(next, "PARTITION") || bfs_token_is(next, "IF") ||
                bfs_token_is(next, "COLUMN") || bfs_token_is(next, "COLUMNS") ||
                bfs_token_is(next, "(");
@@ -110,45 +110,46 @@ static bool is_bare_alteration(struct bfs_parser *parser)
     return true;
 }
 
-static void fail_unknown(struct bfs_parser *parser)
+static void fail_unknown(struct bfs_sql_parser *parser)
 {
     struct bfs_suggestion suggestion = { .typed = parser->token.text };
     for (size_t i = 0; i < BFS_COUNT(rules); i++)
         bfs_suggest_offer(&suggestion, rules[i].keyword);
     if (parser->token.kind == BFS_TOKEN_WORD && bfs_suggest_is_close(&suggestion))
-        bfs_parser_fail(parser, parser->token.place, -EINVAL,
-                        "no statement begins with %s; did you mean %s?",
-                        bfs_show(suggestion.typed).text, suggestion.nearest);
+        bfs_sql_parser_fail(parser, parser->token.place, -EINVAL,
+                            "no statement begins with %s; did you mean %s?",
+                            bfs_show(suggestion.typed).text, suggestion.nearest);
     else
-        bfs_parser_fail_expected(parser, "CREATE, ALTER, DROP, INSERT, DELETE, UPDATE, MERGE, "
-                                         "SELECT, EXPLAIN, SHOW, DESCRIBE or CALL");
+        bfs_sql_parser_fail_expected(parser, "CREATE, ALTER, DROP, INSERT, DELETE, UPDATE, MERGE, "
+                                             "SELECT, EXPLAIN, SHOW, DESCRIBE or CALL");
 }
 
-static void parse_any(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+static void parse_any(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     if (is_bare_alteration(parser)) {
         if (!parser->has_table)
-            bfs_parser_fail(parser, statement->place, -EINVAL,
-                            "this names no table; begin with ALTER TABLE and its name, or write "
-                            "to that table's own _ctl");
+            bfs_sql_parser_fail(
+                parser, statement->place, -EINVAL,
+                "this names no table; begin with ALTER TABLE and its name, or write "
+                "to that table's own _ctl");
         bfs_parse_alteration(parser, statement);
         return;
     }
     for (size_t i = 0; i < BFS_COUNT(rules); i++) {
-        if (bfs_parser_accept(parser, rules[i].keyword)) {
+        if (bfs_sql_parser_accept(parser, rules[i].keyword)) {
             rules[i].parse(parser, statement);
             return;
         }
     }
-    bfs_parser_refuse_any(parser, refused_statements);
+    bfs_sql_parser_refuse_any(parser, refused_statements);
     fail_unknown(parser);
 }
 
-static void parse_draft(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+static void parse_draft(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
-    if (bfs_parser_accept(parser, "CREATE")) {
+    if (bfs_sql_parser_accept(parser, "CREATE")) {
         bfs_parse_create(parser, statement);
-    } else if (bfs_parser_at(parser, "(")) {
+    } else if (bfs_sql_parser_at(parser, "(")) {
         bfs_parse_definition(parser, statement);
     } else {
         parser->progress.open_ended = true;
@@ -158,25 +159,25 @@ static void parse_draft(struct bfs_parser *parser, struct bfs_sql_statement *sta
     statement->table.text = NULL;
 }
 
-static void parse_whole(struct bfs_parser *parser, struct bfs_sql_statement *statement,
-                        void (*parse)(struct bfs_parser *, struct bfs_sql_statement *))
+static void parse_whole(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement,
+                        void (*parse)(struct bfs_sql_parser *, struct bfs_sql_statement *))
 {
     memset(statement, 0, sizeof(*statement));
     statement->text = parser->text;
-    bfs_parser_seek(parser, 0);
+    bfs_sql_parser_seek(parser, 0);
     statement->place = parser->token.place;
     if (parser->token.kind != BFS_TOKEN_END)
         parse(parser, statement);
     if (parser->token.kind != BFS_TOKEN_END)
-        bfs_parser_fail_expected(parser, "';' to end the statement");
+        bfs_sql_parser_fail_expected(parser, "';' to end the statement");
 }
 
-void bfs_parse_statement(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+void bfs_parse_statement(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     parse_whole(parser, statement, parse_any);
 }
 
-void bfs_parse_draft(struct bfs_parser *parser, struct bfs_sql_statement *statement)
+void bfs_parse_draft(struct bfs_sql_parser *parser, struct bfs_sql_statement *statement)
 {
     parse_whole(parser, statement, parse_draft);
 }

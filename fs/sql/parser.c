@@ -11,7 +11,7 @@ enum {
     FIRST_LIST_ITEMS = 8
 };
 
-void bfs_parser_seek(struct bfs_parser *parser, size_t offset)
+void bfs_sql_parser_seek(struct bfs_sql_parser *parser, size_t offset)
 {
     if (parser->rc < 0)
         return;
@@ -22,19 +22,21 @@ void bfs_parser_seek(struct bfs_parser *parser, size_t offset)
         return;
     char opener = token.text.data[0];
     if (opener == '/')
-        bfs_parser_fail(parser, token.place, -EINVAL, "this comment never ends; close it with */");
+        bfs_sql_parser_fail(parser, token.place, -EINVAL,
+                            "this comment never ends; close it with */");
     else
-        bfs_parser_fail(parser, token.place, -EINVAL,
-                        "this quote is never closed; close it with %c, and double any inside it",
-                        bfs_lexer_is_quote(opener) ? opener : '\'');
+        bfs_sql_parser_fail(
+            parser, token.place, -EINVAL,
+            "this quote is never closed; close it with %c, and double any inside it",
+            bfs_lexer_is_quote(opener) ? opener : '\'');
 }
 
-void bfs_parser_advance(struct bfs_parser *parser)
+void bfs_sql_parser_advance(struct bfs_sql_parser *parser)
 {
-    bfs_parser_seek(parser, bfs_token_end(parser->token));
+    bfs_sql_parser_seek(parser, bfs_token_end(parser->token));
 }
 
-struct bfs_token bfs_parser_peek(struct bfs_parser *parser)
+struct bfs_token bfs_sql_parser_peek(struct bfs_sql_parser *parser)
 {
     if (parser->rc < 0)
         return parser->token;
@@ -43,30 +45,31 @@ struct bfs_token bfs_parser_peek(struct bfs_parser *parser)
     return token;
 }
 
-bool bfs_parser_accept(struct bfs_parser *parser, const char *spelling)
+bool bfs_sql_parser_accept(struct bfs_sql_parser *parser, const char *spelling)
 {
-    if (!bfs_parser_at(parser, spelling))
+    if (!bfs_sql_parser_at(parser, spelling))
         return false;
-    bfs_parser_advance(parser);
+    bfs_sql_parser_advance(parser);
     return true;
 }
 
-void bfs_parser_expect(struct bfs_parser *parser, const char *spelling)
+void bfs_sql_parser_expect(struct bfs_sql_parser *parser, const char *spelling)
 {
-    if (bfs_parser_accept(parser, spelling))
+    if (bfs_sql_parser_accept(parser, spelling))
         return;
     char quoted[32];
     snprintf(quoted, sizeof(quoted), "'%s'", spelling);
-    bfs_parser_fail_expected(parser, strlen(spelling) == 1 ? quoted : spelling);
+    bfs_sql_parser_fail_expected(parser, strlen(spelling) == 1 ? quoted : spelling);
 }
 
-void bfs_parser_end_list(struct bfs_parser *parser)
+void bfs_sql_parser_end_list(struct bfs_sql_parser *parser)
 {
-    if (!bfs_parser_accept(parser, ")"))
-        bfs_parser_fail_expected(parser, "',' or ')'");
+    if (!bfs_sql_parser_accept(parser, ")"))
+        bfs_sql_parser_fail_expected(parser, "',' or ')'");
 }
 
-void bfs_parser_fail(struct bfs_parser *parser, size_t place, int code, const char *format, ...)
+void bfs_sql_parser_fail(struct bfs_sql_parser *parser, size_t place, int code, const char *format,
+                         ...)
 {
     if (parser->rc < 0)
         return;
@@ -80,61 +83,63 @@ void bfs_parser_fail(struct bfs_parser *parser, size_t place, int code, const ch
     parser->token = (struct bfs_token){ .kind = BFS_TOKEN_END, .place = place };
 }
 
-void bfs_parser_fail_expected(struct bfs_parser *parser, const char *wanted)
+void bfs_sql_parser_fail_expected(struct bfs_sql_parser *parser, const char *wanted)
 {
     struct bfs_token token = parser->token;
     const char *quote = token.kind == BFS_TOKEN_SYMBOL ? "'" : "";
     if (token.kind == BFS_TOKEN_END)
-        bfs_parser_fail(parser, token.place, -EINVAL, "expected %s, but the statement ends here",
-                        wanted);
+        bfs_sql_parser_fail(parser, token.place, -EINVAL,
+                            "expected %s, but the statement ends here", wanted);
     else
-        bfs_parser_fail(parser, token.place, -EINVAL, "expected %s, but found %s%s%s", wanted,
-                        quote, bfs_show(token.text).text, quote);
+        bfs_sql_parser_fail(parser, token.place, -EINVAL, "expected %s, but found %s%s%s", wanted,
+                            quote, bfs_show(token.text).text, quote);
 }
 
-void bfs_parser_refuse(struct bfs_parser *parser, size_t place, const char *feature,
-                       const char *instead)
+void bfs_sql_parser_refuse(struct bfs_sql_parser *parser, size_t place, const char *feature,
+                           const char *instead)
 {
-    bfs_parser_fail(parser, place, -ENOTSUP, "%s is not supported; %s", feature, instead);
+    bfs_sql_parser_fail(parser, place, -ENOTSUP, "%s is not supported; %s", feature, instead);
 }
 
-void bfs_parser_refuse_any(struct bfs_parser *parser, const struct bfs_refusal *refusals)
+void bfs_sql_parser_refuse_any(struct bfs_sql_parser *parser, const struct bfs_refusal *refusals)
 {
     for (; refusals->spelling != NULL; refusals++) {
-        if (bfs_parser_at(parser, refusals->spelling))
-            bfs_parser_refuse(parser, parser->token.place, refusals->feature, refusals->instead);
+        if (bfs_sql_parser_at(parser, refusals->spelling))
+            bfs_sql_parser_refuse(parser, parser->token.place, refusals->feature,
+                                  refusals->instead);
     }
 }
 
-void *bfs_parser_allocate(struct bfs_parser *parser, size_t size_bytes)
+void *bfs_sql_parser_allocate(struct bfs_sql_parser *parser, size_t size_bytes)
 {
     if (parser->rc < 0)
         return NULL;
     void *piece = bfs_arena_allocate(parser->arena, size_bytes);
     if (piece == NULL)
-        bfs_parser_fail(parser, parser->token.place, -ENOMEM,
-                        "out of memory; free some and try again");
+        bfs_sql_parser_fail(parser, parser->token.place, -ENOMEM,
+                            "out of memory; free some and try again");
     return piece;
 }
 
-void *bfs_parser_grow(struct bfs_parser *parser, void *items, size_t count, size_t item_bytes)
+void *bfs_sql_parser_grow(struct bfs_sql_parser *parser, void *items, size_t count,
+                          size_t item_bytes)
 {
     if (count >= BFS_MAX_COLUMNS)
-        bfs_parser_fail(parser, parser->token.place, -EINVAL,
-                        "this list passes the limit of %d columns or items; shorten it",
-                        BFS_MAX_COLUMNS);
+        bfs_sql_parser_fail(parser, parser->token.place, -EINVAL,
+                            "this list passes the limit of %d columns or items; shorten it",
+                            BFS_MAX_COLUMNS);
     if (parser->rc < 0)
         return NULL;
     if (count == 0)
-        return bfs_parser_allocate(parser, FIRST_LIST_ITEMS * item_bytes);
+        return bfs_sql_parser_allocate(parser, FIRST_LIST_ITEMS * item_bytes);
     /* The room doubles, so a list is full at each power of two. */
     if (count < FIRST_LIST_ITEMS || (count & (count - 1)) != 0)
         return items;
-    void *larger = bfs_parser_allocate(parser, 2 * count * item_bytes);
+    void *larger = bfs_sql_parser_allocate(parser, 2 * count * item_bytes);
     return larger == NULL ? NULL : memcpy(larger, items, count * item_bytes);
 }
 
-struct bfs_slice bfs_parser_unquote(struct bfs_parser *parser)
+struct bfs_slice bfs_sql_parser_unquote(struct bfs_sql_parser *parser)
 {
     struct bfs_token token = parser->token;
     if (token.kind != BFS_TOKEN_NAME && token.kind != BFS_TOKEN_STRING)
@@ -144,22 +149,23 @@ struct bfs_slice bfs_parser_unquote(struct bfs_parser *parser)
     if (memchr(inner.data, quote, inner.size) == NULL)
         return inner;
 
-    char *copy = bfs_parser_allocate(parser, inner.size);
+    char *copy = bfs_sql_parser_allocate(parser, inner.size);
     size_t size = 0;
     for (size_t i = 0; copy != NULL && i < inner.size; i += inner.data[i] == quote ? 2 : 1)
         copy[size++] = inner.data[i];
     return (struct bfs_slice){ copy, size };
 }
 
-struct bfs_sql_text bfs_parser_text(struct bfs_parser *parser, struct bfs_slice text, size_t place)
+struct bfs_sql_text bfs_sql_parser_text(struct bfs_sql_parser *parser, struct bfs_slice text,
+                                        size_t place)
 {
     if (bfs_utf8_valid_prefix(text) < text.size)
-        bfs_parser_fail(parser, place, -EINVAL, "'%s' is not UTF-8; convert the statement",
-                        bfs_show(text).text);
+        bfs_sql_parser_fail(parser, place, -EINVAL, "'%s' is not UTF-8; convert the statement",
+                            bfs_show(text).text);
     if (text.size > 0 && memchr(text.data, '\0', text.size) != NULL)
-        bfs_parser_fail(parser, place, -EINVAL, "'%s' holds a NUL byte; remove it",
-                        bfs_show(text).text);
-    char *copy = bfs_parser_allocate(parser, text.size + 1);
+        bfs_sql_parser_fail(parser, place, -EINVAL, "'%s' holds a NUL byte; remove it",
+                            bfs_show(text).text);
+    char *copy = bfs_sql_parser_allocate(parser, text.size + 1);
     if (copy != NULL) {
         if (text.size > 0)
             memcpy(copy, text.data, text.size);
@@ -168,77 +174,77 @@ struct bfs_sql_text bfs_parser_text(struct bfs_parser *parser, struct bfs_slice 
     return (struct bfs_sql_text){ copy, place };
 }
 
-static struct bfs_sql_text take_text(struct bfs_parser *parser)
+static struct bfs_sql_text take_text(struct bfs_sql_parser *parser)
 {
     size_t place = parser->token.place;
-    struct bfs_sql_text text = bfs_parser_text(parser, bfs_parser_unquote(parser), place);
-    bfs_parser_advance(parser);
+    struct bfs_sql_text text = bfs_sql_parser_text(parser, bfs_sql_parser_unquote(parser), place);
+    bfs_sql_parser_advance(parser);
     return text;
 }
 
-struct bfs_sql_text bfs_parser_name(struct bfs_parser *parser, const char *wanted)
+struct bfs_sql_text bfs_sql_parser_name(struct bfs_sql_parser *parser, const char *wanted)
 {
     struct bfs_token token = parser->token;
     bool is_quoted_name = token.kind == BFS_TOKEN_NAME && token.text.size > strlen("``");
     if (token.kind != BFS_TOKEN_WORD && !is_quoted_name)
-        bfs_parser_fail_expected(parser, wanted);
+        bfs_sql_parser_fail_expected(parser, wanted);
     return take_text(parser);
 }
 
-struct bfs_sql_text bfs_parser_string(struct bfs_parser *parser, const char *wanted)
+struct bfs_sql_text bfs_sql_parser_string(struct bfs_sql_parser *parser, const char *wanted)
 {
     if (parser->token.kind != BFS_TOKEN_STRING)
-        bfs_parser_fail_expected(parser, wanted);
+        bfs_sql_parser_fail_expected(parser, wanted);
     return take_text(parser);
 }
 
-int64_t bfs_parser_count(struct bfs_parser *parser, const char *wanted)
+int64_t bfs_sql_parser_count(struct bfs_sql_parser *parser, const char *wanted)
 {
     int64_t count = 0;
     if (parser->token.kind != BFS_TOKEN_NUMBER || !bfs_units_integer(parser->token.text, &count))
-        bfs_parser_fail_expected(parser, wanted);
-    bfs_parser_advance(parser);
+        bfs_sql_parser_fail_expected(parser, wanted);
+    bfs_sql_parser_advance(parser);
     return count;
 }
 
-struct bfs_sql_names bfs_parser_column_names(struct bfs_parser *parser)
+struct bfs_sql_names bfs_sql_parser_column_names(struct bfs_sql_parser *parser)
 {
     struct bfs_sql_names names = { 0 };
-    bfs_parser_expect(parser, "(");
+    bfs_sql_parser_expect(parser, "(");
     do
-        BFS_PARSER_PUSH(parser, &names, bfs_parser_name(parser, "a column's name"));
-    while (bfs_parser_accept(parser, ","));
-    bfs_parser_end_list(parser);
+        BFS_SQL_PARSER_PUSH(parser, &names, bfs_sql_parser_name(parser, "a column's name"));
+    while (bfs_sql_parser_accept(parser, ","));
+    bfs_sql_parser_end_list(parser);
     return names;
 }
 
-void bfs_parser_table_keyword(struct bfs_parser *parser)
+void bfs_sql_parser_table_keyword(struct bfs_sql_parser *parser)
 {
-    if (!bfs_parser_accept(parser, "STREAM"))
-        bfs_parser_expect(parser, "TABLE");
+    if (!bfs_sql_parser_accept(parser, "STREAM"))
+        bfs_sql_parser_expect(parser, "TABLE");
 }
 
-struct bfs_sql_text bfs_parser_table_name(struct bfs_parser *parser)
+struct bfs_sql_text bfs_sql_parser_table_name(struct bfs_sql_parser *parser)
 {
-    struct bfs_sql_text name = bfs_parser_name(parser, "a table's name");
-    for (int i = 0; i < BFS_PARSER_MAX_QUALIFIERS && bfs_parser_accept(parser, "."); i++)
-        name = bfs_parser_name(parser, "a table's name");
+    struct bfs_sql_text name = bfs_sql_parser_name(parser, "a table's name");
+    for (int i = 0; i < BFS_SQL_PARSER_MAX_QUALIFIERS && bfs_sql_parser_accept(parser, "."); i++)
+        name = bfs_sql_parser_name(parser, "a table's name");
     return name;
 }
 
-bool bfs_parser_if_exists(struct bfs_parser *parser)
+bool bfs_sql_parser_if_exists(struct bfs_sql_parser *parser)
 {
-    if (!bfs_parser_accept(parser, "IF"))
+    if (!bfs_sql_parser_accept(parser, "IF"))
         return false;
-    bfs_parser_expect(parser, "EXISTS");
+    bfs_sql_parser_expect(parser, "EXISTS");
     return true;
 }
 
-bool bfs_parser_if_not_exists(struct bfs_parser *parser)
+bool bfs_sql_parser_if_not_exists(struct bfs_sql_parser *parser)
 {
-    if (!bfs_parser_accept(parser, "IF"))
+    if (!bfs_sql_parser_accept(parser, "IF"))
         return false;
-    bfs_parser_expect(parser, "NOT");
-    bfs_parser_expect(parser, "EXISTS");
+    bfs_sql_parser_expect(parser, "NOT");
+    bfs_sql_parser_expect(parser, "EXISTS");
     return true;
 }

@@ -13,7 +13,7 @@
 #include "layout/row/schema.h"
 
 enum {
-    BFS_PARSER_MAX_QUALIFIERS = 2 /* catalog.database.name */
+    BFS_SQL_PARSER_MAX_QUALIFIERS = 2 /* catalog.database.name */
 };
 
 /* What parsing the beginning of a statement leaves for the next try. Zeroed for the first. */
@@ -24,7 +24,7 @@ struct bfs_parse_progress {
     size_t row_count;
 };
 
-struct bfs_parser {
+struct bfs_sql_parser {
     struct bfs_slice text;
     struct bfs_arena *arena;
     struct bfs_err *err;
@@ -43,33 +43,33 @@ struct bfs_parser {
 };
 
 /* Makes the first token at or after offset the current one. */
-void bfs_parser_seek(struct bfs_parser *parser, size_t offset);
-void bfs_parser_advance(struct bfs_parser *parser);
+void bfs_sql_parser_seek(struct bfs_sql_parser *parser, size_t offset);
+void bfs_sql_parser_advance(struct bfs_sql_parser *parser);
 /* The token after the current one. */
-struct bfs_token bfs_parser_peek(struct bfs_parser *parser);
+struct bfs_token bfs_sql_parser_peek(struct bfs_sql_parser *parser);
 
 /* Steps past the token if it is this keyword or symbol. */
-bool bfs_parser_accept(struct bfs_parser *parser, const char *spelling);
-void bfs_parser_expect(struct bfs_parser *parser, const char *spelling);
+bool bfs_sql_parser_accept(struct bfs_sql_parser *parser, const char *spelling);
+void bfs_sql_parser_expect(struct bfs_sql_parser *parser, const char *spelling);
 /* The ')' after items that are separated by commas. */
-void bfs_parser_end_list(struct bfs_parser *parser);
+void bfs_sql_parser_end_list(struct bfs_sql_parser *parser);
 
-static inline bool bfs_parser_at(const struct bfs_parser *parser, const char *spelling)
+static inline bool bfs_sql_parser_at(const struct bfs_sql_parser *parser, const char *spelling)
 {
     return bfs_token_is(parser->token, spelling);
 }
 
 /* Whether the token and the one after it are these. */
-static inline bool bfs_parser_at_pair(struct bfs_parser *parser, const char *first,
-                                      const char *second)
+static inline bool bfs_sql_parser_at_pair(struct bfs_sql_parser *parser, const char *first,
+                                          const char *second)
 {
-    return bfs_parser_at(parser, first) && bfs_token_is(bfs_parser_peek(parser), second);
+    return bfs_sql_parser_at(parser, first) && bfs_token_is(bfs_sql_parser_peek(parser), second);
 }
 
-__attribute__((format(printf, 4, 5))) void bfs_parser_fail(struct bfs_parser *parser, size_t place,
-                                                           int code, const char *format, ...);
+__attribute__((format(printf, 4, 5))) void
+bfs_sql_parser_fail(struct bfs_sql_parser *parser, size_t place, int code, const char *format, ...);
 /* Fails at the token with "expected WANTED, but found ...". */
-void bfs_parser_fail_expected(struct bfs_parser *parser, const char *wanted);
+void bfs_sql_parser_fail_expected(struct bfs_sql_parser *parser, const char *wanted);
 
 /* SQL that is known, and refused with -ENOTSUP. A list of them ends with a zeroed one. */
 struct bfs_refusal {
@@ -78,41 +78,43 @@ struct bfs_refusal {
     const char *instead;
 };
 
-void bfs_parser_refuse(struct bfs_parser *parser, size_t place, const char *feature,
-                       const char *instead);
+void bfs_sql_parser_refuse(struct bfs_sql_parser *parser, size_t place, const char *feature,
+                           const char *instead);
 /* Refuses the token if it is in the list. */
-void bfs_parser_refuse_any(struct bfs_parser *parser, const struct bfs_refusal *refusals);
+void bfs_sql_parser_refuse_any(struct bfs_sql_parser *parser, const struct bfs_refusal *refusals);
 
 /* NULL after a failure. */
-void *bfs_parser_allocate(struct bfs_parser *parser, size_t size_bytes);
+void *bfs_sql_parser_allocate(struct bfs_sql_parser *parser, size_t size_bytes);
 /* The token's text without its quotes. */
-struct bfs_slice bfs_parser_unquote(struct bfs_parser *parser);
+struct bfs_slice bfs_sql_parser_unquote(struct bfs_sql_parser *parser);
 /* A terminated copy. Refuses NULs and anything but UTF-8. */
-struct bfs_sql_text bfs_parser_text(struct bfs_parser *parser, struct bfs_slice text, size_t place);
+struct bfs_sql_text bfs_sql_parser_text(struct bfs_sql_parser *parser, struct bfs_slice text,
+                                        size_t place);
 
 /* Each takes what it names, or fails saying that `wanted` was expected. */
-struct bfs_sql_text bfs_parser_name(struct bfs_parser *parser, const char *wanted);
-struct bfs_sql_text bfs_parser_string(struct bfs_parser *parser, const char *wanted);
-int64_t bfs_parser_count(struct bfs_parser *parser, const char *wanted);
+struct bfs_sql_text bfs_sql_parser_name(struct bfs_sql_parser *parser, const char *wanted);
+struct bfs_sql_text bfs_sql_parser_string(struct bfs_sql_parser *parser, const char *wanted);
+int64_t bfs_sql_parser_count(struct bfs_sql_parser *parser, const char *wanted);
 /* (column, ...) */
-struct bfs_sql_names bfs_parser_column_names(struct bfs_parser *parser);
+struct bfs_sql_names bfs_sql_parser_column_names(struct bfs_sql_parser *parser);
 /* TABLE, or STREAM, which means the same. */
-void bfs_parser_table_keyword(struct bfs_parser *parser);
+void bfs_sql_parser_table_keyword(struct bfs_sql_parser *parser);
 /* Drops any database and catalog before it. */
-struct bfs_sql_text bfs_parser_table_name(struct bfs_parser *parser);
-bool bfs_parser_if_exists(struct bfs_parser *parser);
-bool bfs_parser_if_not_exists(struct bfs_parser *parser);
+struct bfs_sql_text bfs_sql_parser_table_name(struct bfs_sql_parser *parser);
+bool bfs_sql_parser_if_exists(struct bfs_sql_parser *parser);
+bool bfs_sql_parser_if_not_exists(struct bfs_sql_parser *parser);
 
 /* Returns items with room for one more, moved if need be; NULL after a failure. */
-void *bfs_parser_grow(struct bfs_parser *parser, void *items, size_t count, size_t item_bytes);
+void *bfs_sql_parser_grow(struct bfs_sql_parser *parser, void *items, size_t count,
+                          size_t item_bytes);
 
 /* Appends to a list in the arena. */
-#define BFS_PARSER_PUSH(parser, list, item)                                                  \
-    do {                                                                                     \
-        __typeof__(*(list)->items) item_ = (item);                                           \
-        void *items_ = bfs_parser_grow(parser, (list)->items, (list)->count, sizeof(item_)); \
-        if (items_ != NULL) {                                                                \
-            (list)->items = items_;                                                          \
-            (list)->items[(list)->count++] = item_;                                          \
-        }                                                                                    \
+#define BFS_SQL_PARSER_PUSH(parser, list, item)                                                  \
+    do {                                                                                         \
+        __typeof__(*(list)->items) item_ = (item);                                               \
+        void *items_ = bfs_sql_parser_grow(parser, (list)->items, (list)->count, sizeof(item_)); \
+        if (items_ != NULL) {                                                                    \
+            (list)->items = items_;                                                              \
+            (list)->items[(list)->count++] = item_;                                              \
+        }                                                                                        \
     } while (0)

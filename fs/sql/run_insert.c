@@ -106,7 +106,7 @@ static int store_value(struct insertion *insertion, const struct bfs_sql_express
     return bfs_literal_store(value, &insertion->batch, column, insertion->batch.rows, err);
 }
 
-static int add_row(struct insertion *insertion, struct bfs_parser *parser, struct bfs_err *err)
+static int add_row(struct insertion *insertion, struct bfs_sql_parser *parser, struct bfs_err *err)
 {
     const struct bfs_partitioning *partitioning = &insertion->run->definition->partitioning;
     struct bfs_sql_expressions values;
@@ -140,13 +140,13 @@ static int add_rows(struct insertion *insertion, struct bfs_err *err)
     if (bfs_arena_allocate(&arena, 1) == NULL)
         return bfs_err_memory(err);
     const struct bfs_arena mark = arena;
-    struct bfs_parser parser = { .text = statement->text, .arena = &arena, .err = err };
-    bfs_parser_seek(&parser, statement->insert.rows_place);
+    struct bfs_sql_parser parser = { .text = statement->text, .arena = &arena, .err = err };
+    bfs_sql_parser_seek(&parser, statement->insert.rows_place);
 
     int rc = 0;
     for (size_t row = 0; rc == 0 && row < statement->insert.row_count; row++) {
         rc = add_row(insertion, &parser, err);
-        bfs_parser_accept(&parser, ",");
+        bfs_sql_parser_accept(&parser, ",");
         bfs_arena_rewind(&arena, mark);
     }
     bfs_arena_free(&arena);

@@ -63,11 +63,11 @@ static int parse(struct bfs_script *script, size_t size_bytes, enum ending endin
                  struct bfs_err *err)
 {
     bfs_arena_free(&script->arena);
-    struct bfs_parser parser = { .text = { unread(script).data, size_bytes },
-                                 .arena = &script->arena,
-                                 .err = err,
-                                 .has_table = script->has_table,
-                                 .progress = script->progress };
+    struct bfs_sql_parser parser = { .text = { unread(script).data, size_bytes },
+                                     .arena = &script->arena,
+                                     .err = err,
+                                     .has_table = script->has_table,
+                                     .progress = script->progress };
     if (script->is_draft)
         bfs_parse_draft(&parser, &script->statement);
     else
@@ -76,9 +76,10 @@ static int parse(struct bfs_script *script, size_t size_bytes, enum ending endin
     script->tried_bytes = size_bytes;
 
     if (ending == ENDS_TEXT && parser.needs_semicolon)
-        bfs_parser_fail(&parser, script->statement.place, -EINVAL,
-                        "this statement did not run, as it may have been cut short; end DELETE, "
-                        "UPDATE and MERGE with ';'");
+        bfs_sql_parser_fail(
+            &parser, script->statement.place, -EINVAL,
+            "this statement did not run, as it may have been cut short; end DELETE, "
+            "UPDATE and MERGE with ';'");
     bool is_whole = ending == ENDS_STATEMENT || ending == ENDS_TEXT;
     if (parser.rc == 0)
         return is_whole || (ending == ENDS_LINE && parser.closed);

@@ -16,7 +16,7 @@ static const struct bfs_field change_fields[] = {
     { .id = -5, .name = "_commit_timestamp", .type = { BFS_TIMESTAMP_LTZ, .precision = 6 } },
 };
 
-struct bfs_change {
+struct bfs_timed_death {
     struct bfs_death death;
     int64_t time_us;
 };
@@ -113,8 +113,8 @@ static int take_deaths(struct bfs_changelog *changelog, struct bfs_window *windo
     changelog->changes.count = changelog->offsets.count = 0;
     while (changelog->has_death && changelog->changes.count < most &&
            (changelog->added_ended || changelog->death.before < window->place.offset)) {
-        struct bfs_change change = { changelog->death,
-                                     changelog->history.items[changelog->record - 1].time_us };
+        struct bfs_timed_death change = { changelog->death,
+                                          changelog->history.items[changelog->record - 1].time_us };
         if (!BFS_PUSH(&changelog->changes, change) ||
             !BFS_PUSH(&changelog->offsets, change.death.offset))
             return bfs_err_memory(err);
@@ -175,7 +175,7 @@ static int put_added_before(struct bfs_changelog *changelog, const struct output
 
 /* A row that has since expired or been purged has no change to show. */
 static int put_death(struct bfs_changelog *changelog, const struct output *output,
-                     const struct bfs_change *change, struct bfs_err *err)
+                     const struct bfs_timed_death *change, struct bfs_err *err)
 {
     const struct bfs_gathered *removed = &changelog->removed;
     const int64_t *offsets = bfs_history_of(&removed->batch).offsets;

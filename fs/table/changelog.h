@@ -4,7 +4,7 @@
 
 #include "fs/table/window.h"
 
-struct bfs_change; /* a death on its way out */
+struct bfs_timed_death; /* a death on its way out */
 
 struct bfs_changelog {
     bfs_deaths_list history; /* by partition, bucket and seq */
@@ -20,7 +20,7 @@ struct bfs_changelog {
     bool added_ended;
     uint64_t updated_offset; /* plus one: the row that follows the last -U */
 
-    BFS_ARRAY(struct bfs_change) changes;
+    BFS_ARRAY(struct bfs_timed_death) changes;
     BFS_ARRAY(uint64_t) offsets;
     struct bfs_gathered removed;
 };

@@ -15,7 +15,7 @@ void bfs_delivery_free(struct bfs_delivery *delivery)
         if (delivery->partitions.items[i].born)
             bfs_partition_free(delivery->partitions.items[i].partition);
     }
-    bfs_block_release(delivery->block);
+    bfs_row_block_release(delivery->block);
     free(delivery->runs.items);
     free(delivery->partitions.items);
     *delivery = (struct bfs_delivery){ 0 };
@@ -177,7 +177,7 @@ int64_t bfs_delivery_apply(struct bfs_delivery *delivery, struct bfs_contents *c
     delivery->block->time_us = delivery->time_us;
     /* Arrays of runs double as they grow. */
     gained_bytes += delivery->runs.count * 2 * sizeof(struct bfs_run);
-    gained_bytes += sizeof(struct bfs_block) + (size_t)2 * ALLOCATION_OVERHEAD_BYTES;
+    gained_bytes += sizeof(struct bfs_row_block) + (size_t)2 * ALLOCATION_OVERHEAD_BYTES;
     /* Rows that pack well still count in full: that bounds a flush's time and its room on disk. */
     return (int64_t)(gained_bytes + BFS_MAX(delivery->block->packed.capacity, column_bytes));
 }
@@ -259,7 +259,7 @@ int bfs_delivery_decode(struct bfs_slice head, struct bfs_slice body, struct bfs
     int rc = bfs_packed_check(body, &block_rows, err);
     if (rc < 0)
         return rc;
-    if ((out->block = bfs_block_create()) == NULL)
+    if ((out->block = bfs_row_block_create()) == NULL)
         return bfs_err_memory(err);
     bfs_buffer_put(&out->block->packed, body.data, body.size);
 

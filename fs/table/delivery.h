@@ -39,7 +39,7 @@ struct bfs_delivery {
     uint64_t table_id;
     uint64_t seq;
     int64_t time_us;
-    struct bfs_block *block; /* retained */
+    struct bfs_row_block *block; /* retained */
     BFS_ARRAY(struct bfs_delivery_partition) partitions;
     BFS_ARRAY(struct bfs_delivery_run) runs;
     struct bfs_slice rest; /* of a decoded head: its key changes, if it has any */

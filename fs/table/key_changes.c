@@ -42,14 +42,14 @@ int bfs_key_changes_decode(struct bfs_slice encoded, struct bfs_key_changes *out
     return bfs_buffer_check(&out->keys.entries, err);
 }
 
-typedef BFS_ARRAY(struct bfs_ranked) offset_list; /* each rank is an offset */
+typedef BFS_ARRAY(struct bfs_radix_item) offset_list; /* each rank is an offset */
 
 static int list_offsets(const struct bfs_deaths *deaths, offset_list *out, struct bfs_err *err)
 {
     struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&deaths->encoded));
     out->count = 0;
     for (struct bfs_death death = { 0 }; bfs_deaths_next(&cursor, &death);) {
-        if (!BFS_PUSH(out, (struct bfs_ranked){ .rank = death.offset }))
+        if (!BFS_PUSH(out, (struct bfs_radix_item){ .rank = death.offset }))
             return bfs_err_memory(err);
     }
     if (!bfs_radix_sort(out->items, out->count))

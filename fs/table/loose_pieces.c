@@ -26,9 +26,9 @@ void bfs_loose_pieces_free(struct bfs_loose_pieces *loose)
 static int hold(struct bfs_loose_pieces *loose, const struct bfs_batch *rows,
                 const uint32_t *listed, struct bfs_piece *piece, struct bfs_err *err)
 {
-    struct bfs_run run = { .block = bfs_block_create(), .rows = (uint32_t)piece->record.rows };
+    struct bfs_run run = { .block = bfs_row_block_create(), .rows = (uint32_t)piece->record.rows };
     if (run.block == NULL || !BFS_PUSH(&piece->runs, run)) {
-        bfs_block_release(run.block);
+        bfs_row_block_release(run.block);
         return bfs_err_memory(err);
     }
     bfs_packed_encode(rows, listed, run.rows, &run.block->packed);

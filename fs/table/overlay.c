@@ -182,14 +182,14 @@ static size_t count_shared_bytes(struct bfs_slice entries)
 
 /* Comparing keys where they lie misses the cache, so an entry's rank is the first bytes in which
  * keys differ. */
-static void rank(struct bfs_slice entries, struct bfs_ranked *ranked, size_t count)
+static void rank(struct bfs_slice entries, struct bfs_radix_item *ranked, size_t count)
 {
     size_t shared = count == 0 ? 0 : count_shared_bytes(entries);
     for (size_t i = 0, at = 0; i < count; i++) {
         struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, at);
         uint64_t head = 0;
         memcpy(&head, entry.key.data + shared, BFS_MIN(entry.key.size - shared, sizeof(head)));
-        ranked[i] = (struct bfs_ranked){ be64toh(head), at };
+        ranked[i] = (struct bfs_radix_item){ be64toh(head), at };
         at = entry.end;
     }
 }
@@ -201,7 +201,7 @@ static int compare_keys(const void *left, const void *right, void *context)
                              bfs_overlay_entry_at(*entries, *(const size_t *)right).key);
 }
 
-static void list_breaking_ties(struct bfs_slice entries, const struct bfs_ranked *ranked,
+static void list_breaking_ties(struct bfs_slice entries, const struct bfs_radix_item *ranked,
                                size_t count, size_t *sorted)
 {
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -215,7 +215,7 @@ static void list_breaking_ties(struct bfs_slice entries, const struct bfs_ranked
 int bfs_overlay_sort(const struct bfs_overlay *overlay, size_t **out, struct bfs_err *err)
 {
     struct bfs_slice entries = bfs_buffer_slice(&overlay->entries);
-    struct bfs_ranked *ranked = calloc(overlay->count + 1, sizeof(*ranked));
+    struct bfs_radix_item *ranked = calloc(overlay->count + 1, sizeof(*ranked));
     *out = NULL;
     if (ranked == NULL)
         return bfs_err_memory(err);

@@ -6,15 +6,15 @@
 #include "fs/table/state.h"
 #include "layout/base/io.h"
 
-struct bfs_block *bfs_block_create(void)
+struct bfs_row_block *bfs_row_block_create(void)
 {
-    struct bfs_block *block = calloc(1, sizeof(*block));
+    struct bfs_row_block *block = calloc(1, sizeof(*block));
     if (block != NULL)
         block->references = 1;
     return block;
 }
 
-void bfs_block_release(struct bfs_block *block)
+void bfs_row_block_release(struct bfs_row_block *block)
 {
     if (block == NULL || --block->references > 0)
         return;
@@ -113,7 +113,7 @@ struct bfs_piece *bfs_piece_retain(struct bfs_piece *piece)
 static void free_runs(struct bfs_piece *piece)
 {
     for (size_t i = 0; i < piece->runs.count; i++)
-        bfs_block_release(piece->runs.items[i].block);
+        bfs_row_block_release(piece->runs.items[i].block);
     free(piece->runs.items);
     memset(&piece->runs, 0, sizeof(piece->runs));
 }

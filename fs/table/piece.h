@@ -32,7 +32,7 @@ enum {
 #define BFS_HIDDEN_PREFIX "__bucketfs_"
 
 /* The rows of one commit, packed: the body of its log record. Unchanged once in a piece. */
-struct bfs_block {
+struct bfs_row_block {
     atomic_uint references;
     uint64_t seq;
     int64_t time_us;
@@ -40,7 +40,7 @@ struct bfs_block {
 };
 
 struct bfs_run {
-    struct bfs_block *block; /* retained */
+    struct bfs_row_block *block; /* retained */
     uint32_t first_row;
     uint32_t rows;
     uint64_t first_offset;
@@ -81,8 +81,8 @@ struct bfs_piece {
 };
 
 /* Each returns one reference, or NULL. Each release accepts NULL. */
-struct bfs_block *bfs_block_create(void);
-void bfs_block_release(struct bfs_block *block);
+struct bfs_row_block *bfs_row_block_create(void);
+void bfs_row_block_release(struct bfs_row_block *block);
 struct bfs_data_file *bfs_data_file_create(struct bfs_store *store, uint64_t id);
 void bfs_data_file_release(struct bfs_data_file *file);
 /* Between these two, which may nest, the removal of every data file is put off. */

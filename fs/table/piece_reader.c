@@ -95,7 +95,7 @@ static int read_runs(struct bfs_piece_reader *reader, struct bfs_batch *batch, s
             fill(hidden.time, row, run->rows, run->block->time_us, 0);
             fill(hidden.offset, row, run->rows, (int64_t)run->first_offset, 1);
         }
-        bfs_block_release(run->block);
+        bfs_row_block_release(run->block);
     }
     reader->runs.count = 0;
     return rc;

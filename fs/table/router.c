@@ -390,7 +390,7 @@ static bool add_runs(const struct bfs_router *router, const struct bfs_grouping 
 int bfs_router_pack(struct bfs_router *router, const struct bfs_batch *batch,
                     struct bfs_delivery *out, struct bfs_err *err)
 {
-    *out = (struct bfs_delivery){ .table_id = router->table->id, .block = bfs_block_create() };
+    *out = (struct bfs_delivery){ .table_id = router->table->id, .block = bfs_row_block_create() };
     if (out->block == NULL)
         return bfs_err_memory(err);
     struct bfs_grouping grouping;

@@ -8,8 +8,8 @@ enum {
     DIGITS = 1 << DIGIT_BITS,
 };
 
-static void sort_by_digit(const struct bfs_ranked *from, struct bfs_ranked *to, size_t count,
-                          int shift)
+static void sort_by_digit(const struct bfs_radix_item *from, struct bfs_radix_item *to,
+                          size_t count, int shift)
 {
     size_t places[DIGITS] = { 0 };
     for (size_t i = 0; i < count; i++)
@@ -24,20 +24,20 @@ static void sort_by_digit(const struct bfs_ranked *from, struct bfs_ranked *to, 
 }
 
 /* Bits in which all ranks agree take no pass. */
-bool bfs_radix_sort(struct bfs_ranked *ranked, size_t count)
+bool bfs_radix_sort(struct bfs_radix_item *ranked, size_t count)
 {
     uint64_t differing = 0;
     for (size_t i = 1; i < count; i++)
         differing |= ranked[i].rank ^ ranked[0].rank;
     if (differing == 0)
         return true;
-    struct bfs_ranked *spare = malloc(count * sizeof(*spare));
+    struct bfs_radix_item *spare = malloc(count * sizeof(*spare));
     if (spare == NULL)
         return false;
-    struct bfs_ranked *sorted = ranked;
+    struct bfs_radix_item *sorted = ranked;
     while (differing != 0) {
         int shift = __builtin_ctzll(differing);
-        struct bfs_ranked *other = sorted == ranked ? spare : ranked;
+        struct bfs_radix_item *other = sorted == ranked ? spare : ranked;
         sort_by_digit(sorted, other, count, shift);
         sorted = other;
         differing &= ~((uint64_t)(DIGITS - 1) << shift);

@@ -53,6 +53,13 @@ static inline struct bfs_slice bfs_slice_trim(struct bfs_slice slice)
     return slice;
 }
 
+/* Drops bytes from the front. */
+static inline void bfs_slice_advance(struct bfs_slice *slice, size_t size_bytes)
+{
+    if (size_bytes > 0)
+        *slice = (struct bfs_slice){ slice->data + size_bytes, slice->size - size_bytes };
+}
+
 /* Takes the part before the next separator off *rest. Returns false when that was the last. */
 static inline bool bfs_slice_split(struct bfs_slice *rest, char separator, struct bfs_slice *part)
 {

@@ -5,6 +5,7 @@
 
 #include "layout/base/slice.h"
 
+#define BFS_KIB (UINT64_C(1) << 10)
 #define BFS_MIB (UINT64_C(1) << 20)
 
 /* Decimal digits with an optional minus sign. */

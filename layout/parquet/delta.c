@@ -62,8 +62,8 @@ static void encode_block(const int64_t *values, size_t count, unsigned width_byt
     }
 }
 
-void bfs_delta_encode(const int64_t *values, size_t count, unsigned width_bytes,
-                      struct bfs_buffer *out)
+void bfs_parquet_delta_encode(const int64_t *values, size_t count, unsigned width_bytes,
+                              struct bfs_buffer *out)
 {
     bfs_buffer_put_varint(out, BLOCK_VALUES);
     bfs_buffer_put_varint(out, MINIBLOCKS);
@@ -142,8 +142,8 @@ static size_t decode_block(struct bfs_cursor *cursor, int64_t *values, size_t wa
     return done;
 }
 
-void bfs_delta_decode(struct bfs_cursor *cursor, unsigned width_bytes, int64_t *values,
-                      size_t count)
+void bfs_parquet_delta_decode(struct bfs_cursor *cursor, unsigned width_bytes, int64_t *values,
+                              size_t count)
 {
     uint64_t block_values = bfs_cursor_varint(cursor);
     uint64_t miniblocks = bfs_cursor_varint(cursor);

@@ -4,8 +4,8 @@
 
 #include "layout/parquet/format.h"
 
-void bfs_delta_encode(const int64_t *values, size_t count, unsigned width_bytes,
-                      struct bfs_buffer *out);
+void bfs_parquet_delta_encode(const int64_t *values, size_t count, unsigned width_bytes,
+                              struct bfs_buffer *out);
 /* Fails the cursor, whose bytes must be padded, unless it holds count values. */
-void bfs_delta_decode(struct bfs_cursor *cursor, unsigned width_bytes, int64_t *values,
-                      size_t count);
+void bfs_parquet_delta_decode(struct bfs_cursor *cursor, unsigned width_bytes, int64_t *values,
+                              size_t count);

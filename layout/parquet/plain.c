@@ -92,7 +92,7 @@ static void encode_lengths_first(const struct bfs_parquet_values *values,
     }
     for (size_t i = 0; i < count; i++)
         lengths[i] = values->offsets[i + 1] - values->offsets[i];
-    bfs_delta_encode(lengths, count, sizeof(int32_t), out);
+    bfs_parquet_delta_encode(lengths, count, sizeof(int32_t), out);
     bfs_buffer_put(out, values->bytes, values->offsets[count]);
 }
 
@@ -100,7 +100,7 @@ void bfs_plain_encode(const struct bfs_parquet_values *values, enum bfs_parquet_
                       struct bfs_buffer *scratch, struct bfs_buffer *out)
 {
     if (encoding == BFS_PARQUET_DELTA)
-        bfs_delta_encode(values->words, values->count, values->form.width_bytes, out);
+        bfs_parquet_delta_encode(values->words, values->count, values->form.width_bytes, out);
     else if (encoding == BFS_PARQUET_DELTA_LENGTH)
         encode_lengths_first(values, scratch, out);
     else
@@ -133,7 +133,7 @@ static bool decode_words(struct bfs_parquet_values *values, enum bfs_parquet_enc
     if (encoding == BFS_PARQUET_PLAIN)
         decode_plain_words(cursor, values->form, words, values->count);
     else if (encoding == BFS_PARQUET_DELTA && bfs_parquet_form_is_integer(values->form))
-        bfs_delta_decode(cursor, values->form.width_bytes, words, values->count);
+        bfs_parquet_delta_decode(cursor, values->form.width_bytes, words, values->count);
     else
         cursor->failed = true;
     return true;
@@ -163,7 +163,7 @@ static bool decode_lengths_first(struct bfs_parquet_values *values, struct bfs_c
     int64_t *lengths = bfs_parquet_scratch(scratch, count, sizeof(*lengths));
     if (lengths == NULL)
         return false;
-    bfs_delta_decode(cursor, sizeof(int32_t), lengths, count);
+    bfs_parquet_delta_decode(cursor, sizeof(int32_t), lengths, count);
     if (cursor->failed)
         return true;
     uint64_t size_bytes = 0; /* a negative length makes this larger than any page */

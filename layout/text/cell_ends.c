@@ -6,7 +6,7 @@
 #include "layout/base/array.h"
 #include "layout/base/utf8.h"
 #include "layout/text/avx2.h"
-#include "layout/text/scan.h"
+#include "layout/text/block.h"
 
 enum {
     BLOCK_BYTES = 64,

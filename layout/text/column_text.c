@@ -7,9 +7,9 @@
 
 #include "layout/base/inner_loops.h"
 #include "layout/base/utf8.h"
+#include "layout/text/block.h"
 #include "layout/text/calendar.h"
 #include "layout/text/digit_words.h"
-#include "layout/text/scan.h"
 
 enum {
     DATE_BYTES = sizeof("2026-01-01") - 1,
@@ -240,7 +240,7 @@ BFS_INLINE bool has_any(struct bfs_slice text, bfs_byte_class *class)
     size_t at = 0;
     for (; at + BFS_BLOCK_BYTES <= text.size; at += BFS_BLOCK_BYTES)
         found |= class(bfs_block_load(text.data + at), 0);
-    return bfs_block_bits(found) != 0 || bfs_scan_find(text, at, class) < text.size;
+    return bfs_block_bits(found) != 0 || bfs_block_find(text, at, class) < text.size;
 }
 
 BFS_INLINE bfs_block class_json_escaped(bfs_block block, signed char byte)

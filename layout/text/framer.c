@@ -4,8 +4,8 @@
 
 #include "layout/base/array.h"
 #include "layout/base/limits.h"
-#include "layout/text/intake.h"
-#include "layout/text/scan.h"
+#include "layout/text/block.h"
+#include "layout/text/lookahead.h"
 
 enum {
     LONGEST_RECORD_BYTES = BFS_MAX_ROW_BYTES + BFS_MARK_BYTES + sizeof("\r\n") - 1
@@ -96,7 +96,7 @@ BFS_INLINE size_t scan_cells(struct bfs_framer *framer, struct bfs_slice text, s
                              bfs_byte_class *quote_or_line_end)
 {
     while (at < text.size) {
-        size_t found = bfs_scan_find(text, at, quote_or_line_end);
+        size_t found = bfs_block_find(text, at, quote_or_line_end);
         bool quoted = framer->place == BFS_PLACE_QUOTED;
         if (!quoted && found < text.size && text.data[found] != '"')
             return found;
@@ -116,7 +116,7 @@ BFS_INLINE size_t scan_cells(struct bfs_framer *framer, struct bfs_slice text, s
 BFS_INLINE size_t scan_line(const struct bfs_framer *framer, struct bfs_slice text)
 {
     if (framer->line_ends != BFS_LINE_ENDS_NEWLINE && framer->framing != BFS_FRAMING_VERBATIM)
-        return bfs_scan_find(text, 0, bfs_class_line_end);
+        return bfs_block_find(text, 0, bfs_class_line_end);
     const char *newline = memchr(text.data, '\n', text.size);
     return newline == NULL ? text.size : (size_t)(newline - text.data);
 }

@@ -65,7 +65,7 @@ int bfs_json_take_string(struct bfs_json_reader *reader, struct bfs_slice *conte
 {
     size_t start = ++reader->at;
     for (;;) {
-        reader->at = bfs_scan_find(reader->text, reader->at, bfs_class_json_special);
+        reader->at = bfs_block_find(reader->text, reader->at, bfs_class_json_special);
         struct bfs_slice rest = text_from(reader->text, reader->at);
         if (rest.size == 0)
             return bfs_json_unexpected(reader, "a closing quote", err);

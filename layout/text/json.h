@@ -3,7 +3,7 @@
 #pragma once
 
 #include "layout/base/error.h"
-#include "layout/text/scan.h"
+#include "layout/text/block.h"
 
 struct bfs_json_reader {
     struct bfs_slice text;
@@ -34,7 +34,7 @@ static inline bool bfs_json_take_plain_string(struct bfs_json_reader *reader,
                                               struct bfs_slice *contents)
 {
     size_t start = reader->at + 1;
-    size_t end = bfs_scan_find(reader->text, start, bfs_class_json_special);
+    size_t end = bfs_block_find(reader->text, start, bfs_class_json_special);
     if (end == reader->text.size || reader->text.data[end] != '"')
         return false;
     *contents = (struct bfs_slice){ reader->text.data + start, end - start };

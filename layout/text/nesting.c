@@ -1,6 +1,6 @@
 #include "layout/text/nesting.h"
 
-#include "layout/text/scan.h"
+#include "layout/text/block.h"
 
 static void follow_string(struct bfs_nesting *nesting, char byte)
 {
@@ -44,7 +44,7 @@ bool bfs_nesting_follow(struct bfs_nesting *nesting, struct bfs_slice text, size
 {
     for (size_t at = 0; at < text.size; at++) {
         if (nesting->in_string && !nesting->escaped)
-            at = bfs_scan_find(text, at, bfs_class_json_special);
+            at = bfs_block_find(text, at, bfs_class_json_special);
         if (at == text.size)
             break;
         char byte = text.data[at];

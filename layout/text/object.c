@@ -17,7 +17,7 @@ static void spell(struct bfs_object_key *key)
 {
     struct bfs_slice name = key->name;
     if (name.size + 3 > BFS_BLOCK_BYTES ||
-        bfs_scan_find(name, 0, bfs_class_json_special) < name.size)
+        bfs_block_find(name, 0, bfs_class_json_special) < name.size)
         return;
     key->spelling[0] = '"';
     memcpy(key->spelling + 1, name.data, name.size);
@@ -33,7 +33,7 @@ static inline bool take_spelling(struct bfs_json_reader *json, const struct bfs_
     const char *at = json->text.data + json->at;
     if (size == 0 || left < size)
         return false;
-    if (left >= BFS_BLOCK_BYTES ? !bfs_scan_same_start(at, key->spelling, size)
+    if (left >= BFS_BLOCK_BYTES ? !bfs_block_same_start(at, key->spelling, size)
                                 : memcmp(at, key->spelling, size) != 0)
         return false;
     json->at += size;

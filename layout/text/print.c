@@ -6,8 +6,8 @@
 #include "layout/base/array.h"
 #include "layout/base/utf8.h"
 #include "layout/text/base64.h"
+#include "layout/text/block.h"
 #include "layout/text/cell.h"
-#include "layout/text/scan.h"
 
 _Static_assert((int)BFS_COLUMN_PADDING_BYTES >= (int)BFS_BLOCK_BYTES, "cells are read in blocks");
 
@@ -55,7 +55,7 @@ void bfs_print_json_string(struct bfs_slice text, struct bfs_buffer *out)
 {
     bfs_buffer_put_u8(out, '"');
     for (size_t at = 0; at < text.size;) {
-        size_t special = bfs_scan_find(text, at, bfs_class_json_special);
+        size_t special = bfs_block_find(text, at, bfs_class_json_special);
         bfs_buffer_put(out, text.data + at, special - at);
         at = special;
         if (at < text.size)
@@ -214,7 +214,7 @@ static inline void put_csv_text(struct bfs_slice cell, struct bfs_buffer *out)
 {
     char *room = bfs_buffer_reserve(out, cell.size + BFS_BLOCK_BYTES);
     if (room != NULL && !bfs_print_starts_misleadingly(cell) &&
-        bfs_scan_copy_without(cell, room, bfs_class_csv_quoted))
+        bfs_block_copy_without(cell, room, bfs_class_csv_quoted))
         out->size += cell.size;
     else
         put_csv_quoted(cell, out);
@@ -260,7 +260,7 @@ void bfs_print_header(const struct bfs_schema *schema, struct bfs_buffer *out)
         if (i > 0)
             bfs_buffer_put_u8(out, ',');
         if (bfs_print_starts_misleadingly(name) ||
-            bfs_scan_find(name, 0, bfs_class_csv_quoted) < name.size)
+            bfs_block_find(name, 0, bfs_class_csv_quoted) < name.size)
             put_csv_quoted(name, out);
         else
             bfs_buffer_put(out, name.data, name.size);

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "layout/text/delimited.h"
-#include "layout/text/intake.h"
 #include "layout/text/parser.h"
 
 enum {

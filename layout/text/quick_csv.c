@@ -97,7 +97,7 @@ static void list_suspects(struct reader *reader)
 /* False if memory ran out, which the careful reader will find too. */
 static bool undouble_quotes(struct reader *reader, struct bfs_slice *text)
 {
-    size_t at = bfs_scan_find(*text, 0, bfs_class_quote);
+    size_t at = bfs_block_find(*text, 0, bfs_class_quote);
     if (at == text->size)
         return true;
     char *room = bfs_buffer_reserve(&reader->unquoted, text->size + BFS_QUICK_SLACK_BYTES);
@@ -131,7 +131,7 @@ BFS_INLINE bool read_plain_cell(struct bfs_quick_column *quick, struct bfs_slice
         return bfs_quick_set_null(quick, row);
     if (text.data[0] == '"') {
         text = (struct bfs_slice){ text.data + 1, text.size - 2 };
-        if (may_double_quotes && bfs_scan_find(text, 0, bfs_class_quote) < text.size)
+        if (may_double_quotes && bfs_block_find(text, 0, bfs_class_quote) < text.size)
             return false;
     }
     return bfs_quick_set(quick, text, row);
@@ -244,7 +244,7 @@ static uint64_t count_newlines(struct bfs_slice text)
 {
     uint64_t count = 0;
     for (size_t at = 0; at < text.size; at += BFS_BLOCK_BYTES) {
-        for (unsigned bits = bfs_scan_bits(text, at, bfs_class_byte, '\n'); bits != 0;
+        for (unsigned bits = bfs_block_bits_at(text, at, bfs_class_byte, '\n'); bits != 0;
              bits &= bits - 1)
             count++;
     }

@@ -82,7 +82,7 @@ static bool learn_lead(struct reader *reader, const char *at, struct lead *lead)
 BFS_INLINE bool has_lead(const struct reader *reader, const char *at, struct bfs_slice lead)
 {
     if (lead.size - 1 < BFS_BLOCK_BYTES)
-        return bfs_scan_same_start(at, lead.data, lead.size);
+        return bfs_block_same_start(at, lead.data, lead.size);
     return lead.size > 0 && lead.size <= (size_t)(reader->end - at) &&
            memcmp(at, lead.data, lead.size) == 0;
 }

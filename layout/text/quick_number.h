@@ -4,9 +4,9 @@
 #pragma once
 
 #include "layout/row/type.h"
+#include "layout/text/block.h"
 #include "layout/text/calendar.h"
 #include "layout/text/digits.h"
-#include "layout/text/scan.h"
 
 #define BFS_EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 

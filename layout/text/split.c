@@ -2,8 +2,8 @@
 
 #include "layout/base/limits.h"
 #include "layout/base/utf8.h"
+#include "layout/text/block.h"
 #include "layout/text/framer.h"
-#include "layout/text/scan.h"
 
 /* Makes room for the cells that one block can end, and the last. */
 static inline int reserve_cells(struct bfs_split *split, struct bfs_err *err)
@@ -20,9 +20,9 @@ static int split_plainly(struct bfs_split *split, struct bfs_slice record, char 
 {
     size_t start = 0;
     for (size_t at = 0; at < record.size; at += BFS_BLOCK_BYTES) {
-        if (bfs_scan_bits(record, at, bfs_class_csv_special, delimiter) != 0)
+        if (bfs_block_bits_at(record, at, bfs_class_csv_special, delimiter) != 0)
             return 0;
-        unsigned bits = bfs_scan_bits(record, at, bfs_class_byte, delimiter);
+        unsigned bits = bfs_block_bits_at(record, at, bfs_class_byte, delimiter);
         int rc = reserve_cells(split, err);
         if (rc < 0)
             return rc;

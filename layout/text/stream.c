@@ -22,18 +22,18 @@ void bfs_stream_configure(struct bfs_stream *stream, enum bfs_encoding encoding,
 
 void bfs_stream_feed(struct bfs_stream *stream, struct bfs_slice bytes)
 {
-    stream->unpacker.intake.input = bytes;
+    stream->unpacker.lookahead.input = bytes;
 }
 
 void bfs_stream_finish(struct bfs_stream *stream)
 {
-    stream->unpacker.intake.finished = true;
+    stream->unpacker.lookahead.finished = true;
 }
 
 int bfs_stream_refill(struct bfs_stream *stream, struct bfs_err *err)
 {
     struct bfs_framer *framer = &stream->framer;
-    struct bfs_intake *unpacked = &stream->transcoder.intake;
+    struct bfs_lookahead *unpacked = &stream->transcoder.lookahead;
     if (framer->finished) {
         const char *reason = bfs_stream_unfinished(stream);
         return reason == NULL ? 0 : bfs_err_set(err, -EINVAL, "%s", reason);
@@ -52,7 +52,7 @@ int bfs_stream_refill(struct bfs_stream *stream, struct bfs_err *err)
             return 1;
         }
         rc = bfs_unpacker_next(&stream->unpacker, &unpacked->input, err);
-        if (rc < 0 || (rc == 0 && !stream->unpacker.intake.finished))
+        if (rc < 0 || (rc == 0 && !stream->unpacker.lookahead.finished))
             return rc;
         unpacked->finished = rc == 0;
     }
@@ -69,7 +69,8 @@ const char *bfs_stream_unfinished(const struct bfs_stream *stream)
 
 bool bfs_stream_holds_bytes(const struct bfs_stream *stream)
 {
-    return stream->unpacker.intake.held.size > 0 || bfs_transcoder_holds_bytes(&stream->transcoder);
+    return stream->unpacker.lookahead.held.size > 0 ||
+           bfs_transcoder_holds_bytes(&stream->transcoder);
 }
 
 void bfs_stream_rest(struct bfs_stream *stream)

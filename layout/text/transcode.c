@@ -41,7 +41,7 @@ static bool looks_wide(struct bfs_slice start, size_t high)
  * to tell by, but for an empty one. */
 static int detect(struct bfs_transcoder *transcoder, struct bfs_slice start, struct bfs_err *err)
 {
-    bool more = !transcoder->intake.finished;
+    bool more = !transcoder->lookahead.finished;
     for (size_t i = 0; i < BFS_COUNT(marks); i++) {
         struct bfs_slice mark = marks[i].bytes;
         if (memcmp(start.data, mark.data, BFS_MIN(start.size, mark.size)) != 0)
@@ -123,8 +123,8 @@ static int convert(struct bfs_transcoder *transcoder, struct bfs_slice *text, st
 {
     enum bfs_encoding encoding = transcoder->encoding;
     bool wide = encoding == BFS_ENCODING_UTF_16LE || encoding == BFS_ENCODING_UTF_16BE;
-    while (bfs_intake_front(&transcoder->intake)->size > 0) {
-        struct bfs_slice bytes = bfs_intake_take(&transcoder->intake, BFS_CHUNK_BYTES);
+    while (bfs_lookahead_front(&transcoder->lookahead)->size > 0) {
+        struct bfs_slice bytes = bfs_lookahead_take(&transcoder->lookahead, BFS_CHUNK_BYTES);
         char *room =
             bfs_buffer_reserve(&transcoder->chunk, GREATEST_GROWTH * bytes.size + CARRIED_BYTES);
         if (room == NULL)
@@ -135,7 +135,7 @@ static int convert(struct bfs_transcoder *transcoder, struct bfs_slice *text, st
         if (text->size > 0)
             return 1;
     }
-    if (!transcoder->intake.finished || !bfs_transcoder_holds_bytes(transcoder))
+    if (!transcoder->lookahead.finished || !bfs_transcoder_holds_bytes(transcoder))
         return 0;
     transcoder->has_odd_byte = false;
     transcoder->high_surrogate = 0;
@@ -147,23 +147,23 @@ int bfs_transcoder_next(struct bfs_transcoder *transcoder, struct bfs_slice *tex
                         struct bfs_err *err)
 {
     if (!transcoder->settled) {
-        struct bfs_slice start = bfs_intake_peek(&transcoder->intake);
+        struct bfs_slice start = bfs_lookahead_peek(&transcoder->lookahead);
         int rc = start.size > 0 ? detect(transcoder, start, err) : 0;
         if (rc == 0)
-            bfs_intake_hold(&transcoder->intake, start);
+            bfs_lookahead_hold(&transcoder->lookahead, start);
         if (rc <= 0)
             return rc;
         transcoder->settled = true;
     }
     if (transcoder->encoding != BFS_ENCODING_AUTO && transcoder->encoding != BFS_ENCODING_UTF_8)
         return convert(transcoder, text, err);
-    *text = bfs_intake_take(&transcoder->intake, SIZE_MAX);
+    *text = bfs_lookahead_take(&transcoder->lookahead, SIZE_MAX);
     return text->size > 0;
 }
 
 bool bfs_transcoder_holds_bytes(const struct bfs_transcoder *transcoder)
 {
-    return transcoder->intake.held.size > 0 || transcoder->has_odd_byte ||
+    return transcoder->lookahead.held.size > 0 || transcoder->has_odd_byte ||
            transcoder->high_surrogate != 0;
 }
 

@@ -5,11 +5,11 @@
 
 #include "layout/base/buffer.h"
 #include "layout/text/input.h"
-#include "layout/text/intake.h"
+#include "layout/text/lookahead.h"
 
 /* Zeroed is a new stream. The owner sets the first two members, and may until it is settled. */
 struct bfs_transcoder {
-    struct bfs_intake intake;
+    struct bfs_lookahead lookahead;
     enum bfs_encoding encoding;
     bool settled; /* the first bytes have been looked at, or must not be */
 

@@ -76,18 +76,18 @@ static void end_member(struct bfs_unpacker *unpacker)
 /* Leaves the packing unknown, and the input used up, if it is too early to tell. */
 static int detect(struct bfs_unpacker *unpacker, struct bfs_err *err)
 {
-    struct bfs_intake *intake = &unpacker->intake;
+    struct bfs_lookahead *lookahead = &unpacker->lookahead;
     /* Tapes and block devices pad a file with zeros. */
-    while (unpacker->packed && intake->held.size == 0 && intake->input.size > 0 &&
-           intake->input.data[0] == '\0')
-        bfs_slice_advance(&intake->input, 1);
-    struct bfs_slice start = bfs_intake_peek(intake);
+    while (unpacker->packed && lookahead->held.size == 0 && lookahead->input.size > 0 &&
+           lookahead->input.data[0] == '\0')
+        bfs_slice_advance(&lookahead->input, 1);
+    struct bfs_slice start = bfs_lookahead_peek(lookahead);
     if (start.size == 0)
         return 0;
     const struct signature *signature = find_signature(start);
     bool whole = signature != NULL && start.size >= strlen(signature->start);
-    if (signature != NULL && !whole && !intake->finished) {
-        bfs_intake_hold(intake, start);
+    if (signature != NULL && !whole && !lookahead->finished) {
+        bfs_lookahead_hold(lookahead, start);
         return 0;
     }
     if (whole && signature->refusal != NULL)
@@ -152,10 +152,10 @@ int bfs_unpacker_next(struct bfs_unpacker *unpacker, struct bfs_slice *bytes, st
         if (rc < 0 || unpacker->packing == BFS_PACKING_UNKNOWN)
             return rc;
         if (unpacker->packing == BFS_PACKING_NONE) {
-            *bytes = bfs_intake_take(&unpacker->intake, SIZE_MAX);
+            *bytes = bfs_lookahead_take(&unpacker->lookahead, SIZE_MAX);
             return bytes->size > 0;
         }
-        struct bfs_slice *input = bfs_intake_front(&unpacker->intake);
+        struct bfs_slice *input = bfs_lookahead_front(&unpacker->lookahead);
         if (input->size == 0 && !unpacker->brimful)
             return 0;
         if (unpacker->chunk == NULL)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "layout/base/error.h"
-#include "layout/text/intake.h"
+#include "layout/text/lookahead.h"
 
 enum bfs_packing {
     BFS_PACKING_UNKNOWN, /* at the start, or after a member */
@@ -14,7 +14,7 @@ enum bfs_packing {
 
 /* Zeroed is a new stream. */
 struct bfs_unpacker {
-    struct bfs_intake intake;
+    struct bfs_lookahead lookahead;
     enum bfs_packing packing;
     bool packed;  /* a member has begun */
     bool brimful; /* the last chunk was full, so more may come without more input */

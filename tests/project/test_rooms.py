@@ -1,6 +1,7 @@
 """Each folder of C knows only those beneath it, and each library is known to one folder."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,15 @@ def test_no_two_headers_declare_the_same_function():
             owners.setdefault(function, set()).add(name)
     assert owners
     assert {function: names for function, names in owners.items() if len(names) > 1} == {}
+
+
+def test_a_struct_name_means_one_thing():
+    """C lets two files define one name differently, and says nothing when they are mixed up."""
+    names = Counter(
+        struct
+        for name, text in sources().items()
+        if not name.startswith("tools/")
+        for struct in re.findall(r"^struct (bfs_\w+) \{", text, re.MULTILINE)
+    )
+    assert names
+    assert [struct for struct, count in names.items() if count > 1] == []

@@ -1,7 +1,7 @@
 /* Small files of one bucket are merged when there are a few and the largest is no larger than the
  * rest together, so each rewrite at least doubles a row's file. With tombstones a bucket is merged
  * whole, once what has been added since is a good part of it or readers have many runs to merge. */
-#include "fs/service/tier/output.h"
+#include "fs/service/tier/output_file.h"
 #include "fs/service/tier/ranked.h"
 #include "fs/service/tier/steps.h"
 #include "fs/table/crew.h"
@@ -109,8 +109,8 @@ static int merge(struct bfs_proposal *proposal, struct bfs_own_files files, stru
 {
     struct bfs_output_file output = { proposal, BFS_FILE_DATA, files.items->name.partition,
                                       .place = files.items->file };
-    int rc = bfs_read_live_rows(proposal->link, files, bfs_output_put, &output, err);
-    rc = bfs_output_end(&output, rc, err);
+    int rc = bfs_read_live_rows(proposal->link, files, bfs_output_file_put, &output, err);
+    rc = bfs_output_file_end(&output, rc, err);
     return rc < 0 ? rc : bfs_proposal_remove_own(proposal, files, err);
 }
 

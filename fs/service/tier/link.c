@@ -52,7 +52,7 @@ void bfs_link_close(struct bfs_link *link)
 }
 
 /* "SEQ STEM", the first in decimal as _status has it. */
-static bool parse_position(const char *text, struct bfs_position *position)
+static bool parse_position(const char *text, struct bfs_link_position *position)
 {
     char *rest;
     position->seq = strtoull(text, &rest, 10);
@@ -72,7 +72,7 @@ int bfs_link_refresh(struct bfs_link *link, struct bfs_err *err)
         rc = link->format->find_note(link->lake, link->position_note, &note, err);
     if (rc < 0)
         return rc;
-    link->position = (struct bfs_position){ .stem.writer = link->position.stem.writer };
+    link->position = (struct bfs_link_position){ .stem.writer = link->position.stem.writer };
     if (note != NULL && !parse_position(note, &link->position))
         return bfs_err_set(err, -EIO,
                            "the lake table's %s is '%s', which is no position; put back "

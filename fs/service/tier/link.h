@@ -10,7 +10,7 @@
 #include "fs/table/catalog.h"
 #include "layout/lake/data_file.h"
 
-struct bfs_position {
+struct bfs_link_position {
     uint64_t seq;
     struct bfs_stem stem; /* of the commit that set it; commit 0 before the first */
 };
@@ -22,7 +22,7 @@ struct bfs_link {
     struct bfs_lake_table *lake;
     char position_note[96];
     char columns_note[96];
-    struct bfs_position position;
+    struct bfs_link_position position;
 
     /* Set by bfs_link_match(). The shape's columns are the definition's queryable ones. */
     struct bfs_definition *definition;

@@ -179,6 +179,6 @@ int bfs_proposal_commit(struct bfs_proposal *proposal, uint64_t seq, struct bfs_
         has_landed(proposal))
         rc = 0;
     if (rc == 0)
-        link->position = (struct bfs_position){ seq, proposal->stem };
+        link->position = (struct bfs_link_position){ seq, proposal->stem };
     return rc;
 }

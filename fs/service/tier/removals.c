@@ -1,6 +1,6 @@
 /* Deleted rows are found in the lake's own files, by their ids. The store may have let go of them,
  * and of their neighbours, long ago. Only a file whose range of ids has a death is opened. */
-#include "fs/service/tier/output.h"
+#include "fs/service/tier/output_file.h"
 #include "fs/service/tier/ranked.h"
 #include "fs/service/tier/steps.h"
 #include "fs/table/crew.h"
@@ -49,8 +49,8 @@ static int rewrite_unmarked(struct bfs_proposal *proposal, const struct bfs_open
     const struct bfs_own_file *own = file->own;
     struct bfs_output_file output = { proposal, BFS_FILE_DATA, own->name.partition,
                                       .place = own->file };
-    int rc = bfs_open_file_read(file, false, bfs_output_put, &output, err);
-    rc = bfs_output_end(&output, rc, err);
+    int rc = bfs_open_file_read(file, false, bfs_output_file_put, &output, err);
+    rc = bfs_output_file_end(&output, rc, err);
     return rc < 0 ? rc : bfs_proposal_remove_own(proposal, (struct bfs_own_files){ own, 1 }, err);
 }
 
@@ -65,7 +65,7 @@ static int mend_file(void *context, size_t member, size_t task, struct bfs_err *
         (work->deleting == BFS_LAKE_REWRITE || 2 * file.marked.count >= own->file->rows)) {
         rc = rewrite_unmarked(work->proposal, &file, err);
     } else if (rc > 0) {
-        rc = bfs_output_deletes(work->proposal, &file, err);
+        rc = bfs_output_file_deletes(work->proposal, &file, err);
         if (rc == 0)
             rc = bfs_proposal_remove(work->proposal, own->deletes, err);
     }
@@ -104,9 +104,9 @@ static int mend_bucket(void *context, size_t member, size_t task, struct bfs_err
         bfs_open_file_close(&file);
     }
     if (rc == 0)
-        rc = bfs_ranked_drain(&ranked, bfs_output_put, &output, err);
+        rc = bfs_ranked_drain(&ranked, bfs_output_file_put, &output, err);
     bfs_ranked_free(&ranked);
-    return bfs_output_end(&output, rc, err);
+    return bfs_output_file_end(&output, rc, err);
 }
 
 static bool add_tasks(struct work *work, struct bfs_own_files bucket)

@@ -3,7 +3,7 @@
  * Rows are placed by the lake's own bucket function. Where that is the table's too, a split is one
  * bucket and its rows go straight into a file. Otherwise it is a partition, and they are sorted by
  * their bucket first, so that one file is open at a time however many buckets there are. */
-#include "fs/service/tier/output.h"
+#include "fs/service/tier/output_file.h"
 #include "fs/service/tier/ranked.h"
 #include "fs/service/tier/steps.h"
 #include "fs/table/crew.h"
@@ -111,7 +111,7 @@ static int take_part(struct writing *writing, struct bfs_scan *fork,
     if (rc < 0)
         return rc;
     if (rc > 0 && writing->work->keeps_buckets && !writing->work->sorts_by_key)
-        return bfs_output_put(&writing->output, &writing->rows, err);
+        return bfs_output_file_put(&writing->output, &writing->rows, err);
     rc = writing->ranked.sorter != NULL
              ? 0
              : bfs_ranked_init(&writing->ranked, writing->link, BFS_RANK_BEFORE_KEY, err);
@@ -129,7 +129,7 @@ static int put_run(struct writing *writing, const struct bfs_batch *sorted, size
         writing->listed.items[row - first] = (uint32_t)row;
     writing->rows.rows = 0;
     int rc = bfs_batch_gather(&writing->rows, sorted, writing->listed.items, end - first, err);
-    return rc < 0 ? rc : bfs_output_put(&writing->output, &writing->rows, err);
+    return rc < 0 ? rc : bfs_output_file_put(&writing->output, &writing->rows, err);
 }
 
 static int put_sorted(void *context, struct bfs_batch *sorted, struct bfs_err *err)
@@ -141,7 +141,7 @@ static int put_sorted(void *context, struct bfs_batch *sorted, struct bfs_err *e
         while (end < sorted->rows && buckets[end] == buckets[first])
             end++;
         if (buckets[first] != writing->place.bucket)
-            rc = bfs_output_end(&writing->output, 0, err);
+            rc = bfs_output_file_end(&writing->output, 0, err);
         writing->place.bucket = (uint32_t)buckets[first];
         if (rc == 0)
             rc = put_run(writing, sorted, first, end, err);
@@ -171,7 +171,7 @@ static int write_split(void *context, size_t member, size_t task, struct bfs_err
         rc = take_part(&writing, work->forks[member], &delta->parts.items[i], err);
     if (rc == 0 && writing.ranked.sorter != NULL)
         rc = bfs_ranked_drain(&writing.ranked, put_sorted, &writing, err);
-    rc = bfs_output_end(&writing.output, rc, err);
+    rc = bfs_output_file_end(&writing.output, rc, err);
 
     bfs_ranked_free(&writing.ranked);
     bfs_batch_free(&writing.rows);

@@ -17,7 +17,7 @@ struct bfs_accumulator_kind {
                 struct bfs_feed feed);
     bool (*merge)(struct bfs_accumulator *accumulator, void *state, const void *source);
     /* False when the value does not fit its type. */
-    bool (*read)(const struct bfs_call *call, const void *state, struct bfs_value *out);
+    bool (*read)(const struct bfs_aggregate_call *call, const void *state, struct bfs_value *out);
 };
 
 /* count */
@@ -39,7 +39,8 @@ static bool merge_count(struct bfs_accumulator *accumulator, void *state, const 
     return true;
 }
 
-static bool read_count(const struct bfs_call *call, const void *state, struct bfs_value *out)
+static bool read_count(const struct bfs_aggregate_call *call, const void *state,
+                       struct bfs_value *out)
 {
     (void)call;
     *out = (struct bfs_value){ .integer = *(const int64_t *)state };
@@ -89,7 +90,8 @@ static bool merge_exact_sum(struct bfs_accumulator *accumulator, void *state, co
     return true;
 }
 
-static bool read_exact_sum(const struct bfs_call *call, const void *state, struct bfs_value *out)
+static bool read_exact_sum(const struct bfs_aggregate_call *call, const void *state,
+                           struct bfs_value *out)
 {
     const struct exact_sum *total = state;
     *out = (struct bfs_value){ .null = total->count == 0 };
@@ -154,7 +156,8 @@ static bool merge_real_sum(struct bfs_accumulator *accumulator, void *state, con
     return true;
 }
 
-static bool read_real_sum(const struct bfs_call *call, const void *state, struct bfs_value *out)
+static bool read_real_sum(const struct bfs_aggregate_call *call, const void *state,
+                          struct bfs_value *out)
 {
     const struct real_sum *total = state;
     double sum = isfinite(total->lost) ? total->sum + total->lost : total->sum;
@@ -243,7 +246,8 @@ static bool merge_extreme(struct bfs_accumulator *accumulator, void *state, cons
     return offer(accumulator, state, &value);
 }
 
-static bool read_extreme(const struct bfs_call *call, const void *state, struct bfs_value *out)
+static bool read_extreme(const struct bfs_aggregate_call *call, const void *state,
+                         struct bfs_value *out)
 {
     (void)call;
     *out = value_of(state);
@@ -259,7 +263,7 @@ static const struct bfs_accumulator_kind real_sums = { sizeof(struct real_sum), 
 static const struct bfs_accumulator_kind extremes = { sizeof(struct extreme), add_extremes,
                                                       merge_extreme, read_extreme };
 
-static const struct bfs_accumulator_kind *kind_of(const struct bfs_call *call)
+static const struct bfs_accumulator_kind *kind_of(const struct bfs_aggregate_call *call)
 {
     if (call->function == BFS_SQL_COUNT)
         return &counts;
@@ -268,7 +272,7 @@ static const struct bfs_accumulator_kind *kind_of(const struct bfs_call *call)
     return bfs_type_storage(call->argument_type) == BFS_STORAGE_REAL ? &real_sums : &exact_sums;
 }
 
-int bfs_call_check(struct bfs_call *call, struct bfs_err *err)
+int bfs_aggregate_call_check(struct bfs_aggregate_call *call, struct bfs_err *err)
 {
     const struct bfs_accumulator_kind *kind = kind_of(call);
     struct bfs_type argument = call->argument_type;
@@ -294,7 +298,8 @@ static void *state_of(const struct bfs_accumulator *accumulator, size_t group)
     return (char *)accumulator->states + group * accumulator->kind->state_bytes;
 }
 
-void bfs_accumulator_init(struct bfs_accumulator *accumulator, const struct bfs_call *call)
+void bfs_accumulator_init(struct bfs_accumulator *accumulator,
+                          const struct bfs_aggregate_call *call)
 {
     *accumulator = (struct bfs_accumulator){ .call = call, .kind = kind_of(call) };
 }
@@ -347,7 +352,7 @@ int bfs_accumulator_merge(struct bfs_accumulator *accumulator, const struct bfs_
 int bfs_accumulator_read(const struct bfs_accumulator *accumulator, const uint32_t *groups,
                          size_t count, struct bfs_column *out, struct bfs_err *err)
 {
-    const struct bfs_call *call = accumulator->call;
+    const struct bfs_aggregate_call *call = accumulator->call;
     for (size_t i = 0; i < count; i++) {
         struct bfs_value value;
         if (!accumulator->kind->read(call, state_of(accumulator, groups[i]), &value))

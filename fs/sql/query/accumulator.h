@@ -5,7 +5,7 @@
 #include "layout/row/batch.h"
 
 /* One use of a function in a query. */
-struct bfs_call {
+struct bfs_aggregate_call {
     enum bfs_sql_function function;
     bool distinct;
     int argument; /* the position of its column among those fed to the groups; -1 for count(*) */
@@ -14,7 +14,7 @@ struct bfs_call {
 };
 
 struct bfs_accumulator {
-    const struct bfs_call *call;
+    const struct bfs_aggregate_call *call;
     const struct bfs_accumulator_kind *kind;
     void *states;
     size_t count;
@@ -30,10 +30,11 @@ struct bfs_feed {
 };
 
 /* Sets call->type, or refuses the argument's type. */
-int bfs_call_check(struct bfs_call *call, struct bfs_err *err);
+int bfs_aggregate_call_check(struct bfs_aggregate_call *call, struct bfs_err *err);
 
 /* Borrows the call. */
-void bfs_accumulator_init(struct bfs_accumulator *accumulator, const struct bfs_call *call);
+void bfs_accumulator_init(struct bfs_accumulator *accumulator,
+                          const struct bfs_aggregate_call *call);
 void bfs_accumulator_free(struct bfs_accumulator *accumulator);
 size_t bfs_accumulator_size_bytes(const struct bfs_accumulator *accumulator);
 /* Adds empty states until there are group_count. */

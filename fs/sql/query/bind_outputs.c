@@ -242,11 +242,11 @@ static int bind_output(struct bfs_binder *binder, const struct bfs_sql_expressio
                        bool knows_aliases, struct bfs_expression **out, struct bfs_err *err);
 
 /* Returns the call's position among a group's columns. */
-static int include_call(struct bfs_grouping *grouping, const struct bfs_call *call,
+static int include_call(struct bfs_group_plan *grouping, const struct bfs_aggregate_call *call,
                         struct bfs_err *err)
 {
     for (size_t i = 0; i < grouping->calls.count; i++) {
-        const struct bfs_call *known = &grouping->calls.items[i];
+        const struct bfs_aggregate_call *known = &grouping->calls.items[i];
         if (known->function == call->function && known->distinct == call->distinct &&
             known->argument == call->argument)
             return (int)(grouping->keys->count + i);
@@ -261,7 +261,7 @@ static int include_call(struct bfs_grouping *grouping, const struct bfs_call *ca
 static int bind_call(struct bfs_binder *binder, const struct bfs_sql_expression *syntax,
                      struct bfs_expression **out, struct bfs_err *err)
 {
-    struct bfs_call call = { syntax->function, syntax->distinct, .argument = -1 };
+    struct bfs_aggregate_call call = { syntax->function, syntax->distinct, .argument = -1 };
     if (syntax->operands.count > 0) {
         struct bfs_expression *argument;
         int rc = bfs_binder_bind(binder, syntax->operands.items, BFS_BIND_INPUT, &argument, err);
@@ -271,7 +271,7 @@ static int bind_call(struct bfs_binder *binder, const struct bfs_sql_expression 
         call.argument_type = binder->plan->fed.schema->fields[call.argument].type;
     }
     binder->run->place = syntax->place;
-    int rc = bfs_call_check(&call, err);
+    int rc = bfs_aggregate_call_check(&call, err);
     if (rc == 0)
         rc = include_call(&binder->plan->grouping, &call, err);
     return rc < 0 ? rc : bfs_expression_column((size_t)rc, call.type, out, err);

@@ -7,7 +7,7 @@
 
 struct update {
     struct bfs_substream *substream;
-    struct bfs_router *router;
+    struct bfs_shuffler *shuffler;
 };
 
 /* A row can leave a group as it was: one that is below its max(), say. */
@@ -16,10 +16,10 @@ static int keep_changed(void *context, const uint32_t *numbers, struct bfs_batch
 {
     const struct update *update = context;
     struct bfs_key_rows whole;
-    int rc = bfs_router_list(update->router, rows, rows->schema->count, &whole, err);
+    int rc = bfs_shuffler_list(update->shuffler, rows, rows->schema->count, &whole, err);
     if (rc < 0)
         return rc;
-    uint32_t *changed = update->router->rows.items;
+    uint32_t *changed = update->shuffler->rows.items;
     size_t count = 0;
     for (uint32_t row = 0; row < rows->rows; row++) {
         struct bfs_group_mark *mark = &update->substream->marks.items[numbers[row]];
@@ -38,7 +38,7 @@ static int emit_updates(struct bfs_execution *execution, struct bfs_err *err)
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < execution->substreams.count; i++) {
         struct bfs_substream *substream = &execution->substreams.items[i];
-        struct update update = { substream, &pipeline->router };
+        struct update update = { substream, &pipeline->shuffler };
         struct bfs_emission emission = { &substream->groups, &substream->touched, keep_changed,
                                          &update };
         rc = bfs_pipeline_emit(pipeline, &emission, err);
@@ -57,8 +57,8 @@ static int keep_only(struct bfs_execution *execution, struct bfs_groups *groups,
     struct bfs_key_rows chosen;
     int rc = bfs_groups_init(&kept, groups->grouping, &execution->quota, err);
     if (rc == 0)
-        rc = bfs_router_list(&execution->pipelines->router, &groups->table.keys,
-                             groups->grouping->keys->count, &chosen, err);
+        rc = bfs_shuffler_list(&execution->pipelines->shuffler, &groups->table.keys,
+                               groups->grouping->keys->count, &chosen, err);
     chosen.rows = numbers->items;
     chosen.count = numbers->count;
     bfs_charge_clear(&groups->charge);

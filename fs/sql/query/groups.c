@@ -42,7 +42,7 @@ static int init_sieve(struct bfs_group_values *values, struct bfs_type type, str
     return rc;
 }
 
-int bfs_groups_init(struct bfs_groups *groups, const struct bfs_grouping *grouping,
+int bfs_groups_init(struct bfs_groups *groups, const struct bfs_group_plan *grouping,
                     struct bfs_quota *quota, struct bfs_err *err)
 {
     *groups = (struct bfs_groups){ .grouping = grouping, .charge.quota = quota };
@@ -51,7 +51,7 @@ int bfs_groups_init(struct bfs_groups *groups, const struct bfs_grouping *groupi
         return bfs_err_memory(err);
     int rc = bfs_key_table_init(&groups->table, grouping->keys, err);
     for (size_t i = 0; rc == 0 && i < grouping->calls.count; i++) {
-        const struct bfs_call *call = &grouping->calls.items[i];
+        const struct bfs_aggregate_call *call = &grouping->calls.items[i];
         bfs_accumulator_init(&groups->values[i].accumulator, call);
         if (call->distinct)
             rc = init_sieve(&groups->values[i], call->argument_type, err);
@@ -164,7 +164,7 @@ int bfs_groups_add(struct bfs_groups *groups, const struct bfs_key_rows *rows, s
     int rc = find_groups(groups, rows, err);
     struct bfs_feed feed = { rows->rows, groups->numbers.items, rows->count };
     for (size_t i = 0; rc == 0 && i < groups->grouping->calls.count; i++) {
-        const struct bfs_call *call = &groups->grouping->calls.items[i];
+        const struct bfs_aggregate_call *call = &groups->grouping->calls.items[i];
         struct bfs_group_values *values = &groups->values[i];
         const struct bfs_column *column =
             call->argument < 0 ? NULL : &rows->columns[call->argument];

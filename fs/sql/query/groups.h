@@ -6,14 +6,14 @@
 #include "fs/sql/query/key_table.h"
 #include "fs/table/quota.h"
 
-struct bfs_grouping {
+struct bfs_group_plan {
     struct bfs_schema *keys; /* the first of the columns that are fed in */
-    BFS_ARRAY(struct bfs_call) calls;
+    BFS_ARRAY(struct bfs_aggregate_call) calls;
     struct bfs_schema *schema; /* of a group that is read: the keys, then a value for each call */
 };
 
 struct bfs_groups {
-    const struct bfs_grouping *grouping;
+    const struct bfs_group_plan *grouping;
     struct bfs_key_table table;
     struct bfs_group_values *values; /* one for each call */
     bfs_number_list numbers;         /* the group of each row that was last added */
@@ -21,7 +21,7 @@ struct bfs_groups {
 };
 
 /* Borrows both. bfs_groups_free() is safe after a failure, and on zeroed groups. */
-int bfs_groups_init(struct bfs_groups *groups, const struct bfs_grouping *grouping,
+int bfs_groups_init(struct bfs_groups *groups, const struct bfs_group_plan *grouping,
                     struct bfs_quota *quota, struct bfs_err *err);
 void bfs_groups_free(struct bfs_groups *groups);
 

@@ -50,7 +50,7 @@ void bfs_pipeline_free(struct bfs_pipeline *pipeline)
     bfs_evaluator_free(&pipeline->evaluator);
     free(pipeline->passed.items);
     bfs_projection_free(&pipeline->fed);
-    bfs_router_free(&pipeline->router);
+    bfs_shuffler_free(&pipeline->shuffler);
     bfs_groups_free(&pipeline->own_groups);
     bfs_batch_free(&pipeline->group_rows);
     bfs_projection_free(&pipeline->outputs);
@@ -160,7 +160,7 @@ int bfs_pipeline_share_groups(struct bfs_pipeline *pipeline, struct bfs_err *err
 {
     if (pipeline->own_groups.grouping == NULL)
         return 0;
-    int rc = bfs_substreams_merge(&pipeline->execution->substreams, &pipeline->router,
+    int rc = bfs_substreams_merge(&pipeline->execution->substreams, &pipeline->shuffler,
                                   &pipeline->own_groups, err);
     bfs_groups_free(&pipeline->own_groups);
     return rc;
@@ -170,8 +170,8 @@ static int aggregate_alone(struct bfs_pipeline *pipeline, struct bfs_err *err)
 {
     struct bfs_groups *groups = &pipeline->own_groups;
     struct bfs_key_rows rows;
-    int rc = bfs_router_list(&pipeline->router, &pipeline->fed.view, groups->grouping->keys->count,
-                             &rows, err);
+    int rc = bfs_shuffler_list(&pipeline->shuffler, &pipeline->fed.view,
+                               groups->grouping->keys->count, &rows, err);
     if (rc == 0)
         rc = bfs_groups_add(groups, &rows, err);
     bool is_large =
@@ -187,9 +187,9 @@ static int aggregate(struct bfs_pipeline *pipeline, struct bfs_err *err)
     if (pipeline->own_groups.grouping != NULL)
         return aggregate_alone(pipeline, err);
     if (execution->strategy.aggregation == BFS_AGGREGATE_INDEPENDENT)
-        return bfs_substreams_add_shard(&execution->substreams, &pipeline->router,
+        return bfs_substreams_add_shard(&execution->substreams, &pipeline->shuffler,
                                         &pipeline->fed.view, pipeline->bucket, err);
-    return bfs_substreams_shuffle(&execution->substreams, &pipeline->router, &pipeline->fed.view,
+    return bfs_substreams_shuffle(&execution->substreams, &pipeline->shuffler, &pipeline->fed.view,
                                   err);
 }
 

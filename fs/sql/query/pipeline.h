@@ -16,7 +16,7 @@ struct bfs_pipeline {
     bfs_number_list passed;
 
     struct bfs_projection fed;
-    struct bfs_router router;
+    struct bfs_shuffler shuffler;
     struct bfs_groups own_groups; /* zeroed while its rows go to the substreams */
     struct bfs_batch group_rows;
     struct bfs_projection outputs;

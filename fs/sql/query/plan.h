@@ -73,7 +73,7 @@ struct bfs_query_plan {
 
     bool is_grouped;
     struct bfs_formulas fed;
-    struct bfs_grouping grouping;
+    struct bfs_group_plan grouping;
     BFS_ARRAY(size_t) shuffle_by;  /* positions among the keys */
     struct bfs_expression *having; /* or NULL */
 

@@ -1,9 +1,9 @@
 #include "fs/sql/query/substreams.h"
 
-/* A batch's rows or a thread's groups, divided. Share i ends at ends[i] in the router's rows. */
+/* A batch's rows or a thread's groups, divided. Share i ends at ends[i] in the shuffler's rows. */
 struct division {
     struct bfs_substreams *substreams;
-    struct bfs_router *router;
+    struct bfs_shuffler *shuffler;
     const struct bfs_column *columns;
     const struct bfs_groups *merged; /* or NULL, for rows */
     uint32_t ends[BFS_MAX_SUBSTREAMS];
@@ -44,20 +44,20 @@ void bfs_substreams_free(struct bfs_substreams *substreams)
     *substreams = (struct bfs_substreams){ 0 };
 }
 
-void bfs_router_free(struct bfs_router *router)
+void bfs_shuffler_free(struct bfs_shuffler *shuffler)
 {
-    free(router->key_hashes.items);
-    free(router->shuffle_hashes.items);
-    free(router->rows.items);
+    free(shuffler->key_hashes.items);
+    free(shuffler->shuffle_hashes.items);
+    free(shuffler->rows.items);
 }
 
-int bfs_router_list(struct bfs_router *router, const struct bfs_batch *batch, size_t key_count,
-                    struct bfs_key_rows *out, struct bfs_err *err)
+int bfs_shuffler_list(struct bfs_shuffler *shuffler, const struct bfs_batch *batch,
+                      size_t key_count, struct bfs_key_rows *out, struct bfs_err *err)
 {
-    int rc = bfs_key_hash(batch, NULL, key_count, &router->key_hashes, err);
+    int rc = bfs_key_hash(batch, NULL, key_count, &shuffler->key_hashes, err);
     if (rc == 0)
-        rc = bfs_number_list_count_up(&router->rows, 0, batch->rows, err);
-    *out = (struct bfs_key_rows){ batch->columns, router->key_hashes.items, router->rows.items,
+        rc = bfs_number_list_count_up(&shuffler->rows, 0, batch->rows, err);
+    *out = (struct bfs_key_rows){ batch->columns, shuffler->key_hashes.items, shuffler->rows.items,
                                   batch->rows };
     return rc;
 }
@@ -106,8 +106,8 @@ static int work_in(const struct division *division, size_t index, struct bfs_err
     const struct bfs_query_plan *plan = division->substreams->plan;
     struct bfs_substream *substream = &division->substreams->items[index];
     uint32_t start = index == 0 ? 0 : division->ends[index - 1];
-    uint32_t *rows = division->router->rows.items + start;
-    struct bfs_key_rows share = { division->columns, division->router->key_hashes.items, rows,
+    uint32_t *rows = division->shuffler->rows.items + start;
+    struct bfs_key_rows share = { division->columns, division->shuffler->key_hashes.items, rows,
                                   division->ends[index] - start };
     if (division->merged != NULL)
         return bfs_groups_merge(&substream->groups, division->merged, &share, err);
@@ -147,12 +147,12 @@ static int work_all_in(const struct division *division, struct bfs_err *err)
     return rc;
 }
 
-/* A counting sort of the router's rows, by the high half of their hashes. */
+/* A counting sort of the shuffler's rows, by the high half of their hashes. */
 static void divide(struct division *division, const bfs_hash_list *hashes)
 {
     size_t count = division->substreams->count;
     uint64_t mask = count - 1;
-    uint32_t *rows = division->router->rows.items;
+    uint32_t *rows = division->shuffler->rows.items;
     uint32_t *next = division->ends;
     for (size_t row = 0; row < hashes->count; row++)
         next[hashes->items[row] >> 32 & mask]++;
@@ -170,8 +170,8 @@ static int begin_division(struct division *division, const struct bfs_batch *bat
 {
     struct bfs_key_rows unused;
     division->columns = batch->columns;
-    return bfs_router_list(division->router, batch,
-                           division->substreams->plan->grouping.keys->count, &unused, err);
+    return bfs_shuffler_list(division->shuffler, batch,
+                             division->substreams->plan->grouping.keys->count, &unused, err);
 }
 
 static bool shuffles_by_every_key(const struct bfs_query_plan *plan)
@@ -187,39 +187,39 @@ static bool shuffles_by_every_key(const struct bfs_query_plan *plan)
     return named == keys;
 }
 
-int bfs_substreams_shuffle(struct bfs_substreams *substreams, struct bfs_router *router,
+int bfs_substreams_shuffle(struct bfs_substreams *substreams, struct bfs_shuffler *shuffler,
                            const struct bfs_batch *fed, struct bfs_err *err)
 {
     const struct bfs_query_plan *plan = substreams->plan;
-    struct division division = { .substreams = substreams, .router = router };
+    struct division division = { .substreams = substreams, .shuffler = shuffler };
     bool hashes_again = !shuffles_by_every_key(plan);
     int rc = begin_division(&division, fed, err);
     if (rc == 0 && hashes_again)
         rc = bfs_key_hash(fed, plan->shuffle_by.items, plan->shuffle_by.count,
-                          &router->shuffle_hashes, err);
+                          &shuffler->shuffle_hashes, err);
     if (rc < 0)
         return rc;
-    divide(&division, hashes_again ? &router->shuffle_hashes : &router->key_hashes);
+    divide(&division, hashes_again ? &shuffler->shuffle_hashes : &shuffler->key_hashes);
     return work_all_in(&division, err);
 }
 
-int bfs_substreams_add_shard(struct bfs_substreams *substreams, struct bfs_router *router,
+int bfs_substreams_add_shard(struct bfs_substreams *substreams, struct bfs_shuffler *shuffler,
                              const struct bfs_batch *fed, uint32_t shard, struct bfs_err *err)
 {
-    struct division division = { .substreams = substreams, .router = router };
+    struct division division = { .substreams = substreams, .shuffler = shuffler };
     for (size_t i = shard % substreams->count; i < substreams->count; i++)
         division.ends[i] = (uint32_t)fed->rows;
     int rc = begin_division(&division, fed, err);
     return rc < 0 ? rc : work_all_in(&division, err);
 }
 
-int bfs_substreams_merge(struct bfs_substreams *substreams, struct bfs_router *router,
+int bfs_substreams_merge(struct bfs_substreams *substreams, struct bfs_shuffler *shuffler,
                          const struct bfs_groups *groups, struct bfs_err *err)
 {
-    struct division division = { .substreams = substreams, .router = router, .merged = groups };
+    struct division division = { .substreams = substreams, .shuffler = shuffler, .merged = groups };
     int rc = begin_division(&division, &groups->table.keys, err);
     if (rc < 0)
         return rc;
-    divide(&division, &router->key_hashes);
+    divide(&division, &shuffler->key_hashes);
     return work_all_in(&division, err);
 }

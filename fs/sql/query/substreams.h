@@ -41,7 +41,7 @@ struct bfs_substreams {
 };
 
 /* One thread's scratch space. Zeroed is ready. */
-struct bfs_router {
+struct bfs_shuffler {
     bfs_hash_list key_hashes;
     bfs_hash_list shuffle_hashes;
     bfs_number_list rows;
@@ -51,23 +51,23 @@ struct bfs_router {
 int bfs_substreams_init(struct bfs_substreams *substreams, const struct bfs_query_plan *plan,
                         struct bfs_quota *quota, struct bfs_err *err);
 void bfs_substreams_free(struct bfs_substreams *substreams);
-void bfs_router_free(struct bfs_router *router);
+void bfs_shuffler_free(struct bfs_shuffler *shuffler);
 
-/* Describes all the rows of a batch whose first columns are keys. It lasts until the router's next
- * use. */
-int bfs_router_list(struct bfs_router *router, const struct bfs_batch *batch, size_t key_count,
-                    struct bfs_key_rows *out, struct bfs_err *err);
+/* Describes all the rows of a batch whose first columns are keys. It lasts until the shuffler's
+ * next use. */
+int bfs_shuffler_list(struct bfs_shuffler *shuffler, const struct bfs_batch *batch,
+                      size_t key_count, struct bfs_key_rows *out, struct bfs_err *err);
 
 /* These three are for any thread. */
 
 /* Divides fed rows by SHUFFLE BY's columns, or without that by all the keys. */
-int bfs_substreams_shuffle(struct bfs_substreams *substreams, struct bfs_router *router,
+int bfs_substreams_shuffle(struct bfs_substreams *substreams, struct bfs_shuffler *shuffler,
                            const struct bfs_batch *fed, struct bfs_err *err);
 /* In place of that, where no group has rows in two shards. */
-int bfs_substreams_add_shard(struct bfs_substreams *substreams, struct bfs_router *router,
+int bfs_substreams_add_shard(struct bfs_substreams *substreams, struct bfs_shuffler *shuffler,
                              const struct bfs_batch *fed, uint32_t shard, struct bfs_err *err);
 /* Divides groups by all their keys. */
-int bfs_substreams_merge(struct bfs_substreams *substreams, struct bfs_router *router,
+int bfs_substreams_merge(struct bfs_substreams *substreams, struct bfs_shuffler *shuffler,
                          const struct bfs_groups *groups, struct bfs_err *err);
 
 /* Notes that the groups in groups.numbers have changed. */

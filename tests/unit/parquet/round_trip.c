@@ -187,6 +187,6 @@ Test(round_trip, bits_lie_in_the_order_that_parquet_specifies)
     struct bfs_buffer out = { 0 };
     bfs_hybrid_encode((const uint16_t[]){ 0, 1, 2, 3, 4, 5, 6, 7 }, 8, 3, &out);
     assert_bytes(&out, "\x03\x88\xC6\xFA", 4);
-    bfs_delta_encode((const int64_t[]){ 7, 5, 3, 1, 2, 3, 4, 5 }, 8, 8, &out);
+    bfs_parquet_delta_encode((const int64_t[]){ 7, 5, 3, 1, 2, 3, 4, 5 }, 8, 8, &out);
     assert_bytes(&out, "\x80\x01\x04\x08\x0E\x03\x02\0\0\0\xC0\x3F\0\0\0\0\0\0", 18);
 }

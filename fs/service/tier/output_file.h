@@ -21,11 +21,11 @@ struct bfs_output_file {
 
 /* Takes lake rows, and begins a file if none is open. It is a bfs_rows_sink, whose context is the
  * output. */
-int bfs_output_put(void *context, struct bfs_batch *rows, struct bfs_err *err);
+int bfs_output_file_put(void *context, struct bfs_batch *rows, struct bfs_err *err);
 /* Adds the file that is open, if any, to the proposal; or if rc is a failure, discards it. Returns
  * the first failure. The output may then be given another place. */
-int bfs_output_end(struct bfs_output_file *output, int rc, struct bfs_err *err);
+int bfs_output_file_end(struct bfs_output_file *output, int rc, struct bfs_err *err);
 
 /* Adds a file with the positions that are marked. */
-int bfs_output_deletes(struct bfs_proposal *proposal, const struct bfs_open_file *target,
-                       struct bfs_err *err);
+int bfs_output_file_deletes(struct bfs_proposal *proposal, const struct bfs_open_file *target,
+                            struct bfs_err *err);

@@ -42,15 +42,15 @@ BFS_INLINE bfs_block bfs_block_load(const char *bytes)
 }
 
 /* Whether two whole blocks agree in their first size bytes. */
-BFS_INLINE bool bfs_scan_same_start(const char *left, const char *right, size_t size)
+BFS_INLINE bool bfs_block_same_start(const char *left, const char *right, size_t size)
 {
     unsigned differing = bfs_block_bits(bfs_block_load(left) != bfs_block_load(right));
     return (differing & ((1U << size) - 1)) == 0;
 }
 
 /* A bit for each of up to sixteen bytes from `at`, which is inside text. Reads only text. */
-BFS_INLINE unsigned bfs_scan_bits(struct bfs_slice text, size_t at, bfs_byte_class *class,
-                                  char byte)
+BFS_INLINE unsigned bfs_block_bits_at(struct bfs_slice text, size_t at, bfs_byte_class *class,
+                                      char byte)
 {
     size_t left = text.size - at;
     if (left >= BFS_BLOCK_BYTES)
@@ -65,10 +65,10 @@ BFS_INLINE unsigned bfs_scan_bits(struct bfs_slice text, size_t at, bfs_byte_cla
 }
 
 /* The position of the first byte of the class from `at` on, or text.size. */
-BFS_INLINE size_t bfs_scan_find(struct bfs_slice text, size_t at, bfs_byte_class *class)
+BFS_INLINE size_t bfs_block_find(struct bfs_slice text, size_t at, bfs_byte_class *class)
 {
     for (; at < text.size; at += BFS_BLOCK_BYTES) {
-        unsigned bits = bfs_scan_bits(text, at, class, 0);
+        unsigned bits = bfs_block_bits_at(text, at, class, 0);
         if (bits != 0)
             return at + (size_t)__builtin_ctz(bits);
     }
@@ -77,7 +77,7 @@ BFS_INLINE size_t bfs_scan_find(struct bfs_slice text, size_t at, bfs_byte_class
 
 /* Copies text and says whether it has no byte of the class. Both sides must have a block to spare
  * after their end, as a column's cells do. Stops early when the answer is no. */
-BFS_INLINE bool bfs_scan_copy_without(struct bfs_slice text, char *out, bfs_byte_class *class)
+BFS_INLINE bool bfs_block_copy_without(struct bfs_slice text, char *out, bfs_byte_class *class)
 {
     for (size_t at = 0; at < text.size; at += BFS_BLOCK_BYTES) {
         bfs_block block = bfs_block_load(text.data + at);

@@ -1,4 +1,4 @@
-#include "fs/service/tier/output.h"
+#include "fs/service/tier/output_file.h"
 
 #include <inttypes.h>
 
@@ -63,7 +63,7 @@ static int publish(struct bfs_output_file *output, struct bfs_err *err)
     return rc < 0 ? rc : bfs_proposal_add(output->proposal, &output->file, err);
 }
 
-int bfs_output_end(struct bfs_output_file *output, int rc, struct bfs_err *err)
+int bfs_output_file_end(struct bfs_output_file *output, int rc, struct bfs_err *err)
 {
     struct bfs_warehouse *warehouse = output->proposal->link->lake->warehouse;
     if (rc == 0 && output->has_draft)
@@ -95,7 +95,7 @@ static void note_rows(struct bfs_output_file *output, struct bfs_batch *rows)
     output->column_bytes += bfs_batch_size_bytes(rows);
 }
 
-int bfs_output_put(void *context, struct bfs_batch *rows, struct bfs_err *err)
+int bfs_output_file_put(void *context, struct bfs_batch *rows, struct bfs_err *err)
 {
     struct bfs_output_file *output = context;
     const struct bfs_link *link = output->proposal->link;
@@ -109,12 +109,13 @@ int bfs_output_put(void *context, struct bfs_batch *rows, struct bfs_err *err)
         return rc;
     note_rows(output, rows);
     rc = bfs_lake_writer_add(output->writer, rows, err);
-    return rc == 0 && output->column_bytes >= FILE_COLUMN_BYTES ? bfs_output_end(output, 0, err)
-                                                                : rc;
+    return rc == 0 && output->column_bytes >= FILE_COLUMN_BYTES
+               ? bfs_output_file_end(output, 0, err)
+               : rc;
 }
 
-int bfs_output_deletes(struct bfs_proposal *proposal, const struct bfs_open_file *target,
-                       struct bfs_err *err)
+int bfs_output_file_deletes(struct bfs_proposal *proposal, const struct bfs_open_file *target,
+                            struct bfs_err *err)
 {
     const struct bfs_own_file *own = target->own;
     struct bfs_output_file output = { proposal, BFS_FILE_DELETES, own->name.partition,
@@ -130,5 +131,5 @@ int bfs_output_deletes(struct bfs_proposal *proposal, const struct bfs_open_file
         rc = bfs_lake_positions_write(output.draft.fd, location.data, &target->marked, &output.file,
                                       err);
     bfs_buffer_free(&location);
-    return bfs_output_end(&output, rc, err);
+    return bfs_output_file_end(&output, rc, err);
 }
