@@ -5,6 +5,8 @@
 #include "fs/sql/syntax.h"
 #include "fs/table/catalog.h"
 
+struct bfs_partition_list;
+
 struct bfs_sql_run {
     struct bfs_store *store;
     const struct bfs_user *user;
@@ -52,6 +54,9 @@ int bfs_run_alter_options(struct bfs_sql_run *run, struct bfs_err *err);
 int bfs_run_alter_columns(struct bfs_sql_run *run, struct bfs_err *err);
 
 /* run_partitions.c */
+/* Of run->table, which must have partition keys. After a success the caller frees *out. */
+int bfs_run_list_partitions(const struct bfs_sql_run *run, struct bfs_partition_list *out,
+                            struct bfs_err *err);
 int bfs_run_add_partition(struct bfs_sql_run *run, struct bfs_err *err);
 int bfs_run_drop_partition(struct bfs_sql_run *run, struct bfs_err *err);
 /* Sets values[k], which must be NULL, to what the PARTITION clause gives for key k. */

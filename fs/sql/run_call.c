@@ -33,9 +33,7 @@ static int list_partition_infos(struct bfs_sql_run *run, struct bfs_err *err)
         { "bucket_count", BFS_INT },
     };
     struct bfs_partition_list partitions;
-    int rc = bfs_run_require_partitions(run, err);
-    if (rc == 0)
-        rc = bfs_partition_list(run->table, &partitions, err);
+    int rc = bfs_run_list_partitions(run, &partitions, err);
     if (rc != 0)
         return rc;
     struct bfs_batch *rows;

@@ -99,3 +99,10 @@ int bfs_run_drop_partition(struct bfs_sql_run *run, struct bfs_err *err)
     bfs_buffer_free(&path);
     return rc;
 }
+
+int bfs_run_list_partitions(const struct bfs_sql_run *run, struct bfs_partition_list *out,
+                            struct bfs_err *err)
+{
+    int rc = bfs_run_require_partitions(run, err);
+    return rc < 0 ? rc : bfs_partition_list(run->table, out, err);
+}

@@ -36,9 +36,7 @@ int bfs_run_show_tables(struct bfs_sql_run *run, struct bfs_err *err)
 int bfs_run_show_partitions(struct bfs_sql_run *run, struct bfs_err *err)
 {
     struct bfs_partition_list partitions;
-    int rc = bfs_run_require_partitions(run, err);
-    if (rc == 0)
-        rc = bfs_partition_list(run->table, &partitions, err);
+    int rc = bfs_run_list_partitions(run, &partitions, err);
     if (rc != 0)
         return rc;
     struct bfs_batch *rows;

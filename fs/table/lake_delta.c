@@ -1,5 +1,6 @@
 #include "fs/table/lake_delta.h"
 
+#include "fs/table/lake_marks.h"
 #include "fs/table/scan_make.h"
 #include "fs/table/state.h"
 
@@ -26,17 +27,6 @@ void bfs_delta_free(struct bfs_delta *delta)
 
 /* Rows */
 
-static int note_drop(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
-                     const void *value, struct bfs_err *err)
-{
-    (void)kind;
-    (void)key;
-    const struct bfs_lake_drop_record *drop = value;
-    bfs_buffer_put(context, drop->name.data, drop->name.size);
-    bfs_buffer_put_u8(context, '\0');
-    return bfs_buffer_check(context, err);
-}
-
 static int take_locked(struct bfs_table *table, uint64_t after_seq, struct bfs_delta *delta,
                        struct bfs_outline *outline, struct bfs_err *err)
 {
@@ -44,10 +34,8 @@ static int take_locked(struct bfs_table *table, uint64_t after_seq, struct bfs_d
     delta->until_seq = table->counters.seq;
     delta->added_rows = table->counters.added_rows;
     int rc = bfs_outline_take_after(outline, table, after_seq, err);
-    struct bfs_record_key from = { .table = table->id, .seq = after_seq + 1 };
     if (rc == 0 && after_seq > 0)
-        rc = bfs_record_read(table->store->manifest, BFS_RECORD_LAKE_DROP, &from, note_drop,
-                             &delta->dropped_names, err);
+        rc = bfs_lake_list_drops(table, after_seq + 1, &delta->dropped_names, err);
     return rc;
 }
 

@@ -175,3 +175,22 @@ void bfs_lake_put_drop(struct bfs_commit *commit, const struct bfs_partition *pa
     if (commit->counters.lake_begun)
         bfs_commit_put(commit, BFS_RECORD_LAKE_DROP, key, &record);
 }
+
+static int note_drop(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                     const void *value, struct bfs_err *err)
+{
+    (void)kind;
+    (void)key;
+    const struct bfs_lake_drop_record *drop = value;
+    bfs_buffer_put(context, drop->name.data, drop->name.size);
+    bfs_buffer_put_u8(context, '\0');
+    return bfs_buffer_check(context, err);
+}
+
+int bfs_lake_list_drops(const struct bfs_table *table, uint64_t first_seq, struct bfs_buffer *names,
+                        struct bfs_err *err)
+{
+    struct bfs_record_key from = { .table = table->id, .seq = first_seq };
+    return bfs_record_read(table->store->manifest, BFS_RECORD_LAKE_DROP, &from, note_drop, names,
+                           err);
+}

@@ -7,6 +7,7 @@
 
 #include "fs/table/store.h"
 
+struct bfs_buffer;
 struct bfs_commit;
 struct bfs_partition;
 struct bfs_piece;
@@ -41,3 +42,6 @@ uint64_t bfs_lake_history_horizon(const struct bfs_table *table);
 /* For DROP PARTITION, into a commit whose counters have been advanced. */
 void bfs_lake_put_drop(struct bfs_commit *commit, const struct bfs_partition *partition,
                        uint64_t rows);
+/* Appends the names that were put so from first_seq on and are still kept, each ended by a NUL. */
+int bfs_lake_list_drops(const struct bfs_table *table, uint64_t first_seq, struct bfs_buffer *names,
+                        struct bfs_err *err);

@@ -3,6 +3,7 @@
 #include "fs/table/gone_periods.h"
 #include "fs/table/lake_formats.h"
 #include "fs/table/lake_hooks.h"
+#include "fs/table/lake_marks.h"
 #include "fs/table/loose_pieces.h"
 #include "fs/table/prune_buckets.h"
 #include "fs/table/state.h"
@@ -34,17 +35,6 @@ struct bfs_recall {
     struct bfs_outline found;
 };
 
-static int note_drop(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
-                     const void *value, struct bfs_err *err)
-{
-    (void)kind;
-    (void)key;
-    const struct bfs_lake_drop_record *drop = value;
-    bfs_buffer_put(context, drop->name.data, drop->name.size);
-    bfs_buffer_put_u8(context, '\0');
-    return bfs_buffer_check(context, err);
-}
-
 int bfs_recall_begin(struct bfs_table *table, struct bfs_recall **out, struct bfs_err *err)
 {
     const struct bfs_contents *contents = &table->contents;
@@ -62,9 +52,7 @@ int bfs_recall_begin(struct bfs_table *table, struct bfs_recall **out, struct bf
     recall->newest_gone_period = table->counters.newest_gone_period;
     for (size_t i = 0; i < contents->by_id.count; i++)
         recall->live_ids.items[recall->live_ids.count++] = contents->by_id.items[i]->id;
-    struct bfs_record_key from = { .table = table->id };
-    return bfs_record_read(table->store->manifest, BFS_RECORD_LAKE_DROP, &from, note_drop,
-                           &recall->dropped, err);
+    return bfs_lake_list_drops(table, 0, &recall->dropped, err);
 }
 
 void bfs_recall_free(struct bfs_recall *recall)

@@ -9,6 +9,26 @@ struct division {
     uint32_t ends[BFS_MAX_SUBSTREAMS];
 };
 
+/* Notes that the groups in groups.numbers have changed. */
+static int touch(struct bfs_substream *substream, struct bfs_err *err)
+{
+    const struct bfs_groups *groups = &substream->groups;
+    size_t count = bfs_groups_count(groups);
+    if (!BFS_RESERVE(&substream->marks, count - substream->marks.count) ||
+        !BFS_RESERVE(&substream->touched, groups->numbers.count))
+        return bfs_err_memory(err);
+    while (substream->marks.count < count)
+        substream->marks.items[substream->marks.count++] = (struct bfs_group_mark){ 0 };
+    for (size_t i = 0; i < groups->numbers.count; i++) {
+        struct bfs_group_mark *mark = &substream->marks.items[groups->numbers.items[i]];
+        if (!mark->is_touched)
+            substream->touched.items[substream->touched.count++] = groups->numbers.items[i];
+        mark->is_touched = true;
+    }
+    return bfs_charge_set(&substream->marks_charge,
+                          count * (sizeof(struct bfs_group_mark) + sizeof(uint32_t)), err);
+}
+
 int bfs_substreams_init(struct bfs_substreams *substreams, const struct bfs_query_plan *plan,
                         struct bfs_quota *quota, struct bfs_err *err)
 {
@@ -27,7 +47,7 @@ int bfs_substreams_init(struct bfs_substreams *substreams, const struct bfs_quer
     if (rc < 0 || plan->grouping.keys->count > 0)
         return rc;
     rc = bfs_groups_add_only_group(&substreams->items[0].groups, err);
-    return rc < 0 ? rc : bfs_substream_touch(&substreams->items[0], err);
+    return rc < 0 ? rc : touch(&substreams->items[0], err);
 }
 
 void bfs_substreams_free(struct bfs_substreams *substreams)
@@ -60,25 +80,6 @@ int bfs_shuffler_list(struct bfs_shuffler *shuffler, const struct bfs_batch *bat
     *out = (struct bfs_key_rows){ batch->columns, shuffler->key_hashes.items, shuffler->rows.items,
                                   batch->rows };
     return rc;
-}
-
-int bfs_substream_touch(struct bfs_substream *substream, struct bfs_err *err)
-{
-    const struct bfs_groups *groups = &substream->groups;
-    size_t count = bfs_groups_count(groups);
-    if (!BFS_RESERVE(&substream->marks, count - substream->marks.count) ||
-        !BFS_RESERVE(&substream->touched, groups->numbers.count))
-        return bfs_err_memory(err);
-    while (substream->marks.count < count)
-        substream->marks.items[substream->marks.count++] = (struct bfs_group_mark){ 0 };
-    for (size_t i = 0; i < groups->numbers.count; i++) {
-        struct bfs_group_mark *mark = &substream->marks.items[groups->numbers.items[i]];
-        if (!mark->is_touched)
-            substream->touched.items[substream->touched.count++] = groups->numbers.items[i];
-        mark->is_touched = true;
-    }
-    return bfs_charge_set(&substream->marks_charge,
-                          count * (sizeof(struct bfs_group_mark) + sizeof(uint32_t)), err);
 }
 
 /* Takes the rows of closed windows out of the list, and returns how many are left. */
@@ -115,7 +116,7 @@ static int work_in(const struct division *division, size_t index, struct bfs_err
         share.count = drop_late(substream, &plan->window, share.columns, rows, share.count);
     int rc = bfs_groups_add(&substream->groups, &share, err);
     if (rc == 0 && plan->emit.kind == BFS_SQL_EMIT_ON_UPDATE)
-        rc = bfs_substream_touch(substream, err);
+        rc = touch(substream, err);
     return rc;
 }
 

@@ -69,6 +69,3 @@ int bfs_substreams_add_shard(struct bfs_substreams *substreams, struct bfs_shuff
 /* Divides groups by all their keys. */
 int bfs_substreams_merge(struct bfs_substreams *substreams, struct bfs_shuffler *shuffler,
                          const struct bfs_groups *groups, struct bfs_err *err);
-
-/* Notes that the groups in groups.numbers have changed. */
-int bfs_substream_touch(struct bfs_substream *substream, struct bfs_err *err);

@@ -104,8 +104,10 @@ static struct bfs_type type_at(const struct bfs_schema *schema, const struct bfs
     return schema->fields[columns == NULL ? index : columns->columns[index]].type;
 }
 
-json_t *bfs_paimon_row(const struct bfs_schema *schema, const struct bfs_order *columns,
-                       const struct bfs_value *values)
+/* Values of some of a schema's columns as a serialised row, or NULL. columns may be NULL for all.
+ */
+static json_t *serialise_row(const struct bfs_schema *schema, const struct bfs_order *columns,
+                             const struct bfs_value *values)
 {
     size_t count = count_of(schema, columns);
     struct bfs_buffer bytes = { 0 };
@@ -137,8 +139,8 @@ json_t *bfs_paimon_statistics(const struct bfs_schema *schema, const struct bfs_
     json_t *record =
         failures != 0
             ? NULL
-            : json_pack("{so so sO}", "_MIN_VALUES", bfs_paimon_row(schema, columns, bounds),
-                        "_MAX_VALUES", bfs_paimon_row(schema, columns, bounds + count),
+            : json_pack("{so so sO}", "_MIN_VALUES", serialise_row(schema, columns, bounds),
+                        "_MAX_VALUES", serialise_row(schema, columns, bounds + count),
                         "_NULL_COUNTS", nulls);
     json_decref(nulls);
     free(bounds);
@@ -235,8 +237,8 @@ static json_t *describe_file(const struct bfs_paimon_table *table,
         "_FILE_NAME", strrchr(file->key, '/') + 1,
         "_FILE_SIZE", (json_int_t)file->size_bytes,
         "_ROW_COUNT", (json_int_t)file->rows,
-        "_MIN_KEY", bfs_paimon_row(schema, key, file->first_key),
-        "_MAX_KEY", bfs_paimon_row(schema, key, file->last_key),
+        "_MIN_KEY", serialise_row(schema, key, file->first_key),
+        "_MAX_KEY", serialise_row(schema, key, file->last_key),
         "_KEY_STATS", key_statistics(schema, key, file),
         "_VALUE_STATS", bfs_paimon_statistics(schema, NULL, file->columns),
         "_MIN_SEQUENCE_NUMBER", (json_int_t)file->first_sequence,
@@ -261,7 +263,7 @@ json_t *bfs_paimon_entry_of(const struct bfs_paimon_table *table,
         return NULL;
     json_t *entry = json_pack(
         "{si si so si si so}", "_VERSION", ENTRY_VERSION, "_KIND", BFS_PAIMON_ADD, "_PARTITION",
-        bfs_paimon_row(shape->schema, &shape->partition_key, file->partition), "_BUCKET",
+        serialise_row(shape->schema, &shape->partition_key, file->partition), "_BUCKET",
         (int)file->bucket, "_TOTAL_BUCKETS", file->bucket_count == 0 ? -1 : (int)file->bucket_count,
         "_FILE", describe_file(table, change, file, &key));
     free(key.columns);

@@ -12,11 +12,7 @@ enum {
 json_t *bfs_paimon_entry_schema(void);
 json_t *bfs_paimon_list_schema(void);
 
-/* Values of some of a schema's columns as a serialised row, or NULL. columns may be NULL for all.
- */
-json_t *bfs_paimon_row(const struct bfs_schema *schema, const struct bfs_order *columns,
-                       const struct bfs_value *values);
-/* The statistics record of those columns, or NULL. */
+/* The statistics record of some of a schema's columns, or NULL. columns may be NULL for all. */
 json_t *bfs_paimon_statistics(const struct bfs_schema *schema, const struct bfs_order *columns,
                               const struct bfs_lake_statistics *statistics);
 
