@@ -1,5 +1,4 @@
-/* The formats that a table may be tiered to. A new one is a row in lake_formats.c, a name in
- * `enum bfs_lake_format_id` and a choice of table.datalake.format. */
+/* The lake format that a table's options choose. */
 #pragma once
 
 #include "fs/table/options.h"

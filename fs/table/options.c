@@ -4,8 +4,10 @@
 
 #include "layout/base/array.h"
 #include "layout/base/suggest.h"
+#include "layout/lake/formats.h"
 
 #define AT(member) offsetof(struct bfs_config, member)
+#define AS_CHOICE(name) #name,
 #define CENTURY_MS (INT64_C(36525) * 86400 * 1000)
 
 static const struct bfs_option options[] = {
@@ -287,7 +289,7 @@ static const struct bfs_option options[] = {
     { .name = "table.datalake.format",
       .type = BFS_OPTION_CHOICE,
       .fallback = "paimon",
-      .choices = { "paimon", "iceberg" },
+      .choices = { BFS_EACH_LAKE_FORMAT(AS_CHOICE) },
       .waits_for = "table.datalake.enabled",
       .offset = AT(lake.format),
       .help = "The kind of lake table. It changes only while the lake is off." },

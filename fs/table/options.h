@@ -31,11 +31,6 @@ enum bfs_cluster_strategy {
     BFS_CLUSTER_HILBERT
 };
 
-enum bfs_lake_format_id {
-    BFS_LAKE_PAIMON,
-    BFS_LAKE_ICEBERG
-};
-
 enum bfs_on_error {
     BFS_ON_ERROR_FAIL,
     BFS_ON_ERROR_SKIP
@@ -107,7 +102,7 @@ struct bfs_config {
     } clustering;
     struct {
         bool enabled;
-        int format; /* enum bfs_lake_format_id */
+        int format; /* see bfs_config_lake_format() */
         int64_t freshness_ms;
         bool compacts;
         bool expires_snapshots;

@@ -135,7 +135,7 @@ static int check_sharing(const struct change *change)
     const struct bfs_config *config = &change->after->config;
     if (!config->lake.is_shared)
         return 0;
-    if (config->lake.format != BFS_LAKE_ICEBERG)
+    if (!bfs_config_lake_format(config)->can_be_shared)
         return bfs_err_set(change->err, -EINVAL,
                            LAKE "shared needs an Iceberg catalog; set " LAKE "format to iceberg");
     if (change->after->primary_key.count > 0)

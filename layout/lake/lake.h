@@ -8,6 +8,7 @@
 #pragma once
 
 #include "layout/base/array.h"
+#include "layout/lake/formats.h"
 #include "layout/lake/warehouse.h"
 #include "layout/row/order.h"
 
@@ -138,6 +139,10 @@ struct bfs_lake_format {
     int bucket_function;      /* enum bfs_bucket_function */
     bool counts_milliseconds; /* its Parquet files hold times of precision up to 3 in them */
     bool needs_bucket_count;  /* a rescale that cannot reach it must fail */
+    bool can_be_shared;       /* among stores, through a catalog */
+    /* Names that its readers keep, in any case, for columns of their own; then NULL. */
+    const char *reserved_names[8];
+    const char *reserved_prefix; /* or NULL */
     enum bfs_lake_deleting deleting_in_append_table;
     enum bfs_lake_deleting deleting_in_keyed_table;
 
@@ -187,8 +192,8 @@ struct bfs_lake_format {
                         struct bfs_err *err);
 };
 
-extern const struct bfs_lake_format bfs_paimon_format;
-extern const struct bfs_lake_format bfs_iceberg_format;
+#define BFS_DECLARE_LAKE_FORMAT(name) extern const struct bfs_lake_format bfs_##name##_format;
+BFS_EACH_LAKE_FORMAT(BFS_DECLARE_LAKE_FORMAT)
 
 static inline enum bfs_lake_deleting bfs_lake_deleting_of(const struct bfs_lake_format *format,
                                                           const struct bfs_lake_shape *shape)

@@ -1,3 +1,4 @@
+#include "layout/lake/data_file_fields.h"
 #include "layout/lake/paimon/manifest.h"
 #include "layout/route/binary_row.h"
 #include "layout/route/bucket.h"
@@ -76,6 +77,9 @@ const struct bfs_lake_format bfs_paimon_format = {
     .bucket_function = BFS_BUCKET_PAIMON,
     .counts_milliseconds = true,
     .needs_bucket_count = true,
+    .reserved_names = { BFS_LAKE_SEQUENCE_NAME, BFS_LAKE_KIND_NAME, "_LEVEL", "_ROW_ID",
+                        "rowkind" },
+    .reserved_prefix = BFS_LAKE_KEY_PREFIX,
     .deleting_in_append_table = BFS_LAKE_REWRITE,
     .deleting_in_keyed_table = BFS_LAKE_TOMBSTONES,
     .type_of = bfs_binary_row_type_of,
