@@ -1,20 +1,18 @@
+/* The file: making, opening and renewing it, and the transactions that pin it meanwhile. */
 #include "index/database.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <lmdb.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <xxhash.h>
 
+#include "index/database_parts.h"
 #include "layout/base/io.h"
 #include "layout/base/units.h"
 
 enum {
-    VALUE_VERSION = 1,
-    TRAILER_BYTES = 1 + sizeof(uint64_t),
     COPIED_RECORDS = 1 << 17, /* in one transaction, whose pages are in memory */
     MAX_READERS = 512, /* no transaction outlives a call, so this bounds threads, not files */
     LOCK_FILE_BYTES = 4096 + MAX_READERS * 64,
@@ -31,27 +29,6 @@ struct bfs_database {
     char *path;
     char *copy_path;
 };
-
-/* A transaction is LMDB's own under another name, and only the main database is used. */
-static MDB_txn *unwrap(struct bfs_transaction *transaction)
-{
-    return (MDB_txn *)transaction;
-}
-
-static int failure(int code, const char *doing, struct bfs_err *err)
-{
-    int rc = code > 0 ? -code : code == MDB_MAP_FULL ? -ENOSPC : -EIO;
-    if (code > 0)
-        return bfs_err_system(err, rc, "cannot %s the manifest", doing);
-    return bfs_err_set(err, rc, "cannot %s the manifest: %s", doing, mdb_strerror(code));
-}
-
-/* For a call before which errno was cleared. LMDB reports a short write of data pages as EIO,
- * though it is what a disk does as it fills up; a real EIO comes through errno. */
-static int write_failure(int code, const char *doing, struct bfs_err *err)
-{
-    return failure(code == EIO && errno != EIO ? ENOSPC : code, doing, err);
-}
 
 /* LMDB maps this file and leaves it sparse, so on a full disk a new reader would get SIGBUS.
  * Closing it ends the process's locks on it, and so this comes first. */
@@ -100,7 +77,7 @@ static int open_own(struct bfs_database *database, unsigned flags, struct bfs_er
     int code = open_environment(database->path, flags, &database->environment);
     if (code == 0)
         code = mdb_env_set_userctx(database->environment, database);
-    return code == 0 ? 0 : failure(code, "open", err);
+    return code == 0 ? 0 : bfs_lmdb_failure(code, "open", err);
 }
 
 /* LMDB neither syncs a new file's first pages nor survives the loss of one. */
@@ -118,12 +95,12 @@ static int open_to_write(struct bfs_database *database, struct bfs_err *err)
 {
     unlink(database->copy_path); /* left by a crash, if it is there */
     int code = access(database->path, F_OK) < 0 && errno == ENOENT ? make_file(database) : 0;
-    int rc = code != 0 ? failure(code, "make", err) : open_own(database, 0, err);
+    int rc = code != 0 ? bfs_lmdb_failure(code, "make", err) : open_own(database, 0, err);
     if (rc < 0)
         return rc;
     /* LMDB takes back a failed commit with a write that it does not sync. */
     code = mdb_env_sync(database->environment, 1);
-    return code == 0 ? 0 : failure(code, "sync", err);
+    return code == 0 ? 0 : bfs_lmdb_failure(code, "sync", err);
 }
 
 static int create(const char *path, unsigned flags, struct bfs_database **out, struct bfs_err *err)
@@ -229,7 +206,7 @@ static int renew(struct bfs_database *database, int folder, bool *replaced, stru
         code = errno;
     if (code != 0) {
         unlink(database->copy_path);
-        return failure(code, "copy", err);
+        return bfs_lmdb_failure(code, "copy", err);
     }
     *replaced = true;
     mdb_env_close(database->environment);
@@ -237,7 +214,7 @@ static int renew(struct bfs_database *database, int folder, bool *replaced, stru
     int rc = open_own(database, 0, err);
     if (rc < 0 && rc != -ENOMEM)
         open_again_to_read(database);
-    return synced < 0 ? failure(-synced, "sync the name of", err) : rc;
+    return synced < 0 ? bfs_lmdb_failure(-synced, "sync the name of", err) : rc;
 }
 
 int bfs_database_renew(struct bfs_database *database, int folder, bool *replaced,
@@ -288,12 +265,12 @@ int bfs_database_begin(struct bfs_database *database, bool writing, struct bfs_t
     if (code != 0)
         pthread_rwlock_unlock(&database->lock);
     *out = (struct bfs_transaction *)transaction;
-    return code == 0 ? 0 : failure(code, "use", err);
+    return code == 0 ? 0 : bfs_lmdb_failure(code, "use", err);
 }
 
 static struct bfs_database *database_of(struct bfs_transaction *transaction)
 {
-    return mdb_env_get_userctx(mdb_txn_env(unwrap(transaction)));
+    return mdb_env_get_userctx(mdb_txn_env(bfs_lmdb_unwrap(transaction)));
 }
 
 /* Once it has failed to write a commit's last page, LMDB refuses even readers. */
@@ -310,8 +287,8 @@ int bfs_database_commit(struct bfs_transaction *transaction, struct bfs_err *err
 {
     struct bfs_database *database = database_of(transaction);
     errno = 0;
-    int code = mdb_txn_commit(unwrap(transaction));
-    int rc = code == 0 ? 0 : write_failure(code, "commit to", err);
+    int code = mdb_txn_commit(bfs_lmdb_unwrap(transaction));
+    int rc = code == 0 ? 0 : bfs_lmdb_write_failure(code, "commit to", err);
     bool is_in_doubt = code != 0 && has_panicked(database);
     pthread_rwlock_unlock(&database->lock);
     if (!is_in_doubt)
@@ -325,189 +302,6 @@ int bfs_database_commit(struct bfs_transaction *transaction, struct bfs_err *err
 void bfs_database_abort(struct bfs_transaction *transaction)
 {
     struct bfs_database *database = database_of(transaction);
-    mdb_txn_abort(unwrap(transaction));
+    mdb_txn_abort(bfs_lmdb_unwrap(transaction));
     pthread_rwlock_unlock(&database->lock);
-}
-
-static MDB_val to_lmdb(struct bfs_slice slice)
-{
-    return (MDB_val){ .mv_size = slice.size, .mv_data = (void *)slice.data };
-}
-
-static struct bfs_slice from_lmdb(MDB_val value)
-{
-    return (struct bfs_slice){ value.mv_data, value.mv_size };
-}
-
-static uint64_t checksum(struct bfs_slice key, const char *data, size_t size_bytes)
-{
-    return XXH3_64bits_withSeed(data, size_bytes, XXH3_64bits(key.data, key.size));
-}
-
-static int open_cursor(struct bfs_transaction *transaction, MDB_cursor **out, struct bfs_err *err)
-{
-    MDB_dbi main_database;
-    int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
-    if (code == 0)
-        code = mdb_cursor_open(unwrap(transaction), main_database, out);
-    return code == 0 ? 0 : failure(code, "read", err);
-}
-
-/* A finger is LMDB's cursor under another name. */
-int bfs_database_open_finger(struct bfs_transaction *transaction, struct bfs_finger **out,
-                             struct bfs_err *err)
-{
-    MDB_cursor *cursor = NULL;
-    int rc = open_cursor(transaction, &cursor, err);
-    *out = (struct bfs_finger *)cursor;
-    return rc;
-}
-
-void bfs_database_close_finger(struct bfs_finger *finger)
-{
-    mdb_cursor_close((MDB_cursor *)finger);
-}
-
-int bfs_database_put(struct bfs_transaction *transaction, struct bfs_slice key,
-                     struct bfs_slice value, struct bfs_err *err)
-{
-    return bfs_database_put_near(transaction, NULL, key, value, err);
-}
-
-int bfs_database_put_near(struct bfs_transaction *transaction, struct bfs_finger *finger,
-                          struct bfs_slice key, struct bfs_slice value, struct bfs_err *err)
-{
-    MDB_dbi main_database;
-    MDB_val stored_key = to_lmdb(key);
-    MDB_val stored = { .mv_size = value.size + TRAILER_BYTES };
-    int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
-    errno = 0;
-    if (code == 0 && finger != NULL)
-        code = mdb_cursor_put((MDB_cursor *)finger, &stored_key, &stored, MDB_RESERVE);
-    else if (code == 0)
-        code = mdb_put(unwrap(transaction), main_database, &stored_key, &stored, MDB_RESERVE);
-    if (code != 0)
-        return write_failure(code, "write to", err);
-
-    char *room = stored.mv_data;
-    if (value.size > 0)
-        memcpy(room, value.data, value.size);
-    room[value.size] = VALUE_VERSION;
-    uint64_t sum = checksum(key, room, value.size + 1);
-    memcpy(room + value.size + 1, &sum, sizeof(sum));
-    return 0;
-}
-
-bool bfs_database_is_intact(struct bfs_slice key, struct bfs_slice stored)
-{
-    uint64_t sum;
-    if (stored.size < TRAILER_BYTES)
-        return false;
-    memcpy(&sum, stored.data + stored.size - sizeof(sum), sizeof(sum));
-    return sum == checksum(key, stored.data, stored.size - sizeof(sum));
-}
-
-int bfs_database_check_value(struct bfs_slice key, struct bfs_slice *value, struct bfs_err *err)
-{
-    if (!bfs_database_is_intact(key, *value))
-        return bfs_err_set(err, -EIO, "the manifest has a damaged record; " BFS_DAMAGE_CURE);
-    value->size -= TRAILER_BYTES;
-    unsigned version = (unsigned char)value->data[value->size];
-    if (version > VALUE_VERSION)
-        return bfs_err_set(err, -ENOTSUP,
-                           "the manifest has a record of version %u, and this bucketfs reads up to "
-                           "%d; use a newer one",
-                           version, VALUE_VERSION);
-    return 0;
-}
-
-int bfs_database_get(struct bfs_transaction *transaction, struct bfs_slice key,
-                     struct bfs_slice *value, struct bfs_err *err)
-{
-    MDB_dbi main_database;
-    MDB_val stored_key = to_lmdb(key);
-    MDB_val stored;
-    int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
-    if (code == 0)
-        code = mdb_get(unwrap(transaction), main_database, &stored_key, &stored);
-    if (code != 0)
-        return code == MDB_NOTFOUND ? 0 : failure(code, "read", err);
-    *value = from_lmdb(stored);
-    int rc = bfs_database_check_value(key, value, err);
-    return rc < 0 ? rc : 1;
-}
-
-static int remove_at(MDB_cursor *cursor, MDB_val *key)
-{
-    MDB_val value;
-    int code = mdb_cursor_get(cursor, key, &value, MDB_SET);
-    return code == 0 ? mdb_cursor_del(cursor, 0) : code;
-}
-
-int bfs_database_remove(struct bfs_transaction *transaction, struct bfs_finger *finger,
-                        struct bfs_slice key, struct bfs_err *err)
-{
-    MDB_dbi main_database;
-    MDB_val stored_key = to_lmdb(key);
-    int code = mdb_dbi_open(unwrap(transaction), NULL, 0, &main_database);
-    if (code == 0 && finger != NULL)
-        code = remove_at((MDB_cursor *)finger, &stored_key);
-    else if (code == 0)
-        code = mdb_del(unwrap(transaction), main_database, &stored_key, NULL);
-    return code == 0 || code == MDB_NOTFOUND ? 0 : failure(code, "delete from", err);
-}
-
-/* Moves, and gives MDB_NOTFOUND on leaving the prefix. */
-static int move(MDB_cursor *cursor, MDB_cursor_op how, struct bfs_slice prefix, MDB_val *key,
-                MDB_val *value)
-{
-    int code = mdb_cursor_get(cursor, key, value, how);
-    if (code == 0 &&
-        (key->mv_size < prefix.size || memcmp(key->mv_data, prefix.data, prefix.size) != 0))
-        return MDB_NOTFOUND;
-    return code;
-}
-
-int bfs_database_delete(struct bfs_transaction *transaction, struct bfs_slice prefix,
-                        struct bfs_err *err)
-{
-    MDB_cursor *cursor = NULL;
-    int rc = open_cursor(transaction, &cursor, err);
-    if (rc < 0)
-        return rc;
-    int code = 0;
-    while (code == 0) {
-        MDB_val key = to_lmdb(prefix);
-        MDB_val value;
-        code = move(cursor, MDB_SET_RANGE, prefix, &key, &value);
-        if (code == 0)
-            code = mdb_cursor_del(cursor, 0);
-    }
-    mdb_cursor_close(cursor);
-    return code == MDB_NOTFOUND ? 0 : failure(code, "delete from", err);
-}
-
-int bfs_database_walk(struct bfs_transaction *transaction, struct bfs_slice from,
-                      size_t prefix_bytes, bfs_database_visit *visit, void *context,
-                      struct bfs_err *err)
-{
-    MDB_cursor *cursor = NULL;
-    int rc = open_cursor(transaction, &cursor, err);
-    if (rc < 0)
-        return rc;
-    for (MDB_cursor_op how = MDB_SET_RANGE; rc == 0; how = MDB_NEXT) {
-        MDB_val key = to_lmdb(from);
-        MDB_val stored;
-        int code = move(cursor, how, (struct bfs_slice){ from.data, prefix_bytes }, &key, &stored);
-        if (code != 0) {
-            rc = code == MDB_NOTFOUND ? 0 : failure(code, "read", err);
-            break;
-        }
-        struct bfs_slice value = from_lmdb(stored);
-        rc = bfs_database_check_value(from_lmdb(key), &value, err);
-        if (rc == 0)
-            rc = visit(context, from_lmdb(key), value, err);
-    }
-    mdb_cursor_close(cursor);
-    return rc;
 }

@@ -27,6 +27,7 @@ service = declare_dependency(
     'tier/link.c',
     'tier/names.c',
     'tier/output_file.c',
+    'tier/pace.c',
     'tier/proposal.c',
     'tier/ranked.c',
     'tier/removals.c',

@@ -8,11 +8,8 @@
 #include "layout/base/limits.h"
 #include "layout/base/utf8.h"
 #include "layout/text/avx2.h"
-#include "layout/text/delimited.h"
-#include "layout/text/express.h"
-#include "layout/text/object.h"
+#include "layout/text/parser_state.h"
 #include "layout/text/sniff.h"
-#include "layout/text/stream.h"
 
 enum {
     STEP_BYTES = 4 << 20
@@ -26,198 +23,9 @@ enum outcome {
     OUTCOME_WANTS_COLUMNS,
 };
 
-struct bfs_parser {
-    enum bfs_input_form form;
-    struct bfs_target target;
-    size_t fixed_row_bytes; /* what a row takes in a batch, besides text from the input */
-
-    struct bfs_stream stream; /* whose framing is the form that is being read */
-    bool started;             /* a record that is not blank has been seen */
-    struct bfs_delimited delimited;
-    struct bfs_object_reader objects;
-    struct bfs_express express;
-    const struct bfs_parser_crew *crew;
-    enum bfs_parser_gear gear;
-
-    /* For a table of one column, an empty line is a NULL. Those that open the stream wait for the
-     * next record, since above a header or JSON they are only spacing. */
-    uint64_t waiting_lines;
-    uint64_t first_waiting_line;
-    bool releasing;
-    bool holding;
-    struct bfs_record held; /* the record that follows them, or one that wants columns */
-
-    bfs_origin_list origins;
-    struct bfs_bad_row bad;
-    const char *cut_reason; /* why the last record may be incomplete */
-    int failure;            /* once set, it is the answer to every call, and bad.reason says why */
-};
-
 static inline enum bfs_framing framing_of(const struct bfs_parser *parser)
 {
     return parser->stream.framer.framing;
-}
-
-/* The stream may still turn out to be JSON until a header or a good row says otherwise. */
-static inline void follow_delimited(struct bfs_parser *parser)
-{
-    struct bfs_framer *framer = &parser->stream.framer;
-    framer->delimiter = parser->delimited.delimiter;
-    framer->spaced = parser->delimited.spaced;
-    if (parser->delimited.width > 0)
-        framer->framing = BFS_FRAMING_QUOTED;
-}
-
-static void start_form(struct bfs_parser *parser, enum bfs_input_form form)
-{
-    static const enum bfs_framing framings[] = {
-        [BFS_INPUT_DETECT] = BFS_FRAMING_EITHER,  [BFS_INPUT_CSV] = BFS_FRAMING_QUOTED,
-        [BFS_INPUT_TSV] = BFS_FRAMING_QUOTED,     [BFS_INPUT_JSONL] = BFS_FRAMING_JSON,
-        [BFS_INPUT_LINES] = BFS_FRAMING_VERBATIM,
-    };
-    bfs_delimited_free(&parser->delimited);
-    parser->form = form;
-    parser->stream.framer.framing = framings[form];
-    parser->delimited.prefers_comma = form == BFS_INPUT_CSV;
-    parser->started = false;
-}
-
-static size_t measure_fixed_row_bytes(const struct bfs_target *target)
-{
-    size_t size = 0;
-    for (size_t i = 0; i < target->schema->count; i++) {
-        enum bfs_storage storage = bfs_type_storage(target->schema->fields[i].type);
-        const struct bfs_value *preset = bfs_target_preset(target, i);
-        size += 1 + bfs_column_width(storage);
-        if (preset != NULL && !preset->null && storage == BFS_STORAGE_BYTES)
-            size += preset->bytes.size;
-    }
-    return size;
-}
-
-/* The column that a verbatim line goes to: the only one, or the only one without a preset. */
-static size_t line_column(const struct bfs_target *target)
-{
-    size_t index = 0;
-    while (index + 1 < target->schema->count && bfs_target_preset(target, index) != NULL)
-        index++;
-    return index;
-}
-
-static int check_config(const struct bfs_parser_config *config, struct bfs_err *err)
-{
-    const struct bfs_schema *schema = config->schema;
-    if (schema->count == 0)
-        return bfs_err_set(err, -EINVAL, "rows need at least one column; add one");
-    if (config->form != BFS_INPUT_LINES)
-        return 0;
-    struct bfs_target target = { .schema = config->schema, .presets = config->presets };
-    size_t index = line_column(&target);
-    bool fits = schema->fields[index].type.kind == BFS_STRING;
-    for (size_t i = index + 1; i < schema->count; i++)
-        fits &= bfs_target_preset(&target, i) != NULL;
-    if (!fits)
-        return bfs_err_set(err, -EINVAL, "plain lines need one STRING column; use jsonl or csv");
-    return 0;
-}
-
-/* Adds the fields whose names neither the schema nor the list has. */
-static int add_lost_names(struct bfs_schema *names, const struct bfs_schema *fields,
-                          const struct bfs_schema *schema, struct bfs_err *err)
-{
-    int rc = 0;
-    for (size_t i = 0; rc == 0 && fields != NULL && i < fields->count; i++) {
-        struct bfs_slice name = bfs_slice_of(fields->fields[i].name);
-        if (bfs_schema_find(schema, name) < 0 && bfs_schema_find(names, name) < 0)
-            rc = bfs_schema_add(names, &fields->fields[i], err);
-    }
-    return rc;
-}
-
-/* Before the target is given the schema. */
-static int remember_names(struct bfs_target *target, const struct bfs_schema *schema,
-                          struct bfs_err *err)
-{
-    if (target->schema == NULL || target->schema == schema)
-        return 0;
-    struct bfs_schema *names = bfs_schema_create();
-    int rc = names == NULL ? bfs_err_memory(err) : 0;
-    bool related = bfs_schema_related(target->schema, schema);
-    if (rc == 0 && related)
-        rc = add_lost_names(names, target->schema, schema, err);
-    if (rc == 0 && related)
-        rc = add_lost_names(names, target->former_names, schema, err);
-    bfs_schema_release(rc < 0 ? names : target->former_names);
-    if (rc == 0)
-        target->former_names = names;
-    return rc;
-}
-
-int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_config *config,
-                         struct bfs_err *err)
-{
-    int rc = check_config(config, err);
-    if (rc == 0)
-        rc = remember_names(&parser->target, config->schema, err);
-    if (rc < 0)
-        return rc;
-    struct bfs_schema *former = parser->target.schema;
-    if (former == NULL || config->form != parser->form)
-        start_form(parser, config->form);
-    parser->target = (struct bfs_target){
-        .schema = bfs_schema_retain(config->schema),
-        .presets = config->presets,
-        .options = config->options,
-        .marks_absent = config->marks_absent,
-        .former_names = parser->target.former_names,
-    };
-    parser->crew = config->crew;
-    parser->gear = config->gear;
-    parser->fixed_row_bytes = measure_fixed_row_bytes(&parser->target);
-    bfs_object_reader_free(&parser->objects);
-
-    if (config->form == BFS_INPUT_TSV)
-        parser->target.options.delimiter = BFS_DELIMITER_TAB;
-    bfs_stream_configure(&parser->stream, config->options.encoding,
-                         config->form == BFS_INPUT_LINES);
-    rc = bfs_delimited_configure(&parser->delimited, &parser->target, former, err);
-    bfs_schema_release(former);
-    follow_delimited(parser);
-    if (rc < 0) {
-        parser->failure = rc;
-        parser->bad.reason = *err;
-    } else if (!bfs_delimited_takes_empty_lines(&parser->delimited)) {
-        parser->waiting_lines = 0;
-    }
-    return rc;
-}
-
-int bfs_parser_create(const struct bfs_parser_config *config, struct bfs_parser **out,
-                      struct bfs_err *err)
-{
-    *out = NULL;
-    struct bfs_parser *parser = calloc(1, sizeof(*parser));
-    if (parser == NULL)
-        return bfs_err_memory(err);
-    int rc = bfs_parser_configure(parser, config, err);
-    if (rc < 0)
-        bfs_parser_free(parser);
-    else
-        *out = parser;
-    return rc;
-}
-
-void bfs_parser_free(struct bfs_parser *parser)
-{
-    if (parser == NULL)
-        return;
-    bfs_stream_free(&parser->stream);
-    bfs_delimited_free(&parser->delimited);
-    bfs_object_reader_free(&parser->objects);
-    bfs_schema_release(parser->target.schema);
-    bfs_schema_release(parser->target.former_names);
-    free(parser->origins.items);
-    free(parser);
 }
 
 void bfs_parser_repeat(struct bfs_parser *parser)
@@ -373,7 +181,7 @@ static inline int next_record(struct bfs_parser *parser, struct bfs_record *reco
 static int read_line(struct bfs_parser *parser, struct bfs_slice text, struct bfs_batch *batch,
                      struct bfs_err *err)
 {
-    size_t index = line_column(&parser->target);
+    size_t index = bfs_target_line_column(&parser->target);
     int rc = bfs_target_set_string(batch, index, text, text, err);
     for (size_t i = 0; rc == 0 && i < batch->schema->count; i++) {
         if (i != index)
@@ -404,7 +212,7 @@ static int check_whole(struct bfs_parser *parser, const struct bfs_record *recor
         if (framing_of(parser) < BFS_FRAMING_QUOTED)
             return -EINVAL;
         int rc = bfs_delimited_suspect(&parser->delimited, record, err);
-        follow_delimited(parser);
+        bfs_parser_follow_delimited(parser);
         return rc;
     }
     const char *reason =
@@ -431,7 +239,7 @@ static inline int read_record(struct bfs_parser *parser, const struct bfs_record
         rc = read_object(parser, record->text, batch, err);
     } else {
         rc = bfs_delimited_read(&parser->delimited, &parser->stream.framer, record, batch, err);
-        follow_delimited(parser);
+        bfs_parser_follow_delimited(parser);
         if (rc == 0)
             return OUTCOME_NOTHING;
     }

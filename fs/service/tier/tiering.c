@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "fs/service/tier/expired.h"
-#include "fs/service/tier/round.h"
+#include "fs/service/tier/pace.h"
 #include "fs/table/lake_formats.h"
 #include "fs/table/lake_hooks.h"
 #include "fs/table/lake_marks.h"
@@ -15,10 +15,6 @@
 enum {
     MOST_BACKGROUND_ROUNDS = 4,
     MOST_WAITING_STATEMENTS = 64, /* each holds a thread that other statements need */
-    FIRST_PAUSE_MS = 1000,
-    SHORTEST_PAUSE_LIMIT_MS = 2000, /* pauses grow up to the table's freshness, within these two */
-    LONGEST_PAUSE_LIMIT_MS = 60000,
-    POLL_ALLOWANCE_MS = 500, /* a round starts this early, as the scheduler looks only so often */
     FORGOTTEN_AFTER_MS = 600000,
 };
 
@@ -35,13 +31,7 @@ struct tiered {
     int64_t used_ms;
     struct bfs_table *running_table; /* retained while a background round runs */
     enum bfs_round_kind running_kind;
-    int64_t checked_definition_us; /* when the definition of the last round was made */
-    int64_t tier_at_ms;            /* 0 while the lake is not known to be behind */
-    int64_t sweep_at_ms;           /* or 0 */
-    int64_t took_ms;
-    int64_t pause_ms; /* 0 unless the last round failed */
-    int64_t retry_at_ms;
-    struct bfs_err failure;
+    struct bfs_pace pace;
     char *folder; /* as the lake last gave it, or NULL */
 };
 
@@ -147,49 +137,15 @@ static void end_turn(struct tiered *tiered)
 
 /* Rounds */
 
-struct outcome {
-    enum bfs_round_kind kind;
-    const struct bfs_definition *definition; /* when it began */
-    int64_t started_ms;
-    const struct bfs_err *failure; /* or NULL */
-    const char *folder;            /* or NULL */
-};
-
-static void back_off(struct tiered *tiered, const struct outcome *outcome, int64_t now_ms)
+/* folder may be NULL. Returns whether it is a failure that has not been reported yet. */
+static bool record(struct tiered *tiered, const struct bfs_round_outcome *outcome,
+                   const char *folder)
 {
-    int64_t limit_ms =
-        BFS_MAX(outcome->definition->config.lake.freshness_ms, SHORTEST_PAUSE_LIMIT_MS);
-    limit_ms = BFS_MIN(limit_ms, LONGEST_PAUSE_LIMIT_MS);
-    tiered->pause_ms =
-        tiered->pause_ms == 0 ? FIRST_PAUSE_MS : BFS_MIN(2 * tiered->pause_ms, limit_ms);
-    tiered->retry_at_ms = now_ms + tiered->pause_ms;
-    tiered->failure = *outcome->failure;
-    /* What failed is tried again, and not some lesser round that would clear the error. */
-    if (outcome->kind == BFS_ROUND_TIER)
-        tiered->tier_at_ms = now_ms;
-}
-
-/* Returns whether it is a failure that has not been reported yet. */
-static bool record(struct tiered *tiered, const struct outcome *outcome)
-{
-    int64_t now_ms = bfs_clock_steady_ms();
     pthread_mutex_lock(&tiered->tiering->lock);
-    bool is_news =
-        outcome->failure != NULL &&
-        (tiered->pause_ms == 0 || strcmp(tiered->failure.text, outcome->failure->text) != 0);
-    tiered->checked_definition_us = outcome->definition->made_us;
-    tiered->sweep_at_ms = tiered->sweeper.may_have_expired ? BFS_MAX(tiered->sweeper.due_ms, 1) : 0;
-    if (outcome->folder != NULL) {
+    bool is_news = bfs_pace_record(&tiered->pace, outcome, &tiered->sweeper);
+    if (folder != NULL) {
         free(tiered->folder);
-        tiered->folder = strdup(outcome->folder);
-    }
-    if (outcome->failure != NULL) {
-        back_off(tiered, outcome, now_ms);
-    } else if (outcome->kind != BFS_ROUND_CHECK || tiered->tier_at_ms == 0 ||
-               tiered->tier_at_ms > now_ms) {
-        tiered->pause_ms = tiered->retry_at_ms = tiered->tier_at_ms = 0;
-        if (outcome->kind == BFS_ROUND_TIER)
-            tiered->took_ms = now_ms - outcome->started_ms;
+        tiered->folder = strdup(folder);
     }
     pthread_mutex_unlock(&tiered->tiering->lock);
     return is_news;
@@ -198,7 +154,7 @@ static bool record(struct tiered *tiered, const struct outcome *outcome)
 static bool is_failing(struct tiered *tiered)
 {
     pthread_mutex_lock(&tiered->tiering->lock);
-    bool is_paused = tiered->pause_ms > 0;
+    bool is_paused = tiered->pace.pause_ms > 0;
     pthread_mutex_unlock(&tiered->tiering->lock);
     return is_paused;
 }
@@ -208,7 +164,7 @@ static int run_round(struct tiered *tiered, struct bfs_table *table, enum bfs_ro
                      bool *is_news, struct bfs_err *err)
 {
     struct bfs_definition *definition = bfs_table_definition(table);
-    struct outcome outcome = { kind, definition, .started_ms = bfs_clock_steady_ms() };
+    struct bfs_round_outcome outcome = { kind, definition, .started_ms = bfs_clock_steady_ms() };
     struct bfs_link link = { 0 };
     /* The daemon may have stopped between a snapshot's expiry and the removal of its files. */
     if (tiered->sweeper.due_ms == 0 && definition->config.lake.expires_snapshots)
@@ -218,8 +174,8 @@ static int run_round(struct tiered *tiered, struct bfs_table *table, enum bfs_ro
         rc = bfs_round_run(&link, kind, &tiered->sweeper, err);
     tiered->sweeper.may_have_strays |= rc < 0;
     outcome.failure = rc < 0 && rc != -ECANCELED && kind != BFS_ROUND_PURGE ? err : NULL;
-    outcome.folder = link.lake == NULL ? NULL : link.lake->folder;
-    *is_news = (rc == 0 || outcome.failure != NULL) && record(tiered, &outcome);
+    const char *folder = link.lake == NULL ? NULL : link.lake->folder;
+    *is_news = (rc == 0 || outcome.failure != NULL) && record(tiered, &outcome, folder);
     /* A lesser round that works does not show that rows can be tiered. */
     if (outcome.failure != NULL || (rc == 0 && !is_failing(tiered)))
         bfs_trouble_note(table, "tier", rc);
@@ -273,46 +229,18 @@ static int start_round(struct tiered *tiered, struct bfs_table *table, enum bfs_
     return 0;
 }
 
-/* What the scheduler saw of a table. */
-struct sighting {
-    const struct bfs_definition *definition;
-    bool is_behind;
-    int64_t behind_ms; /* for how long */
-};
-
-/* Under the lock. Returns the kind of round that is due, or -1. A round starts early by as long as
- * the last one took, so that its rows are in the lake within the freshness. */
-static int choose_round(struct tiered *tiered, const struct sighting *sighting)
-{
-    int64_t now_ms = bfs_clock_steady_ms();
-    int64_t freshness_ms = sighting->definition->config.lake.freshness_ms;
-    bool is_redefined = tiered->checked_definition_us != sighting->definition->made_us;
-    if (sighting->is_behind) {
-        int64_t early_ms = BFS_MIN(tiered->took_ms + POLL_ALLOWANCE_MS, freshness_ms / 2);
-        int64_t at_ms = BFS_MAX(now_ms - sighting->behind_ms + freshness_ms - early_ms, 1);
-        tiered->tier_at_ms = tiered->tier_at_ms == 0 ? at_ms : BFS_MIN(tiered->tier_at_ms, at_ms);
-    }
-    /* A change of options may be the cure, so it ends a pause. */
-    if (now_ms < tiered->retry_at_ms && !is_redefined)
-        return -1;
-    if (tiered->tier_at_ms != 0 && tiered->tier_at_ms <= now_ms)
-        return BFS_ROUND_TIER;
-    bool must_sweep = tiered->sweep_at_ms != 0 && tiered->sweep_at_ms <= now_ms;
-    return is_redefined || must_sweep || tiered->pause_ms > 0 ? BFS_ROUND_CHECK : -1;
-}
-
 static int poll_table(struct bfs_lake_hooks *hooks, struct bfs_table *table, struct bfs_err *err)
 {
     struct bfs_tiering *tiering = tiering_of(hooks);
     struct bfs_definition *definition = bfs_table_definition(table);
     int64_t since_us = 0;
-    struct sighting sighting = { definition, bfs_lake_is_behind(table, &since_us), 0 };
+    struct bfs_sighting sighting = { definition, bfs_lake_is_behind(table, &since_us), 0 };
     sighting.behind_ms = BFS_MAX((bfs_clock_now_us() - since_us) / 1000, 0);
 
     pthread_mutex_lock(&tiering->lock);
     struct tiered *tiered = find_tiered(tiering, table);
     int rc = tiered == NULL ? bfs_err_memory(err) : 0;
-    int kind = rc < 0 || tiered->users > 0 ? -1 : choose_round(tiered, &sighting);
+    int kind = rc < 0 || tiered->users > 0 ? -1 : bfs_pace_choose_round(&tiered->pace, &sighting);
     if (kind >= 0 && tiering->background_rounds < MOST_BACKGROUND_ROUNDS)
         rc = start_round(tiered, table, kind, err);
     pthread_mutex_unlock(&tiering->lock);
@@ -378,7 +306,7 @@ static int rescale(struct bfs_lake_hooks *hooks, struct bfs_table *table,
     else
         rc = install(table, context, err);
     pthread_mutex_lock(&tiered->tiering->lock);
-    tiered->checked_definition_us = 0;
+    tiered->pace.checked_definition_us = 0;
     pthread_mutex_unlock(&tiered->tiering->lock);
     end_turn(tiered);
     return rc;
@@ -419,8 +347,8 @@ static void print_status(struct bfs_lake_hooks *hooks, struct bfs_table *table,
     pthread_mutex_lock(&tiering->lock);
     const struct tiered *tiered = find_tiered(tiering, table);
     print_location(tiering, tiered, definition->name, out);
-    if (tiered != NULL && tiered->pause_ms > 0)
-        bfs_buffer_printf(out, "lake.error %s\n", tiered->failure.text);
+    if (tiered != NULL && tiered->pace.pause_ms > 0)
+        bfs_buffer_printf(out, "lake.error %s\n", tiered->pace.failure.text);
     pthread_mutex_unlock(&tiering->lock);
     bfs_definition_release(definition);
 }

@@ -1,11 +1,10 @@
-/* The select list, GROUP BY, SHUFFLE BY, HAVING and ORDER BY.
+/* What the select list, HAVING and ORDER BY compute.
  *
- * In a grouped query the last two and the select list are bound to a group's columns: whatever in
+ * In a grouped query they are bound to a group's columns: whatever in
  * them equals a key becomes that key, and each aggregate becomes the value of a call. */
 #include <stdio.h>
 
 #include "fs/sql/query/binder.h"
-#include "layout/base/units.h"
 
 struct output_scope {
     struct bfs_binder *binder;
@@ -20,223 +19,6 @@ static bool has_aggregate(const struct bfs_sql_expression *syntax)
     }
     return syntax->kind == BFS_SQL_AGGREGATE;
 }
-
-/* The select list */
-
-static int spell_out(struct bfs_binder *binder, const struct bfs_sql_expression *star,
-                     const struct bfs_schema *schema, size_t source, struct bfs_err *err)
-{
-    const char *table = bfs_binder_source_name(binder, source);
-    for (size_t i = 0; i < schema->count; i++) {
-        struct bfs_slice name = bfs_slice_of(schema->fields[i].name);
-        struct bfs_sql_select_item item = {
-            .expression = { .kind = BFS_SQL_COLUMN,
-                            .place = star->place,
-                            .text = name,
-                            .qualifier = table },
-        };
-        if (!BFS_PUSH(&binder->items, item))
-            return bfs_err_memory(err);
-    }
-    return 0;
-}
-
-static int add_star(struct bfs_binder *binder, const struct bfs_sql_expression *star,
-                    struct bfs_err *err)
-{
-    const struct bfs_query_plan *plan = binder->plan;
-    int named = star->qualifier == NULL ? 0 : bfs_binder_find_source(binder, star->qualifier, err);
-    int rc = BFS_MIN(named, 0);
-    for (size_t i = 0; rc == 0 && i < plan->source_count; i++) {
-        if (star->qualifier != NULL && i != (size_t)named)
-            continue;
-        rc = spell_out(binder, star, plan->sources[i].definition->schema, i, err);
-        if (rc == 0 && i == BFS_QUERY_LEFT && plan->window.schema != NULL)
-            rc = spell_out(binder, star, plan->window.schema, i, err);
-    }
-    return rc;
-}
-
-static int list_items(struct bfs_binder *binder, struct bfs_err *err)
-{
-    int rc = 0;
-    for (size_t i = 0; rc == 0 && i < binder->select->items.count; i++) {
-        const struct bfs_sql_select_item *item = &binder->select->items.items[i];
-        binder->run->place = item->expression.place;
-        if (item->expression.kind == BFS_SQL_STAR)
-            rc = add_star(binder, &item->expression, err);
-        else if (!BFS_PUSH(&binder->items, *item))
-            rc = bfs_err_memory(err);
-        if (rc == 0 && binder->items.count > BFS_MAX_COLUMNS)
-            rc =
-                bfs_err_set(err, -EINVAL, "the result passes the limit of %d columns; select fewer",
-                            BFS_MAX_COLUMNS);
-    }
-    return rc;
-}
-
-/* What the item that a bare name is the name of computes, or NULL. */
-static const struct bfs_sql_expression *find_named_item(const struct bfs_binder *binder,
-                                                        const struct bfs_sql_expression *name)
-{
-    if (name->kind != BFS_SQL_COLUMN || name->qualifier != NULL)
-        return NULL;
-    for (size_t i = 0; i < binder->items.count; i++) {
-        const struct bfs_sql_select_item *item = &binder->items.items[i];
-        struct bfs_slice called =
-            item->alias.text != NULL ? bfs_slice_of(item->alias.text) : item->expression.text;
-        if (called.size == name->text.size &&
-            strncasecmp(called.data, name->text.data, called.size) == 0)
-            return &item->expression;
-    }
-    return NULL;
-}
-
-/* Replaces a whole number with the item at that place in the list. */
-static int follow_ordinal(struct bfs_binder *binder, const struct bfs_sql_expression **syntax,
-                          struct bfs_err *err)
-{
-    if ((*syntax)->kind != BFS_SQL_NUMBER)
-        return 0;
-    int64_t ordinal;
-    binder->run->place = (*syntax)->place;
-    if (!bfs_units_integer((*syntax)->text, &ordinal) || ordinal < 1 ||
-        (uint64_t)ordinal > binder->items.count)
-        return bfs_err_set(err, -EINVAL,
-                           "a number here is a place in the select list; give one from 1 to %zu",
-                           binder->items.count);
-    *syntax = &binder->items.items[ordinal - 1].expression;
-    return 0;
-}
-
-/* Keys */
-
-static bool is_column(const struct bfs_binder *binder, const struct bfs_sql_expression *syntax)
-{
-    return syntax->kind == BFS_SQL_COLUMN && bfs_binder_origins(binder, syntax) != 0;
-}
-
-/* One entry of GROUP BY or SHUFFLE BY. A column comes before an alias of the same name. */
-static int bind_key(struct bfs_binder *binder, const struct bfs_sql_expression *syntax,
-                    struct bfs_expression **out, struct bfs_err *err)
-{
-    const struct bfs_sql_expression *item =
-        is_column(binder, syntax) ? NULL : find_named_item(binder, syntax);
-    int rc = follow_ordinal(binder, &syntax, err);
-    *out = NULL;
-    return rc < 0 ? rc
-                  : bfs_binder_bind(binder, item != NULL ? item : syntax, BFS_BIND_INPUT, out, err);
-}
-
-/* Takes the key, which may be NULL if rc is a failure. Returns its position. */
-static int include_key(struct bfs_binder *binder, struct bfs_expression *key, int rc,
-                       struct bfs_err *err)
-{
-    if (rc == 0)
-        rc = bfs_formulas_include(&binder->plan->fed, key, err);
-    bfs_expression_release(key);
-    return rc;
-}
-
-static int find_key(const struct bfs_query_plan *plan, const struct bfs_expression *expression)
-{
-    return bfs_formulas_find(&plan->fed, plan->grouping.keys->count, expression);
-}
-
-static bool groups_by_window(const struct bfs_query_plan *plan)
-{
-    for (size_t i = 0; i < plan->fed.items.count; i++) {
-        const struct bfs_expression *key = plan->fed.items.items[i];
-        if (key->kind == BFS_EXPRESSION_COLUMN &&
-            plan->inputs.items[key->column].origin == BFS_QUERY_WINDOW)
-            return true;
-    }
-    return false;
-}
-
-static int include_column(struct bfs_binder *binder, struct bfs_query_column column,
-                          struct bfs_err *err)
-{
-    struct bfs_expression *expression;
-    int rc = bfs_binder_use_column(binder, column, BFS_BIND_INPUT, &expression, err);
-    return include_key(binder, expression, rc, err);
-}
-
-/* Each bound of a window settles the other, so the end can be added as a key for free. */
-static int include_window_end(struct bfs_binder *binder, struct bfs_err *err)
-{
-    binder->run->place = binder->select->emit.place;
-    if (!groups_by_window(binder->plan))
-        return bfs_err_set(err, -EINVAL,
-                           "AFTER WINDOW CLOSE needs windows to group by; write FROM tumble(table, "
-                           "column, 5s) and GROUP BY window_start");
-    int rc =
-        include_column(binder, (struct bfs_query_column){ BFS_QUERY_WINDOW, BFS_WINDOW_END }, err);
-    binder->plan->window.fed_end = (size_t)rc;
-    return BFS_MIN(rc, 0);
-}
-
-static int include_window_time(struct bfs_binder *binder, struct bfs_err *err)
-{
-    struct bfs_query_plan *plan = binder->plan;
-    const struct bfs_query_source *source = &plan->sources[BFS_QUERY_LEFT];
-    int32_t id = source->scanned->fields[plan->window.time].id;
-    size_t position = (size_t)bfs_schema_find_id(source->definition->queryable, id);
-    int rc = include_column(binder, (struct bfs_query_column){ BFS_QUERY_LEFT, position }, err);
-    plan->window.fed_time = (size_t)rc;
-    return BFS_MIN(rc, 0);
-}
-
-static int fix_keys(struct bfs_query_plan *plan, struct bfs_err *err)
-{
-    int rc = 0;
-    for (size_t i = 0; rc == 0 && i < plan->fed.schema->count; i++) {
-        rc = bfs_schema_add(plan->grouping.keys, &plan->fed.schema->fields[i], err);
-        if (rc == 0)
-            rc = bfs_schema_add(plan->grouping.schema, &plan->fed.schema->fields[i], err);
-    }
-    return rc;
-}
-
-static int bind_keys(struct bfs_binder *binder, struct bfs_err *err)
-{
-    const struct bfs_sql_select *select = binder->select;
-    bool closes_windows = select->emit.kind == BFS_SQL_EMIT_AFTER_WINDOW_CLOSE;
-    struct bfs_expression *key;
-    int rc = 0;
-    for (size_t i = 0; rc >= 0 && i < select->group_by.count; i++) {
-        rc = bind_key(binder, &select->group_by.items[i], &key, err);
-        rc = include_key(binder, key, rc, err);
-    }
-    for (size_t i = 0; rc >= 0 && select->distinct && i < binder->items.count; i++) {
-        rc = bfs_binder_bind(binder, &binder->items.items[i].expression, BFS_BIND_INPUT, &key, err);
-        rc = include_key(binder, key, rc, err);
-    }
-    if (rc >= 0 && closes_windows)
-        rc = include_window_end(binder, err);
-    if (rc >= 0)
-        rc = fix_keys(binder->plan, err);
-    return rc == 0 && closes_windows ? include_window_time(binder, err) : rc;
-}
-
-static int bind_shuffle(struct bfs_binder *binder, const struct bfs_sql_expression *syntax,
-                        struct bfs_err *err)
-{
-    struct bfs_expression *key;
-    int rc = bind_key(binder, syntax, &key, err);
-    if (rc < 0)
-        return rc;
-    int position = find_key(binder->plan, key);
-    bfs_expression_release(key);
-    binder->run->place = syntax->place;
-    if (position < 0)
-        return bfs_err_set(err, -EINVAL,
-                           "what SHUFFLE BY names must be in GROUP BY too, or one group would be "
-                           "split among substreams; add it there, or take it out here");
-    return BFS_PUSH(&binder->plan->shuffle_by, (size_t)position) ? 0 : bfs_err_memory(err);
-}
-
-/* Outputs */
 
 static int bind_output(struct bfs_binder *binder, const struct bfs_sql_expression *syntax,
                        bool knows_aliases, struct bfs_expression **out, struct bfs_err *err);
@@ -265,7 +47,7 @@ static int bind_call(struct bfs_binder *binder, const struct bfs_sql_expression 
     if (syntax->operands.count > 0) {
         struct bfs_expression *argument;
         int rc = bfs_binder_bind(binder, syntax->operands.items, BFS_BIND_INPUT, &argument, err);
-        call.argument = include_key(binder, argument, rc, err);
+        call.argument = bfs_binder_feed(binder, argument, rc, err);
         if (call.argument < 0)
             return call.argument;
         call.argument_type = binder->plan->fed.schema->fields[call.argument].type;
@@ -285,7 +67,8 @@ static int match_key(struct bfs_binder *binder, const struct bfs_sql_expression 
     int rc = bfs_binder_bind(binder, syntax, BFS_BIND_INPUT, &bound, err);
     if (rc < 0)
         return rc == -ENOMEM ? rc : 0; /* it may have an alias in it */
-    int key = bound->kind == BFS_EXPRESSION_CONSTANT ? -1 : find_key(binder->plan, bound);
+    int key =
+        bound->kind == BFS_EXPRESSION_CONSTANT ? -1 : bfs_binder_find_key(binder->plan, bound);
     rc = key < 0 ? 0 : bfs_expression_column((size_t)key, bound->type, out, err);
     bfs_expression_release(bound);
     return rc;
@@ -296,12 +79,12 @@ static int bind_name(const struct output_scope *scope, const struct bfs_sql_expr
                      struct bfs_expression **out, struct bfs_err *err)
 {
     struct bfs_binder *binder = scope->binder;
-    bool is_usable = !binder->plan->is_grouped && is_column(binder, name);
+    bool is_usable = !binder->plan->is_grouped && bfs_binder_is_column(binder, name);
     const struct bfs_sql_expression *item =
-        scope->knows_aliases && !is_usable ? find_named_item(binder, name) : NULL;
+        scope->knows_aliases && !is_usable ? bfs_binder_find_item(binder, name) : NULL;
     if (item != NULL)
         return bind_output(binder, item, false, out, err);
-    if (!binder->plan->is_grouped || !is_column(binder, name))
+    if (!binder->plan->is_grouped || !bfs_binder_is_column(binder, name))
         return bfs_binder_bind(binder, name, BFS_BIND_INPUT, out, err);
     binder->run->place = name->place;
     if (binder->select->distinct)
@@ -408,11 +191,11 @@ static int add_sort_key(struct bfs_query_plan *plan, struct bfs_expression *expr
 static int bind_order(struct bfs_binder *binder, const struct bfs_sql_order_item *order,
                       struct bfs_err *err)
 {
-    const struct bfs_sql_expression *syntax = find_named_item(binder, &order->expression);
+    const struct bfs_sql_expression *syntax = bfs_binder_find_item(binder, &order->expression);
     if (syntax == NULL)
         syntax = &order->expression;
     struct bfs_expression *bound = NULL;
-    int rc = syntax == &order->expression ? follow_ordinal(binder, &syntax, err) : 0;
+    int rc = syntax == &order->expression ? bfs_binder_follow_ordinal(binder, &syntax, err) : 0;
     if (rc == 0)
         rc = bind_output(binder, syntax, syntax == &order->expression, &bound, err);
     struct bfs_sort_key key = { .descending = order->descending,
@@ -447,11 +230,11 @@ int bfs_binder_bind_outputs(struct bfs_binder *binder, struct bfs_err *err)
                            "SELECT DISTINCT of groups is DuckDB's, Spark's or Trino's job, over "
                            "the mount or the lake; here, leave DISTINCT out");
     binder->plan->is_grouped = select->distinct || aggregates(select);
-    int rc = list_items(binder, err);
+    int rc = bfs_binder_list_items(binder, err);
     if (rc == 0)
-        rc = bind_keys(binder, err);
+        rc = bfs_binder_bind_keys(binder, err);
     for (size_t i = 0; rc == 0 && i < select->shuffle_by.count; i++)
-        rc = bind_shuffle(binder, &select->shuffle_by.items[i], err);
+        rc = bfs_binder_bind_shuffle(binder, &select->shuffle_by.items[i], err);
     for (size_t i = 0; rc == 0 && i < binder->items.count; i++)
         rc = bind_item(binder, &binder->items.items[i], err);
     if (rc == 0 && select->has_having)

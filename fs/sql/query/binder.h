@@ -42,6 +42,30 @@ int bfs_binder_use_column(struct bfs_binder *binder, struct bfs_query_column col
 int bfs_binder_bind(struct bfs_binder *binder, const struct bfs_sql_expression *syntax,
                     enum bfs_binder_stage stage, struct bfs_expression **out, struct bfs_err *err);
 
+/* bind_items.c */
+
+int bfs_binder_list_items(struct bfs_binder *binder, struct bfs_err *err);
+/* What the item that a bare name is the name of computes, or NULL. */
+const struct bfs_sql_expression *bfs_binder_find_item(const struct bfs_binder *binder,
+                                                      const struct bfs_sql_expression *name);
+/* Replaces a whole number with the item at that place in the list. */
+int bfs_binder_follow_ordinal(struct bfs_binder *binder, const struct bfs_sql_expression **syntax,
+                              struct bfs_err *err);
+
+/* bind_keys.c */
+
+bool bfs_binder_is_column(const struct bfs_binder *binder, const struct bfs_sql_expression *syntax);
+/* Has the groups fed with an expression, and returns its position among what they are fed. Takes
+ * the expression, which may be NULL if rc is a failure. */
+int bfs_binder_feed(struct bfs_binder *binder, struct bfs_expression *expression, int rc,
+                    struct bfs_err *err);
+/* The position of the key that equals it, or -1. */
+int bfs_binder_find_key(const struct bfs_query_plan *plan, const struct bfs_expression *expression);
+/* Steps of bfs_binder_bind_outputs(). */
+int bfs_binder_bind_keys(struct bfs_binder *binder, struct bfs_err *err);
+int bfs_binder_bind_shuffle(struct bfs_binder *binder, const struct bfs_sql_expression *syntax,
+                            struct bfs_err *err);
+
 /* The steps, in their order. */
 int bfs_binder_bind_sources(struct bfs_binder *binder, struct bfs_err *err);
 int bfs_binder_bind_outputs(struct bfs_binder *binder, struct bfs_err *err);

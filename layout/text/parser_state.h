@@ -1,0 +1,52 @@
+/* What parser.c and parser_config.c share. */
+#pragma once
+
+#include "layout/text/express.h"
+#include "layout/text/object.h"
+#include "layout/text/stream.h"
+
+struct bfs_parser {
+    enum bfs_input_form form;
+    struct bfs_target target;
+    size_t fixed_row_bytes; /* what a row takes in a batch, besides text from the input */
+
+    struct bfs_stream stream; /* whose framing is the form that is being read */
+    bool started;             /* a record that is not blank has been seen */
+    struct bfs_delimited delimited;
+    struct bfs_object_reader objects;
+    struct bfs_express express;
+    const struct bfs_parser_crew *crew;
+    enum bfs_parser_gear gear;
+
+    /* For a table of one column, an empty line is a NULL. Those that open the stream wait for the
+     * next record, since above a header or JSON they are only spacing. */
+    uint64_t waiting_lines;
+    uint64_t first_waiting_line;
+    bool releasing;
+    bool holding;
+    struct bfs_record held; /* the record that follows them, or one that wants columns */
+
+    bfs_origin_list origins;
+    struct bfs_bad_row bad;
+    const char *cut_reason; /* why the last record may be incomplete */
+    int failure;            /* once set, it is the answer to every call, and bad.reason says why */
+};
+
+/* The stream may still turn out to be JSON until a header or a good row says otherwise. */
+static inline void bfs_parser_follow_delimited(struct bfs_parser *parser)
+{
+    struct bfs_framer *framer = &parser->stream.framer;
+    framer->delimiter = parser->delimited.delimiter;
+    framer->spaced = parser->delimited.spaced;
+    if (parser->delimited.width > 0)
+        framer->framing = BFS_FRAMING_QUOTED;
+}
+
+/* The column that a verbatim line goes to: the only one, or the only one without a preset. */
+static inline size_t bfs_target_line_column(const struct bfs_target *target)
+{
+    size_t index = 0;
+    while (index + 1 < target->schema->count && bfs_target_preset(target, index) != NULL)
+        index++;
+    return index;
+}
