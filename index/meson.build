@@ -1,4 +1,10 @@
 index = declare_dependency(
   dependencies: [base, lmdb, threads],
-  link_with: static_library('index', 'database.c', 'database_values.c', 'keys.c', 'page.c', 'pages.c', 'records.c',
+  link_with: static_library('index',
+    'database.c',
+    'database_values.c',
+    'keys.c',
+    'page.c',
+    'pages.c',
+    'records.c',
     dependencies: [base, lmdb, threads]))

@@ -36,7 +36,7 @@ lake = declare_dependency(
     'paimon/format.c',
     'paimon/manifest.c',
     'paimon/options.c',
-  'paimon/schema.c',
+    'paimon/schema.c',
     'paimon/table.c',
     'warehouse.c',
     dependencies: [jansson, parquet, route, zlib, zstd]))

@@ -1,3 +1,3 @@
 test('mount',
-  executable('test-mount', 'gate.c', '../table/fixture.c',
+  executable('test-mount', '../table/fixture.c', 'gate.c',
     dependencies: [mount, support]))

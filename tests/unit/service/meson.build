@@ -1,4 +1,4 @@
 test('service',
-  executable('test-service', 'tiering.c', 'time.c', '../table/fixture.c',
+  executable('test-service', '../table/fixture.c', 'tiering.c', 'time.c',
     dependencies: [service, sql, support]),
   timeout: 120)
