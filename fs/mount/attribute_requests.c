@@ -118,9 +118,7 @@ static void on_setattr(fuse_req_t fuse, fuse_ino_t id, struct stat *wanted, int 
     bool changes = info == NULL && (fields & CONTENT_FIELDS) != 0;
     if (!bfs_request_begin(&request, fuse, id, changes ? BFS_DEED_CHANGE : BFS_DEED_STAT))
         return;
-    bfs_leases_begin_change(&request.server->leases);
     int rc = change_attributes(&request, wanted, fields);
-    bfs_leases_end_change(&request.server->leases);
     if (rc < 0)
         bfs_request_end(&request, rc);
     else

@@ -48,12 +48,10 @@ static int claim_inode(struct bfs_server *server, struct bfs_call *call, struct 
     struct bfs_inode *inode = handle->inode;
     if (inode->node.kind->is_numerous)
         bfs_inodes_withdraw(&server->inodes, inode);
-    else if (!inode->node.kind->is_cacheable)
+    if (!inode->node.kind->is_cacheable)
         return 0;
     int rc = bfs_inodes_take(&server->inodes, inode, call->user.pid);
     handle->has_taken_inode = rc > 0;
-    if (rc < 0) /* so that the second try finds an inode that nobody else can */
-        bfs_leases_pause(&server->leases);
     if (rc >= 0 && inode->is_cached && !bfs_flags_write(flags))
         return bfs_tree_check_present(call, &inode->node);
     return BFS_MIN(rc, 0);
@@ -66,12 +64,6 @@ static void give_back_inode(struct bfs_handle *handle)
     handle->has_taken_inode = false;
 }
 
-static void end_change(struct bfs_server *server, const struct bfs_handle *handle)
-{
-    if (handle->may_change)
-        bfs_leases_end_change(&server->leases);
-}
-
 int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs_inode *inode,
                     int flags, struct bfs_handle **out)
 {
@@ -82,9 +74,6 @@ int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs
                                    .ahead = BFS_READ_AHEAD_INITIALIZER,
                                    .lock = PTHREAD_MUTEX_INITIALIZER };
 
-    handle->may_change = bfs_flags_write(flags) || (flags & O_TRUNC) != 0;
-    if (handle->may_change)
-        bfs_leases_begin_change(&server->leases);
     bfs_server_settle(server, &inode->node);
     int rc = claim_inode(server, call, handle, flags);
     if (rc == 0)
@@ -96,7 +85,6 @@ int bfs_handle_open(struct bfs_server *server, struct bfs_call *call, struct bfs
     if (rc < 0) {
         give_back_inode(handle);
         close_file(&handle->file);
-        end_change(server, handle);
         free(handle);
         return rc;
     }
@@ -268,7 +256,6 @@ void bfs_handle_close(struct bfs_server *server, struct bfs_handle *handle)
         bfs_inodes_offer(&server->inodes, inode);
     pthread_mutex_unlock(&inode->lock);
     close_file(&handle->file);
-    end_change(server, handle);
     if (handle->topic != NULL) /* only now has its waker fallen silent */
         bfs_notifier_leave(&server->notifier, handle);
     bfs_buffer_free(&handle->names);

@@ -17,7 +17,6 @@ struct bfs_handle {
     struct bfs_topic *topic; /* if its source is live */
     atomic_bool has_used_flock;
     bool has_taken_inode;
-    bool may_change;
 
     pthread_mutex_t lock;    /* protects the sink, a source that is a stream, and all below */
     struct bfs_buffer names; /* a folder's listing */

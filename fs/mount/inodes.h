@@ -10,8 +10,7 @@
  *
  * A bucket's inode is used again while nobody has it open, but only if no other thread can be on
  * its way to open it. The kernel then needs one lookup and not two. Every path walk makes one, so
- * until the inode is opened the kernel may keep the attributes that come with it. Under a lease a
- * walk makes none, and a second opener is turned away as above; see leases.h. */
+ * until the inode is opened the kernel may keep the attributes that come with it. */
 #pragma once
 
 #include <pthread.h>
@@ -58,6 +57,6 @@ void bfs_inodes_release(struct bfs_inodes *inodes, struct bfs_inode *inode, uint
 void bfs_inodes_offer(struct bfs_inodes *inodes, struct bfs_inode *inode);
 /* Before an inode of a numerous kind is opened: no later lookup may have it. */
 void bfs_inodes_withdraw(struct bfs_inodes *inodes, struct bfs_inode *inode);
-/* Before a thread opens a cacheable or numerous inode. Returns 1 if it has taken it, and must clear
+/* Before a thread opens a cacheable inode. Returns 1 if it has taken it, and must clear
  * is_taken afterwards; 0 if it is to share it; or -ESTALE. */
 int bfs_inodes_take(struct bfs_inodes *inodes, struct bfs_inode *inode, pid_t thread);

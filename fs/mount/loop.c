@@ -400,12 +400,8 @@ static int answer_init(struct loop *loop, struct fuse_buf *request, struct bfs_e
     int rc = receive(loop, request);
     if (rc <= 0)
         return bfs_err_system(err, rc, "cannot read the kernel's first request");
-    struct bfs_server *server = loop->config.server;
-    rc = bfs_handshake_answer(&server->handshake, loop->config.session, request, err);
-    /* What the kernel keeps, it shows to any user without asking. */
-    if (rc == 0 && !server->is_shared)
-        bfs_leases_enable(&server->leases, loop->device);
-    return rc;
+    return bfs_handshake_answer(&loop->config.server->handshake, loop->config.session, request,
+                                err);
 }
 
 static int watch(struct loop *loop, struct bfs_err *err)

@@ -70,7 +70,6 @@ static int create_session(struct bfs_mount *mount, const char *store_path, bool 
             fuse_session_new(&arguments, &operations, sizeof(operations), &mount->server);
     fuse_opt_free_args(&arguments);
     free(source);
-    mount->server.is_shared = is_shared;
     mount->server.session = mount->session;
     return mount->session == NULL ? bfs_err_memory(err) : 0;
 }

@@ -118,10 +118,7 @@ static int change_name(struct bfs_request *request, const char *name,
         return bfs_err_set(&request->call.err, -EPERM, "cannot %s '%s'; %s", verb, name, cure);
     /* A last row on its way must count against rmdir of its table. */
     bfs_barrier_wait(&request->server->barrier, BFS_SCOPE_ALL);
-    bfs_leases_begin_change(&request->server->leases);
-    int rc = change(&request->call, request->node, name);
-    bfs_leases_end_change(&request->server->leases);
-    return rc;
+    return change(&request->call, request->node, name);
 }
 
 static void on_mkdir(fuse_req_t fuse, fuse_ino_t folder, const char *name, mode_t mode)
@@ -168,13 +165,11 @@ static void on_rename(fuse_req_t fuse, fuse_ino_t folder, const char *name, fuse
         return;
     const struct bfs_node_kind *kind = request.node->kind;
     bfs_server_settle(request.server, request.node);
-    bfs_leases_begin_change(&request.server->leases);
     int rc;
     if (kind->rename == NULL || new_folder != folder || (flags & ~RENAME_NOREPLACE) != 0)
         rc = bfs_node_refuse_move(&request.call, name);
     else
         rc = kind->rename(&request.call, request.node, name, new_name);
-    bfs_leases_end_change(&request.server->leases);
     bfs_request_end(&request, rc);
 }
 

@@ -8,8 +8,8 @@ enum {
     SMALL_FILE_BYTES = 64 << 10,
 };
 
-/* The kernel rounds it up to a clock tick, which is enough for the calls about one file. */
-#define MOMENT_S 0.001
+/* The kernel rounds it up to a clock tick, which is enough for the stat that made the lookup. */
+#define KEPT_ATTRIBUTES_S 0.001
 
 /* The ids that the kernel holds are addresses. */
 struct bfs_inode *bfs_request_inode(const struct bfs_server *server, fuse_ino_t id)
@@ -64,24 +64,6 @@ void bfs_request_end_looking(struct bfs_request *request, int rc)
     bfs_request_end(request, rc);
 }
 
-static void set_timeouts(struct bfs_server *server, struct bfs_inode *inode, bool may_lease,
-                         struct fuse_entry_param *entry)
-{
-    const struct bfs_node *node = &inode->node;
-    if (node->kind->is_numerous || (bfs_tree_is_live_folder(node) && node->path != NULL))
-        bfs_leases_note_lookup(&server->leases);
-    if (node->kind->is_numerous)
-        entry->attr_timeout = MOMENT_S;
-    if (node->kind->is_cacheable && inode->is_cached)
-        entry->entry_timeout = CACHED_NAME_S;
-    if (!may_lease || bfs_node_is_past(node))
-        return;
-    if (node->kind->is_numerous)
-        inode->is_cached = true;
-    if (node->kind->is_numerous || bfs_tree_is_live_folder(node))
-        entry->entry_timeout = MOMENT_S;
-}
-
 int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_inode **out,
                      struct fuse_entry_param *entry)
 {
@@ -92,7 +74,6 @@ int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_i
                            "the name '%s' is over the limit of %d bytes; use a shorter one",
                            bfs_show(bfs_slice_of(name)).text, BFS_MAX_NAME_BYTES);
 
-    bool may_lease = bfs_leases_grant(&server->leases);
     bfs_server_settle(server, request->node);
     struct bfs_node child = { 0 };
     int rc = bfs_gate_lookup(call, request->node, name, &child);
@@ -105,8 +86,11 @@ int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_i
     if (rc < 0)
         return rc;
 
-    *entry = (struct fuse_entry_param){ .ino = (uintptr_t)*out };
-    set_timeouts(server, *out, may_lease, entry);
+    *entry = (struct fuse_entry_param){
+        .ino = (uintptr_t)*out,
+        .entry_timeout = (*out)->is_cached ? CACHED_NAME_S : 0,
+        .attr_timeout = (*out)->node.kind->is_numerous ? KEPT_ATTRIBUTES_S : 0,
+    };
     rc = bfs_server_stat(server, call, *out, NULL, &entry->attr);
     if (rc < 0)
         bfs_inodes_release(&server->inodes, *out, 1);

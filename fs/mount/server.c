@@ -32,7 +32,6 @@ int bfs_server_init(struct bfs_server *server, struct bfs_store *store, const ch
     bfs_barrier_init(&server->barrier);
     bfs_scratch_init(&server->scratch);
     bfs_notifier_init(&server->notifier, store);
-    bfs_leases_init(&server->leases);
     bfs_locks_init(&server->locks);
     bfs_syncs_init(&server->syncs);
 
@@ -54,7 +53,6 @@ void bfs_server_destroy(struct bfs_server *server, bool unmounted)
         inode = LIST_NEXT(inode, link);
     }
     bfs_syncs_destroy(&server->syncs);
-    bfs_leases_destroy(&server->leases);
     bfs_locks_destroy(&server->locks);
     bfs_notifier_destroy(&server->notifier);
     bfs_inodes_destroy(&server->inodes);

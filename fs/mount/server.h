@@ -4,7 +4,6 @@
 #include "fs/mount/barrier.h"
 #include "fs/mount/handshake.h"
 #include "fs/mount/inodes.h"
-#include "fs/mount/leases.h"
 #include "fs/mount/locks.h"
 #include "fs/mount/notifier.h"
 #include "fs/mount/scratch.h"
@@ -17,14 +16,12 @@ struct bfs_server {
     int store_folder;         /* for statfs */
     int covered_folder;       /* the mountpoint beneath the mount, or -1 */
     pthread_mutex_t top_lock; /* one change to its ownership at a time */
-    bool is_shared;           /* with other users */
     int64_t started_us;
     struct bfs_inodes inodes;
     struct bfs_inode *root;
     struct bfs_barrier barrier;
     struct bfs_scratch scratch;
     struct bfs_notifier notifier;
-    struct bfs_leases leases;
     struct bfs_locks locks;
     struct bfs_syncs syncs;
     atomic_size_t files_read_ahead;

@@ -124,7 +124,7 @@ def test_no_size_is_stale_however_soon_after_a_write_it_is_asked(mount):
 
 
 def go_through_many(bucket):
-    """As ls -l does, so that the kernel is let keep names."""
+    """As ls -l does."""
     for _ in range(300):
         size = os.stat(bucket).st_size
     return size
@@ -179,3 +179,14 @@ def test_what_was_printed_ahead_serves_any_next_read_and_hides_no_append(mount, 
                 offset += chance.choice([size] * 9 + [size // 2])
                 if chance.random() < 0.02:
                     break
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="mounting over a folder needs root")
+def test_a_mount_over_a_table_outlasts_listings_and_changes(mount):
+    mount.sh("mkdir t hidden; echo 1 >> t/_append; mount -t tmpfs mask hidden")
+    try:
+        go_through_many(mount / "t/bucket-0")
+        append(mount / "t/_append", "2\n")
+        assert list((mount / "hidden").iterdir()) == []
+    finally:
+        mount.sh("umount hidden")
