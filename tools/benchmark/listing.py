@@ -1,4 +1,5 @@
-"""ls -l of a partition of 4,096 buckets, each with rows, named from the top of the mount."""
+"""ls -l of a partition of 4,096 buckets, each with rows, named from the top of the mount and
+from inside. The kernel asks for every part of each file's path, twice."""
 import itertools
 import subprocess
 from pathlib import Path
@@ -20,9 +21,9 @@ def _first_day(workspace: Workspace) -> Path:
     return path
 
 
-def _time_ls(mount: Mount, label: str) -> Sample:
+def _time_ls(mount: Mount, label: str, inside: bool = False) -> Sample:
     mount.start_afresh()
-    mount.step(["ls", "-l", PARTITION])
+    mount.step(["env", "-C", PARTITION, "ls", "-l"] if inside else ["ls", "-l", PARTITION])
     return mount.sample(label)
 
 
@@ -45,5 +46,6 @@ def run(workspace: Workspace) -> list[Sample]:
         mount.flush("events")
         fresh = _time_ls(mount, "ls -l, right after the write")
         again = median_of([_time_ls(mount, "ls -l") for _ in range(TURNS)])
+        inside = median_of([_time_ls(mount, "ls -l, from inside", True) for _ in range(TURNS)])
         _check_sizes(mount)
-    return [fresh, again]
+    return [fresh, again, inside]

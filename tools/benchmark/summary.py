@@ -53,8 +53,8 @@ JOBS = [
     Job("10,000 echo >>", "echo", 0, "idle FUSE sink", 1 / 1.5),
     Job("16,000 synced rows, 16 writers", "synced", 0, "SQLite", 3),
     Job("upserts, until synced", "upserts", 0, "SQLite", 2),
-    Job("ls -l of 4,096 buckets", "ls", 1, "", limit=0.2),
-    Job("ls -l, right after the write", "ls", 0, ""),
+    Job("ls -l of 4,096 buckets, by path", "ls", 1, "", limit=0.2),
+    Job("ls -l, from inside the folder", "ls", 2, "", limit=0.2),
     Job("mounting 100,000 partitions", "mount", 1, "", limit=0.5),
 ]
 

@@ -44,4 +44,4 @@ int bfs_execution_emit_sorted(struct bfs_execution *execution, struct bfs_err *e
 void bfs_execution_free(struct bfs_execution *execution);
 
 /* The last stage, for any thread: cuts a batch of outputs to LIMIT, and gives it to the reader. */
-int bfs_execution_deliver(void *execution, const struct bfs_batch *batch, struct bfs_err *err);
+int bfs_execution_deliver(void *context, const struct bfs_batch *batch, struct bfs_err *err);

@@ -98,7 +98,7 @@ static int read_new_rows(struct query *query, int64_t until_ms, struct bfs_err *
 {
     int rc;
     do {
-        struct bfs_scan *scan;
+        struct bfs_scan *scan = NULL;
         rc = bfs_outlet_check(query->execution.outlet, err);
         if (rc == 0)
             rc = bfs_tail_next(query->tail, &scan, err);
