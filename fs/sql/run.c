@@ -157,12 +157,7 @@ int bfs_run_partition_key(const struct bfs_sql_run *run, size_t column)
 
 bool bfs_run_is_primary_key(const struct bfs_sql_run *run, size_t column)
 {
-    const struct bfs_order *key = &run->definition->primary_key;
-    for (size_t i = 0; i < key->count; i++) {
-        if (key->columns[i] == column)
-            return true;
-    }
-    return false;
+    return bfs_order_has(&run->definition->primary_key, column);
 }
 
 int bfs_run_require_partitions(const struct bfs_sql_run *run, struct bfs_err *err)

@@ -99,11 +99,6 @@ static int enter_bucket(struct bfs_changelog *changelog, struct bfs_window *wind
     return 0;
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    return BFS_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* Takes deaths that happened before the last row in hand, and fetches the rows that died. */
 static int take_deaths(struct bfs_changelog *changelog, struct bfs_window *window,
                        struct bfs_err *err)
@@ -120,7 +115,7 @@ static int take_deaths(struct bfs_changelog *changelog, struct bfs_window *windo
             return bfs_err_memory(err);
         find_death(changelog, window);
     }
-    BFS_SORT(&changelog->offsets, compare_offsets);
+    BFS_SORT(&changelog->offsets, bfs_compare_u64);
     return bfs_window_fetch(window, changelog->offsets.items, changelog->offsets.count,
                             &changelog->removed, err);
 }

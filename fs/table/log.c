@@ -46,11 +46,6 @@ static int note_segment(void *context, const char *name)
     return 0;
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    return BFS_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 int bfs_log_open(int folder, bool is_read_only, struct bfs_log **out, struct bfs_err *err)
 {
     struct bfs_log *log = *out = calloc(1, sizeof(*log));
@@ -67,7 +62,7 @@ int bfs_log_open(int folder, bool is_read_only, struct bfs_log **out, struct bfs
         *out = NULL;
         return bfs_err_system(err, rc, "cannot list the store's log");
     }
-    BFS_SORT(&log->starts, compare_starts);
+    BFS_SORT(&log->starts, bfs_compare_u64);
     return 0;
 }
 

@@ -122,8 +122,7 @@ static int store_locked(const struct bfs_rejects *rejects, struct bfs_table *tab
     for (; rc == 0 && rest.size > 0; dropped = 0) {
         struct bfs_slice lines = leading_lines(rest, max_bytes / CHUNK_SHARE);
         rc = log_chunk(table, lines, dropped, lines.size == rest.size ? rejects->mark : NULL, err);
-        rest.data += lines.size;
-        rest.size -= lines.size;
+        bfs_slice_advance(&rest, lines.size);
     }
     if (rc < 0 || table->counters.kept_reject_bytes <= max_bytes)
         return rc;

@@ -1,14 +1,5 @@
 #include "fs/table/rules_keys.h"
 
-static bool is_among(const struct bfs_order *list, size_t column)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (list->columns[i] == column)
-            return true;
-    }
-    return false;
-}
-
 static int check_without_key(const struct bfs_definition *definition, struct bfs_err *err)
 {
     const struct bfs_config *config = &definition->config;
@@ -29,7 +20,7 @@ static int check_placement(const struct bfs_definition *definition, struct bfs_e
     for (size_t i = 0; i < definition->partitioning.count; i++) {
         const struct bfs_partition_key *key = &definition->partitioning.keys[i];
         size_t source = key->transform == BFS_TRANSFORM_NONE ? key->column : (size_t)key->source;
-        if (!is_among(&definition->primary_key, source))
+        if (!bfs_order_has(&definition->primary_key, source))
             return bfs_err_set(err, -EINVAL,
                                "partition column '%s' does not come from the PRIMARY KEY; add its "
                                "column to the key",
@@ -39,7 +30,7 @@ static int check_placement(const struct bfs_definition *definition, struct bfs_e
         return bfs_err_set(err, -EINVAL,
                            "a PRIMARY KEY needs a column besides the partition columns; add one");
     for (size_t i = 0; i < bucket_key->count; i++) {
-        if (!is_among(&definition->primary_key, bucket_key->columns[i]))
+        if (!bfs_order_has(&definition->primary_key, bucket_key->columns[i]))
             return bfs_err_set(
                 err, -EINVAL,
                 "bucket.key '%s' is not in the PRIMARY KEY; choose columns of the key",
@@ -98,7 +89,7 @@ static int check_aggregates(const struct bfs_definition *before, const struct bf
     for (size_t i = 0; i < after->aggregates.count; i++) {
         int column = bfs_schema_find_id(after->schema, after->aggregates.items[i].field_id);
         if (after->config.merge_engine != BFS_ENGINE_AGGREGATION ||
-            is_among(&after->primary_key, column))
+            bfs_order_has(&after->primary_key, column))
             return bfs_err_set(err, -EINVAL,
                                "fields.%s.agg is for a column outside the key, under "
                                "table.merge-engine aggregation; leave it out",

@@ -59,8 +59,8 @@ static bool is_key(const struct bfs_definition *definition, size_t column)
         if (definition->partitioning.keys[i].column == column)
             return true;
     }
-    return bfs_lake_key_has(&definition->primary_key, column) ||
-           bfs_lake_key_has(&definition->config.bucket_key, column);
+    return bfs_order_has(&definition->primary_key, column) ||
+           bfs_order_has(&definition->config.bucket_key, column);
 }
 
 bool bfs_rules_lake_follows(const struct bfs_definition *definition, size_t column,

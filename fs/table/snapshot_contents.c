@@ -32,11 +32,6 @@ static int compare_records(const void *left, const void *right)
                          &((const struct bfs_deaths *)right)->key);
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    return BFS_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static int turn_to_bucket(struct bfs_later_deaths *deaths, const struct bfs_record_key *key,
                           struct bfs_err *err)
 {
@@ -53,7 +48,7 @@ static int turn_to_bucket(struct bfs_later_deaths *deaths, const struct bfs_reco
                 return bfs_err_memory(err);
         }
     }
-    BFS_SORT(&deaths->offsets, compare_offsets);
+    BFS_SORT(&deaths->offsets, bfs_compare_u64);
     deaths->place = *key;
     return 0;
 }

@@ -158,15 +158,10 @@ static bool needs_values(const struct pass *pass, size_t row)
            bfs_engine_needs_values(pass->upsert->definition, (struct bfs_row){ pass->batch, row });
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    return BFS_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void sort_without_repeats(struct bucket *bucket)
 {
     size_t kept = 0;
-    BFS_SORT(&bucket->wanted, compare_offsets);
+    BFS_SORT(&bucket->wanted, bfs_compare_u64);
     for (size_t i = 0; i < bucket->wanted.count; i++) {
         if (kept == 0 || bucket->wanted.items[kept - 1] != bucket->wanted.items[i])
             bucket->wanted.items[kept++] = bucket->wanted.items[i];

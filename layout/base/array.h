@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,6 +61,11 @@ static inline bool bfs_array_grow(void *items_address, size_t *capacity, size_t 
         if ((array)->count > 1)                                                                  \
             qsort((array)->items, (array)->count, sizeof(__typeof__(*(array)->items)), compare); \
     } while (0)
+
+static inline int bfs_compare_u64(const void *left, const void *right)
+{
+    return BFS_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
 
 /* The first index in [0, count) for which `before`, an expression in `at`, is false. */
 #define BFS_LOWER_BOUND(count, before)             \

@@ -39,8 +39,7 @@ static void append_escaped(char *out, size_t capacity, struct bfs_slice text)
         }
         memcpy(out + used, character, size + 1);
         used += size;
-        text.data += taken;
-        text.size -= taken;
+        bfs_slice_advance(&text, taken);
     }
 }
 

@@ -34,8 +34,7 @@ static bool take_digits(struct bfs_slice *text, int sign, int64_t *out)
     }
     if (at == 0)
         return false;
-    text->data += at;
-    text->size -= at;
+    bfs_slice_advance(text, at);
     return true;
 }
 

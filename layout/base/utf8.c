@@ -70,8 +70,7 @@ bool bfs_utf8_is_printable(struct bfs_slice text)
         size_t size = bfs_utf8_character_size(text);
         if (size == 0 || bfs_utf8_is_control(text))
             return false;
-        text.data += size;
-        text.size -= size;
+        bfs_slice_advance(&text, size);
     }
     return true;
 }

@@ -42,15 +42,6 @@ void bfs_lake_files_free(bfs_lake_files *files)
     *files = (bfs_lake_files){ 0 };
 }
 
-static bool is_partition_column(const struct bfs_lake_shape *shape, size_t column)
-{
-    for (size_t i = 0; i < shape->partition_key.count; i++) {
-        if (shape->partition_key.columns[i] == column)
-            return true;
-    }
-    return false;
-}
-
 int bfs_lake_shape_sort_key(const struct bfs_lake_shape *shape, struct bfs_order *out,
                             struct bfs_err *err)
 {
@@ -58,7 +49,7 @@ int bfs_lake_shape_sort_key(const struct bfs_lake_shape *shape, struct bfs_order
     if (out->columns == NULL)
         return bfs_err_memory(err);
     for (size_t i = 0; i < shape->primary_key.count; i++) {
-        if (!is_partition_column(shape, shape->primary_key.columns[i]))
+        if (!bfs_order_has(&shape->partition_key, shape->primary_key.columns[i]))
             out->columns[out->count++] = shape->primary_key.columns[i];
     }
     return 0;

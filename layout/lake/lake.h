@@ -202,15 +202,6 @@ static inline enum bfs_lake_deleting bfs_lake_deleting_of(const struct bfs_lake_
                                         : format->deleting_in_append_table;
 }
 
-static inline bool bfs_lake_key_has(const struct bfs_order *key, size_t column)
-{
-    for (size_t i = 0; i < key->count; i++) {
-        if (key->columns[i] == column)
-            return true;
-    }
-    return false;
-}
-
 /* The columns of the primary key that are not partition columns. The caller frees out->columns. */
 int bfs_lake_shape_sort_key(const struct bfs_lake_shape *shape, struct bfs_order *out,
                             struct bfs_err *err);

@@ -26,8 +26,7 @@ static void put_escaped(struct bfs_slice text, struct bfs_buffer *out)
         } else {
             bfs_buffer_put(out, text.data, size);
         }
-        text.data += size;
-        text.size -= size;
+        bfs_slice_advance(&text, size);
     }
 }
 

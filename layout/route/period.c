@@ -201,8 +201,7 @@ static bool read_fields(const char *format, struct bfs_slice text, struct fields
             !(token.letter == 0 ? bfs_slice_equal(part, token.text)
                                 : read_digits(part, field_of(fields, token.letter))))
             return false;
-        text.data += part.size;
-        text.size -= part.size;
+        bfs_slice_advance(&text, part.size);
     }
     return text.size == 0;
 }

@@ -68,8 +68,7 @@ static bool take_block(struct bfs_slice *rest, size_t time_bytes, struct block *
     block->times = header + HEADER_BYTES;
     block->type_of_time = block->times + block->time_count * time_bytes;
     block->types = block->type_of_time + block->time_count;
-    rest->data += size;
-    rest->size -= size;
+    bfs_slice_advance(rest, size);
     return true;
 }
 

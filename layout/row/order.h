@@ -9,6 +9,15 @@ struct bfs_order {
     size_t *columns;
 };
 
+static inline bool bfs_order_has(const struct bfs_order *order, size_t column)
+{
+    for (size_t i = 0; i < order->count; i++) {
+        if (order->columns[i] == column)
+            return true;
+    }
+    return false;
+}
+
 /* The leading columns, then all others by their number of distinct values in sample, fewest first.
  * The caller frees out->columns. */
 int bfs_order_by_cardinality(const struct bfs_order *leading, const struct bfs_batch *sample,

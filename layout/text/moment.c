@@ -6,17 +6,11 @@
 #include "layout/text/calendar.h"
 #include "layout/text/digits.h"
 
-static inline void skip(struct bfs_slice *rest, size_t size)
-{
-    rest->data += size;
-    rest->size -= size;
-}
-
 static inline bool take_byte(struct bfs_slice *rest, char byte)
 {
     if (rest->size == 0 || rest->data[0] != byte)
         return false;
-    skip(rest, 1);
+    bfs_slice_advance(rest, 1);
     return true;
 }
 
@@ -25,7 +19,7 @@ static inline bool take_pair(struct bfs_slice *rest, int highest, int *value)
     if (rest->size < 2 || !bfs_is_digit(rest->data[0]) || !bfs_is_digit(rest->data[1]))
         return false;
     *value = (rest->data[0] - '0') * 10 + (rest->data[1] - '0');
-    skip(rest, 2);
+    bfs_slice_advance(rest, 2);
     return *value <= highest;
 }
 
@@ -56,7 +50,7 @@ static inline enum bfs_verdict take_fraction(struct bfs_slice *rest, unsigned pr
         else
             cut |= digit != 0;
     }
-    skip(rest, count);
+    bfs_slice_advance(rest, count);
     if (count == 0)
         return BFS_VERDICT_MALFORMED;
     return cut ? BFS_VERDICT_TOO_PRECISE : BFS_VERDICT_GOOD;

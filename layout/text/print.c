@@ -119,8 +119,7 @@ static inline void put_json_text(struct bfs_slice cell, struct bfs_buffer *out)
         if (taken < held)
             taken +=
                 put_json_character((struct bfs_slice){ cell.data + taken, cell.size - taken }, out);
-        cell.data += taken;
-        cell.size -= taken;
+        bfs_slice_advance(&cell, taken);
     }
     bfs_buffer_put_u8(out, '"');
 }

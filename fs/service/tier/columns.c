@@ -61,7 +61,7 @@ static int make_keys(struct bfs_link *link, struct bfs_err *err)
     for (size_t i = 0; i < definition->partitioning.count; i++) {
         size_t column = definition->partitioning.keys[i].column;
         partition->columns[partition->count++] = column;
-        if (declared->count > 0 && !bfs_lake_key_has(declared, column))
+        if (declared->count > 0 && !bfs_order_has(declared, column))
             primary->columns[primary->count++] = column;
     }
     /* pypaimon merges files by the key's columns in the table's order, whatever was declared. */
@@ -78,7 +78,7 @@ static int make_columns(struct bfs_link *link, struct bfs_err *err)
         struct bfs_field field = queryable->fields[i];
         field.id = (int32_t)i + 1;
         field.type = link->format->type_of(field.type);
-        field.not_null |= bfs_lake_key_has(&link->shape.primary_key, i);
+        field.not_null |= bfs_order_has(&link->shape.primary_key, i);
         rc = bfs_schema_add(link->shape.schema, &field, err);
     }
     return rc;
@@ -93,7 +93,7 @@ static void choose_buckets(struct bfs_link *link)
         key->count > 0 && bfs_bucket_function_suits(link->format->bucket_function,
                                                     link->shape.schema, key->columns, key->count);
     for (size_t i = 0; i < key->count; i++)
-        suits &= !bfs_lake_key_has(&link->shape.partition_key, key->columns[i]);
+        suits &= !bfs_order_has(&link->shape.partition_key, key->columns[i]);
     if (!suits)
         return;
     link->shape.bucket_key = *key;
