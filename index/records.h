@@ -73,14 +73,14 @@ struct bfs_table_record {
     uint64_t kept_reject_bytes;
     uint64_t oldest_seq; /* the snapshots before it have expired, but for those with tags */
 
-    /* As in fs/table/lake_marks.h. */
+    /* As in fs/table/lake/lake_marks.h. */
     uint64_t lake_begun;
     uint64_t lake_offered_seq;
     uint64_t lake_position_seq;
     uint64_t lake_tiered_seq;
     uint64_t lake_added_rows;
     int64_t lake_committed_us;
-    int64_t newest_gone_period; /* as in fs/table/gone_periods.h */
+    int64_t newest_gone_period; /* as in fs/table/lake/gone_periods.h */
 
     uint64_t owner;
     uint64_t group;
@@ -173,7 +173,7 @@ struct bfs_lake_drop_record {
     struct bfs_slice name;
 };
 
-/* As in fs/table/appender_marks.h, keyed by the appender's id as its position. */
+/* As in fs/table/write/appender_marks.h, keyed by the appender's id as its position. */
 struct bfs_appender_record {
     uint64_t rows_bytes;
     uint64_t rejects_bytes;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "fs/table/appender.h"
+#include "fs/table/write/appender.h"
 #include "layout/base/units.h"
 
 struct resuming {

@@ -2,8 +2,8 @@
  *
  *     VERB ID FLOOR OFFSET
  *
- * The numbers are decimal, as in fs/table/appender.h. VERB is "more"; "end" or "cut" for the last
- * part, whose unfinished row is stored or rejected; or "forget", once the end has been synced.
+ * The numbers are decimal, as in fs/table/write/appender.h. VERB is "more"; "end" or "cut" for the
+ * last part, whose unfinished row is stored or rejected; or "forget", once the end has been synced.
  * A read gives the parser's bearings: "between" or "within", its state, and how many bad rows
  * this open file has stored. */
 #pragma once

@@ -1,4 +1,5 @@
-/* _backup, which `bucketfs backup` reads: the whole store, as the stream of fs/table/backup.h. */
+/* _backup, which `bucketfs backup` reads: the whole store, as the stream of
+ * fs/table/repair/backup.h. */
 #pragma once
 
 #include "fs/mount/node.h"

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "fs/table/loads.h"
+#include "fs/table/write/loads.h"
 
 static bool is_upload(const char *name)
 {

@@ -5,9 +5,9 @@
 
 #include <inttypes.h>
 
-#include "fs/table/catalog.h"
+#include "fs/table/catalog/catalog.h"
 #include "fs/table/status.h"
-#include "fs/table/streams.h"
+#include "fs/table/streams/streams.h"
 
 enum metric {
     ROWS,

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "fs/sql/result.h"
-#include "fs/table/access.h"
-#include "fs/table/view.h"
+#include "fs/table/catalog/access.h"
+#include "fs/table/read/view.h"
 
 /* One request. */
 struct bfs_call {

@@ -1,7 +1,7 @@
 #include "fs/mount/row_files.h"
 
 #include "fs/mount/entries.h"
-#include "fs/table/writer.h"
+#include "fs/table/write/writer.h"
 
 static int write_rows(struct bfs_call *call, void *state, struct bfs_slice bytes)
 {

@@ -4,7 +4,7 @@
 
 #include "fs/mount/entries.h"
 #include "fs/sql/show_create.h"
-#include "fs/table/catalog.h"
+#include "fs/table/catalog/catalog.h"
 #include "fs/table/report.h"
 #include "fs/table/status.h"
 

@@ -5,7 +5,7 @@
 #include <malloc.h>
 #include <time.h>
 
-#include "fs/table/upkeep.h"
+#include "fs/table/upkeep/upkeep.h"
 #include "layout/base/clock.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <xxhash.h>
 
-#include "fs/table/scan.h"
+#include "fs/table/read/scan.h"
 #include "layout/base/clock.h"
 #include "layout/expression/convert.h"
 

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "fs/sql/run.h"
-#include "fs/table/folders.h"
-#include "fs/table/lake_hooks.h"
-#include "fs/table/loads.h"
-#include "fs/table/snapshots.h"
-#include "fs/table/upkeep.h"
+#include "fs/table/history/snapshots.h"
+#include "fs/table/lake/lake_hooks.h"
+#include "fs/table/read/folders.h"
+#include "fs/table/upkeep/upkeep.h"
+#include "fs/table/write/loads.h"
 #include "layout/base/suggest.h"
 
 static int add_partition_info(struct bfs_batch *rows, const struct bfs_partition_info *info,

@@ -2,9 +2,9 @@
  * whose condition holds, and then each source row without a match does. An update is a delete and
  * an addition. Nothing shows until the one commit at the end. */
 #include "fs/sql/join.h"
-#include "fs/table/change.h"
+#include "fs/table/history/change.h"
 #include "fs/table/piece.h"
-#include "fs/table/scan.h"
+#include "fs/table/read/scan.h"
 
 struct walk {
     struct bfs_change_plan plan;

@@ -2,7 +2,7 @@
 #include "fs/sql/grammar.h"
 #include "fs/sql/literal.h"
 #include "fs/sql/run.h"
-#include "fs/table/writer.h"
+#include "fs/table/write/writer.h"
 #include "layout/base/limits.h"
 
 /* A short text can stand for a huge batch: the columns that it leaves out take room too, and what

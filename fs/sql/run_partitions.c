@@ -1,7 +1,7 @@
 /* ADD and DROP PARTITION: from a PARTITION clause to the folder that it names. */
 #include "fs/sql/literal.h"
 #include "fs/sql/run.h"
-#include "fs/table/folders.h"
+#include "fs/table/read/folders.h"
 
 int bfs_run_match_partition(struct bfs_sql_run *run,
                             const struct bfs_sql_expression *values[BFS_MAX_PARTITION_KEYS],

@@ -18,7 +18,7 @@
 #pragma once
 
 #include "fs/sql/result.h"
-#include "fs/table/definition.h"
+#include "fs/table/catalog/definition.h"
 #include "fs/table/store.h"
 
 enum bfs_sql_input {

@@ -1,6 +1,6 @@
 #include "fs/table/commit.h"
 
-#include "fs/table/definition_make.h"
+#include "fs/table/catalog/definition_make.h"
 #include "fs/table/manifest_mark.h"
 
 void bfs_commit_put(struct bfs_commit *commit, enum bfs_record_kind kind, struct bfs_record_key key,

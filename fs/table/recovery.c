@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <sys/random.h>
 
-#include "fs/table/definition_make.h"
+#include "fs/table/catalog/definition_make.h"
+#include "fs/table/log/replay.h"
 #include "fs/table/manifest_mark.h"
-#include "fs/table/replay.h"
 #include "layout/base/event.h"
 #include "layout/base/io.h"
 

@@ -4,8 +4,8 @@
  * operator, and to those who may now read the table that it is about. */
 #pragma once
 
+#include "fs/table/catalog/user.h"
 #include "fs/table/store.h"
-#include "fs/table/user.h"
 #include "layout/base/buffer.h"
 
 /* table may be NULL. author is who asked, or NULL for the daemon's own work. */

@@ -21,16 +21,16 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#include "fs/table/appender_marks.h"
-#include "fs/table/catalog.h"
+#include "fs/table/catalog/catalog.h"
 #include "fs/table/contents.h"
-#include "fs/table/history.h"
-#include "fs/table/key_index.h"
-#include "fs/table/log.h"
-#include "fs/table/rejects.h"
-#include "fs/table/reserve.h"
-#include "fs/table/snapshot_records.h"
-#include "fs/table/streams.h"
+#include "fs/table/history/history.h"
+#include "fs/table/history/snapshot_records.h"
+#include "fs/table/keys/key_index.h"
+#include "fs/table/log/log.h"
+#include "fs/table/log/reserve.h"
+#include "fs/table/streams/streams.h"
+#include "fs/table/write/appender_marks.h"
+#include "fs/table/write/rejects.h"
 #include "layout/base/map.h"
 
 /* The first number of a log record's head. The second is the table's id. */

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "fs/table/dormant.h"
-#include "fs/table/lake_hooks.h"
-#include "fs/table/lake_marks.h"
+#include "fs/table/catalog/dormant.h"
+#include "fs/table/lake/lake_hooks.h"
+#include "fs/table/lake/lake_marks.h"
 #include "fs/table/state.h"
 
 enum {

@@ -6,15 +6,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fs/table/flusher.h"
 #include "fs/table/manifest_mark.h"
+#include "fs/table/read/view_cache.h"
 #include "fs/table/recovery.h"
+#include "fs/table/repair/salvage_parts.h"
 #include "fs/table/report_ring.h"
-#include "fs/table/salvage_parts.h"
 #include "fs/table/store_lock.h"
 #include "fs/table/trouble.h"
-#include "fs/table/upkeep.h"
-#include "fs/table/view_cache.h"
+#include "fs/table/upkeep/flusher.h"
+#include "fs/table/upkeep/upkeep.h"
 #include "index/pages.h"
 #include "layout/base/event.h"
 #include "layout/base/io.h"

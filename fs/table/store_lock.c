@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "fs/table/reserve.h"
+#include "fs/table/log/reserve.h"
 #include "layout/base/io.h"
 
 #define PID_FILE "daemon.pid"

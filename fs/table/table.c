@@ -1,9 +1,9 @@
 /* A table's lifetime and lock. */
-#include "fs/table/flusher.h"
+#include "fs/table/history/snapshot_parts.h"
 #include "fs/table/report_ring.h"
-#include "fs/table/snapshot_parts.h"
 #include "fs/table/trouble.h"
-#include "fs/table/upload.h"
+#include "fs/table/upkeep/flusher.h"
+#include "fs/table/write/upload.h"
 #include "layout/base/clock.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Reads back what the store and the lake hold. No fault is armed meanwhile. */
 #include "fs/service/tier/ranked.h"
-#include "fs/table/check.h"
-#include "fs/table/folders.h"
-#include "fs/table/loads.h"
+#include "fs/table/read/folders.h"
+#include "fs/table/repair/check.h"
+#include "fs/table/write/loads.h"
 #include "tests/faults/calls.h"
 #include "tests/faults/require.h"
 #include "tests/faults/world.h"

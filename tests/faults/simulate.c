@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "fs/table/catalog.h"
+#include "fs/table/catalog/catalog.h"
 #include "fs/table/state.h"
 #include "fs/table/status.h"
 #include "tests/faults/calls.h"

@@ -3,10 +3,10 @@
 
 #include <stdarg.h>
 
-#include "fs/table/catalog.h"
-#include "fs/table/loads.h"
-#include "fs/table/snapshots.h"
-#include "fs/table/upkeep.h"
+#include "fs/table/catalog/catalog.h"
+#include "fs/table/history/snapshots.h"
+#include "fs/table/upkeep/upkeep.h"
+#include "fs/table/write/loads.h"
 #include "layout/base/clock.h"
 #include "tests/faults/chance.h"
 #include "tests/faults/require.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/service/tier/tiering.h"
-#include "fs/table/writer.h"
+#include "fs/table/write/writer.h"
 
 enum {
     APPENDS, /* the table `appends` */

@@ -4,14 +4,14 @@
 #include <ftw.h>
 #include <stdio.h>
 
-#include "fs/table/catalog.h"
-#include "fs/table/check.h"
-#include "fs/table/segment.h"
-#include "fs/table/snapshots.h"
-#include "fs/table/streams.h"
-#include "fs/table/upkeep.h"
-#include "fs/table/view.h"
-#include "fs/table/writer.h"
+#include "fs/table/catalog/catalog.h"
+#include "fs/table/history/snapshots.h"
+#include "fs/table/log/segment.h"
+#include "fs/table/read/view.h"
+#include "fs/table/repair/check.h"
+#include "fs/table/streams/streams.h"
+#include "fs/table/upkeep/upkeep.h"
+#include "fs/table/write/writer.h"
 #include "layout/base/io.h"
 
 enum {

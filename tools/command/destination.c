@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fs/table/options.h"
+#include "fs/table/catalog/options.h"
 #include "layout/text/infer.h"
 #include "tools/command/control.h"
 #include "tools/command/partitioning.h"

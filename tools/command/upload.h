@@ -1,7 +1,7 @@
 /* One source into one table: written to _load/ under a private name, then committed. */
 #pragma once
 
-#include "fs/table/loads.h"
+#include "fs/table/write/loads.h"
 #include "tools/command/destination.h"
 
 /* After a failure nothing of it is left in _load/. */

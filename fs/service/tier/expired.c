@@ -1,7 +1,7 @@
 #include "fs/service/tier/expired.h"
 
 #include "fs/service/tier/ranked.h"
-#include "fs/table/lake_marks.h"
+#include "fs/table/lake/lake_marks.h"
 #include "layout/lake/cells.h"
 
 struct reading {

@@ -1,8 +1,8 @@
-/* The lake's half of the historical partition; fs/table/recall.h is the table's. */
+/* The lake's half of the historical partition; fs/table/lake/recall.h is the table's. */
 #pragma once
 
 #include "fs/service/tier/link.h"
-#include "fs/table/recall.h"
+#include "fs/table/lake/recall.h"
 
 /* Reads the lake's current snapshot, and waits for no round. */
 int bfs_expired_read(struct bfs_lake_access *access, struct bfs_table *table,

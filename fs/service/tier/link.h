@@ -7,7 +7,7 @@
 
 #include "fs/service/tier/access.h"
 #include "fs/service/tier/names.h"
-#include "fs/table/catalog.h"
+#include "fs/table/catalog/catalog.h"
 #include "layout/lake/data_file.h"
 
 struct bfs_link_position {

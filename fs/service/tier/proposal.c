@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "fs/table/crew.h"
-#include "fs/table/lake_marks.h"
+#include "fs/table/lake/lake_marks.h"
 #include "layout/base/random.h"
 
 enum {

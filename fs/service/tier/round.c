@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "fs/service/tier/steps.h"
-#include "fs/table/lake_formats.h"
-#include "fs/table/lake_hooks.h"
-#include "fs/table/lake_marks.h"
+#include "fs/table/catalog/lake_formats.h"
+#include "fs/table/lake/lake_hooks.h"
+#include "fs/table/lake/lake_marks.h"
 #include "layout/base/clock.h"
 
 #define REBUILD "move the lake table away to have it written anew"

@@ -4,9 +4,9 @@
 
 #include "fs/service/tier/expired.h"
 #include "fs/service/tier/pace.h"
-#include "fs/table/lake_formats.h"
-#include "fs/table/lake_hooks.h"
-#include "fs/table/lake_marks.h"
+#include "fs/table/catalog/lake_formats.h"
+#include "fs/table/lake/lake_hooks.h"
+#include "fs/table/lake/lake_marks.h"
 #include "fs/table/report.h"
 #include "fs/table/trouble.h"
 #include "layout/base/clock.h"

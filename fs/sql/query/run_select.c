@@ -5,7 +5,7 @@
 
 #include "fs/sql/query/emit.h"
 #include "fs/sql/query/explain.h"
-#include "fs/table/tail.h"
+#include "fs/table/streams/tail.h"
 #include "fs/table/worker.h"
 #include "layout/base/clock.h"
 

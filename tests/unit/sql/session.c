@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "fs/sql/session.h"
-#include "fs/table/catalog.h"
+#include "fs/table/catalog/catalog.h"
 #include "fs/table/report.h"
 
 static char folder[] = "/tmp/bucketfs-sql-XXXXXX";

@@ -1,8 +1,8 @@
 /* When clustering works and rests, and what it leaves after a failure. */
 #include <stdio.h>
 
-#include "fs/table/cluster.h"
 #include "fs/table/state.h"
+#include "fs/table/upkeep/cluster.h"
 #include "layout/base/clock.h"
 #include "layout/base/io.h"
 #include "tests/unit/table/fixture.h"

@@ -1,7 +1,7 @@
 /* What a change of columns means for rows that are stored or on their way. */
-#include "fs/table/evolve.h"
+#include "fs/table/catalog/evolve.h"
 
-#include "fs/table/piece_reader.h"
+#include "fs/table/read/piece_reader.h"
 #include "fs/table/state.h"
 #include "tests/unit/table/fixture.h"
 

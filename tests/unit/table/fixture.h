@@ -3,10 +3,10 @@
 
 #include <criterion/criterion.h>
 
-#include "fs/table/catalog.h"
-#include "fs/table/upkeep.h"
-#include "fs/table/view.h"
-#include "fs/table/writer.h"
+#include "fs/table/catalog/catalog.h"
+#include "fs/table/read/view.h"
+#include "fs/table/upkeep/upkeep.h"
+#include "fs/table/write/writer.h"
 
 struct fixture {
     char root[64];

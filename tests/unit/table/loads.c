@@ -1,5 +1,5 @@
 /* Loads and bad rows, below the mount. */
-#include "fs/table/loads.h"
+#include "fs/table/write/loads.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "fs/table/change.h"
+#include "fs/table/history/change.h"
 
 void scanning_put_row(struct bfs_buffer *rows, int64_t id)
 {

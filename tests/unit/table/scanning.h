@@ -1,7 +1,7 @@
 /* Scans of the fixture's table, whose rows are told apart by `id`. */
 #pragma once
 
-#include "fs/table/scan.h"
+#include "fs/table/read/scan.h"
 #include "tests/unit/table/fixture.h"
 
 enum {

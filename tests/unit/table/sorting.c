@@ -1,5 +1,5 @@
 /* sort_keys, and the sorter beneath it. */
-#include "fs/table/loads.h"
+#include "fs/table/write/loads.h"
 #include "tests/unit/table/fixture.h"
 
 TestSuite(sorting, .init = fixture_start, .fini = fixture_finish);

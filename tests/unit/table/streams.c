@@ -1,9 +1,9 @@
 /* Followers and consumers, below the mount. */
-#include "fs/table/streams.h"
+#include "fs/table/streams/streams.h"
 
 #include <stdio.h>
 
-#include "fs/table/loads.h"
+#include "fs/table/write/loads.h"
 #include "layout/base/clock.h"
 #include "tests/unit/support/random.h"
 #include "tests/unit/table/fixture.h"

@@ -2,12 +2,12 @@
 #include <sched.h>
 #include <stdio.h>
 
-#include "fs/table/evolve.h"
-#include "fs/table/loads.h"
-#include "fs/table/partitions.h"
-#include "fs/table/snapshots.h"
+#include "fs/table/catalog/evolve.h"
+#include "fs/table/catalog/partitions.h"
+#include "fs/table/history/snapshots.h"
 #include "fs/table/state.h"
-#include "fs/table/tail.h"
+#include "fs/table/streams/tail.h"
+#include "fs/table/write/loads.h"
 #include "layout/base/clock.h"
 #include "tests/unit/support/random.h"
 #include "tests/unit/table/scanning.h"

@@ -2,8 +2,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "fs/table/piece_reader.h"
-#include "fs/table/scan.h"
+#include "fs/table/read/piece_reader.h"
+#include "fs/table/read/scan.h"
 #include "layout/base/clock.h"
 #include "layout/base/io.h"
 #include "tests/unit/table/fixture.h"

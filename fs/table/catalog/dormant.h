@@ -1,0 +1,11 @@
+/* Options that are set but do nothing yet. Options are written one file at a time, so one may have
+ * to be accepted before the feature that it shapes can be switched on. */
+#pragma once
+
+#include "fs/table/catalog/definition.h"
+
+/* Returns the name of the option that this one is waiting for, or NULL if it is not dormant. */
+const char *bfs_dormant_awaited(const struct bfs_definition *definition,
+                                const struct bfs_option *option);
+/* Appends a line of _status that names them, if there are any. */
+void bfs_dormant_print(const struct bfs_definition *definition, struct bfs_buffer *out);

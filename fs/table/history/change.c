@@ -1,0 +1,217 @@
+#include <inttypes.h>
+
+#include "fs/table/history/change_parts.h"
+#include "fs/table/read/selection.h"
+#include "fs/table/upkeep/upkeep.h"
+#include "fs/table/write/append.h"
+
+void bfs_change_init(struct bfs_change *change, struct bfs_table *table)
+{
+    pthread_mutex_lock(&table->changing);
+    struct bfs_definition *definition = bfs_table_definition(table);
+    *change = (struct bfs_change){
+        .upsert = { .table = table, .definition = definition, .staged = &change->stage.contents }
+    };
+    bfs_stage_init(&change->stage, table, definition);
+    bfs_definition_release(definition);
+}
+
+void bfs_change_release(struct bfs_change *change)
+{
+    bfs_upsert_free(&change->upsert);
+    bfs_deletion_free(&change->deletion);
+    bfs_stage_free(&change->stage);
+    pthread_mutex_unlock(&change->stage.table->changing);
+}
+
+int bfs_change_begin(struct bfs_table *table, struct bfs_change **out, struct bfs_err *err)
+{
+    if ((*out = malloc(sizeof(**out))) == NULL)
+        return bfs_err_memory(err);
+    pthread_mutex_lock(&table->merging);
+    bfs_change_init(*out, table);
+    return 0;
+}
+
+void bfs_change_end(struct bfs_change *change)
+{
+    if (change == NULL)
+        return;
+    bfs_change_release(change);
+    pthread_mutex_unlock(&change->stage.table->merging);
+    free(change);
+}
+
+struct bfs_definition *bfs_change_definition(const struct bfs_change *change)
+{
+    return change->stage.definition;
+}
+
+static struct bfs_router router_for(struct bfs_change *change)
+{
+    return (struct bfs_router){ .table = change->stage.table,
+                                .definition = change->stage.definition,
+                                .staged = &change->stage.contents };
+}
+
+/* The stage empties the batch that it is given, so it gets a copy of the header alone. */
+static int stage_rows(struct bfs_change *change, struct bfs_batch batch, struct bfs_err *err)
+{
+    struct bfs_router router = router_for(change);
+    int rc = bfs_router_admit(&router, &batch, err);
+    if (rc == 0)
+        rc = bfs_stage_add(&change->stage, &router, &batch, err);
+    bfs_router_reset(&router);
+    return rc;
+}
+
+static int check_key_memory(const struct bfs_change *change, struct bfs_err *err)
+{
+    const struct bfs_overlay *keys = &change->upsert.changes.keys;
+    int64_t budget_bytes = change->stage.table->store->options.memory_bytes;
+    if (bfs_overlay_size_bytes(keys) <= (size_t)budget_bytes)
+        return 0;
+    return bfs_err_set(err, -EFBIG,
+                       "the keys of one commit must fit in memory= (%" PRId64
+                       " MiB), and %zu do not; do it in parts, or mount with more",
+                       budget_bytes >> 20, keys->count);
+}
+
+static int upsert_rows(struct bfs_change *change, const struct bfs_batch *batch,
+                       const uint8_t *types, bool is_verbatim, struct bfs_err *err)
+{
+    struct bfs_router router = router_for(change);
+    struct bfs_batch merged;
+    change->upsert.is_verbatim = is_verbatim;
+    int rc = bfs_batch_init(&merged, change->stage.definition->schema, err);
+    if (rc == 0)
+        rc = bfs_router_admit(&router, batch, err);
+    if (rc == 0)
+        rc = bfs_upsert_add(&change->upsert, &router, batch, types, &merged, err);
+    if (rc == 0)
+        rc = check_key_memory(change, err);
+    if (rc == 0)
+        rc = stage_rows(change, merged, err);
+    bfs_router_reset(&router);
+    bfs_batch_free(&merged);
+    return rc;
+}
+
+int bfs_change_add(struct bfs_change *change, const struct bfs_batch *batch, struct bfs_err *err)
+{
+    const struct bfs_definition *definition = change->stage.definition;
+    int rc = bfs_append_check_rows(definition, batch, err);
+    if (rc < 0 || batch->rows == 0)
+        return rc;
+    struct bfs_batch converted;
+    rc = bfs_append_conform(definition, &batch, &converted, err);
+    if (rc == 0)
+        rc = definition->primary_key.count > 0 ? upsert_rows(change, batch, NULL, true, err)
+                                               : stage_rows(change, *batch, err);
+    bfs_batch_free(&converted);
+    return rc;
+}
+
+static int delete_keys(struct bfs_change *change, const struct bfs_batch *batch,
+                       const uint32_t *rows, size_t count, struct bfs_err *err)
+{
+    struct bfs_batch doomed;
+    uint8_t *types = malloc(count);
+    int rc = bfs_batch_init(&doomed, change->stage.definition->schema, err);
+    if (rc == 0)
+        rc = types == NULL ? bfs_err_memory(err)
+                           : bfs_batch_gather(&doomed, batch, rows, count, err);
+    if (rc == 0)
+        rc = upsert_rows(change, &doomed, memset(types, BFS_DELETE, count), true, err);
+    bfs_batch_free(&doomed);
+    free(types);
+    return rc;
+}
+
+int bfs_change_delete(struct bfs_change *change, struct bfs_piece *piece,
+                      const struct bfs_batch *batch, const uint32_t *rows, size_t count,
+                      struct bfs_err *err)
+{
+    if (count > 0 && change->stage.definition->primary_key.count > 0)
+        return delete_keys(change, batch, rows, count, err);
+    const int64_t *offsets = bfs_history_of(batch).offsets;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < count; i++)
+        rc = bfs_deletion_add(&change->deletion, piece, (uint64_t)offsets[rows[i]], err);
+    return rc;
+}
+
+static int delete_rows_of(struct bfs_change *change, const struct bfs_selected *selected,
+                          uint64_t seq, struct bfs_batch *batch, bfs_row_list *rows,
+                          struct bfs_err *err)
+{
+    struct bfs_piece_reader *reader = &change->upsert.reader;
+    reader->table = change->stage.table;
+    batch->rows = rows->count = 0;
+    int rc = bfs_piece_read(reader, selected->piece, 0, selected->rows, batch, err);
+    struct bfs_history history = bfs_history_of(batch);
+    for (uint32_t row = 0; rc == 0 && row < batch->rows; row++) {
+        if ((uint64_t)history.seqs[row] == seq &&
+            bfs_selected_shows(selected, history.offsets[row]) && !BFS_PUSH(rows, row))
+            rc = bfs_err_memory(err);
+    }
+    return rc < 0
+               ? rc
+               : bfs_change_delete(change, selected->piece, batch, rows->items, rows->count, err);
+}
+
+int bfs_change_delete_commit(struct bfs_change *change, uint64_t seq, struct bfs_err *err)
+{
+    struct bfs_selection selection = { 0 };
+    struct bfs_batch batch;
+    bfs_row_list rows = { 0 };
+    int rc = bfs_batch_init(&batch, change->stage.definition->stored, err);
+    if (rc == 0)
+        rc = bfs_deletion_select_commit(&selection, change->stage.table, seq, err);
+    for (size_t i = 0; rc == 0 && i < selection.pieces.count; i++)
+        rc = delete_rows_of(change, &selection.pieces.items[i], seq, &batch, &rows, err);
+    bfs_selection_free(&selection);
+    bfs_batch_free(&batch);
+    free(rows.items);
+    return rc;
+}
+
+int bfs_change_add_spool(struct bfs_change *change, const struct bfs_spool *spool,
+                         struct bfs_err *err)
+{
+    if (spool->schema == NULL)
+        return 0;
+    struct bfs_batch batch;
+    struct bfs_buffer types = { 0 };
+    uint64_t position = 0;
+    int rc = bfs_batch_init(&batch, change->stage.definition->schema, err);
+    if (rc == 0)
+        rc = bfs_append_check_schema(change->stage.definition, spool->schema, err);
+    while (rc == 0 && (rc = bfs_spool_read(spool, &position, &batch, &types, err)) > 0)
+        rc = upsert_rows(change, &batch, (const uint8_t *)types.data, false, err);
+    bfs_buffer_free(&types);
+    bfs_batch_free(&batch);
+    return rc;
+}
+
+int bfs_change_publish(struct bfs_change *change,
+                       void (*put)(void *context, struct bfs_commit *commit), void *context,
+                       struct bfs_err *err)
+{
+    bool has_key = change->stage.definition->primary_key.count > 0;
+    struct bfs_stage_companions companions = { .deletion = has_key ? NULL : &change->deletion,
+                                               .key_changes =
+                                                   has_key ? &change->upsert.changes : NULL,
+                                               .put = put,
+                                               .context = context };
+    /* The manifest can only delete rows that it has, and no overlay may hide the keys it gets. */
+    int rc = has_key || change->deletion.rows > 0 ? bfs_table_flush(change->stage.table, err) : 0;
+    return rc < 0 ? rc : bfs_stage_publish(&change->stage, &companions, err);
+}
+
+int bfs_change_commit(struct bfs_change *change, struct bfs_err *err)
+{
+    bool changes_anything = change->stage.contents.rows > 0 || change->deletion.rows > 0 ||
+                            change->upsert.deleted_rows > 0;
+    return changes_anything ? bfs_change_publish(change, NULL, NULL, err) : 0;
+}

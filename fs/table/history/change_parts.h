@@ -1,0 +1,27 @@
+/* What a change is made of, for the loads and large writes that make one. For fs/table only. */
+#pragma once
+
+#include "fs/table/history/change.h"
+#include "fs/table/keys/upsert.h"
+#include "fs/table/write/spool.h"
+#include "fs/table/write/stage.h"
+
+struct bfs_change {
+    struct bfs_stage stage;       /* which has the table and its definition */
+    struct bfs_deletion deletion; /* of an append table */
+    struct bfs_upsert upsert;     /* of a primary-key table */
+};
+
+/* As begin and end, without taking table->merging. */
+void bfs_change_init(struct bfs_change *change, struct bfs_table *table);
+void bfs_change_release(struct bfs_change *change);
+
+/* For a primary-key table: the live rows that one commit added. */
+int bfs_change_delete_commit(struct bfs_change *change, uint64_t seq, struct bfs_err *err);
+/* For a primary-key table: rows as a writer gave them, through the merge engine. */
+int bfs_change_add_spool(struct bfs_change *change, const struct bfs_spool *spool,
+                         struct bfs_err *err);
+/* Commits, even if nothing changes. put may be NULL. */
+int bfs_change_publish(struct bfs_change *change,
+                       void (*put)(void *context, struct bfs_commit *commit), void *context,
+                       struct bfs_err *err);

@@ -1,0 +1,147 @@
+#include "fs/table/history/deletion.h"
+
+#include "fs/table/history/history.h"
+#include "fs/table/read/piece_reader.h"
+#include "fs/table/read/selection.h"
+
+void bfs_deletion_free(struct bfs_deletion *deletion)
+{
+    for (size_t i = 0; i < deletion->parts.count; i++) {
+        struct bfs_deletion_part *part = &deletion->parts.items[i];
+        bfs_piece_release(part->piece);
+        bfs_row_set_release(part->dead);
+        free(part->rows.items);
+    }
+    free(deletion->parts.items);
+    *deletion = (struct bfs_deletion){ 0 };
+}
+
+int bfs_deletion_add(struct bfs_deletion *deletion, struct bfs_piece *piece, uint64_t offset,
+                     struct bfs_err *err)
+{
+    size_t count = deletion->parts.count;
+    if (count == 0 || deletion->parts.items[count - 1].piece != piece) {
+        if (!BFS_PUSH(&deletion->parts, (struct bfs_deletion_part){ .piece = piece }))
+            return bfs_err_memory(err);
+        bfs_piece_retain(piece);
+    }
+    struct bfs_deletion_part *part = &deletion->parts.items[deletion->parts.count - 1];
+    if (!BFS_PUSH(&part->rows, (uint32_t)(offset - piece->record.first_offset)))
+        return bfs_err_memory(err);
+    deletion->rows++;
+    return 0;
+}
+
+static int add_rows_of(struct bfs_deletion *deletion, struct bfs_piece_reader *reader,
+                       const struct bfs_selected *selected, uint64_t seq, struct bfs_err *err)
+{
+    struct bfs_history history;
+    int rc = bfs_piece_read_history(reader, selected->piece, 0, selected->rows, &history, err);
+    for (size_t row = 0; rc == 0 && row < selected->rows; row++) {
+        if ((uint64_t)history.seqs[row] == seq &&
+            bfs_selected_shows(selected, history.offsets[row]))
+            rc = bfs_deletion_add(deletion, selected->piece, (uint64_t)history.offsets[row], err);
+    }
+    return rc;
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+    return bfs_piece_compare(&((const struct bfs_selected *)left)->piece,
+                             &((const struct bfs_selected *)right)->piece);
+}
+
+int bfs_deletion_select_commit(struct bfs_selection *selection, struct bfs_table *table,
+                               uint64_t seq, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    for (struct bfs_piece *piece = table->contents.newest;
+         rc == 0 && piece != NULL && piece->record.last_seq >= seq; piece = piece->older) {
+        if (piece->file != NULL && piece->record.first_seq <= seq)
+            rc = bfs_selection_add_piece(selection, piece, err);
+    }
+    bfs_table_unlock(table);
+    BFS_SORT(&selection->pieces, compare_pieces);
+    return rc;
+}
+
+int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq,
+                            struct bfs_err *err)
+{
+    struct bfs_selection selection = { 0 };
+    struct bfs_piece_reader reader = { .table = table };
+    int rc = bfs_deletion_select_commit(&selection, table, seq, err);
+    for (size_t i = 0; rc == 0 && i < selection.pieces.count; i++)
+        rc = add_rows_of(deletion, &reader, &selection.pieces.items[i], seq, err);
+    bfs_piece_reader_free(&reader);
+    bfs_selection_free(&selection);
+    return rc;
+}
+
+/* The rows die before any that the same commit adds. */
+static void put_history(const struct bfs_deletion_part *part, uint64_t position,
+                        struct bfs_commit *commit)
+{
+    const struct bfs_piece *piece = part->piece;
+    const struct bfs_partition *partition =
+        bfs_contents_find_id(&commit->table->contents, piece->key.partition);
+    uint64_t before = bfs_partition_find_bucket(partition, piece->key.bucket)->next_offset;
+    struct bfs_deaths deaths = { .key = piece->key, .time_us = commit->counters.time_us };
+    deaths.key.seq = commit->counters.seq;
+    deaths.key.position = position;
+    for (size_t i = 0; i < part->rows.count; i++) {
+        uint64_t offset = piece->record.first_offset + part->rows.items[i];
+        bfs_deaths_add(&deaths, (struct bfs_death){ offset, before, false });
+    }
+    bfs_deaths_put(&deaths, commit);
+    bfs_buffer_free(&deaths.encoded);
+}
+
+int bfs_deletion_prepare(struct bfs_deletion *deletion, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < deletion->parts.count; i++) {
+        struct bfs_deletion_part *part = &deletion->parts.items[i];
+        bfs_row_set_release(part->dead);
+        rc = bfs_row_set_with(part->piece->dead, part->rows.items, part->rows.count, &part->dead,
+                              err);
+    }
+    return rc;
+}
+
+void bfs_deletion_put_part(const struct bfs_deletion_part *part, struct bfs_commit *commit)
+{
+    commit->deleted_rows += part->rows.count;
+    bfs_commit_put_dead(commit, part->piece->key, part->dead);
+    bfs_commit_put(commit, BFS_RECORD_LANE, part->piece->key,
+                   &(struct bfs_lane_record){ commit->counters.seq });
+}
+
+void bfs_deletion_put(struct bfs_deletion *deletion, struct bfs_commit *commit)
+{
+    if (commit->rc == 0)
+        commit->rc = bfs_deletion_prepare(deletion, commit->err);
+    for (size_t i = 0; i < deletion->parts.count && commit->rc == 0; i++) {
+        const struct bfs_deletion_part *part = &deletion->parts.items[i];
+        if (part->piece->lane == NULL) /* its partition was dropped meanwhile */
+            continue;
+        bfs_deletion_put_part(part, commit);
+        put_history(part, i, commit);
+    }
+}
+
+void bfs_deletion_apply(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq)
+{
+    for (size_t i = 0; i < deletion->parts.count; i++) {
+        struct bfs_deletion_part *part = &deletion->parts.items[i];
+        struct bfs_piece *piece = part->piece;
+        if (piece->lane == NULL)
+            continue;
+        piece->lane->generation = BFS_MAX(piece->lane->generation, seq);
+        piece->died_seq = seq;
+        bfs_contents_set_dead(&table->contents, piece, part->dead);
+        table->measure_wanted = true;
+    }
+}

@@ -1,0 +1,236 @@
+/* A snapshot's pieces are copies of the table's, with the same files and blocks. A copy's dead rows
+ * are today's, less those that died after the snapshot, plus those that came after it.
+ *
+ * The pieces and the history are taken in one hold of the table's lock, since a rewrite may drop
+ * dead rows, and trim their history, as soon as the snapshot has expired. */
+#include "fs/table/history/snapshot_parts.h"
+
+int bfs_later_deaths_read(struct bfs_later_deaths *deaths, struct bfs_table *table, uint64_t seq,
+                          struct bfs_err *err)
+{
+    uint64_t until_seq = table->counters.seq;
+    return bfs_history_read(table, seq, &until_seq, SIZE_MAX, &deaths->records, err);
+}
+
+void bfs_later_deaths_free(struct bfs_later_deaths *deaths)
+{
+    bfs_deaths_list_free(&deaths->records);
+    free(deaths->offsets.items);
+    *deaths = (struct bfs_later_deaths){ 0 };
+}
+
+static int order_buckets(const struct bfs_record_key *one, const struct bfs_record_key *other)
+{
+    if (one->partition != other->partition)
+        return BFS_ORDER(one->partition, other->partition);
+    return BFS_ORDER(one->bucket, other->bucket);
+}
+
+static int compare_records(const void *left, const void *right)
+{
+    return order_buckets(&((const struct bfs_deaths *)left)->key,
+                         &((const struct bfs_deaths *)right)->key);
+}
+
+static int turn_to_bucket(struct bfs_later_deaths *deaths, const struct bfs_record_key *key,
+                          struct bfs_err *err)
+{
+    if (!deaths->is_sorted)
+        BFS_SORT(&deaths->records, compare_records);
+    deaths->is_sorted = true;
+    deaths->offsets.count = 0;
+    const struct bfs_deaths *records = deaths->records.items;
+    size_t i = BFS_LOWER_BOUND(deaths->records.count, order_buckets(&records[at].key, key) < 0);
+    for (; i < deaths->records.count && order_buckets(&records[i].key, key) == 0; i++) {
+        struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&records[i].encoded));
+        for (struct bfs_death death = { 0 }; bfs_deaths_next(&cursor, &death);) {
+            if (!BFS_PUSH(&deaths->offsets, death.offset))
+                return bfs_err_memory(err);
+        }
+    }
+    BFS_SORT(&deaths->offsets, bfs_compare_u64);
+    deaths->place = *key;
+    return 0;
+}
+
+int bfs_later_deaths_among(struct bfs_later_deaths *deaths, const struct bfs_record_key *piece,
+                           uint64_t first_offset, const struct bfs_row_set *dead, bfs_row_list *out,
+                           struct bfs_err *err)
+{
+    size_t count = bfs_row_set_count(dead);
+    out->count = 0;
+    if (count == 0)
+        return 0;
+    int rc = BFS_RESERVE(out, count) ? 0 : bfs_err_memory(err);
+    if (rc == 0 && order_buckets(&deaths->place, piece) != 0)
+        rc = turn_to_bucket(deaths, piece, err);
+    if (rc < 0)
+        return rc;
+    bfs_row_set_list(dead, out->items);
+    const uint64_t *offsets = deaths->offsets.items;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t offset = first_offset + out->items[i];
+        size_t index = BFS_LOWER_BOUND(deaths->offsets.count, offsets[at] < offset);
+        if (index < deaths->offsets.count && offsets[index] == offset)
+            out->items[out->count++] = out->items[i];
+    }
+    return 0;
+}
+
+struct filling {
+    struct bfs_table *snapshot;
+    struct bfs_later_deaths deaths;
+    struct bfs_piece_reader reader;
+    bfs_row_list rows;
+};
+
+/* A printed length is known by the number of dead rows, and a copy may have as many other ones. */
+static void forget_lengths(struct bfs_piece *piece)
+{
+    piece->record.printed = (struct bfs_printed_length){ 0 };
+    piece->other_printed = (struct bfs_printed_length){ 0 };
+}
+
+static struct bfs_piece *copy_piece(const struct bfs_piece *source)
+{
+    struct bfs_piece *piece = bfs_piece_create();
+    if (piece == NULL || !BFS_RESERVE(&piece->runs, source->runs.count)) {
+        bfs_piece_release(piece);
+        return NULL;
+    }
+    piece->sealed = true;
+    piece->key = source->key;
+    piece->record = source->record;
+    piece->other_printed = source->other_printed;
+    piece->dead = bfs_row_set_retain(source->dead);
+    for (size_t i = 0; i < source->runs.count; i++) {
+        source->runs.items[i].block->references++;
+        piece->runs.items[piece->runs.count++] = source->runs.items[i];
+    }
+    if (source->file != NULL)
+        bfs_piece_move_to_file(piece, source->file);
+    return piece;
+}
+
+static int add_copy(struct bfs_table *snapshot, struct bfs_partition *partition,
+                    const struct bfs_piece *source, struct bfs_err *err)
+{
+    struct bfs_bucket *bucket = bfs_partition_bucket(partition, (uint32_t)source->key.bucket);
+    struct bfs_lane *lane = bucket == NULL ? NULL : bfs_bucket_lane(bucket, source->key.shard);
+    struct bfs_piece *piece = lane == NULL ? NULL : copy_piece(source);
+    if (piece == NULL)
+        return bfs_err_memory(err);
+    if (snapshot->counters.text_version != snapshot->past.origin->counters.text_version)
+        forget_lengths(piece);
+    bfs_contents_append_piece(&snapshot->contents, lane, piece);
+    bfs_piece_release(piece);
+    return 0;
+}
+
+static int copy_partition(struct bfs_table *snapshot, const struct bfs_partition *source,
+                          struct bfs_err *err)
+{
+    struct bfs_partition *partition =
+        bfs_partition_create(bfs_slice_of(source->name), source->bucket_count);
+    if (partition == NULL || !BFS_PUSH(&snapshot->contents.by_id, partition)) {
+        bfs_partition_free(partition);
+        return bfs_err_memory(err);
+    }
+    partition->id = source->id;
+    partition->created_us = source->created_us;
+    partition->created_seq = source->created_seq;
+    int rc = 0;
+    struct bfs_piece_walk walk = { .partition = source };
+    for (const struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;) {
+        if (piece->record.first_seq <= snapshot->counters.seq)
+            rc = add_copy(snapshot, partition, piece, err);
+    }
+    return rc;
+}
+
+static int copy_present(struct filling *filling, struct bfs_err *err)
+{
+    struct bfs_table *table = filling->snapshot->past.origin;
+    uint64_t seq = filling->snapshot->counters.seq;
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    filling->snapshot->past.changes = table->past_changes;
+    rc = bfs_snapshot_find_id(table, seq, &(struct bfs_snapshot_info){ 0 }, err);
+    if (rc == 0)
+        rc = bfs_later_deaths_read(&filling->deaths, table, seq, err);
+    for (size_t i = 0; rc == 0 && i < table->contents.by_id.count; i++) {
+        if (table->contents.by_id.items[i]->created_seq <= seq)
+            rc = copy_partition(filling->snapshot, table->contents.by_id.items[i], err);
+    }
+    bfs_table_unlock(table);
+    return rc;
+}
+
+/* bfs_row_set_with() or bfs_row_set_without(). */
+typedef int set_operation(const struct bfs_row_set *set, const uint32_t *rows, size_t count,
+                          struct bfs_row_set **out, struct bfs_err *err);
+
+static int change_dead(struct filling *filling, struct bfs_piece *piece, set_operation *operation,
+                       struct bfs_err *err)
+{
+    if (filling->rows.count == 0)
+        return 0;
+    struct bfs_row_set *dead;
+    int rc = operation(piece->dead, filling->rows.items, filling->rows.count, &dead, err);
+    if (rc < 0)
+        return rc;
+    bfs_contents_set_dead(&filling->snapshot->contents, piece, dead);
+    bfs_row_set_release(dead);
+    forget_lengths(piece);
+    return 0;
+}
+
+static int hide_later_rows(struct filling *filling, struct bfs_piece *piece, struct bfs_err *err)
+{
+    const struct bfs_table_record *then = &filling->snapshot->counters;
+    struct bfs_piece_record *record = &piece->record;
+    struct bfs_history history;
+    int rc = bfs_piece_read_history(&filling->reader, piece, 0, record->rows, &history, err);
+    filling->rows.count = 0;
+    for (size_t row = 0; rc == 0 && row < record->rows; row++) {
+        uint32_t offset = (uint32_t)((uint64_t)history.offsets[row] - record->first_offset);
+        if ((uint64_t)history.seqs[row] > then->seq && !BFS_PUSH(&filling->rows, offset))
+            rc = bfs_err_memory(err);
+    }
+    record->last_us = BFS_MIN(record->last_us, then->time_us);
+    return rc < 0 ? rc : change_dead(filling, piece, bfs_row_set_with, err);
+}
+
+static int wind_back(struct filling *filling, struct bfs_piece *piece, struct bfs_err *err)
+{
+    int rc = bfs_later_deaths_among(&filling->deaths, &piece->key, piece->record.first_offset,
+                                    piece->dead, &filling->rows, err);
+    if (rc == 0)
+        rc = change_dead(filling, piece, bfs_row_set_without, err);
+    if (rc == 0 && piece->record.last_seq > filling->snapshot->counters.seq)
+        rc = hide_later_rows(filling, piece, err);
+    return rc;
+}
+
+int bfs_snapshot_fill(struct bfs_table *snapshot, struct bfs_err *err)
+{
+    /* A reader takes its table's lock, and the snapshot's is held. The copies need neither. */
+    struct filling filling = { .snapshot = snapshot, .reader.table = snapshot->past.origin };
+    struct bfs_contents *contents = &snapshot->contents;
+    contents->borrows_files = true;
+    int rc = copy_present(&filling, err);
+    for (size_t i = 0; rc == 0 && i < contents->by_id.count; i++) {
+        struct bfs_piece_walk walk = { .partition = contents->by_id.items[i] };
+        for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;)
+            rc = wind_back(&filling, piece, err);
+    }
+    if (rc == 0)
+        rc = bfs_contents_sort(contents, err);
+    if (rc < 0)
+        bfs_contents_free(contents, BFS_KEEP_FILES);
+    bfs_later_deaths_free(&filling.deaths);
+    bfs_piece_reader_free(&filling.reader);
+    free(filling.rows.items);
+    return rc;
+}

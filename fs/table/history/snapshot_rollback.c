@@ -1,0 +1,193 @@
+/* A rollback is the least change that gives the old rows: it deletes the live rows that came after
+ * the snapshot, and adds again those that the snapshot has and that have died since. */
+#include "fs/table/history/change_parts.h"
+#include "fs/table/history/snapshot_parts.h"
+#include "fs/table/write/append.h"
+
+struct rollback {
+    struct bfs_table *table;
+    struct bfs_change *change;
+    uint64_t seq;
+    struct bfs_selection later; /* pieces that may have rows to delete, */
+    struct bfs_selection dead;  /* and rows to add again */
+    struct bfs_later_deaths deaths;
+
+    struct bfs_piece_reader reader;
+    struct bfs_batch read;
+    struct bfs_batch revived;
+    bfs_row_list died; /* offsets, counted from a piece's first */
+    bfs_row_list rows; /* of `read` */
+    uint64_t added_rows;
+    uint64_t deleted_rows;
+};
+
+static int select_piece(struct rollback *rollback, struct bfs_piece *piece, struct bfs_err *err)
+{
+    int rc = 0;
+    if (piece->record.last_seq > rollback->seq && bfs_piece_live_rows(piece) > 0)
+        rc = bfs_selection_add_piece(&rollback->later, piece, err);
+    if (rc == 0 && piece->record.first_seq <= rollback->seq && piece->dead != NULL)
+        rc = bfs_selection_add_piece(&rollback->dead, piece, err);
+    return rc;
+}
+
+static int survey(struct rollback *rollback, const char *name, struct bfs_err *err)
+{
+    struct bfs_table *table = rollback->table;
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_snapshot_info info = { 0 };
+    rc = bfs_snapshot_find(table, name, &info, err);
+    rollback->seq = info.id;
+    if (rc == 0)
+        rc = bfs_later_deaths_read(&rollback->deaths, table, info.id, err);
+    for (size_t i = 0; rc == 0 && i < table->contents.by_id.count; i++) {
+        struct bfs_piece_walk walk = { .partition = table->contents.by_id.items[i] };
+        for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;)
+            rc = select_piece(rollback, piece, err);
+    }
+    bfs_table_unlock(table);
+    return rc;
+}
+
+static int init_batches(struct rollback *rollback, struct bfs_err *err)
+{
+    struct bfs_schema *columns = bfs_change_definition(rollback->change)->schema;
+    struct bfs_schema *with_hidden;
+    int rc = bfs_schema_with_hidden(columns, &with_hidden, err);
+    if (rc == 0)
+        rc = bfs_batch_init(&rollback->read, with_hidden, err);
+    bfs_schema_release(with_hidden);
+    return rc < 0 ? rc : bfs_batch_init(&rollback->revived, columns, err);
+}
+
+static int read_piece(struct rollback *rollback, const struct bfs_selected *selected,
+                      struct bfs_err *err)
+{
+    rollback->read.rows = rollback->rows.count = 0;
+    if (!BFS_RESERVE(&rollback->rows, selected->rows))
+        return bfs_err_memory(err);
+    return bfs_piece_read(&rollback->reader, selected->piece, 0, selected->rows, &rollback->read,
+                          err);
+}
+
+static int delete_later_rows(struct rollback *rollback, const struct bfs_selected *selected,
+                             struct bfs_err *err)
+{
+    int rc = read_piece(rollback, selected, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_history history = bfs_history_of(&rollback->read);
+    bfs_row_list *rows = &rollback->rows;
+    for (uint32_t row = 0; row < selected->rows; row++) {
+        if ((uint64_t)history.seqs[row] > rollback->seq &&
+            bfs_selected_shows(selected, history.offsets[row]))
+            rows->items[rows->count++] = row;
+    }
+    rollback->deleted_rows += rows->count;
+    return bfs_change_delete(rollback->change, selected->piece, &rollback->read, rows->items,
+                             rows->count, err);
+}
+
+/* Rows go back where they were, even if arrival time chose the partition and chance the bucket.
+ * The change keeps the partition from being dropped, so its name lasts. */
+static struct bfs_route_limit former_place(const struct rollback *rollback,
+                                           const struct bfs_record_key *key)
+{
+    const struct bfs_config *config = &bfs_change_definition(rollback->change)->config;
+    pthread_mutex_lock(&rollback->table->lock);
+    const char *name = bfs_contents_find_id(&rollback->table->contents, key->partition)->name;
+    pthread_mutex_unlock(&rollback->table->lock);
+    return (struct bfs_route_limit){
+        .partition = name,
+        .has_bucket = config->bucket_key.count == 0 && !config->sharding,
+        .bucket = (uint32_t)key->bucket,
+        .was_admitted = true,
+    };
+}
+
+static int add_revived(struct rollback *rollback, const struct bfs_record_key *key,
+                       struct bfs_err *err)
+{
+    struct bfs_stage *stage = &rollback->change->stage;
+    if (stage->definition->primary_key.count > 0)
+        return bfs_change_add(rollback->change, &rollback->revived, err);
+    struct bfs_router router = { .table = rollback->table,
+                                 .definition = stage->definition,
+                                 .limit = former_place(rollback, key),
+                                 .staged = &stage->contents };
+    int rc = bfs_append_check_rows(stage->definition, &rollback->revived, err);
+    if (rc == 0)
+        rc = bfs_router_admit(&router, &rollback->revived, err);
+    if (rc == 0)
+        rc = bfs_stage_add(stage, &router, &rollback->revived, err);
+    bfs_router_reset(&router);
+    return rc;
+}
+
+static bool has_row(const bfs_row_list *rising, uint32_t row)
+{
+    size_t index = BFS_LOWER_BOUND(rising->count, rising->items[at] < row);
+    return index < rising->count && rising->items[index] == row;
+}
+
+static int revive_rows(struct rollback *rollback, const struct bfs_selected *selected,
+                       struct bfs_err *err)
+{
+    int rc = bfs_later_deaths_among(&rollback->deaths, &selected->piece->key,
+                                    selected->first_offset, selected->hidden, &rollback->died, err);
+    if (rc == 0 && rollback->died.count > 0)
+        rc = read_piece(rollback, selected, err);
+    if (rc < 0 || rollback->died.count == 0)
+        return rc;
+    struct bfs_history history = bfs_history_of(&rollback->read);
+    bfs_row_list *rows = &rollback->rows;
+    for (uint32_t row = 0; row < selected->rows; row++) {
+        uint32_t offset = (uint32_t)((uint64_t)history.offsets[row] - selected->first_offset);
+        if ((uint64_t)history.seqs[row] <= rollback->seq && has_row(&rollback->died, offset))
+            rows->items[rows->count++] = row;
+    }
+    if (rows->count == 0)
+        return 0;
+    rollback->added_rows += rows->count;
+    rollback->revived.rows = 0;
+    rc = bfs_batch_gather(&rollback->revived, &rollback->read, rows->items, rows->count, err);
+    return rc < 0 ? rc : add_revived(rollback, &selected->piece->key, err);
+}
+
+/* The deletes come first, since a key that is added again may have a later row. */
+static int roll_back(struct rollback *rollback, const char *name, struct bfs_err *err)
+{
+    int rc = survey(rollback, name, err);
+    if (rc == 0)
+        rc = init_batches(rollback, err);
+    for (size_t i = 0; rc == 0 && i < rollback->later.pieces.count; i++)
+        rc = delete_later_rows(rollback, &rollback->later.pieces.items[i], err);
+    for (size_t i = 0; rc == 0 && i < rollback->dead.pieces.count; i++)
+        rc = revive_rows(rollback, &rollback->dead.pieces.items[i], err);
+    return rc < 0 ? rc : bfs_change_commit(rollback->change, err);
+}
+
+int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *added_rows,
+                           uint64_t *deleted_rows, struct bfs_err *err)
+{
+    struct rollback rollback = { .table = table, .reader.table = table };
+    int rc = bfs_table_check_live(table, err);
+    if (rc == 0)
+        rc = bfs_change_begin(table, &rollback.change, err);
+    if (rc == 0)
+        rc = roll_back(&rollback, name, err);
+    *added_rows = rc == 0 ? rollback.added_rows : 0;
+    *deleted_rows = rc == 0 ? rollback.deleted_rows : 0;
+    bfs_change_end(rollback.change);
+    bfs_selection_free(&rollback.later);
+    bfs_selection_free(&rollback.dead);
+    bfs_later_deaths_free(&rollback.deaths);
+    bfs_piece_reader_free(&rollback.reader);
+    bfs_batch_free(&rollback.read);
+    bfs_batch_free(&rollback.revived);
+    free(rollback.died.items);
+    free(rollback.rows.items);
+    return rc;
+}

@@ -1,0 +1,40 @@
+/* What one commit to a primary-key table does besides adding rows: the rows that it replaces or
+ * deletes, and where its keys point afterwards. All of it is outcome, so replay merges nothing.
+ *
+ * In the log it follows the delivery's head: the deaths (a count, then partition, bucket and the
+ * encoded text of each), and then the keys' entries to the end. */
+#pragma once
+
+#include "fs/table/history/deletion.h"
+#include "fs/table/history/history.h"
+#include "fs/table/keys/overlay.h"
+
+struct bfs_delivery;
+
+/* Zeroed is empty. */
+struct bfs_key_changes {
+    bfs_deaths_list deaths; /* at most one a bucket */
+    struct bfs_overlay keys;
+    struct bfs_deletion deletion; /* the same deaths by piece, once prepared */
+};
+
+void bfs_key_changes_free(struct bfs_key_changes *changes);
+void bfs_key_changes_encode(const struct bfs_key_changes *changes, struct bfs_buffer *head);
+/* Its keys can only be applied. */
+int bfs_key_changes_decode(struct bfs_slice encoded, struct bfs_key_changes *out,
+                           struct bfs_err *err);
+
+/* The rest is under the table's lock, and each step follows the delivery's own. */
+int bfs_key_changes_prepare(struct bfs_key_changes *changes, struct bfs_table *table,
+                            const struct bfs_delivery *delivery, struct bfs_err *err);
+/* For a logged commit, which keeps them in memory until the next flush. */
+int bfs_key_changes_prepare_logged(struct bfs_key_changes *changes, struct bfs_table *table,
+                                   const struct bfs_delivery *delivery, struct bfs_err *err);
+void bfs_key_changes_apply(struct bfs_key_changes *changes, struct bfs_table *table, uint64_t seq);
+/* For a commit to the manifest, when nothing is unflushed and no key is cached. Then apply only
+ * their deletion. */
+void bfs_key_changes_put(const struct bfs_key_changes *changes, struct bfs_commit *commit);
+
+/* For a flush up to a seq: puts what its logged commits deleted, and afterwards forgets it. */
+void bfs_key_changes_put_logged(struct bfs_commit *commit, uint64_t seq);
+void bfs_key_changes_forget_logged(struct bfs_table *table, uint64_t seq);

@@ -1,0 +1,35 @@
+/* Turns rows for a primary-key table into an append plus a delete, for one commit.
+ *
+ * Its owner holds table->changing throughout. So no other row arrives and no partition is born, and
+ * the ids and offsets that the commit will give are known beforehand. For one thread at a time. */
+#pragma once
+
+#include "fs/table/keys/key_changes.h"
+#include "fs/table/read/piece_reader.h"
+#include "fs/table/write/router.h"
+#include "layout/text/change_type.h"
+
+struct bfs_upsert_partition;
+
+/* Set the first four members, which are borrowed, and zero the rest. */
+struct bfs_upsert {
+    struct bfs_table *table;
+    const struct bfs_definition *definition;
+    const struct bfs_contents *staged; /* the rows of earlier batches, or NULL if there is one */
+    bool is_verbatim;                  /* rows replace and deletes delete, whatever the engine */
+
+    struct bfs_key_changes changes;
+    uint64_t added_rows;
+    uint64_t deleted_rows; /* not counting those that were replaced */
+
+    struct bfs_map partitions; /* by name */
+    uint64_t births;
+    struct bfs_piece_reader reader;
+};
+
+void bfs_upsert_free(struct bfs_upsert *upsert);
+/* Works out what a batch, whose rows the router has all admitted, does to the table, and fills out
+ * with the rows to append. types is NULL if none is a delete. Cells may be BFS_ABSENT. */
+int bfs_upsert_add(struct bfs_upsert *upsert, const struct bfs_router *router,
+                   const struct bfs_batch *batch, const uint8_t *types, struct bfs_batch *out,
+                   struct bfs_err *err);

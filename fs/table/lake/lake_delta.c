@@ -1,0 +1,237 @@
+#include "fs/table/lake/lake_delta.h"
+
+#include "fs/table/lake/lake_marks.h"
+#include "fs/table/read/scan_make.h"
+#include "fs/table/state.h"
+
+enum {
+    HISTORY_PART_BYTES = 1 << 20,
+    MOST_PENDING = 1 << 20, /* deaths that wait to be put in their sets, each of which is a copy */
+};
+
+void bfs_delta_free(struct bfs_delta *delta)
+{
+    bfs_scan_close(delta->scan);
+    bfs_definition_release(delta->definition);
+    free(delta->parts.items);
+    free(delta->partitions.items);
+    bfs_buffer_free(&delta->names);
+    for (size_t i = 0; i < delta->deaths.count; i++) {
+        bfs_row_set_release(delta->deaths.items[i].rows);
+        free(delta->deaths.items[i].pending.items);
+    }
+    free(delta->deaths.items);
+    bfs_buffer_free(&delta->dropped_names);
+    *delta = (struct bfs_delta){ 0 };
+}
+
+/* Rows */
+
+static int take_locked(struct bfs_table *table, uint64_t after_seq, struct bfs_delta *delta,
+                       struct bfs_outline *outline, struct bfs_err *err)
+{
+    delta->definition = bfs_definition_retain(table->definition);
+    delta->until_seq = table->counters.seq;
+    delta->added_rows = table->counters.added_rows;
+    int rc = bfs_outline_take_after(outline, table, after_seq, err);
+    if (rc == 0 && after_seq > 0)
+        rc = bfs_lake_list_drops(table, after_seq + 1, &delta->dropped_names, err);
+    return rc;
+}
+
+static int list_partitions(struct bfs_delta *delta, const struct bfs_outline *outline,
+                           struct bfs_err *err)
+{
+    bfs_buffer_put(&delta->names, outline->names.data, outline->names.size);
+    for (size_t i = 0; i < outline->partitions.count; i++) {
+        const struct bfs_outline_partition *partition = &outline->partitions.items[i];
+        const struct bfs_piece *piece =
+            outline->selection.pieces.items[partition->pieces.first].piece;
+        struct bfs_delta_partition entry = { piece->key.partition, partition->name_start };
+        if (!BFS_PUSH(&delta->partitions, entry))
+            return bfs_err_memory(err);
+    }
+    return bfs_buffer_check(&delta->names, err);
+}
+
+static int make_columns(const struct bfs_schema *queryable, struct bfs_schema *out,
+                        struct bfs_err *err)
+{
+    static const struct bfs_field hidden[] = {
+        [BFS_DELTA_SEQ] = { BFS_FIELD_SEQ, "seq", { .kind = BFS_BIGINT }, true, NULL },
+        [BFS_DELTA_OFFSET] = { BFS_FIELD_OFFSET, "offset", { .kind = BFS_BIGINT }, true, NULL },
+    };
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < queryable->count; i++)
+        rc = bfs_schema_add(out, &queryable->fields[i], err);
+    for (size_t i = 0; rc == 0 && i < BFS_COUNT(hidden); i++)
+        rc = bfs_schema_add(out, &hidden[i], err);
+    return rc;
+}
+
+static int plan_scan(struct bfs_table *table, struct bfs_delta *delta, struct bfs_outline *outline,
+                     struct bfs_err *err)
+{
+    struct bfs_scan_request request = { .definition = delta->definition,
+                                        .columns = bfs_schema_create(),
+                                        .filter = NULL };
+    int rc = request.columns == NULL
+                 ? bfs_err_memory(err)
+                 : make_columns(delta->definition->queryable, request.columns, err);
+    if (rc == 0)
+        rc = bfs_scan_open_outline(table, &request, outline, &delta->scan, err);
+    bfs_schema_release(request.columns);
+    if (rc == 0)
+        rc = bfs_scan_plan(delta->scan, &delta->parts, err);
+    size_t kept = 0;
+    for (size_t i = 0; i < delta->parts.count; i++) {
+        delta->parts.items[kept] = delta->parts.items[i];
+        kept += delta->parts.items[i].rows > 0;
+    }
+    delta->parts.count = kept;
+    return rc;
+}
+
+/* Deaths */
+
+/* The first set that is not before these. */
+static size_t find_set(const struct bfs_delta *delta, uint64_t partition, uint32_t half)
+{
+    const struct bfs_delta_deaths *sets = delta->deaths.items;
+    return BFS_LOWER_BOUND(delta->deaths.count,
+                           sets[at].partition < partition ||
+                               (sets[at].partition == partition && sets[at].high < half));
+}
+
+static bool is_set_of(const struct bfs_delta *delta, size_t index, uint64_t partition, int64_t id)
+{
+    return index < delta->deaths.count && delta->deaths.items[index].partition == partition &&
+           delta->deaths.items[index].high == (uint32_t)(id >> 32);
+}
+
+static bool add_death(struct bfs_delta *delta, uint64_t partition, int64_t id, bool is_update)
+{
+    size_t index = find_set(delta, partition, (uint32_t)(id >> 32));
+    if (!is_set_of(delta, index, partition, id)) {
+        struct bfs_delta_deaths empty = { .partition = partition, .high = (uint32_t)(id >> 32) };
+        if (!BFS_RESERVE(&delta->deaths, 1))
+            return false;
+        BFS_INSERT(&delta->deaths, index, empty);
+    }
+    struct bfs_delta_deaths *set = &delta->deaths.items[index];
+    set->has_deletes |= !is_update;
+    return BFS_PUSH(&set->pending, (uint32_t)id);
+}
+
+static int settle_deaths(struct bfs_delta *delta, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < delta->deaths.count; i++) {
+        struct bfs_delta_deaths *set = &delta->deaths.items[i];
+        struct bfs_row_set *before = set->rows;
+        if (set->pending.count == 0)
+            continue;
+        set->rows = NULL;
+        rc = bfs_row_set_with(before, set->pending.items, set->pending.count, &set->rows, err);
+        bfs_row_set_release(before);
+        free(set->pending.items);
+        memset(&set->pending, 0, sizeof(set->pending));
+    }
+    return rc;
+}
+
+static int add_deaths(struct bfs_delta *delta, const bfs_deaths_list *history, size_t *pending,
+                      struct bfs_err *err)
+{
+    for (size_t i = 0; i < history->count; i++) {
+        const struct bfs_record_key *key = &history->items[i].key;
+        struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&history->items[i].encoded));
+        for (struct bfs_death death = { 0 }; bfs_deaths_next(&cursor, &death); ++*pending) {
+            if (!add_death(delta, key->partition, bfs_row_id(key->bucket, death.offset),
+                           death.is_update))
+                return bfs_err_memory(err);
+        }
+    }
+    if (*pending < MOST_PENDING)
+        return 0;
+    *pending = 0;
+    return settle_deaths(delta, err);
+}
+
+static int read_deaths(struct bfs_table *table, uint64_t after_seq, struct bfs_delta *delta,
+                       struct bfs_err *err)
+{
+    size_t pending = 0;
+    int rc = 0;
+    while (rc == 0 && after_seq < delta->until_seq && (rc = bfs_table_lock(table, err)) == 0) {
+        bfs_deaths_list history = { 0 };
+        uint64_t until_seq = delta->until_seq;
+        rc = bfs_history_read(table, after_seq, &until_seq, HISTORY_PART_BYTES, &history, err);
+        bfs_table_unlock(table);
+        if (rc == 0)
+            rc = add_deaths(delta, &history, &pending, err);
+        bfs_deaths_list_free(&history);
+        after_seq = until_seq;
+    }
+    return rc < 0 ? rc : settle_deaths(delta, err);
+}
+
+int bfs_delta_take(struct bfs_table *table, uint64_t after_seq, struct bfs_delta *delta,
+                   struct bfs_err *err)
+{
+    struct bfs_outline outline = { 0 };
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    rc = take_locked(table, after_seq, delta, &outline, err);
+    if (rc == 0)
+        rc = list_partitions(delta, &outline, err);
+    bfs_table_unlock(table);
+    if (rc == 0)
+        rc = plan_scan(table, delta, &outline, err);
+    bfs_outline_free(&outline);
+    if (rc == 0 && after_seq > 0)
+        rc = read_deaths(table, after_seq, delta, err);
+    /* Or a power cut could take back seqs that the lake has, and give them to other rows. */
+    return rc < 0 ? rc : bfs_store_sync(table->store, err);
+}
+
+bool bfs_delta_has_deaths(const struct bfs_delta *delta, uint64_t partition, int64_t first_id,
+                          int64_t last_id)
+{
+    uint32_t first_high = (uint32_t)(first_id >> 32);
+    uint32_t last_high = (uint32_t)(last_id >> 32);
+    for (size_t i = find_set(delta, partition, first_high); i < delta->deaths.count; i++) {
+        const struct bfs_delta_deaths *set = &delta->deaths.items[i];
+        if (set->partition != partition || set->high > last_high)
+            break;
+        uint32_t first = set->high == first_high ? (uint32_t)first_id : 0;
+        uint32_t last = set->high == last_high ? (uint32_t)last_id : UINT32_MAX;
+        if (bfs_row_set_has_between(set->rows, first, last))
+            return true;
+    }
+    return false;
+}
+
+bool bfs_delta_has_deletes(const struct bfs_delta *delta, uint64_t partition, int64_t first_id,
+                           int64_t last_id)
+{
+    const unsigned shift = BFS_ROW_ID_OFFSET_BITS - 32;
+    uint32_t first_bucket = (uint32_t)(first_id >> BFS_ROW_ID_OFFSET_BITS);
+    for (size_t i = find_set(delta, partition, first_bucket << shift); i < delta->deaths.count;
+         i++) {
+        const struct bfs_delta_deaths *set = &delta->deaths.items[i];
+        if (set->partition != partition || set->high >> shift > last_id >> BFS_ROW_ID_OFFSET_BITS)
+            break;
+        if (set->has_deletes)
+            return true;
+    }
+    return false;
+}
+
+bool bfs_delta_is_dead(const struct bfs_delta *delta, uint64_t partition, int64_t id)
+{
+    size_t index = find_set(delta, partition, (uint32_t)(id >> 32));
+    return is_set_of(delta, index, partition, id) &&
+           bfs_row_set_has(delta->deaths.items[index].rows, (uint32_t)id);
+}

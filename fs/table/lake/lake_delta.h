@@ -1,0 +1,63 @@
+/* What a table's commits after some seq come to: the rows that they added and that are still live,
+ * the rows that they deleted, and the partitions that they dropped. Expiry is none of these.
+ * Once taken it never changes, and any thread may read it. */
+#pragma once
+
+#include "fs/table/read/scan.h"
+
+/* A row's id tells it from all others of its partition: its bucket above its offset. */
+enum {
+    BFS_ROW_ID_OFFSET_BITS = 44
+};
+
+static inline int64_t bfs_row_id(uint64_t bucket, uint64_t offset)
+{
+    return (int64_t)(bucket << BFS_ROW_ID_OFFSET_BITS | offset);
+}
+
+/* After the queryable columns in the delta's scan. */
+enum {
+    BFS_DELTA_SEQ,
+    BFS_DELTA_OFFSET,
+};
+
+struct bfs_delta_partition {
+    uint64_t id;
+    size_t name_start; /* in `names` */
+};
+
+/* The deleted rows of one partition whose ids have the same high half. */
+struct bfs_delta_deaths {
+    uint64_t partition;
+    uint32_t high;
+    bool has_deletes; /* some row died with none taking its place */
+    struct bfs_row_set *rows;
+    BFS_ARRAY(uint32_t) pending; /* empty once the delta is taken */
+};
+
+struct bfs_delta {
+    struct bfs_definition *definition;
+    uint64_t until_seq;
+    uint64_t added_rows; /* ever, by then */
+
+    struct bfs_scan *scan;                            /* planned */
+    bfs_scan_parts parts;                             /* those with rows, by partition and bucket */
+    BFS_ARRAY(struct bfs_delta_partition) partitions; /* by a part's `partition` */
+    struct bfs_buffer names;                          /* each ended by a NUL */
+
+    BFS_ARRAY(struct bfs_delta_deaths) deaths; /* by partition and high half */
+    struct bfs_buffer dropped_names;           /* each ended by a NUL */
+};
+
+/* Fills a zeroed delta, all of which is durable on return. Free it whatever the outcome. */
+int bfs_delta_take(struct bfs_table *table, uint64_t after_seq, struct bfs_delta *delta,
+                   struct bfs_err *err);
+void bfs_delta_free(struct bfs_delta *delta);
+
+/* Whether a row with an id from first to last died. */
+bool bfs_delta_has_deaths(const struct bfs_delta *delta, uint64_t partition, int64_t first_id,
+                          int64_t last_id);
+/* Whether any row in the buckets of those ids died with none taking its place. */
+bool bfs_delta_has_deletes(const struct bfs_delta *delta, uint64_t partition, int64_t first_id,
+                           int64_t last_id);
+bool bfs_delta_is_dead(const struct bfs_delta *delta, uint64_t partition, int64_t id);

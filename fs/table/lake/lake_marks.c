@@ -1,0 +1,196 @@
+#include "fs/table/lake/lake_marks.h"
+
+#include "fs/table/commit.h"
+
+enum {
+    COUNTED_HISTORY_BYTES = 1 << 20 /* a lag of more deletes than this holds is given too low */
+};
+
+static struct bfs_lake_marks marks_locked(const struct bfs_table *table)
+{
+    const struct bfs_table_record *counters = &table->counters;
+    return (struct bfs_lake_marks){ counters->lake_begun != 0,   counters->lake_offered_seq,
+                                    counters->lake_position_seq, counters->lake_tiered_seq,
+                                    counters->lake_added_rows,   counters->lake_committed_us };
+}
+
+struct bfs_lake_marks bfs_lake_marks_of(struct bfs_table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    struct bfs_lake_marks marks = marks_locked(table);
+    pthread_mutex_unlock(&table->lock);
+    return marks;
+}
+
+struct old_drops {
+    uint64_t until_seq;
+    BFS_ARRAY(struct bfs_record_key) keys;
+};
+
+static int note_old_drop(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                         const void *value, struct bfs_err *err)
+{
+    (void)kind;
+    (void)value;
+    struct old_drops *drops = context;
+    if (key->seq > drops->until_seq)
+        return 1;
+    return BFS_PUSH(&drops->keys, *key) ? 0 : bfs_err_memory(err);
+}
+
+static void forget_drops(struct bfs_commit *commit, uint64_t until_seq)
+{
+    struct old_drops drops = { .until_seq = until_seq };
+    struct bfs_record_key from = { .table = commit->table->id };
+    if (commit->rc == 0)
+        commit->rc = bfs_record_walk(commit->transaction, BFS_RECORD_LAKE_DROP, &from,
+                                     note_old_drop, &drops, commit->err);
+    commit->rc = BFS_MIN(commit->rc, 0);
+    for (size_t i = 0; i < drops.keys.count; i++)
+        bfs_commit_delete(commit, BFS_RECORD_LAKE_DROP, drops.keys.items[i]);
+    free(drops.keys.items);
+}
+
+static int commit_marks(struct bfs_table *table, struct bfs_lake_marks marks, struct bfs_err *err)
+{
+    struct bfs_commit commit;
+    bfs_commit_begin(&commit, table, err);
+    commit.counters.lake_begun = marks.has_begun;
+    commit.counters.lake_offered_seq = marks.offered_seq;
+    commit.counters.lake_position_seq = marks.position_seq;
+    commit.counters.lake_tiered_seq = marks.tiered_seq;
+    commit.counters.lake_added_rows = marks.added_rows;
+    commit.counters.lake_committed_us = marks.committed_us;
+    forget_drops(&commit, marks.tiered_seq);
+    int rc = bfs_commit_end(&commit);
+    table->expiry_due_us = 0;
+    return rc;
+}
+
+int bfs_lake_marks_set(struct bfs_table *table, struct bfs_lake_marks marks, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_lake_marks old = marks_locked(table);
+    if (old.has_begun != marks.has_begun || old.offered_seq != marks.offered_seq ||
+        old.position_seq != marks.position_seq || old.tiered_seq != marks.tiered_seq ||
+        old.added_rows != marks.added_rows || old.committed_us != marks.committed_us)
+        rc = commit_marks(table, marks, err);
+    bfs_table_unlock(table);
+    return rc;
+}
+
+bool bfs_lake_is_behind(struct bfs_table *table, int64_t *since_us)
+{
+    pthread_mutex_lock(&table->lock);
+    const struct bfs_table_record *counters = &table->counters;
+    bool is_behind = counters->seq > counters->lake_tiered_seq;
+    *since_us = counters->time_us;
+    for (const struct bfs_piece *piece = table->contents.newest;
+         piece != NULL && piece->record.last_seq > counters->lake_tiered_seq; piece = piece->older)
+        *since_us = BFS_MIN(*since_us, piece->record.first_us);
+    *since_us = BFS_MAX(*since_us, counters->lake_committed_us);
+    pthread_mutex_unlock(&table->lock);
+    return is_behind;
+}
+
+void bfs_store_uuid(struct bfs_store *store, uint64_t uuid[2])
+{
+    pthread_mutex_lock(&store->committing);
+    memcpy(uuid, store->record.uuid, sizeof(store->record.uuid));
+    pthread_mutex_unlock(&store->committing);
+}
+
+static int count_drop(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                      const void *value, struct bfs_err *err)
+{
+    (void)kind;
+    (void)key;
+    (void)err;
+    const struct bfs_lake_drop_record *drop = value;
+    *(uint64_t *)context += drop->rows;
+    return 0;
+}
+
+/* An update is counted once, by the row that it added. */
+static int count_deaths(struct bfs_table *table, uint64_t *rows, struct bfs_err *err)
+{
+    bfs_deaths_list history = { 0 };
+    uint64_t until_seq = table->counters.seq;
+    int rc = bfs_history_read(table, table->counters.lake_tiered_seq, &until_seq,
+                              COUNTED_HISTORY_BYTES, &history, err);
+    for (size_t i = 0; i < history.count; i++) {
+        struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&history.items[i].encoded));
+        for (struct bfs_death death = { 0 }; bfs_deaths_next(&cursor, &death);)
+            *rows += !death.is_update;
+    }
+    bfs_deaths_list_free(&history);
+    return rc;
+}
+
+int bfs_lake_count_lag(struct bfs_table *table, uint64_t *rows, struct bfs_err *err)
+{
+    const struct bfs_table_record *counters = &table->counters;
+    if (counters->lake_tiered_seq == 0) {
+        *rows = table->contents.rows;
+        return 0;
+    }
+    *rows = counters->added_rows - counters->lake_added_rows;
+    int rc = count_deaths(table, rows, err);
+    struct bfs_record_key from = { .table = table->id };
+    return rc < 0 ? rc
+                  : bfs_record_read(table->store->manifest, BFS_RECORD_LAKE_DROP, &from, count_drop,
+                                    rows, err);
+}
+
+bool bfs_lake_awaits_piece(const struct bfs_table *table, const struct bfs_piece *piece)
+{
+    return table->definition->config.lake.enabled &&
+           piece->record.last_seq > table->counters.lake_tiered_seq;
+}
+
+bool bfs_lake_awaits_partition(const struct bfs_table *table, const struct bfs_partition *partition)
+{
+    if (!table->definition->config.lake.enabled)
+        return false;
+    struct bfs_piece_walk walk = { .partition = partition };
+    for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
+        if (BFS_MAX(piece->record.last_seq, piece->died_seq) > table->counters.lake_tiered_seq)
+            return true;
+    }
+    return false;
+}
+
+uint64_t bfs_lake_history_horizon(const struct bfs_table *table)
+{
+    return table->counters.lake_begun ? table->counters.lake_tiered_seq : UINT64_MAX;
+}
+
+void bfs_lake_put_drop(struct bfs_commit *commit, const struct bfs_partition *partition,
+                       uint64_t rows)
+{
+    struct bfs_record_key key = { .seq = commit->counters.seq, .partition = partition->id };
+    struct bfs_lake_drop_record record = { rows, bfs_slice_of(partition->name) };
+    if (commit->counters.lake_begun)
+        bfs_commit_put(commit, BFS_RECORD_LAKE_DROP, key, &record);
+}
+
+static int note_drop(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
+                     const void *value, struct bfs_err *err)
+{
+    (void)kind;
+    (void)key;
+    const struct bfs_lake_drop_record *drop = value;
+    bfs_buffer_put(context, drop->name.data, drop->name.size);
+    bfs_buffer_put_u8(context, '\0');
+    return bfs_buffer_check(context, err);
+}
+
+int bfs_lake_list_drops(const struct bfs_table *table, uint64_t first_seq, struct bfs_buffer *names,
+                        struct bfs_err *err)
+{
+    struct bfs_record_key from = { .table = table->id, .seq = first_seq };
+    return bfs_record_read(table->store->manifest, BFS_RECORD_LAKE_DROP, &from, note_drop, names,
+                           err);
+}

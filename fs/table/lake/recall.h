@@ -1,0 +1,37 @@
+/* The historical partition: rows of partitions that have expired, brought back from the lake for
+ * one scan.
+ *
+ * A lake's file is named after the id of its partition, and no id is ever reused. A partition that
+ * the table had at the scan's moment is read from the store, and one that had gone by then from the
+ * lake, which got all of it before it went. So each row is read once, whatever expires meanwhile.
+ */
+#pragma once
+
+#include "fs/table/read/scan.h"
+#include "fs/table/read/scan_outline.h"
+
+struct bfs_recall;
+
+/* Under the table's lock, with the outline. *out is NULL if nothing can be recalled. */
+int bfs_recall_begin(struct bfs_table *table, struct bfs_recall **out, struct bfs_err *err);
+/* Under no lock: adds the rows that match to that outline, as pieces that nothing else has. They
+ * have only the columns that the request uses. A lake that cannot be read is -EIO. */
+int bfs_recall_run(struct bfs_recall *recall, const struct bfs_scan_request *request,
+                   struct bfs_outline *outline, struct bfs_err *err);
+/* Accepts NULL. */
+void bfs_recall_free(struct bfs_recall *recall);
+
+/* The rest is for the lake's hook, which goes through partitions by falling id. */
+
+struct bfs_definition *bfs_recall_definition(const struct bfs_recall *recall);
+/* Whether a partition that the lake has was gone at the moment. */
+bool bfs_recall_is_gone(const struct bfs_recall *recall, uint64_t partition);
+/* Turns to such a one, whose keys are in row 0 of a batch of the queryable columns. Returns 1 if it
+ * is wanted. */
+int bfs_recall_enter_partition(struct bfs_recall *recall, const struct bfs_batch *keys,
+                               struct bfs_err *err);
+/* The same for one of its buckets in the lake. The count is 0 if the lake has none. */
+int bfs_recall_enter_bucket(struct bfs_recall *recall, uint32_t bucket, uint32_t bucket_count,
+                            struct bfs_err *err);
+/* Takes live rows of that bucket, with the queryable columns. */
+int bfs_recall_take(struct bfs_recall *recall, const struct bfs_batch *rows, struct bfs_err *err);

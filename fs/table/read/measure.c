@@ -1,0 +1,160 @@
+/* Printing stays off the write path, yet stat needs every piece's printed length. This works the
+ * lengths out when the table is quiet, and stores them so that a remount keeps them. If a reader
+ * comes sooner, it works out those of the files that the reader is likely to come to next. */
+#include "fs/table/commit.h"
+#include "fs/table/read/printing.h"
+#include "fs/table/upkeep/upkeep.h"
+
+enum {
+    STEP_BYTES = 32 << 20,
+    STEP_PIECES = 8192,
+    AHEAD_PIECES = 2048,
+};
+
+/* Returns 1 if it left some for another step. */
+static int select_unmeasured(struct bfs_table *table, struct bfs_selection *selection,
+                             struct bfs_err *err)
+{
+    uint64_t size_bytes = 0;
+    for (size_t i = 0; i < table->contents.by_id.count; i++) {
+        struct bfs_piece_walk walk = {
+            .partition = bfs_contents_in_turn(&table->contents, table->measuring_partition, i),
+        };
+        for (struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
+            if (!bfs_piece_is_soundly_filed(piece) ||
+                piece->stored_printed_key == bfs_printing_table_key(table, piece))
+                continue;
+            if (size_bytes >= STEP_BYTES || selection->pieces.count == STEP_PIECES) {
+                table->measuring_partition = walk.partition->id;
+                return 1;
+            }
+            size_bytes += piece->record.column_bytes;
+            int rc = bfs_selection_add_piece(selection, piece, err);
+            if (rc < 0)
+                return rc;
+        }
+    }
+    return 0;
+}
+
+static int measure_each(struct bfs_printing *printing, const struct bfs_selection *selection,
+                        struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < selection->pieces.count; i++) {
+        uint64_t size_bytes;
+        rc = bfs_printing_measure(printing, &selection->pieces.items[i], &size_bytes, err);
+    }
+    return rc;
+}
+
+static int store_lengths(struct bfs_table *table, const struct bfs_selection *selection,
+                         struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_commit commit;
+    bfs_commit_begin(&commit, table, err);
+    for (size_t i = 0; i < selection->pieces.count; i++) {
+        const struct bfs_piece *piece = selection->pieces.items[i].piece;
+        if (piece->lane != NULL)
+            bfs_commit_put(&commit, BFS_RECORD_PIECE, piece->key, &piece->record);
+    }
+    rc = bfs_commit_end(&commit);
+    for (size_t i = 0; rc == 0 && i < selection->pieces.count; i++)
+        bfs_piece_note_stored(selection->pieces.items[i].piece);
+    bfs_table_unlock(table);
+    return rc;
+}
+
+int bfs_table_measure_step(struct bfs_table *table, struct bfs_err *err)
+{
+    if (!table->measure_wanted || !bfs_table_is_quiet(table))
+        return 0;
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_selection selection = { 0 };
+    struct bfs_printing printing;
+    bfs_printing_init(&printing, table, table->definition->config.format);
+    rc = select_unmeasured(table, &selection, err);
+    table->measure_wanted = rc != 0;
+    bfs_table_unlock(table);
+
+    size_t count = selection.pieces.count;
+    if (rc >= 0)
+        rc = measure_each(&printing, &selection, err);
+    if (rc >= 0 && count > 0)
+        rc = store_lengths(table, &selection, err);
+    if (rc < 0)
+        table->measure_wanted = true;
+    bfs_printing_free(&printing);
+    bfs_selection_free(&selection);
+    return rc < 0 ? rc : count > 0;
+}
+
+void bfs_store_on_measuring_wanted(struct bfs_store *store, void (*wake)(void *context),
+                                   void *context)
+{
+    store->wake_measurer = wake;
+    store->measurer_context = context;
+}
+
+void bfs_table_want_measuring_after(struct bfs_table *table, uint64_t partition_id, uint32_t bucket)
+{
+    const struct bfs_store *store = table->store;
+    if (store->wake_measurer == NULL)
+        return;
+    pthread_mutex_lock(&table->lock);
+    table->measure_after_partition = partition_id;
+    table->measure_after_bucket = bucket;
+    pthread_mutex_unlock(&table->lock);
+    store->wake_measurer(store->measurer_context);
+}
+
+/* In the order of a listing. The step counts measured pieces too, since the lock is held. */
+static int select_ahead(const struct bfs_table *table, const struct bfs_partition *first,
+                        struct bfs_selection *selection, struct bfs_err *err)
+{
+    const struct bfs_contents *contents = &table->contents;
+    struct bfs_piece_walk walk = {
+        .partition = first,
+        .bucket = BFS_LOWER_BOUND(first->buckets.count,
+                                  first->buckets.items[at]->number <= table->measure_after_bucket),
+    };
+    size_t index = bfs_contents_under(contents, first->name).first;
+    uint64_t size_bytes = 0;
+    int rc = 0;
+    for (size_t seen = 0; rc == 0 && seen < AHEAD_PIECES && size_bytes < STEP_BYTES; seen++) {
+        struct bfs_piece *piece = bfs_piece_walk_next(&walk);
+        if (piece == NULL && ++index == contents->by_name.count)
+            break;
+        if (piece == NULL) {
+            walk = (struct bfs_piece_walk){ .partition = contents->by_name.items[index] };
+        } else if (piece->record.printed.key != bfs_printing_table_key(table, piece) ||
+                   piece->record.printed.rows != piece->record.rows) {
+            size_bytes += piece->record.column_bytes;
+            rc = bfs_selection_add_piece(selection, piece, err);
+        }
+    }
+    return rc;
+}
+
+void bfs_table_measure_ahead(struct bfs_table *table)
+{
+    struct bfs_err err;
+    if (table->measure_after_partition == 0 || bfs_table_lock(table, &err) < 0)
+        return;
+    struct bfs_selection selection = { 0 };
+    struct bfs_printing printing;
+    bfs_printing_init(&printing, table, table->definition->config.format);
+    const struct bfs_partition *first =
+        bfs_contents_find_id(&table->contents, atomic_exchange(&table->measure_after_partition, 0));
+    int rc = first == NULL ? 0 : select_ahead(table, first, &selection, &err);
+    bfs_table_unlock(table);
+    if (rc == 0)
+        (void)measure_each(&printing, &selection, &err);
+    bfs_printing_free(&printing);
+    bfs_selection_free(&selection);
+}

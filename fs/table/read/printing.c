@@ -1,0 +1,269 @@
+/* Rows are printed a chunk at a time, so the text stays in the processor's cache and a read in the
+ * middle of a piece, or backwards, prints little. */
+#include "fs/table/read/printing.h"
+
+#include "fs/table/crew.h"
+#include "fs/table/state.h"
+
+enum {
+    CHUNK_ROWS = 256,
+    MOST_MEASURERS = 4, /* each holds a decoded piece */
+};
+
+static uint64_t key_for(const struct bfs_table *table, enum bfs_format format)
+{
+    return ((table->counters.text_version + 1) << 2 | format) << BFS_PRINTED_DEAD_BITS;
+}
+
+uint64_t bfs_printing_table_key(const struct bfs_table *table, const struct bfs_piece *piece)
+{
+    return key_for(table, table->definition->config.format) + bfs_row_set_count(piece->dead);
+}
+
+void bfs_printing_init(struct bfs_printing *printing, struct bfs_table *table,
+                       enum bfs_format format)
+{
+    *printing = (struct bfs_printing){
+        .table = table,
+        .schema = bfs_schema_retain(table->definition->schema),
+        .format = format,
+        .is_table_format = (int)format == table->definition->config.format,
+        .key = key_for(table, format),
+    };
+}
+
+void bfs_printing_shed(struct bfs_printing *printing)
+{
+    bfs_print_tools_free(printing->tools);
+    printing->tools = NULL;
+    printing->text_end_row = 0;
+}
+
+void bfs_printing_free(struct bfs_printing *printing)
+{
+    bfs_print_tools_return(printing->tools);
+    bfs_schema_release(printing->schema);
+    free(printing->marks.items);
+    *printing = (struct bfs_printing){ 0 };
+}
+
+size_t bfs_printing_scratch_bytes(const struct bfs_printing *printing)
+{
+    return printing->tools == NULL ? 0 : bfs_print_tools_size_bytes(printing->tools);
+}
+
+/* Makes sure that the batch has a piece's rows from first_row up to end_row. */
+static int load(struct bfs_printing *printing, const struct bfs_selected *selected,
+                size_t first_row, size_t end_row, struct bfs_err *err)
+{
+    int rc = printing->tools != NULL
+                 ? 0
+                 : bfs_print_tools_take(printing->table, printing->schema, printing->format,
+                                        &printing->tools, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_print_tools *tools = printing->tools;
+    struct bfs_batch *batch = &tools->batch;
+    if (first_row >= printing->batch_first_row &&
+        end_row <= printing->batch_first_row + batch->rows)
+        return 0;
+    /* One who reads backwards will want the rows before these next. */
+    bool backwards = batch->rows > 0 && first_row < printing->batch_first_row;
+    printing->batch_first_row = backwards ? 0 : first_row;
+    batch->rows = 0;
+    if (selected->hidden != NULL)
+        rc = bfs_selected_list_shown(selected, &tools->reader, printing->batch_first_row,
+                                     selected->rows, &tools->shown, err);
+    return rc < 0 ? rc
+                  : bfs_piece_read(&tools->reader, selected->piece, printing->batch_first_row,
+                                   selected->rows, batch, err);
+}
+
+/* The rows of the batch that a piece shows from first_row up to end_row, once they are loaded. */
+static struct bfs_row_choice choose(const struct bfs_printing *printing,
+                                    const struct bfs_selected *selected, size_t first_row,
+                                    size_t end_row)
+{
+    first_row -= printing->batch_first_row;
+    end_row -= printing->batch_first_row;
+    if (selected->hidden == NULL)
+        return (struct bfs_row_choice){ .first = first_row, .count = end_row - first_row };
+    const bfs_row_list *shown = &printing->tools->shown;
+    size_t first = BFS_LOWER_BOUND(shown->count, shown->items[at] < first_row);
+    size_t end = BFS_LOWER_BOUND(shown->count, shown->items[at] < end_row);
+    return (struct bfs_row_choice){ .listed = shown->items + first, .count = end - first };
+}
+
+static int print(struct bfs_printing *printing, const struct bfs_selected *selected,
+                 size_t first_row, size_t end_row, struct bfs_err *err)
+{
+    printing->text_end_row = 0;
+    int rc = load(printing, selected, first_row, end_row, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_print_tools *tools = printing->tools;
+    bfs_buffer_clear(&tools->text);
+    bfs_printer_print(tools->printer, &tools->batch, choose(printing, selected, first_row, end_row),
+                      &tools->text);
+    return bfs_buffer_check(&tools->text, err);
+}
+
+static void empty_batch(struct bfs_printing *printing)
+{
+    if (printing->tools != NULL)
+        printing->tools->batch.rows = 0;
+}
+
+void bfs_printing_turn_away(struct bfs_printing *printing)
+{
+    empty_batch(printing);
+    printing->current = 0;
+    printing->text_end_row = 0;
+    printing->marks.count = 0;
+}
+
+static struct bfs_printed_length *cache_of(const struct bfs_printing *printing,
+                                           struct bfs_piece *piece)
+{
+    return printing->is_table_format ? &piece->record.printed : &piece->other_printed;
+}
+
+static struct bfs_printed_length recall(const struct bfs_printing *printing,
+                                        const struct bfs_selected *selected)
+{
+    pthread_mutex_lock(&printing->table->lock);
+    struct bfs_printed_length known = *cache_of(printing, selected->piece);
+    pthread_mutex_unlock(&printing->table->lock);
+    uint64_t key = printing->key + bfs_row_set_count(selected->hidden);
+    if (bfs_row_set_count(selected->hidden) == selected->rows)
+        return (struct bfs_printed_length){ key, selected->rows, 0 };
+    if (!selected->is_filtered && known.key == key && known.rows <= selected->rows)
+        return known;
+    return (struct bfs_printed_length){ .key = key };
+}
+
+static void memorise(const struct bfs_printing *printing, struct bfs_piece *piece,
+                     const struct bfs_printed_length *length)
+{
+    pthread_mutex_lock(&printing->table->lock);
+    struct bfs_printed_length *cache = cache_of(printing, piece);
+    bool is_newer =
+        printing->is_table_format ? length->key > cache->key : length->key != cache->key;
+    if (is_newer || (length->key == cache->key && length->rows > cache->rows))
+        *cache = *length;
+    pthread_mutex_unlock(&printing->table->lock);
+}
+
+/* Takes *length on to the end of the piece. */
+static int measure_rest(struct bfs_printing *printing, const struct bfs_selected *selected,
+                        struct bfs_printed_length *length, struct bfs_err *err)
+{
+    empty_batch(printing);
+    int rc = load(printing, selected, length->rows, selected->rows, err);
+    if (rc == 0 && !bfs_printer_measure(printing->tools->printer, &printing->tools->batch,
+                                        choose(printing, selected, length->rows, selected->rows),
+                                        &length->size_bytes))
+        rc = bfs_err_memory(err);
+    length->rows = selected->rows;
+    empty_batch(printing);
+    return rc;
+}
+
+int bfs_printing_measure(struct bfs_printing *printing, const struct bfs_selected *selected,
+                         uint64_t *size_bytes, struct bfs_err *err)
+{
+    struct bfs_printed_length length = recall(printing, selected);
+    bool was_known = length.rows == selected->rows;
+    int rc = was_known ? 0 : measure_rest(printing, selected, &length, err);
+    if (rc == 0 && !selected->is_filtered && (!was_known || length.size_bytes == 0))
+        memorise(printing, selected->piece, &length);
+    *size_bytes = length.size_bytes;
+    return rc;
+}
+
+uint64_t bfs_printing_unmeasured_rows(const struct bfs_printing *printing,
+                                      const struct bfs_selected *pieces, size_t count)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < count; i++)
+        rows += pieces[i].is_filtered ? 0 : pieces[i].rows - recall(printing, &pieces[i]).rows;
+    return rows;
+}
+
+struct measurers {
+    const struct bfs_selected *pieces;
+    struct bfs_printing members[MOST_MEASURERS];
+};
+
+static int measure_task(void *context, size_t member, size_t task, struct bfs_err *err)
+{
+    struct measurers *measurers = context;
+    const struct bfs_selected *selected = &measurers->pieces[task];
+    uint64_t size_bytes;
+    return selected->is_filtered
+               ? 0
+               : bfs_printing_measure(&measurers->members[member], selected, &size_bytes, err);
+}
+
+void bfs_printing_measure_together(const struct bfs_printing *printing,
+                                   const struct bfs_selected *pieces, size_t count)
+{
+    struct measurers measurers = { .pieces = pieces };
+    size_t members = BFS_MIN(bfs_crew_processors(), MOST_MEASURERS);
+    for (size_t i = 0; i < members; i++)
+        measurers.members[i] = (struct bfs_printing){ .table = printing->table,
+                                                      .schema = bfs_schema_retain(printing->schema),
+                                                      .format = printing->format,
+                                                      .is_table_format = printing->is_table_format,
+                                                      .key = printing->key };
+    struct bfs_err ignored;
+    (void)bfs_crew_run(members, count, measure_task, &measurers, &ignored);
+    for (size_t i = 0; i < members; i++)
+        bfs_printing_free(&measurers.members[i]);
+}
+
+static int print_chunk(struct bfs_printing *printing, const struct bfs_selected *selected,
+                       size_t chunk, struct bfs_err *err)
+{
+    size_t first_row = chunk * CHUNK_ROWS;
+    size_t end_row = BFS_MIN(first_row + CHUNK_ROWS, selected->rows);
+    if (first_row >= end_row)
+        return bfs_err_set(err, -EIO, "rows print shorter than their stored length says");
+    if (printing->text_chunk == chunk && printing->text_end_row == end_row)
+        return 0;
+    int rc = print(printing, selected, first_row, end_row, err);
+    if (rc < 0)
+        return rc;
+    printing->text_chunk = chunk;
+    printing->text_end_row = end_row;
+    uint64_t next_mark = printing->marks.items[chunk] + printing->tools->text.size;
+    if (chunk + 1 == printing->marks.count && end_row - first_row == CHUNK_ROWS &&
+        !BFS_PUSH(&printing->marks, next_mark))
+        return bfs_err_memory(err);
+    return 0;
+}
+
+int bfs_printing_text_at(struct bfs_printing *printing, const struct bfs_selected *selected,
+                         uint64_t identity, uint64_t offset, struct bfs_slice *text,
+                         struct bfs_err *err)
+{
+    if (printing->current != identity)
+        bfs_printing_turn_away(printing);
+    printing->current = identity;
+    if (printing->marks.count == 0 && !BFS_PUSH(&printing->marks, 0))
+        return bfs_err_memory(err);
+    size_t chunk = printing->marks.count - 1;
+    while (printing->marks.items[chunk] > offset)
+        chunk--;
+    for (;; chunk++) {
+        int rc = print_chunk(printing, selected, chunk, err);
+        if (rc < 0)
+            return rc;
+        uint64_t skipped = offset - printing->marks.items[chunk];
+        if (skipped < printing->tools->text.size) {
+            *text = (struct bfs_slice){ printing->tools->text.data + skipped,
+                                        printing->tools->text.size - skipped };
+            return 0;
+        }
+    }
+}

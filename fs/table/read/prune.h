@@ -1,0 +1,40 @@
+/* Decides, without decoding a row, whether a filter can match in a piece. It may say yes in vain,
+ * but never no wrongly. For one thread at a time, under no lock. */
+#pragma once
+
+#include "fs/table/catalog/definition.h"
+#include "fs/table/piece.h"
+#include "layout/expression/expression.h"
+
+/* What can rule a piece out, cheapest first. Each step also uses what those before it know. */
+enum bfs_prune_step {
+    BFS_PRUNE_PARTITION,
+    BFS_PRUNE_BUCKET,
+    BFS_PRUNE_SHARD,
+    BFS_PRUNE_BOUNDS,
+    BFS_PRUNE_BLOOM,
+    BFS_PRUNE_NOTHING, /* the piece has to be read */
+};
+
+struct bfs_pruner;
+
+/* filter names columns by their position in definition->queryable. Borrows all three. */
+int bfs_pruner_create(struct bfs_table *table, const struct bfs_definition *definition,
+                      const struct bfs_expression *filter, struct bfs_pruner **out,
+                      struct bfs_err *err);
+/* Accepts NULL. */
+void bfs_pruner_free(struct bfs_pruner *pruner);
+
+/* Each of these three returns the step that rules its subject out, or a negative errno. Each is
+ * about a part of what the one before it was last asked about. */
+
+/* keys is what bfs_partition_parse() made of the name, and is borrowed until the next call. */
+int bfs_pruner_judge_partition(struct bfs_pruner *pruner, const struct bfs_batch *keys,
+                               uint32_t bucket_count, struct bfs_err *err);
+int bfs_pruner_judge_lane(struct bfs_pruner *pruner, uint32_t bucket, uint64_t shard,
+                          struct bfs_err *err);
+/* In place of those two, for a partition and a lane that another pruner has let pass. */
+void bfs_pruner_turn(struct bfs_pruner *pruner, const struct bfs_batch *keys, uint64_t shard);
+/* Reads the directory of its row group. A piece that is still in memory has none, and passes. */
+int bfs_pruner_judge_piece(struct bfs_pruner *pruner, const struct bfs_piece *piece,
+                           struct bfs_err *err);

@@ -1,0 +1,408 @@
+/* A scan walks its outline, and judges each partition, lane and piece as it comes to it. A fork has
+ * no outline of its own: it is sent from piece to piece of its parent's, which no longer changes.
+ */
+#include "fs/table/read/scan.h"
+
+#include "fs/table/lake/recall.h"
+#include "fs/table/read/scan_make.h"
+#include "fs/table/read/scan_reader.h"
+#include "fs/table/state.h"
+
+struct bfs_scan {
+    struct bfs_table *table;           /* these three are retained */
+    struct bfs_definition *definition; /* at the moment of opening */
+    struct bfs_expression *filter;     /* or NULL, and then there is no pruner */
+    struct bfs_scan *parent;           /* of a fork */
+    struct bfs_outline outline;
+    bool recalls_expired;
+    struct bfs_recall *recall; /* only while it is being opened */
+    struct bfs_pruner *pruner;
+    struct bfs_scan_reader reader;
+    struct bfs_scan_counts counts;
+
+    /* The next of each to come to. */
+    size_t partition;
+    size_t lane;
+    size_t piece;
+    uint32_t bucket; /* that it is in, or NO_BUCKET */
+};
+
+#define NO_BUCKET UINT32_MAX
+
+static bool has_same_columns(const struct bfs_schema *left, const struct bfs_schema *right)
+{
+    for (size_t i = 0; left->count == right->count && i < left->count; i++) {
+        if (left->fields[i].id != right->fields[i].id ||
+            !bfs_type_equal(left->fields[i].type, right->fields[i].type))
+            return false;
+    }
+    return left->count == right->count;
+}
+
+static int create(struct bfs_table *table, const struct bfs_scan_request *request,
+                  struct bfs_scan **out, struct bfs_err *err)
+{
+    struct bfs_scan *scan = *out = calloc(1, sizeof(*scan));
+    if (scan == NULL)
+        return bfs_err_memory(err);
+    scan->table = bfs_table_retain(table);
+    scan->filter = request->filter == NULL ? NULL : bfs_expression_retain(request->filter);
+    scan->recalls_expired = request->recalls_expired;
+    return 0;
+}
+
+/* Once it has a definition. */
+static int prepare(struct bfs_scan *scan, struct bfs_schema *columns, struct bfs_err *err)
+{
+    struct bfs_scan_request request = { .definition = scan->definition,
+                                        .columns = columns,
+                                        .filter = scan->filter };
+    int rc = bfs_scan_reader_init(&scan->reader, scan->table, &request, err);
+    if (rc == 0 && scan->filter != NULL)
+        rc = bfs_pruner_create(scan->table, scan->definition, scan->filter, &scan->pruner, err);
+    return rc;
+}
+
+static int close_if_failed(struct bfs_scan **scan, int rc)
+{
+    if (rc < 0) {
+        bfs_scan_close(*scan);
+        *scan = NULL;
+    }
+    return rc;
+}
+
+static int take_moment_locked(struct bfs_scan *scan, struct bfs_err *err)
+{
+    scan->definition = bfs_definition_retain(scan->table->definition);
+    int rc = bfs_outline_take(&scan->outline, &scan->table->contents, err);
+    return rc == 0 && scan->recalls_expired ? bfs_recall_begin(scan->table, &scan->recall, err)
+                                            : rc;
+}
+
+static int take_moment(struct bfs_scan *scan, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(scan->table, err);
+    if (rc < 0)
+        return rc;
+    rc = take_moment_locked(scan, err);
+    bfs_table_unlock(scan->table);
+    return rc;
+}
+
+/* A snapshot is the same at every moment, and locking it may lock its table. */
+static int take_one_moment(struct bfs_scan *first, struct bfs_scan *second, struct bfs_err *err)
+{
+    if (first->table->past.origin != NULL || second->table->past.origin != NULL) {
+        int rc = take_moment(first, err);
+        return rc < 0 ? rc : take_moment(second, err);
+    }
+    if (first->table->id > second->table->id)
+        return take_one_moment(second, first, err);
+    int rc = bfs_table_lock(first->table, err);
+    if (rc < 0)
+        return rc;
+    rc = take_moment_locked(first, err);
+    if (rc == 0 && first->table == second->table)
+        rc = take_moment_locked(second, err);
+    else if (rc == 0)
+        rc = take_moment(second, err);
+    bfs_table_unlock(first->table);
+    return rc;
+}
+
+int bfs_scan_check_columns(const struct bfs_definition *now, const struct bfs_definition *expected,
+                           struct bfs_err *err)
+{
+    if (has_same_columns(now->queryable, expected->queryable))
+        return 0;
+    return bfs_err_set(err, -EAGAIN, "the table's columns have just changed; try again");
+}
+
+static int check_and_prepare(struct bfs_scan *scan, const struct bfs_scan_request *request,
+                             struct bfs_err *err)
+{
+    int rc = bfs_scan_check_columns(scan->definition, request->definition, err);
+    if (rc == 0 && scan->recall != NULL)
+        rc = bfs_recall_run(scan->recall, request, &scan->outline, err);
+    bfs_recall_free(scan->recall);
+    scan->recall = NULL;
+    return rc < 0 ? rc : prepare(scan, request->columns, err);
+}
+
+int bfs_scan_open(struct bfs_table *table, const struct bfs_scan_request *request,
+                  struct bfs_scan **out, struct bfs_err *err)
+{
+    int rc = create(table, request, out, err);
+    if (rc == 0)
+        rc = take_moment(*out, err);
+    if (rc == 0)
+        rc = check_and_prepare(*out, request, err);
+    return close_if_failed(out, rc);
+}
+
+int bfs_scan_open_pair(struct bfs_table *const tables[2], const struct bfs_scan_request requests[2],
+                       struct bfs_scan *out[2], struct bfs_err *err)
+{
+    int rc = 0;
+    out[0] = out[1] = NULL;
+    for (size_t i = 0; rc == 0 && i < 2; i++)
+        rc = create(tables[i], &requests[i], &out[i], err);
+    if (rc == 0)
+        rc = take_one_moment(out[0], out[1], err);
+    for (size_t i = 0; rc == 0 && i < 2; i++)
+        rc = check_and_prepare(out[i], &requests[i], err);
+    close_if_failed(&out[0], rc);
+    return close_if_failed(&out[1], rc);
+}
+
+int bfs_scan_open_outline(struct bfs_table *table, const struct bfs_scan_request *request,
+                          struct bfs_outline *outline, struct bfs_scan **out, struct bfs_err *err)
+{
+    int rc = create(table, request, out, err);
+    if (rc < 0)
+        return rc;
+    (*out)->definition = bfs_definition_retain((struct bfs_definition *)request->definition);
+    (*out)->outline = *outline;
+    *outline = (struct bfs_outline){ 0 };
+    return close_if_failed(out, prepare(*out, request->columns, err));
+}
+
+int bfs_scan_fork(struct bfs_scan *scan, struct bfs_scan **out, struct bfs_err *err)
+{
+    struct bfs_scan_request request = { .definition = scan->definition,
+                                        .columns = scan->reader.wanted.schema,
+                                        .filter = scan->filter };
+    int rc = bfs_scan_open_outline(scan->table, &request, &(struct bfs_outline){ 0 }, out, err);
+    if (rc == 0)
+        (*out)->parent = scan;
+    return rc;
+}
+
+/* Counts what came to a step. Returns whether the verdict was that step's. */
+static bool tally(struct bfs_scan *scan, enum bfs_prune_step step, int verdict, bool is_new,
+                  struct bfs_outline_span span)
+{
+    struct bfs_scan_tally *counts = &scan->counts.steps[step];
+    counts->seen += is_new;
+    counts->pieces_seen += span.end - span.first;
+    counts->rows_seen += span.rows;
+    if (verdict != (int)step)
+        return false;
+    counts->skipped += is_new;
+    counts->pieces_skipped += span.end - span.first;
+    counts->rows_skipped += span.rows;
+    return true;
+}
+
+static int enter_partition(struct bfs_scan *scan, struct bfs_err *err)
+{
+    const struct bfs_outline_partition *partition =
+        &scan->outline.partitions.items[scan->partition];
+    int rc =
+        bfs_scan_reader_enter(&scan->reader, scan->outline.names.data + partition->name_start, err);
+    if (rc == 0)
+        rc = scan->filter == NULL ? BFS_PRUNE_NOTHING
+                                  : bfs_pruner_judge_partition(scan->pruner, &scan->reader.keys,
+                                                               partition->bucket_count, err);
+    if (rc < 0)
+        return rc;
+    scan->partition++;
+    scan->bucket = NO_BUCKET;
+    if (tally(scan, BFS_PRUNE_PARTITION, rc, true, partition->pieces)) {
+        scan->lane = partition->lanes_end;
+        scan->piece = partition->pieces.end;
+    }
+    return 0;
+}
+
+static int enter_lane(struct bfs_scan *scan, struct bfs_err *err)
+{
+    const struct bfs_outline_lane *lane = &scan->outline.lanes.items[scan->lane];
+    int rc = scan->filter == NULL
+                 ? BFS_PRUNE_NOTHING
+                 : bfs_pruner_judge_lane(scan->pruner, lane->bucket, lane->shard, err);
+    if (rc < 0)
+        return rc;
+    if (tally(scan, BFS_PRUNE_BUCKET, rc, lane->bucket != scan->bucket, lane->pieces) ||
+        tally(scan, BFS_PRUNE_SHARD, rc, true, lane->pieces))
+        scan->piece = lane->pieces.end;
+    scan->lane++;
+    scan->bucket = lane->bucket;
+    return 0;
+}
+
+/* Returns 1 with scan->piece at the next piece whose partition and lane may match, or 0. */
+static int find_piece(struct bfs_scan *scan, struct bfs_err *err)
+{
+    const struct bfs_outline *outline = &scan->outline;
+    int rc = 0;
+    while (rc == 0) {
+        if (scan->lane > 0 && scan->piece < outline->lanes.items[scan->lane - 1].pieces.end)
+            return 1;
+        if (scan->partition > 0 &&
+            scan->lane < outline->partitions.items[scan->partition - 1].lanes_end)
+            rc = enter_lane(scan, err);
+        else if (scan->partition < outline->partitions.count)
+            rc = enter_partition(scan, err);
+        else
+            break;
+    }
+    return rc;
+}
+
+/* Returns 1 if the piece has matches, which the reader then lists, or 0. */
+static int match_piece(struct bfs_scan *scan, const struct bfs_outline *outline, size_t piece,
+                       struct bfs_err *err)
+{
+    const struct bfs_selected *selected = &outline->selection.pieces.items[piece];
+    struct bfs_outline_span span = { 0, 1, bfs_outline_rows_of(selected) };
+    int rc = scan->filter == NULL || span.rows == 0
+                 ? BFS_PRUNE_NOTHING
+                 : bfs_pruner_judge_piece(scan->pruner, selected->piece, err);
+    if (rc < 0)
+        return rc;
+    if (tally(scan, BFS_PRUNE_BOUNDS, rc, true, span) ||
+        tally(scan, BFS_PRUNE_BLOOM, rc, true, span))
+        return 0;
+
+    rc = bfs_scan_reader_match(&scan->reader, selected, outline->after_seq, err);
+    if (rc < 0)
+        return rc;
+    size_t matches = scan->reader.matches.count;
+    struct bfs_scan_tally *last = &scan->counts.steps[BFS_PRUNE_NOTHING];
+    last->seen = ++last->pieces_seen;
+    last->skipped = last->pieces_skipped += matches == 0;
+    last->rows_seen += scan->reader.shown_rows;
+    last->rows_skipped += scan->reader.shown_rows - matches;
+    return matches > 0;
+}
+
+/* Returns 1 with the next piece that has matches, or 0. */
+static int next_matches(struct bfs_scan *scan, const struct bfs_selected **selected,
+                        struct bfs_err *err)
+{
+    int rc;
+    while ((rc = find_piece(scan, err)) > 0) {
+        rc = match_piece(scan, &scan->outline, scan->piece, err);
+        if (rc < 0)
+            break;
+        *selected = &scan->outline.selection.pieces.items[scan->piece++];
+        if (rc > 0)
+            break;
+    }
+    return rc;
+}
+
+int bfs_scan_next(struct bfs_scan *scan, const struct bfs_batch **batch, struct bfs_err *err)
+{
+    const struct bfs_selected *selected = NULL;
+    *batch = &scan->reader.wanted;
+    int rc = next_matches(scan, &selected, err);
+    if (rc <= 0)
+        return rc;
+    rc = bfs_scan_reader_decode(&scan->reader, selected, err);
+    if (rc < 0)
+        scan->piece--;
+    return rc < 0 ? rc : 1;
+}
+
+struct bfs_piece *bfs_scan_piece(const struct bfs_scan *scan)
+{
+    return scan->outline.selection.pieces.items[scan->piece - 1].piece;
+}
+
+int bfs_scan_select(struct bfs_scan *scan, struct bfs_selection *out, struct bfs_err *err)
+{
+    const struct bfs_selected *selected = NULL;
+    struct bfs_scan_reader *reader = &scan->reader;
+    int rc;
+    while ((rc = next_matches(scan, &selected, err)) > 0) {
+        rc = bfs_selection_add_rows(out, selected, &reader->matches, &reader->pieces, err);
+        if (rc < 0)
+            break;
+    }
+    return rc;
+}
+
+int bfs_scan_plan(struct bfs_scan *scan, bfs_scan_parts *out, struct bfs_err *err)
+{
+    const struct bfs_outline *outline = &scan->outline;
+    int rc;
+    for (; (rc = find_piece(scan, err)) > 0; scan->piece++) {
+        struct bfs_scan_part part = {
+            .piece = scan->piece,
+            .partition = scan->partition - 1,
+            .bucket = scan->bucket,
+            .bucket_count = outline->partitions.items[scan->partition - 1].bucket_count,
+            .rows = bfs_outline_rows_of(&outline->selection.pieces.items[scan->piece]),
+        };
+        if (!BFS_PUSH(out, part))
+            return bfs_err_memory(err);
+    }
+    return rc;
+}
+
+static int turn_to_part(struct bfs_scan *fork, const struct bfs_scan_part *part,
+                        struct bfs_err *err)
+{
+    const struct bfs_outline *outline = &fork->parent->outline;
+    if (fork->partition != part->partition + 1) {
+        size_t name_start = outline->partitions.items[part->partition].name_start;
+        fork->partition = 0;
+        int rc = bfs_scan_reader_enter(&fork->reader, outline->names.data + name_start, err);
+        if (rc < 0)
+            return rc;
+        fork->partition = part->partition + 1;
+    }
+    const struct bfs_outline_lane *lanes = outline->lanes.items;
+    size_t lane = BFS_LOWER_BOUND(outline->lanes.count, lanes[at].pieces.end <= part->piece);
+    if (fork->pruner != NULL)
+        bfs_pruner_turn(fork->pruner, &fork->reader.keys, lanes[lane].shard);
+    return 0;
+}
+
+int bfs_scan_read_part(struct bfs_scan *fork, const struct bfs_scan_part *part,
+                       const struct bfs_batch **batch, struct bfs_err *err)
+{
+    const struct bfs_outline *outline = &fork->parent->outline;
+    *batch = &fork->reader.wanted;
+    int rc = turn_to_part(fork, part, err);
+    if (rc == 0)
+        rc = match_piece(fork, outline, part->piece, err);
+    if (rc <= 0)
+        return rc;
+    rc = bfs_scan_reader_decode(&fork->reader, &outline->selection.pieces.items[part->piece], err);
+    return rc < 0 ? rc : 1;
+}
+
+const struct bfs_scan_counts *bfs_scan_counts(const struct bfs_scan *scan)
+{
+    return &scan->counts;
+}
+
+static void add_tally(struct bfs_scan_tally *sum, const struct bfs_scan_tally *part)
+{
+    sum->seen += part->seen;
+    sum->skipped += part->skipped;
+    sum->pieces_seen += part->pieces_seen;
+    sum->pieces_skipped += part->pieces_skipped;
+    sum->rows_seen += part->rows_seen;
+    sum->rows_skipped += part->rows_skipped;
+}
+
+void bfs_scan_close(struct bfs_scan *scan)
+{
+    if (scan == NULL)
+        return;
+    for (size_t i = 0; scan->parent != NULL && i < BFS_COUNT(scan->counts.steps); i++)
+        add_tally(&scan->parent->counts.steps[i], &scan->counts.steps[i]);
+    bfs_scan_reader_free(&scan->reader);
+    bfs_recall_free(scan->recall);
+    bfs_pruner_free(scan->pruner);
+    bfs_expression_release(scan->filter);
+    bfs_outline_free(&scan->outline);
+    bfs_definition_release(scan->definition);
+    bfs_table_release(scan->table);
+    free(scan);
+}

@@ -1,0 +1,72 @@
+/* Rows out, as batches: the table as it was at the moment of opening, by partition, then by bucket,
+ * then in write order. Holds up no writer. Used by one thread at a time. */
+#pragma once
+
+#include "fs/table/read/prune.h"
+#include "fs/table/read/selection.h"
+
+struct bfs_scan_request {
+    const struct bfs_definition *definition; /* that the other two were made for */
+    /* Fields of definition->queryable, or hidden ones (piece.h), found by id. Only they are
+     * decoded, and only where the filter matches. */
+    struct bfs_schema *columns;
+    /* A condition on positions in definition->queryable, or NULL for every row. */
+    struct bfs_expression *filter;
+    /* Adds the historical partition, if the table has one: see recall.h. Opening then reads the
+     * lake. Its rows have no hidden columns, and are in no piece of the table's. */
+    bool recalls_expired;
+};
+
+/* What reached one step, and how much of that it left out. */
+struct bfs_scan_tally {
+    uint64_t seen; /* partitions, buckets, bucket files or pieces, as the step has it */
+    uint64_t skipped;
+    uint64_t pieces_seen;
+    uint64_t pieces_skipped;
+    uint64_t rows_seen;
+    uint64_t rows_skipped;
+};
+
+/* The last step is the filter itself, on the rows that were decoded. */
+struct bfs_scan_counts {
+    struct bfs_scan_tally steps[BFS_PRUNE_NOTHING + 1];
+};
+
+/* One piece of a scan, which any thread may read through a fork. */
+struct bfs_scan_part {
+    size_t piece;
+    size_t partition; /* a number that only parts of one partition share */
+    uint32_t bucket;
+    uint32_t bucket_count; /* of its partition */
+    uint64_t rows;         /* before the filter */
+};
+
+typedef BFS_ARRAY(struct bfs_scan_part) bfs_scan_parts;
+
+struct bfs_scan;
+
+/* Retains what it needs. -EAGAIN if the table's columns are no longer the definition's. */
+int bfs_scan_open(struct bfs_table *table, const struct bfs_scan_request *request,
+                  struct bfs_scan **out, struct bfs_err *err);
+/* The same for two tables, or twice the same one, at one moment. */
+int bfs_scan_open_pair(struct bfs_table *const tables[2], const struct bfs_scan_request requests[2],
+                       struct bfs_scan *out[2], struct bfs_err *err);
+/* Returns 1 and a batch that lives until the next call, or 0 at the end. */
+int bfs_scan_next(struct bfs_scan *scan, const struct bfs_batch **batch, struct bfs_err *err);
+/* The piece that all of that batch came from. It is pinned until the scan is closed. */
+struct bfs_piece *bfs_scan_piece(const struct bfs_scan *scan);
+/* In place of batches: adds each piece with a match to *out, with its other rows hidden. */
+int bfs_scan_select(struct bfs_scan *scan, struct bfs_selection *out, struct bfs_err *err);
+/* In place of batches: takes only the steps that read no file, and adds what is left to *out, in
+ * order. The caller frees out->items. */
+int bfs_scan_plan(struct bfs_scan *scan, bfs_scan_parts *out, struct bfs_err *err);
+/* A reader of the planned scan's parts, for another thread. Closing it adds its counts to the
+ * scan's. Forks are made and closed by one thread, and before the scan is closed. */
+int bfs_scan_fork(struct bfs_scan *scan, struct bfs_scan **out, struct bfs_err *err);
+/* Returns 1 and the part's matching rows, which live until the next call, or 0 if it has none. */
+int bfs_scan_read_part(struct bfs_scan *fork, const struct bfs_scan_part *part,
+                       const struct bfs_batch **batch, struct bfs_err *err);
+/* So far. */
+const struct bfs_scan_counts *bfs_scan_counts(const struct bfs_scan *scan);
+/* Accepts NULL. */
+void bfs_scan_close(struct bfs_scan *scan);

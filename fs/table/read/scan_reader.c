@@ -1,0 +1,184 @@
+#include "fs/table/read/scan_reader.h"
+
+static int init_tested(struct bfs_scan_reader *reader, struct bfs_err *err)
+{
+    const struct bfs_schema *queryable = reader->definition->queryable;
+    reader->by_place = calloc(queryable->count, sizeof(*reader->by_place));
+    bool *used = calloc(queryable->count, sizeof(*used));
+    struct bfs_schema *schema = bfs_schema_create();
+    int rc = reader->by_place == NULL || used == NULL || schema == NULL ? bfs_err_memory(err) : 0;
+    if (rc == 0 && reader->filter != NULL)
+        bfs_expression_mark_columns(reader->filter, used);
+    for (size_t i = 0; rc == 0 && i < queryable->count; i++)
+        rc = used[i] ? bfs_schema_add(schema, &queryable->fields[i], err) : 0;
+    if (rc == 0)
+        rc = bfs_batch_init(&reader->tested, schema, err);
+    bfs_schema_release(schema);
+    free(used);
+    return rc;
+}
+
+/* A tested column is lent only once, since matches are moved within it. */
+static const struct bfs_column *find_tested(const struct bfs_scan_reader *reader,
+                                            const struct bfs_schema *wanted, size_t position)
+{
+    int32_t id = wanted->fields[position].id;
+    int tested = bfs_schema_find_id(reader->tested.schema, id);
+    if (tested < 0 || bfs_schema_find_id(wanted, id) != (int)position)
+        return NULL;
+    return &reader->tested.columns[tested];
+}
+
+static int init_wanted(struct bfs_scan_reader *reader, struct bfs_schema *wanted,
+                       struct bfs_err *err)
+{
+    reader->wanted.schema = bfs_schema_retain(wanted);
+    reader->wanted.columns = calloc(wanted->count + 1, sizeof(struct bfs_column));
+    reader->lenders = calloc(wanted->count + 1, sizeof(struct bfs_column *));
+    struct bfs_schema *untested = bfs_schema_create();
+    int rc = 0;
+    if (reader->wanted.columns == NULL || reader->lenders == NULL || untested == NULL)
+        rc = bfs_err_memory(err);
+    for (size_t i = 0; rc == 0 && i < wanted->count; i++) {
+        reader->lenders[i] = find_tested(reader, wanted, i);
+        if (reader->lenders[i] == NULL)
+            rc = bfs_schema_add(untested, &wanted->fields[i], err);
+    }
+    if (rc == 0)
+        rc = bfs_batch_init(&reader->untested, untested, err);
+    for (size_t i = 0, next = 0; rc == 0 && i < wanted->count; i++) {
+        if (reader->lenders[i] == NULL)
+            reader->lenders[i] = &reader->untested.columns[next++];
+    }
+    bfs_schema_release(untested);
+    return rc;
+}
+
+int bfs_scan_reader_init(struct bfs_scan_reader *reader, struct bfs_table *table,
+                         const struct bfs_scan_request *request, struct bfs_err *err)
+{
+    *reader = (struct bfs_scan_reader){ .pieces.table = table,
+                                        .definition = request->definition,
+                                        .filter = request->filter };
+    int rc = bfs_batch_init(&reader->keys, request->definition->queryable, err);
+    if (rc == 0)
+        rc = init_tested(reader, err);
+    return rc < 0 ? rc : init_wanted(reader, request->columns, err);
+}
+
+void bfs_scan_reader_free(struct bfs_scan_reader *reader)
+{
+    bfs_piece_reader_free(&reader->pieces);
+    bfs_evaluator_free(&reader->evaluator);
+    bfs_batch_free(&reader->keys);
+    bfs_batch_free(&reader->tested);
+    bfs_batch_free(&reader->untested);
+    bfs_schema_release(reader->wanted.schema);
+    free(reader->wanted.columns);
+    free(reader->lenders);
+    free(reader->by_place);
+    free(reader->matches.items);
+    *reader = (struct bfs_scan_reader){ 0 };
+}
+
+int bfs_scan_reader_enter(struct bfs_scan_reader *reader, const char *partition,
+                          struct bfs_err *err)
+{
+    const struct bfs_partitioning *partitioning = &reader->definition->partitioning;
+    if (partitioning->count == 0)
+        return 0;
+    int rc = bfs_partition_parse(partitioning, bfs_slice_of(partition), &reader->keys, err);
+    return BFS_MIN(rc, 0);
+}
+
+/* Derived keys are in no file, and come from the partition's name. */
+static int fill_derived(const struct bfs_scan_reader *reader, struct bfs_batch *batch,
+                        struct bfs_err *err)
+{
+    const struct bfs_schema *queryable = reader->definition->queryable;
+    for (size_t i = reader->definition->schema->count; i < queryable->count; i++) {
+        int position = bfs_schema_find_id(batch->schema, queryable->fields[i].id);
+        struct bfs_value value = bfs_column_get(&reader->keys.columns[i], 0);
+        for (size_t row = 0; position >= 0 && row < batch->rows; row++) {
+            if (!bfs_column_set(&batch->columns[position], row, &value))
+                return bfs_err_memory(err);
+        }
+    }
+    return 0;
+}
+
+static int decode(struct bfs_scan_reader *reader, const struct bfs_selected *selected,
+                  struct bfs_batch *batch, struct bfs_err *err)
+{
+    if (batch->schema->count == 0) {
+        batch->rows = selected->rows - selected->old_rows;
+        return 0;
+    }
+    batch->rows = 0;
+    int rc = bfs_piece_read(&reader->pieces, selected->piece, selected->old_rows, selected->rows,
+                            batch, err);
+    return rc < 0 ? rc : fill_derived(reader, batch, err);
+}
+
+static int keep_later(struct bfs_scan_reader *reader, const struct bfs_selected *selected,
+                      uint64_t after_seq, struct bfs_err *err)
+{
+    struct bfs_history history;
+    int rc = bfs_piece_read_history(&reader->pieces, selected->piece, selected->old_rows,
+                                    selected->rows, &history, err);
+    size_t kept = 0;
+    for (size_t i = 0; rc == 0 && i < reader->matches.count; i++) {
+        uint32_t row = reader->matches.items[i];
+        if ((uint64_t)history.seqs[row] > after_seq)
+            reader->matches.items[kept++] = row;
+    }
+    reader->matches.count = kept;
+    return rc;
+}
+
+static int keep_matches(struct bfs_scan_reader *reader, const struct bfs_selected *selected,
+                        struct bfs_err *err)
+{
+    int rc = decode(reader, selected, &reader->tested, err);
+    if (rc < 0)
+        return rc;
+    /* The tested columns are in the same order as the queryable ones. */
+    const struct bfs_field *fields = reader->definition->queryable->fields;
+    for (size_t place = 0, i = 0; i < reader->tested.schema->count; place++) {
+        if (fields[place].id == reader->tested.schema->fields[i].id)
+            reader->by_place[place] = reader->tested.columns[i++];
+    }
+    struct bfs_batch view = { .columns = reader->by_place, .rows = reader->tested.rows };
+    return bfs_evaluate_filter(&reader->evaluator, reader->filter, &view, reader->matches.items,
+                               &reader->matches.count, err);
+}
+
+int bfs_scan_reader_match(struct bfs_scan_reader *reader, const struct bfs_selected *selected,
+                          uint64_t after_seq, struct bfs_err *err)
+{
+    reader->matches.count = reader->shown_rows = 0;
+    if (bfs_selected_shown_rows(selected) == 0)
+        return 0;
+    int rc = bfs_selected_list_shown(selected, &reader->pieces, selected->old_rows, selected->rows,
+                                     &reader->matches, err);
+    if (rc == 0 && after_seq > 0 && !selected->is_all_new)
+        rc = keep_later(reader, selected, after_seq, err);
+    reader->shown_rows = reader->matches.count;
+    if (rc == 0 && reader->filter != NULL && reader->matches.count > 0)
+        rc = keep_matches(reader, selected, err);
+    return rc;
+}
+
+int bfs_scan_reader_decode(struct bfs_scan_reader *reader, const struct bfs_selected *selected,
+                           struct bfs_err *err)
+{
+    struct bfs_batch *wanted = &reader->wanted;
+    int rc = decode(reader, selected, &reader->untested, err);
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < wanted->schema->count; i++)
+        wanted->columns[i] = *reader->lenders[i];
+    wanted->rows = wanted->capacity = reader->untested.rows;
+    bfs_batch_keep(wanted, reader->matches.items, reader->matches.count);
+    return 0;
+}

@@ -1,0 +1,342 @@
+/* A view is a header, then the text of each selected piece. A view of a bucket file selects again
+ * whenever its lane has changed: flushes and merges regroup the pieces, but not the bytes. */
+#include "fs/table/read/view.h"
+
+#include "fs/table/read/scan.h"
+#include "fs/table/read/view_cache.h"
+#include "fs/table/state.h"
+#include "fs/table/upkeep/upkeep.h"
+
+/* With so many rows to measure, a stat asks for help. */
+enum {
+    ROWS_TO_MEASURE_AHEAD = 32,
+    ROWS_TO_MEASURE_TOGETHER = 2 * BFS_PIECE_ROWS,
+};
+
+struct bfs_view {
+    struct bfs_table *table;
+    bool follows_file;
+    struct bfs_file_id file;
+    uint64_t generation;
+
+    struct bfs_view_cache_entry cached; /* its lock protects all below too */
+    struct bfs_buffer header;
+    struct bfs_selection selection;
+    uint64_t selected_changes;
+    BFS_ARRAY(uint64_t) ends; /* where each piece's text ends, as far as they are measured */
+    int64_t changed_us;
+};
+
+static const struct bfs_partition *find_partition(const struct bfs_table *table,
+                                                  const struct bfs_file_id *file)
+{
+    const struct bfs_partition *partition =
+        bfs_contents_find_id(&table->contents, file->partition_id);
+    return partition != NULL && file->bucket < partition->bucket_count ? partition : NULL;
+}
+
+/* Each of the two only rises, so their sum changes whenever either does. */
+static uint64_t generation_of(const struct bfs_table *table, const struct bfs_file_id *file)
+{
+    const struct bfs_lane *lane =
+        bfs_partition_find_lane(find_partition(table, file), file->bucket, file->shard);
+    return table->counters.text_version + (lane == NULL ? 0 : lane->generation);
+}
+
+/* On success the table is locked. */
+static int lock_for_file(struct bfs_table *table, const struct bfs_file_id *file,
+                         struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0 || find_partition(table, file) != NULL)
+        return rc;
+    bfs_table_unlock(table);
+    return bfs_err_set(err, -ENOENT, "the partition of this file has been dropped");
+}
+
+int bfs_view_generation(struct bfs_table *table, const struct bfs_file_id *file,
+                        uint64_t *generation, struct bfs_err *err)
+{
+    int rc = lock_for_file(table, file, err);
+    if (rc < 0)
+        return rc;
+    *generation = generation_of(table, file);
+    bfs_table_unlock(table);
+    return 0;
+}
+
+/* Under the table's lock. Leaves the view as it was if the file has been replaced or dropped. */
+static int select_file(struct bfs_view *view, struct bfs_err *err)
+{
+    struct bfs_table *table = view->table;
+    const struct bfs_partition *partition = find_partition(table, &view->file);
+    if (partition == NULL || generation_of(table, &view->file) != view->generation)
+        return 0;
+    const struct bfs_lane *lane =
+        bfs_partition_find_lane(partition, view->file.bucket, view->file.shard);
+    bool is_empty = lane == NULL || lane->last == NULL;
+    view->changed_us = is_empty ? partition->created_us : lane->last->record.last_us;
+    if (is_empty || lane->changes == view->selected_changes)
+        return 0;
+
+    /* Until the first row, a draft may have changed the way that it prints. */
+    if (view->selection.pieces.count == 0) {
+        bfs_printing_free(&view->cached.printing);
+        bfs_printing_init(&view->cached.printing, table, table->definition->config.format);
+    }
+    struct bfs_selection selection = { 0 };
+    int rc = bfs_selection_add_lane(&selection, lane, err);
+    /* A merge may change which dead rows a piece has, and so where its chunks start. */
+    if (lane->generation != 0)
+        bfs_printing_turn_away(&view->cached.printing);
+    bfs_selection_free(rc < 0 ? &selection : &view->selection);
+    if (rc == 0) {
+        view->selection = selection;
+        view->selected_changes = lane->changes;
+        view->ends.count = 0;
+    }
+    return rc;
+}
+
+static int catch_up(struct bfs_view *view, struct bfs_err *err)
+{
+    if (!view->follows_file)
+        return 0;
+    pthread_mutex_lock(&view->table->lock);
+    int rc = select_file(view, err);
+    pthread_mutex_unlock(&view->table->lock);
+    return rc;
+}
+
+static struct bfs_view *create_view(struct bfs_table *table)
+{
+    struct bfs_view *view = calloc(1, sizeof(*view));
+    if (view != NULL) {
+        view->table = bfs_table_retain(table);
+        pthread_mutex_init(&view->cached.lock, NULL);
+    }
+    return view;
+}
+
+static int conclude_open(int rc, struct bfs_view **view)
+{
+    if (rc < 0) {
+        bfs_view_close(*view);
+        *view = NULL;
+    }
+    return rc;
+}
+
+int bfs_view_open_file(struct bfs_table *table, const struct bfs_file_id *file,
+                       struct bfs_view **out, struct bfs_err *err)
+{
+    struct bfs_view *view = *out = create_view(table);
+    if (view == NULL)
+        return bfs_err_memory(err);
+    view->follows_file = table->past.origin == NULL;
+    view->file = *file;
+    int rc = lock_for_file(table, file, err);
+    if (rc == 0) {
+        view->generation = generation_of(table, file);
+        rc = select_file(view, err);
+        bfs_table_unlock(table);
+    }
+    return conclude_open(rc, out);
+}
+
+static enum bfs_format format_for(const struct bfs_table *table, enum bfs_view_format format)
+{
+    if (format == BFS_VIEW_TABLE_FORMAT)
+        return table->definition->config.format;
+    return format == BFS_VIEW_JSONL ? BFS_FORMAT_JSONL : BFS_FORMAT_CSV;
+}
+
+int bfs_view_open_folder(struct bfs_table *table, const char *path, enum bfs_view_format format,
+                         struct bfs_view **out, struct bfs_err *err)
+{
+    struct bfs_view *view = *out = create_view(table);
+    if (view == NULL)
+        return bfs_err_memory(err);
+    int rc = bfs_table_lock(table, err);
+    if (rc == 0) {
+        bfs_printing_init(&view->cached.printing, table, format_for(table, format));
+        view->changed_us = table->counters.time_us;
+        rc = bfs_selection_add_folder(&view->selection, &table->contents, path, err);
+        bfs_table_unlock(table);
+    }
+    if (rc == 0 && format == BFS_VIEW_CSV_WITH_HEADER) {
+        bfs_print_header(view->cached.printing.schema, &view->header);
+        rc = bfs_buffer_check(&view->header, err);
+    }
+    return conclude_open(rc, out);
+}
+
+int bfs_view_open_matches(struct bfs_table *table, const struct bfs_definition *definition,
+                          struct bfs_expression *filter, struct bfs_view **out, struct bfs_err *err)
+{
+    struct bfs_view *view = *out = create_view(table);
+    if (view == NULL)
+        return bfs_err_memory(err);
+    struct bfs_scan_request request = { definition, definition->schema, filter,
+                                        .recalls_expired = true };
+    struct bfs_scan *scan = NULL;
+    int rc = bfs_scan_open(table, &request, &scan, err);
+    if (rc == 0)
+        rc = bfs_table_lock(table, err);
+    if (rc == 0) {
+        bfs_printing_init(&view->cached.printing, table, table->definition->config.format);
+        view->changed_us = table->counters.time_us;
+        bfs_table_unlock(table);
+        rc = bfs_scan_select(scan, &view->selection, err);
+    }
+    bfs_scan_close(scan);
+    return conclude_open(rc, out);
+}
+
+void bfs_view_close(struct bfs_view *view)
+{
+    if (view == NULL)
+        return;
+    pthread_mutex_lock(&view->cached.lock);
+    bfs_printing_free(&view->cached.printing);
+    bfs_view_cache_update(view->table->store->view_cache, &view->cached);
+    pthread_mutex_unlock(&view->cached.lock);
+    pthread_mutex_destroy(&view->cached.lock);
+    bfs_selection_free(&view->selection);
+    bfs_buffer_free(&view->header);
+    bfs_table_release(view->table);
+    free(view->ends.items);
+    free(view);
+}
+
+static uint64_t start_of(const struct bfs_view *view, size_t index)
+{
+    return index == 0 ? view->header.size : view->ends.items[index - 1];
+}
+
+static uint64_t measured_end(const struct bfs_view *view)
+{
+    return start_of(view, view->ends.count);
+}
+
+/* Measures pieces until an offset is covered, or there are no more. */
+static int measure_past(struct bfs_view *view, uint64_t offset, struct bfs_err *err)
+{
+    while (measured_end(view) <= offset && view->ends.count < view->selection.pieces.count) {
+        uint64_t size_bytes;
+        int rc =
+            bfs_printing_measure(&view->cached.printing,
+                                 &view->selection.pieces.items[view->ends.count], &size_bytes, err);
+        if (rc < 0)
+            return rc;
+        uint64_t end = measured_end(view) + size_bytes;
+        if (!BFS_PUSH(&view->ends, end))
+            return bfs_err_memory(err);
+    }
+    return 0;
+}
+
+/* Whoever asks the size of one file that was never measured is likely to ask for the next. */
+static int measure_all(struct bfs_view *view, struct bfs_err *err)
+{
+    size_t count = view->selection.pieces.count - view->ends.count;
+    if (count == 0)
+        return 0;
+    const struct bfs_selected *pieces = view->selection.pieces.items + view->ends.count;
+    uint64_t rows = bfs_printing_unmeasured_rows(&view->cached.printing, pieces, count);
+    if (rows >= ROWS_TO_MEASURE_TOGETHER)
+        bfs_printing_measure_together(&view->cached.printing, pieces, count);
+    if (rows >= ROWS_TO_MEASURE_AHEAD && view->follows_file)
+        bfs_table_want_measuring_after(view->table, view->file.partition_id, view->file.bucket);
+    return measure_past(view, UINT64_MAX, err);
+}
+
+static void finish_call(struct bfs_view *view)
+{
+    bfs_view_cache_update(view->table->store->view_cache, &view->cached);
+    pthread_mutex_unlock(&view->cached.lock);
+}
+
+/* More than the pieces that are not measured could print as. */
+static uint64_t bound_unmeasured(const struct bfs_view *view)
+{
+    const uint64_t widest_escape = sizeof("\\u0000");
+    const struct bfs_schema *schema = view->cached.printing.schema;
+    uint64_t row_bytes = 0;
+    for (size_t i = 0; i < schema->count; i++)
+        row_bytes += (strlen(schema->fields[i].name) + sizeof(bfs_int128)) * widest_escape;
+    uint64_t size_bytes = 0;
+    for (size_t i = view->ends.count; i < view->selection.pieces.count; i++) {
+        const struct bfs_selected *selected = &view->selection.pieces.items[i];
+        size_bytes += selected->rows * (row_bytes + (selected->row_bytes + 1) * widest_escape);
+    }
+    return size_bytes;
+}
+
+/* A file with rows that cannot be read can still be listed. Its size is then too large, so that a
+ * reader goes on until it meets the damage. */
+int bfs_view_stat(struct bfs_view *view, struct bfs_view_status *out, struct bfs_err *err)
+{
+    pthread_mutex_lock(&view->cached.lock);
+    int rc = catch_up(view, err);
+    if (rc == 0)
+        rc = measure_all(view, err);
+    *out = (struct bfs_view_status){ measured_end(view), view->changed_us };
+    if (rc == -EIO) {
+        out->size_bytes += bound_unmeasured(view);
+        rc = 0;
+    }
+    finish_call(view);
+    return rc;
+}
+
+int bfs_view_stat_file(struct bfs_table *table, const struct bfs_file_id *file,
+                       struct bfs_view_status *out, struct bfs_err *err)
+{
+    struct bfs_view *view = NULL;
+    int rc = bfs_view_open_file(table, file, &view, err);
+    if (rc == 0)
+        rc = bfs_view_stat(view, out, err);
+    bfs_view_close(view);
+    return rc;
+}
+
+/* Some of the text at an offset, or none at the end. */
+static int text_at(struct bfs_view *view, uint64_t offset, struct bfs_slice *text,
+                   struct bfs_err *err)
+{
+    *text = (struct bfs_slice){ 0 };
+    if (offset < view->header.size) {
+        *text = (struct bfs_slice){ view->header.data + offset, view->header.size - offset };
+        return 0;
+    }
+    int rc = measure_past(view, offset, err);
+    if (rc < 0 || offset >= measured_end(view))
+        return rc;
+    size_t index = BFS_LOWER_BOUND(view->ends.count, view->ends.items[at] <= offset);
+    const struct bfs_selected *selected = &view->selection.pieces.items[index];
+    uint64_t start = start_of(view, index);
+    return bfs_printing_text_at(&view->cached.printing, selected, start + 1, offset - start, text,
+                                err);
+}
+
+int bfs_view_read(struct bfs_view *view, uint64_t offset, size_t size_bytes, struct bfs_buffer *out,
+                  struct bfs_err *err)
+{
+    pthread_mutex_lock(&view->cached.lock);
+    uint64_t end = offset + size_bytes;
+    int rc = end > measured_end(view) ? catch_up(view, err) : 0;
+    if (offset < measured_end(view))
+        bfs_buffer_reserve(out, BFS_MIN(size_bytes, measured_end(view) - offset));
+    while (rc == 0 && offset < end) {
+        struct bfs_slice text;
+        rc = text_at(view, offset, &text, err);
+        if (text.size == 0)
+            break;
+        text.size = BFS_MIN(text.size, end - offset);
+        bfs_buffer_put(out, text.data, text.size);
+        offset += text.size;
+    }
+    finish_call(view);
+    return rc < 0 ? rc : bfs_buffer_check(out, err);
+}

@@ -1,0 +1,127 @@
+/* Hashes each data file whole. That covers what no row group's checksum does: the footer, the
+ * headers of Bloom filters, and groups that are no longer used. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "fs/table/repair/check_parts.h"
+#include "layout/base/io.h"
+
+enum {
+    READ_BYTES = 1 << 20
+};
+
+static int hash_file(int fd, uint64_t size_bytes, uint64_t *hash)
+{
+    XXH3_state_t *state = XXH3_createState();
+    char *bytes = malloc(READ_BYTES);
+    int rc = state == NULL || bytes == NULL ? -ENOMEM : 0;
+    if (rc == 0)
+        XXH3_64bits_reset(state);
+    for (uint64_t at = 0; rc == 0 && at < size_bytes; at += READ_BYTES) {
+        size_t part_bytes = BFS_MIN(size_bytes - at, (uint64_t)READ_BYTES);
+        rc = bfs_io_read(fd, bytes, part_bytes, at);
+        if (rc == 0)
+            XXH3_64bits_update(state, bytes, part_bytes);
+    }
+    if (rc == 0)
+        *hash = XXH3_64bits_digest(state);
+    XXH3_freeState(state);
+    free(bytes);
+    return rc;
+}
+
+static int check_file(const struct bfs_data_file *file, struct bfs_err *err)
+{
+    int fd = bfs_io_open(file->store->data_folder, bfs_data_file_name(file->id).text, O_RDONLY);
+    if (fd == -ENOENT)
+        return bfs_err_set(err, -EIO, "is missing");
+    uint64_t size_bytes = 0;
+    uint64_t hash = 0;
+    int rc = fd < 0 ? fd : bfs_io_size(fd, &size_bytes);
+    if (rc == 0 && size_bytes == file->size_bytes)
+        rc = hash_file(fd, size_bytes, &hash);
+    bfs_io_close(fd);
+    if (rc < 0)
+        return bfs_err_system(err, rc, "cannot be read");
+    if (size_bytes != file->size_bytes)
+        return bfs_err_set(err, -EIO, "has %" PRIu64 " bytes and should have %" PRIu64, size_bytes,
+                           file->size_bytes);
+    if (hash != file->hash)
+        return bfs_err_set(err, -EIO, "fails its checksum");
+    return file->is_damaged ? bfs_err_set(err, -EIO, "does not agree with the manifest") : 0;
+}
+
+static bool is_lost(const struct bfs_inspection *inspection, struct bfs_piece *piece)
+{
+    const bfs_piece_list *lost = &inspection->lost;
+    size_t index = BFS_LOWER_BOUND(lost->count, bfs_piece_compare(&lost->items[at], &piece) < 0);
+    return index < lost->count && lost->items[index] == piece;
+}
+
+/* pieces are all those of one file. */
+static int tell_contents(struct bfs_inspection *inspection, struct bfs_piece **pieces, size_t count,
+                         const struct bfs_err *reason, struct bfs_err *err)
+{
+    uint64_t rows = 0;
+    uint64_t readable_rows = 0;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        rows += bfs_piece_live_rows(pieces[i]);
+        if (is_lost(inspection, pieces[i]))
+            continue;
+        readable_rows += bfs_piece_live_rows(pieces[i]);
+        rc = bfs_piece_list_add(&inspection->stranded, pieces[i], err);
+    }
+    struct bfs_err places = bfs_check_place(inspection->table, &pieces[0]->key);
+    if (pieces[0]->lane != pieces[count - 1]->lane)
+        bfs_err_append(&places, " to %s",
+                       bfs_check_place(inspection->table, &pieces[count - 1]->key).text);
+    bfs_check_fault(inspection->check,
+                    "data/%s %s. It holds %" PRIu64 " rows, of which %" PRIu64
+                    " can be read, of %s",
+                    bfs_data_file_name(pieces[0]->file->id).text, reason->text, rows, readable_rows,
+                    places.text);
+    return rc;
+}
+
+static int inspect_file(struct bfs_inspection *inspection, struct bfs_piece **pieces, size_t count,
+                        struct bfs_err *err)
+{
+    const struct bfs_data_file *file = pieces[0]->file;
+    inspection->check->files++;
+    inspection->check->file_bytes += file->size_bytes;
+    struct bfs_err reason;
+    int rc = check_file(file, &reason);
+    if (rc == -EIO)
+        return tell_contents(inspection, pieces, count, &reason, err);
+    if (rc < 0)
+        bfs_err_format(err, "data/%s %s", bfs_data_file_name(file->id).text, reason.text);
+    return rc;
+}
+
+static int compare_by_file(const void *left, const void *right)
+{
+    uint64_t one = (*(struct bfs_piece *const *)left)->record.file_id;
+    uint64_t other = (*(struct bfs_piece *const *)right)->record.file_id;
+    return one != other ? BFS_ORDER(one, other) : bfs_piece_compare(left, right);
+}
+
+int bfs_inspect_files(struct bfs_inspection *inspection, struct bfs_err *err)
+{
+    bfs_piece_list pieces = { 0 };
+    int rc = 0;
+    for (struct bfs_piece *piece = inspection->table->contents.newest; rc == 0 && piece != NULL;
+         piece = piece->older) {
+        if (piece->file != NULL)
+            rc = bfs_piece_list_add(&pieces, piece, err);
+    }
+    BFS_SORT(&pieces, compare_by_file);
+    for (size_t first = 0, end = 0; rc == 0 && first < pieces.count; first = end) {
+        while (end < pieces.count && pieces.items[end]->file == pieces.items[first]->file)
+            end++;
+        rc = inspect_file(inspection, pieces.items + first, end - first, err);
+    }
+    bfs_piece_list_free(&pieces);
+    return rc;
+}

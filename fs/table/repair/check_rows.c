@@ -1,0 +1,165 @@
+/* Reads every row of every piece, and holds it against the piece's record and its place. */
+#include <inttypes.h>
+
+#include "fs/table/read/selection.h"
+#include "fs/table/repair/check_parts.h"
+#include "layout/route/bucket.h"
+
+/* Of one bucket. Offsets further on are not checked for repeats. */
+#define MOST_SEEN_OFFSETS (UINT64_C(1) << 28)
+
+struct reading {
+    struct bfs_inspection *inspection;
+    const struct bfs_partition *partition;
+    const struct bfs_bucket *bucket;
+    struct bfs_piece_reader reader;
+    struct bfs_batch batch;
+    bfs_row_list live;
+    BFS_ARRAY(uint64_t) hashes;
+    BFS_ARRAY(uint64_t) seen; /* a bit for each of the bucket's offsets, from the lowest on */
+    uint64_t lowest_offset;
+};
+
+static bool is_record_sound(const struct reading *reading, const struct bfs_piece *piece)
+{
+    const struct bfs_piece_record *record = &piece->record;
+    return record->first_offset <= record->last_offset &&
+           record->last_offset < reading->bucket->next_offset &&
+           record->last_seq <= reading->inspection->table->counters.seq &&
+           piece->key.bucket < reading->partition->bucket_count;
+}
+
+static bool is_seen_first(struct reading *reading, uint64_t offset)
+{
+    uint64_t bit = offset - reading->lowest_offset;
+    if (bit > MOST_SEEN_OFFSETS)
+        return true;
+    uint64_t mask = UINT64_C(1) << bit % 64;
+    bool is_first = (reading->seen.items[bit / 64] & mask) == 0;
+    reading->seen.items[bit / 64] |= mask;
+    return is_first;
+}
+
+/* Also lists the live rows. */
+static int check_history(struct reading *reading, const struct bfs_piece *piece,
+                         struct bfs_err *err)
+{
+    const struct bfs_piece_record *record = &piece->record;
+    struct bfs_history history = bfs_history_of(&reading->batch);
+    reading->live.count = 0;
+    if (!BFS_RESERVE(&reading->live, record->rows))
+        return bfs_err_memory(err);
+    for (uint32_t row = 0; row < record->rows; row++) {
+        uint64_t offset = (uint64_t)history.offsets[row];
+        uint64_t seq = (uint64_t)history.seqs[row];
+        bool is_in_order =
+            row == 0 || record->clustering != 0 || history.offsets[row - 1] < history.offsets[row];
+        if (offset < record->first_offset || offset > record->last_offset || !is_in_order ||
+            seq < record->first_seq || seq > record->last_seq)
+            return bfs_err_set(err, -EIO, "a row's offset or commit is out of place");
+        if (!is_seen_first(reading, offset))
+            return bfs_err_set(err, -EIO, "two rows have the offset %" PRIu64, offset);
+        if (!bfs_row_set_has(piece->dead, (uint32_t)(offset - record->first_offset)))
+            reading->live.items[reading->live.count++] = row;
+    }
+    if (reading->live.count != bfs_piece_live_rows(piece))
+        return bfs_err_set(err, -EIO, "rows are marked as deleted that it does not have");
+    return 0;
+}
+
+static int check_bucket_key(struct reading *reading, struct bfs_err *err)
+{
+    const struct bfs_config *config = &reading->inspection->table->definition->config;
+    const struct bfs_batch *batch = &reading->batch;
+    if (config->bucket_key.count == 0 || batch->rows == 0)
+        return 0;
+    if (!BFS_RESERVE(&reading->hashes, batch->rows))
+        return bfs_err_memory(err);
+    int rc = bfs_bucket_hash(config->bucket_function, batch, config->bucket_key.columns,
+                             config->bucket_key.count, 0, reading->hashes.items, err);
+    for (size_t row = 0; rc == 0 && row < batch->rows; row++) {
+        uint64_t number = reading->hashes.items[row] % reading->partition->bucket_count;
+        if (number != reading->bucket->number)
+            rc = bfs_err_set(err, -EIO, "a row belongs in bucket %" PRIu64, number);
+    }
+    return rc;
+}
+
+/* Leaves its live rows in the batch. */
+static int read_piece(struct reading *reading, const struct bfs_piece *piece, struct bfs_err *err)
+{
+    reading->batch.rows = 0;
+    int rc = bfs_piece_read(&reading->reader, piece, 0, piece->record.rows, &reading->batch, err);
+    if (rc < 0)
+        return rc;
+    rc = is_record_sound(reading, piece)
+             ? check_history(reading, piece, err)
+             : bfs_err_set(err, -EIO, "its record does not fit its bucket");
+    if (rc == 0) {
+        bfs_batch_keep(&reading->batch, reading->live.items, reading->live.count);
+        rc = check_bucket_key(reading, err);
+    }
+    return rc < 0 && piece->file != NULL ? bfs_piece_blame_file(piece, rc, err) : rc;
+}
+
+static int check_piece(struct reading *reading, struct bfs_piece *piece, struct bfs_err *err)
+{
+    struct bfs_inspection *inspection = reading->inspection;
+    int rc = read_piece(reading, piece, err);
+    if (rc == 0) {
+        inspection->check->rows += reading->batch.rows;
+        return bfs_inspect_keys(inspection, piece, &reading->batch, err);
+    }
+    if (rc != -EIO)
+        return rc;
+    bfs_check_fault(inspection->check,
+                    "%s: %" PRIu64 " rows, of offsets %" PRIu64 " to %" PRIu64 ", are damaged: %s",
+                    bfs_check_place(inspection->table, &piece->key).text,
+                    bfs_piece_live_rows(piece), piece->record.first_offset,
+                    piece->record.last_offset, err->text);
+    return bfs_piece_list_add(&inspection->lost, piece, err);
+}
+
+static int check_bucket(struct reading *reading, struct bfs_err *err)
+{
+    const struct bfs_bucket *bucket = reading->bucket;
+    reading->lowest_offset = bucket->next_offset;
+    for (size_t i = 0; i < bucket->lanes.count; i++) {
+        for (struct bfs_piece *piece = bucket->lanes.items[i]->first; piece != NULL;
+             piece = piece->next)
+            reading->lowest_offset = BFS_MIN(reading->lowest_offset, piece->record.first_offset);
+    }
+    size_t words =
+        BFS_MIN(bucket->next_offset - reading->lowest_offset, MOST_SEEN_OFFSETS) / 64 + 1;
+    if (!BFS_RESERVE(&reading->seen, words))
+        return bfs_err_memory(err);
+    memset(reading->seen.items, 0, words * sizeof(uint64_t));
+
+    int rc = 0;
+    for (size_t i = 0; i < bucket->lanes.count; i++) {
+        for (struct bfs_piece *piece = bucket->lanes.items[i]->first; rc == 0 && piece != NULL;
+             piece = piece->next)
+            rc = check_piece(reading, piece, err);
+    }
+    return rc;
+}
+
+int bfs_inspect_rows(struct bfs_inspection *inspection, struct bfs_err *err)
+{
+    struct bfs_table *table = inspection->table;
+    struct reading reading = { .inspection = inspection, .reader.table = table };
+    int rc = bfs_batch_init(&reading.batch, table->definition->stored, err);
+    for (size_t i = 0; i < table->contents.by_id.count; i++) {
+        reading.partition = table->contents.by_id.items[i];
+        for (size_t j = 0; rc == 0 && j < reading.partition->buckets.count; j++) {
+            reading.bucket = reading.partition->buckets.items[j];
+            rc = check_bucket(&reading, err);
+        }
+    }
+    bfs_piece_reader_free(&reading.reader);
+    bfs_batch_free(&reading.batch);
+    free(reading.live.items);
+    free(reading.hashes.items);
+    free(reading.seen.items);
+    return rc;
+}

@@ -1,0 +1,194 @@
+/* Rows that cannot be read leave as expired rows do: in a commit of their own, with no record of
+ * their deaths, and from every snapshot. Consumers count those that they had yet to read as lost.
+ * The table changes in memory first, since a salvage that fails goes no further. */
+#include <inttypes.h>
+
+#include "fs/table/commit.h"
+#include "fs/table/history/snapshot_parts.h"
+#include "fs/table/repair/salvage_parts.h"
+#include "fs/table/upkeep/rewrite.h"
+#include "fs/table/upkeep/upkeep.h"
+
+/* A piece that is only in the log may have no record of its bucket yet. */
+static void put_changed_lane(struct bfs_commit *commit, const struct bfs_piece *piece)
+{
+    const struct bfs_partition *partition =
+        bfs_contents_find_id(&commit->table->contents, piece->key.partition);
+    const struct bfs_bucket *bucket = bfs_partition_find_bucket(partition, piece->key.bucket);
+    piece->lane->generation = commit->counters.seq;
+    bfs_commit_put_bucket(commit, piece->key, bucket->next_offset);
+    bfs_commit_put(commit, BFS_RECORD_LANE, piece->key,
+                   &(struct bfs_lane_record){ commit->counters.seq });
+}
+
+struct mending {
+    struct bfs_table *table;
+    struct bfs_piece_reader reader;
+    struct bfs_later_deaths deaths;
+    bfs_row_list rows;
+    bfs_row_list died;
+    bfs_piece_list changed;
+};
+
+/* Sets mending->died to the piece's rows that its history or its set says are dead. Returns 1 if
+ * that is not just its set. */
+static int list_dead_rows(struct mending *mending, const struct bfs_piece *piece,
+                          struct bfs_err *err)
+{
+    const struct bfs_piece_record *record = &piece->record;
+    struct bfs_history history;
+    int rc = bfs_piece_read_history(&mending->reader, piece, 0, record->rows, &history, err);
+    if (rc < 0)
+        return rc == -EIO ? 0 : rc;
+    if (!BFS_RESERVE(&mending->rows, record->rows))
+        return bfs_err_memory(err);
+    uint32_t *rows = mending->rows.items;
+    for (size_t i = 0; i < record->rows; i++)
+        rows[i] = (uint32_t)((uint64_t)history.offsets[i] - record->first_offset);
+    struct bfs_row_set *all = NULL;
+    rc = bfs_row_set_with(NULL, rows, record->rows, &all, err);
+    if (rc == 0)
+        rc = bfs_later_deaths_among(&mending->deaths, &piece->key, record->first_offset, all,
+                                    &mending->died, err);
+    bfs_row_set_release(all);
+
+    bool has_more = false;
+    for (size_t i = 0; i < mending->died.count; i++)
+        has_more |= !bfs_row_set_has(piece->dead, mending->died.items[i]);
+    size_t present = 0;
+    for (size_t i = 0; rc == 0 && i < record->rows; i++) {
+        if (!bfs_row_set_has(piece->dead, rows[i]))
+            continue;
+        present++;
+        rc = BFS_PUSH(&mending->died, rows[i]) ? 0 : bfs_err_memory(err);
+    }
+    return rc < 0 ? rc : has_more || present != bfs_row_set_count(piece->dead);
+}
+
+static int mend_piece(struct mending *mending, struct bfs_piece *piece, struct bfs_err *err)
+{
+    int rc = list_dead_rows(mending, piece, err);
+    if (rc <= 0)
+        return rc;
+    struct bfs_row_set *dead = NULL;
+    if (mending->died.count > 0 &&
+        (rc = bfs_row_set_with(NULL, mending->died.items, mending->died.count, &dead, err)) < 0)
+        return rc;
+    bfs_contents_set_dead(&mending->table->contents, piece, dead);
+    bfs_row_set_release(dead);
+    piece->record.printed = (struct bfs_printed_length){ 0 };
+    return bfs_piece_list_add(&mending->changed, piece, err);
+}
+
+static int store_mended(const struct mending *mending, struct bfs_err *err)
+{
+    struct bfs_commit commit;
+    pthread_mutex_lock(&mending->table->lock);
+    bfs_commit_begin(&commit, mending->table, err);
+    for (size_t i = 0; i < mending->changed.count; i++) {
+        const struct bfs_piece *piece = mending->changed.items[i];
+        if (piece->file == NULL)
+            continue;
+        bfs_commit_put(&commit, BFS_RECORD_PIECE, piece->key, &piece->record);
+        bfs_commit_put_dead(&commit, piece->key, piece->dead);
+    }
+    int rc = bfs_commit_end(&commit);
+    bfs_table_unlock(mending->table);
+    return rc;
+}
+
+/* A set of dead rows may be lost, and a logged commit may delete rows of one that was lost. */
+static int mend_dead_rows(struct bfs_table *table, struct bfs_err *err)
+{
+    struct mending mending = { .table = table, .reader.table = table };
+    int rc = bfs_later_deaths_read(&mending.deaths, table, 0, err);
+    for (size_t i = 0; rc == 0 && i < table->contents.by_id.count; i++) {
+        struct bfs_piece_walk walk = { .partition = table->contents.by_id.items[i] };
+        for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;)
+            rc = mend_piece(&mending, piece, err);
+    }
+    if (rc == 0 && mending.changed.count > 0)
+        rc = store_mended(&mending, err);
+    bfs_piece_reader_free(&mending.reader);
+    bfs_later_deaths_free(&mending.deaths);
+    bfs_piece_list_free(&mending.changed);
+    free(mending.rows.items);
+    free(mending.died.items);
+    return rc;
+}
+
+static void drop_piece(struct bfs_salvage *salvage, struct bfs_commit *commit,
+                       struct bfs_piece *piece)
+{
+    bfs_check_fault(&salvage->losses,
+                    "%s: %" PRIu64 " rows, of offsets %" PRIu64 " to %" PRIu64 ", are lost",
+                    bfs_check_place(commit->table, &piece->key).text, bfs_piece_live_rows(piece),
+                    piece->record.first_offset, piece->record.last_offset);
+    commit->deleted_rows += bfs_piece_live_rows(piece);
+    bfs_commit_delete(commit, BFS_RECORD_PIECE, piece->key);
+    put_changed_lane(commit, piece);
+    bfs_contents_remove_piece(&commit->table->contents, piece);
+}
+
+static void drop_wrong_records(struct bfs_salvage *salvage, struct bfs_commit *commit,
+                               uint32_t kinds)
+{
+    for (unsigned kind = 0; commit->rc == 0 && kinds >> kind != 0; kind++) {
+        if ((kinds >> kind & 1) == 0)
+            continue;
+        bfs_check_fault(&salvage->losses, "%s: its %s are lost", commit->table->definition->name,
+                        bfs_record_family_name(kind));
+        commit->rc =
+            bfs_record_delete_all(commit->transaction, kind, commit->table->id, commit->err);
+        commit->counters.oldest_seq = commit->counters.seq;
+    }
+}
+
+static int drop_damaged(struct bfs_salvage *salvage, const struct bfs_inspection *inspection,
+                        struct bfs_err *err)
+{
+    struct bfs_table *table = inspection->table;
+    bool has_no_snapshot = table->counters.oldest_seq > table->counters.seq;
+    if (inspection->lost.count == 0 && inspection->wrong_kinds == 0 && !has_no_snapshot)
+        return 0;
+    struct bfs_commit commit;
+    pthread_mutex_lock(&table->lock);
+    bfs_commit_begin(&commit, table, err);
+    bfs_counters_advance(&commit.counters);
+    for (size_t i = 0; i < inspection->lost.count; i++)
+        drop_piece(salvage, &commit, inspection->lost.items[i]);
+    drop_wrong_records(salvage, &commit, inspection->wrong_kinds);
+    int rc = bfs_commit_end(&commit);
+    bfs_table_unlock(table);
+    return rc;
+}
+
+static int plan_stranded(struct bfs_table *table, void *context, struct bfs_rewrite *plan,
+                         struct bfs_err *err)
+{
+    (void)table;
+    (void)err;
+    struct bfs_inspection *inspection = context;
+    plan->sources = inspection->stranded;
+    inspection->stranded = (bfs_piece_list){ 0 };
+    return 0;
+}
+
+int bfs_salvage_table(struct bfs_salvage *salvage, struct bfs_table *table, struct bfs_err *err)
+{
+    struct bfs_inspection inspection = { .check = &(struct bfs_check){ 0 }, .table = table };
+    int rc = salvage->has_lost_records ? mend_dead_rows(table, err) : 0;
+    if (rc == 0)
+        rc = bfs_inspect(&inspection, err);
+    if (rc == 0)
+        rc = drop_damaged(salvage, &inspection, err);
+    if (rc == 0)
+        rc = bfs_table_flush(table, err);
+    if (rc == 0)
+        rc = bfs_rewrite(table, plan_stranded, &inspection, err);
+    bool has_lost_keys = inspection.lost.count > 0 && table->definition->primary_key.count > 0;
+    if (rc >= 0 && (inspection.has_wrong_index || has_lost_keys))
+        rc = bfs_salvage_index(salvage, table, err);
+    bfs_inspection_free(&inspection);
+    return BFS_MIN(rc, 0);
+}

@@ -1,0 +1,129 @@
+/* No partition is born past retention, so there is work only when the current period or the oldest
+ * kept one moves, or the table gets a new definition. Otherwise a step looks at no partition. */
+#include "fs/table/upkeep/timekeeper.h"
+
+#include "fs/table/catalog/partitions.h"
+#include "fs/table/catalog/timeline.h"
+#include "fs/table/lake/lake_marks.h"
+#include "layout/base/clock.h"
+
+enum {
+    STEP_PARTITIONS = 1024,
+    STEP_RANGES = 64, /* removing each costs a pass over all partitions */
+};
+
+static void forget_expired_folders(struct bfs_table *table, const struct bfs_timeline *timeline)
+{
+    for (size_t i = table->empty_folders.count; i-- > 0;) {
+        char *path = table->empty_folders.items[i];
+        if (bfs_timeline_is_expired(timeline, bfs_slice_of(path))) {
+            BFS_REMOVE(&table->empty_folders, i);
+            free(path);
+        }
+    }
+}
+
+/* Sets *is_waiting if a partition has to stay for the lake. */
+static int drop_expired(struct bfs_table *table, const struct bfs_timeline *timeline,
+                        bool *is_waiting, struct bfs_err *err)
+{
+    if (timeline->oldest == INT64_MIN)
+        return 0;
+    forget_expired_folders(table, timeline);
+    struct bfs_partition_range ranges[STEP_RANGES];
+    size_t count = 0;
+    size_t found = 0;
+    for (size_t i = 0; i < table->contents.by_name.count && found < STEP_PARTITIONS; i++) {
+        const struct bfs_partition *partition = table->contents.by_name.items[i];
+        if (!bfs_timeline_is_expired(timeline, bfs_slice_of(partition->name)))
+            continue;
+        if (bfs_lake_awaits_partition(table, partition)) {
+            *is_waiting = true;
+            continue;
+        }
+        bool continues = count > 0 && ranges[count - 1].end == i;
+        if (!continues && count == STEP_RANGES)
+            break;
+        if (!continues)
+            ranges[count++].first = i;
+        ranges[count - 1].end = i + 1;
+        found++;
+    }
+    int rc = count == 0 ? 0 : bfs_partitions_drop(table, ranges, count, err);
+    return rc < 0 ? rc : count > 0;
+}
+
+static bool will_happen(const struct bfs_timeline *timeline, int64_t period)
+{
+    if (!bfs_period_is_valid(timeline->unit, period))
+        return false;
+    struct bfs_time_range range =
+        bfs_period_range(timeline->definition->zone, timeline->unit, period);
+    return range.first_us <= range.last_us;
+}
+
+/* Sets *name, which the caller frees, if the period has no partition. */
+static int name_if_missing(const struct bfs_table *table, const struct bfs_timeline *timeline,
+                           int64_t period, char **name, struct bfs_err *err)
+{
+    struct bfs_buffer text = { 0 };
+    int rc = bfs_timeline_name(timeline, period, &text, err);
+    if (rc == 0 && bfs_contents_find(&table->contents, bfs_buffer_slice(&text)) == NULL &&
+        (*name = strndup(text.data, text.size)) == NULL)
+        rc = bfs_err_memory(err);
+    bfs_buffer_free(&text);
+    return rc;
+}
+
+/* Near max.partition.num, the nearest periods are made before the limit is reported. */
+static int precreate(struct bfs_table *table, const struct bfs_timeline *timeline,
+                     struct bfs_err *err)
+{
+    const struct bfs_config *config = &timeline->definition->config;
+    int64_t ahead = config->auto_partition.enabled ? config->auto_partition.precreated : 0;
+    int64_t room = table->store->options.max_partitions - (int64_t)table->contents.by_id.count;
+    size_t most = (size_t)BFS_MAX(BFS_MIN(room, (int64_t)STEP_PARTITIONS), INT64_C(1));
+    char *names[STEP_PARTITIONS] = { 0 };
+    size_t count = 0;
+    int rc = 0;
+    for (int64_t i = 0; rc == 0 && i < ahead && count < most; i++) {
+        if (will_happen(timeline, timeline->current + i))
+            rc = name_if_missing(table, timeline, timeline->current + i, &names[count], err);
+        count += names[count] != NULL;
+    }
+    if (rc == 0 && count > 0)
+        rc = bfs_partitions_add(table, (const char *const *)names, count, err);
+    for (size_t i = 0; i < count; i++)
+        free(names[i]);
+    return rc < 0 ? rc : count > 0;
+}
+
+static int step_locked(struct bfs_table *table, struct bfs_err *err)
+{
+    struct bfs_definition *definition = table->definition;
+    if (!bfs_timeline_is_active(definition))
+        return 0;
+    struct bfs_timeline timeline = bfs_timeline_at(definition, bfs_clock_now_us());
+    if (definition->settled.current == timeline.current &&
+        definition->settled.oldest == timeline.oldest)
+        return 0;
+    bool is_waiting = false;
+    int rc = drop_expired(table, &timeline, &is_waiting, err);
+    if (rc == 0)
+        rc = precreate(table, &timeline, err);
+    if (rc == 0 && !is_waiting) {
+        definition->settled.current = timeline.current;
+        definition->settled.oldest = timeline.oldest;
+    }
+    return rc;
+}
+
+int bfs_table_timekeeper_step(struct bfs_table *table, struct bfs_err *err)
+{
+    int rc = bfs_table_lock_layout(table, err);
+    if (rc < 0)
+        return rc;
+    rc = step_locked(table, err);
+    bfs_table_unlock_layout(table);
+    return rc;
+}

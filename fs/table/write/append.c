@@ -1,0 +1,284 @@
+#include "fs/table/write/append.h"
+
+#include "fs/table/keys/upsert.h"
+#include "fs/table/state.h"
+#include "fs/table/upkeep/flusher.h"
+#include "fs/table/write/writer.h"
+#include "layout/row/convert.h"
+
+enum {
+    LARGEST_INSERT_BYTES = 256 << 20
+};
+
+/* Whether the columns that both have are at least as wide now, and those that are new take NULL. */
+static bool has_grown_from(const struct bfs_schema *now, const struct bfs_schema *earlier)
+{
+    for (size_t i = 0; i < now->count; i++) {
+        const struct bfs_field *field = &now->fields[i];
+        int position = bfs_schema_find_id(earlier, field->id);
+        if (field->not_null && (position < 0 || !earlier->fields[position].not_null))
+            return false;
+        if (position >= 0 && !bfs_type_widens(earlier->fields[position].type, field->type))
+            return false;
+    }
+    return bfs_schema_related(now, earlier);
+}
+
+int bfs_append_check_schema(const struct bfs_definition *definition,
+                            const struct bfs_schema *schema, struct bfs_err *err)
+{
+    if (definition->schema == schema || has_grown_from(definition->schema, schema))
+        return 0;
+    return bfs_err_set(err, -EINVAL,
+                       "the table was given other columns while these rows were on their way; "
+                       "write them again");
+}
+
+int bfs_append_conform(const struct bfs_definition *definition, const struct bfs_batch **batch,
+                       struct bfs_batch *converted, struct bfs_err *err)
+{
+    *converted = (struct bfs_batch){ 0 };
+    if ((*batch)->schema == definition->schema)
+        return 0;
+    int rc = bfs_append_check_schema(definition, (*batch)->schema, err);
+    if (rc == 0)
+        rc = bfs_batch_init(converted, definition->schema, err);
+    if (rc == 0)
+        rc = bfs_batch_convert(converted, *batch,
+                               definition->primary_key.count > 0 ? BFS_ABSENT : 1, err);
+    if (rc == 0)
+        *batch = converted;
+    return rc;
+}
+
+/* Whether nothing has happened to the columns but that some were added or renamed. */
+static bool begins_with(const struct bfs_schema *now, const struct bfs_schema *earlier)
+{
+    if (!bfs_schema_related(now, earlier) || now->count < earlier->count)
+        return false;
+    for (size_t i = 0; now != earlier && i < now->count; i++) {
+        const struct bfs_field *field = &now->fields[i];
+        bool is_new = i >= earlier->count;
+        if (field->not_null != (!is_new && earlier->fields[i].not_null))
+            return false;
+        if (!is_new && (field->id != earlier->fields[i].id ||
+                        !bfs_type_equal(field->type, earlier->fields[i].type)))
+            return false;
+    }
+    return true;
+}
+
+static bool same_columns(const struct bfs_order *one, const struct bfs_order *other)
+{
+    return one->count == other->count &&
+           (one->count == 0 ||
+            memcmp(one->columns, other->columns, one->count * sizeof(*one->columns)) == 0);
+}
+
+bool bfs_append_places_alike(const struct bfs_definition *left, const struct bfs_definition *right)
+{
+    const struct bfs_config *one = &left->config;
+    const struct bfs_config *other = &right->config;
+    return begins_with(right->schema, left->schema) &&
+           one->bucket_function == other->bucket_function &&
+           same_columns(&one->bucket_key, &other->bucket_key) &&
+           same_columns(&one->sort_keys, &other->sort_keys) &&
+           same_columns(&one->shard_key, &other->shard_key) && one->sharding == other->sharding &&
+           one->shard_algorithm == other->shard_algorithm;
+}
+
+int bfs_append_prepare(struct bfs_table *table, const struct bfs_definition *routed_by,
+                       struct bfs_delivery *delivery, struct bfs_table_record *counters,
+                       struct bfs_err *err)
+{
+    if (!bfs_append_places_alike(routed_by, table->definition))
+        return bfs_err_set(err, -ESTALE, "the table's options keep changing; try again");
+    if (table->past.origin != NULL)
+        return bfs_table_check_live(table, err);
+    bfs_counters_advance(counters);
+    counters->draft = false;
+    counters->added_rows += bfs_delivery_rows(delivery);
+    delivery->seq = counters->seq;
+    delivery->time_us = counters->time_us;
+
+    int rc = bfs_delivery_resolve(delivery, &table->contents,
+                                  bfs_config_stamp(&table->definition->config),
+                                  &counters->next_partition_id, err);
+    if (rc == 0)
+        rc = bfs_route_check_delivery(table, delivery, err);
+    return rc < 0 ? rc : bfs_delivery_prepare(delivery, &table->contents, err);
+}
+
+static int log_and_apply(const struct bfs_router *router, struct bfs_delivery *delivery,
+                         struct bfs_key_changes *changes, struct bfs_log_record *record,
+                         struct bfs_err *err)
+{
+    struct bfs_table *table = router->table;
+    struct bfs_table_record counters = table->counters;
+    int rc = bfs_append_prepare(table, router->definition, delivery, &counters, err);
+    if (rc == 0)
+        rc = bfs_commits_reserve(table, err);
+    if (rc == 0 && changes != NULL)
+        rc = bfs_key_changes_prepare_logged(changes, table, delivery, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_buffer head = { 0 };
+    bfs_delivery_encode(delivery, &head);
+    if (changes != NULL)
+        bfs_key_changes_encode(changes, &head);
+    record->head = bfs_buffer_slice(&head);
+    rc = bfs_buffer_check(&head, err);
+    if (rc == 0)
+        rc = bfs_appender_log(table, record, router->limit.mark, err);
+    bfs_buffer_free(&head);
+    if (rc < 0)
+        return rc;
+    struct bfs_commit_summary summary = { counters.time_us, bfs_delivery_rows(delivery),
+                                          changes == NULL ? 0 : changes->deletion.rows };
+    bfs_commits_note(table, summary);
+    table->counters = counters;
+    bfs_table_charge(table, bfs_delivery_apply(delivery, &table->contents));
+    if (changes != NULL)
+        bfs_key_changes_apply(changes, table, delivery->seq);
+    bfs_table_tell_followers(table);
+    return 0;
+}
+
+/* changes is NULL for an append table. */
+static int deliver(struct bfs_router *router, const struct bfs_batch *batch,
+                   struct bfs_key_changes *changes, struct bfs_err *err)
+{
+    struct bfs_table *table = router->table;
+    struct bfs_delivery delivery;
+    struct bfs_log_record record = { 0 };
+    int rc = bfs_router_pack(router, batch, &delivery, err);
+    if (rc == 0) {
+        record.body = bfs_buffer_slice(&delivery.block->packed);
+        record.body_hash = bfs_log_hash(record.body);
+        rc = bfs_store_check_writable(table->store, err);
+    }
+    if (rc == 0)
+        rc = bfs_table_lock(table, err);
+    if (rc == 0) {
+        rc = log_and_apply(router, &delivery, changes, &record, err);
+        bfs_table_unlock(table);
+    }
+    bfs_delivery_free(&delivery);
+    if (rc == 0)
+        bfs_flusher_note_rows(table->store->flusher);
+    return rc;
+}
+
+/* Under table->changing. The router has admitted every row of the batch. */
+static int upsert_and_deliver(struct bfs_router *router, const struct bfs_batch *batch,
+                              const uint8_t *types, struct bfs_err *err)
+{
+    struct bfs_upsert upsert = { .table = router->table, .definition = router->definition };
+    struct bfs_batch merged;
+    int rc = bfs_batch_init(&merged, batch->schema, err);
+    if (rc == 0)
+        rc = bfs_upsert_add(&upsert, router, batch, types, &merged, err);
+    if (rc == 0 && merged.rows < batch->rows) {
+        bfs_router_reset(router);
+        rc = bfs_router_admit(router, &merged, err);
+    }
+    if (rc == 0 && upsert.added_rows + upsert.deleted_rows > 0)
+        rc = deliver(router, &merged, &upsert.changes, err);
+    bfs_batch_free(&merged);
+    bfs_upsert_free(&upsert);
+    return rc;
+}
+
+int bfs_append_keyed(struct bfs_table *table, struct bfs_route_limit limit,
+                     const struct bfs_batch *batch, const uint8_t *types, struct bfs_err *err)
+{
+    pthread_mutex_lock(&table->changing);
+    struct bfs_definition *definition = bfs_table_definition(table);
+    struct bfs_router router = { .table = table, .definition = definition, .limit = limit };
+    struct bfs_batch converted;
+    int rc = bfs_append_conform(definition, &batch, &converted, err);
+    if (rc == 0)
+        rc = bfs_router_admit(&router, batch, err);
+    if (rc == 0)
+        rc = upsert_and_deliver(&router, batch, types, err);
+    bfs_router_reset(&router);
+    bfs_batch_free(&converted);
+    bfs_definition_release(definition);
+    pthread_mutex_unlock(&table->changing);
+    return rc;
+}
+
+/* Each turn of the loop means that someone else's change went through. */
+static int route_and_deliver(struct bfs_table *table, struct bfs_route_limit limit,
+                             const struct bfs_batch *batch, struct bfs_err *err)
+{
+    int rc = -ESTALE;
+    while (rc == -ESTALE) {
+        struct bfs_definition *definition = bfs_table_definition(table);
+        struct bfs_router router = { .table = table, .definition = definition, .limit = limit };
+        const struct bfs_batch *rows = batch;
+        struct bfs_batch converted;
+        rc = bfs_append_conform(definition, &rows, &converted, err);
+        if (rc == 0)
+            rc = bfs_router_admit(&router, rows, err);
+        if (rc == 0)
+            rc = deliver(&router, rows, NULL, err);
+        bfs_router_reset(&router);
+        bfs_batch_free(&converted);
+        bfs_definition_release(definition);
+    }
+    return rc;
+}
+
+int bfs_append_admitted(struct bfs_router *router, struct bfs_batch *batch, struct bfs_err *err)
+{
+    int rc = router->admitted == 0 ? 0 : deliver(router, batch, NULL, err);
+    if (rc == -ESTALE) {
+        bfs_router_keep_admitted(router, batch);
+        rc = route_and_deliver(router->table, router->limit, batch, err);
+    }
+    bfs_router_reset(router);
+    batch->rows = 0;
+    return rc;
+}
+
+int bfs_append_check_rows(const struct bfs_definition *definition, const struct bfs_batch *batch,
+                          struct bfs_err *err)
+{
+    enum bfs_format format = definition->config.format;
+    for (size_t i = 0; i < batch->schema->count; i++) {
+        const struct bfs_field *field = &batch->schema->fields[i];
+        const struct bfs_column *column = &batch->columns[i];
+        bool has_null = memchr(column->nulls, 1, batch->rows) != NULL ||
+                        memchr(column->nulls, BFS_ABSENT, batch->rows) != NULL;
+        if (field->not_null && has_null)
+            return bfs_err_set(
+                err, -EINVAL, "column '%s' is NOT NULL; give it a value in every row", field->name);
+        if (format == BFS_FORMAT_TEXT && column->storage == BFS_STORAGE_BYTES &&
+            (has_null || memchr(column->bytes, '\n', column->offsets[batch->rows]) != NULL))
+            return bfs_err_set(err, -EINVAL,
+                               "a row of a text table is one line, so it cannot be NULL or hold a "
+                               "newline; split it, or set format to jsonl");
+    }
+    if (bfs_batch_size_bytes(batch) > LARGEST_INSERT_BYTES)
+        return bfs_err_set(err, -EFBIG, "these rows take over %d MiB; insert fewer at a time",
+                           LARGEST_INSERT_BYTES >> 20);
+    return bfs_append_check_schema(definition, batch->schema, err);
+}
+
+int bfs_table_insert(struct bfs_table *table, const struct bfs_batch *batch, struct bfs_err *err)
+{
+    if (batch->rows == 0)
+        return 0;
+    struct bfs_definition *definition = bfs_table_definition(table);
+    int rc = bfs_append_check_rows(definition, batch, err);
+    bool has_key = definition->primary_key.count > 0;
+    bfs_definition_release(definition);
+    if (rc == 0)
+        rc = bfs_flusher_wait_for_room(table->store->flusher, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_route_limit anywhere = { 0 };
+    return has_key ? bfs_append_keyed(table, anywhere, batch, NULL, err)
+                   : route_and_deliver(table, anywhere, batch, err);
+}

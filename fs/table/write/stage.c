@@ -1,0 +1,221 @@
+#include "fs/table/write/stage.h"
+
+#include "fs/table/crew.h"
+#include "fs/table/upkeep/flush.h"
+#include "fs/table/upkeep/flusher.h"
+#include "fs/table/write/append.h"
+#include "fs/table/write/restage.h"
+
+enum {
+    SMALLEST_SPILL_BYTES = 256 << 10,
+    PUBLISH_ATTEMPTS = 8,
+};
+
+void bfs_stage_init(struct bfs_stage *stage, struct bfs_table *table,
+                    struct bfs_definition *definition)
+{
+    *stage = (struct bfs_stage){ .table = table,
+                                 .definition = bfs_definition_retain(definition),
+                                 .next_partition_id = 1 };
+}
+
+static void charge(struct bfs_stage *stage, int64_t size_bytes)
+{
+    stage->memory_bytes += size_bytes;
+    stage->table->store->staged_bytes += size_bytes;
+}
+
+void bfs_stage_free(struct bfs_stage *stage)
+{
+    if (stage->definition == NULL)
+        return;
+    charge(stage, -stage->memory_bytes);
+    bfs_contents_free(&stage->contents, BFS_REMOVE_FILES);
+    bfs_definition_release(stage->definition);
+    stage->definition = NULL;
+}
+
+static int spill(struct bfs_stage *stage, struct bfs_err *err)
+{
+    bfs_piece_list pieces = { 0 };
+    struct bfs_filing filing;
+    int rc = bfs_filing_init(&filing, stage->table, stage->definition, err);
+    if (rc == 0)
+        rc = bfs_flush_seal(&stage->contents, stage->spilled_deliveries, &pieces, err);
+    if (rc == 0)
+        rc = bfs_flush_write(&pieces, bfs_crew_processors(), &filing, err);
+    if (rc == 0) {
+        bfs_flush_adopt(&stage->contents, &pieces, &filing);
+        stage->spilled_deliveries = stage->deliveries;
+        charge(stage, -stage->memory_bytes);
+    }
+    bfs_filing_free(&filing);
+    bfs_piece_list_free(&pieces);
+    return rc;
+}
+
+static int deliver(struct bfs_stage *stage, struct bfs_router *router,
+                   const struct bfs_batch *batch, struct bfs_err *err)
+{
+    struct bfs_delivery delivery;
+    int rc = bfs_router_pack(router, batch, &delivery, err);
+    delivery.seq = ++stage->deliveries;
+    if (rc == 0)
+        rc = bfs_delivery_resolve(&delivery, &stage->contents, BFS_ANY_BUCKET_COUNT,
+                                  &stage->next_partition_id, err);
+    if (rc == 0)
+        rc = bfs_delivery_prepare(&delivery, &stage->contents, err);
+    if (rc == 0)
+        charge(stage, bfs_delivery_apply(&delivery, &stage->contents));
+    bfs_delivery_free(&delivery);
+    return rc;
+}
+
+int bfs_stage_add(struct bfs_stage *stage, struct bfs_router *router, struct bfs_batch *batch,
+                  struct bfs_err *err)
+{
+    const struct bfs_store *store = stage->table->store;
+    int rc = router->admitted == 0 ? 0 : deliver(stage, router, batch, err);
+    bfs_router_reset(router);
+    batch->rows = 0;
+    if (rc == 0 && stage->memory_bytes >= SMALLEST_SPILL_BYTES &&
+        store->staged_bytes >= bfs_budget_staged_bytes(&store->options))
+        rc = spill(stage, err);
+    return rc;
+}
+
+int bfs_stage_rest(struct bfs_stage *stage, struct bfs_err *err)
+{
+    return stage->memory_bytes < SMALLEST_SPILL_BYTES ? 0 : spill(stage, err);
+}
+
+/* The run gets a piece of its own for the same row group, so a failure leaves the stage whole. */
+static bool add_run(struct bfs_delivery *delivery, const struct bfs_piece *staged)
+{
+    struct bfs_delivery_run run = { .partition = (uint32_t)delivery->partitions.count - 1,
+                                    .bucket_number = (uint32_t)staged->key.bucket,
+                                    .shard = staged->key.shard,
+                                    .first_offset = staged->record.first_offset,
+                                    .rows = (uint32_t)staged->record.rows };
+    if (!BFS_RESERVE(&delivery->runs, 1) || (run.piece = bfs_piece_create()) == NULL)
+        return false;
+    run.piece->record = staged->record;
+    bfs_piece_move_to_file(run.piece, staged->file);
+    delivery->runs.items[delivery->runs.count++] = run;
+    return true;
+}
+
+static int describe(const struct bfs_stage *stage, struct bfs_delivery *delivery,
+                    struct bfs_err *err)
+{
+    for (size_t i = 0; i < stage->contents.by_id.count; i++) {
+        const struct bfs_partition *partition = stage->contents.by_id.items[i];
+        struct bfs_delivery_partition target = { .name = bfs_slice_of(partition->name),
+                                                 .bucket_count = partition->bucket_count,
+                                                 .picks = partition->next_pick };
+        if (!BFS_PUSH(&delivery->partitions, target))
+            return bfs_err_memory(err);
+        struct bfs_piece_walk walk = { .partition = partition };
+        for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
+            if (!add_run(delivery, piece))
+                return bfs_err_memory(err);
+        }
+    }
+    return 0;
+}
+
+static void put_delivery(struct bfs_commit *commit, const struct bfs_delivery *delivery)
+{
+    for (size_t i = 0; i < delivery->partitions.count; i++) {
+        if (delivery->partitions.items[i].born)
+            bfs_commit_put_partition(commit, delivery->partitions.items[i].partition);
+    }
+    uint64_t next_offset = 0;
+    for (size_t i = 0; i < delivery->runs.count; i++) {
+        const struct bfs_delivery_run *run = &delivery->runs.items[i];
+        if (i == 0 || run->bucket != run[-1].bucket)
+            next_offset = 0;
+        next_offset = BFS_MAX(next_offset, run->piece->record.last_offset + 1);
+        bfs_commit_put_bucket(commit, run->piece->key, next_offset);
+        bfs_commit_put(commit, BFS_RECORD_PIECE, run->piece->key, &run->piece->record);
+    }
+}
+
+/* A file counts toward the contents that first has a piece in it, so the stage lets go first. */
+static void hand_over(struct bfs_stage *stage, struct bfs_delivery *delivery)
+{
+    bfs_contents_free(&stage->contents, BFS_REMOVE_FILES);
+    bfs_delivery_apply(delivery, &stage->table->contents);
+    bfs_table_note_files_changed(stage->table);
+}
+
+static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery,
+                          const struct bfs_stage_companions *companions, struct bfs_err *err)
+{
+    struct bfs_table_record counters = stage->table->counters;
+    int rc = bfs_append_prepare(stage->table, stage->definition, delivery, &counters, err);
+    if (rc == 0 && companions->key_changes != NULL)
+        rc = bfs_key_changes_prepare(companions->key_changes, stage->table, delivery, err);
+    if (rc < 0)
+        return rc;
+    if (companions->key_changes != NULL)
+        bfs_key_index_drop_cache(stage->table);
+    struct bfs_commit commit;
+    bfs_commit_begin(&commit, stage->table, err);
+    commit.counters.seq = counters.seq;
+    commit.counters.time_us = counters.time_us;
+    commit.counters.next_partition_id = counters.next_partition_id;
+    commit.counters.draft = counters.draft;
+    commit.counters.added_rows = counters.added_rows;
+    put_delivery(&commit, delivery);
+    if (companions->deletion != NULL)
+        bfs_deletion_put(companions->deletion, &commit);
+    if (companions->key_changes != NULL)
+        bfs_key_changes_put(companions->key_changes, &commit);
+    if (companions->put != NULL)
+        companions->put(companions->context, &commit);
+    rc = bfs_commit_end(&commit);
+    if (rc < 0)
+        return rc;
+    hand_over(stage, delivery);
+    if (companions->deletion != NULL)
+        bfs_deletion_apply(companions->deletion, stage->table, delivery->seq);
+    if (companions->key_changes != NULL)
+        bfs_deletion_apply(&companions->key_changes->deletion, stage->table, delivery->seq);
+    return rc;
+}
+
+static int try_to_publish(struct bfs_stage *stage, const struct bfs_stage_companions *companions,
+                          struct bfs_err *err)
+{
+    struct bfs_delivery delivery = { .table_id = stage->table->id };
+    int rc = spill(stage, err);
+    if (rc == 0)
+        rc = describe(stage, &delivery, err);
+    if (rc == 0)
+        rc = bfs_table_lock(stage->table, err);
+    if (rc == 0) {
+        rc = publish_locked(stage, &delivery, companions, err);
+        bfs_table_unlock(stage->table);
+    }
+    bfs_delivery_free(&delivery);
+    return rc;
+}
+
+int bfs_stage_publish(struct bfs_stage *stage, const struct bfs_stage_companions *companions,
+                      struct bfs_err *err)
+{
+    static const struct bfs_stage_companions none;
+    if (companions == NULL)
+        companions = &none;
+    bool sorts = stage->definition->config.sort_keys.count > 0;
+    int rc = sorts && !stage->is_sorted && stage->deliveries > 1
+                 ? -ESTALE
+                 : try_to_publish(stage, companions, err);
+    for (int attempt = 1; rc == -ESTALE && attempt < PUBLISH_ATTEMPTS; attempt++) {
+        rc = bfs_restage(stage, err);
+        if (rc == 0)
+            rc = try_to_publish(stage, companions, err);
+    }
+    return rc == -ESTALE ? -EBUSY : rc;
+}

@@ -1,0 +1,46 @@
+/* Any number of rows, gathered apart from the table and then published in one commit.
+ *
+ * They bypass the log: a stage has contents of its own, which it spills to files as memory runs
+ * short. Until the commit nothing names those files, so a crash leaves nothing but litter for
+ * recovery to sweep. For one thread at a time. */
+#pragma once
+
+#include "fs/table/keys/key_changes.h"
+#include "fs/table/write/router.h"
+
+struct bfs_stage {
+    struct bfs_table *table;           /* borrowed */
+    struct bfs_definition *definition; /* retained: the one that its rows are routed by */
+    struct bfs_contents contents;
+    uint64_t deliveries; /* stands in for a seq */
+    uint64_t spilled_deliveries;
+    uint64_t next_partition_id;
+    int64_t memory_bytes;
+    bool is_sorted; /* as a whole, if the definition has sort_keys */
+};
+
+void bfs_stage_init(struct bfs_stage *stage, struct bfs_table *table,
+                    struct bfs_definition *definition);
+/* Removes what was not published. */
+void bfs_stage_free(struct bfs_stage *stage);
+
+/* Takes the rows that the router has admitted, if any. The router has the stage's definition and,
+ * unless the stage is still empty, its contents. Empties the batch and resets the router. */
+int bfs_stage_add(struct bfs_stage *stage, struct bfs_router *router, struct bfs_batch *batch,
+                  struct bfs_err *err);
+/* Before it is left alone for long: spills, unless it holds little. */
+int bfs_stage_rest(struct bfs_stage *stage, struct bfs_err *err);
+
+/* What else goes into a stage's commit. Any member may be NULL. */
+struct bfs_stage_companions {
+    struct bfs_deletion *deletion;
+    struct bfs_key_changes *key_changes;
+    void (*put)(void *context, struct bfs_commit *commit);
+    void *context;
+};
+
+/* Stores every row durably under one seq, or none. If a partition has come by another count
+ * meanwhile, the rows are routed again first. companions may be NULL. After a failure the stage is
+ * as it was, and after success it is empty. */
+int bfs_stage_publish(struct bfs_stage *stage, const struct bfs_stage_companions *companions,
+                      struct bfs_err *err);

@@ -1,0 +1,295 @@
+#include "fs/table/write/upload.h"
+
+#include "fs/table/write/loads.h"
+#include "layout/base/clock.h"
+
+enum {
+    BATCH_BYTES = 512 << 10,
+    MOST_UPLOADS = 1024,
+};
+
+/* Loads have their commit's seq for an id. */
+#define FIRST_UPLOAD_ID (UINT64_C(1) << 62)
+
+static void release(struct bfs_upload *upload)
+{
+    if (upload == NULL || --upload->references > 0)
+        return;
+    bfs_intake_free(&upload->intake);
+    XXH3_freeState(upload->hash);
+    pthread_mutex_destroy(&upload->lock);
+    free(upload->name);
+    free(upload);
+}
+
+static struct bfs_upload *find_locked(const struct bfs_table *table, const char *name, uint64_t id)
+{
+    for (size_t i = 0; i < table->uploads.count; i++) {
+        struct bfs_upload *upload = table->uploads.items[i];
+        if (name != NULL ? strcmp(upload->name, name) == 0 : upload->id == id)
+            return upload;
+    }
+    return NULL;
+}
+
+/* The caller releases *out. */
+static int find(struct bfs_table *table, const char *name, uint64_t id, struct bfs_upload **out,
+                struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    *out = find_locked(table, name, id);
+    if (*out != NULL)
+        (*out)->references++;
+    bfs_table_unlock(table);
+    if (*out == NULL)
+        return bfs_err_set(err, -ENOENT,
+                           "_load/%s is not there, or was renamed or removed; write the file again",
+                           name == NULL ? "NAME" : name);
+    return 0;
+}
+
+int bfs_upload_enter(struct bfs_table *table, const char *name, uint64_t id,
+                     struct bfs_upload **out, struct bfs_err *err)
+{
+    struct bfs_upload *listed = NULL;
+    int rc = find(table, name, id, out, err);
+    if (rc < 0)
+        return rc;
+    pthread_mutex_lock(&(*out)->lock);
+    /* Whoever held it meanwhile may have committed it. */
+    rc = find(table, NULL, (*out)->id, &listed, err);
+    if (rc < 0)
+        bfs_upload_leave(*out);
+    else
+        listed->references--;
+    return rc;
+}
+
+void bfs_upload_leave(struct bfs_upload *upload)
+{
+    pthread_mutex_unlock(&upload->lock);
+    release(upload);
+}
+
+void bfs_upload_unlist(struct bfs_upload *upload)
+{
+    struct bfs_table *table = upload->intake.table;
+    pthread_mutex_lock(&table->lock);
+    for (size_t i = 0; i < table->uploads.count; i++) {
+        if (table->uploads.items[i] == upload) {
+            BFS_REMOVE(&table->uploads, i);
+            upload->references--; /* the caller has another */
+        }
+    }
+    pthread_mutex_unlock(&table->lock);
+}
+
+void bfs_uploads_discard_all(struct bfs_table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    __typeof__(table->uploads) uploads = table->uploads;
+    memset(&table->uploads, 0, sizeof(table->uploads));
+    pthread_mutex_unlock(&table->lock);
+    for (size_t i = 0; i < uploads.count; i++)
+        release(uploads.items[i]);
+    free(uploads.items);
+}
+
+static int add_locked(struct bfs_table *table, const char *name, uid_t uploader,
+                      struct bfs_err *err)
+{
+    if (table->uploads.count == MOST_UPLOADS)
+        return bfs_err_set(err, -ENFILE,
+                           "_load holds %d files that were never renamed; remove some",
+                           MOST_UPLOADS);
+    struct bfs_upload *upload = calloc(1, sizeof(*upload));
+    if (upload == NULL)
+        return bfs_err_memory(err);
+    upload->references = 1;
+    upload->id = FIRST_UPLOAD_ID + table->uploads_begun++;
+    upload->name = strdup(name);
+    upload->uploader = uploader;
+    upload->hash = XXH3_createState();
+    upload->intake.table = table;
+    upload->failure = bfs_err_memory(&upload->failure_reason); /* until it is started */
+    pthread_mutex_init(&upload->lock, NULL);
+    if (upload->name != NULL && upload->hash != NULL && BFS_PUSH(&table->uploads, upload))
+        return 0;
+    release(upload);
+    return bfs_err_memory(err);
+}
+
+static int remember(struct bfs_upload *upload, int rc, struct bfs_err *err)
+{
+    upload->failure = rc;
+    if (rc < 0) {
+        upload->failure_reason = *err;
+        bfs_intake_end(&upload->intake);
+    }
+    return rc;
+}
+
+static int recall(const struct bfs_upload *upload, struct bfs_err *err)
+{
+    if (upload->failure < 0)
+        *err = upload->failure_reason;
+    return upload->failure;
+}
+
+static int start(struct bfs_upload *upload, const struct bfs_user *user, struct bfs_err *err)
+{
+    bfs_intake_free(&upload->intake);
+    upload->intake.only_adds = user->uid != upload->uploader ||
+                               !bfs_table_allows(upload->intake.table, user, BFS_RIGHT_OWN);
+    XXH3_128bits_reset(upload->hash);
+    upload->size_bytes = 0;
+    upload->modified_ns = bfs_clock_now_us() * 1000;
+    upload->finished = false;
+    struct bfs_definition *definition = bfs_table_definition(upload->intake.table);
+    int rc = bfs_intake_configure(&upload->intake, definition, err);
+    bfs_definition_release(definition);
+    return remember(upload, rc < 0 ? rc : bfs_intake_begin(&upload->intake, err), err);
+}
+
+int bfs_upload_create_as(struct bfs_table *table, const char *name, const struct bfs_user *user,
+                         struct bfs_err *err)
+{
+    int rc = bfs_store_check_writable(table->store, err);
+    if (rc == 0)
+        rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    rc = find_locked(table, name, 0) != NULL ? 0 : add_locked(table, name, user->uid, err);
+    bfs_table_unlock(table);
+
+    struct bfs_upload *upload;
+    if (rc == 0)
+        rc = bfs_upload_enter(table, name, 0, &upload, err);
+    if (rc == 0) {
+        rc = start(upload, user, err);
+        bfs_upload_leave(upload);
+    }
+    return rc;
+}
+
+int bfs_upload_create(struct bfs_table *table, const char *name, struct bfs_err *err)
+{
+    return bfs_upload_create_as(table, name, &(struct bfs_user){ 0 }, err);
+}
+
+int bfs_upload_find(struct bfs_table *table, const char *name, struct bfs_load_info *out,
+                    struct bfs_err *err)
+{
+    struct bfs_upload *upload;
+    int rc = find(table, name, 0, &upload, err);
+    if (rc < 0)
+        return rc;
+    *out = (struct bfs_load_info){ upload->id, upload->size_bytes, upload->modified_ns,
+                                   .uploader = upload->uploader };
+    release(upload);
+    return 0;
+}
+
+int bfs_upload_admit(struct bfs_table *table, const char *name, const struct bfs_user *user,
+                     struct bfs_err *err)
+{
+    struct bfs_load_info info;
+    int rc = bfs_upload_find(table, name, &info, err);
+    if (rc != 0 || info.uploader == user->uid || bfs_table_allows(table, user, BFS_RIGHT_OWN))
+        return rc;
+    return bfs_err_set(err, -EACCES,
+                       "permission denied: _load/%s belongs to user %u; choose another name", name,
+                       (unsigned)info.uploader);
+}
+
+static int take(struct bfs_upload *upload, uint64_t offset, struct bfs_slice bytes,
+                struct bfs_err *err)
+{
+    if (upload->finished || offset != upload->size_bytes)
+        return bfs_err_set(err, -ESPIPE,
+                           "_load/%s is parsed as it arrives, so it must be written in order and "
+                           "before it is renamed; copy it again without seeking",
+                           upload->name);
+    XXH3_128bits_update(upload->hash, bytes.data, bytes.size);
+    upload->size_bytes += bytes.size;
+    upload->modified_ns = bfs_clock_now_us() * 1000;
+    int rc = bfs_intake_take(&upload->intake, bytes, BATCH_BYTES, err);
+    if (upload->intake.stopped) /* none of its rows will be stored, so they need take no room */
+        bfs_intake_end(&upload->intake);
+    return rc;
+}
+
+int bfs_upload_write(struct bfs_table *table, uint64_t id, uint64_t offset, struct bfs_slice bytes,
+                     struct bfs_err *err)
+{
+    struct bfs_upload *upload;
+    int rc = bfs_upload_enter(table, NULL, id, &upload, err);
+    if (rc < 0)
+        return rc;
+    rc = recall(upload, err);
+    if (rc == 0)
+        rc = remember(upload, take(upload, offset, bytes, err), err);
+    bfs_upload_leave(upload);
+    return rc;
+}
+
+int bfs_upload_finish(struct bfs_upload *upload, struct bfs_err *err)
+{
+    int rc = recall(upload, err);
+    if (rc < 0 || upload->finished)
+        return rc;
+    upload->finished = true;
+    rc = bfs_intake_take_last(&upload->intake, false, BATCH_BYTES, err);
+    return remember(upload, rc < 0 ? rc : bfs_intake_stage(&upload->intake, err), err);
+}
+
+/* It may now lie for days, so its rows leave memory. */
+static int rest(struct bfs_upload *upload, struct bfs_err *err)
+{
+    int rc = upload->intake.stopped ? 0 : bfs_intake_stage(&upload->intake, err);
+    return rc < 0 ? rc : bfs_stage_rest(&upload->intake.stage, err);
+}
+
+int bfs_upload_close(struct bfs_table *table, uint64_t id, bool killed, struct bfs_err *err)
+{
+    struct bfs_upload *upload;
+    int rc = bfs_upload_enter(table, NULL, id, &upload, err);
+    if (rc < 0)
+        return rc;
+    if (upload->failure == 0 && killed)
+        rc = remember(upload,
+                      bfs_err_set(err, -EBADMSG,
+                                  "the writer of _load/%s was killed, so the file may be cut "
+                                  "short; copy it again",
+                                  upload->name),
+                      err);
+    else if (upload->failure == 0)
+        rc = remember(upload, rest(upload, err), err);
+    bfs_upload_leave(upload);
+    return rc;
+}
+
+int bfs_upload_set_time(struct bfs_table *table, uint64_t id, int64_t modified_ns,
+                        struct bfs_err *err)
+{
+    struct bfs_upload *upload;
+    int rc = find(table, NULL, id, &upload, err);
+    if (rc < 0)
+        return rc;
+    upload->modified_ns = modified_ns;
+    release(upload);
+    return 0;
+}
+
+int bfs_upload_discard(struct bfs_table *table, const char *name, struct bfs_err *err)
+{
+    struct bfs_upload *upload;
+    int rc = bfs_upload_enter(table, name, 0, &upload, err);
+    if (rc < 0)
+        return rc;
+    bfs_upload_unlist(upload);
+    bfs_upload_leave(upload);
+    return 0;
+}

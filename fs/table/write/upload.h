@@ -1,0 +1,34 @@
+/* What an upload is made of. For fs/table only; the public calls are in loads.h. */
+#pragma once
+
+#include <xxhash.h>
+
+#include "fs/table/write/intake.h"
+
+struct bfs_upload {
+    atomic_uint references;
+    uint64_t id;
+    char *name;
+    uid_t uploader;
+    _Atomic uint64_t size_bytes;
+    _Atomic int64_t modified_ns;
+
+    pthread_mutex_t lock; /* protects all below. Taken before any lock of the table */
+    struct bfs_intake intake;
+    XXH3_state_t *hash;
+    bool finished; /* it has been told that there is no more */
+    int failure;   /* lasting, and not the content's fault */
+    struct bfs_err failure_reason;
+};
+
+/* Finds an upload by name, or with NULL by id, and locks it until bfs_upload_leave(). */
+int bfs_upload_enter(struct bfs_table *table, const char *name, uint64_t id,
+                     struct bfs_upload **out, struct bfs_err *err);
+void bfs_upload_leave(struct bfs_upload *upload);
+/* Takes an entered upload off its table's list. */
+void bfs_upload_unlist(struct bfs_upload *upload);
+/* Gathers the last row, and moves every row to the stage. */
+int bfs_upload_finish(struct bfs_upload *upload, struct bfs_err *err);
+
+/* Under no lock, when the table is dropped or freed. */
+void bfs_uploads_discard_all(struct bfs_table *table);
