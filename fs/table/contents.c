@@ -68,7 +68,7 @@ int bfs_contents_reserve(struct bfs_contents *contents, size_t partitions, struc
 void bfs_contents_add_partition(struct bfs_contents *contents, struct bfs_partition *partition)
 {
     size_t index = name_index(contents, bfs_slice_of(partition->name));
-    BFS_INSERT(&contents->by_name, index, partition);
+    BFS_INSERT_AT(&contents->by_name, index, partition);
     bfs_map_put(&contents->named, bfs_slice_of(partition->name), partition);
     contents->by_id.items[contents->by_id.count++] = partition;
 }
@@ -181,7 +181,7 @@ struct bfs_bucket *bfs_partition_bucket(struct bfs_partition *partition, uint32_
         return NULL;
     bucket->number = number;
     size_t index = bucket_index(partition, number);
-    BFS_INSERT(&partition->buckets, index, bucket);
+    BFS_INSERT_AT(&partition->buckets, index, bucket);
     return bucket;
 }
 
@@ -194,7 +194,7 @@ struct bfs_lane *bfs_bucket_lane(struct bfs_bucket *bucket, uint64_t shard)
         return NULL;
     lane->shard = shard;
     size_t index = lane_index(bucket, shard);
-    BFS_INSERT(&bucket->lanes, index, lane);
+    BFS_INSERT_AT(&bucket->lanes, index, lane);
     return lane;
 }
 

@@ -45,7 +45,7 @@ static inline bool bfs_array_grow(void *items_address, size_t *capacity, size_t 
     (BFS_RESERVE(array, 1) ? ((array)->items[(array)->count++] = (__VA_ARGS__), true) : false)
 
 /* Inserts into room that was reserved. */
-#define BFS_INSERT(array, index, item)                                               \
+#define BFS_INSERT_AT(array, index, item)                                            \
     do {                                                                             \
         memmove((array)->items + (index) + 1, (array)->items + (index),              \
                 ((array)->count++ - (index)) * sizeof(__typeof__(*(array)->items))); \

@@ -84,7 +84,6 @@ def test_a_struct_name_means_one_thing():
     names = Counter(
         struct
         for name, text in sources().items()
-        if not name.startswith("tools/")
         for struct in re.findall(r"^struct (bfs_\w+) \{", text, re.MULTILINE)
     )
     assert names

@@ -97,7 +97,8 @@ static int send_part(struct appending *appending, const char *verb, uint64_t off
     return judge(appending, written < 0 ? errno : EIO, err);
 }
 
-static int send_turn(struct appending *appending, const struct bfs_turn *turn, struct bfs_err *err)
+static int send_turn(struct appending *appending, const struct bfs_backlog_turn *turn,
+                     struct bfs_err *err)
 {
     int rc = 0;
     for (uint64_t offset = turn->start; rc == 0 && offset < turn->end;) {

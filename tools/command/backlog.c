@@ -49,7 +49,7 @@ int bfs_backlog_note_sent(struct bfs_backlog *backlog, size_t size_bytes, bool i
     backlog->sent += size_bytes;
     if (!is_between_rows)
         return 0;
-    struct bfs_turn turn = { backlog->between, backlog->sent, .state = state };
+    struct bfs_backlog_turn turn = { backlog->between, backlog->sent, .state = state };
     backlog->between = backlog->sent;
     return !is_new_state(backlog, state) || BFS_PUSH(&backlog->later_turns, turn)
                ? 0
@@ -57,7 +57,7 @@ int bfs_backlog_note_sent(struct bfs_backlog *backlog, size_t size_bytes, bool i
 }
 
 /* A state that it has been in before needs only the turns that led there then. */
-static bool keep_turn(struct bfs_backlog *backlog, struct bfs_turn turn)
+static bool keep_turn(struct bfs_backlog *backlog, struct bfs_backlog_turn turn)
 {
     for (size_t i = 0; i < backlog->synced_turns.count; i++) {
         if (backlog->synced_turns.items[i].state == turn.state) {

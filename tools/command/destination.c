@@ -84,19 +84,20 @@ static int feed_inference(void *context, struct bfs_slice bytes, struct bfs_err 
     return bfs_inference_feed(context, bytes, err);
 }
 
-static int study(struct bfs_inference *inference, struct bfs_source *source, struct bfs_err *err)
+static int study(struct bfs_inference *inference, struct bfs_input_file *source,
+                 struct bfs_err *err)
 {
-    int rc = bfs_source_spool(source, err);
+    int rc = bfs_input_file_spool(source, err);
     if (rc == 0)
-        rc = bfs_source_read(source, "reading", feed_inference, inference, err);
+        rc = bfs_input_file_read(source, "reading", feed_inference, inference, err);
     if (rc == 0)
         rc = bfs_inference_end_input(inference, err);
     if (rc < 0)
-        bfs_err_wrap(err, "%s", bfs_source_label(source));
+        bfs_err_wrap(err, "%s", bfs_input_file_label(source));
     return rc;
 }
 
-static int infer(const struct bfs_destination *destination, struct bfs_source *sources,
+static int infer(const struct bfs_destination *destination, struct bfs_input_file *sources,
                  size_t count, struct bfs_schema **out, struct bfs_err *err)
 {
     struct bfs_config config = { 0 };
@@ -140,7 +141,7 @@ static int print_create(const struct bfs_destination *destination, const struct 
     return rc;
 }
 
-static int create(struct bfs_destination *destination, struct bfs_source *sources, size_t count,
+static int create(struct bfs_destination *destination, struct bfs_input_file *sources, size_t count,
                   struct bfs_err *err)
 {
     struct bfs_schema *schema = NULL;
@@ -188,7 +189,7 @@ static int apply_settings(const struct bfs_destination *destination, struct bfs_
     return rc;
 }
 
-int bfs_destination_prepare(struct bfs_destination *destination, struct bfs_source *sources,
+int bfs_destination_prepare(struct bfs_destination *destination, struct bfs_input_file *sources,
                             size_t count, struct bfs_err *err)
 {
     if (!exists(destination)) {

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "layout/base/array.h"
-#include "tools/command/source.h"
+#include "tools/command/input_file.h"
 
 /* Zeroed, nothing is asked of it. Its strings are borrowed. */
 struct bfs_destination {
@@ -21,7 +21,7 @@ struct bfs_destination {
 int bfs_destination_locate(struct bfs_destination *destination, const char *path,
                            struct bfs_err *err);
 /* Creates the table for the sources; or checks its partitioning and applies the settings. */
-int bfs_destination_prepare(struct bfs_destination *destination, struct bfs_source *sources,
+int bfs_destination_prepare(struct bfs_destination *destination, struct bfs_input_file *sources,
                             size_t count, struct bfs_err *err);
 /* Removes a table that was created here, unless someone has given it rows. err holds the failure
  * that led to this, and is added to if the table stays. */

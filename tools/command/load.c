@@ -15,7 +15,7 @@ struct load {
     const char **paths; /* ended by NULL */
     const char *name;
     bool replace;
-    BFS_ARRAY(struct bfs_source) sources;
+    BFS_ARRAY(struct bfs_input_file) sources;
 };
 
 static int set_create(void *settings, const char *value, struct bfs_err *err)
@@ -95,7 +95,8 @@ static int parse_arguments(struct load *load, char **words, struct bfs_err *err)
     return 0;
 }
 
-static int check_name(const struct bfs_source *source, struct bfs_map *taken, struct bfs_err *err)
+static int check_name(const struct bfs_input_file *source, struct bfs_map *taken,
+                      struct bfs_err *err)
 {
     struct bfs_slice name = bfs_slice_of(source->name);
     if (name.size == 0 || name.size > BFS_MAX_NAME_BYTES || name.data[0] == '.' ||
@@ -118,8 +119,8 @@ static int prepare_sources(struct load *load, struct bfs_err *err)
     struct bfs_map taken = { 0 };
     int rc = 0;
     for (const char **path = load->paths; rc == 0 && *path != NULL; path++) {
-        struct bfs_source source;
-        rc = bfs_source_prepare(*path, load->name, &source, err);
+        struct bfs_input_file source;
+        rc = bfs_input_file_prepare(*path, load->name, &source, err);
         if (rc == 0)
             rc = check_name(&source, &taken, err);
         if (rc == 0 && !BFS_PUSH(&load->sources, source))
@@ -150,7 +151,7 @@ static int report(const char *name, const struct bfs_load_outcome *outcome, stru
 }
 
 /* The daemon begins with the load's name, which is left out if the path says it already. */
-static void blame_source(const struct bfs_source *source, struct bfs_err *err)
+static void blame_source(const struct bfs_input_file *source, struct bfs_err *err)
 {
     struct bfs_err cause = *err;
     const char *sentence = cause.text;
@@ -159,12 +160,12 @@ static void blame_source(const struct bfs_source *source, struct bfs_err *err)
     if (is_own_name && strncmp(sentence, source->name, size) == 0 &&
         strncmp(sentence + size, ": ", 2) == 0)
         sentence += size + 2;
-    bfs_err_format(err, "%s: %s", bfs_source_label(source), sentence);
+    bfs_err_format(err, "%s: %s", bfs_input_file_label(source), sentence);
 }
 
 static int load_source(struct load *load, size_t index, struct bfs_err *err)
 {
-    struct bfs_source *source = &load->sources.items[index];
+    struct bfs_input_file *source = &load->sources.items[index];
     struct bfs_load_outcome outcome;
     int rc = bfs_upload_source(&load->destination, source, load->replace, &outcome, err);
     if (rc == 0)
@@ -199,7 +200,7 @@ static int run(char **words)
                      ? bfs_command_misused(&bfs_command_load, &err)
                      : bfs_command_exit(load_all(&load, &err), &err);
     for (size_t i = 0; i < load.sources.count; i++)
-        bfs_source_close(&load.sources.items[i]);
+        bfs_input_file_close(&load.sources.items[i]);
     free(load.sources.items);
     free(load.paths);
     bfs_destination_free(&load.destination);

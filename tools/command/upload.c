@@ -23,14 +23,14 @@ static int explain(int code, struct bfs_err *err)
 
 static int write_piece(void *context, struct bfs_slice bytes, struct bfs_err *err)
 {
-    int rc = bfs_source_write(*(int *)context, bytes);
+    int rc = bfs_input_file_write(*(int *)context, bytes);
     return rc < 0 ? explain(rc, err) : 0;
 }
 
 /* Closes fd. */
-static int fill(int fd, struct bfs_source *source, struct bfs_err *err)
+static int fill(int fd, struct bfs_input_file *source, struct bfs_err *err)
 {
-    int rc = bfs_source_read(source, "loading", write_piece, &fd, err);
+    int rc = bfs_input_file_read(source, "loading", write_piece, &fd, err);
     struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, source->modified };
     if (rc == 0 && futimens(fd, times) != 0)
         rc = explain(-errno, err);
@@ -81,7 +81,7 @@ static int commit(const struct bfs_destination *destination, const char *upload,
     return rc;
 }
 
-int bfs_upload_source(const struct bfs_destination *destination, struct bfs_source *source,
+int bfs_upload_source(const struct bfs_destination *destination, struct bfs_input_file *source,
                       bool replace, struct bfs_load_outcome *out, struct bfs_err *err)
 {
     uint64_t unique;

@@ -5,5 +5,5 @@
 #include "tools/command/destination.h"
 
 /* After a failure nothing of it is left in _load/. */
-int bfs_upload_source(const struct bfs_destination *destination, struct bfs_source *source,
+int bfs_upload_source(const struct bfs_destination *destination, struct bfs_input_file *source,
                       bool replace, struct bfs_load_outcome *out, struct bfs_err *err);

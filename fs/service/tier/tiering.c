@@ -88,7 +88,7 @@ static struct tiered *add_tiered(struct bfs_tiering *tiering, uint64_t id)
                                .turn = PTHREAD_MUTEX_INITIALIZER,
                                .sweeper.may_have_strays = true };
     size_t place = place_of(tiering, id);
-    BFS_INSERT(&tiering->tables, place, tiered);
+    BFS_INSERT_AT(&tiering->tables, place, tiered);
     return tiered;
 }
 

@@ -116,7 +116,7 @@ static bool add_death(struct bfs_delta *delta, uint64_t partition, int64_t id, b
         struct bfs_delta_deaths empty = { .partition = partition, .high = (uint32_t)(id >> 32) };
         if (!BFS_RESERVE(&delta->deaths, 1))
             return false;
-        BFS_INSERT(&delta->deaths, index, empty);
+        BFS_INSERT_AT(&delta->deaths, index, empty);
     }
     struct bfs_delta_deaths *set = &delta->deaths.items[index];
     set->has_deletes |= !is_update;

@@ -255,7 +255,7 @@ static int merge_runs(struct bfs_sorter *sorter, size_t first, size_t count, str
     if (rc == 0)
         rc = write_run(sorter, take_merged, &merged.groups, err);
     remove_runs(sorter, first, count);
-    BFS_INSERT(&sorter->runs, first, merged);
+    BFS_INSERT_AT(&sorter->runs, first, merged);
     return rc;
 }
 

@@ -1,4 +1,4 @@
-#include "tools/command/source.h"
+#include "tools/command/input_file.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -17,20 +17,20 @@ enum {
     LOOK_FOR_INTERRUPT_MS = 200,
 };
 
-static bool is_standard_input(const struct bfs_source *source)
+static bool is_standard_input(const struct bfs_input_file *source)
 {
     return strcmp(source->path, "-") == 0;
 }
 
-const char *bfs_source_label(const struct bfs_source *source)
+const char *bfs_input_file_label(const struct bfs_input_file *source)
 {
     return is_standard_input(source) ? "standard input" : source->path;
 }
 
-int bfs_source_prepare(const char *path, const char *name, struct bfs_source *out,
-                       struct bfs_err *err)
+int bfs_input_file_prepare(const char *path, const char *name, struct bfs_input_file *out,
+                           struct bfs_err *err)
 {
-    *out = (struct bfs_source){
+    *out = (struct bfs_input_file){
         .path = path, .name = name, .is_stream = true, .spool = -1, .modified.tv_nsec = UTIME_NOW
     };
     if (!is_standard_input(out)) {
@@ -46,7 +46,7 @@ int bfs_source_prepare(const char *path, const char *name, struct bfs_source *ou
     if (out->is_stream)
         return bfs_err_set(err, -EINVAL,
                            "%s has no lasting name by which to load it only once; give --name",
-                           bfs_source_label(out));
+                           bfs_input_file_label(out));
     const char *slash = strrchr(path, '/');
     out->name = slash == NULL ? path : slash + 1;
     return 0;
@@ -69,8 +69,8 @@ static ssize_t read_piece(int fd, char *piece, struct bfs_err *err)
     }
 }
 
-static int pump(int fd, struct bfs_progress progress, bfs_source_consumer *consume, void *context,
-                struct bfs_err *err)
+static int pump(int fd, struct bfs_progress progress, bfs_input_file_consumer *consume,
+                void *context, struct bfs_err *err)
 {
     char *piece = malloc(PIECE_BYTES);
     int rc = piece == NULL ? bfs_err_memory(err) : 0;
@@ -88,8 +88,8 @@ static int pump(int fd, struct bfs_progress progress, bfs_source_consumer *consu
     return rc;
 }
 
-static int read_open(struct bfs_source *source, int fd, const char *verb,
-                     bfs_source_consumer *consume, void *context, struct bfs_err *err)
+static int read_open(struct bfs_input_file *source, int fd, const char *verb,
+                     bfs_input_file_consumer *consume, void *context, struct bfs_err *err)
 {
     struct stat before;
     struct stat after;
@@ -110,8 +110,8 @@ static int read_open(struct bfs_source *source, int fd, const char *verb,
     return 0;
 }
 
-int bfs_source_read(struct bfs_source *source, const char *verb, bfs_source_consumer *consume,
-                    void *context, struct bfs_err *err)
+int bfs_input_file_read(struct bfs_input_file *source, const char *verb,
+                        bfs_input_file_consumer *consume, void *context, struct bfs_err *err)
 {
     if (source->spool >= 0) {
         if (lseek(source->spool, 0, SEEK_SET) < 0)
@@ -128,7 +128,7 @@ int bfs_source_read(struct bfs_source *source, const char *verb, bfs_source_cons
     return rc;
 }
 
-int bfs_source_write(int fd, struct bfs_slice bytes)
+int bfs_input_file_write(int fd, struct bfs_slice bytes)
 {
     for (size_t done = 0; done < bytes.size;) {
         ssize_t size = write(fd, bytes.data + done, bytes.size - done);
@@ -141,12 +141,12 @@ int bfs_source_write(int fd, struct bfs_slice bytes)
 
 static int write_spool(void *context, struct bfs_slice bytes, struct bfs_err *err)
 {
-    int rc = bfs_source_write(*(int *)context, bytes);
+    int rc = bfs_input_file_write(*(int *)context, bytes);
     return rc < 0 ? bfs_err_system(err, rc, "cannot write its temporary copy (TMPDIR says where)")
                   : 0;
 }
 
-int bfs_source_spool(struct bfs_source *source, struct bfs_err *err)
+int bfs_input_file_spool(struct bfs_input_file *source, struct bfs_err *err)
 {
     if (!source->is_stream)
         return 0;
@@ -160,12 +160,12 @@ int bfs_source_spool(struct bfs_source *source, struct bfs_err *err)
         return bfs_err_system(err, -errno, "cannot make a temporary copy in %s (set TMPDIR)",
                               folder);
     unlink(path);
-    int rc = bfs_source_read(source, "receiving", write_spool, &fd, err);
+    int rc = bfs_input_file_read(source, "receiving", write_spool, &fd, err);
     source->spool = fd;
     return rc;
 }
 
-void bfs_source_close(struct bfs_source *source)
+void bfs_input_file_close(struct bfs_input_file *source)
 {
     bfs_io_close(source->spool);
     source->spool = -1;
