@@ -5,6 +5,7 @@ import errno
 import itertools
 import os
 import random
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -52,12 +53,22 @@ def succeeds(action):
     return True
 
 
+def fill_at_once(mount, disk):
+    """Or the filler could take what the daemon frees from its reserve in the meantime."""
+    os.kill(mount.pid, signal.SIGSTOP)
+    try:
+        disk.fill()
+    finally:
+        os.kill(mount.pid, signal.SIGCONT)
+
+
 def fill_for_good(mount, disk):
     """The daemon answers a full disk by freeing its log, so that space is taken too."""
-    disk.fill()
+    fill_at_once(mount, disk)
     wait_until(lambda: bytes_in(mount.store / "log") < MB // 4, "the log to be freed")
-    wait_until(lambda: (mount.store / "reserve").stat().st_size <= 4 * MB, "the reserve to shrink")
-    disk.fill()
+    reserve = mount.store / "reserve"
+    wait_until(lambda: 3 * MB < reserve.stat().st_size <= 4 * MB, "the reserve to be whole and small")
+    fill_at_once(mount, disk)
 
 
 def bytes_in(folder):
@@ -139,9 +150,9 @@ def test_with_no_byte_free_all_but_writing_works(mount, disk):
         mount.start()
         assert (mount / "big/bucket-0").read_bytes() == noise(0)
         assert mount.query("SELECT count(*) AS n FROM t") == [{"n": 8000 - 2000 * partition}]
-        disk.fill()
+        fill_at_once(mount, disk)
         mount.sql(f"ALTER TABLE t DROP PARTITION (p = {partition})")
-    disk.fill()
+    fill_at_once(mount, disk)
     mount.sql("DROP TABLE t")
 
     disk.make_room()
@@ -161,6 +172,21 @@ def test_a_dropped_partition_frees_the_files_that_it_shared(mount, disk):
     mount.sql("ALTER TABLE t DROP PARTITION (p = 0)")
     wait_until(lambda: disk.free_bytes() > 4 * MB, "a merge")
     assert (mount / "t/p=1/bucket-0").read_bytes() == kept
+
+
+def test_a_program_that_takes_the_reserve_as_it_is_freed_costs_no_row(mount, disk):
+    def has_taken_the_reserve():
+        disk.fill()
+        return (mount.store / "reserve").stat().st_size < 4 * MB
+
+    written = b"".join(noise(seed) for seed in range(20))
+    append(mount / "big/_append", written)
+    wait_until(has_taken_the_reserve, "the daemon to use its reserve")
+    assert (mount / "big/bucket-0").read_bytes() == written
+    disk.make_room()
+    append(mount / "big/_append", b"more\n")
+    mount.remount()
+    assert (mount / "big/bucket-0").read_bytes() == written + b"more\n"
 
 
 def test_a_manifest_that_cannot_grow_does_not_turn_the_store_read_only(mount, disk):
