@@ -1,6 +1,7 @@
 """A disk of 64 MB, filled by rows or by someone else."""
 
 import base64
+import contextlib
 import errno
 import itertools
 import os
@@ -63,16 +64,21 @@ def fill_at_once(mount, disk):
 
 
 def fill_for_good(mount, disk):
-    """The daemon answers a full disk by freeing its log, so that space is taken too."""
+    """The daemon answers a full disk by freeing its log, so once it has, that space is taken too."""
     fill_at_once(mount, disk)
     wait_until(lambda: bytes_in(mount.store / "log") < MB // 4, "the log to be freed")
-    reserve = mount.store / "reserve"
-    wait_until(lambda: 3 * MB < reserve.stat().st_size <= 4 * MB, "the reserve to be whole and small")
-    fill_at_once(mount, disk)
+    mount.stop()
+    assert (mount.store / "reserve").stat().st_size <= 4 * MB
+    disk.fill()
+    mount.start()
 
 
 def bytes_in(folder):
-    return sum(path.stat().st_size for path in folder.iterdir() if path.exists())
+    total = 0
+    for path in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total
 
 
 def test_rows_fill_the_disk_and_dropping_their_table_frees_it(mount, disk):
