@@ -5,6 +5,7 @@
 
 enum {
     SMALL_FILE_BYTES = BFS_FULL_FILE_BYTES / 4,
+    BUSY_SMALL_FILE_BYTES = SMALL_FILE_BYTES / 8,
     SMALL_FOOTER_BYTES = BFS_FULL_FOOTER_BYTES / 2,
     CRUMB_BYTES = BFS_PIECE_BYTES / 16,
 };
@@ -27,10 +28,11 @@ struct candidate {
 
 typedef BFS_ARRAY(struct candidate) candidate_list;
 
-/* Any two small files fit in one, so merging them always leaves fewer. */
-static bool is_small(const struct bfs_data_file *file)
+/* Any two small files fit in one, so merging them always leaves fewer. Those that a bulk
+ * writer's flushes make wait until it pauses, or merging them would halve its speed. */
+static bool is_small(const struct bfs_data_file *file, enum bfs_merge_mood mood)
 {
-    return file->size_bytes < SMALL_FILE_BYTES &&
+    return file->size_bytes < (mood == BFS_MERGE_BUSY ? BUSY_SMALL_FILE_BYTES : SMALL_FILE_BYTES) &&
            file->size_bytes - file->group_bytes < SMALL_FOOTER_BYTES;
 }
 
@@ -60,7 +62,7 @@ static int find_candidates(const struct bfs_contents *contents, enum bfs_merge_m
     for (struct bfs_piece *piece = contents->newest; rc == 0 && piece != NULL;
          piece = piece->older) {
         if (bfs_piece_is_soundly_filed(piece) &&
-            (is_small(piece->file) || is_wasteful(piece->file, mood)))
+            (is_small(piece->file, mood) || is_wasteful(piece->file, mood)))
             rc = bfs_piece_list_add(pieces, piece, err);
     }
     BFS_SORT(pieces, compare_by_file);
