@@ -43,7 +43,7 @@ install_tree() {
 # write_documents VERSION
 write_documents() {
     install -m 644 -t "$documents" "$source_root/README.md"
-    install -m 644 -D -t "$documents/docs" "$source_root"/docs/*.md
+    install -m 644 -D -t "$documents/docs" "$source_root"/docs/*.{md,svg}
     install -m 644 "$source_root/LICENSE" "$documents/copyright"
     printf 'bucketfs (%s) unstable; urgency=medium\n\n  * Version %s.\n\n -- %s  %s\n' "$1" "$1" \
         "$(sed -n 's/^Maintainer: //p' "$templates/control")" \
