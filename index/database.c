@@ -305,3 +305,11 @@ void bfs_database_abort(struct bfs_transaction *transaction)
     mdb_txn_abort(bfs_lmdb_unwrap(transaction));
     pthread_rwlock_unlock(&database->lock);
 }
+
+int bfs_database_end(struct bfs_transaction *transaction, int rc, struct bfs_err *err)
+{
+    if (rc == 0)
+        return bfs_database_commit(transaction, err);
+    bfs_database_abort(transaction);
+    return rc;
+}

@@ -33,6 +33,8 @@ int bfs_database_begin(struct bfs_database *database, bool writing, struct bfs_t
  * outcome is unknown. Ends the transaction either way. */
 int bfs_database_commit(struct bfs_transaction *transaction, struct bfs_err *err);
 void bfs_database_abort(struct bfs_transaction *transaction);
+/* Commits if rc is 0, and otherwise aborts and returns rc. */
+int bfs_database_end(struct bfs_transaction *transaction, int rc, struct bfs_err *err);
 
 int bfs_database_put(struct bfs_transaction *transaction, struct bfs_slice key,
                      struct bfs_slice value, struct bfs_err *err);

@@ -10,16 +10,6 @@ struct resuming {
     struct bfs_appender *appender;
 };
 
-static bool take_number(struct bfs_slice *line, uint64_t *out)
-{
-    struct bfs_slice word;
-    int64_t number = 0;
-    bfs_slice_split(line, ' ', &word);
-    bool is_number = bfs_units_integer(word, &number) && number >= 0;
-    *out = (uint64_t)number;
-    return is_number;
-}
-
 static int write_part(struct bfs_call *call, void *state, struct bfs_slice bytes)
 {
     static const char *const verbs[] = {
@@ -32,9 +22,10 @@ static int write_part(struct bfs_call *call, void *state, struct bfs_slice bytes
     struct bfs_slice line;
     struct bfs_slice verb;
     bool is_whole = bfs_slice_split(&part.bytes, '\n', &line) &&
-                    bfs_slice_split(&line, ' ', &verb) && take_number(&line, &part.id) &&
-                    take_number(&line, &part.floor_bytes) && take_number(&line, &part.offset) &&
-                    line.size == 0;
+                    bfs_slice_split(&line, ' ', &verb) &&
+                    bfs_units_take_count(&line, ' ', &part.id) &&
+                    bfs_units_take_count(&line, ' ', &part.floor_bytes) &&
+                    bfs_units_take_count(&line, ' ', &part.offset) && line.size == 0;
     if (is_whole && bfs_slice_is_word(verb, "forget"))
         return bfs_appender_mark_forget(resuming->table, part.id, &call->err);
     for (size_t i = 0; is_whole && i < BFS_COUNT(verbs); i++) {

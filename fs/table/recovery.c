@@ -240,10 +240,7 @@ static int found_store(struct bfs_store *store, struct bfs_err *err)
     if (rc < 0)
         return rc;
     rc = bfs_record_put(transaction, BFS_RECORD_STORE, &(struct bfs_record_key){ 0 }, record, err);
-    if (rc == 0)
-        return bfs_database_commit(transaction, err);
-    bfs_database_abort(transaction);
-    return rc;
+    return bfs_database_end(transaction, rc, err);
 }
 
 static struct bfs_table *find_table(const struct recovery *recovery, uint64_t id)

@@ -82,3 +82,13 @@ bool bfs_units_duration(struct bfs_slice text, int64_t *duration_ms)
     *duration_ms = 0;
     return bfs_slice_is_word(text, "0") || parse_quantity(text, durations, duration_ms);
 }
+
+bool bfs_units_take_count(struct bfs_slice *line, char separator, uint64_t *out)
+{
+    struct bfs_slice word;
+    int64_t number = 0;
+    bfs_slice_split(line, separator, &word);
+    bool is_count = bfs_units_integer(word, &number) && number >= 0;
+    *out = (uint64_t)number;
+    return is_count;
+}

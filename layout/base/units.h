@@ -10,6 +10,8 @@
 
 /* Decimal digits with an optional minus sign. */
 bool bfs_units_integer(struct bfs_slice text, int64_t *out);
+/* Takes from the front of *line up to the separator: such an integer, and not below zero. */
+bool bfs_units_take_count(struct bfs_slice *line, char separator, uint64_t *out);
 /* "4096", "64K", "256M", "2 GiB", "2mb": powers of 1024. */
 bool bfs_units_size(struct bfs_slice text, int64_t *size_bytes);
 /* "250ms", "1s", "3min", "2 hours", "7d". Only "0" may go without a unit. */

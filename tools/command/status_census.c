@@ -75,24 +75,17 @@ double bfs_census_skew(const struct bfs_census_partition *partition)
            (double)partition->rows;
 }
 
-static bool take_figure(struct bfs_slice *line, uint64_t *out)
-{
-    struct bfs_slice cell;
-    int64_t figure = 0;
-    bfs_slice_split(line, '\t', &cell);
-    bool is_figure = bfs_units_integer(cell, &figure) && figure >= 0;
-    *out = (uint64_t)figure;
-    return is_figure;
-}
-
 /* A partition's lines begin with that of its bucket 0. */
 static int add_line(struct bfs_census *census, struct bfs_slice line, struct bfs_err *err)
 {
     struct bfs_census_partition fresh = { .first_filled = census->filled.count };
     struct bfs_census_bucket bucket;
-    if (!bfs_slice_split(&line, '\t', &fresh.name) || !take_figure(&line, &fresh.bucket_count) ||
-        !take_figure(&line, &bucket.number) || !take_figure(&line, &bucket.rows) ||
-        !take_figure(&line, &bucket.bytes) || (bucket.number > 0 && census->partitions.count == 0))
+    if (!bfs_slice_split(&line, '\t', &fresh.name) ||
+        !bfs_units_take_count(&line, '\t', &fresh.bucket_count) ||
+        !bfs_units_take_count(&line, '\t', &bucket.number) ||
+        !bfs_units_take_count(&line, '\t', &bucket.rows) ||
+        !bfs_units_take_count(&line, '\t', &bucket.bytes) ||
+        (bucket.number > 0 && census->partitions.count == 0))
         return bfs_err_set(err, -EPROTO,
                            "_buckets has a line that this command cannot read; use the same "
                            "version of bucketfs as the mount");

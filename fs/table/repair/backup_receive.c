@@ -90,14 +90,6 @@ static int take_sized(struct receiving *receiving, uint64_t *left_bytes, struct 
     return take_bytes(receiving, size, out, err);
 }
 
-static int end_transaction(struct bfs_transaction *transaction, int rc, struct bfs_err *err)
-{
-    if (rc == 0)
-        return bfs_database_commit(transaction, err);
-    bfs_database_abort(transaction);
-    return rc;
-}
-
 static int receive_some_records(struct receiving *receiving, struct bfs_database *database,
                                 uint64_t *left_bytes, struct bfs_err *err)
 {
@@ -113,7 +105,7 @@ static int receive_some_records(struct receiving *receiving, struct bfs_database
             rc = bfs_database_put(transaction, bfs_buffer_slice(&receiving->key),
                                   bfs_buffer_slice(&receiving->block), err);
     }
-    return end_transaction(transaction, rc, err);
+    return bfs_database_end(transaction, rc, err);
 }
 
 static int take_store_record(void *context, enum bfs_record_kind kind,
@@ -143,7 +135,7 @@ static int renew_uuid(struct bfs_database *database, struct bfs_err *err)
     if (rc > 0)
         rc = bfs_record_put(transaction, BFS_RECORD_STORE, &(struct bfs_record_key){ 0 }, &record,
                             err);
-    return end_transaction(transaction, rc, err);
+    return bfs_database_end(transaction, rc, err);
 }
 
 static int receive_manifest(struct receiving *receiving, uint64_t size_bytes, struct bfs_err *err)

@@ -289,10 +289,7 @@ static int fill(struct building *building, int fd, struct bfs_database *database
     if (rc == 0)
         rc = bfs_record_put(building->transaction, BFS_RECORD_STORE, &(struct bfs_record_key){ 0 },
                             &building->store, err);
-    if (rc == 0)
-        return bfs_database_commit(building->transaction, err);
-    bfs_database_abort(building->transaction);
-    return rc;
+    return bfs_database_end(building->transaction, rc, err);
 }
 
 static int build(struct building *building, int fd, struct bfs_err *err)
