@@ -18,6 +18,12 @@ def start(mount, table="t"):
     return mount.spawn("bucketfs", "append", mount / table, stdin=pipe, stderr=pipe, bufsize=0)
 
 
+def is_connected(child):
+    """Any other descriptor may be the dynamic loader's."""
+    listing = subprocess.run(["ls", "-l", f"/proc/{child.pid}/fd"], capture_output=True).stdout
+    return b"/_resume" in listing
+
+
 def end(child):
     child.stdin.close()
     assert child.wait(60) == 0, child.stderr.read()
@@ -65,7 +71,7 @@ def test_no_row_is_lost_or_repeated_across_kills_and_remounts(mount, form):
     for first, last in zip(cuts, cuts[1:]):
         child.stdin.write(text[first:last])
         if first == 0:
-            wait_until(lambda: len(os.listdir(f"/proc/{child.pid}/fd")) > 3, "it to connect")
+            wait_until(lambda: is_connected(child), "it to connect")
         if chance.random() < 0.3:
             mount.sql("CALL sys.flush('t')")
         if chance.random() < 0.7:

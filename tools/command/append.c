@@ -67,6 +67,19 @@ static void append_reason(const struct appending *appending, struct bfs_err *err
         bfs_err_append(err, " (%.*s)", (int)strcspn(found, "\n"), found);
 }
 
+/* Asks through one open folder, which cannot outlive its daemon. By path, a restart between the two
+ * questions would look like a missing table. */
+static bool was_dropped(const struct appending *appending)
+{
+    const char *name = strrchr(appending->table, '/') + 1;
+    struct stat status;
+    int mount = open(appending->mount, O_PATH | O_CLOEXEC);
+    bool is_missing = mount >= 0 && fstatat(mount, name, &status, 0) < 0 && errno == ENOENT &&
+                      fstatat(mount, "_ctl", &status, 0) == 0;
+    bfs_io_close(mount);
+    return is_missing;
+}
+
 /* What no waiting can mend keeps its errno. A missing table is that only if its mount answers. */
 static int judge(const struct appending *appending, int code, struct bfs_err *err)
 {
@@ -75,9 +88,7 @@ static int judge(const struct appending *appending, int code, struct bfs_err *er
     bool is_absent = code == ENOENT || code == ENOTDIR;
     if (is_absent && !appending->has_connected)
         bfs_err_append(err, "; give MNT/TABLE, for a table that exists");
-    bool is_gone =
-        is_absent && (!appending->has_connected ||
-                      (has_file(appending->mount, "_ctl") && !has_file(appending->table, "_ctl")));
+    bool is_gone = is_absent && (!appending->has_connected || was_dropped(appending));
     bool is_refused = code == EINVAL || code == EFBIG || code == EPERM ||
                       (code == EACCES && has_file(appending->mount, "_ctl")) ||
                       (code == EROFS && !appending->has_connected);
