@@ -5,6 +5,10 @@
 #include "layout/base/utf8.h"
 #include "layout/text/digits.h"
 
+enum {
+    REPLACEMENT_CHARACTER = 0xFFFD
+};
+
 static struct bfs_slice text_from(struct bfs_slice text, size_t at)
 {
     return (struct bfs_slice){ text.data + at, text.size - at };
@@ -39,7 +43,7 @@ static int32_t read_code_unit(struct bfs_slice text)
     return unit;
 }
 
-/* The size of the escape that text starts with, or 0 if it stands for no character. */
+/* The size of the escape that text starts with, or 0 if it is none. */
 static size_t read_escape(struct bfs_slice text, uint32_t *code_point)
 {
     static const char letters[] = "\"\\/bfnrt";
@@ -54,8 +58,10 @@ static size_t read_escape(struct bfs_slice text, uint32_t *code_point)
     if (first < 0xD800 || first > 0xDFFF)
         return first < 0 ? 0 : 6;
     int32_t second = read_code_unit(text_from(text, 6));
-    if (first > 0xDBFF || second < 0xDC00 || second > 0xDFFF)
-        return 0;
+    if (first > 0xDBFF || second < 0xDC00 || second > 0xDFFF) {
+        *code_point = REPLACEMENT_CHARACTER;
+        return 6;
+    }
     *code_point = (uint32_t)(0x10000 + ((first - 0xD800) << 10) + (second - 0xDC00));
     return 12;
 }
@@ -77,8 +83,7 @@ int bfs_json_take_string(struct bfs_json_reader *reader, struct bfs_slice *conte
         bool escape = rest.data[0] == '\\';
         size_t size = escape ? read_escape(rest, &code_point) : bfs_utf8_character_size(rest);
         if (size == 0)
-            return bfs_json_unexpected(
-                reader, escape ? "the escape of a whole character" : "valid UTF-8", err);
+            return bfs_json_unexpected(reader, escape ? "a valid escape" : "valid UTF-8", err);
         reader->at += size;
     }
     *contents = (struct bfs_slice){ reader->text.data + start, reader->at - start };
@@ -249,12 +254,17 @@ size_t bfs_json_compact(struct bfs_slice value, char *out)
     bool in_string = false;
     for (size_t at = 0; at < value.size; at++) {
         char byte = value.data[at];
-        if (in_string || !bfs_is_space(byte))
+        if (byte == '\\') {
+            uint32_t code_point;
+            size_t escape = read_escape(text_from(value, at), &code_point);
+            bool is_half = code_point == REPLACEMENT_CHARACTER && (value.data[at + 2] | ' ') == 'd';
+            memcpy(out + size, is_half ? "\\ufffd" : value.data + at, escape);
+            size += escape;
+            at += escape - 1;
+        } else if (in_string || !bfs_is_space(byte)) {
             out[size++] = byte;
-        if (byte == '\\')
-            out[size++] = value.data[++at];
-        else if (byte == '"')
-            in_string = !in_string;
+            in_string ^= byte == '"';
+        }
     }
     return size;
 }

@@ -1,5 +1,5 @@
 /* The tokens of strict JSON (RFC 8259), read in place with no tree and no allocation.
- * Strings must be valid UTF-8, and their escapes must make whole characters. */
+ * Strings must be valid UTF-8. The escape of half a surrogate pair stands for U+FFFD. */
 #pragma once
 
 #include "layout/base/error.h"
