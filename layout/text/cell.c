@@ -245,21 +245,14 @@ read_spelt(struct bfs_type type, struct bfs_slice text, const struct bfs_input_o
 }
 
 /* Rounds down, so that a time stays in its second, and so in its partition. */
-static enum bfs_verdict read_truncated(struct bfs_type type, struct bfs_slice text,
-                                       const struct bfs_input_options *options, int64_t *time_us)
+static void truncate_time(unsigned precision, int64_t *time_us)
 {
-    enum bfs_verdict verdict =
-        type.kind == BFS_TIME ? bfs_spelt_moment_time(text, type.precision, time_us)
-                              : bfs_spelt_moment_timestamp(text, options, type.precision, time_us);
-    if (verdict != BFS_VERDICT_TOO_PRECISE)
-        return verdict;
-    int64_t step_us = (int64_t)bfs_value_power_of_ten(BFS_MAX_TIME_PRECISION - type.precision);
+    int64_t step_us = (int64_t)bfs_value_power_of_ten(BFS_MAX_TIME_PRECISION - precision);
     *time_us -= (*time_us % step_us + step_us) % step_us;
-    return BFS_VERDICT_GOOD;
 }
 
 int bfs_cell_read(struct bfs_type type, struct bfs_slice text,
-                  const struct bfs_input_options *options, char delimiter, bool quoted,
+                  const struct bfs_input_options *options, char delimiter, bool quoted, bool is_key,
                   struct bfs_column *column, size_t row, struct bfs_err *err)
 {
     if (bfs_type_storage(type) == BFS_STORAGE_BYTES)
@@ -272,8 +265,11 @@ int bfs_cell_read(struct bfs_type type, struct bfs_slice text,
     if (verdict == BFS_VERDICT_MALFORMED)
         verdict = read_spelt(type, text, options, marks, column, row);
     if (verdict == BFS_VERDICT_TOO_PRECISE && has_time_of_day(type.kind) &&
-        options->time_fraction == BFS_TIME_FRACTION_TRUNCATE)
-        verdict = read_truncated(type, text, options, &column->integers[row]);
+        (options->time_fraction == BFS_TIME_FRACTION_TRUNCATE ||
+         (options->time_fraction == BFS_TIME_FRACTION_AUTO && !is_key))) {
+        truncate_time(type.precision, &column->integers[row]);
+        verdict = BFS_VERDICT_GOOD;
+    }
     if (verdict != BFS_VERDICT_GOOD)
         return refuse(type, text, verdict, err);
     column->nulls[row] = 0;

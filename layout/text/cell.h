@@ -12,7 +12,7 @@ int bfs_cell_parse(struct bfs_type type, struct bfs_slice text, struct bfs_colum
 /* The same for input, which may also be spelt as people spell it (docs/values.md). delimiter is its
  * row's, or 0 in JSON, where a value that is not quoted has a point whatever the options say. */
 int bfs_cell_read(struct bfs_type type, struct bfs_slice text,
-                  const struct bfs_input_options *options, char delimiter, bool quoted,
+                  const struct bfs_input_options *options, char delimiter, bool quoted, bool is_key,
                   struct bfs_column *column, size_t row, struct bfs_err *err);
 /* Writes the sentence for a verdict that asks for an option, and returns -EINVAL. */
 int bfs_cell_refuse_ambiguous(struct bfs_slice text, enum bfs_verdict verdict, struct bfs_err *err);

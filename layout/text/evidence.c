@@ -103,12 +103,18 @@ static void weigh_time(struct bfs_evidence *evidence, int64_t time_us)
         evidence->time_precision = BFS_MAX(evidence->time_precision, 3);
 }
 
+static bool is_read(enum bfs_verdict verdict, const struct bfs_input_options *options)
+{
+    return verdict == BFS_VERDICT_GOOD || verdict == BFS_VERDICT_NEEDS_DATE_ORDER ||
+           (verdict == BFS_VERDICT_TOO_PRECISE &&
+            options->time_fraction != BFS_TIME_FRACTION_EXACT);
+}
+
 static enum shape moment_shape(struct sighting *sighting, const struct bfs_input_options *options)
 {
     struct bfs_spelt_moment moment;
     sighting->verdict = bfs_spelt_moment_read(sighting->text, options, &moment);
-    if (sighting->verdict == BFS_VERDICT_GOOD ||
-        sighting->verdict == BFS_VERDICT_NEEDS_DATE_ORDER) {
+    if (is_read(sighting->verdict, options)) {
         weigh_time(sighting->evidence, moment.time_us);
         if (moment.has_zone)
             return ZONED;
@@ -117,7 +123,7 @@ static enum shape moment_shape(struct sighting *sighting, const struct bfs_input
     /* 2:15 may be a score or a length, so a time of day needs its seconds. */
     int64_t time_us;
     if (sighting->text.size < strlen("00:00:00") ||
-        bfs_spelt_moment_time(sighting->text, BFS_MAX_TIME_PRECISION, &time_us) != BFS_VERDICT_GOOD)
+        !is_read(bfs_spelt_moment_time(sighting->text, BFS_MAX_TIME_PRECISION, &time_us), options))
         return TEXT;
     weigh_time(sighting->evidence, time_us);
     return TIME;

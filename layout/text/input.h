@@ -3,6 +3,8 @@
  * held as an int, by its place in the option's list of words. */
 #pragma once
 
+#include <stdbool.h>
+
 enum bfs_date_order {
     BFS_DATE_ORDER_AUTO,
     BFS_DATE_ORDER_DMY,
@@ -58,6 +60,7 @@ enum bfs_empty_rows {
 };
 
 enum bfs_time_fraction {
+    BFS_TIME_FRACTION_AUTO,
     BFS_TIME_FRACTION_EXACT,
     BFS_TIME_FRACTION_TRUNCATE
 };
@@ -66,11 +69,13 @@ struct bfs_input_options {
     int date_order;          /* input.date-order: auto, dmy, mdy */
     int decimal_mark;        /* input.decimal-mark: auto, point, comma */
     int epoch_unit;          /* input.epoch-unit: auto, s, ms, us, ns */
-    int time_fraction;       /* input.time-fraction: exact, truncate */
+    int time_fraction;       /* input.time-fraction: auto, exact, truncate */
     int encoding;            /* input.encoding: auto, utf-8, utf-16le, utf-16be, latin-1, ... */
     int delimiter;           /* input.delimiter: auto, comma, semicolon, tab, pipe */
     int header;              /* input.header: auto, present, absent */
     int unknown_fields;      /* input.unknown-fields: error, ignore, add */
     int empty_rows;          /* input.empty-rows: skip, keep */
     const char *null_values; /* input.null-values: words between commas, or NULL for the usual */
+    const bool
+        *is_key; /* NULL, or for each column whether its values identify, place or rank rows */
 };

@@ -67,7 +67,8 @@ int bfs_target_read_parsed(const struct bfs_target *target, struct bfs_batch *ba
     bool literal = type->kind == BFS_BYTES && quoted && text.size % 4 == 0;
     if (!literal && means_null(text, &target->options))
         return bfs_target_set_null(batch, index, err);
-    int rc = bfs_cell_read(*type, text, &target->options, target->delimiter, quoted,
+    bool is_key = target->options.is_key != NULL && target->options.is_key[index];
+    int rc = bfs_cell_read(*type, text, &target->options, target->delimiter, quoted, is_key,
                            &batch->columns[index], batch->rows, err);
     if (rc == -EINVAL)
         explain(batch, index, text, err);

@@ -66,6 +66,7 @@ def test_no_value_is_wrapped_or_cut(mount):
 
 def test_a_time_in_nanoseconds_is_refused_with_a_cure_that_exists(mount):
     mount.sql("CREATE TABLE t (fine TIMESTAMP(6), coarse TIMESTAMP(3), amount DECIMAL(6,2))")
+    append(mount / "t/_options/input.time-fraction", "exact\n")
     for row, cure in [
         ("2026-01-01T10:00:00.123456789,,", "use STRING"),
         (",2026-01-01T10:00:00.123456,", "a type that keeps it"),
@@ -88,14 +89,41 @@ def test_a_time_in_nanoseconds_is_refused_with_a_cure_that_exists(mount):
         ("TIME(3)", "23:59:59.9999999", "23:59:59.999"),
     ],
 )
-def test_a_time_is_truncated_only_on_request(mount, kind, cell, stored):
-    mount.sql(f"CREATE TABLE t (moment {kind}, amount DECIMAL(6,2))")
+def test_a_time_is_truncated_unless_the_table_says_exact(mount, kind, cell, stored):
+    mount.sql(f"CREATE TABLE t (moment {kind}, amount DECIMAL(6,2)) WITH ('input.time-fraction' = 'exact')")
     with refused(errno.EINVAL):
         append(mount / "t/_append", f"{cell},1\n")
     assert "input.time-fraction" in mount.errors()[-1]
-    append(mount / "t/_options/input.time-fraction", "truncate\n")
+    append(mount / "t/_options/input.time-fraction", "auto\n")
     append(mount / "t/_append", f'{{"moment": "{cell}"}}\n')
     append(mount / "t/_append", f"{cell},\n")
     with refused(errno.EINVAL):
         append(mount / "t/_append", f"{cell},0.125\n")
     assert mount.query("SELECT moment FROM t") == [{"moment": stored}] * 2
+
+
+@pytest.mark.parametrize(
+    "layout, is_key",
+    [
+        (", PRIMARY KEY (ts) NOT ENFORCED)", True),
+        (") WITH ('bucket.key' = 'ts')", True),
+        (") PARTITIONED BY (ts)", True),
+        (
+            ", PRIMARY KEY (n) NOT ENFORCED) WITH ('table.merge-engine' = 'versioned',"
+            " 'table.merge-engine.versioned.ver-column' = 'ts')",
+            True,
+        ),
+        (", PRIMARY KEY (n) NOT ENFORCED)", False),
+        (") PARTITIONED BY (day(ts))", False),
+    ],
+)
+def test_a_time_in_a_key_is_truncated_only_on_request(mount, layout, is_key):
+    mount.sql(f"CREATE TABLE t (n INT, ts TIMESTAMP(3){layout}")
+    row = "1,2026-01-31T23:59:59.999999999\n"
+    if is_key:
+        with refused(errno.EINVAL):
+            append(mount / "t/_append", row)
+        assert "input.time-fraction" in mount.errors()[-1]
+        append(mount / "t/_options/input.time-fraction", "truncate\n")
+    append(mount / "t/_append", row)
+    assert mount.query("SELECT ts FROM t") == [{"ts": "2026-01-31T23:59:59.999"}]

@@ -22,6 +22,7 @@ void bfs_definition_release(struct bfs_definition *definition)
     for (size_t i = 0; i < definition->settings.count; i++)
         free((char *)definition->settings.items[i].value);
     free(definition->settings.items);
+    free((bool *)definition->config.input.is_key);
     bfs_config_free(&definition->config);
     free(definition->primary_key.columns);
     bfs_aggregates_free(&definition->aggregates);
@@ -269,6 +270,23 @@ static int set_stored(struct bfs_definition *definition, struct bfs_err *err)
     return rc;
 }
 
+/* Two times that differ would merge, or tie as versions, if such a column cut them. The source of a
+ * derived partition key is no key: a time that is cut stays in its second. */
+static int list_key_columns(struct bfs_definition *definition, struct bfs_err *err)
+{
+    struct bfs_config *config = &definition->config;
+    bool *is_key = calloc(definition->schema->count + 1, sizeof(*is_key));
+    if (is_key == NULL)
+        return bfs_err_memory(err);
+    for (size_t i = 0; i < definition->schema->count; i++)
+        is_key[i] = bfs_order_has(&definition->primary_key, i) ||
+                    bfs_order_has(&config->bucket_key, i) ||
+                    bfs_order_has(&config->version_column, i) ||
+                    bfs_definition_partitions_by(definition, i);
+    config->input.is_key = is_key;
+    return 0;
+}
+
 int bfs_definition_conclude(int rc, const struct bfs_option_sources *sources,
                             struct bfs_definition **definition, struct bfs_err *err)
 {
@@ -278,6 +296,8 @@ int bfs_definition_conclude(int rc, const struct bfs_option_sources *sources,
         rc = set_stored(*definition, err);
     if (rc == 0)
         rc = load_zone(*definition, err);
+    if (rc == 0)
+        rc = list_key_columns(*definition, err);
     if (rc < 0) {
         bfs_definition_release(*definition);
         *definition = NULL;

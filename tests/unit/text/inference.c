@@ -46,7 +46,7 @@ Test(inference, codes_and_words_stay_text)
 
 Test(inference, times_keep_their_precision_and_zone)
 {
-    EXPECT("a DATE, b TIMESTAMP(3), c TIMESTAMP_LTZ(0), d STRING, e STRING",
+    EXPECT("a DATE, b TIMESTAMP(3), c TIMESTAMP_LTZ(0), d STRING, e TIMESTAMP(6)",
            "a,b,c,d,e\n6 Jan 2026,2026-01-06,2026-01-06T10:00Z,2026-01-06T10:00Z,2026-01-06\n"
            "2026-01-07,2026-01-06 10:00:00.5,,2026-01-06T10:00,2026-01-06 10:00:00.123456789\n");
 }

@@ -83,13 +83,15 @@ Test(spellings, named_months_zones_and_halves_of_the_day_are_read)
     EXPECT("t TIMESTAMP(0)", commas, "25/Dec/2026:09:05:24 +0130", "2026-12-25T07:35:24",
            "Fri Aug 16 2019 10:00:00 GMT+0200 (CEST)", "2019-08-16T08:00:00",
            "16 Aug 2019 10:00 PDT", "2019-08-16T17:00:00", "16 Aug 2019 10:00 IST", "not a valid",
-           "2019/08/16 10:00:00.5", "more precise");
+           "2019/08/16 10:00:00.5", "2019-08-16T10:00:00");
 }
 
-Test(spellings, an_epoch_needs_an_evident_unit_and_is_never_cut)
+Test(spellings, an_epoch_needs_an_evident_unit)
 {
+    struct bfs_target exact = { .delimiter = ',',
+                                .options.time_fraction = BFS_TIME_FRACTION_EXACT };
     const char *moment = "2023-11-14T22:13:20.120";
-    EXPECT("t TIMESTAMP(3)", commas, "1700000000.12", moment, "1700000000120", moment,
+    EXPECT("t TIMESTAMP(3)", exact, "1700000000.12", moment, "1700000000120", moment,
            "1700000000120000", moment, "1700000000120000000", moment, "1700000000120000001",
            "more precise", "86400", UNIT, "20260131", UNIT, "202601311000", UNIT, "50000000000",
            UNIT);

@@ -18,12 +18,12 @@ Test(values, integers_are_exact_or_refused)
     test_expect("n TINYINT", "127\n128\n-128\n-129\n", "127\nline 2: *\n-128\nline 4: *\n");
 }
 
-Test(values, digits_past_the_precision_must_be_zeros)
+Test(values, only_a_time_loses_digits_past_its_precision)
 {
     test_expect("n DECIMAL(5,2)", "1.500\n1.505\n-.5\n999.99\n1000\n12e-2\n",
                 "1.50\nline 2: *more precise*\n-0.50\n999.99\nline 5: *out of range*\n0.12\n");
     test_expect("t TIMESTAMP(3)", "2026-01-01 10:00:00.120000000\n2026-01-01 10:00:00.1201\n",
-                "2026-01-01T10:00:00.120\nline 2: *more precise*\n");
+                "2026-01-01T10:00:00.120\n2026-01-01T10:00:00.120\n");
     test_expect("d DATE", "2026-01-01T00:00:00\n2026-01-01T00:00:01\n", "2026-01-01\nline 2: *\n");
     test_expect("s VARCHAR(2)", "éé\nabc\n", "éé\nline 2: *VARCHAR(2)*\n");
 }
@@ -59,7 +59,15 @@ Test(values, a_string_takes_any_json_value_as_its_text)
     test_expect("s STRING",
                 "{\"s\":1.50}\n{\"s\":{ \"a\" : \"b c\" }}\n{\"s\":null}\n"
                 "{\"s\":\"\\ud83c\\udf32\\/\"}\n{\"s\":\"\\ud83c\"}\n{\"s\":\"\xE9\"}\n",
-                "1.50\n\"{\"\"a\"\":\"\"b c\"\"}\"\n\n🌲/\nline 5: *\nline 6: *UTF-8*\n");
+                "1.50\n\"{\"\"a\"\":\"\"b c\"\"}\"\n\n🌲/\n\uFFFD\nline 6: *UTF-8*\n");
+}
+
+Test(values, half_a_surrogate_pair_is_the_replacement_character)
+{
+    test_expect("s STRING, j JSON",
+                "{\"s\":\"\\udf32\\ud83c\\ud83c\\udf32\\ud83cx\"}\n"
+                "{\"j\":[\"\\uD83C\\\\ud83c\\ud83c\\udf32\"]}\n",
+                "\uFFFD\uFFFD🌲\uFFFDx,\n,\"?\"\"\\ufffd\\\\ud83c\\ud83c\\udf32\"\"?\"\n");
 }
 
 Test(values, json_and_bytes_in_csv_are_checked)
