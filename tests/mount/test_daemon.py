@@ -83,3 +83,18 @@ def test_folders_may_have_awkward_names(command, tmp_path):
 def test_help_names_every_command_and_version_needs_no_mount(unmounted):
     assert {"mount", "umount", "sql"} <= set(unmounted.run("bucketfs", "--help").split())
     assert re.match(r"bucketfs \d+\.\d+\.\d+", unmounted.run("bucketfs", "--version"))
+
+
+def test_a_mountpoint_that_holds_a_file_is_refused_unless_it_may_be_hidden(unmounted):
+    mount = unmounted
+    (mount / "syslog").mkdir(parents=True)
+    mount.start()
+    mount.stop()
+    (mount / "syslog/_append").write_text("early\n")
+    refusal = mount.run("bucketfs", "mount", mount.store, mount.path, succeeds=False)
+    assert "holds the file syslog/_append," in refusal and "-o nonempty" in refusal
+    assert not mount.is_mounted()
+    mount.start("nonempty")
+    assert not (mount / "syslog").exists()
+    mount.stop()
+    assert (mount / "syslog/_append").read_text() == "early\n"

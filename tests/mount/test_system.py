@@ -65,6 +65,16 @@ def host(command):
             yield Host(mount)
 
 
+def test_fstab_needs_nonempty_to_hide_a_file(host):
+    mount = host.mount
+    host.list_in_fstab("bucketfs", "defaults")
+    (mount / "early.log").touch()
+    assert "early.log" in mount.run(*host.root, "mount", mount.path, succeeds=False)
+    host.start(*host.root, "mount", mount.path, "-o", "nonempty")
+    mount.run(*host.root, "bucketfs", "umount", mount.path)
+    assert mount.wait() == 0
+
+
 def test_an_ordinary_user_mounts_recovers_and_unmounts(host):
     mount = host.mount
     host.give_to_user()

@@ -1,4 +1,5 @@
 /* bucketfs mount: checks the two folders, then starts the daemon. */
+#include <fts.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -164,6 +165,40 @@ static int make_mountpoint(const char *path, struct bfs_err *err)
     return 0;
 }
 
+static int refuse_hiding(const char *mountpoint, const FTSENT *entry, struct bfs_err *err)
+{
+    if (entry->fts_errno != 0)
+        bfs_err_format(err,
+                       "cannot tell whether the mountpoint holds files, as %s cannot be read (%s)",
+                       entry->fts_path, strerror(entry->fts_errno));
+    else
+        bfs_err_format(err,
+                       "the mountpoint %s holds the file %s, and whatever writes to it would go on "
+                       "unseen beneath the mount",
+                       mountpoint, entry->fts_path + strlen(mountpoint) + (mountpoint[1] != '\0'));
+    bfs_err_append(err, "; empty the folder and restart its writers, or mount with -o nonempty");
+    return -ENOTEMPTY;
+}
+
+/* A logger that started before the mount has made its own _append. Empty folders hide nothing. */
+static int check_holds_no_file(char *mountpoint, struct bfs_err *err)
+{
+    char *roots[] = { mountpoint, NULL };
+    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (tree == NULL)
+        return bfs_err_system(err, -errno, "cannot list the mountpoint %s", mountpoint);
+    const FTSENT *entry = fts_read(tree);
+    while (entry != NULL && (entry->fts_info == FTS_D || entry->fts_info == FTS_DP))
+        entry = fts_read(tree);
+    int rc = 0;
+    if (entry != NULL)
+        rc = refuse_hiding(mountpoint, entry, err);
+    else if (errno != 0)
+        rc = bfs_err_system(err, -errno, "cannot list the mountpoint %s", mountpoint);
+    fts_close(tree);
+    return rc;
+}
+
 static int prepare(struct bfs_daemon_config *config, const char *store, const char *mountpoint,
                    struct bfs_err *err)
 {
@@ -178,6 +213,8 @@ static int prepare(struct bfs_daemon_config *config, const char *store, const ch
         rc = resolve_lake(config, err);
     if (rc == 0)
         rc = make_mountpoint(config->mountpoint, err);
+    if (rc == 0 && !config->options.nonempty)
+        rc = check_holds_no_file(config->mountpoint, err);
     if (rc == 0)
         rc = bfs_path_make_parents(config->store, err);
     if (rc == 0)

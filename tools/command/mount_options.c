@@ -64,6 +64,8 @@ static const struct switch_option {
 } switch_options[] = {
     { "allow_other", offsetof(struct bfs_mount_options, allow_other),
       "Let other users in, by each table's owner and mode" },
+    { "nonempty", offsetof(struct bfs_mount_options, nonempty),
+      "Mount even on a folder that holds files, which hides them" },
     { "ro", offsetof(struct bfs_mount_options, store.read_only),
       "Change nothing in the store or the lake; queries still work" },
 };

@@ -9,6 +9,7 @@ struct bfs_mount_options {
     struct bfs_store_options store;
     struct bfs_tiering_options tiering; /* a text that was not given is empty */
     bool allow_other;
+    bool nonempty;
 };
 
 /* Applies a comma-separated list. Of an option given twice, the last counts. */
