@@ -40,6 +40,29 @@ static void on_getattr(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *in
         reply_with_attributes(&request, info);
 }
 
+/* Before its workers reopen a log, nginx as root gives them the file and adds u+rw to its mode.
+ * That succeeds, and changes nothing, if the table may let them write already. Which groups they
+ * will have cannot be known here, so their own open() is what decides. */
+static int check_handover(struct bfs_call *call, const struct bfs_node *node, uid_t new_owner)
+{
+    mode_t writers = bfs_access_classes(bfs_table_ownership(node->table).mode, BFS_RIGHT_APPEND);
+    if (new_owner == 0 || (writers & (S_IRWXG | S_IRWXO)) != 0)
+        return 0;
+    return bfs_err_set(&call->err, -EPERM,
+                       "user %u may not write to this table, and its files take their owner and "
+                       "mode from its folder; chown or chmod that, without -R",
+                       (unsigned)new_owner);
+}
+
+static bool is_handover(const struct bfs_request *request, struct bfs_ownership shown,
+                        struct bfs_ownership change)
+{
+    const struct bfs_node *node = request->node;
+    return request->call.user.uid == 0 && S_ISREG(node->mode) &&
+           node->kind->right_to_change == BFS_RIGHT_APPEND && change.group == shown.group &&
+           (change.mode == shown.mode || change.mode == (shown.mode | S_IRUSR | S_IWUSR));
+}
+
 static int change_ownership(struct bfs_request *request, const struct stat *wanted, int fields)
 {
     struct bfs_call *call = &request->call;
@@ -59,6 +82,8 @@ static int change_ownership(struct bfs_request *request, const struct stat *want
     if (node->kind->takes_attributes ||
         (change.owner == shown.owner && change.group == shown.group && change.mode == shown.mode))
         return 0;
+    if (is_handover(request, shown, change))
+        return check_handover(call, node, change.owner);
     return bfs_err_set(&call->err, -EPERM,
                        "everything in a table takes its owner, group and mode from the table's "
                        "folder; chmod or chown that, without -R");
@@ -72,7 +97,7 @@ static int change_size(struct bfs_call *call, const struct bfs_node *node, uint6
         return 0;
     return bfs_err_set(&call->err, -EPERM,
                        "cannot truncate the %s file; to delete data, write DROP TABLE or DROP "
-                       "PARTITION to _ctl",
+                       "PARTITION to _ctl, or set partition.expiration-time",
                        node->label);
 }
 

@@ -81,8 +81,24 @@ uint64_t bfs_node_number(struct bfs_node_identity identity)
     return number == 0 ? 1 : number;
 }
 
+static bool takes_rows(const char *name)
+{
+    return strncmp(name, "_append", strlen("_append")) == 0 ||
+           strncmp(name, "bucket-", strlen("bucket-")) == 0;
+}
+
+int bfs_node_refuse_rotation(struct bfs_call *call, const char *verb, const char *name)
+{
+    return bfs_err_set(&call->err, -EPERM,
+                       "cannot %s '%s'; a table is not rotated like a log file: turn rotation off, "
+                       "partition by day, and set partition.expiration-time to drop old rows",
+                       verb, name);
+}
+
 int bfs_node_refuse_move(struct bfs_call *call, const char *name)
 {
+    if (takes_rows(name))
+        return bfs_node_refuse_rotation(call, "move", name);
     return bfs_err_set(&call->err, -EPERM,
                        "cannot move '%s'; mv only renames a table, or commits a file within _load/",
                        name);

@@ -159,6 +159,8 @@ struct bfs_node_identity bfs_node_identify(const struct bfs_node *node);
 /* st_ino. Positive as a signed number, and never 0. */
 uint64_t bfs_node_number(struct bfs_node_identity identity);
 
+/* -EPERM, with the sentence for a step of log rotation, such as "move". */
+int bfs_node_refuse_rotation(struct bfs_call *call, const char *verb, const char *name);
 /* -EPERM, with the sentence for a rename that means nothing here. */
 int bfs_node_refuse_move(struct bfs_call *call, const char *name);
 /* Sends the call's sentence, if it has one, to the _errors of the store and of node's table. */

@@ -4,6 +4,7 @@
  * below it does, so that a partition dropped and made again is another folder. */
 #include "fs/mount/tree.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 
 #include "fs/mount/entries.h"
@@ -267,10 +268,19 @@ static int lookup_in_folder(struct bfs_call *call, const struct bfs_node *parent
     return bfs_scratch_lookup(call, parent, name, child);
 }
 
-/* Scratch files are allowed beside _settings.json. */
+/* Such as _append.1 or bucket-0-20260131. */
+static bool is_rotated_name(const char *name)
+{
+    return fnmatch("_append*[.-][0-9]*", name, 0) == 0 ||
+           fnmatch("bucket-*[.-][0-9]*", name, 0) == 0;
+}
+
+/* Scratch files are allowed beside _settings.json. logrotate's copy would pass for one. */
 static int create_in_folder(struct bfs_call *call, const struct bfs_node *folder, const char *name,
                             int flags)
 {
+    if (is_rotated_name(name))
+        return bfs_node_refuse_rotation(call, "create", name);
     if (where_of(folder) == BFS_IN_TABLE && bfs_scratch_is_wanted(call, folder, name, flags))
         return bfs_scratch_create(call, folder, name);
     return refuse_file(call, folder, name, flags);
@@ -282,7 +292,7 @@ static int unlink_in_folder(struct bfs_call *call, const struct bfs_node *folder
         return 0;
     return bfs_err_set(&call->err, -EPERM,
                        "cannot remove '%s'; to delete data, write DROP TABLE or DROP PARTITION to "
-                       "_ctl",
+                       "_ctl, or set partition.expiration-time",
                        name);
 }
 
