@@ -8,16 +8,27 @@
 #include "fs/table/catalog/catalog.h"
 #include "fs/table/status.h"
 #include "fs/table/streams/streams.h"
+#include "fs/table/trouble.h"
 
 enum metric {
     ROWS,
     BYTES,
     FILES,
     UNFLUSHED_BYTES,
+    ROWS_WRITTEN,
+    FAILED_WRITES,
     REJECTS,
+    DROPPED_REJECTS,
     LAKE_LAG,
+    LAKE_LAG_SECONDS,
     CONSUMER_LAG,
     CONSUMER_LOST,
+    DISK_FULL,
+    READ_ONLY,
+    WRITES_FAILING,
+    JOB_FAILING,
+    LAKE_FAILING,
+    DROPPING_REJECTS,
     METRIC_COUNT,
 };
 
@@ -31,17 +42,32 @@ static const struct {
     [FILES] = { "bucketfs_files", "gauge", "Number of the table's Parquet files." },
     [UNFLUSHED_BYTES] = { "bucketfs_unflushed_bytes", "gauge",
                           "Memory held by rows that are not yet in Parquet." },
+    [ROWS_WRITTEN] = { "bucketfs_rows_written_total", "counter", "Rows that have been stored." },
+    [FAILED_WRITES] = { "bucketfs_failed_writes_total", "counter",
+                        "Writes of rows that have failed since the mount." },
     [REJECTS] = { "bucketfs_rejects_total", "counter", "Bad rows there have been." },
+    [DROPPED_REJECTS] = { "bucketfs_rejects_dropped_total", "counter",
+                          "Bad rows that _rejects no longer keeps." },
     [LAKE_LAG] = { "bucketfs_lake_lag_rows", "gauge", "Rows that are not yet in the lake." },
+    [LAKE_LAG_SECONDS] = { "bucketfs_lake_lag_seconds", "gauge",
+                           "Age of the oldest change that is not yet in the lake." },
     [CONSUMER_LAG] = { "bucketfs_consumer_lag_rows", "gauge",
                        "Rows that the consumer has not yet committed." },
     [CONSUMER_LOST] = { "bucketfs_consumer_lost_rows", "gauge",
                         "Rows that went before the consumer had committed them." },
+    [DISK_FULL] = { "bucketfs_disk_full", "gauge", "1 while the store's disk is full." },
+    [READ_ONLY] = { "bucketfs_read_only", "gauge", "1 while the store takes no writes." },
+    [WRITES_FAILING] = { "bucketfs_writes_failing", "gauge", "1 while writes are failing." },
+    [JOB_FAILING] = { "bucketfs_background_failing", "gauge",
+                      "1 while background work is failing." },
+    [LAKE_FAILING] = { "bucketfs_lake_failing", "gauge", "1 while tiering is failing." },
+    [DROPPING_REJECTS] = { "bucketfs_rejects_dropping", "gauge",
+                           "1 for ten minutes after _rejects has dropped a row." },
 };
 
 struct samples {
     struct bfs_buffer lines[METRIC_COUNT];
-    const char *table;
+    const char *table;    /* or NULL for the store */
     const char *consumer; /* or NULL */
 };
 
@@ -59,6 +85,10 @@ static void put_label(struct bfs_buffer *out, const char *label, const char *val
 static void add_sample(struct samples *samples, enum metric metric, uint64_t value)
 {
     struct bfs_buffer *out = &samples->lines[metric];
+    if (samples->table == NULL) {
+        bfs_buffer_printf(out, "%s %" PRIu64 "\n", metrics[metric].name, value);
+        return;
+    }
     bfs_buffer_printf(out, "%s{", metrics[metric].name);
     put_label(out, "table", samples->table);
     if (samples->consumer != NULL) {
@@ -78,9 +108,19 @@ static void add_figures(struct samples *samples, struct bfs_table *table)
     add_sample(samples, BYTES, figures.file_bytes);
     add_sample(samples, FILES, figures.files);
     add_sample(samples, UNFLUSHED_BYTES, figures.unflushed_bytes);
+    add_sample(samples, ROWS_WRITTEN, figures.written_rows);
+    add_sample(samples, FAILED_WRITES, bfs_trouble_count_failed_writes(table));
     add_sample(samples, REJECTS, figures.rejects);
-    if (figures.has_lake)
-        add_sample(samples, LAKE_LAG, figures.lake_lag_rows);
+    add_sample(samples, DROPPED_REJECTS, figures.dropped_rejects);
+    unsigned conditions = bfs_trouble_check_table(table, NULL);
+    add_sample(samples, WRITES_FAILING, (conditions & BFS_TROUBLE_WRITES) != 0);
+    add_sample(samples, JOB_FAILING, (conditions & BFS_TROUBLE_JOB) != 0);
+    add_sample(samples, DROPPING_REJECTS, (conditions & BFS_TROUBLE_REJECTS_DROPPED) != 0);
+    if (!figures.has_lake)
+        return;
+    add_sample(samples, LAKE_LAG, figures.lake_lag_rows);
+    add_sample(samples, LAKE_LAG_SECONDS, figures.lake_lag_s);
+    add_sample(samples, LAKE_FAILING, (conditions & BFS_TROUBLE_LAKE) != 0);
 }
 
 static void add_consumers(struct samples *samples, struct bfs_table *table)
@@ -118,6 +158,9 @@ int bfs_metrics_print(struct bfs_call *call, const struct bfs_node *node, struct
     if (rc < 0)
         return rc;
     struct samples samples = { 0 };
+    unsigned conditions = bfs_trouble_check_store(call->store, NULL);
+    add_sample(&samples, DISK_FULL, (conditions & BFS_TROUBLE_DISK_FULL) != 0);
+    add_sample(&samples, READ_ONLY, (conditions & BFS_TROUBLE_READ_ONLY) != 0);
     for (size_t i = 0; i < tables.count; i++)
         add_table(&samples, tables.items[i]);
     bfs_table_list_free(&tables);

@@ -1,6 +1,7 @@
 #include "fs/mount/request.h"
 
 #include "fs/mount/tree.h"
+#include "fs/table/trouble.h"
 #include "layout/base/limits.h"
 
 enum {
@@ -55,6 +56,12 @@ void bfs_request_end(struct bfs_request *request, int rc)
         bfs_call_report(&request->call, request->node);
     /* ENOSYS would make the kernel stop sending this kind of request, and some then succeed. */
     fuse_reply_err(request->fuse, rc == -ENOSYS ? EOPNOTSUPP : -rc);
+}
+
+void bfs_request_note_write(const struct bfs_request *request, int rc)
+{
+    if (request->node->kind->right_to_change == BFS_RIGHT_APPEND)
+        bfs_trouble_note_write(request->node->table, rc, &request->call.err);
 }
 
 void bfs_request_end_looking(struct bfs_request *request, int rc)

@@ -24,6 +24,8 @@ void bfs_request_resume(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t
 void bfs_request_end(struct bfs_request *request, int rc);
 /* The same for a request that only looks: that a name is missing is not worth a sentence. */
 void bfs_request_end_looking(struct bfs_request *request, int rc);
+/* Before a write is answered: counts its outcome, if it was one of rows. */
+void bfs_request_note_write(const struct bfs_request *request, int rc);
 
 /* Finds a name in the request's folder. *out holds the reference that a reply gives the kernel. */
 int bfs_request_find(struct bfs_request *request, const char *name, struct bfs_inode **out,

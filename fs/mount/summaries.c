@@ -7,6 +7,7 @@
 #include "fs/table/catalog/catalog.h"
 #include "fs/table/report.h"
 #include "fs/table/status.h"
+#include "fs/table/trouble.h"
 
 static const char help_examples[] =
     "bucketfs: streaming tables as files. From this folder:\n"
@@ -54,6 +55,23 @@ int bfs_summary_buckets(struct bfs_call *call, const struct bfs_node *node, stru
 int bfs_summary_errors(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
 {
     bfs_report_print(call->store, node->table, &call->user, out);
+    return 0;
+}
+
+int bfs_summary_health(struct bfs_call *call, const struct bfs_node *node, struct bfs_buffer *out)
+{
+    bfs_trouble_check_store(call->store, out);
+    if (node->table != NULL) {
+        bfs_trouble_check_table(node->table, out);
+        return 0;
+    }
+    struct bfs_table_list tables;
+    int rc = bfs_catalog_list_for(call->store, &call->user, BFS_RIGHT_READ, &tables, &call->err);
+    if (rc < 0)
+        return rc;
+    for (size_t i = 0; i < tables.count; i++)
+        bfs_trouble_check_table(tables.items[i], out);
+    bfs_table_list_free(&tables);
     return 0;
 }
 

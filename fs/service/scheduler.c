@@ -100,7 +100,7 @@ static bool run_job(struct bfs_scheduler *scheduler, struct bfs_table *table, co
     }
     struct bfs_err err;
     int rc = job->step(table, &err);
-    bfs_trouble_note(table, job->doing, rc);
+    bfs_trouble_note(table, job->doing, rc, &err);
     if (rc < 0 && !bfs_table_is_dropped(table)) {
         bfs_err_wrap(&err, "cannot %s, and will try again", job->doing);
         bfs_report(scheduler->store, table, NULL, &err);

@@ -2,6 +2,7 @@
 
 #include "fs/table/catalog/definition_make.h"
 #include "fs/table/manifest_mark.h"
+#include "fs/table/trouble.h"
 
 void bfs_commit_put(struct bfs_commit *commit, enum bfs_record_kind kind, struct bfs_record_key key,
                     const void *value)
@@ -143,6 +144,10 @@ static void adopt(const struct bfs_commit *commit)
     struct bfs_table *table = commit->table;
     if (commit->counters.seq != table->counters.seq || commit->drops_table)
         bfs_table_tell_followers(table);
+    /* Trimming always keeps some rejects, and a purge, which is no trouble, keeps none. */
+    if (commit->counters.kept_rejects < table->counters.kept_rejects &&
+        commit->counters.kept_rejects > 0)
+        bfs_trouble_note_dropped_rejects(table);
     table->counters = commit->counters;
     if (commit->deleted_rows > 0 && !commit->is_expiry)
         table->retracted_seq = commit->counters.seq;

@@ -6,6 +6,7 @@
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/state.h"
+#include "layout/base/clock.h"
 
 enum {
     MANY_SHARDS = 64,        /* in one bucket */
@@ -76,10 +77,16 @@ int bfs_status_count(struct bfs_table *table, struct bfs_table_figures *out, str
                                        .file_bytes = table->contents.file_bytes,
                                        .files = table->contents.files,
                                        .unflushed_bytes = (uint64_t)table->unflushed_bytes,
+                                       .written_rows = table->counters.added_rows,
                                        .rejects = table->counters.rejects,
+                                       .dropped_rejects =
+                                           table->counters.rejects - table->counters.kept_rejects,
                                        .has_lake = is_tiered(table) };
     rc = out->has_lake ? bfs_lake_count_lag(table, &out->lake_lag_rows, err) : 0;
     bfs_table_unlock(table);
+    int64_t since_us;
+    if (out->has_lake && bfs_lake_is_behind(table, &since_us))
+        out->lake_lag_s = (uint64_t)BFS_MAX(bfs_clock_now_us() - since_us, 0) / BFS_SECOND_US;
     return rc;
 }
 

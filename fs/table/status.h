@@ -9,9 +9,12 @@ struct bfs_table_figures {
     uint64_t file_bytes;
     uint64_t files;
     uint64_t unflushed_bytes;
-    uint64_t rejects; /* ever */
+    uint64_t written_rows; /* ever */
+    uint64_t rejects;      /* ever */
+    uint64_t dropped_rejects;
     bool has_lake;
     uint64_t lake_lag_rows;
+    uint64_t lake_lag_s; /* how long the oldest change that the lake lacks has waited */
 };
 
 int bfs_status_count(struct bfs_table *table, struct bfs_table_figures *out, struct bfs_err *err);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "fs/table/log/space.h"
 #include "fs/table/state.h"
 #include "layout/base/clock.h"
 #include "layout/base/event.h"
@@ -9,6 +10,13 @@
 enum {
     PERIOD_MS = 600000,
     SPELLS_IN_PERIOD = 3,
+    RECENT_MS = 600000,
+    TELLING_REFUSALS = 10, /* in a row: one bad row is a typing error, and no trouble */
+};
+
+struct failure {
+    struct bfs_err reason;
+    bool awaits_room; /* a full disk caused it, so it is over once the disk has room */
 };
 
 struct trouble {
@@ -17,11 +25,18 @@ struct trouble {
     bool is_logged;    /* its last line says that it fails */
     int spells;        /* logged in this period */
     int64_t period_end_ms;
+    struct failure last;
 };
 
 struct bfs_troubles {
-    pthread_mutex_t lock;            /* protects all below */
+    pthread_mutex_t lock;            /* protects all below, but atomics may be used without it */
     BFS_ARRAY(struct trouble) known; /* the work that has ever failed */
+
+    _Atomic uint64_t failed_writes;
+    _Atomic uint64_t failed_writes_in_a_row;
+    int64_t writes_failing_until_ms; /* steady clock */
+    struct failure last_failed_write;
+    _Atomic int64_t rejects_dropped_until_ms; /* steady clock */
 };
 
 /* What there is to log. */
@@ -59,10 +74,11 @@ static struct trouble *find(struct bfs_troubles *troubles, const char *doing, bo
     return &troubles->known.items[troubles->known.count - 1];
 }
 
-static struct news count_failure(struct trouble *trouble)
+static struct news count_failure(struct trouble *trouble, const struct failure *failure)
 {
     int64_t now_ms = bfs_clock_steady_ms();
     trouble->failures++;
+    trouble->last = *failure;
     if (!trouble->is_logged && now_ms >= trouble->period_end_ms) {
         trouble->period_end_ms = now_ms + PERIOD_MS;
         trouble->spells = 0;
@@ -82,13 +98,20 @@ static struct news count_success(struct trouble *trouble)
     return news;
 }
 
-static struct news count(struct bfs_troubles *troubles, const char *doing, int rc)
+static bool awaits_room(struct bfs_store *store, int rc)
+{
+    return (rc == -ENOSPC || rc == -EDQUOT) && bfs_space_is_full(store);
+}
+
+/* failure is NULL after a success. */
+static struct news count(struct bfs_troubles *troubles, const char *doing,
+                         const struct failure *failure)
 {
     struct news news = { 0 };
     pthread_mutex_lock(&troubles->lock);
-    struct trouble *trouble = find(troubles, doing, rc < 0);
+    struct trouble *trouble = find(troubles, doing, failure != NULL);
     if (trouble != NULL)
-        news = rc < 0 ? count_failure(trouble) : count_success(trouble);
+        news = failure != NULL ? count_failure(trouble, failure) : count_success(trouble);
     pthread_mutex_unlock(&troubles->lock);
     return news;
 }
@@ -103,9 +126,14 @@ static void tell(struct news news, const char *subject, const char *doing, int r
                   news.ended_failures, news.ended_failures == 1 ? "" : "s");
 }
 
-void bfs_trouble_note(struct bfs_table *table, const char *doing, int rc)
+void bfs_trouble_note(struct bfs_table *table, const char *doing, int rc,
+                      const struct bfs_err *reason)
 {
-    struct news news = table->dropped ? (struct news){ 0 } : count(table->troubles, doing, rc);
+    if (table->dropped)
+        return;
+    struct news news =
+        count(table->troubles, doing,
+              rc < 0 ? &(struct failure){ *reason, awaits_room(table->store, rc) } : NULL);
     if (!news.has_begun && news.ended_failures == 0)
         return;
     struct bfs_err subject;
@@ -117,6 +145,112 @@ void bfs_trouble_note(struct bfs_table *table, const char *doing, int rc)
 
 void bfs_trouble_note_of_store(struct bfs_store *store, const char *doing, int rc)
 {
-    tell(count(store->troubles, doing, rc), "the store", doing, rc,
-         "writes may be refused while that lasts");
+    struct news news = count(store->troubles, doing, rc < 0 ? &(struct failure){ 0 } : NULL);
+    tell(news, "the store", doing, rc, "writes may be refused while that lasts");
+}
+
+void bfs_trouble_note_write(struct bfs_table *table, int rc, const struct bfs_err *reason)
+{
+    struct bfs_troubles *troubles = table->troubles;
+    if (rc >= 0) {
+        if (troubles->failed_writes_in_a_row > 0)
+            troubles->failed_writes_in_a_row = 0;
+        return;
+    }
+    struct failure failure = { .awaits_room = awaits_room(table->store, rc) };
+    bfs_err_format(&failure.reason, "%s", reason->text[0] != '\0' ? reason->text : strerror(-rc));
+    pthread_mutex_lock(&troubles->lock);
+    troubles->failed_writes++;
+    uint64_t in_a_row = ++troubles->failed_writes_in_a_row;
+    if (rc != -EINVAL || in_a_row >= TELLING_REFUSALS) {
+        troubles->writes_failing_until_ms = bfs_clock_steady_ms() + RECENT_MS;
+        troubles->last_failed_write = failure;
+    } else if (in_a_row == 1) {
+        troubles->writes_failing_until_ms = 0;
+    }
+    pthread_mutex_unlock(&troubles->lock);
+}
+
+void bfs_trouble_note_dropped_rejects(struct bfs_table *table)
+{
+    table->troubles->rejects_dropped_until_ms = bfs_clock_steady_ms() + RECENT_MS;
+}
+
+uint64_t bfs_trouble_count_failed_writes(const struct bfs_table *table)
+{
+    return table->troubles->failed_writes;
+}
+
+/* The conditions found so far. */
+struct findings {
+    unsigned conditions;
+    struct bfs_buffer *lines; /* or NULL */
+    const char *table;        /* or NULL */
+    bool is_disk_full;
+};
+
+static void add_finding(struct findings *findings, enum bfs_trouble_condition condition,
+                        const char *what, const char *why)
+{
+    findings->conditions |= condition;
+    if (findings->lines == NULL)
+        return;
+    struct bfs_err line;
+    bfs_err_format(&line, "%s%s%s", what, what[0] == '\0' ? "" : ": ", why);
+    if (findings->table != NULL)
+        bfs_err_wrap(&line, "table %s", findings->table);
+    bfs_buffer_printf(findings->lines, "%s\n", line.text);
+}
+
+unsigned bfs_trouble_check_store(struct bfs_store *store, struct bfs_buffer *lines)
+{
+    struct findings findings = { .lines = lines };
+    struct bfs_err reason;
+    if (bfs_store_check_writable(store, &reason) < 0)
+        add_finding(&findings, BFS_TROUBLE_READ_ONLY, "", reason.text);
+    if (bfs_space_is_full(store))
+        add_finding(&findings, BFS_TROUBLE_DISK_FULL, "the store's disk is full",
+                    "free some space on it, or drop a partition or a table");
+    return findings.conditions;
+}
+
+static bool is_over(const struct findings *findings, const struct failure *failure)
+{
+    return failure->awaits_room && !findings->is_disk_full;
+}
+
+/* Under the lock. A lake that has been turned off is not tried again. */
+static void check_work(struct findings *findings, const struct trouble *trouble, bool has_lake)
+{
+    bool is_tiering = strcmp(trouble->doing, BFS_DOING_TIERING) == 0;
+    if (trouble->failures == 0 || is_over(findings, &trouble->last) || (is_tiering && !has_lake))
+        return;
+    struct bfs_err what;
+    bfs_err_format(&what, "a background job cannot %s", trouble->doing);
+    add_finding(findings, is_tiering ? BFS_TROUBLE_LAKE : BFS_TROUBLE_JOB,
+                is_tiering ? "the lake is failing" : what.text, trouble->last.reason.text);
+}
+
+unsigned bfs_trouble_check_table(struct bfs_table *table, struct bfs_buffer *lines)
+{
+    struct bfs_troubles *troubles = table->troubles;
+    struct bfs_definition *definition = bfs_table_definition(table);
+    struct findings findings = { .lines = lines,
+                                 .table = definition->name,
+                                 .is_disk_full = bfs_space_is_full(table->store) };
+    int64_t now_ms = bfs_clock_steady_ms();
+    pthread_mutex_lock(&troubles->lock);
+    if (troubles->failed_writes_in_a_row > 0 && now_ms < troubles->writes_failing_until_ms &&
+        !is_over(&findings, &troubles->last_failed_write))
+        add_finding(&findings, BFS_TROUBLE_WRITES, "writes are failing",
+                    troubles->last_failed_write.reason.text);
+    for (size_t i = 0; i < troubles->known.count; i++)
+        check_work(&findings, &troubles->known.items[i], definition->config.lake.enabled);
+    pthread_mutex_unlock(&troubles->lock);
+    if (now_ms < troubles->rejects_dropped_until_ms)
+        add_finding(&findings, BFS_TROUBLE_REJECTS_DROPPED, "rejects have recently been dropped",
+                    "_rejects is full; fix the writer of the bad rows, or raise "
+                    "input.rejects.max-size");
+    bfs_definition_release(definition);
+    return findings.conditions;
 }

@@ -107,7 +107,7 @@ LOAD = "echo a,$ROLE,x > t/_load/.x$ROLE && "
 MERGE = "MERGE INTO {0} USING {1} ON {0}.id = {1}.id WHEN MATCHED THEN DELETE"
 
 LOOKING = [
-    (set(ROLES), "ls -l; cat _help _errors _metrics"),
+    (set(ROLES), "ls -l; cat _help _errors _metrics _health"),
     (READERS, "ls t"),
     (READERS, "ls t/p=secret"),
     (READERS, "stat t/p=secret/bucket-0"),
@@ -116,6 +116,8 @@ LOOKING = [
     *((READERS, f"cat t/{name}") for name in ["_rows", "_rows.csv", "_rows.jsonl", "_rejects"]),
     *((READERS, f"cat t/{name}") for name in ["_status", "_partitions", "_settings.json"]),
     (READERS, "cat t/_buckets"),
+    (READERS, "cat t/_health"),
+    (READERS, "bucketfs status t --check"),
     (READERS, "bucketfs status t"),
     (READERS, "bucketfs status . | grep secret"),
     (READERS, "bucketfs status . --json | grep secret"),
@@ -331,6 +333,32 @@ def test_metrics_are_escaped_grouped_and_filtered(site):
     assert samples["rows", name] == 1
     shown = site.does(ALICE, "cat _metrics")
     assert r"a\"b" in shown and '"t"' not in shown and "job" not in shown
+
+
+def test_a_table_s_trouble_is_shown_only_to_its_readers(site):
+    site.sql(
+        """CREATE TABLE t (a INT)
+           WITH ('input.on-error' = 'skip', 'input.rejects.max-size' = '64K')"""
+    )
+    site.sh("for i in {1..10}; do { seq 3; seq -f %gx 100; } > t/_append; done; chmod 733 t")
+    assert site.does(ALICE, "bucketfs status . --check") == ""
+    site.sh("chmod 755 t")
+    assert "table t: " in site.fails(ALICE, "bucketfs status . --check")
+
+
+def test_handing_a_log_to_its_writer_grants_nothing(site):
+    site.does(ALICE, f"mkdir -m 770 t; chgrp {TEAM} t")
+    before = ownership(site / "t"), ownership(site / "t/_append")
+    site.does(0, f"chown {BOB} t/_append && chmod u+rw t/_append")
+    assert (ownership(site / "t"), ownership(site / "t/_append")) == before
+    site.does(BOB, "echo row >> t/_append")
+    site.fails(BOB, "echo row >> t/_append", groups=())
+    for script in ["chmod o+w t/_append", f"chgrp {OTHERS} t/_append", f"chown {BOB} t/_schema"]:
+        site.fails(0, script)
+    site.fails(BOB, f"chown {BOB} t/_append")
+    site.does(ALICE, "chmod 750 t")
+    site.fails(0, f"chown {BOB} t/_append")
+    assert f"user {BOB} may not write" in site.errors("t")[-1]
 
 
 def test_an_upload_is_its_writer_s_own(site):

@@ -23,6 +23,8 @@ enum {
 struct showing {
     bool as_json;
     bool shows_all;
+    bool only_checks;
+    bool found_trouble;
     struct bfs_status_style style;
     size_t tables; /* shown so far */
 };
@@ -157,6 +159,17 @@ static int show_folder(struct showing *showing, int folder, const char *table, s
     return rc < 0 ? rc : flushed;
 }
 
+static int check_health(struct showing *showing, int folder, struct bfs_err *err)
+{
+    struct bfs_buffer lines = { 0 };
+    int rc = bfs_census_read_file(folder, "_health", &lines, err);
+    showing->found_trouble = lines.size > 0;
+    if (showing->found_trouble)
+        fwrite(lines.data, 1, lines.size, stdout);
+    bfs_buffer_free(&lines);
+    return rc < 0 ? rc : bfs_command_flush(err);
+}
+
 static int show(struct showing *showing, const char *path, struct bfs_err *err)
 {
     char resolved[PATH_MAX];
@@ -165,7 +178,9 @@ static int show(struct showing *showing, const char *path, struct bfs_err *err)
         return rc;
     int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     rc = identify(folder, path, err);
-    if (rc >= 0)
+    if (rc >= 0 && showing->only_checks)
+        rc = check_health(showing, folder, err);
+    else if (rc >= 0)
         rc = show_folder(showing, folder, rc == 1 ? strrchr(resolved, '/') + 1 : NULL, err);
     bfs_io_close(folder);
     return rc;
@@ -187,18 +202,32 @@ static int ask_for_all(void *settings, const char *value, struct bfs_err *err)
     return 0;
 }
 
+static int ask_for_check(void *settings, const char *value, struct bfs_err *err)
+{
+    (void)value;
+    (void)err;
+    ((struct showing *)settings)->only_checks = true;
+    return 0;
+}
+
 static int run(char **words)
 {
     const char *path = NULL;
     struct showing showing = { 0 };
     const struct bfs_flag flags[] = { { .name = "json", .apply = ask_for_json },
                                       { .name = "all", .letter = 'a', .apply = ask_for_all },
+                                      { .name = "check", .apply = ask_for_check },
                                       { 0 } };
     const struct bfs_operand operands[] = { { .name = "MNT", .value = &path }, { 0 } };
     struct bfs_err err;
     if (bfs_arguments_parse(words, flags, &showing, operands, &err) < 0)
         return bfs_command_misused(&bfs_command_status, &err);
-    return bfs_command_exit(show(&showing, path, &err), &err);
+    if (showing.only_checks && (showing.as_json || showing.shows_all)) {
+        bfs_err_format(&err, "--check prints only what is failing; leave out --all and --json");
+        return bfs_command_misused(&bfs_command_status, &err);
+    }
+    int rc = show(&showing, path, &err);
+    return rc == 0 && showing.found_trouble ? EXIT_FAILURE : bfs_command_exit(rc, &err);
 }
 
 static void print_details(FILE *out)
@@ -209,13 +238,14 @@ static void print_details(FILE *out)
         "the fullest bucket's rows over the mean. A terminal gets colour unless NO_COLOR is "
         "set.\n\n"
         "  -a, --all  Show every partition and every bucket\n"
-        "  --json     Print all of it as one JSON document\n",
+        "  --json     Print all of it as one JSON document\n"
+        "  --check    Print only what is failing now, and exit 1 if anything is\n",
         out);
 }
 
 const struct bfs_command bfs_command_status = {
     .name = "status",
-    .synopsis = "MNT[/TABLE] [--all] [--json]",
+    .synopsis = "MNT[/TABLE] [--all] [--json] [--check]",
     .summary = "Show rows, sizes, skew, lags and advice",
     .print_details = print_details,
     .run = run,

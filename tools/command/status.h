@@ -52,6 +52,8 @@ struct bfs_census {
     struct bfs_buffer bucket_key;
 };
 
+/* Appends all of a file in the open folder to *out. */
+int bfs_census_read_file(int folder, const char *path, struct bfs_buffer *out, struct bfs_err *err);
 /* Reads the table whose folder is open. The caller frees *out, even after a failure. */
 int bfs_census_take(int folder, const char *name, struct bfs_census *out, struct bfs_err *err);
 void bfs_census_free(struct bfs_census *census);

@@ -26,7 +26,7 @@ static int read_to_end(int fd, struct bfs_buffer *out)
     }
 }
 
-static int read_file(int folder, const char *path, struct bfs_buffer *out, struct bfs_err *err)
+int bfs_census_read_file(int folder, const char *path, struct bfs_buffer *out, struct bfs_err *err)
 {
     int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
     int rc = fd < 0 ? -errno : read_to_end(fd, out);
@@ -107,7 +107,7 @@ static int add_line(struct bfs_census *census, struct bfs_slice line, struct bfs
 
 static int read_buckets(int folder, struct bfs_census *census, struct bfs_err *err)
 {
-    int rc = read_file(folder, "_buckets", &census->buckets, err);
+    int rc = bfs_census_read_file(folder, "_buckets", &census->buckets, err);
     if (rc < 0)
         return rc;
     struct bfs_slice rest = bfs_buffer_slice(&census->buckets);
@@ -125,7 +125,7 @@ static int add_consumer(int folder, const char *name, struct bfs_census *census,
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "_consumers/%s/lag", name);
     struct bfs_buffer lag = { 0 };
-    int rc = read_file(folder, path, &lag, err);
+    int rc = bfs_census_read_file(folder, path, &lag, err);
     if (rc == 0) {
         struct bfs_census_consumer consumer = { strdup(name), find_figure(&lag, "rows"),
                                                 find_figure(&lag, "lost") };
@@ -157,13 +157,13 @@ static int read_consumers(int folder, struct bfs_census *census, struct bfs_err 
 int bfs_census_take(int folder, const char *name, struct bfs_census *out, struct bfs_err *err)
 {
     *out = (struct bfs_census){ .name = name };
-    int rc = read_file(folder, "_status", &out->status, err);
+    int rc = bfs_census_read_file(folder, "_status", &out->status, err);
     if (rc == 0)
         rc = read_buckets(folder, out, err);
     if (rc == 0)
-        rc = read_file(folder, "_options/bucket.num", &out->bucket_num, err);
+        rc = bfs_census_read_file(folder, "_options/bucket.num", &out->bucket_num, err);
     if (rc == 0)
-        rc = read_file(folder, "_options/bucket.key", &out->bucket_key, err);
+        rc = bfs_census_read_file(folder, "_options/bucket.key", &out->bucket_key, err);
     return rc < 0 ? rc : read_consumers(folder, out, err);
 }
 

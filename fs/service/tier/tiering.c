@@ -178,7 +178,7 @@ static int run_round(struct tiered *tiered, struct bfs_table *table, enum bfs_ro
     *is_news = (rc == 0 || outcome.failure != NULL) && record(tiered, &outcome, folder);
     /* A lesser round that works does not show that rows can be tiered. */
     if (outcome.failure != NULL || (rc == 0 && !is_failing(tiered)))
-        bfs_trouble_note(table, "tier", rc);
+        bfs_trouble_note(table, BFS_DOING_TIERING, rc, err);
     bfs_link_close(&link);
     bfs_definition_release(definition);
     return rc;

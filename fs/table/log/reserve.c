@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -25,10 +26,11 @@ struct bfs_reserve {
     int64_t base_bytes;
     int64_t step_bytes;
 
-    pthread_mutex_t lock; /* protects all below, but size_bytes may be read without it */
+    pthread_mutex_t lock; /* protects all below, but atomics may be read without it */
     pthread_cond_t loans_ended;
     int fd; /* negative until there is room to create the file */
     _Atomic int64_t size_bytes;
+    atomic_bool lacked_space; /* when it last tried to grow */
     size_t loans;
 };
 
@@ -90,6 +92,11 @@ bool bfs_reserve_covers(const struct bfs_reserve *reserve, int64_t unflushed_byt
     return reserve == NULL || reserve->size_bytes >= wanted_bytes(reserve, unflushed_bytes);
 }
 
+bool bfs_reserve_is_starved(const struct bfs_reserve *reserve, int64_t unflushed_bytes)
+{
+    return !bfs_reserve_covers(reserve, unflushed_bytes) && reserve->lacked_space;
+}
+
 /* Under the lock. Returns how much it gave up. */
 static int64_t cut(struct bfs_reserve *reserve, int64_t size_bytes)
 {
@@ -126,6 +133,7 @@ int bfs_reserve_grow(struct bfs_reserve *reserve, int64_t unflushed_bytes, struc
         pthread_cond_wait(&reserve->loans_ended, &reserve->lock);
     while (rc == 0 && !bfs_reserve_covers(reserve, unflushed_bytes))
         rc = add_step(reserve);
+    reserve->lacked_space = rc < 0;
     pthread_mutex_unlock(&reserve->lock);
     return rc < 0 ? bfs_err_system(err, rc, "cannot set space aside for more rows") : 0;
 }

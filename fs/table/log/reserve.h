@@ -19,6 +19,8 @@ void bfs_reserve_close(struct bfs_reserve *reserve);
 
 /* Whether it holds enough for so many bytes of unflushed rows. Takes no lock. */
 bool bfs_reserve_covers(const struct bfs_reserve *reserve, int64_t unflushed_bytes);
+/* Whether its last attempt to grow found no space, and it is still too small. Takes no lock. */
+bool bfs_reserve_is_starved(const struct bfs_reserve *reserve, int64_t unflushed_bytes);
 /* Under no lock: waits for loans to end, and grows until it covers them; or -ENOSPC. */
 int bfs_reserve_grow(struct bfs_reserve *reserve, int64_t unflushed_bytes, struct bfs_err *err);
 /* Gives up what it holds beyond that. */

@@ -22,6 +22,11 @@ static bool is_short(const struct bfs_store *store)
            (uint64_t)disk.f_bavail * disk.f_frsize < SHORT_BELOW_BYTES;
 }
 
+bool bfs_space_is_full(const struct bfs_store *store)
+{
+    return is_short(store) || bfs_reserve_is_starved(store->reserve, store->unflushed_bytes);
+}
+
 /* A table that fails does not keep the others from making room for it. */
 static int flush_tables(struct bfs_store *store, struct bfs_err *err)
 {

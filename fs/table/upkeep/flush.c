@@ -212,7 +212,7 @@ int bfs_table_flush_on(struct bfs_table *table, size_t threads, struct bfs_err *
         rc = attempt_flush(table, threads, err);
     } while (bfs_loan_helps(&loan, rc));
     bfs_loan_end(&loan);
-    bfs_trouble_note(table, "flush", rc);
+    bfs_trouble_note(table, "flush", rc, err);
     return rc;
 }
 

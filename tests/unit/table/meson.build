@@ -15,6 +15,7 @@ test('table',
     'sorting.c',
     'streams.c',
     'tails.c',
+    'trouble.c',
     'upkeep.c',
     dependencies: [support, table]),
   timeout: 120)
