@@ -1,6 +1,6 @@
 #include "layout/text/framer.h"
 
-#include <inttypes.h>
+#include <assert.h>
 
 #include "layout/base/array.h"
 #include "layout/base/limits.h"
@@ -8,7 +8,10 @@
 #include "layout/text/lookahead.h"
 
 enum {
-    LONGEST_RECORD_BYTES = BFS_MAX_ROW_BYTES + BFS_MARK_BYTES + sizeof("\r\n") - 1
+    LONGEST_RECORD_BYTES = BFS_MAX_ROW_BYTES + BFS_MARK_BYTES + sizeof("\r\n") - 1,
+    /* Lines that each open a quote or a bracket would take quadratic time. So lines that have been
+     * framed this often are at last taken one at a time. */
+    MOST_REREADS = 8,
 };
 
 static inline bool is_delimiter(const struct bfs_framer *framer, char byte)
@@ -30,11 +33,13 @@ static inline struct cut cut_at_line_end(struct bfs_slice text, size_t at)
     return (struct cut){ at, at < text.size, at < text.size };
 }
 
-/* Steps over a mark and an indent, to where the kind of record is known. That may change the
- * framing to JSON, and then what was stepped over is in no record. */
+/* Steps over a mark, an indent and a bracket, to where the kind of record is known. If that is
+ * JSON or an array of it, the place is BFS_PLACE_START, and what was stepped over is in no record.
+ */
 BFS_INLINE size_t scan_start(struct bfs_framer *framer, struct bfs_slice text)
 {
-    bool either = framer->framing == BFS_FRAMING_EITHER && !framer->discarding;
+    bool is_json = framer->framing == BFS_FRAMING_JSON;
+    bool either = is_json || framer->framing == BFS_FRAMING_EITHER;
     size_t at = 0;
     for (; at < text.size && framer->place <= BFS_PLACE_BRACKET; at++) {
         char byte = text.data[at];
@@ -42,24 +47,27 @@ BFS_INLINE size_t scan_start(struct bfs_framer *framer, struct bfs_slice text)
         bool bracket = place == BFS_PLACE_BRACKET;
         if (place < BFS_PLACE_INDENT && byte == BFS_MARK[place]) {
             framer->place = place == BFS_PLACE_MARK_SECOND ? BFS_PLACE_START : place + 1;
-        } else if (either && (byte == '{' || (bracket && (byte == '\n' || byte == '\r')))) {
+        } else if (either && (byte == '{' || (bracket && (byte == '\n' || byte == '\r')) ||
+                              (is_json && byte == ']'))) {
             framer->framing = BFS_FRAMING_JSON;
             framer->in_array = bracket;
             framer->place = BFS_PLACE_START;
             break;
-        } else if (either && byte == ' ') {
+        } else if (either && (byte == ' ' || (is_json && byte == '\t'))) {
             framer->place = bracket ? place : BFS_PLACE_INDENT;
         } else if (either && byte == '[' && !bracket) {
             framer->place = BFS_PLACE_BRACKET;
         } else {
-            framer->place = place == BFS_PLACE_START ? BFS_PLACE_QUOTE_OPENS : BFS_PLACE_PLAIN;
+            framer->place = is_json                    ? BFS_PLACE_LINE
+                            : place == BFS_PLACE_START ? BFS_PLACE_QUOTE_OPENS
+                                                       : BFS_PLACE_PLAIN;
             break;
         }
     }
     return at;
 }
 
-/* Steps over what lies between JSON values, to the start of the next. */
+/* Steps over what lies between JSON values, to the start of the next or to a bracket. */
 BFS_INLINE void skip_json_gap(struct bfs_framer *framer)
 {
     for (; framer->input.size > 0; bfs_slice_advance(&framer->input, 1)) {
@@ -68,10 +76,15 @@ BFS_INLINE void skip_json_gap(struct bfs_framer *framer)
             framer->place = framer->in_array ? BFS_PLACE_NESTED : BFS_PLACE_OBJECT_LINE;
             break;
         }
-        if (byte == (framer->in_array ? ']' : '[')) {
-            framer->in_array = !framer->in_array;
+        if (byte == '[' && !framer->in_array) {
+            framer->place = BFS_PLACE_INDENT;
+            break;
+        }
+        if (byte == ']' && framer->in_array) {
+            framer->in_array = false;
         } else if (bfs_is_space(byte) || memchr(BFS_MARK, byte, BFS_MARK_BYTES) != NULL) {
             framer->lines_before += byte == '\n';
+            framer->indent_bytes = byte == '\n' ? 0 : framer->indent_bytes + 1;
         } else if (byte != ',' || !framer->in_array) {
             framer->place = framer->in_array ? BFS_PLACE_NESTED : BFS_PLACE_LINE;
             break;
@@ -154,7 +167,7 @@ static struct cut scan_nested(struct bfs_framer *framer, struct bfs_slice text, 
 /* text is not empty, and its first `at` bytes are known to be in the record. */
 BFS_INLINE struct cut scan_record(struct bfs_framer *framer, struct bfs_slice text, size_t at)
 {
-    if (framer->framing >= BFS_FRAMING_QUOTED)
+    if (framer->framing >= BFS_FRAMING_QUOTED && framer->place != BFS_PLACE_LINE)
         return cut_at_line_end(text,
                                framer->line_ends == BFS_LINE_ENDS_NEWLINE
                                    ? scan_cells(framer, text, at, bfs_class_quote_or_newline)
@@ -187,23 +200,41 @@ static void pass_rest_of_line_end(struct bfs_framer *framer)
     bfs_slice_advance(&framer->input, newline);
 }
 
+/* Call it before the tail's bytes are given up. */
+static void copy_checkpoint_tail(struct bfs_framer *framer)
+{
+    if (framer->checkpoint_bytes > 0)
+        bfs_buffer_put(&framer->checkpoint_tail, framer->tail.data, framer->checkpoint_bytes);
+    framer->checkpoint_bytes = 0;
+}
+
+/* Steps to where the kind of the record is known. Returns how much of the input is in it so far. */
+BFS_INLINE size_t find_start(struct bfs_framer *framer, size_t *limit)
+{
+    for (;;) {
+        if (framer->framing == BFS_FRAMING_JSON && framer->place == BFS_PLACE_START)
+            skip_json_gap(framer);
+        if (framer->input.size == 0 || framer->place > BFS_PLACE_BRACKET)
+            return 0;
+        size_t at = scan_start(
+            framer, (struct bfs_slice){ framer->input.data, BFS_MIN(framer->input.size, *limit) });
+        if (framer->framing != BFS_FRAMING_JSON || framer->place != BFS_PLACE_START)
+            return at;
+        bfs_slice_advance(&framer->input, at);
+        *limit += framer->tail.size;
+        copy_checkpoint_tail(framer);
+        framer->tail.size = 0;
+    }
+}
+
 /* Takes input up to the end of the record, but no more of the record than limit bytes. */
 BFS_INLINE struct cut take_input(struct bfs_framer *framer, size_t limit, struct bfs_slice *taken)
 {
-    size_t at = 0;
     if (framer->after_return)
         pass_rest_of_line_end(framer);
-    if (framer->framing >= BFS_FRAMING_QUOTED) {
-        at = scan_start(
-            framer, (struct bfs_slice){ framer->input.data, BFS_MIN(framer->input.size, limit) });
-        if (framer->framing == BFS_FRAMING_JSON) {
-            bfs_slice_advance(&framer->input, at);
-            limit += framer->tail.size;
-            framer->tail.size = 0;
-        }
-    }
-    if (framer->framing == BFS_FRAMING_JSON && framer->place == BFS_PLACE_START)
-        skip_json_gap(framer);
+    if (framer->rereads > MOST_REREADS && framer->lines_before + 1 < framer->reread_end_line)
+        framer->place = BFS_PLACE_LINE;
+    size_t at = framer->framing == BFS_FRAMING_VERBATIM ? 0 : find_start(framer, &limit);
 
     *taken = (struct bfs_slice){ framer->input.data, BFS_MIN(framer->input.size, limit) };
     if (taken->size == 0)
@@ -223,6 +254,7 @@ static void end_record(struct bfs_framer *framer)
     framer->place = BFS_PLACE_START;
     framer->discarding = false;
     framer->discarded_bytes = 0;
+    framer->follows_gap = false;
 }
 
 static inline struct bfs_slice strip(const struct bfs_framer *framer, struct bfs_slice text)
@@ -238,19 +270,26 @@ static inline struct bfs_slice strip(const struct bfs_framer *framer, struct bfs
     return text;
 }
 
-static inline int give(struct bfs_framer *framer, struct bfs_slice text, bool ended,
+static inline int give(struct bfs_framer *framer, struct bfs_slice text, struct cut cut,
                        struct bfs_record *record)
 {
+    framer->last = text;
+    framer->last_line_end = cut.at_line_end ? framer->input.data[-1] : '\0';
     record->text = strip(framer, text);
     record->line = framer->lines_before + 1;
-    record->unended = false;
+    record->unended = !cut.ended && text.size < LONGEST_RECORD_BYTES;
+    record->follows_gap = framer->follows_gap;
+    bool ended = cut.ended || record->unended;
     record->oversize = record->text.size > BFS_MAX_ROW_BYTES || !ended;
     if (record->oversize)
         record->text.size = BFS_MIN(record->text.size, BFS_OVERSIZE_KEPT_BYTES);
-    if (ended)
+    if (ended) {
         end_record(framer);
-    else
-        framer->discarding = true;
+        return 1;
+    }
+    framer->discarding = true;
+    if (framer->place != BFS_PLACE_NESTED)
+        framer->place = BFS_PLACE_LINE; /* an open quote would hide every later row */
     return 1;
 }
 
@@ -258,6 +297,8 @@ static inline int give(struct bfs_framer *framer, struct bfs_slice text, bool en
 static struct bfs_slice retire_tail(struct bfs_framer *framer)
 {
     struct bfs_slice text = bfs_buffer_slice(&framer->tail);
+    copy_checkpoint_tail(framer);
+    framer->is_last_in_input = false;
     if (framer->input.size > 0) {
         bfs_buffer_free(&framer->joined);
         framer->joined = framer->tail;
@@ -267,53 +308,123 @@ static struct bfs_slice retire_tail(struct bfs_framer *framer)
     return text;
 }
 
-/* An unclosed quote would hide every later row, so the stream cannot go on past one. */
-static int refuse_open_quote(const struct bfs_framer *framer, struct bfs_err *err)
+static void discard(struct bfs_framer *framer)
 {
-    return bfs_err_set(err, -EINVAL,
-                       "the row on line %" PRIu64 " passes the limit of %d MiB inside a quoted "
-                       "cell; close the quote, or shorten the row",
-                       framer->lines_before + 1, BFS_MAX_ROW_BYTES >> 20);
-}
-
-static int discard(struct bfs_framer *framer, struct bfs_err *err)
-{
-    uint64_t lines_within = framer->lines_within;
     struct bfs_slice taken;
     struct cut cut = take_input(framer, framer->input.size, &taken);
     framer->discarded_bytes += cut.size;
-    if (framer->framing != BFS_FRAMING_JSON &&
-        framer->lines_within > lines_within + cut.at_line_end)
-        return refuse_open_quote(framer, err);
     if (cut.ended)
         end_record(framer);
-    return 0;
 }
 
 int bfs_framer_next(struct bfs_framer *framer, struct bfs_record *record, struct bfs_err *err)
 {
-    if (framer->discarding && framer->input.size > 0 && discard(framer, err) < 0)
-        return -EINVAL;
+    if (framer->discarding && framer->input.size > 0)
+        discard(framer);
     if (framer->input.size > 0) {
         struct bfs_slice text;
-        bool ended = take_input(framer, LONGEST_RECORD_BYTES - framer->tail.size, &text).ended;
-        bool oversize = framer->tail.size + text.size == LONGEST_RECORD_BYTES;
-        if (oversize && framer->place == BFS_PLACE_QUOTED)
-            return refuse_open_quote(framer, err);
-        if ((ended || oversize) && framer->tail.size == 0)
-            return give(framer, text, ended, record);
-
+        struct cut cut = take_input(framer, LONGEST_RECORD_BYTES - framer->tail.size, &text);
+        bool is_over = cut.ended || framer->tail.size + text.size == LONGEST_RECORD_BYTES;
+        if (framer->tail.size == 0 && (is_over || (framer->finished && text.size > 0))) {
+            framer->is_last_in_input = true;
+            return give(framer, text, cut, record);
+        }
         bfs_buffer_put(&framer->tail, text.data, text.size);
         if (framer->tail.failed)
             return bfs_err_memory(err);
-        if (ended || oversize)
-            return give(framer, retire_tail(framer), ended, record);
+        if (is_over)
+            return give(framer, retire_tail(framer), cut, record);
     }
     if (!framer->finished || framer->tail.size == 0)
         return 0;
-    give(framer, retire_tail(framer), true, record);
-    record->unended = true;
-    return 1;
+    return give(framer, retire_tail(framer), (struct cut){ 0 }, record);
+}
+
+/* Of the record just given, with what an oversize one has lost. */
+static struct bfs_slice whole_text(const struct bfs_framer *framer, const struct bfs_record *record)
+{
+    struct bfs_slice text = record->text;
+    if (record->oversize)
+        text.size = (size_t)(framer->last.data + framer->last.size - text.data);
+    return text;
+}
+
+/* Returns text.size if there is none. */
+static size_t find_line_end(const struct bfs_framer *framer, struct bfs_slice text, size_t at)
+{
+    if (framer->line_ends == BFS_LINE_ENDS_ANY)
+        return bfs_block_find(text, at, bfs_class_line_end);
+    const char *newline = at < text.size ? memchr(text.data + at, '\n', text.size - at) : NULL;
+    return newline == NULL ? text.size : (size_t)(newline - text.data);
+}
+
+bool bfs_framer_spans_lines(const struct bfs_framer *framer, const struct bfs_record *record)
+{
+    struct bfs_slice text = whole_text(framer, record);
+    return find_line_end(framer, text, 0) < text.size;
+}
+
+/* Whether the line that starts `rest` belongs to the pretty-printed object above it. */
+static bool is_inside_object(const struct bfs_framer *framer, struct bfs_slice rest)
+{
+    size_t indent = 0;
+    while (indent < rest.size && (rest.data[indent] == ' ' || rest.data[indent] == '\t'))
+        indent++;
+    return indent == rest.size || indent > framer->indent_bytes || rest.data[indent] == '}' ||
+           bfs_is_space(rest.data[indent]);
+}
+
+/* Has `rest`, the end of the last record, come before the input. */
+static int unread(struct bfs_framer *framer, struct bfs_slice rest, struct bfs_err *err)
+{
+    if (framer->is_last_in_input) {
+        framer->input.size += (size_t)(framer->input.data - rest.data);
+        framer->input.data = rest.data;
+        return 0;
+    }
+    /* The tail fills only when the input is used up, so any earlier lines have been read again. */
+    assert(framer->later_input.size == 0);
+    bfs_buffer_clear(&framer->reread);
+    bfs_buffer_put(&framer->reread, rest.data, rest.size);
+    bfs_buffer_put(&framer->reread, &framer->last_line_end, framer->last_line_end != '\0');
+    framer->later_input = framer->input;
+    framer->input = bfs_buffer_slice(&framer->reread);
+    return bfs_buffer_check(&framer->reread, err);
+}
+
+int bfs_framer_resync(struct bfs_framer *framer, struct bfs_record *record, struct bfs_err *err)
+{
+    struct bfs_slice text = whole_text(framer, record);
+    size_t end = find_line_end(framer, text, 0);
+    uint64_t kept_lines = 1;
+    bool is_pretty = framer->framing == BFS_FRAMING_JSON &&
+                     bfs_slice_is_word(bfs_slice_trim((struct bfs_slice){ text.data, end }), "{");
+    while (
+        is_pretty && end < text.size &&
+        is_inside_object(framer, (struct bfs_slice){ text.data + end + 1, text.size - end - 1 })) {
+        end = find_line_end(framer, text, end + 1);
+        kept_lines++;
+    }
+    if (end == text.size)
+        return 0;
+
+    end_record(framer);
+    framer->rereads = record->line < framer->reread_end_line ? framer->rereads + 1 : 1;
+    framer->reread_end_line = BFS_MAX(framer->reread_end_line, framer->lines_before);
+    framer->lines_before = record->line - 1 + kept_lines;
+    framer->after_return = text.data[end] == '\r';
+    record->text.size = end - (end > 0 && text.data[end - 1] == '\r');
+    const char *rest = text.data + end + 1;
+    return unread(
+        framer, (struct bfs_slice){ rest, (size_t)(framer->last.data + framer->last.size - rest) },
+        err);
+}
+
+void bfs_framer_note_gap(struct bfs_framer *framer)
+{
+    assert(framer->tail.size == 0);
+    framer->place = BFS_PLACE_LINE;
+    framer->follows_gap = true;
 }
 
 struct bfs_framer bfs_framer_look_ahead(const struct bfs_framer *framer)
@@ -324,12 +435,29 @@ struct bfs_framer bfs_framer_look_ahead(const struct bfs_framer *framer)
     ahead.framing = BFS_FRAMING_QUOTED;
     ahead.tail = (struct bfs_buffer){ 0 };
     ahead.joined = (struct bfs_buffer){ 0 };
+    ahead.reread = (struct bfs_buffer){ 0 };
+    ahead.checkpoint_tail = (struct bfs_buffer){ 0 };
+    ahead.checkpoint_bytes = 0;
     return ahead;
+}
+
+int bfs_framer_roll_back(struct bfs_framer *framer, const struct bfs_framer *checkpoint,
+                         struct bfs_err *err)
+{
+    copy_checkpoint_tail(framer);
+    struct bfs_buffer tail = framer->checkpoint_tail;
+    framer->checkpoint_tail = (struct bfs_buffer){ 0 };
+    bfs_framer_free(framer);
+    assert(tail.failed || tail.size == checkpoint->tail.size);
+    *framer = *checkpoint;
+    framer->tail = tail;
+    return bfs_buffer_check(&tail, err);
 }
 
 void bfs_framer_rest(struct bfs_framer *framer)
 {
     bfs_buffer_free(&framer->joined);
+    bfs_buffer_free(&framer->reread);
     if (framer->tail.size == 0)
         bfs_buffer_free(&framer->tail);
 }
@@ -337,7 +465,9 @@ void bfs_framer_rest(struct bfs_framer *framer)
 void bfs_framer_free(struct bfs_framer *framer)
 {
     bfs_buffer_free(&framer->joined);
+    bfs_buffer_free(&framer->reread);
     bfs_buffer_free(&framer->tail);
+    bfs_buffer_free(&framer->checkpoint_tail);
 }
 
 struct bfs_slice bfs_framer_tail(const struct bfs_framer *framer)

@@ -5,7 +5,10 @@
  * stray part of a value, and cutting there would store half a row.
  *
  * JSON is taken a line at a time, so that a broken line spoils no other. Brackets are followed only
- * in an array, or when an object's first line asks for more by ending in one of { [ , and :. */
+ * in an array, or when an object's first line asks for more by ending in one of { [ , and :.
+ *
+ * A stray quote or bracket joins lines that do not belong together. The reader of such a record
+ * calls bfs_framer_resync(), and the lines after the first are framed again. */
 #pragma once
 
 #include "layout/base/buffer.h"
@@ -57,6 +60,7 @@ struct bfs_record {
     uint64_t line;         /* of its first byte, from 1 */
     bool oversize;         /* past BFS_MAX_ROW_BYTES: text is only its start */
     bool unended;          /* the stream ended before it did */
+    bool follows_gap;      /* its start was in bytes that never arrived */
 };
 
 /* Zeroed is a new stream. The owner sets the first five members. */
@@ -79,14 +83,40 @@ struct bfs_framer {
     uint64_t lines_within;    /* it, so far */
     struct bfs_buffer tail;   /* the unfinished record */
     struct bfs_buffer joined; /* the record that this feed completed */
+    size_t indent_bytes;      /* before the current JSON value */
+    bool follows_gap;
+
+    struct bfs_slice last;        /* the last record, before it was trimmed or shortened */
+    char last_line_end;           /* the byte that ended it, or NUL */
+    bool is_last_in_input;        /* it lies just before `input`, and not in a buffer */
+    struct bfs_buffer reread;     /* lines of earlier feeds that `input` is going through again */
+    struct bfs_slice later_input; /* the rest of the feed, which comes after those */
+    uint64_t reread_end_line;     /* the lines before this one have been framed before */
+    unsigned rereads;             /* at most so many times */
+
+    /* The tail at the last checkpoint is the start of `tail`, and is copied when its record ends.
+     */
+    size_t checkpoint_bytes;
+    struct bfs_buffer checkpoint_tail;
 };
 
-/* Returns 1 with a record, 0 when the input is used up, or a negative errno when no further record
- * can be found. Records last until the next feed or bfs_framer_rest(). */
+/* Returns 1 with a record, 0 when the input is used up, or -ENOMEM. Records last until the next
+ * feed or bfs_framer_rest(). */
 int bfs_framer_next(struct bfs_framer *framer, struct bfs_record *record, struct bfs_err *err);
+/* Whether the record just given has a line end inside it. */
+bool bfs_framer_spans_lines(const struct bfs_framer *framer, const struct bfs_record *record);
+/* Shortens the record just given to its first line, and has the others framed again. A
+ * pretty-printed object keeps its indented lines, which could pass for rows but are none. */
+int bfs_framer_resync(struct bfs_framer *framer, struct bfs_record *record, struct bfs_err *err);
+/* Between records: the bytes up to the next line end will be a record that follows a gap. */
+void bfs_framer_note_gap(struct bfs_framer *framer);
 /* Just after a record: a second framer that looks ahead, through the delimited records that start
  * what is left of this feed. Its last may be incomplete. The caller frees it. */
 struct bfs_framer bfs_framer_look_ahead(const struct bfs_framer *framer);
+/* Puts back `checkpoint`, a plain copy of the framer at rest, made just after setting
+ * checkpoint_bytes to the size of the tail. Returns -ENOMEM if that tail is lost. */
+int bfs_framer_roll_back(struct bfs_framer *framer, const struct bfs_framer *checkpoint,
+                         struct bfs_err *err);
 /* Frees what only past records needed. */
 void bfs_framer_rest(struct bfs_framer *framer);
 void bfs_framer_free(struct bfs_framer *framer);

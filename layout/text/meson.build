@@ -24,6 +24,7 @@ text = declare_dependency(
     'opening.c',
     'parser.c',
     'parser_config.c',
+    'parser_streams.c',
     'print.c',
     'printer.c',
     'quick_cell.c',
@@ -40,4 +41,5 @@ text = declare_dependency(
     'target.c',
     'transcode.c',
     'unpack.c',
+    'wellformed.c',
     dependencies: [math, row, zlib, zstd]))

@@ -19,14 +19,16 @@ static bool is_past_end(const struct bfs_nesting *nesting, char byte)
 {
     if (is_outermost(nesting))
         return byte == ',' || byte == ']' || byte == '\n';
-    return byte == '{' && nesting->at_line_start && nesting->arrays == 0 && !nesting->after_colon;
+    char last = nesting->last_token;
+    bool takes_value = last == ':' || last == '[' || (last == ',' && nesting->arrays > 0);
+    return byte == '{' && nesting->at_line_start && !takes_value;
 }
 
 /* Returns true if the byte closes the value. */
 static bool follow_token(struct bfs_nesting *nesting, char byte)
 {
     nesting->at_line_start = false;
-    nesting->after_colon = byte == ':';
+    nesting->last_token = byte;
     nesting->in_string = byte == '"';
     nesting->objects += byte == '{';
     nesting->arrays += byte == '[';

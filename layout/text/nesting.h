@@ -15,7 +15,7 @@ struct bfs_nesting {
     bool in_string;
     bool escaped;
     bool at_line_start; /* but for an indent */
-    bool after_colon;
+    char last_token;
 };
 
 /* Follows the next piece of a value, adding the newlines it passes to *lines. Returns true if the

@@ -10,6 +10,7 @@
 #include "layout/text/avx2.h"
 #include "layout/text/parser_state.h"
 #include "layout/text/sniff.h"
+#include "layout/text/wellformed.h"
 
 enum {
     STEP_BYTES = 4 << 20
@@ -25,7 +26,7 @@ enum outcome {
 
 static inline enum bfs_framing framing_of(const struct bfs_parser *parser)
 {
-    return parser->stream.framer.framing;
+    return parser->stream->framer.framing;
 }
 
 void bfs_parser_repeat(struct bfs_parser *parser)
@@ -36,12 +37,12 @@ void bfs_parser_repeat(struct bfs_parser *parser)
 
 void bfs_parser_feed(struct bfs_parser *parser, struct bfs_slice bytes)
 {
-    bfs_stream_feed(&parser->stream, bytes);
+    bfs_stream_feed(parser->stream, bytes);
 }
 
 void bfs_parser_finish(struct bfs_parser *parser)
 {
-    bfs_stream_finish(&parser->stream);
+    bfs_stream_finish(parser->stream);
 }
 
 void bfs_parser_cut_short(struct bfs_parser *parser, const char *reason)
@@ -70,11 +71,18 @@ static inline bool is_blank(const struct bfs_parser *parser, struct bfs_slice te
 
 bool bfs_parser_has_tail(const struct bfs_parser *parser)
 {
-    if (parser->waiting_lines > 0 || bfs_stream_holds_bytes(&parser->stream) ||
-        bfs_stream_unfinished(&parser->stream) != NULL)
+    if (parser->waiting_lines > 0 || bfs_stream_holds_bytes(parser->stream) ||
+        bfs_stream_unfinished(parser->stream) != NULL)
         return true;
-    struct bfs_slice tail = bfs_framer_tail(&parser->stream.framer);
+    struct bfs_slice tail = bfs_framer_tail(&parser->stream->framer);
     return tail.size > 0 && !is_blank(parser, tail);
+}
+
+bool bfs_parser_is_between_rows(const struct bfs_parser *parser)
+{
+    const struct bfs_framer *framer = &parser->stream->framer;
+    return parser->waiting_lines == 0 && !bfs_stream_holds_bytes(parser->stream) &&
+           framer->tail.size == 0 && !framer->discarding && !framer->follows_gap;
 }
 
 bool bfs_parser_is_opening(const struct bfs_parser *parser)
@@ -85,27 +93,27 @@ bool bfs_parser_is_opening(const struct bfs_parser *parser)
 
 struct bfs_parser_bearings bfs_parser_bearings(const struct bfs_parser *parser)
 {
-    const struct bfs_framer *framer = &parser->stream.framer;
+    const struct bfs_framer *framer = &parser->stream->framer;
     const struct bfs_delimited *delimited = &parser->delimited;
     const uint64_t settled[] = {
-        parser->started,      parser->stream.transcoder.encoding,
+        parser->started,      parser->stream->transcoder.encoding,
         framer->framing,      framer->line_ends,
         framer->in_array,     framer->after_return,
         delimited->opened,    (uint8_t)delimited->delimiter,
         delimited->spaced,    delimited->width,
         delimited->row_width, delimited->header_fault != NULL,
+        parser->has_json_row,
     };
     uint64_t seed = XXH3_64bits(settled, sizeof(settled));
     return (struct bfs_parser_bearings){
-        .is_between_rows = parser->waiting_lines == 0 && !bfs_stream_holds_bytes(&parser->stream) &&
-                           framer->tail.size == 0 && !framer->discarding,
+        .is_between_rows = bfs_parser_is_between_rows(parser),
         .state = XXH3_64bits_withSeed(delimited->header.data, delimited->header.size, seed),
     };
 }
 
 bool bfs_parser_is_compressed(const struct bfs_parser *parser)
 {
-    return parser->stream.unpacker.packed;
+    return parser->stream->unpacker.packed;
 }
 
 /* Looks at the first record that is not blank. */
@@ -124,7 +132,7 @@ static bool sniff_json(struct bfs_parser *parser, struct bfs_slice text)
 {
     if (!bfs_sniff_is_json(text))
         return true;
-    parser->stream.framer.framing = BFS_FRAMING_JSON;
+    parser->stream->framer.framing = BFS_FRAMING_JSON;
     parser->waiting_lines = 0;
     return !bfs_sniff_is_empty_array(text);
 }
@@ -151,15 +159,19 @@ static inline int next_record(struct bfs_parser *parser, struct bfs_record *reco
     for (;;) {
         if (parser->releasing && release(parser, record))
             return 1;
-        int rc = bfs_framer_next(&parser->stream.framer, record, err);
+        int rc = bfs_framer_next(&parser->stream->framer, record, err);
         if (framing_of(parser) == BFS_FRAMING_JSON)
             parser->waiting_lines = 0;
-        if (rc == 0 && parser->stream.framer.finished && parser->waiting_lines > 0) {
+        if (rc == 0 && parser->stream->framer.finished && parser->waiting_lines > 0) {
             parser->releasing = true;
             continue;
         }
         if (rc <= 0)
             return rc;
+        if (record->follows_gap && record->text.size == 0)
+            continue;
+        if (record->follows_gap)
+            return 1;
         if (!record->oversize && is_blank(parser, record->text))
             continue;
         if (framing_of(parser) == BFS_FRAMING_EITHER && !sniff_json(parser, record->text))
@@ -204,6 +216,15 @@ static inline int read_object(struct bfs_parser *parser, struct bfs_slice text,
 static int check_whole(struct bfs_parser *parser, const struct bfs_record *record,
                        struct bfs_err *err)
 {
+    if (record->follows_gap)
+        return bfs_err_set(err, -EINVAL,
+                           "it follows a write that failed in the middle of a row and was not "
+                           "repeated, so it may be only the end of that row; write it again");
+    if (record->oversize && bfs_framer_spans_lines(&parser->stream->framer, record))
+        return bfs_err_set(err, -EINVAL,
+                           "the row passes the limit of %d MiB with a quote or a bracket still "
+                           "open; close that, or shorten the row",
+                           BFS_MAX_ROW_BYTES >> 20);
     if (record->oversize) {
         bfs_err_format(err,
                        "the row is longer than the limit of %d MiB, and only its start is kept; "
@@ -216,7 +237,7 @@ static int check_whole(struct bfs_parser *parser, const struct bfs_record *recor
         return rc;
     }
     const char *reason =
-        parser->cut_reason != NULL ? parser->cut_reason : bfs_stream_unfinished(&parser->stream);
+        parser->cut_reason != NULL ? parser->cut_reason : bfs_stream_unfinished(parser->stream);
     return reason == NULL ? 0 : bfs_err_set(err, -EINVAL, "%s", reason);
 }
 
@@ -230,15 +251,17 @@ static inline const struct bfs_schema *wanted_columns(const struct bfs_parser *p
 static inline int read_record(struct bfs_parser *parser, const struct bfs_record *record,
                               struct bfs_batch *batch, struct bfs_err *err)
 {
-    int rc = record->oversize || record->unended ? check_whole(parser, record, err) : 0;
+    bool is_doubtful = record->oversize || record->unended || record->follows_gap;
+    int rc = is_doubtful ? check_whole(parser, record, err) : 0;
     if (rc < 0)
         return rc == -EINVAL ? OUTCOME_BAD_ROW : rc;
     if (framing_of(parser) == BFS_FRAMING_VERBATIM) {
         rc = read_line(parser, record->text, batch, err);
     } else if (framing_of(parser) == BFS_FRAMING_JSON) {
         rc = read_object(parser, record->text, batch, err);
+        parser->has_json_row |= rc >= 0;
     } else {
-        rc = bfs_delimited_read(&parser->delimited, &parser->stream.framer, record, batch, err);
+        rc = bfs_delimited_read(&parser->delimited, &parser->stream->framer, record, batch, err);
         bfs_parser_follow_delimited(parser);
         if (rc == 0)
             return OUTCOME_NOTHING;
@@ -252,9 +275,25 @@ static inline int read_record(struct bfs_parser *parser, const struct bfs_record
     return rc >= 0 ? OUTCOME_ROW : rc == -EINVAL ? OUTCOME_BAD_ROW : rc;
 }
 
+/* Makes sure that a bad record costs no other. */
+static int contain(struct bfs_parser *parser, struct bfs_record *record, struct bfs_err *err)
+{
+    struct bfs_framer *framer = &parser->stream->framer;
+    bool is_json = framer->framing == BFS_FRAMING_JSON;
+    if (bfs_framer_spans_lines(framer, record))
+        return bfs_wellformed_is_one_row(record, is_json ? NULL : &parser->delimited)
+                   ? 0
+                   : bfs_framer_resync(framer, record, err);
+    /* A banner that starts with a brace does not make the stream JSON. */
+    if (is_json && parser->form == BFS_INPUT_DETECT && !parser->has_json_row && !framer->in_array &&
+        !framer->discarding)
+        framer->framing = BFS_FRAMING_EITHER;
+    return 0;
+}
+
 static inline bool may_go_express(struct bfs_parser *parser)
 {
-    if (!bfs_express_is_due(&parser->express, &parser->stream.framer) || parser->releasing ||
+    if (!bfs_express_is_due(&parser->express, &parser->stream->framer) || parser->releasing ||
         parser->waiting_lines > 0 || parser->gear == BFS_PARSER_CAREFUL)
         return false;
     return framing_of(parser) == BFS_FRAMING_JSON ||
@@ -265,7 +304,7 @@ static inline bool may_go_express(struct bfs_parser *parser)
 static int go_express(struct bfs_parser *parser, struct bfs_batch *batch, size_t *size,
                       struct bfs_err *err)
 {
-    struct bfs_framer *framer = &parser->stream.framer;
+    struct bfs_framer *framer = &parser->stream->framer;
     bool is_json = framing_of(parser) == BFS_FRAMING_JSON;
     struct bfs_quick_run run = {
         .target = parser->target,
@@ -292,7 +331,7 @@ static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
         int rc = next_record(parser, &record, err);
         /* A refill would take away the text that this step's origins point at. */
         if (rc == 0 && parser->origins.count == 0) {
-            rc = bfs_stream_refill(&parser->stream, err);
+            rc = bfs_stream_refill(parser->stream, err);
             if (rc > 0)
                 continue;
         }
@@ -306,6 +345,8 @@ static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
         rc = read_record(parser, &record, batch, err);
         if (rc < 0)
             return rc;
+        if (rc == OUTCOME_BAD_ROW && contain(parser, &record, err) < 0)
+            return -ENOMEM;
         struct bfs_origin origin = { record.line, record.text, parser->target.change };
         if (rc == OUTCOME_WANTS_COLUMNS) {
             parser->held = record;
@@ -330,7 +371,7 @@ static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
 
 static void rest(struct bfs_parser *parser)
 {
-    bfs_stream_rest(&parser->stream);
+    bfs_stream_rest(parser->stream);
     bfs_split_free(&parser->delimited.split);
     bfs_buffer_free(&parser->objects.unescaped);
     free(parser->origins.items);

@@ -93,6 +93,8 @@ void bfs_parser_finish(struct bfs_parser *parser);
 void bfs_parser_cut_short(struct bfs_parser *parser, const char *reason);
 /* Whether finishing now may give a row, good or bad, or show the stream to be truncated. */
 bool bfs_parser_has_tail(const struct bfs_parser *parser);
+/* Whether the next byte would begin a record. */
+bool bfs_parser_is_between_rows(const struct bfs_parser *parser);
 /* Whether the line that will settle where delimited cells go has been begun and not ended. */
 bool bfs_parser_is_opening(const struct bfs_parser *parser);
 
@@ -106,6 +108,32 @@ struct bfs_parser_bearings {
 struct bfs_parser_bearings bfs_parser_bearings(const struct bfs_parser *parser);
 /* Whether the stream has turned out to be gzip or zstd. */
 bool bfs_parser_is_compressed(const struct bfs_parser *parser);
+
+/* The rest of a stream that is put aside: its unfinished row, or its place in compressed input. */
+struct bfs_stream;
+
+/* These take a parser whose bytes are used up. Several streams may take turns in it, and share what
+ * it has settled, such as a header.
+ *
+ * Gives the caller the present stream, and goes on with a new one. */
+int bfs_parser_park(struct bfs_parser *parser, struct bfs_stream **out, struct bfs_err *err);
+/* Frees the present stream, and goes on with one that was parked. */
+void bfs_parser_resume(struct bfs_parser *parser, struct bfs_stream *stream);
+/* Accepts NULL. */
+void bfs_parser_free_stream(struct bfs_stream *stream);
+/* For a new stream: bytes are missing before it, so its first line is a bad row. */
+void bfs_parser_note_gap(struct bfs_parser *parser);
+/* Notes the point that bfs_parser_roll_back() returns to, unless streams are changed meanwhile. */
+int bfs_parser_checkpoint(struct bfs_parser *parser, struct bfs_err *err);
+
+enum bfs_rollback {
+    BFS_ROLLBACK_ALL,
+    BFS_ROLLBACK_KEEP_HEADER,
+};
+
+/* At any step, and once for each checkpoint: forgets the bytes that were fed since. If this fails,
+ * as it does inside compressed input, the parser can only be freed. */
+int bfs_parser_roll_back(struct bfs_parser *parser, enum bfs_rollback how, struct bfs_err *err);
 
 /* Adds rows to batch, which has the configured schema, up to the first bad row or about 4 MiB of
  * columns. NOT NULL and VARCHAR(n) are checked here. Parsing can go on after a bad row.

@@ -10,9 +10,10 @@ static void start_form(struct bfs_parser *parser, enum bfs_input_form form)
     };
     bfs_delimited_free(&parser->delimited);
     parser->form = form;
-    parser->stream.framer.framing = framings[form];
+    parser->stream->framer.framing = framings[form];
     parser->delimited.prefers_comma = form == BFS_INPUT_CSV;
     parser->started = false;
+    parser->has_json_row = false;
 }
 
 static size_t measure_fixed_row_bytes(const struct bfs_target *target)
@@ -102,8 +103,7 @@ int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_conf
 
     if (config->form == BFS_INPUT_TSV)
         parser->target.options.delimiter = BFS_DELIMITER_TAB;
-    bfs_stream_configure(&parser->stream, config->options.encoding,
-                         config->form == BFS_INPUT_LINES);
+    bfs_stream_configure(parser->stream, config->options.encoding, config->form == BFS_INPUT_LINES);
     rc = bfs_delimited_configure(&parser->delimited, &parser->target, former, err);
     bfs_schema_release(former);
     bfs_parser_follow_delimited(parser);
@@ -123,7 +123,9 @@ int bfs_parser_create(const struct bfs_parser_config *config, struct bfs_parser 
     struct bfs_parser *parser = calloc(1, sizeof(*parser));
     if (parser == NULL)
         return bfs_err_memory(err);
-    int rc = bfs_parser_configure(parser, config, err);
+    parser->stream = calloc(1, sizeof(*parser->stream));
+    int rc =
+        parser->stream == NULL ? bfs_err_memory(err) : bfs_parser_configure(parser, config, err);
     if (rc < 0)
         bfs_parser_free(parser);
     else
@@ -135,7 +137,9 @@ void bfs_parser_free(struct bfs_parser *parser)
 {
     if (parser == NULL)
         return;
-    bfs_stream_free(&parser->stream);
+    bfs_parser_free_stream(parser->stream);
+    bfs_delimited_free(&parser->checkpoint.delimited);
+    bfs_schema_release(parser->checkpoint.schema);
     bfs_delimited_free(&parser->delimited);
     bfs_object_reader_free(&parser->objects);
     bfs_schema_release(parser->target.schema);

@@ -1,17 +1,28 @@
-/* What parser.c and parser_config.c share. */
+/* What parser.c, parser_config.c and parser_streams.c share. */
 #pragma once
 
 #include "layout/text/express.h"
 #include "layout/text/object.h"
 #include "layout/text/stream.h"
 
+/* What bfs_parser_roll_back() puts back. */
+struct bfs_parser_checkpoint {
+    struct bfs_stream stream;
+    struct bfs_delimited delimited;
+    struct bfs_schema *schema; /* retained: the one that `delimited` maps cells to */
+    bool started;
+    bool has_json_row;
+    uint64_t waiting_lines;
+};
+
 struct bfs_parser {
     enum bfs_input_form form;
     struct bfs_target target;
     size_t fixed_row_bytes; /* what a row takes in a batch, besides text from the input */
 
-    struct bfs_stream stream; /* whose framing is the form that is being read */
-    bool started;             /* a record that is not blank has been seen */
+    struct bfs_stream *stream; /* whose framing is the form that is being read */
+    bool started;              /* a record that is not blank has been seen */
+    bool has_json_row;
     struct bfs_delimited delimited;
     struct bfs_object_reader objects;
     struct bfs_express express;
@@ -30,15 +41,16 @@ struct bfs_parser {
     struct bfs_bad_row bad;
     const char *cut_reason; /* why the last record may be incomplete */
     int failure;            /* once set, it is the answer to every call, and bad.reason says why */
+    struct bfs_parser_checkpoint checkpoint;
 };
 
 /* The stream may still turn out to be JSON until a header or a good row says otherwise. */
 static inline void bfs_parser_follow_delimited(struct bfs_parser *parser)
 {
-    struct bfs_framer *framer = &parser->stream.framer;
+    struct bfs_framer *framer = &parser->stream->framer;
     framer->delimiter = parser->delimited.delimiter;
     framer->spaced = parser->delimited.spaced;
-    if (parser->delimited.width > 0)
+    if (parser->delimited.width > 0 && framer->framing == BFS_FRAMING_EITHER)
         framer->framing = BFS_FRAMING_QUOTED;
 }
 

@@ -1,5 +1,6 @@
 #include "layout/text/stream.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "layout/base/limits.h"
@@ -34,6 +35,11 @@ int bfs_stream_refill(struct bfs_stream *stream, struct bfs_err *err)
 {
     struct bfs_framer *framer = &stream->framer;
     struct bfs_lookahead *unpacked = &stream->transcoder.lookahead;
+    if (framer->later_input.size > 0) {
+        framer->input = framer->later_input;
+        framer->later_input.size = 0;
+        return 1;
+    }
     if (framer->finished) {
         const char *reason = bfs_stream_unfinished(stream);
         return reason == NULL ? 0 : bfs_err_set(err, -EINVAL, "%s", reason);
@@ -71,6 +77,41 @@ bool bfs_stream_holds_bytes(const struct bfs_stream *stream)
 {
     return stream->unpacker.lookahead.held.size > 0 ||
            bfs_transcoder_holds_bytes(&stream->transcoder);
+}
+
+void bfs_stream_init_like(struct bfs_stream *stream, const struct bfs_stream *model)
+{
+    *stream = (struct bfs_stream){
+        .unpacker.packing = model->unpacker.packed ? BFS_PACKING_UNKNOWN : model->unpacker.packing,
+        .transcoder = { .encoding = model->transcoder.encoding,
+                        .settled = model->transcoder.settled },
+        .framer = { .framing = model->framer.framing,
+                    .line_ends = model->framer.line_ends,
+                    .lines_before = model->framer.lines_before },
+    };
+}
+
+void bfs_stream_checkpoint(struct bfs_stream *stream, struct bfs_stream *checkpoint)
+{
+    struct bfs_framer *framer = &stream->framer;
+    assert(framer->input.size == 0 && framer->joined.data == NULL && framer->reread.data == NULL);
+    bfs_buffer_free(&framer->checkpoint_tail);
+    framer->checkpoint_bytes = framer->tail.size;
+    *checkpoint = *stream;
+}
+
+int bfs_stream_roll_back(struct bfs_stream *stream, const struct bfs_stream *checkpoint,
+                         struct bfs_err *err)
+{
+    if (bfs_unpacker_unfinished(&checkpoint->unpacker) != NULL)
+        return bfs_err_set(err, -EINVAL,
+                           "compressed input cannot go on after a failed write; open the file "
+                           "again, or use `bucketfs load`");
+    bfs_unpacker_free(&stream->unpacker);
+    stream->unpacker = checkpoint->unpacker;
+    bfs_transcoder_rest(&stream->transcoder);
+    stream->transcoder = checkpoint->transcoder;
+    return bfs_framer_roll_back(&stream->framer, &checkpoint->framer, err);
 }
 
 void bfs_stream_rest(struct bfs_stream *stream)

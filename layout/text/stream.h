@@ -31,6 +31,14 @@ int bfs_stream_refill(struct bfs_stream *stream, struct bfs_err *err);
 const char *bfs_stream_unfinished(const struct bfs_stream *stream);
 /* Whether bytes are waiting that the framer has not seen. */
 bool bfs_stream_holds_bytes(const struct bfs_stream *stream);
+/* A new stream that goes on from what `model` has settled: encoding, framing and line ends. */
+void bfs_stream_init_like(struct bfs_stream *stream, const struct bfs_stream *model);
+/* Of a stream at rest. The checkpoint owns nothing, and is good until the next one is made. */
+void bfs_stream_checkpoint(struct bfs_stream *stream, struct bfs_stream *checkpoint);
+/* Forgets what was fed since. Fails for a checkpoint inside a compressed member; the stream can
+ * then only be freed. */
+int bfs_stream_roll_back(struct bfs_stream *stream, const struct bfs_stream *checkpoint,
+                         struct bfs_err *err);
 /* Frees what only past records needed. */
 void bfs_stream_rest(struct bfs_stream *stream);
 void bfs_stream_free(struct bfs_stream *stream);

@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 
+#include "layout/base/array.h"
 #include "layout/base/limits.h"
 #include "tests/unit/text/harness.h"
 
@@ -119,19 +120,69 @@ Test(framing, a_row_may_have_16_mib_and_no_more)
     bfs_buffer_free(&text);
 }
 
-Test(framing, an_unclosed_quote_cannot_swallow_rows_in_silence)
+Test(framing, a_quote_that_is_still_open_at_the_limit_costs_only_its_line)
 {
-    struct bfs_buffer text = { 0 };
-    bfs_buffer_put_text(&text, "1,fig\n2,\"");
-    put_run(&text, 'x', BFS_MAX_ROW_BYTES + 8);
-    struct test_writer writer;
-    open_writer(&writer, FRUIT);
-    test_writer_write(&writer, bfs_buffer_slice(&text));
-    cr_assert(writer.failed);
-    cr_assert_not_null(strstr(test_writer_finish(&writer), "16 MiB"));
-    cr_assert_eq(writer.batch.rows, 1);
-    test_writer_close(&writer);
-    bfs_buffer_free(&text);
+    for (int is_one_line = 0; is_one_line < 2; is_one_line++) {
+        struct bfs_buffer text = { 0 };
+        bfs_buffer_put_text(&text, is_one_line ? "1,fig\n2,\"" : "1,fig\n2,\"ash\n3,");
+        put_run(&text, 'x', BFS_MAX_ROW_BYTES + (is_one_line ? 8 : -2));
+        bfs_buffer_put_text(&text, "\n4,oak\n");
+        struct test_writer writer;
+        open_writer(&writer, FRUIT);
+        test_writer_write(&writer, (struct bfs_slice){ text.data, 100 });
+        test_writer_write(&writer, (struct bfs_slice){ text.data + 100, text.size - 100 });
+        cr_assert_not(bfs_parser_has_tail(writer.parser));
+        cr_assert_not_null(strstr(test_writer_finish(&writer), "16 MiB"));
+        cr_assert_eq(writer.bad_rows, 1);
+        cr_assert_eq(writer.batch.rows, is_one_line ? 2 : 3);
+        test_writer_close(&writer);
+        bfs_buffer_free(&text);
+    }
+}
+
+Test(framing, a_broken_row_that_spans_lines_costs_only_its_first)
+{
+    test_expect(FRUIT, "1,a\n2,\"oops\n3,b\n4,c", "1,a\nline 2: *\n3,b\n4,c\n");
+    test_expect(FRUIT, "1,a\r\n2,\"oops\r\n3,\"b\r\nc\"\r\nx,d\r\n",
+                "1,a\nline 2: *\n3,\"b\r\nc\"\nline 5: *'x'*\n");
+    test_expect(FRUIT, "1,a\r2,\"oops\r3,b\r", "1,a\nline 2: *\n3,b\n");
+    test_expect(FRUIT, "1,a\n\"2,b\n3,c\n4\",d\n", "1,a\nline 2: *\n3,c\nline 4: *\n");
+    test_expect(FRUIT, "{\"id\":1,\"name\":[\n{\"id\":2}\n{\"id\":3,\n{\"id\":\n{\"id\":5}\n",
+                "line 1: *\n2,\nline 3: *\nline 4: *\n5,\n");
+    test_expect(FRUIT, "[\n{\"id\":[\n{\"id\":2},\n{\"id\":3}\n]\n", "line 2: *\n2,\n3,\n");
+    test_expect(FRUIT, "{\"id\":1}\n[INFO] up\n[]\n[ 7\n{\"id\":2}",
+                "1,\nline 2: *\nline 4: *\n2,\n");
+}
+
+Test(framing, the_inner_lines_of_one_bad_row_do_not_become_rows)
+{
+    test_expect(FRUIT, "1,a\nx,\"note\n2,b\n\"\n3,c\n", "1,a\nline 2: *'x'*\n3,c\n");
+    test_expect(FRUIT, "{\"id\":\"x\",\"name\":[\n{\"id\":2}\n]}\n{\"id\":3}\n", "line 1: *\n3,\n");
+    test_expect(FRUIT, "{\n \"id\": oops,\n \"name\": [\n  {\"id\": 2}\n ]\n}\n{\"id\":3}\n",
+                "line 1: *\n3,\n");
+}
+
+Test(framing, a_first_line_in_braces_does_not_make_the_stream_json)
+{
+    test_expect(FRUIT, "{port: 80} loaded\n1,fig\n", "line 1: *\n1,fig\n");
+}
+
+/* Read again without a bound, these would take hours. */
+Test(framing, lines_that_each_open_a_row_are_all_rejected)
+{
+    const char *lines[] = { "{\"id\":[\n", "1\",\"x\n" };
+    for (size_t i = 0; i < BFS_COUNT(lines); i++) {
+        struct bfs_buffer text = { 0 };
+        for (int count = 0; count < 100000; count++)
+            bfs_buffer_put_text(&text, lines[i]);
+        struct test_writer writer;
+        open_writer(&writer, FRUIT);
+        test_writer_write(&writer, bfs_buffer_slice(&text));
+        test_writer_finish(&writer);
+        cr_assert_eq(writer.bad_rows, 100000);
+        test_writer_close(&writer);
+        bfs_buffer_free(&text);
+    }
 }
 
 Test(framing, json_may_nest_128_deep_and_no_deeper)
