@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "fs/table/catalog/catalog.h"
+#include "fs/table/lake/lake_marks.h"
 #include "fs/table/write/appender.h"
 #include "layout/base/units.h"
 
@@ -51,9 +53,13 @@ static int read_bearings(struct bfs_call *call, void *state, uint64_t offset, si
     const struct resuming *resuming = state;
     struct bfs_parser_bearings bearings = bfs_appender_bearings(resuming->appender);
     size_t start = out->size;
-    bfs_buffer_printf(out, "%s %" PRIu64 " %" PRIu64 "\n",
+    uint64_t uuid[2];
+    bfs_store_uuid(call->store, uuid);
+    bfs_buffer_printf(out, "%s %" PRIu64 " %" PRIu64 " %d %" PRIx64 "-%" PRIx64 "-%" PRIx64 "\n",
                       bearings.is_between_rows ? "between" : "within", bearings.state,
-                      bfs_appender_rejects(resuming->appender));
+                      bfs_appender_rejects(resuming->appender),
+                      bfs_appender_has_bad_rows(resuming->appender), uuid[0], uuid[1],
+                      bfs_table_id(resuming->table));
     out->size = BFS_MIN(out->size, start + size_bytes);
     return bfs_buffer_check(out, &call->err);
 }

@@ -137,14 +137,16 @@ static void on_write(fuse_req_t fuse, fuse_ino_t id, const char *data, size_t si
 {
     struct bfs_request request;
     bfs_request_resume(&request, fuse, id);
+    request.call.lock_owner = info->lock_owner;
     int rc;
     if (info->writepage)
         rc = bfs_err_set(&request.call.err, -EPERM,
                          "a change made through mmap is not stored; use write()");
     else
-        rc = bfs_handle_write(request.server, &request.call, bfs_request_handle(info->fh),
-                              (uint64_t)offset, (struct bfs_slice){ data, size_bytes }, info->flags,
-                              info->lock_owner);
+        rc =
+            bfs_handle_write(request.server, &request.call, bfs_request_handle(info->fh),
+                             (uint64_t)offset, (struct bfs_slice){ data, size_bytes }, info->flags);
+    bfs_request_note_write(&request, rc);
     if (rc < 0)
         bfs_request_end(&request, rc);
     else if ((info->flags & O_DSYNC) != 0) /* it sends no FSYNC of its own */
@@ -155,9 +157,10 @@ static void on_write(fuse_req_t fuse, fuse_ino_t id, const char *data, size_t si
 
 static void on_flush(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info)
 {
-    (void)id;
-    bfs_handle_flush(bfs_request_handle(info->fh), fuse_req_ctx(fuse)->pid, info->lock_owner);
-    fuse_reply_err(fuse, 0);
+    struct bfs_request request;
+    bfs_request_resume(&request, fuse, id);
+    request.call.lock_owner = info->lock_owner;
+    bfs_request_end(&request, bfs_handle_flush(&request.call, bfs_request_handle(info->fh)));
 }
 
 static void on_release(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info)
@@ -171,11 +174,18 @@ static void on_release(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *in
 static void on_fsync(fuse_req_t fuse, fuse_ino_t id, int data_only, struct fuse_file_info *info)
 {
     (void)data_only;
-    (void)info;
     struct bfs_request request;
     bfs_request_resume(&request, fuse, id);
     bfs_barrier_wait(&request.server->barrier, BFS_SCOPE_ALL);
-    bfs_syncs_answer(&request, BFS_NO_WRITE);
+    int rc = bfs_handle_take_error(&request.call, bfs_request_handle(info->fh));
+    if (rc == 0) {
+        bfs_syncs_answer(&request, BFS_NO_WRITE);
+        return;
+    }
+    /* The good rows are synced all the same, and a failure at that comes first. */
+    bfs_call_report(&request.call, request.node);
+    int synced = bfs_store_sync(request.call.store, &request.call.err);
+    bfs_request_end(&request, synced < 0 ? synced : rc);
 }
 
 static void on_flock(fuse_req_t fuse, fuse_ino_t id, struct fuse_file_info *info, int operation)

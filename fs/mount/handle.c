@@ -144,14 +144,14 @@ static int sync_if_asked(struct bfs_call *call, const struct bfs_handle *handle,
 }
 
 static int write_to_sink(struct bfs_call *call, struct bfs_handle *handle, uint64_t offset,
-                         struct bfs_slice bytes, int flags, uint64_t owner)
+                         struct bfs_slice bytes, int flags)
 {
     if (handle->inode->node.kind->only_appends && (flags & O_APPEND) == 0)
         return bfs_err_set(&call->err, -EPERM,
                            "a %s file cannot be overwritten; keep O_APPEND set on it",
                            handle->inode->node.label);
     handle->writer = call->user;
-    handle->writer_owner = owner;
+    handle->writer_owner = call->lock_owner;
     handle->synchronous = (flags & O_DSYNC) != 0;
     handle->writer_closed = false;
     handle->writer_killed = false;
@@ -165,7 +165,7 @@ static int write_to_sink(struct bfs_call *call, struct bfs_handle *handle, uint6
 }
 
 int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
-                     uint64_t offset, struct bfs_slice bytes, int flags, uint64_t owner)
+                     uint64_t offset, struct bfs_slice bytes, int flags)
 {
     if (handle->file.sink == NULL)
         return -EBADF;
@@ -174,9 +174,10 @@ int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bf
     else
         bfs_server_settle(server, &handle->inode->node);
     pthread_mutex_lock(&handle->lock);
-    if (handle->failure == 0)
-        handle->failure = write_to_sink(call, handle, offset, bytes, flags, owner);
-    int rc = handle->failure;
+    int rc =
+        handle->failure < 0 ? handle->failure : write_to_sink(call, handle, offset, bytes, flags);
+    if (!handle->file.sink->outlives_failure)
+        handle->failure = rc;
     pthread_mutex_unlock(&handle->lock);
     return rc;
 }
@@ -190,25 +191,43 @@ static bool has_tail(const struct bfs_handle *handle)
 
 /* The owner finds the writer through any of its threads, but once it has closed a descriptor it may
  * be gone, and its id given to another process. */
-static bool is_writer(const struct bfs_handle *handle, pid_t pid, uint64_t owner)
+static bool is_writer(const struct bfs_handle *handle, const struct bfs_call *call)
 {
-    return pid == handle->writer.pid || (owner == handle->writer_owner && !handle->writer_closed);
+    return call->user.pid == handle->writer.pid ||
+           (call->lock_owner == handle->writer_owner && !handle->writer_closed);
+}
+
+int bfs_handle_take_error(struct bfs_call *call, struct bfs_handle *handle)
+{
+    const struct bfs_sink *sink = handle->file.sink;
+    if (sink == NULL || sink->take_error == NULL)
+        return 0;
+    pthread_mutex_lock(&handle->lock);
+    int rc = sink->take_error(call, handle->file.sink_state);
+    pthread_mutex_unlock(&handle->lock);
+    return rc;
 }
 
 /* A tail was cut short if a signal ended the process that wrote it, or the last one to hold the
  * file, which might have written the rest. Any other that inherited the descriptor says nothing. */
-void bfs_handle_flush(struct bfs_handle *handle, pid_t pid, uint64_t owner)
+int bfs_handle_flush(struct bfs_call *call, struct bfs_handle *handle)
 {
+    const struct bfs_sink *sink = handle->file.sink;
+    if (sink == NULL)
+        return 0;
     pthread_mutex_lock(&handle->lock);
+    if (sink->note_close != NULL)
+        sink->note_close(call, handle->file.sink_state);
     if (has_tail(handle)) {
         handle->closed = true;
-        handle->closer_killed = bfs_process_was_killed(pid);
-        if (is_writer(handle, pid, owner)) {
+        handle->closer_killed = bfs_process_was_killed(call->user.pid);
+        if (sink->note_close == NULL && is_writer(handle, call)) {
             handle->writer_closed = true;
             handle->writer_killed = handle->closer_killed;
         }
     }
     pthread_mutex_unlock(&handle->lock);
+    return bfs_handle_take_error(call, handle);
 }
 
 void bfs_handle_announce_close(struct bfs_server *server, struct bfs_handle *handle)

@@ -1,8 +1,7 @@
 /* One open file or folder, shared by every duplicate of its descriptor.
  *
- * Once a write has failed, all later ones fail with the same errno and no new sentence. Otherwise
- * a program that resends its buffer would store rows twice, and a shell loop would write on past a
- * bad row. */
+ * Unless its sink can recover, all writes after a failed one fail with the same errno and no new
+ * sentence. Otherwise a program that resends its buffer would run statements twice. */
 #pragma once
 
 #include "fs/mount/read_ahead.h"
@@ -44,9 +43,11 @@ bool bfs_handle_is_ready(struct bfs_handle *handle);
 /* flags are the file's at this moment. Takes all of bytes or fails. After a success, the sync that
  * O_DSYNC asks for is left to the caller. */
 int bfs_handle_write(struct bfs_server *server, struct bfs_call *call, struct bfs_handle *handle,
-                     uint64_t offset, struct bfs_slice bytes, int flags, uint64_t owner);
+                     uint64_t offset, struct bfs_slice bytes, int flags);
 /* A descriptor is being closed, perhaps not the last. */
-void bfs_handle_flush(struct bfs_handle *handle, pid_t pid, uint64_t owner);
+int bfs_handle_flush(struct bfs_call *call, struct bfs_handle *handle);
+/* For fsync: 0, or an error that the caller's writes have put off. It is given once. */
+int bfs_handle_take_error(struct bfs_call *call, struct bfs_handle *handle);
 
 /* The last one has been closed. Call before reading another request, which must find its lock
  * free; does not wait. */

@@ -17,7 +17,8 @@ struct bfs_call {
     struct bfs_store *store;
     struct bfs_scratch *scratch;
     struct bfs_user user;
-    mode_t new_mode; /* that mkdir asks for, less the umask */
+    uint64_t lock_owner; /* of a write or a close: the kernel's id for the caller's descriptors */
+    mode_t new_mode;     /* that mkdir asks for, less the umask */
     struct bfs_err err;
 };
 
@@ -60,7 +61,7 @@ struct bfs_source {
     bool is_mappable;           /* worth the page cache, where mmap needs that */
 };
 
-/* The writing side. One thread at a time; after a write fails, only close is called. */
+/* The writing side. One thread at a time. */
 struct bfs_sink {
     int (*write)(struct bfs_call *call, void *state, struct bfs_slice bytes);
     /* Instead of write, where the place in the file matters. */
@@ -68,7 +69,13 @@ struct bfs_sink {
     /* Optional, as a pair: whether the last close has work to do, and that work. */
     bool (*has_tail)(const void *state);
     int (*finish)(struct bfs_call *call, void *state, bool killed);
+    /* Optional: the caller is closing a descriptor. The sink then judges by itself whose tail was
+     * cut short, and `killed` above speaks only of the last process to hold the file. */
+    void (*note_close)(struct bfs_call *call, void *state);
+    /* Optional: what the caller's fsync or close is to return. */
+    int (*take_error)(struct bfs_call *call, void *state);
     void (*close)(void *state); /* optional */
+    bool outlives_failure;      /* if not, only close is called after a write fails */
 };
 
 /* An open file. Without a source it reads as empty. */

@@ -1,6 +1,9 @@
 #include "fs/mount/process.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,39 +13,124 @@
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
     NAME_FIELD = 2,
+    PARENT_FIELD = 4,
     FLAGS_FIELD = 9,
     EXIT_CODE_FIELD = 52,
 };
 
 enum {
-    PF_EXITING = 0x4
+    PF_EXITING = 0x4,
+    PF_SIGNALED = 0x400,
+    DEEPEST_ANCESTRY = 256, /* ids are reused, so a walk might otherwise go round */
 };
 
-/* 0 if it is missing. The name may hold anything, so fields are counted from its end. */
-static unsigned long read_field(const char *text, int field)
+struct path {
+    char text[64];
+};
+
+/* The start of a file; empty if it cannot be read. */
+struct contents {
+    char text[2048];
+};
+
+static struct path proc_path(pid_t id, const char *name)
 {
-    const char *at = strrchr(text, ')');
+    struct path path;
+    snprintf(path.text, sizeof(path.text), "/proc/%d/%s", (int)id, name);
+    return path;
+}
+
+static void read_file(int folder, const char *path, struct contents *out)
+{
+    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, out->text, sizeof(out->text) - 1);
+    out->text[size < 0 ? 0 : size] = '\0';
+    if (fd >= 0)
+        close(fd);
+}
+
+/* 0 if it is missing. The name may hold anything, so fields are counted from its end. */
+static unsigned long stat_field(const struct contents *stat, int field)
+{
+    const char *at = strrchr(stat->text, ')');
     for (int passed = NAME_FIELD; at != NULL && passed < field; passed++)
         at = strchr(at + 1, ' ');
     return at == NULL ? 0 : strtoul(at, NULL, 10);
 }
 
-bool bfs_process_was_killed(pid_t pid)
+static unsigned long read_stat_field(pid_t id, int field)
 {
-    char path[sizeof("/proc/-2147483648/stat")];
-    snprintf(path, sizeof(path), "/proc/%d/stat", (int)pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    char text[2048];
-    ssize_t size = read(fd, text, sizeof(text) - 1);
-    close(fd);
-    if (size <= 0)
-        return false;
-    text[size] = '\0';
+    struct contents stat;
+    read_file(AT_FDCWD, proc_path(id, "stat").text, &stat);
+    return stat_field(&stat, field);
+}
 
-    if ((read_field(text, FLAGS_FIELD) & PF_EXITING) == 0)
+/* The number after a key such as "\nTgid:", or 0. */
+static uint64_t keyed_number(const struct contents *contents, const char *key)
+{
+    const char *at = strstr(contents->text, key);
+    return at == NULL ? 0 : strtoull(at + strlen(key), NULL, 10);
+}
+
+pid_t bfs_process_of(pid_t thread)
+{
+    struct contents status;
+    read_file(AT_FDCWD, proc_path(thread, "status").text, &status);
+    return (pid_t)keyed_number(&status, "\nTgid:");
+}
+
+bool bfs_process_descends(pid_t process, pid_t ancestor)
+{
+    for (int depth = 0; ancestor > 0 && process > 0 && depth < DEEPEST_ANCESTRY; depth++) {
+        process = (pid_t)read_stat_field(process, PARENT_FIELD);
+        if (process == ancestor)
+            return true;
+    }
+    return false;
+}
+
+bool bfs_process_exists(pid_t process)
+{
+    return process <= 0 || kill(process, 0) == 0 || errno != ESRCH;
+}
+
+/* The kernel guards this link by the same test as descriptors and the exit code, which it shows as
+ * 0 to others. */
+static bool may_inspect(pid_t thread)
+{
+    char target[32];
+    return readlink(proc_path(thread, "ns/user").text, target, sizeof(target)) > 0;
+}
+
+/* Through fdinfo, since following a link in fd/ would send a request to this very daemon. */
+bool bfs_process_may_have_open(pid_t process, uint64_t inode_number)
+{
+    DIR *folder = may_inspect(process) ? opendir(proc_path(process, "fdinfo").text) : NULL;
+    if (folder == NULL) {
+        struct contents stat;
+        read_file(AT_FDCWD, proc_path(process, "stat").text, &stat);
+        return stat.text[0] != '\0' && (stat_field(&stat, FLAGS_FIELD) & PF_EXITING) == 0;
+    }
+    bool is_found = false;
+    for (struct dirent *entry; !is_found && (entry = readdir(folder)) != NULL;) {
+        struct contents info;
+        read_file(dirfd(folder), entry->d_name, &info);
+        is_found = keyed_number(&info, "\nino:") == inode_number;
+    }
+    closedir(folder);
+    return is_found;
+}
+
+/* exit() ends a process's other threads by a signal too. So without the exit code, a process counts
+ * as killed if its main thread was signalled as well; a mistake then only rejects a last row. */
+bool bfs_process_was_killed(pid_t thread)
+{
+    struct contents stat;
+    read_file(AT_FDCWD, proc_path(thread, "stat").text, &stat);
+    unsigned long flags = stat_field(&stat, FLAGS_FIELD);
+    if ((flags & PF_EXITING) == 0 || (flags & PF_SIGNALED) == 0)
         return false;
-    int status = (int)read_field(text, EXIT_CODE_FIELD);
-    return WIFSIGNALED(status);
+    if (may_inspect(thread))
+        return WIFSIGNALED((int)stat_field(&stat, EXIT_CODE_FIELD));
+    return (read_stat_field(bfs_process_of(thread), FLAGS_FIELD) & PF_SIGNALED) != 0;
 }

@@ -34,6 +34,7 @@ void bfs_request_resume(struct bfs_request *request, fuse_req_t fuse, fuse_ino_t
     const struct fuse_ctx *caller = fuse_req_ctx(fuse);
     request->call.user =
         (struct bfs_user){ .uid = caller->uid, .gid = caller->gid, .pid = caller->pid };
+    request->call.lock_owner = 0;
     request->call.err.text[0] = '\0';
 }
 

@@ -1,47 +1,7 @@
 #include "fs/mount/row_files.h"
 
 #include "fs/mount/entries.h"
-#include "fs/table/write/writer.h"
-
-static int write_rows(struct bfs_call *call, void *state, struct bfs_slice bytes)
-{
-    return bfs_writer_write(state, bytes, &call->err);
-}
-
-static bool has_last_row(const void *state)
-{
-    return bfs_writer_has_tail(state);
-}
-
-static int finish_last_row(struct bfs_call *call, void *state, bool killed)
-{
-    return bfs_writer_finish(state, killed, &call->err);
-}
-
-static void close_writer(void *state)
-{
-    bfs_writer_close(state);
-}
-
-static const struct bfs_sink row_sink = {
-    .write = write_rows,
-    .has_tail = has_last_row,
-    .finish = finish_last_row,
-    .close = close_writer,
-};
-
-static int open_writer(struct bfs_call *call, const struct bfs_node *node,
-                       struct bfs_writer_target *target, struct bfs_file *file)
-{
-    target->only_adds = !bfs_table_allows(node->table, &call->user, BFS_RIGHT_OWN);
-    struct bfs_writer *writer;
-    int rc = bfs_writer_open(node->table, target, &writer, &call->err);
-    if (rc < 0)
-        return rc;
-    file->sink = &row_sink;
-    file->sink_state = writer;
-    return 0;
-}
+#include "fs/mount/row_sink.h"
 
 static int read_view(struct bfs_call *call, void *state, uint64_t offset, size_t size_bytes,
                      struct bfs_buffer *out)
@@ -73,7 +33,7 @@ static int open_append(struct bfs_call *call, const struct bfs_node *node, int f
         return 0;
     struct bfs_writer_target target = { .partition_id = node->file.partition_id,
                                         .form = (enum bfs_input_form)node->entry->variant };
-    return open_writer(call, node, &target, file);
+    return bfs_row_sink_open(call, node, &target, file);
 }
 
 static int open_rows(struct bfs_call *call, const struct bfs_node *node, int flags,
@@ -118,7 +78,7 @@ static int open_bucket(struct bfs_call *call, const struct bfs_node *node, int f
                                         .bucket = node->file.bucket,
                                         .shard = node->file.shard,
                                         .form = BFS_INPUT_DETECT };
-    return open_writer(call, node, &target, file);
+    return bfs_row_sink_open(call, node, &target, file);
 }
 
 const struct bfs_node_kind bfs_append_kind = {

@@ -24,9 +24,9 @@ def is_connected(child):
     return b"/_resume" in listing
 
 
-def end(child):
+def end(child, exit_status=0):
     child.stdin.close()
-    assert child.wait(60) == 0, child.stderr.read()
+    assert child.wait(60) == exit_status, child.stderr.read()
 
 
 def note(number):
@@ -81,9 +81,9 @@ def test_no_row_is_lost_or_repeated_across_kills_and_remounts(mount, form):
             mount.remount()
         if chance.random() < 0.7:  # it syncs as soon as it is back, and lets go of what it held
             mount.sh("sleep 0.15")
-    end(child)
-    assert rows(mount / "t/_rows") == [{"id": n, "note": note(n), "other": "x"} for n in numbers]
     bad = [] if form == "array" else [f"bad {n};x;y" for n in range(49, 450, 50)]
+    end(child, exit_status=1 if bad else 0)
+    assert rows(mount / "t/_rows") == [{"id": n, "note": note(n), "other": "x"} for n in numbers]
     assert column(mount / "t/_rejects", "raw") == bad
 
 
@@ -157,9 +157,54 @@ def test_what_waiting_cannot_mend_ends_it(mount):
     assert child.wait(60) == 1
 
 
-def test_it_says_that_it_skipped_bad_rows(mount):
-    mount.sql("CREATE TABLE t (n INT)")
+@pytest.mark.parametrize("on_error, exit_status", [("report", 1), ("fail", 1), ("skip", 0)])
+def test_it_goes_on_after_bad_rows_and_says_so(mount, on_error, exit_status):
+    mount.sql(f"CREATE TABLE t (n INT) WITH ('input.on-error' = '{on_error}')")
     assert mount.sh("echo 1 | bucketfs append t 2>&1") == ""
-    first, last = mount.sh("printf '2\\nx\\n3\\ny' | bucketfs append t 2>&1").splitlines()
-    assert "t/_rejects" in first
-    assert "2 bad rows" in last
+    said = mount.sh("printf '2\\nx\\n3\\ny' | bucketfs append t 2>&1 && echo 0 || echo $?")
+    first, last, ended = said.splitlines()
+    assert "t/_rejects" in first and "2 bad rows" in last and int(ended) == exit_status
+    assert column(mount / "t/_rows", "n") == [1, 2, 3]
+
+
+def test_it_never_goes_on_into_another_table_of_the_same_name(mount):
+    mount.sql("CREATE TABLE t (n INT)")
+    child = start(mount)
+    child.stdin.write(b"1\n")
+    wait_until(lambda: status(mount / "t")["rows"] == 1, "the row")
+    mount.sql("ALTER TABLE t RENAME TO old; CREATE TABLE t (n INT)")
+    child.stdin.write(b"2\n")
+    wait_until(lambda: status(mount / "old")["rows"] == 2, "the row to follow its table")
+    mount.kill()
+    mount.start()
+    child.stdin.write(b"3\n")
+    assert child.wait(60) == 1 and b"another table" in child.stderr.read()
+    assert status(mount / "t")["rows"] == 0
+
+
+@pytest.mark.parametrize("key", ["", ", PRIMARY KEY (n)"])
+def test_many_rows_behind_a_stray_quote_are_stored_once_through_a_kill(mount, key):
+    unused = "".join(f", c{i} BIGINT" for i in range(200))
+    mount.sql(f"CREATE TABLE t (n INT, s STRING{unused}{key})")
+    child = start(mount)
+    child.stdin.write(b'n,s\n0,"oops\n' + b"".join(b"%d,x\n" % n for n in range(1, 20000)))
+    child.stdin.write(b'20000,"x"\n')
+    wait_until(lambda: status(mount / "t")["rows"] == 20000, "the rows")
+    mount.kill()
+    mount.start()
+    end(child, exit_status=1)
+    counts = mount.query("SELECT count(*) AS rows, sum(n) AS total FROM t")
+    assert counts == [{"rows": 20000, "total": 20000 * 20001 // 2}]
+    assert column(mount / "t/_rejects", "raw") == ['0,"oops']
+
+
+def test_an_update_that_a_kill_cuts_in_two_keeps_the_other_columns(mount):
+    mount.sql("CREATE TABLE t (id INT, a INT, big STRING, PRIMARY KEY (id))")
+    child = start(mount)
+    child.stdin.write(b'{"id":1,"big":"kept"}\n{"_change_type":"-U","id":1}\n')
+    wait_until(lambda: status(mount / "t")["rows"] == 1, "the row")
+    mount.kill()
+    mount.start()
+    child.stdin.write(b'{"_change_type":"+U","id":1,"a":2}\n')
+    end(child)
+    assert rows(mount / "t/_rows") == [{"id": 1, "a": 2, "big": "kept"}]

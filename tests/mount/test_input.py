@@ -64,7 +64,7 @@ def test_a_spreadsheet_export_is_read_once_its_encoding_is_named(mount, table):
     assert "input.encoding" in mount.errors("t")[-1]
     (table / "_options/input.encoding").write_text("windows-1252")
     append(table / "_append.csv", data)
-    assert rows(table / "_rows") == ROWS
+    assert rows(table / "_rows") == ROWS[1:] + ROWS
 
 
 def test_skip_rejects_the_rows_under_a_header_it_cannot_use(table):
@@ -107,7 +107,7 @@ def test_a_text_table_detects_nothing(mount):
 )
 def test_a_limit_is_refused_by_name_under_a_cap(capped, script, limit):
     capped.sh(f"{{ {script}; }} | cat >> t/_append", succeeds=False)
-    assert limit in capped.errors("t")[-1]
+    assert limit in capped.errors("t")[0]
     append(capped / "t/_append", CLEAN)
     assert rows(capped / "t/_rows") == ROWS
 

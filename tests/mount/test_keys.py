@@ -35,7 +35,7 @@ def test_a_row_without_its_key_is_a_bad_row(mount, users):
     with refused(errno.EINVAL):
         append(users / "_append", '{"name": "ash"}\n{"city": "Oslo"}\n{"name": "elm"}\n')
     assert "line 2" in mount.errors()[-1] and "NOT NULL" in mount.errors()[-1]
-    assert [row["name"] for row in rows(users / "_rows")] == ["ash"]
+    assert [row["name"] for row in rows(users / "_rows")] == ["ash", "elm"]
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv"])
@@ -58,7 +58,7 @@ def test_an_append_table_refuses_or_drops_deletes(mount):
     assert "ignore-delete" in mount.errors()[-1]
     (mount / "t/_options/ignore-delete").write_text("true")
     append(mount / "t/_append", changes)
-    assert [row["id"] for row in rows(mount / "t/_rows")] == [1, 1, 2]
+    assert [row["id"] for row in rows(mount / "t/_rows")] == [1, 2, 1, 2]
     with refused(errno.EINVAL):
         (mount / "t/_options/ignore-delete").write_text("false")
 

@@ -15,6 +15,7 @@ def table(mount):
 
 
 def test_a_bad_row_that_fails_its_writer_is_kept(table):
+    append(table / "_options/input.on-error", "fail")
     with refused(errno.EINVAL):
         append(table / "_append", '1,a\nx,"b\nc"\n3,d\n')
     (reject,) = rows(table / "_rejects")

@@ -85,7 +85,8 @@ def test_a_large_integer_is_exact_everywhere(mount, table):
         ("3,c,extra", "cells"),
     ],
 )
-def test_a_bad_row_stops_its_writer_and_keeps_the_rows_before(mount, table, bad, hint):
+def test_with_fail_a_bad_row_stops_its_writer_and_keeps_the_rows_before(mount, table, bad, hint):
+    append(table / "_options/input.on-error", "fail")
     with writer(table / "_append") as file:
         for data in [f"1,a\n2,b\n{bad}\n4,d\n", "5,e\n"]:
             with refused(errno.EINVAL):

@@ -20,6 +20,7 @@ enum {
     MOST_HELD_BYTES = 256 << 20,
     SYNC_INTERVAL_MS = 1000,
     RETRY_MS = 100,
+    IDENTITY_BYTES = 64,
 };
 
 /* The daemon is gone, or cannot store rows for now. */
@@ -31,6 +32,8 @@ struct appending {
     uint64_t id;
     int fd; /* or -1 */
     bool has_connected;
+    char identity[IDENTITY_BYTES]; /* of the store and the table, from the first connection */
+    bool has_bad_rows;             /* that the table does not say to skip */
     bool is_waiting;
     uint64_t rejects;         /* over this connection */
     uint64_t earlier_rejects; /* over those before it */
@@ -122,37 +125,24 @@ static int send_turn(struct appending *appending, const struct bfs_backlog_turn 
     return rc;
 }
 
-static int connect_again(struct appending *appending, struct bfs_err *err)
-{
-    char path[PATH_MAX + NAME_MAX];
-    snprintf(path, sizeof(path), "%s/_resume", appending->table);
-    appending->fd = open(path, O_RDWR | O_CLOEXEC);
-    if (appending->fd < 0)
-        return judge(appending, errno, err);
-    appending->has_connected = true;
-    appending->earlier_rejects += appending->rejects;
-    appending->rejects = 0;
-    int rc = 0;
-    for (size_t i = 0; rc == 0 && i < appending->backlog.synced_turns.count; i++)
-        rc = send_turn(appending, &appending->backlog.synced_turns.items[i], err);
-    return rc;
-}
-
 /* Where the daemon's parser is after the last part. */
 struct bearings {
     bool is_between_rows;
     uint64_t state;
+    char identity[IDENTITY_BYTES];
 };
 
 static int ask_bearings(struct appending *appending, struct bearings *out, struct bfs_err *err)
 {
-    char answer[64] = "";
+    char answer[64 + IDENTITY_BYTES] = "";
     if (read(appending->fd, answer, sizeof(answer) - 1) < 0)
         return judge(appending, errno, err);
     char *rest;
     out->is_between_rows = strncmp(answer, "between ", strlen("between ")) == 0;
     out->state = strtoull(answer + strcspn(answer, " "), &rest, 10);
-    uint64_t rejects = strtoull(rest, NULL, 10);
+    uint64_t rejects = strtoull(rest, &rest, 10);
+    appending->has_bad_rows |= strtoul(rest, &rest, 10) != 0;
+    snprintf(out->identity, sizeof(out->identity), "%s", rest);
     if (rejects > 0 && appending->rejects + appending->earlier_rejects == 0)
         fprintf(stderr,
                 "bucketfs: a bad row was skipped; %s/_rejects has it and the reason, and will have "
@@ -160,6 +150,39 @@ static int ask_bearings(struct appending *appending, struct bearings *out, struc
                 appending->table);
     appending->rejects = rejects;
     return 0;
+}
+
+/* The path may lead to another table by now, or into another store. */
+static int check_identity(struct appending *appending, struct bfs_err *err)
+{
+    struct bearings bearings = { 0 };
+    int rc = ask_bearings(appending, &bearings, err);
+    if (rc < 0)
+        return rc;
+    if (!appending->has_connected)
+        memcpy(appending->identity, bearings.identity, sizeof(appending->identity));
+    appending->has_connected = true;
+    if (strcmp(appending->identity, bearings.identity) == 0)
+        return 0;
+    return bfs_err_set(err, -ESTALE,
+                       "%s is now another table than the one that this began with; start again to "
+                       "append to it",
+                       appending->table);
+}
+
+static int connect_again(struct appending *appending, struct bfs_err *err)
+{
+    char path[PATH_MAX + NAME_MAX];
+    snprintf(path, sizeof(path), "%s/_resume", appending->table);
+    appending->fd = open(path, O_RDWR | O_CLOEXEC);
+    if (appending->fd < 0)
+        return judge(appending, errno, err);
+    appending->earlier_rejects += appending->rejects;
+    appending->rejects = 0;
+    int rc = check_identity(appending, err);
+    for (size_t i = 0; rc == 0 && i < appending->backlog.synced_turns.count; i++)
+        rc = send_turn(appending, &appending->backlog.synced_turns.items[i], err);
+    return rc;
 }
 
 static int send_next(struct appending *appending, struct bfs_slice part, struct bfs_err *err)
@@ -280,7 +303,7 @@ static int append(struct appending *appending, struct bfs_err *err)
         usleep(RETRY_MS * 1000);
     }
     bfs_io_close(appending->fd);
-    if (rc == INTERRUPTION)
+    if (rc < 0 && appending->has_connected)
         bfs_err_append(err,
                        "; stopped with the input from byte %" PRIu64 " on not known to be stored",
                        appending->backlog.synced);
@@ -306,7 +329,7 @@ static int run(char **words)
     if (rejects > 1)
         fprintf(stderr, "bucketfs: %" PRIu64 " bad rows were skipped in all\n", rejects);
     bfs_backlog_free(&appending.backlog);
-    int status = bfs_command_exit(rc, &err);
+    int status = rc == 0 && appending.has_bad_rows ? EXIT_FAILURE : bfs_command_exit(rc, &err);
     bfs_interrupt_deliver();
     return status;
 }
@@ -315,9 +338,9 @@ static void print_details(FILE *out)
 {
     fputs(
         "For writers that run for weeks. When the daemon stops or dies, or its disk is full, this\n"
-        "waits, and then goes on with no row lost or repeated. Bad rows go to _rejects. It exits "
-        "0\n"
-        "once its input has ended and every row is durable.\n",
+        "waits, and then goes on with no row lost or repeated. Bad rows go to _rejects. It exits\n"
+        "once its input has ended and every row is durable: with 1 if there were bad rows, unless\n"
+        "the table has input.on-error=skip.\n",
         out);
 }
 

@@ -327,10 +327,11 @@ static const struct bfs_option options[] = {
 
     { .name = "input.on-error",
       .type = BFS_OPTION_CHOICE,
-      .fallback = "fail",
-      .choices = { "fail", "skip" },
+      .fallback = "report",
+      .choices = { "report", "fail", "skip" },
       .offset = AT(on_error),
-      .help = "At a bad row, fail the writer or go on. Either way the row is kept in _rejects." },
+      .help = "At a bad row: go on and tell the writer, stop the writer, or go on in silence. "
+              "The row is always kept in _rejects." },
     { .name = "input.final-newline",
       .type = BFS_OPTION_CHOICE,
       .fallback = "optional",

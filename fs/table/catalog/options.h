@@ -32,6 +32,7 @@ enum bfs_cluster_strategy {
 };
 
 enum bfs_on_error {
+    BFS_ON_ERROR_REPORT,
     BFS_ON_ERROR_FAIL,
     BFS_ON_ERROR_SKIP
 };

@@ -1,15 +1,10 @@
 #include "fs/table/write/appender.h"
 
-#include "fs/table/catalog/catalog.h"
-
-enum {
-    STEP_CELLS = 1 << 19 /* each step is one log record, however wide the table */
-};
-
 struct bfs_appender {
     struct bfs_table *table; /* the writer's */
     struct bfs_writer *writer;
     bool has_mark;
+    bool has_bad_rows;
     struct bfs_appender_mark mark;
 };
 
@@ -20,7 +15,7 @@ int bfs_appender_open(struct bfs_table *table, bool only_adds, struct bfs_append
     if (appender == NULL)
         return bfs_err_memory(err);
     appender->table = table;
-    struct bfs_writer_target target = { .only_adds = only_adds, .skips_bad_rows = true };
+    struct bfs_writer_target target = { .only_adds = only_adds, .is_appender = true };
     int rc = bfs_writer_open(table, &target, &appender->writer, err);
     if (rc < 0) {
         free(appender);
@@ -47,6 +42,11 @@ uint64_t bfs_appender_rejects(const struct bfs_appender *appender)
     return bfs_writer_marked_rejects(appender->writer);
 }
 
+bool bfs_appender_has_bad_rows(const struct bfs_appender *appender)
+{
+    return appender->has_bad_rows;
+}
+
 static int find_mark(struct bfs_appender *appender, const struct bfs_appender_part *part,
                      struct bfs_err *err)
 {
@@ -62,15 +62,6 @@ static int find_mark(struct bfs_appender *appender, const struct bfs_appender_pa
     return rc;
 }
 
-/* A row takes a byte that ends it: a line end, or in an array a closing brace. */
-static size_t bytes_of_few_rows(struct bfs_slice bytes, size_t most_rows)
-{
-    size_t size = 0;
-    for (size_t rows = 0; bytes.size > most_rows && size < bytes.size && rows < most_rows; size++)
-        rows += bytes.data[size] == '\n' || bytes.data[size] == '\r' || bytes.data[size] == '}';
-    return size == 0 ? bytes.size : size;
-}
-
 /* Takes the stream on to end_bytes, which lies beyond no mark that `offset` is below. */
 static int step(struct bfs_appender *appender, struct bfs_slice bytes, uint64_t end_bytes,
                 enum bfs_writer_ending ending, struct bfs_err *err)
@@ -84,28 +75,20 @@ static int step(struct bfs_appender *appender, struct bfs_slice bytes, uint64_t 
         .rows = end_bytes > mark->rows_bytes ? &with_rows : NULL,
     };
     int rc = bfs_writer_write_marked(appender->writer, bytes, ending, marks, err);
+    appender->has_bad_rows |= bfs_writer_bad_rows(appender->writer)->count > 0;
     if (rc == 0 && marks.rows != NULL)
         *mark = with_rows;
     return rc;
 }
 
-static size_t count_columns(struct bfs_table *table)
-{
-    struct bfs_definition *definition = bfs_table_definition(table);
-    size_t count = definition->schema->count;
-    bfs_definition_release(definition);
-    return count;
-}
-
 int bfs_appender_write(struct bfs_appender *appender, const struct bfs_appender_part *part,
                        struct bfs_err *err)
 {
-    size_t most_rows = STEP_CELLS / count_columns(appender->table);
     struct bfs_slice rest = part->bytes;
     uint64_t offset = part->offset;
     int rc = find_mark(appender, part, err);
     while (rc == 0 && rest.size > 0) {
-        uint64_t end = offset + bytes_of_few_rows(rest, most_rows);
+        uint64_t end = offset + rest.size;
         if (offset < appender->mark.rejects_bytes)
             end = BFS_MIN(end, appender->mark.rejects_bytes);
         if (offset < appender->mark.rows_bytes)

@@ -26,5 +26,7 @@ int bfs_appender_write(struct bfs_appender *appender, const struct bfs_appender_
 struct bfs_parser_bearings bfs_appender_bearings(const struct bfs_appender *appender);
 /* The bad rows that it has stored since it was opened. */
 uint64_t bfs_appender_rejects(const struct bfs_appender *appender);
+/* Whether it has read any, stored now or before, that input.on-error does not say to skip. */
+bool bfs_appender_has_bad_rows(const struct bfs_appender *appender);
 /* An unfinished row is dropped, as its sender still has it. Accepts NULL. */
 void bfs_appender_close(struct bfs_appender *appender);

@@ -76,16 +76,19 @@ int bfs_appender_mark_replay(struct bfs_table *table, struct bfs_cursor *head, s
     return 0;
 }
 
+void bfs_appender_mark_put(struct bfs_commit *commit, const struct bfs_appender_mark *mark)
+{
+    struct bfs_appender_record record = { mark->rows_bytes, mark->rejects_bytes,
+                                          bfs_clock_now_us() };
+    bfs_commit_put(commit, BFS_RECORD_APPENDER, (struct bfs_record_key){ .position = mark->id },
+                   &record);
+}
+
 void bfs_appender_marks_put(struct bfs_commit *commit)
 {
     const struct bfs_table *table = commit->table;
-    for (size_t i = 0; i < table->logged_marks.count; i++) {
-        const struct bfs_appender_mark *mark = &table->logged_marks.items[i];
-        struct bfs_appender_record record = { mark->rows_bytes, mark->rejects_bytes,
-                                              bfs_clock_now_us() };
-        bfs_commit_put(commit, BFS_RECORD_APPENDER, (struct bfs_record_key){ .position = mark->id },
-                       &record);
-    }
+    for (size_t i = 0; i < table->logged_marks.count; i++)
+        bfs_appender_mark_put(commit, &table->logged_marks.items[i]);
 }
 
 typedef BFS_ARRAY(uint64_t) id_list;

@@ -32,5 +32,7 @@ int bfs_appender_log(struct bfs_table *table, const struct bfs_log_record *recor
                      const struct bfs_appender_mark *mark, struct bfs_err *err);
 /* Given the rest of a head after the table, and leaves the head that is inside it. */
 int bfs_appender_mark_replay(struct bfs_table *table, struct bfs_cursor *head, struct bfs_err *err);
+/* For a commit of rows that bypass the log. */
+void bfs_appender_mark_put(struct bfs_commit *commit, const struct bfs_appender_mark *mark);
 /* For a commit: puts what is only in the log. */
 void bfs_appender_marks_put(struct bfs_commit *commit);

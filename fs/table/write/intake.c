@@ -1,5 +1,6 @@
 #include "fs/table/write/intake.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "fs/table/catalog/evolve.h"
@@ -46,32 +47,23 @@ int bfs_intake_configure(struct bfs_intake *intake, struct bfs_definition *defin
     return 0;
 }
 
+void bfs_held_update_free(struct bfs_held_update *update)
+{
+    bfs_batch_free(&update->row);
+    bfs_buffer_free(&update->raw);
+    *update = (struct bfs_held_update){ 0 };
+}
+
 void bfs_intake_free(struct bfs_intake *intake)
 {
     bfs_intake_end(intake);
+    bfs_held_update_free(&intake->held);
     bfs_batch_free(&intake->batch);
     bfs_parser_free(intake->parser);
     bfs_presets_free(&intake->presets);
     bfs_definition_release(intake->definition);
     bfs_buffer_free(&intake->rejects.lines);
     *intake = (struct bfs_intake){ .table = intake->table };
-}
-
-int bfs_intake_begin(struct bfs_intake *intake, struct bfs_err *err)
-{
-    intake->rows = 0;
-    intake->router = (struct bfs_router){ .table = intake->table,
-                                          .definition = intake->definition,
-                                          .limit = intake->limit,
-                                          .staged = &intake->stage.contents };
-    bfs_stage_init(&intake->stage, intake->table, intake->definition);
-    if (intake->batch.schema == intake->definition->schema)
-        return 0;
-    bfs_batch_free(&intake->batch);
-    int rc = bfs_batch_init(&intake->batch, intake->definition->schema, err);
-    if (rc < 0)
-        bfs_batch_free(&intake->batch);
-    return rc;
 }
 
 /* Making a batch costs more than parsing a row, but every open file may hold one. */
@@ -92,20 +84,59 @@ void bfs_intake_end(struct bfs_intake *intake)
     bfs_stage_free(&intake->stage);
     bfs_spool_free(&intake->spool);
     bfs_buffer_free(&intake->types);
+    bfs_held_update_free(&intake->last_update);
     intake->batch.rows = 0;
     if (!is_worth_keeping(&intake->batch))
         bfs_batch_free(&intake->batch);
 }
 
+/* The rows that the end of a writer's input brings out have been acknowledged. */
+static bool stops_at_bad_row(const struct bfs_intake *intake)
+{
+    enum bfs_on_error rule = intake->definition->config.on_error;
+    if (intake->kind == BFS_INTAKE_LOAD)
+        return rule != BFS_ON_ERROR_SKIP;
+    return intake->kind == BFS_INTAKE_WRITE && rule == BFS_ON_ERROR_FAIL && !intake->has_ended;
+}
+
+static int set_aside(struct bfs_intake *intake, const struct bfs_origin *origin,
+                     const struct bfs_err *reason, struct bfs_err *err)
+{
+    const struct bfs_config *config = &intake->definition->config;
+    if (config->on_error != BFS_ON_ERROR_SKIP && intake->bad.count++ == 0)
+        bfs_err_format(&intake->bad.first, "line %" PRIu64 ": %s", origin->line, reason->text);
+    if (stops_at_bad_row(intake)) {
+        intake->stopped = true;
+        intake->stop_reason = intake->bad.first;
+    }
+    return bfs_rejects_add(&intake->rejects, origin, reason->text, config->rejects_max_bytes, err);
+}
+
+static bool ends_within_update(const struct bfs_intake *intake)
+{
+    return intake->types.size > 0 &&
+           intake->types.data[intake->types.size - 1] == BFS_UPDATE_BEFORE;
+}
+
+/* Half an update would delete the row that it was to change. */
+static int reject_last_update(struct bfs_intake *intake, struct bfs_err *err)
+{
+    struct bfs_origin origin = { intake->last_update.line,
+                                 bfs_buffer_slice(&intake->last_update.raw), BFS_UPDATE_BEFORE };
+    struct bfs_err reason;
+    bfs_err_format(&reason, "the +U after this -U is bad or never came; write both again");
+    bfs_router_retract(&intake->router);
+    intake->types.size--;
+    intake->rows -= intake->rows > 0;
+    return set_aside(intake, &origin, &reason, err);
+}
+
 static int reject(struct bfs_intake *intake, const struct bfs_origin *origin,
                   const struct bfs_err *reason, struct bfs_err *err)
 {
-    const struct bfs_config *config = &intake->definition->config;
-    if (config->on_error == BFS_ON_ERROR_FAIL && !intake->skips_bad_rows) {
-        intake->stopped = true;
-        bfs_err_format(&intake->stop_reason, "line %" PRIu64 ": %s", origin->line, reason->text);
-    }
-    return bfs_rejects_add(&intake->rejects, origin, reason->text, config->rejects_max_bytes, err);
+    int rc = set_aside(intake, origin, reason, err);
+    bool spoils_update = origin->change == BFS_UPDATE_AFTER && ends_within_update(intake);
+    return rc == 0 && spoils_update ? reject_last_update(intake, err) : rc;
 }
 
 /* What the parser leaves to the table. Returns 1 if the row is wanted, 0 if it is to be passed over
@@ -139,6 +170,20 @@ static int judge(const struct bfs_intake *intake, size_t row, enum bfs_change_ty
     return 1;
 }
 
+static int note_types(struct bfs_intake *intake, const struct bfs_origin *origins, size_t count,
+                      struct bfs_err *err)
+{
+    for (size_t i = 0; i < count; i++)
+        bfs_buffer_put_u8(&intake->types, (uint8_t)origins[i].change);
+    struct bfs_held_update *update = &intake->last_update;
+    if (count > 0 && origins[count - 1].change == BFS_UPDATE_BEFORE) {
+        update->line = origins[count - 1].line;
+        update->raw.size = 0;
+        bfs_buffer_put(&update->raw, origins[count - 1].raw.data, origins[count - 1].raw.size);
+    }
+    return intake->types.failed || update->raw.failed ? bfs_err_memory(err) : 0;
+}
+
 /* Admits rows up to end_row, setting aside those that the router refuses. */
 static int admit_rows(struct bfs_intake *intake, const struct bfs_origin *origins, size_t first_row,
                       size_t end_row, struct bfs_err *err)
@@ -151,14 +196,50 @@ static int admit_rows(struct bfs_intake *intake, const struct bfs_origin *origin
         size_t row = router->rows;
         rc = bfs_router_admit(router, &leading, err);
         intake->rows += router->rows - row;
-        for (; has_key(intake->definition) && row < router->rows; row++)
-            bfs_buffer_put_u8(&intake->types, (uint8_t)origins[row - first_row].change);
+        if (has_key(intake->definition) &&
+            note_types(intake, origins + (row - first_row), router->rows - row, err) < 0)
+            return -ENOMEM;
         if (rc == -EINVAL) {
             rc = reject(intake, &origins[router->rows - first_row], err, err);
             bfs_router_skip(router);
         }
     } while (rc == 0 && !intake->stopped && router->rows < end_row);
-    return rc < 0 ? rc : bfs_buffer_check(&intake->types, err);
+    return rc;
+}
+
+static int admit_held_update(struct bfs_intake *intake, struct bfs_err *err)
+{
+    const struct bfs_batch *row = &intake->held.row;
+    struct bfs_batch converted;
+    struct bfs_origin origin = { intake->held.line, bfs_buffer_slice(&intake->held.raw),
+                                 BFS_UPDATE_BEFORE };
+    int rc = bfs_append_conform(intake->definition, &row, &converted, err);
+    if (rc == 0)
+        rc = bfs_batch_append(&intake->batch, row, err);
+    bfs_batch_free(&converted);
+    if (rc == 0)
+        rc = admit_rows(intake, &origin, 0, 1, err);
+    intake->rows = 0; /* it was counted when it came */
+    return rc;
+}
+
+int bfs_intake_begin(struct bfs_intake *intake, struct bfs_err *err)
+{
+    intake->rows = intake->bad.count = 0;
+    intake->has_ended = false;
+    intake->router = (struct bfs_router){ .table = intake->table,
+                                          .definition = intake->definition,
+                                          .limit = intake->limit,
+                                          .staged = &intake->stage.contents };
+    bfs_stage_init(&intake->stage, intake->table, intake->definition);
+    int rc = 0;
+    if (intake->batch.schema != intake->definition->schema) {
+        bfs_batch_free(&intake->batch);
+        rc = bfs_batch_init(&intake->batch, intake->definition->schema, err);
+    }
+    if (rc < 0)
+        bfs_batch_free(&intake->batch);
+    return rc == 0 && intake->held.row.rows > 0 ? admit_held_update(intake, err) : rc;
 }
 
 /* Brings all that has been gathered under the table's present definition. */
@@ -220,8 +301,9 @@ static int admit_step(struct bfs_intake *intake, const struct bfs_parser_step *s
         enum bfs_change_type type = step->origins[i].change;
         int verdict =
             judges_all || type != BFS_INSERT ? judge(intake, first_row + i, type, &reason) : 1;
-        if (verdict > 0)
+        if (verdict > 0 && intake->repeated_rows == 0)
             continue;
+        intake->repeated_rows -= verdict > 0;
         rc = admit_rows(intake, step->origins, first_row, first_row + i, err);
         if (rc == 0 && !intake->stopped && verdict < 0)
             rc = reject(intake, &step->origins[i], &reason, err);
@@ -237,48 +319,109 @@ static int admit_step(struct bfs_intake *intake, const struct bfs_parser_step *s
     return rc;
 }
 
+/* Leaves in the batch just the admitted rows, each with its type. */
+static void compact_keyed(struct bfs_intake *intake)
+{
+    bfs_router_keep_admitted(&intake->router, &intake->batch);
+    assert(intake->batch.rows == intake->types.size);
+}
+
+/* Moves all but the last kept_rows of a compacted batch. */
+static int spool_rows(struct bfs_intake *intake, size_t kept_rows, struct bfs_err *err)
+{
+    struct bfs_batch leading = intake->batch;
+    leading.rows -= kept_rows;
+    if (leading.rows == 0)
+        return 0;
+    int rc = bfs_spool_add(&intake->spool, intake->table->store, &leading,
+                           (const uint8_t *)intake->types.data, err);
+    bfs_batch_cut(&intake->batch, 0, leading.rows);
+    bfs_buffer_drop(&intake->types, leading.rows);
+    return rc;
+}
+
 int bfs_intake_stage(struct bfs_intake *intake, struct bfs_err *err)
 {
     if (!has_key(intake->definition))
         return bfs_stage_add(&intake->stage, &intake->router, &intake->batch, err);
-    bfs_router_keep_admitted(&intake->router, &intake->batch);
-    int rc = intake->batch.rows == 0
-                 ? 0
-                 : bfs_spool_add(&intake->spool, intake->table->store, &intake->batch,
-                                 (const uint8_t *)intake->types.data, err);
-    intake->batch.rows = intake->types.size = 0;
+    compact_keyed(intake);
+    /* A killed writer's last -U has yet to be rejected, so only a load's end lets go of one. */
+    bool is_final = intake->has_ended && intake->kind == BFS_INTAKE_LOAD;
+    int rc = spool_rows(intake, !is_final && ends_within_update(intake), err);
+    return rc < 0 ? rc : bfs_router_admit(&intake->router, &intake->batch, err);
+}
+
+/* Takes a last -U out of the batch, unless the input has ended. The caller frees *update. */
+static int hold_back(struct bfs_intake *intake, struct bfs_held_update *update, struct bfs_err *err)
+{
+    *update = (struct bfs_held_update){ 0 };
+    compact_keyed(intake);
+    if (intake->has_ended || !ends_within_update(intake))
+        return 0;
+    *update = intake->last_update;
+    intake->last_update = (struct bfs_held_update){ 0 };
+    uint32_t last = (uint32_t)intake->batch.rows - 1;
+    int rc = bfs_batch_init(&update->row, intake->batch.schema, err);
+    if (rc == 0)
+        rc = bfs_batch_gather(&update->row, &intake->batch, &last, 1, err);
+    intake->batch.rows = intake->types.size = last;
     return rc;
+}
+
+static void put_mark(void *context, struct bfs_commit *commit)
+{
+    const struct bfs_intake *intake = context;
+    if (intake->limit.mark != NULL)
+        bfs_appender_mark_put(commit, intake->limit.mark);
 }
 
 static int store_keyed(struct bfs_intake *intake, struct bfs_err *err)
 {
-    if (intake->spool.size_bytes == 0) {
-        bfs_router_keep_admitted(&intake->router, &intake->batch);
+    if (intake->spool.size_bytes == 0)
         return intake->batch.rows == 0
                    ? 0
                    : bfs_append_keyed(intake->table, intake->limit, &intake->batch,
                                       (const uint8_t *)intake->types.data, err);
-    }
-    int rc = bfs_intake_stage(intake, err);
+    int rc = spool_rows(intake, 0, err);
     if (rc < 0)
         return rc;
     struct bfs_change change;
     bfs_change_init(&change, intake->table);
     rc = bfs_change_add_spool(&change, &intake->spool, err);
     if (rc == 0)
-        rc = bfs_change_commit(&change, err);
+        rc = intake->limit.mark == NULL ? bfs_change_commit(&change, err)
+                                        : bfs_change_publish(&change, put_mark, intake, err);
     bfs_change_release(&change);
+    return rc;
+}
+
+static int conclude_keyed(struct bfs_intake *intake, bool stores, struct bfs_err *err)
+{
+    struct bfs_held_update update;
+    int rc = hold_back(intake, &update, err);
+    if (rc == 0 && stores)
+        rc = store_keyed(intake, err);
+    bfs_held_update_free(rc < 0 ? &update : &intake->held);
+    if (rc == 0)
+        intake->held = update;
     return rc;
 }
 
 int bfs_intake_store(struct bfs_intake *intake, struct bfs_err *err)
 {
     if (has_key(intake->definition))
-        return store_keyed(intake, err);
+        return conclude_keyed(intake, true, err);
+    intake->router.limit.mark = intake->limit.mark;
     if (intake->stage.deliveries == 0)
         return bfs_append_admitted(&intake->router, &intake->batch, err);
+    struct bfs_stage_companions mark = { .put = put_mark, .context = intake };
     int rc = bfs_intake_stage(intake, err);
-    return rc < 0 ? rc : bfs_stage_publish(&intake->stage, NULL, err);
+    return rc < 0 ? rc : bfs_stage_publish(&intake->stage, &mark, err);
+}
+
+int bfs_intake_discard(struct bfs_intake *intake, struct bfs_err *err)
+{
+    return has_key(intake->definition) ? conclude_keyed(intake, false, err) : 0;
 }
 
 static int gather(struct bfs_intake *intake, size_t batch_bytes, struct bfs_err *err)
@@ -288,7 +431,7 @@ static int gather(struct bfs_intake *intake, size_t batch_bytes, struct bfs_err 
         struct bfs_parser_step step;
         rc = bfs_parser_next(intake->parser, &intake->batch, &step, err);
         if (rc < 0 && rc != -ENOMEM) {
-            intake->stopped = true;
+            intake->stopped = intake->is_unreadable = true;
             intake->stop_reason = *err;
             return 0;
         }
@@ -314,14 +457,17 @@ int bfs_intake_take_last(struct bfs_intake *intake, bool killed, size_t batch_by
 {
     if (intake->stopped)
         return 0;
+    intake->has_ended = true;
     if (killed)
-        bfs_parser_cut_short(intake->parser, "its writer was killed before the end of the row, so "
-                                             "it may be cut short; write it again");
+        bfs_parser_cut_short(intake->parser,
+                             "its writer was killed or a write failed before the end of the row, "
+                             "so it may be cut short; write it again");
     else if (intake->definition->config.final_newline == BFS_NEWLINE_REQUIRED)
         bfs_parser_cut_short(intake->parser,
                              "it does not end with a newline, which "
                              "input.final-newline requires; write it again with one");
     else
         bfs_parser_finish(intake->parser);
-    return gather(intake, batch_bytes, err);
+    int rc = gather(intake, batch_bytes, err);
+    return rc == 0 && killed && ends_within_update(intake) ? reject_last_update(intake, err) : rc;
 }

@@ -7,22 +7,50 @@
 #include "fs/table/write/spool.h"
 #include "fs/table/write/stage.h"
 
-/* Set the first four members, which are borrowed, and zero the rest. */
+/* Who sends the input, which decides whether it goes on after a bad row. */
+enum bfs_intake_kind {
+    BFS_INTAKE_LOAD,     /* only under input.on-error=skip */
+    BFS_INTAKE_WRITE,    /* except under input.on-error=fail */
+    BFS_INTAKE_APPENDER, /* always */
+};
+
+/* A -U row deletes its key unless that key's +U comes next. So one that is last in a batch waits
+ * for the next batch, like an unfinished row. Zeroed is none. */
+struct bfs_held_update {
+    struct bfs_batch row;
+    uint64_t line;
+    struct bfs_buffer raw;
+};
+
+void bfs_held_update_free(struct bfs_held_update *update);
+
+/* Bad rows that the sender is to be told of: all but those under input.on-error=skip. */
+struct bfs_bad_rows {
+    uint64_t count;
+    struct bfs_err first; /* its line and reason */
+};
+
+/* Set the first five members, which are borrowed, and zero the rest. */
 struct bfs_intake {
     struct bfs_table *table;
     struct bfs_route_limit limit;
     enum bfs_input_form form;
     bool only_adds; /* it is not the owner's, so a row that deletes or needs a new column is bad */
-    bool skips_bad_rows; /* whatever the table says */
+    enum bfs_intake_kind kind;
 
     struct bfs_definition *definition; /* retained: the one that the parser is configured for */
     struct bfs_presets presets;
     struct bfs_parser *parser;
     struct bfs_rejects rejects;
-    bool stopped; /* at a bad row, or at input that cannot be read on from */
+    bool stopped;       /* at a bad row, or at input that cannot be read on from */
+    bool is_unreadable; /* the second */
     struct bfs_err stop_reason;
+    struct bfs_held_update held; /* from the last commit; the next begins with it */
 
     /* The rows between begin and end. */
+    uint64_t repeated_rows; /* set by the owner: so many good rows come first that are stored */
+    struct bfs_bad_rows bad;
+    bool has_ended;
     struct bfs_batch batch;
     struct bfs_router router;
     struct bfs_stage stage;
@@ -30,6 +58,7 @@ struct bfs_intake {
     /* A primary-key table's go to a spool and not a stage, and each admitted one has a type. */
     struct bfs_spool spool;
     struct bfs_buffer types;
+    struct bfs_held_update last_update; /* the origin of the last -U that was admitted */
 };
 
 /* Not between begin and end, where only adding a column that the input asks for does this. Makes
@@ -51,5 +80,8 @@ int bfs_intake_take_last(struct bfs_intake *intake, bool killed, size_t batch_by
                          struct bfs_err *err);
 /* Moves the batch's rows on to the stage. */
 int bfs_intake_stage(struct bfs_intake *intake, struct bfs_err *err);
-/* Stores the rows in one commit, through the log if they are all in the batch. */
+/* Stores the rows in one commit, with the limit's mark; through the log if they are all in the
+ * batch. A failure leaves the held update as it was at the beginning. */
 int bfs_intake_store(struct bfs_intake *intake, struct bfs_err *err);
+/* Goes on as if they had been stored. */
+int bfs_intake_discard(struct bfs_intake *intake, struct bfs_err *err);

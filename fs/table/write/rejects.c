@@ -138,9 +138,14 @@ int bfs_rejects_store(struct bfs_rejects *rejects, struct bfs_table *table, stru
         rc = store_locked(rejects, table, err);
         bfs_table_unlock(table);
     }
+    bfs_rejects_discard(rejects);
+    return rc;
+}
+
+void bfs_rejects_discard(struct bfs_rejects *rejects)
+{
     bfs_buffer_free(&rejects->lines);
     rejects->count = 0;
-    return rc;
 }
 
 int bfs_rejects_replay(struct bfs_table *table, struct bfs_cursor *head,

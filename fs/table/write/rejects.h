@@ -31,6 +31,7 @@ int bfs_rejects_add(struct bfs_rejects *rejects, const struct bfs_origin *origin
                     const char *reason, int64_t max_bytes, struct bfs_err *err);
 /* Gives them to the table, under no lock, and empties them. */
 int bfs_rejects_store(struct bfs_rejects *rejects, struct bfs_table *table, struct bfs_err *err);
+void bfs_rejects_discard(struct bfs_rejects *rejects);
 
 /* For a commit: puts what is only in the log, and afterwards forgets it. */
 void bfs_rejects_put(struct bfs_commit *commit);

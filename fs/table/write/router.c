@@ -248,6 +248,15 @@ void bfs_router_skip(struct bfs_router *router)
     router->slot_of_row.count = router->rows;
 }
 
+void bfs_router_retract(struct bfs_router *router)
+{
+    size_t row = router->rows - 1;
+    while (router->slot_of_row.items[row] == SKIPPED)
+        row--;
+    router->slot_of_row.items[row] = SKIPPED;
+    router->admitted--;
+}
+
 void bfs_router_keep_admitted(struct bfs_router *router, struct bfs_batch *batch)
 {
     uint32_t *kept = router->slot_of_row.items;

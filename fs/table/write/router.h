@@ -54,6 +54,8 @@ struct bfs_route {
 struct bfs_route bfs_router_route(const struct bfs_router *router, size_t row);
 /* Leaves out the next row, such as one that was refused, so that admitting can go on. */
 void bfs_router_skip(struct bfs_router *router);
+/* Leaves out the last row that was admitted, after all. Only for a batch that is not packed. */
+void bfs_router_retract(struct bfs_router *router);
 /* Removes from the batch every row that was not admitted, and resets the router. */
 void bfs_router_keep_admitted(struct bfs_router *router, struct bfs_batch *batch);
 

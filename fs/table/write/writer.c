@@ -1,15 +1,38 @@
 /* One write is one commit. Its rows are gathered in a batch and logged as one record; if they
- * outgrow the batch, as a few bytes of compressed input can, they go through a stage. */
+ * outgrow the batch, as a few bytes of compressed input can, they go through a stage.
+ *
+ * A write that fails is undone: the parser goes back to where it was, and the bytes are kept. The
+ * next write shows what the sender did about it.
+ *
+ * - If it starts with the same bytes, as from Python, it is simply read.
+ * - If not, as from nginx or stdio, the stream has a gap. The row that was unfinished before the
+ *   gap is abandoned, and becomes a bad row. So does the first line after the gap, if the missing
+ *   bytes ended inside a row. A header among them still counts. */
 #include "fs/table/write/writer.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "fs/table/upkeep/flusher.h"
-#include "fs/table/write/intake.h"
 
 enum {
     LARGEST_LOGGED_BYTES = 16 << 20,
     MAGIC_BYTES = 4,
+    SPLIT_WRITE_BYTES =
+        (1 << 20) - 4096, /* from here on, it may be the start of a longer write() */
+};
+
+/* What is left of a failed write. Zeroed is none. */
+struct failed_write {
+    struct bfs_buffer bytes;
+    uint64_t stored_rows;              /* at its start, before input.on-error=fail stopped it */
+    struct bfs_writer_tail *abandoned; /* by an earlier one; to be ended before any other row */
+};
+
+struct bfs_writer_tail {
+    struct bfs_stream *stream;
+    struct bfs_held_update held;
+    struct failed_write failed;
 };
 
 struct bfs_writer {
@@ -17,8 +40,10 @@ struct bfs_writer {
     uint64_t partition_id;    /* or 0 for any */
     uint64_t rows_stored;
     uint64_t marked_rejects;
-    int failure;
-    struct bfs_err failure_reason;
+    struct failed_write failed;
+    int last_failure; /* or 0, if the last call succeeded */
+    bool is_stopped;  /* at a bad row, by input.on-error=fail */
+    bool is_broken;   /* for good, with last_failure */
 };
 
 /* Under the table's lock. */
@@ -75,7 +100,7 @@ int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *tar
                                                      .shard = target->shard };
     writer->intake.form = target->form;
     writer->intake.only_adds = target->only_adds;
-    writer->intake.skips_bad_rows = target->skips_bad_rows;
+    writer->intake.kind = target->is_appender ? BFS_INTAKE_APPENDER : BFS_INTAKE_WRITE;
     writer->partition_id = target->partition_id;
     int rc = catch_up(writer, err);
     if (rc < 0) {
@@ -85,10 +110,50 @@ int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *tar
     return rc;
 }
 
+void bfs_writer_tail_free(struct bfs_writer_tail *tail)
+{
+    while (tail != NULL) {
+        struct bfs_writer_tail *abandoned = tail->failed.abandoned;
+        bfs_parser_free_stream(tail->stream);
+        bfs_held_update_free(&tail->held);
+        bfs_buffer_free(&tail->failed.bytes);
+        free(tail);
+        tail = abandoned;
+    }
+}
+
+int bfs_writer_park(struct bfs_writer *writer, struct bfs_writer_tail **out, struct bfs_err *err)
+{
+    struct bfs_writer_tail *tail = malloc(sizeof(*tail));
+    int rc = tail == NULL ? bfs_err_memory(err)
+                          : bfs_parser_park(writer->intake.parser, &tail->stream, err);
+    if (rc < 0) {
+        free(tail);
+        return rc;
+    }
+    tail->held = writer->intake.held;
+    tail->failed = writer->failed;
+    writer->intake.held = (struct bfs_held_update){ 0 };
+    writer->failed = (struct failed_write){ 0 };
+    *out = tail;
+    return 0;
+}
+
+void bfs_writer_resume(struct bfs_writer *writer, struct bfs_writer_tail *tail)
+{
+    assert(writer->intake.held.row.rows == 0 && !bfs_writer_awaits_resend(writer));
+    bfs_parser_resume(writer->intake.parser, tail->stream);
+    writer->intake.held = tail->held;
+    writer->failed = tail->failed;
+    free(tail);
+}
+
 void bfs_writer_close(struct bfs_writer *writer)
 {
     if (writer == NULL)
         return;
+    bfs_writer_tail_free(writer->failed.abandoned);
+    bfs_buffer_free(&writer->failed.bytes);
     free((char *)writer->intake.limit.partition);
     bfs_intake_free(&writer->intake);
     bfs_table_release(writer->intake.table);
@@ -103,54 +168,239 @@ static int begin(struct bfs_writer *writer, struct bfs_err *err)
     return rc < 0 ? rc : bfs_intake_begin(&writer->intake, err);
 }
 
-/* Stores what was gathered. A failure lasts: a writer that went on after one would leave a gap, or
- * send the same rows again. */
-static int conclude(struct bfs_writer *writer, int rc, struct bfs_err *err)
+static int break_for_good(struct bfs_writer *writer, int rc)
+{
+    writer->is_broken = true;
+    return rc;
+}
+
+/* Stores what was gathered. The bad rows go first, so that none is acknowledged and then lost. */
+static int store(struct bfs_writer *writer, int rc, struct bfs_err *err)
 {
     struct bfs_intake *intake = &writer->intake;
     if (rc == 0)
-        rc = bfs_intake_store(intake, err);
-    if (rc == 0) {
-        writer->rows_stored += intake->rows;
         rc = bfs_rejects_store(&intake->rejects, intake->table, err);
-    }
+    if (rc == 0)
+        rc = bfs_intake_store(intake, err);
+    if (rc == 0)
+        writer->rows_stored += intake->rows;
+    bfs_rejects_discard(&intake->rejects);
     bfs_intake_end(intake);
-    if (rc == 0 && intake->stopped)
-        rc = bfs_err_set(err, -EINVAL, "%s", intake->stop_reason.text);
-    if (rc < 0) {
-        bfs_err_append(err, " (%" PRIu64 " %s stored before it)", writer->rows_stored,
-                       writer->rows_stored == 1 ? "row was" : "rows were");
-        writer->failure = rc;
-        writer->failure_reason = *err;
+    return rc;
+}
+
+/* Reads bytes, or the end of the input, and commits the rows. A failure undoes the reading. */
+static int commit(struct bfs_writer *writer, struct bfs_slice bytes, enum bfs_writer_ending ending,
+                  struct bfs_err *err)
+{
+    struct bfs_intake *intake = &writer->intake;
+    int rc = begin(writer, err);
+    if (rc == 0)
+        rc = bfs_parser_checkpoint(intake->parser, err);
+    bool has_checkpoint = rc == 0;
+    intake->repeated_rows = writer->failed.stored_rows;
+    if (rc == 0 && ending == BFS_WRITER_GOES_ON)
+        rc = bfs_intake_take(intake, bytes, LARGEST_LOGGED_BYTES, err);
+    else if (rc == 0)
+        rc = bfs_intake_take_last(intake, ending == BFS_WRITER_IS_CUT, LARGEST_LOGGED_BYTES, err);
+    rc = store(writer, rc, err);
+    bool stopped = intake->stopped;
+    bool is_unreadable = intake->is_unreadable;
+    intake->stopped = intake->is_unreadable = false;
+    if (rc == 0 && (!stopped || (is_unreadable && ending != BFS_WRITER_GOES_ON))) {
+        writer->failed.stored_rows = intake->repeated_rows;
+        if (stopped && intake->bad.count++ == 0)
+            intake->bad.first = intake->stop_reason;
+        return 0;
+    }
+
+    intake->bad.count = 0;
+    if (rc == 0) {
+        writer->failed.stored_rows += intake->rows;
+        writer->is_stopped = true;
+        rc = bfs_err_set(err, -EINVAL, "%s (%" PRIu64 " %s stored before it)",
+                         intake->stop_reason.text, writer->rows_stored,
+                         writer->rows_stored == 1 ? "row was" : "rows were");
+        if (is_unreadable)
+            return break_for_good(writer, rc);
+    }
+    struct bfs_err obstacle;
+    if (has_checkpoint && bfs_parser_roll_back(intake->parser, BFS_ROLLBACK_ALL, &obstacle) < 0) {
+        if (!writer->is_stopped)
+            bfs_err_append(err, "; %s", obstacle.text);
+        return break_for_good(writer, rc);
     }
     return rc;
 }
 
+/* Whether the parser has a part of a row, or a row that waits for the next. */
+static bool has_unfinished_row(const struct bfs_writer *writer)
+{
+    return writer->intake.held.row.rows > 0 || bfs_parser_has_tail(writer->intake.parser);
+}
+
+/* Reads the failed write for its header and for how it ends, and keeps none of its rows. Returns 1
+ * if the bytes after it may start inside a row. */
+static int skim_failed_write(struct bfs_writer *writer, struct bfs_err *err)
+{
+    struct bfs_parser *parser = writer->intake.parser;
+    struct bfs_batch batch;
+    struct bfs_parser_step step;
+    int rc = bfs_batch_init(&batch, writer->intake.definition->schema, err);
+    if (rc == 0)
+        rc = bfs_parser_checkpoint(parser, err);
+    if (rc == 0) {
+        bfs_parser_feed(parser, bfs_buffer_slice(&writer->failed.bytes));
+        while ((rc = bfs_parser_next(parser, &batch, &step, err)) > 0)
+            batch.rows = 0;
+    }
+    bfs_batch_free(&batch);
+    if (rc < 0)
+        return rc;
+    bool ends_within_row =
+        !bfs_parser_is_compressed(parser) &&
+        (!bfs_parser_is_between_rows(parser) || writer->failed.bytes.size >= SPLIT_WRITE_BYTES);
+    rc = bfs_parser_roll_back(parser, BFS_ROLLBACK_KEEP_HEADER, err);
+    return rc < 0 ? rc : ends_within_row;
+}
+
+/* The sender has gone on without the bytes of its failed write. */
+static int open_gap(struct bfs_writer *writer, struct bfs_err *err)
+{
+    int ends_within_row = skim_failed_write(writer, err);
+    bool is_worth_ending = writer->failed.abandoned == NULL && has_unfinished_row(writer);
+    struct bfs_writer_tail *before;
+    int rc = ends_within_row < 0 ? ends_within_row : bfs_writer_park(writer, &before, err);
+    if (rc < 0)
+        return break_for_good(writer, rc);
+    bfs_buffer_free(&before->failed.bytes);
+    if (is_worth_ending) {
+        writer->failed.abandoned = before;
+    } else {
+        writer->failed.abandoned = before->failed.abandoned;
+        before->failed.abandoned = NULL;
+        bfs_writer_tail_free(before);
+    }
+    if (ends_within_row)
+        bfs_parser_note_gap(writer->intake.parser);
+    return 0;
+}
+
+static int end_abandoned(struct bfs_writer *writer, struct bfs_err *err)
+{
+    struct bfs_writer_tail *present;
+    int rc = bfs_writer_park(writer, &present, err);
+    if (rc < 0)
+        return rc;
+    bfs_writer_resume(writer, present->failed.abandoned);
+    present->failed.abandoned = NULL;
+    rc = commit(writer, (struct bfs_slice){ 0 }, BFS_WRITER_IS_CUT, err);
+    struct bfs_err unused;
+    if (rc < 0 && bfs_writer_park(writer, &present->failed.abandoned, &unused) < 0) {
+        bfs_writer_tail_free(present);
+        return break_for_good(writer, rc);
+    }
+    bfs_writer_resume(writer, present);
+    return rc;
+}
+
+static bool repeats_failed_write(const struct bfs_writer *writer, struct bfs_slice bytes)
+{
+    const struct bfs_buffer *failed = &writer->failed.bytes;
+    return memcmp(failed->data, bytes.data, BFS_MIN(failed->size, bytes.size)) == 0;
+}
+
+/* Deals with what earlier failures have left, before `bytes` are read. */
+static int recover(struct bfs_writer *writer, struct bfs_slice bytes, struct bfs_err *err)
+{
+    int rc = 0;
+    if (writer->failed.bytes.size > 0 && (bytes.size == 0 || !repeats_failed_write(writer, bytes)))
+        rc = open_gap(writer, err);
+    if (rc == 0 && writer->is_stopped)
+        rc = catch_up(writer, err);
+    if (rc < 0)
+        return rc;
+    writer->is_stopped &= writer->intake.definition->config.on_error == BFS_ON_ERROR_FAIL;
+    if (writer->is_stopped)
+        return bfs_err_set(err, -EINVAL, "%s", "");
+    return writer->failed.abandoned == NULL ? 0 : end_abandoned(writer, err);
+}
+
+/* A sender that keeps trying must not push every other message out of _errors. */
+static int note_outcome(struct bfs_writer *writer, int rc, struct bfs_err *err)
+{
+    if (rc < 0 && rc != -EINVAL && rc == writer->last_failure)
+        err->text[0] = '\0';
+    writer->last_failure = rc;
+    return rc;
+}
+
+/* Keeps the longer, since a sender may repeat a write in pieces or with more behind it. */
+static void keep_failed_write(struct bfs_writer *writer, struct bfs_slice bytes)
+{
+    struct bfs_buffer *failed = &writer->failed.bytes;
+    if (bytes.size > failed->size)
+        bfs_buffer_put(failed, bytes.data + failed->size, bytes.size - failed->size);
+    writer->is_broken |= failed->failed;
+}
+
 int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct bfs_err *err)
 {
-    if (writer->failure < 0) {
-        *err = writer->failure_reason;
-        return writer->failure;
-    }
-    int rc = begin(writer, err);
+    struct bfs_intake *intake = &writer->intake;
+    struct bfs_buffer *failed = &writer->failed.bytes;
+    intake->bad.count = 0;
+    if (writer->is_broken)
+        return bfs_err_set(err, writer->last_failure, "%s", "");
+    if (bytes.size == 0)
+        return 0;
+    int rc = recover(writer, bytes, err);
+    bool starts_with_row = bfs_parser_is_between_rows(intake->parser);
     if (rc == 0)
-        rc = bfs_intake_take(&writer->intake, bytes, LARGEST_LOGGED_BYTES, err);
-    return conclude(writer, rc, err);
+        rc = commit(writer, bytes, BFS_WRITER_GOES_ON, err);
+    if (note_outcome(writer, rc, err) < 0) {
+        keep_failed_write(writer, bytes);
+        return rc;
+    }
+    if (failed->size > bytes.size)
+        bfs_buffer_drop(failed, bytes.size);
+    else
+        bfs_buffer_free(failed);
+
+    bool is_all_bad = intake->bad.count > 0 && intake->rows == 0 && starts_with_row &&
+                      bfs_parser_is_between_rows(intake->parser);
+    return is_all_bad ? bfs_err_set(err, -EINVAL, "%s", intake->bad.first.text) : 0;
+}
+
+const struct bfs_bad_rows *bfs_writer_bad_rows(const struct bfs_writer *writer)
+{
+    return &writer->intake.bad;
+}
+
+bool bfs_writer_awaits_resend(const struct bfs_writer *writer)
+{
+    return writer->failed.bytes.size > 0 || writer->failed.abandoned != NULL;
 }
 
 bool bfs_writer_has_tail(const struct bfs_writer *writer)
 {
-    return writer->failure == 0 && bfs_parser_has_tail(writer->intake.parser);
+    return !writer->is_broken && (bfs_writer_awaits_resend(writer) || has_unfinished_row(writer) ||
+                                  !bfs_parser_is_between_rows(writer->intake.parser));
 }
 
 int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *err)
 {
+    struct bfs_slice nothing = { 0 };
+    writer->intake.bad.count = 0;
     if (!bfs_writer_has_tail(writer))
         return 0;
-    int rc = begin(writer, err);
-    if (rc == 0)
-        rc = bfs_intake_take_last(&writer->intake, killed, LARGEST_LOGGED_BYTES, err);
-    return conclude(writer, rc, err);
+    int rc = recover(writer, nothing, err);
+    if (rc == 0 && has_unfinished_row(writer))
+        rc = commit(writer, nothing, killed ? BFS_WRITER_IS_CUT : BFS_WRITER_ENDS, err);
+    struct bfs_writer_tail *ended = NULL;
+    if (rc == 0 && bfs_writer_park(writer, &ended, err) < 0)
+        rc = break_for_good(writer, -ENOMEM);
+    bfs_writer_tail_free(ended);
+    return writer->last_failure = rc;
 }
 
 static int take_marked(struct bfs_intake *intake, struct bfs_slice bytes,
@@ -158,17 +408,17 @@ static int take_marked(struct bfs_intake *intake, struct bfs_slice bytes,
 {
     /* The first bytes show whether it is compressed, before they can expand to much. */
     size_t first = BFS_MIN(bytes.size, MAGIC_BYTES);
-    int rc = first == 0
-                 ? 0
-                 : bfs_intake_take(intake, (struct bfs_slice){ bytes.data, first }, SIZE_MAX, err);
+    int rc = first == 0 ? 0
+                        : bfs_intake_take(intake, (struct bfs_slice){ bytes.data, first },
+                                          LARGEST_LOGGED_BYTES, err);
     if (rc == 0 && bfs_parser_is_compressed(intake->parser))
         return bfs_err_set(err, -EINVAL,
                            "a compressed stream cannot be resumed; put zcat or zstdcat before it");
     if (rc == 0 && bytes.size > first)
         rc = bfs_intake_take(intake, (struct bfs_slice){ bytes.data + first, bytes.size - first },
-                             SIZE_MAX, err);
+                             LARGEST_LOGGED_BYTES, err);
     if (rc == 0 && ending != BFS_WRITER_GOES_ON)
-        rc = bfs_intake_take_last(intake, ending == BFS_WRITER_IS_CUT, SIZE_MAX, err);
+        rc = bfs_intake_take_last(intake, ending == BFS_WRITER_IS_CUT, LARGEST_LOGGED_BYTES, err);
     return rc;
 }
 
@@ -178,9 +428,9 @@ static int store_marked(struct bfs_intake *intake, struct bfs_writer_marks marks
     intake->rejects.mark = marks.rejects;
     intake->rejects.count = marks.rejects == NULL ? 0 : intake->rejects.count;
     int rc = bfs_rejects_store(&intake->rejects, intake->table, err);
-    intake->limit.mark = intake->router.limit.mark = marks.rows;
-    if (rc == 0 && marks.rows != NULL)
-        rc = bfs_intake_store(intake, err);
+    intake->limit.mark = marks.rows;
+    if (rc == 0)
+        rc = marks.rows != NULL ? bfs_intake_store(intake, err) : bfs_intake_discard(intake, err);
     intake->limit.mark = intake->rejects.mark = NULL;
     return rc;
 }
@@ -205,7 +455,9 @@ int bfs_writer_write_marked(struct bfs_writer *writer, struct bfs_slice bytes,
 
 struct bfs_parser_bearings bfs_writer_bearings(const struct bfs_writer *writer)
 {
-    return bfs_parser_bearings(writer->intake.parser);
+    struct bfs_parser_bearings bearings = bfs_parser_bearings(writer->intake.parser);
+    bearings.is_between_rows &= writer->intake.held.row.rows == 0;
+    return bearings;
 }
 
 uint64_t bfs_writer_marked_rejects(const struct bfs_writer *writer)

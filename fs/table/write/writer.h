@@ -6,7 +6,7 @@
 #include "fs/table/catalog/definition.h"
 #include "fs/table/store.h"
 #include "fs/table/write/appender_marks.h"
-#include "layout/text/parser.h"
+#include "fs/table/write/intake.h"
 
 struct bfs_writer_target {
     uint64_t partition_id; /* 0 for any; else rows must belong there, and may leave its keys out */
@@ -15,7 +15,7 @@ struct bfs_writer_target {
     uint64_t shard;
     enum bfs_input_form form; /* BFS_INPUT_DETECT, unless the file's name forces one */
     bool only_adds;           /* a row that would delete, or add a column, is a bad row */
-    bool skips_bad_rows;      /* whatever the table says */
+    bool is_appender;         /* it goes on after a bad row, whatever the table says */
 };
 
 /* One open file's stream of text. Used by one thread at a time. */
@@ -24,15 +24,37 @@ struct bfs_writer;
 /* Retains the table. */
 int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *target,
                     struct bfs_writer **out, struct bfs_err *err);
-/* A bad row goes to _rejects. Unless the table says to skip it, this stores the rows before it and
- * returns -EINVAL with the line, the cause and how many were stored. After any failure, every later
- * call fails in the same way. */
+/* A bad row goes to _rejects, and input.on-error says what else happens:
+ *
+ * - report: the write succeeds, unless it is whole rows and all are bad, which is -EINVAL.
+ * - skip: the write succeeds.
+ * - fail: the rows before the bad one are stored. This write and every later one is -EINVAL, for as
+ *   long as the option says so.
+ *
+ * After any other failure nothing of the write is stored, and the writer can go on. The caller may
+ * send the same bytes again or go on without them: no row is then repeated or made of pieces that
+ * did not belong together. Only input that cannot be read any further, such as damaged gzip, fails
+ * the writer for good. A failure that merely goes on from the last call leaves err empty. */
 int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct bfs_err *err);
-/* Whether bfs_writer_finish() has work to do, such as a last row without its newline. */
+/* Those of the last write or finish, unless that stored nothing or stopped at one. */
+const struct bfs_bad_rows *bfs_writer_bad_rows(const struct bfs_writer *writer);
+/* Whether the last write failed, so that its sender may yet repeat it. */
+bool bfs_writer_awaits_resend(const struct bfs_writer *writer);
+/* Whether the next bytes would not begin afresh, as after a row without its newline. */
 bool bfs_writer_has_tail(const struct bfs_writer *writer);
-/* At the last close: stores that row, unless the process that wrote it was killed.
- * Does nothing after a failure. */
+/* Ends the input: stores that row, unless the process that wrote it was killed. A bad row is no
+ * failure here. After a success, the next bytes begin afresh. */
 int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *err);
+
+/* The tail of one of several senders that take turns in a writer. */
+struct bfs_writer_tail;
+
+/* Takes the tail out, so that the next bytes begin afresh. */
+int bfs_writer_park(struct bfs_writer *writer, struct bfs_writer_tail **out, struct bfs_err *err);
+/* Gives a parked tail back to a writer that has none. */
+void bfs_writer_resume(struct bfs_writer *writer, struct bfs_writer_tail *tail);
+/* For one that is not given back. Accepts NULL. */
+void bfs_writer_tail_free(struct bfs_writer_tail *tail);
 
 enum bfs_writer_ending {
     BFS_WRITER_GOES_ON,
@@ -46,8 +68,8 @@ struct bfs_writer_marks {
     const struct bfs_appender_mark *rows;
 };
 
-/* For an appender, in place of the three above. It takes bytes or an ending, and no compressed
- * input. The rows are one log record, so the caller keeps them few. */
+/* For an appender, in place of write and finish. It takes bytes or an ending, and no compressed
+ * input. After a failure the writer can only be closed. */
 int bfs_writer_write_marked(struct bfs_writer *writer, struct bfs_slice bytes,
                             enum bfs_writer_ending ending, struct bfs_writer_marks marks,
                             struct bfs_err *err);

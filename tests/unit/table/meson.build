@@ -17,5 +17,6 @@ test('table',
     'tails.c',
     'trouble.c',
     'upkeep.c',
+    'writers.c',
     dependencies: [support, table]),
   timeout: 120)

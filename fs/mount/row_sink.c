@@ -1,0 +1,326 @@
+/* The processes that share an open file share one writer, and so one header. Two things are kept
+ * for each process:
+ *
+ * - Its unfinished row. That is continued only by the process itself, by its descendants, or by any
+ *   other once the process has closed the file normally. If the process is killed, the row is bad.
+ * - The bad rows of its writes that succeeded, which make its next fsync or close fail.
+ *
+ * /proc is read only when there is either, so writers of whole, good rows never pay for it. */
+#include "fs/mount/row_sink.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "fs/mount/process.h"
+
+enum {
+    /* Python keeps a refused write in its buffer of 4 KiB, and takes no row that does not fit
+     * behind it until it is rid of it. So a write this long is not refused twice. */
+    BLOCKING_WRITE_BYTES = 1024,
+};
+
+struct sender {
+    pid_t thread;
+    pid_t process; /* 0 if there is no telling */
+    uint64_t lock_owner;
+};
+
+enum tail_state {
+    TAIL_OPEN,
+    TAIL_CLOSED, /* its sender has closed a descriptor since, and may have others */
+    TAIL_KILLED,
+};
+
+struct tail {
+    struct sender sender;
+    enum tail_state state;
+    bool awaits_resend;
+    pid_t stranger;                 /* the last thread found not to descend from the sender */
+    struct bfs_writer_tail *parked; /* NULL for the one that is in the writer */
+};
+
+struct unreported {
+    struct sender sender;
+    struct bfs_bad_rows rows;
+    uint64_t logged_count; /* how many of the rows _errors has told of */
+};
+
+struct row_sink {
+    const struct bfs_node *node;
+    struct bfs_writer *writer;
+    BFS_ARRAY(struct tail) tails; /* oldest first; all but at most one are parked */
+    BFS_ARRAY(struct unreported) unreported;
+    uint64_t refused_hash; /* of the last write that was all bad rows, until a close; or 0 */
+};
+
+static struct sender identify(const struct bfs_call *call)
+{
+    return (struct sender){ call->user.pid, bfs_process_of(call->user.pid), call->lock_owner };
+}
+
+/* The kernel may give a lock owner to another process once this one has closed the file. */
+static bool is_caller(const struct bfs_call *call, const struct sender *sender, bool has_closed)
+{
+    return (call->user.pid != 0 && call->user.pid == sender->thread) ||
+           (!has_closed && call->lock_owner != 0 && call->lock_owner == sender->lock_owner);
+}
+
+static struct tail *find_own_tail(struct row_sink *sink, const struct bfs_call *call)
+{
+    pid_t process = 0;
+    for (size_t i = 0; i < sink->tails.count; i++) {
+        struct tail *tail = &sink->tails.items[i];
+        if (tail->state != TAIL_KILLED && is_caller(call, &tail->sender, tail->state != TAIL_OPEN))
+            return tail;
+    }
+    for (size_t i = 0; i < sink->tails.count; i++) {
+        struct tail *tail = &sink->tails.items[i];
+        if (tail->state != TAIL_CLOSED || tail->sender.process == 0)
+            continue;
+        process = process != 0 ? process : bfs_process_of(call->user.pid);
+        if (process == tail->sender.process)
+            return tail;
+    }
+    return NULL;
+}
+
+/* A shell closes a duplicate after each `printf >&3`, and is not done with the file for that. */
+static bool may_continue(const struct row_sink *sink, const struct bfs_call *call,
+                         struct tail *tail)
+{
+    if (tail->state == TAIL_KILLED)
+        return false;
+    if (tail->state == TAIL_CLOSED && !tail->awaits_resend &&
+        !bfs_process_may_have_open(tail->sender.process,
+                                   bfs_node_number(bfs_node_identify(sink->node))))
+        return true;
+    if (call->user.pid == tail->stranger)
+        return false;
+    if (bfs_process_descends(call->user.pid, tail->sender.process))
+        return true;
+    tail->stranger = call->user.pid;
+    return false;
+}
+
+/* The tail that the caller's next bytes go on from, or NULL. */
+static struct tail *choose_tail(struct row_sink *sink, const struct bfs_call *call)
+{
+    struct tail *tail = find_own_tail(sink, call);
+    for (size_t i = sink->tails.count; tail == NULL && i-- > 0;) {
+        if (may_continue(sink, call, &sink->tails.items[i]))
+            tail = &sink->tails.items[i];
+    }
+    return tail;
+}
+
+/* Leaves the writer with that tail, or with none. */
+static int switch_to(struct row_sink *sink, struct tail *tail, struct bfs_err *err)
+{
+    for (size_t i = 0; i < sink->tails.count; i++) {
+        struct tail *other = &sink->tails.items[i];
+        if (other != tail && other->parked == NULL &&
+            bfs_writer_park(sink->writer, &other->parked, err) < 0)
+            return -ENOMEM;
+    }
+    if (tail != NULL && tail->parked != NULL) {
+        bfs_writer_resume(sink->writer, tail->parked);
+        tail->parked = NULL;
+    }
+    return 0;
+}
+
+static void remove_tail(struct row_sink *sink, struct tail *tail)
+{
+    assert(tail->parked == NULL);
+    struct tail *end = sink->tails.items + --sink->tails.count;
+    memmove(tail, tail + 1, (size_t)(end - tail) * sizeof(*tail));
+}
+
+static void describe(const struct bfs_bad_rows *rows, struct bfs_err *err)
+{
+    *err = rows->first;
+    if (rows->count > 1)
+        bfs_err_append(err, " (_rejects has this and %" PRIu64 " more)", rows->count - 1);
+}
+
+/* Stores the row or rejects it, and reports what there is to. After a failure the tail stays. */
+static int end_tail(struct row_sink *sink, struct bfs_call *call, struct tail *tail, bool killed)
+{
+    int rc = switch_to(sink, tail, &call->err);
+    if (rc == 0)
+        rc = bfs_writer_finish(sink->writer, killed || tail->state == TAIL_KILLED, &call->err);
+    if (rc == 0 && bfs_writer_bad_rows(sink->writer)->count > 0)
+        describe(bfs_writer_bad_rows(sink->writer), &call->err);
+    bfs_call_report(call, sink->node);
+    if (rc == 0)
+        remove_tail(sink, tail);
+    return rc;
+}
+
+/* Ends the tails that nobody can continue. One that cannot be stored yet is tried again later. */
+static void end_orphans(struct row_sink *sink, struct bfs_call *call)
+{
+    for (size_t i = sink->tails.count; i-- > 0;) {
+        struct tail *tail = &sink->tails.items[i];
+        if (tail->awaits_resend && tail->state == TAIL_CLOSED &&
+            !bfs_process_exists(tail->sender.process))
+            tail->state = TAIL_KILLED;
+        if (tail->state == TAIL_KILLED && end_tail(sink, call, tail, true) < 0)
+            return;
+    }
+}
+
+/* After a write that went on from `tail`, which may be NULL. There is room for one more. */
+static void note_tail(struct row_sink *sink, const struct bfs_call *call, struct tail *tail)
+{
+    if (!bfs_writer_has_tail(sink->writer)) {
+        if (tail != NULL)
+            remove_tail(sink, tail);
+        return;
+    }
+    bool is_known = tail != NULL && is_caller(call, &tail->sender, tail->state != TAIL_OPEN);
+    struct sender sender = is_known ? tail->sender : identify(call);
+    sender.lock_owner = call->lock_owner;
+    if (tail == NULL)
+        tail = &sink->tails.items[sink->tails.count++];
+    *tail = (struct tail){ .sender = sender,
+                           .awaits_resend = bfs_writer_awaits_resend(sink->writer),
+                           .stranger = is_known ? tail->stranger : 0 };
+}
+
+static struct unreported *find_unreported(struct row_sink *sink, const struct bfs_call *call)
+{
+    /* An FSYNC names no lock owner. */
+    pid_t process =
+        call->lock_owner == 0 && sink->unreported.count > 0 ? bfs_process_of(call->user.pid) : 0;
+    for (size_t i = 0; i < sink->unreported.count; i++) {
+        struct unreported *unreported = &sink->unreported.items[i];
+        if (is_caller(call, &unreported->sender, false) ||
+            (process != 0 && process == unreported->sender.process))
+            return unreported;
+    }
+    return NULL;
+}
+
+/* The first goes to _errors at once, since a server may not close the file for weeks. There is
+ * room for one more. */
+static void note_bad_rows(struct row_sink *sink, struct bfs_call *call,
+                          const struct bfs_bad_rows *rows)
+{
+    struct unreported *unreported = find_unreported(sink, call);
+    if (unreported != NULL) {
+        unreported->rows.count += rows->count;
+        return;
+    }
+    sink->unreported.items[sink->unreported.count++] =
+        (struct unreported){ identify(call), *rows, rows->count };
+    describe(rows, &call->err);
+    bfs_call_report(call, sink->node);
+}
+
+static bool is_refused_again(struct row_sink *sink, const struct bfs_call *call,
+                             struct bfs_slice bytes)
+{
+    uint64_t before = sink->refused_hash;
+    sink->refused_hash = XXH3_64bits_withSeed(bytes.data, bytes.size, call->lock_owner);
+    return bytes.size >= BLOCKING_WRITE_BYTES && sink->refused_hash == before;
+}
+
+static int write_rows(struct bfs_call *call, void *state, struct bfs_slice bytes)
+{
+    struct row_sink *sink = state;
+    end_orphans(sink, call);
+    if (!BFS_RESERVE(&sink->tails, 1) || !BFS_RESERVE(&sink->unreported, 1))
+        return bfs_err_memory(&call->err);
+    struct tail *tail = choose_tail(sink, call);
+    int rc = switch_to(sink, tail, &call->err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_writer_write(sink->writer, bytes, &call->err);
+    note_tail(sink, call, tail);
+
+    const struct bfs_bad_rows *bad = bfs_writer_bad_rows(sink->writer);
+    if (bad->count == 0)
+        return rc;
+    if (rc < 0 && !is_refused_again(sink, call, bytes)) {
+        describe(bad, &call->err);
+        return rc;
+    }
+    note_bad_rows(sink, call, bad);
+    return 0;
+}
+
+static int take_error(struct bfs_call *call, void *state)
+{
+    struct row_sink *sink = state;
+    struct unreported *unreported = find_unreported(sink, call);
+    if (unreported == NULL)
+        return 0;
+    if (unreported->rows.count > unreported->logged_count)
+        describe(&unreported->rows, &call->err);
+    *unreported = sink->unreported.items[--sink->unreported.count];
+    return -EINVAL;
+}
+
+static void note_close(struct bfs_call *call, void *state)
+{
+    struct row_sink *sink = state;
+    sink->refused_hash = 0;
+    struct tail *tail = find_own_tail(sink, call);
+    if (tail == NULL)
+        return;
+    tail->state = bfs_process_was_killed(call->user.pid) ? TAIL_KILLED : TAIL_CLOSED;
+    end_orphans(sink, call);
+}
+
+static bool has_tails(const void *state)
+{
+    const struct row_sink *sink = state;
+    return sink->tails.count > 0;
+}
+
+static int end_tails(struct bfs_call *call, void *state, bool killed)
+{
+    struct row_sink *sink = state;
+    int first_failure = 0;
+    for (size_t i = 0; i < sink->tails.count;) {
+        int rc = end_tail(sink, call, &sink->tails.items[i], killed);
+        i += rc < 0;
+        first_failure = first_failure < 0 ? first_failure : rc;
+    }
+    return first_failure;
+}
+
+static void close_sink(void *state)
+{
+    struct row_sink *sink = state;
+    for (size_t i = 0; i < sink->tails.count; i++)
+        bfs_writer_tail_free(sink->tails.items[i].parked);
+    bfs_writer_close(sink->writer);
+    free(sink->tails.items);
+    free(sink->unreported.items);
+    free(sink);
+}
+
+int bfs_row_sink_open(struct bfs_call *call, const struct bfs_node *node,
+                      struct bfs_writer_target *target, struct bfs_file *file)
+{
+    static const struct bfs_sink operations = {
+        .write = write_rows,
+        .has_tail = has_tails,
+        .finish = end_tails,
+        .note_close = note_close,
+        .take_error = take_error,
+        .close = close_sink,
+        .outlives_failure = true,
+    };
+    struct row_sink *sink = calloc(1, sizeof(*sink));
+    if (sink == NULL)
+        return bfs_err_memory(&call->err);
+    sink->node = node;
+    file->sink = &operations;
+    file->sink_state = sink;
+    target->only_adds = !bfs_table_allows(node->table, &call->user, BFS_RIGHT_OWN);
+    return bfs_writer_open(node->table, target, &sink->writer, &call->err);
+}
