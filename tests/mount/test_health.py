@@ -1,6 +1,7 @@
 """bucketfs status --check, _health and their metrics: each trouble shows, and ends by itself."""
 
 import errno
+import os
 import subprocess
 
 from disks import store_on_disk
@@ -46,6 +47,32 @@ def test_a_full_disk_shows_even_without_tables(unmounted):
         assert metric(mount, "disk_full") == 1
         disk.make_room()
         wait_until(lambda: check(mount) == "", "the disk to have room")
+
+
+def test_writes_that_a_full_disk_refused_are_over_once_it_has_room(unmounted):
+    mount = unmounted
+    with store_on_disk(mount, "tmpfs", 32) as disk:
+        mount.start()
+        mount.sh("mkdir t")
+        disk.fill()
+        with refused(errno.ENOSPC):
+            append(mount / "t/_append", os.urandom(450_000).hex() + "\n")
+        assert "table t: writes are failing: " in check(mount)
+        assert metric(mount, "writes_failing", "t") == metric(mount, "failed_writes_total", "t") == 1
+        disk.make_room()
+        wait_until(lambda: check(mount) == "", "the disk to have room")
+        assert metric(mount, "failed_writes_total", "t") == 1
+
+
+def test_a_writer_whose_every_row_is_bad_shows_until_a_row_is_stored(mount):
+    mount.sql("CREATE TABLE t (n INT)")
+    for _ in range(10):
+        assert check(mount) == ""
+        with refused(errno.EINVAL):
+            append(mount / "t/_append", "12x\n")
+    assert "writes are failing" in check(mount) and "12x" in check(mount)
+    append(mount / "t/_append", "12\n")
+    assert (check(mount), metric(mount, "failed_writes_total", "t")) == ("", 10)
 
 
 def test_a_read_only_store_says_why(mount):
@@ -108,3 +135,13 @@ def test_dropped_rejects_show(mount):
     assert "table t: rejects have recently been dropped" in check(mount)
     assert metric(mount, "rejects_dropping", "t") == 1
     assert metric(mount, "rejects_dropped_total", "t") == status(mount / "t")["rejects.dropped"] > 0
+
+
+def test_rejects_that_one_write_had_no_room_for_show(mount):
+    mount.sql(
+        """CREATE TABLE t (n INT)
+           WITH ('input.on-error' = 'skip', 'input.rejects.max-size' = '64K')"""
+    )
+    append(mount / "t/_append", "1\n" + "2x\n" * 540)
+    assert status(mount / "t")["rejects.dropped"] > 0
+    assert "rejects have recently been dropped" in check(mount)

@@ -4,6 +4,7 @@
 
 #include "fs/table/commit.h"
 #include "fs/table/status.h"
+#include "fs/table/trouble.h"
 #include "layout/base/clock.h"
 #include "layout/base/utf8.h"
 
@@ -119,6 +120,8 @@ static int store_locked(const struct bfs_rejects *rejects, struct bfs_table *tab
     struct bfs_slice rest = bfs_buffer_slice(&rejects->lines);
     uint64_t dropped = rejects->count - count_lines(rest);
     int rc = bfs_store_check_writable(table->store, err);
+    if (dropped > 0)
+        bfs_trouble_note_dropped_rejects(table);
     for (; rc == 0 && rest.size > 0; dropped = 0) {
         struct bfs_slice lines = leading_lines(rest, max_bytes / CHUNK_SHARE);
         rc = log_chunk(table, lines, dropped, lines.size == rest.size ? rejects->mark : NULL, err);
