@@ -10,7 +10,7 @@
 
 /* A store of a higher number is refused. */
 enum {
-    BFS_STORE_FORMAT = 1
+    BFS_STORE_FORMAT = 2
 };
 
 /* The keys of the records that are held in memory begin with it. */

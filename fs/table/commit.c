@@ -132,6 +132,7 @@ static struct bfs_store_record next_store_record(const struct bfs_commit *commit
     struct bfs_log_positions positions =
         bfs_log_positions(store->log, commit->ends_flush ? &table->flushing_hold : NULL);
     struct bfs_store_record record = store->record;
+    record.format = BFS_STORE_FORMAT;
     record.next_table_id = BFS_MAX(record.next_table_id, table->id + 1);
     record.next_file_id = store->next_file_id;
     record.log_needed = positions.needed;

@@ -35,10 +35,22 @@ def start_as_owner(mount):
             os.chown(table, os.getuid(), -1)
 
 
-def test_the_format_that_is_written_has_a_fixture(mount):
+def format_of(mount):
+    return struct.unpack_from("<Q", (mount.store / "manifest-mark").read_bytes())[0]
+
+
+def test_every_format_before_the_one_that_is_written_has_a_fixture(mount):
     mount.sh("mkdir t")
-    (number,) = struct.unpack_from("<Q", (mount.store / "manifest-mark").read_bytes())
-    assert HERE / f"format-{number}" in FIXTURES
+    assert [HERE / f"format-{number}" for number in range(1, format_of(mount))] == FIXTURES
+
+
+def test_a_store_keeps_its_format_until_it_is_changed(old):
+    old.start("ro")
+    old.stop()
+    released = format_of(old)
+    old.start()
+    old.sh("mkdir new")
+    assert format_of(old) > released
 
 
 def test_the_log_of_format_1_has_rows_rejects_and_marks():
