@@ -121,6 +121,7 @@ table = declare_dependency(
     'write/intake.c',
     'write/loads.c',
     'write/presets.c',
+    'write/preview.c',
     'write/rejects.c',
     'write/restage.c',
     'write/router.c',

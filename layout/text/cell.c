@@ -4,6 +4,7 @@
 #include "layout/base/inner_loops.h"
 #include "layout/base/utf8.h"
 #include "layout/text/base64.h"
+#include "layout/text/calendar.h"
 #include "layout/text/json.h"
 #include "layout/text/moment.h"
 #include "layout/text/number.h"
@@ -37,12 +38,22 @@ static const struct advice {
 int bfs_cell_refuse_ambiguous(struct bfs_slice text, enum bfs_verdict verdict, struct bfs_err *err)
 {
     static const char *const cures[] = {
+        [BFS_VERDICT_OTHER_CURRENCY] = "has another currency than an earlier row; put the currency "
+                                       "in a column of its own, or use STRING",
+        [BFS_VERDICT_OTHER_DATE_ORDER] =
+            "has the day and the month in the other order than an earlier row; make them agree, "
+            "or set input.date-order to the right one, dmy or mdy",
+        [BFS_VERDICT_OTHER_DECIMAL_MARK] =
+            "has another decimal mark than an earlier row; make them agree, or set "
+            "input.decimal-mark to the right one, point or comma",
         [BFS_VERDICT_NEEDS_DATE_ORDER] =
             "may have the day or the month first; set input.date-order to dmy or mdy",
         [BFS_VERDICT_NEEDS_DECIMAL_MARK] =
             "leaves open which mark is the decimal one; set input.decimal-mark to point or comma",
         [BFS_VERDICT_NEEDS_EPOCH_UNIT] =
             "is a time in no evident unit; set input.epoch-unit to s, ms, us or ns",
+        [BFS_VERDICT_NEEDS_FIRST_YEAR] = "has a year of two digits; set input.first-year to the "
+                                         "first of the hundred years that are meant, such as 1970",
     };
     return bfs_err_set(err, -EINVAL, "'%s' %s", bfs_show(text).text, cures[verdict]);
 }
@@ -52,10 +63,10 @@ static bool has_time_of_day(enum bfs_kind kind)
     return kind == BFS_TIME || kind == BFS_TIMESTAMP || kind == BFS_TIMESTAMP_LTZ;
 }
 
-__attribute__((cold, noinline)) static int refuse(struct bfs_type type, struct bfs_slice text,
-                                                  enum bfs_verdict verdict, struct bfs_err *err)
+__attribute__((cold, noinline)) int bfs_cell_refuse(struct bfs_type type, struct bfs_slice text,
+                                                    enum bfs_verdict verdict, struct bfs_err *err)
 {
-    if (verdict >= BFS_VERDICT_NEEDS_DATE_ORDER)
+    if (verdict >= BFS_VERDICT_OTHER_CURRENCY)
         return bfs_cell_refuse_ambiguous(text, verdict, err);
     struct bfs_shown shown = bfs_show(text);
     struct bfs_type_text name = bfs_type_name(type);
@@ -134,7 +145,7 @@ static int parse_bytes(struct bfs_type type, struct bfs_slice text, struct bfs_c
         return bfs_err_memory(err);
     size_t size;
     if (!bfs_base64_decode(text, room, &size))
-        return refuse(type, text, BFS_VERDICT_MALFORMED, err);
+        return bfs_cell_refuse(type, text, BFS_VERDICT_MALFORMED, err);
     bfs_column_end_bytes(column, row, size);
     return 0;
 }
@@ -209,69 +220,126 @@ int bfs_cell_parse(struct bfs_type type, struct bfs_slice text, struct bfs_colum
         return parse_json(text, column, row, err);
     enum bfs_verdict verdict = parse_scalar(type, text, column, row);
     if (verdict != BFS_VERDICT_GOOD)
-        return refuse(type, text, verdict, err);
+        return bfs_cell_refuse(type, text, verdict, err);
     column->nulls[row] = 0;
     return 0;
 }
 
-static bool is_number(enum bfs_kind kind)
-{
-    return kind >= BFS_TINYINT && kind <= BFS_DECIMAL;
-}
+/* What a cell says about its column's convention. */
+struct clue {
+    int shown;    /* the only choice that the cell can be read by, or 0 */
+    int presumed; /* the choice that an ambiguous cell may be read by while none is shown, or 0 */
+    char currency[BFS_CURRENCY_BYTES];
+};
 
-__attribute__((noinline)) static enum bfs_verdict
-read_spelt(struct bfs_type type, struct bfs_slice text, const struct bfs_input_options *options,
-           enum bfs_marks marks, struct bfs_column *column, size_t row)
+static enum bfs_verdict read_number(const struct bfs_cell *cell, enum bfs_decimal_mark mark,
+                                    struct clue *clue)
 {
-    if (is_number(type.kind)) {
-        struct bfs_spelt_number number;
-        enum bfs_verdict verdict =
-            bfs_spelt_number_read(text, marks, type.kind <= BFS_BIGINT, &number);
-        if (verdict != BFS_VERDICT_GOOD)
-            return verdict;
-        return parse_scalar(type, (struct bfs_slice){ number.plain, number.size }, column, row);
-    }
-    switch (type.kind) {
-    case BFS_DATE:
-        return bfs_spelt_moment_date(text, options, &column->integers[row]);
-    case BFS_TIME:
-        return bfs_spelt_moment_time(text, type.precision, &column->integers[row]);
-    case BFS_TIMESTAMP:
-    case BFS_TIMESTAMP_LTZ:
-        return bfs_spelt_moment_timestamp(text, options, type.precision, &column->integers[row]);
-    default:
-        return BFS_VERDICT_MALFORMED;
-    }
+    struct bfs_spelt_number number;
+    enum bfs_verdict verdict = bfs_spelt_number_read(cell->text, mark, &number);
+    if (verdict == BFS_VERDICT_NEEDS_DECIMAL_MARK)
+        clue->presumed =
+            bfs_spelt_number_presume(&number, cell->delimiter, cell->type.kind <= BFS_BIGINT);
+    if (verdict != BFS_VERDICT_GOOD)
+        return verdict;
+    clue->shown = number.shown;
+    memcpy(clue->currency, number.currency, sizeof(clue->currency));
+    return parse_scalar(cell->type, (struct bfs_slice){ number.plain, number.size }, cell->column,
+                        cell->row);
 }
 
 /* Rounds down, so that a time stays in its second, and so in its partition. */
-static void truncate_time(unsigned precision, int64_t *time_us)
+static enum bfs_verdict truncate_time(const struct bfs_cell *cell, enum bfs_verdict verdict)
 {
-    int64_t step_us = (int64_t)bfs_value_power_of_ten(BFS_MAX_TIME_PRECISION - precision);
+    enum bfs_time_fraction rule = cell->options->time_fraction;
+    if (verdict != BFS_VERDICT_TOO_PRECISE || !has_time_of_day(cell->type.kind) ||
+        rule == BFS_TIME_FRACTION_EXACT || (rule == BFS_TIME_FRACTION_AUTO && cell->is_key))
+        return verdict;
+    int64_t *time_us = &cell->column->integers[cell->row];
+    int64_t step_us =
+        (int64_t)bfs_value_power_of_ten(BFS_MAX_TIME_PRECISION - cell->type.precision);
     *time_us -= (*time_us % step_us + step_us) % step_us;
+    return BFS_VERDICT_GOOD;
 }
 
-int bfs_cell_read(struct bfs_type type, struct bfs_slice text,
-                  const struct bfs_input_options *options, char delimiter, bool quoted, bool is_key,
-                  struct bfs_column *column, size_t row, struct bfs_err *err)
+static enum bfs_verdict read_moment(const struct bfs_cell *cell, enum bfs_date_order order,
+                                    struct clue *clue)
 {
-    if (bfs_type_storage(type) == BFS_STORAGE_BYTES)
-        return bfs_cell_parse(type, text, column, row, err);
-    text = bfs_slice_trim(text);
-    enum bfs_marks marks = bfs_spelt_number_marks(options, delimiter, quoted);
-    enum bfs_verdict verdict = BFS_VERDICT_MALFORMED;
-    if (!is_number(type.kind) || bfs_spelt_number_may_be_plain(text, marks))
-        verdict = parse_scalar(type, text, column, row);
-    if (verdict == BFS_VERDICT_MALFORMED)
-        verdict = read_spelt(type, text, options, marks, column, row);
-    if (verdict == BFS_VERDICT_TOO_PRECISE && has_time_of_day(type.kind) &&
-        (options->time_fraction == BFS_TIME_FRACTION_TRUNCATE ||
-         (options->time_fraction == BFS_TIME_FRACTION_AUTO && !is_key))) {
-        truncate_time(type.precision, &column->integers[row]);
-        verdict = BFS_VERDICT_GOOD;
+    int64_t *value = &cell->column->integers[cell->row];
+    if (cell->type.kind == BFS_TIME)
+        return truncate_time(cell, bfs_spelt_moment_time(cell->text, cell->type.precision, value));
+    struct bfs_input_options options = *cell->options;
+    options.date_order = order;
+    struct bfs_spelt_moment moment;
+    bool is_date = cell->type.kind == BFS_DATE;
+    enum bfs_verdict verdict =
+        is_date ? bfs_spelt_moment_date(cell->text, &options, &moment)
+                : bfs_spelt_moment_timestamp(cell->text, &options, cell->type.precision, &moment);
+    *value = is_date ? moment.time_us / BFS_DAY_US : moment.time_us;
+    clue->shown = moment.shown;
+    return truncate_time(cell, verdict);
+}
+
+/* choice is a decimal mark or a date order, by the cell's type, or 0 to take whichever fits. */
+static enum bfs_verdict read_by(const struct bfs_cell *cell, int choice, struct clue *clue)
+{
+    return bfs_convention_is_numeric(cell->type.kind) ? read_number(cell, choice, clue)
+                                                      : read_moment(cell, choice, clue);
+}
+
+/* For a cell that can be read two ways, in a column that has shown neither. */
+static enum bfs_verdict read_ambiguous(const struct bfs_cell *cell, enum bfs_verdict verdict,
+                                       struct bfs_convention *convention, struct clue *clue)
+{
+    if (cell->can_wait) {
+        convention->is_awaited = true;
+        bfs_column_fill_null(cell->column, cell->row, 1);
+        return BFS_VERDICT_GOOD;
     }
+    if (clue->presumed == 0 || (convention->choice != 0 && convention->choice != clue->presumed))
+        return verdict;
+    convention->choice = (uint8_t)clue->presumed;
+    convention->is_presumed = true;
+    return read_by(cell, clue->presumed, clue);
+}
+
+__attribute__((noinline)) static enum bfs_verdict
+read_spelt(const struct bfs_cell *cell, int option, struct bfs_convention *convention)
+{
+    int choice = option != 0 ? option : bfs_convention_shown(convention);
+    struct clue clue = { 0 };
+    enum bfs_verdict verdict = read_by(cell, choice, &clue);
+    if (verdict == BFS_VERDICT_NEEDS_DATE_ORDER || verdict == BFS_VERDICT_NEEDS_DECIMAL_MARK)
+        return read_ambiguous(cell, verdict, convention, &clue);
+    /* It may fit the other choice, which is worth a message of its own. */
+    if (verdict == BFS_VERDICT_MALFORMED && choice != option &&
+        read_by(cell, 0, &clue) == BFS_VERDICT_GOOD)
+        verdict = BFS_VERDICT_GOOD;
     if (verdict != BFS_VERDICT_GOOD)
-        return refuse(type, text, verdict, err);
-    column->nulls[row] = 0;
-    return 0;
+        return verdict;
+    if (!bfs_convention_show_choice(convention, clue.shown))
+        return bfs_convention_is_numeric(cell->type.kind) ? BFS_VERDICT_OTHER_DECIMAL_MARK
+                                                          : BFS_VERDICT_OTHER_DATE_ORDER;
+    return bfs_convention_show_currency(convention, clue.currency) ? BFS_VERDICT_GOOD
+                                                                   : BFS_VERDICT_OTHER_CURRENCY;
+}
+
+enum bfs_verdict bfs_cell_read(const struct bfs_cell *cell, struct bfs_convention *convention)
+{
+    int option = cell->options->date_order;
+    bool may_be_plain = true;
+    if (bfs_convention_is_numeric(cell->type.kind)) {
+        bool is_json_number = cell->delimiter == '\0' && !cell->quoted;
+        option = is_json_number ? BFS_DECIMAL_MARK_POINT : cell->options->decimal_mark;
+        may_be_plain = bfs_spelt_number_may_be_plain(
+            cell->text, option != 0 ? option : bfs_convention_shown(convention));
+    }
+    enum bfs_verdict verdict = BFS_VERDICT_MALFORMED;
+    if (may_be_plain)
+        verdict =
+            truncate_time(cell, parse_scalar(cell->type, cell->text, cell->column, cell->row));
+    if (verdict == BFS_VERDICT_MALFORMED && cell->type.kind != BFS_BOOLEAN)
+        verdict = read_spelt(cell, option, convention);
+    cell->column->nulls[cell->row] = 0;
+    return verdict;
 }

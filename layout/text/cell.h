@@ -2,19 +2,34 @@
 #pragma once
 
 #include "layout/row/batch.h"
+#include "layout/text/convention.h"
 #include "layout/text/input.h"
-#include "layout/text/verdict.h"
 
 /* Sets a row of a column that has room for it. text is unquoted and never stands for NULL.
  * Returns -EINVAL with a sentence that shows the value but names no column, or -ENOMEM. */
 int bfs_cell_parse(struct bfs_type type, struct bfs_slice text, struct bfs_column *column,
                    size_t row, struct bfs_err *err);
-/* The same for input, which may also be spelt as people spell it (docs/values.md). delimiter is its
- * row's, or 0 in JSON, where a value that is not quoted has a point whatever the options say. */
-int bfs_cell_read(struct bfs_type type, struct bfs_slice text,
-                  const struct bfs_input_options *options, char delimiter, bool quoted, bool is_key,
-                  struct bfs_column *column, size_t row, struct bfs_err *err);
-/* Writes the sentence for a verdict that asks for an option, and returns -EINVAL. */
+
+/* A cell of input, for a column that is not stored as bytes. */
+struct bfs_cell {
+    struct bfs_type type;
+    struct bfs_slice text; /* trimmed and unquoted, and not NULL */
+    bool quoted;
+    char delimiter; /* of its row; 0 in JSON, where a number that is not quoted has a point */
+    bool is_key;
+    bool can_wait; /* if it is ambiguous, it takes any value and leaves the convention awaited */
+    const struct bfs_input_options *options;
+    struct bfs_column *column;
+    size_t row;
+};
+
+/* Sets the row from text that may be spelt as people spell it (docs/values.md). Follows the
+ * column's convention, and adds to it what the cell shows. */
+enum bfs_verdict bfs_cell_read(const struct bfs_cell *cell, struct bfs_convention *convention);
+/* Writes the sentence for a verdict that is not good, and returns -EINVAL. */
+int bfs_cell_refuse(struct bfs_type type, struct bfs_slice text, enum bfs_verdict verdict,
+                    struct bfs_err *err);
+/* Writes the sentence for a verdict from BFS_VERDICT_OTHER_CURRENCY on, and returns -EINVAL. */
 int bfs_cell_refuse_ambiguous(struct bfs_slice text, enum bfs_verdict verdict, struct bfs_err *err);
 
 /* Whether text is one of the words between the commas of list, outer spaces aside. */

@@ -21,6 +21,7 @@ enum shape {
     TIME = 1 << 6,
     TIMESTAMP = 1 << 7,
     ZONED = 1 << 8,
+    NUMBER_OR_CODE = 1 << 9, /* a number only among fractions */
 };
 
 enum {
@@ -28,10 +29,16 @@ enum {
                    1 << BFS_FOUND_JSON_STRING | 1 << BFS_FOUND_JSON_NESTED,
 };
 
+enum {
+    GROUP_DIGITS = 3
+};
+
 struct sighting {
     struct bfs_evidence *evidence;
+    const struct bfs_found_cell *cell;
+    const struct bfs_input_options *options;
     struct bfs_slice text;
-    enum bfs_verdict verdict; /* of the reader that gave it a shape */
+    enum bfs_verdict fault; /* for which a column of its shape might be refused, or GOOD */
 };
 
 static bool double_keeps(struct bfs_slice plain, const struct bfs_number_extent *extent)
@@ -70,29 +77,71 @@ static enum shape weigh_number(struct sighting *sighting, struct bfs_slice plain
     return extent->is_integer ? INTEGER : FRACTION;
 }
 
-/* 0 if it is no number. */
-static enum shape number_shape(struct sighting *sighting, enum bfs_marks marks)
+/* 12E3 and 45e10 are also part numbers. A program gives an exponent a sign, or spells it 1e3. */
+static bool has_doubtful_exponent(struct bfs_slice plain)
 {
+    size_t at = 0;
+    while (at < plain.size && bfs_is_digit(plain.data[at]))
+        at++;
+    return at + 1 < plain.size && bfs_is_digit(plain.data[at + 1]) &&
+           (plain.data[at] == 'E' || (plain.data[at] == 'e' && at > 1));
+}
+
+/* 555 123 456, 192.168.100.200 and (12) are more often names than amounts. */
+static bool has_doubtful_spelling(const struct bfs_spelt_number *number, bool has_mark)
+{
+    if (number->currency[0] != '\0')
+        return false;
+    if (number->separator == 0)
+        return number->is_bracketed;
+    return !has_mark && (number->separator == ' ' || number->separator == '.');
+}
+
+/* What an ambiguous number is worth is known only at the end of its input. */
+static void set_aside(struct sighting *sighting, const struct bfs_spelt_number *number)
+{
+    struct bfs_evidence *evidence = sighting->evidence;
+    evidence->has_lone_point |= number->separator == '.';
+    evidence->has_lone_comma |= number->separator == ',';
+    if (bfs_spelt_number_presume(number, sighting->cell->delimiter, false) == BFS_DECIMAL_MARK_AUTO)
+        sighting->fault = BFS_VERDICT_NEEDS_DECIMAL_MARK;
+}
+
+/* 0 if it is no number. */
+static enum shape number_shape(struct sighting *sighting)
+{
+    struct bfs_convention *convention = &sighting->evidence->convention;
     struct bfs_slice text = sighting->text;
+    bool is_json = sighting->cell->kind == BFS_FOUND_JSON_NUMBER;
+    enum bfs_decimal_mark mark = is_json ? BFS_DECIMAL_MARK_POINT : sighting->options->decimal_mark;
     struct bfs_number_extent extent;
-    if (bfs_spelt_number_may_be_plain(text, marks) && bfs_number_measure(text, &extent))
-        return weigh_number(sighting, text, &extent);
+    if (bfs_spelt_number_may_be_plain(text, mark != 0 ? mark : convention->choice) &&
+        bfs_number_measure(text, &extent)) {
+        enum shape shape = weigh_number(sighting, text, &extent);
+        return shape == FRACTION && !is_json && has_doubtful_exponent(text) ? NUMBER_OR_CODE
+                                                                            : shape;
+    }
     double real;
     if (bfs_number_parse_real(text, false, &real) == BFS_VERDICT_GOOD && !isfinite(real))
         return NOT_FINITE;
 
     struct bfs_spelt_number number;
-    sighting->verdict = bfs_spelt_number_read(text, marks, false, &number);
-    if (sighting->verdict != BFS_VERDICT_GOOD)
-        return sighting->verdict == BFS_VERDICT_NEEDS_DECIMAL_MARK ? FRACTION : 0;
+    enum bfs_verdict verdict = bfs_spelt_number_read(text, mark, &number);
+    if (verdict == BFS_VERDICT_MALFORMED)
+        return 0;
+    if (!bfs_convention_show_currency(convention, number.currency))
+        return TEXT;
+    if (verdict == BFS_VERDICT_NEEDS_DECIMAL_MARK) {
+        set_aside(sighting, &number);
+        return INTEGER;
+    }
+    if (!bfs_convention_show_choice(convention, number.shown))
+        sighting->fault = BFS_VERDICT_OTHER_DECIMAL_MARK;
     struct bfs_slice plain = { number.plain, number.size };
     if (!bfs_number_measure(plain, &extent))
         return 0;
-    /* 555 123 456 and 192.168.100.200 are more often names than amounts. */
-    bool presumed = marks == BFS_MARKS_POINT_PRESUMED || marks == BFS_MARKS_COMMA_PRESUMED;
-    if (presumed && extent.is_integer && (number.separator == ' ' || number.separator == '.'))
-        return TEXT;
-    return weigh_number(sighting, plain, &extent);
+    enum shape shape = weigh_number(sighting, plain, &extent);
+    return shape == INTEGER && has_doubtful_spelling(&number, mark != 0) ? NUMBER_OR_CODE : shape;
 }
 
 static void weigh_time(struct bfs_evidence *evidence, int64_t time_us)
@@ -110,11 +159,16 @@ static bool is_read(enum bfs_verdict verdict, const struct bfs_input_options *op
             options->time_fraction != BFS_TIME_FRACTION_EXACT);
 }
 
-static enum shape moment_shape(struct sighting *sighting, const struct bfs_input_options *options)
+static enum shape moment_shape(struct sighting *sighting)
 {
+    const struct bfs_input_options *options = sighting->options;
     struct bfs_spelt_moment moment;
-    sighting->verdict = bfs_spelt_moment_read(sighting->text, options, &moment);
-    if (is_read(sighting->verdict, options)) {
+    enum bfs_verdict verdict = bfs_spelt_moment_read(sighting->text, options, &moment);
+    if (is_read(verdict, options)) {
+        if (verdict == BFS_VERDICT_NEEDS_DATE_ORDER)
+            sighting->fault = verdict;
+        else if (!bfs_convention_show_choice(&sighting->evidence->convention, moment.shown))
+            sighting->fault = BFS_VERDICT_OTHER_DATE_ORDER;
         weigh_time(sighting->evidence, moment.time_us);
         if (moment.has_zone)
             return ZONED;
@@ -130,21 +184,19 @@ static enum shape moment_shape(struct sighting *sighting, const struct bfs_input
 }
 
 /* 0 for NULL. */
-static enum shape shape_of(struct sighting *sighting, const struct bfs_found_cell *cell,
-                           const struct bfs_input_options *options)
+static enum shape shape_of(struct sighting *sighting)
 {
-    if (cell->kind == BFS_FOUND_JSON_NESTED)
+    if (sighting->cell->kind == BFS_FOUND_JSON_NESTED)
         return TEXT;
-    bool is_json_string = cell->kind == BFS_FOUND_JSON_STRING;
-    if (bfs_cell_means_null(sighting->text, options))
-        return is_json_string && options->null_values == NULL ? TEXT : 0;
+    bool is_json_string = sighting->cell->kind == BFS_FOUND_JSON_STRING;
+    if (bfs_cell_means_null(sighting->text, sighting->options))
+        return is_json_string && sighting->options->null_values == NULL ? TEXT : 0;
     if (is_json_string)
-        return moment_shape(sighting, options);
+        return moment_shape(sighting);
     if (bfs_slice_is_word(sighting->text, "true") || bfs_slice_is_word(sighting->text, "false"))
         return BOOLEAN;
-    enum shape shape = number_shape(
-        sighting, bfs_spelt_number_marks(options, cell->delimiter, cell->kind == BFS_FOUND_QUOTED));
-    return shape != 0 ? shape : moment_shape(sighting, options);
+    enum shape shape = number_shape(sighting);
+    return shape != 0 ? shape : moment_shape(sighting);
 }
 
 int bfs_evidence_add(struct bfs_evidence *evidence, const struct bfs_found_cell *cell,
@@ -155,16 +207,43 @@ int bfs_evidence_add(struct bfs_evidence *evidence, const struct bfs_found_cell 
     evidence->sources |= 1U << cell->kind;
     if ((evidence->shapes & TEXT) != 0)
         return 0;
-    struct sighting sighting = { evidence, bfs_slice_trim(cell->text), BFS_VERDICT_GOOD };
-    evidence->shapes |= shape_of(&sighting, cell, options);
-    if (sighting.verdict < BFS_VERDICT_NEEDS_DATE_ORDER || evidence->doubt != NULL)
+    struct sighting sighting = { evidence, cell, options, bfs_slice_trim(cell->text),
+                                 BFS_VERDICT_GOOD };
+    evidence->shapes |= shape_of(&sighting);
+    struct bfs_err **first =
+        sighting.fault >= BFS_VERDICT_NEEDS_DATE_ORDER ? &evidence->doubt : &evidence->fault;
+    if (sighting.fault == BFS_VERDICT_GOOD || *first != NULL)
         return 0;
-    evidence->doubt = malloc(sizeof(*evidence->doubt));
-    if (evidence->doubt == NULL)
+    *first = malloc(sizeof(**first));
+    if (*first == NULL)
         return bfs_err_memory(err);
-    bfs_cell_refuse_ambiguous(sighting.text, sighting.verdict, evidence->doubt);
-    bfs_err_wrap(evidence->doubt, "line %llu", cell->line);
+    bfs_cell_refuse_ambiguous(sighting.text, sighting.fault, *first);
+    bfs_err_wrap(*first, "line %llu", cell->line);
     return 0;
+}
+
+/* For numbers such as 1,234, whose one mark has turned out to be decimal or not. */
+static void weigh_lone_mark(struct bfs_evidence *evidence, bool is_decimal)
+{
+    evidence->shapes |= is_decimal ? FRACTION : INTEGER;
+    evidence->whole_digits = BFS_MAX(evidence->whole_digits, (is_decimal ? 1 : 2) * GROUP_DIGITS);
+    evidence->scale = BFS_MAX(evidence->scale, is_decimal ? GROUP_DIGITS : 0);
+}
+
+void bfs_evidence_end_input(struct bfs_evidence *evidence)
+{
+    int choice = evidence->convention.choice;
+    if (evidence->has_lone_point)
+        weigh_lone_mark(evidence, choice != BFS_DECIMAL_MARK_COMMA);
+    if (evidence->has_lone_comma)
+        weigh_lone_mark(evidence, choice != BFS_DECIMAL_MARK_POINT);
+    if (choice == 0 && evidence->fault == NULL)
+        evidence->fault = evidence->doubt;
+    else
+        free(evidence->doubt);
+    evidence->doubt = NULL;
+    evidence->has_lone_point = evidence->has_lone_comma = false;
+    evidence->convention.choice = 0;
 }
 
 static struct bfs_type number_type(const struct bfs_evidence *evidence)
@@ -184,6 +263,8 @@ static struct bfs_type number_type(const struct bfs_evidence *evidence)
 static struct bfs_type type_of_shapes(const struct bfs_evidence *evidence)
 {
     unsigned shapes = evidence->shapes;
+    if ((shapes & FRACTION) != 0)
+        shapes &= ~NUMBER_OR_CODE;
     if ((shapes & (INTEGER | FRACTION)) != 0 && (shapes & ~(INTEGER | FRACTION | NOT_FINITE)) == 0)
         return number_type(evidence);
     switch (shapes) {
@@ -208,8 +289,10 @@ int bfs_evidence_type(const struct bfs_evidence *evidence, struct bfs_type *out,
                       struct bfs_err *err)
 {
     *out = type_of_shapes(evidence);
-    if (out->kind != BFS_STRING && evidence->doubt != NULL) {
-        *err = *evidence->doubt;
+    if (evidence->convention.currency[0] != '\0' && evidence->fault != NULL)
+        *out = (struct bfs_type){ .kind = BFS_STRING };
+    if (out->kind != BFS_STRING && evidence->fault != NULL) {
+        *err = *evidence->fault;
         return -EINVAL;
     }
     /* Only JSON keeps 1 apart from "1". */
@@ -223,4 +306,5 @@ int bfs_evidence_type(const struct bfs_evidence *evidence, struct bfs_type *out,
 void bfs_evidence_free(struct bfs_evidence *evidence)
 {
     free(evidence->doubt);
+    free(evidence->fault);
 }

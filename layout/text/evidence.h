@@ -1,7 +1,7 @@
 /* What the cells of one column have shown so far, and the type that follows from it. */
 #pragma once
 
-#include "layout/row/type.h"
+#include "layout/text/convention.h"
 #include "layout/text/discover.h"
 
 /* Zeroed, it has seen nothing. */
@@ -13,12 +13,20 @@ struct bfs_evidence {
     int64_t whole_digits; /* the most before the point */
     int64_t scale;        /* the most after it, trailing zeros aside */
     uint8_t time_precision;
-    struct bfs_err *doubt; /* about the first ambiguous cell, or NULL */
+    struct bfs_err *fault; /* why the column cannot be read as numbers or dates, or NULL */
+
+    /* Each input is loaded alone, so each must show its own date order or decimal mark. */
+    struct bfs_convention convention;
+    struct bfs_err *doubt; /* about the first cell that needs it shown, or NULL */
+    bool has_lone_point;   /* as in 1.234 */
+    bool has_lone_comma;
 };
 
 int bfs_evidence_add(struct bfs_evidence *evidence, const struct bfs_found_cell *cell,
                      const struct bfs_input_options *options, struct bfs_err *err);
-/* -EINVAL if the type would be a number or a date, and a cell is ambiguous. */
+void bfs_evidence_end_input(struct bfs_evidence *evidence);
+/* -EINVAL if the type would be a number or a date, and an input has shown its convention both ways,
+ * or needs it and has not shown it. */
 int bfs_evidence_type(const struct bfs_evidence *evidence, struct bfs_type *out,
                       struct bfs_err *err);
 void bfs_evidence_free(struct bfs_evidence *evidence);

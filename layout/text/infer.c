@@ -90,6 +90,8 @@ int bfs_inference_end_input(struct bfs_inference *inference, struct bfs_err *err
     int rc = inference->discovery == NULL ? 0 : bfs_discovery_finish(inference->discovery, err);
     bfs_discovery_free(inference->discovery);
     inference->discovery = NULL;
+    for (size_t i = 0; i < inference->evidence.count; i++)
+        bfs_evidence_end_input(&inference->evidence.items[i]);
     inference->places.count = 0;
     return rc;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum bfs_date_order {
     BFS_DATE_ORDER_AUTO,
@@ -23,15 +24,6 @@ enum bfs_epoch_unit {
     BFS_EPOCH_MS,
     BFS_EPOCH_US,
     BFS_EPOCH_NS
-};
-
-enum bfs_encoding {
-    BFS_ENCODING_AUTO,
-    BFS_ENCODING_UTF_8,
-    BFS_ENCODING_UTF_16LE,
-    BFS_ENCODING_UTF_16BE,
-    BFS_ENCODING_LATIN_1,
-    BFS_ENCODING_WINDOWS_1252,
 };
 
 enum bfs_delimiter {
@@ -67,10 +59,11 @@ enum bfs_time_fraction {
 
 struct bfs_input_options {
     int date_order;          /* input.date-order: auto, dmy, mdy */
+    int64_t first_year;      /* input.first-year; unset unless it is positive */
     int decimal_mark;        /* input.decimal-mark: auto, point, comma */
     int epoch_unit;          /* input.epoch-unit: auto, s, ms, us, ns */
     int time_fraction;       /* input.time-fraction: auto, exact, truncate */
-    int encoding;            /* input.encoding: auto, utf-8, utf-16le, utf-16be, latin-1, ... */
+    const char *encoding;    /* input.encoding: auto or NULL, or a name that iconv knows */
     int delimiter;           /* input.delimiter: auto, comma, semicolon, tab, pipe */
     int header;              /* input.header: auto, present, absent */
     int unknown_fields;      /* input.unknown-fields: error, ignore, add */

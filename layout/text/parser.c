@@ -3,6 +3,7 @@
  * the form is settled, express.c takes runs of ordinary rows past all of that. */
 #include "layout/text/parser.h"
 
+#include <inttypes.h>
 #include <xxhash.h>
 
 #include "layout/base/limits.h"
@@ -31,6 +32,7 @@ static inline enum bfs_framing framing_of(const struct bfs_parser *parser)
 
 void bfs_parser_repeat(struct bfs_parser *parser)
 {
+    parser->look_ahead.given_rows--;
     parser->holding = true;
     parser->releasing = true;
 }
@@ -95,14 +97,23 @@ struct bfs_parser_bearings bfs_parser_bearings(const struct bfs_parser *parser)
 {
     const struct bfs_framer *framer = &parser->stream->framer;
     const struct bfs_delimited *delimited = &parser->delimited;
+    const struct bfs_conventions *conventions = &parser->conventions;
+    const char *encoding = parser->stream->transcoder.encoding.name;
     const uint64_t settled[] = {
-        parser->started,      parser->stream->transcoder.encoding,
-        framer->framing,      framer->line_ends,
-        framer->in_array,     framer->after_return,
-        delimited->opened,    (uint8_t)delimited->delimiter,
-        delimited->spaced,    delimited->width,
-        delimited->row_width, delimited->header_fault != NULL,
+        parser->started,
+        XXH3_64bits(encoding, strlen(encoding)),
+        framer->framing,
+        framer->line_ends,
+        framer->in_array,
+        framer->after_return,
+        delimited->opened,
+        (uint8_t)delimited->delimiter,
+        delimited->spaced,
+        delimited->width,
+        delimited->row_width,
+        delimited->header_fault != NULL,
         parser->has_json_row,
+        XXH3_64bits(conventions->settled, conventions->count * sizeof(*conventions->settled)),
     };
     uint64_t seed = XXH3_64bits(settled, sizeof(settled));
     return (struct bfs_parser_bearings){
@@ -206,10 +217,7 @@ static inline int read_object(struct bfs_parser *parser, struct bfs_slice text,
                               struct bfs_batch *batch, struct bfs_err *err)
 {
     parser->target.delimiter = '\0';
-    int rc = bfs_object_read(&parser->objects, &parser->target, text, batch, err);
-    if (rc == -EINVAL && bfs_utf8_valid_prefix(text) < text.size)
-        bfs_err_append(err, "; if the input is not UTF-8, set input.encoding");
-    return rc;
+    return bfs_object_read(&parser->objects, &parser->target, text, batch, err);
 }
 
 /* Returns -EINVAL if the record is not all of a row. */
@@ -314,6 +322,7 @@ static int go_express(struct bfs_parser *parser, struct bfs_batch *batch, size_t
         .batch = batch,
         .origins = &parser->origins,
     };
+    run.target.is_frozen = true;
     run.target.delimiter = is_json ? '\0' : parser->delimited.delimiter;
     size_t rows_before = batch->rows;
     size_t left_before = framer->input.size;
@@ -321,6 +330,32 @@ static int go_express(struct bfs_parser *parser, struct bfs_batch *batch, size_t
     *size +=
         (batch->rows - rows_before) * parser->fixed_row_bytes + left_before - framer->input.size;
     return rc;
+}
+
+/* Takes in what a record's cells have shown. Returns true if that starts a look ahead. */
+static bool settle_conventions(struct bfs_parser *parser, enum outcome outcome,
+                               const struct bfs_batch *batch)
+{
+    struct bfs_conventions *conventions = &parser->conventions;
+    struct bfs_look_ahead *look_ahead = &parser->look_ahead;
+    look_ahead->is_contradicted = outcome == OUTCOME_BAD_ROW && conventions->is_contradicted &&
+                                  look_ahead->decoder != NULL && !look_ahead->is_on &&
+                                  look_ahead->repeated_rows == 0;
+    bool is_good = outcome == OUTCOME_ROW || outcome == OUTCOME_WANTS_COLUMNS;
+    bfs_conventions_end_row(conventions, is_good ? batch : NULL);
+    if (look_ahead->is_on || conventions->awaited == 0)
+        return false;
+    look_ahead->is_on = true;
+    return true;
+}
+
+/* Text in another encoding can break a row in any way. UTF-16 shows by its NUL bytes. */
+static void suggest_encoding(struct bfs_slice text, struct bfs_err *err)
+{
+    bool is_foreign = bfs_utf8_valid_prefix(text) < text.size ||
+                      (text.size > 0 && memchr(text.data, '\0', text.size) != NULL);
+    if (is_foreign && strstr(err->text, "input.encoding") == NULL)
+        bfs_err_append(err, "; if the input is not UTF-8, set input.encoding");
 }
 
 static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
@@ -345,8 +380,16 @@ static int take_step(struct bfs_parser *parser, struct bfs_batch *batch,
         rc = read_record(parser, &record, batch, err);
         if (rc < 0)
             return rc;
+        if (rc == OUTCOME_BAD_ROW && !record.oversize && parser->cut_reason == NULL)
+            suggest_encoding(record.text, err);
         if (rc == OUTCOME_BAD_ROW && contain(parser, &record, err) < 0)
             return -ENOMEM;
+        if (parser->conventions.has_pending && settle_conventions(parser, rc, batch))
+            return 0;
+        if (parser->look_ahead.repeated_rows > 0) {
+            parser->look_ahead.repeated_rows -= rc != OUTCOME_NOTHING;
+            continue;
+        }
         struct bfs_origin origin = { record.line, record.text, parser->target.change };
         if (rc == OUTCOME_WANTS_COLUMNS) {
             parser->held = record;
@@ -379,13 +422,34 @@ static void rest(struct bfs_parser *parser)
     parser->origins.capacity = 0;
 }
 
+/* Reads the rest of the feed for what its cells show, and drops the rows. */
+static int look_ahead(struct bfs_parser *parser, struct bfs_batch *batch, struct bfs_err *err)
+{
+    for (size_t rows = batch->rows;;) {
+        struct bfs_parser_step step = { 0 };
+        int rc = take_step(parser, batch, &step, err);
+        bool is_over = rc < 0 || (parser->origins.count == 0 && step.bad == NULL);
+        parser->origins.count = 0;
+        batch->rows = rows;
+        if (is_over)
+            return rc;
+    }
+}
+
 int bfs_parser_next(struct bfs_parser *parser, struct bfs_batch *batch,
                     struct bfs_parser_step *step, struct bfs_err *err)
 {
     *step = (struct bfs_parser_step){ 0 };
     parser->origins.count = 0;
-    if (parser->failure == 0)
+    if (parser->failure == 0 && parser->look_ahead.is_contradicted) {
+        parser->failure = -EINVAL;
+        bfs_err_wrap(&parser->bad.reason, "line %" PRIu64, parser->bad.origin.line);
+    }
+    if (parser->failure == 0 && !parser->look_ahead.is_on)
         parser->failure = take_step(parser, batch, step, &parser->bad.reason);
+    if (parser->failure == 0 && parser->look_ahead.is_on && parser->origins.count == 0)
+        parser->failure = look_ahead(parser, batch, &parser->bad.reason);
+    parser->look_ahead.given_rows += parser->origins.count + (step->bad != NULL);
     step->rows = parser->origins.count;
     step->origins = parser->origins.items;
     if (step->rows > 0 || step->bad != NULL)

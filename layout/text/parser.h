@@ -102,7 +102,8 @@ bool bfs_parser_is_opening(const struct bfs_parser *parser);
  * that changed `state`, each from between rows to between rows, it reads what follows alike. */
 struct bfs_parser_bearings {
     bool is_between_rows;
-    uint64_t state; /* a hash of what has been settled: encoding, form, delimiter, header */
+    uint64_t
+        state; /* a hash of what has been settled: encoding, form, delimiter, header, conventions */
 };
 
 struct bfs_parser_bearings bfs_parser_bearings(const struct bfs_parser *parser);
@@ -134,6 +135,22 @@ enum bfs_rollback {
 /* At any step, and once for each checkpoint: forgets the bytes that were fed since. If this fails,
  * as it does inside compressed input, the parser can only be freed. */
 int bfs_parser_roll_back(struct bfs_parser *parser, enum bfs_rollback how, struct bfs_err *err);
+
+/* These let a load be judged by all of its rows; fs/table/write/preview.h says how.
+ *
+ * Before any input: the parser will be fed plain UTF-8 by `decoder`, which is zeroed and borrowed,
+ * and is set up here. A row with the other date order or decimal mark then fails the stream. */
+void bfs_parser_judge_whole(struct bfs_parser *parser, struct bfs_stream *decoder);
+/* Before a feed or the finish: makes a checkpoint, and lets an ambiguous cell start a look ahead.
+ */
+int bfs_parser_prepare_look_ahead(struct bfs_parser *parser, struct bfs_err *err);
+/* While it does, the parser takes feeds and gives no steps. */
+bool bfs_parser_looks_ahead(const struct bfs_parser *parser);
+bool bfs_parser_awaits_convention(const struct bfs_parser *parser);
+/* Ends a look ahead. Fed again from the checkpoint, the parser gives the rows that it has not
+ * given.
+ */
+int bfs_parser_go_back(struct bfs_parser *parser, struct bfs_err *err);
 
 /* Adds rows to batch, which has the configured schema, up to the first bad row or about 4 MiB of
  * columns. NOT NULL and VARCHAR(n) are checked here. Parsing can go on after a bad row.

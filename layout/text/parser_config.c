@@ -84,6 +84,9 @@ int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_conf
     int rc = check_config(config, err);
     if (rc == 0)
         rc = remember_names(&parser->target, config->schema, err);
+    if (rc == 0)
+        rc = bfs_conventions_configure(&parser->conventions, config->schema, parser->target.schema,
+                                       err);
     if (rc < 0)
         return rc;
     struct bfs_schema *former = parser->target.schema;
@@ -94,6 +97,7 @@ int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_conf
         .presets = config->presets,
         .options = config->options,
         .marks_absent = config->marks_absent,
+        .conventions = &parser->conventions,
         .former_names = parser->target.former_names,
     };
     parser->crew = config->crew;
@@ -144,6 +148,7 @@ void bfs_parser_free(struct bfs_parser *parser)
     bfs_object_reader_free(&parser->objects);
     bfs_schema_release(parser->target.schema);
     bfs_schema_release(parser->target.former_names);
+    bfs_conventions_free(&parser->conventions);
     free(parser->origins.items);
     free(parser);
 }

@@ -1,4 +1,4 @@
-/* What parser.c, parser_config.c and parser_streams.c share. */
+/* What parser.c and the parser_*.c files share. */
 #pragma once
 
 #include "layout/text/express.h"
@@ -15,6 +15,14 @@ struct bfs_parser_checkpoint {
     uint64_t waiting_lines;
 };
 
+struct bfs_look_ahead {
+    const struct bfs_stream *decoder; /* NULL unless the stream is a load */
+    bool is_on;
+    bool is_contradicted;   /* by the last bad row, so the load fails at the next step */
+    uint64_t given_rows;    /* good and bad, since the checkpoint */
+    uint64_t repeated_rows; /* that come next, and were given before going back */
+};
+
 struct bfs_parser {
     enum bfs_input_form form;
     struct bfs_target target;
@@ -25,6 +33,8 @@ struct bfs_parser {
     bool has_json_row;
     struct bfs_delimited delimited;
     struct bfs_object_reader objects;
+    struct bfs_conventions conventions;
+    struct bfs_look_ahead look_ahead;
     struct bfs_express express;
     const struct bfs_parser_crew *crew;
     enum bfs_parser_gear gear;

@@ -1,7 +1,5 @@
 #include "layout/text/quick_cell.h"
 
-#include "layout/text/spelt_number.h"
-
 static enum bfs_quick_way choose_way(const struct bfs_target *target, struct bfs_type type)
 {
     static const enum bfs_quick_way ways[] = {
@@ -19,13 +17,21 @@ static enum bfs_quick_way choose_way(const struct bfs_target *target, struct bfs
         [BFS_TIMESTAMP] = BFS_QUICK_TIMESTAMP,
         [BFS_TIMESTAMP_LTZ] = BFS_QUICK_TIMESTAMP,
     };
-    enum bfs_quick_way way = type.kind < BFS_COUNT(ways) ? ways[type.kind] : BFS_QUICK_NEVER;
-    bool has_point = way >= BFS_QUICK_DOUBLE && way <= BFS_QUICK_DECIMAL;
-    bool point_is_decimal =
-        bfs_spelt_number_marks(&target->options, target->delimiter, true) <= BFS_MARKS_POINT;
-    if (target->options.null_values != NULL || (has_point && !point_is_decimal))
-        return BFS_QUICK_NEVER;
-    return way;
+    return type.kind < BFS_COUNT(ways) && target->options.null_values == NULL ? ways[type.kind]
+                                                                              : BFS_QUICK_NEVER;
+}
+
+static enum bfs_quick_points choose_points(const struct bfs_target *target, size_t index)
+{
+    struct bfs_convention convention = bfs_target_convention(target, index);
+    int mark = target->options.decimal_mark != BFS_DECIMAL_MARK_AUTO
+                   ? target->options.decimal_mark
+                   : bfs_convention_shown(&convention);
+    if (mark != BFS_DECIMAL_MARK_AUTO)
+        return mark == BFS_DECIMAL_MARK_POINT ? BFS_QUICK_POINTS_ALL : BFS_QUICK_POINTS_NONE;
+    bool presumes_point = convention.choice == BFS_DECIMAL_MARK_POINT && target->delimiter != ';';
+    return presumes_point || convention.is_awaited ? BFS_QUICK_POINTS_AMBIGUOUS
+                                                   : BFS_QUICK_POINTS_NONE;
 }
 
 static uint64_t limit_of(struct bfs_type type)
@@ -45,6 +51,7 @@ struct bfs_quick_column *bfs_quick_columns_create(const struct bfs_target *targe
     for (size_t i = 0; columns != NULL && i < schema->count; i++) {
         const struct bfs_field *field = &schema->fields[i];
         columns[i] = (struct bfs_quick_column){ .way = choose_way(target, field->type),
+                                                .points = choose_points(target, i),
                                                 .takes_null = !field->not_null,
                                                 .type = field->type,
                                                 .limit = limit_of(field->type),

@@ -22,12 +22,20 @@ enum bfs_quick_way {
     BFS_QUICK_TIMESTAMP,
 };
 
+/* Which numbers with a point leave their column's convention as it is. */
+enum bfs_quick_points {
+    BFS_QUICK_POINTS_ALL,
+    BFS_QUICK_POINTS_AMBIGUOUS, /* those like 1.234, which show no decimal mark */
+    BFS_QUICK_POINTS_NONE,
+};
+
 enum {
     BFS_DATE_BYTES = sizeof("2026-01-31") - 1
 };
 
 struct bfs_quick_column {
     enum bfs_quick_way way;
+    enum bfs_quick_points points;
     bool takes_null;
     struct bfs_type type;
     uint64_t limit; /* the highest integer or unscaled decimal, or a string's most bytes */
@@ -79,11 +87,23 @@ BFS_INLINE bool bfs_quick_integer(uint64_t highest, struct bfs_slice text, int64
     return true;
 }
 
+BFS_INLINE bool bfs_quick_admits(enum bfs_quick_points points, struct bfs_slice text,
+                                 const struct bfs_quick_numeral *numeral)
+{
+    if (__builtin_expect(points == BFS_QUICK_POINTS_ALL, 1) || numeral->scale == 0)
+        return true;
+    return points == BFS_QUICK_POINTS_AMBIGUOUS && numeral->scale == 3 &&
+           text.size - numeral->negative <= strlen("123.456") &&
+           text.data[numeral->negative] != '0';
+}
+
 /* One division of two exact numbers, as in number.c. */
-BFS_INLINE bool bfs_quick_real(struct bfs_slice text, bool single, double *out)
+BFS_INLINE bool bfs_quick_real(struct bfs_slice text, enum bfs_quick_points points, bool single,
+                               double *out)
 {
     struct bfs_quick_numeral numeral;
     if (FLT_EVAL_METHOD != 0 || !bfs_quick_numeral(text, &numeral) ||
+        !bfs_quick_admits(points, text, &numeral) ||
         numeral.digits >> (single ? FLT_MANT_DIG : DBL_MANT_DIG) != 0 ||
         (single && numeral.scale > 10))
         return false;
@@ -95,11 +115,11 @@ BFS_INLINE bool bfs_quick_real(struct bfs_slice text, bool single, double *out)
 }
 
 BFS_INLINE bool bfs_quick_decimal(const struct bfs_quick_column *quick, struct bfs_slice text,
-                                  bfs_int128 *out)
+                                  enum bfs_quick_points points, bfs_int128 *out)
 {
     struct bfs_quick_numeral numeral;
     uint64_t unscaled;
-    if (!bfs_quick_numeral(text, &numeral) ||
+    if (!bfs_quick_numeral(text, &numeral) || !bfs_quick_admits(points, text, &numeral) ||
         quick->type.scale - numeral.scale >= BFS_COUNT(bfs_powers_of_ten) ||
         __builtin_mul_overflow(numeral.digits, bfs_powers_of_ten[quick->type.scale - numeral.scale],
                                &unscaled) ||
@@ -146,7 +166,8 @@ BFS_INLINE bool bfs_quick_timestamp(struct bfs_quick_column *quick, struct bfs_s
 }
 
 /* text is valid UTF-8, does not stand for NULL by being empty, and has a column's padding. */
-BFS_INLINE bool bfs_quick_set(struct bfs_quick_column *quick, struct bfs_slice text, size_t row)
+BFS_INLINE bool bfs_quick_set_with(struct bfs_quick_column *quick, struct bfs_slice text,
+                                   enum bfs_quick_points points, size_t row)
 {
     struct bfs_column *column = quick->column;
     column->nulls[row] = 0;
@@ -156,11 +177,11 @@ BFS_INLINE bool bfs_quick_set(struct bfs_quick_column *quick, struct bfs_slice t
     case BFS_QUICK_INTEGER:
         return bfs_quick_integer(quick->limit, text, &column->integers[row]);
     case BFS_QUICK_DOUBLE:
-        return bfs_quick_real(text, false, &column->reals[row]);
+        return bfs_quick_real(text, points, false, &column->reals[row]);
     case BFS_QUICK_FLOAT:
-        return bfs_quick_real(text, true, &column->reals[row]);
+        return bfs_quick_real(text, points, true, &column->reals[row]);
     case BFS_QUICK_DECIMAL:
-        return bfs_quick_decimal(quick, text, &column->decimals[row]);
+        return bfs_quick_decimal(quick, text, points, &column->decimals[row]);
     case BFS_QUICK_BOOLEAN:
         return bfs_quick_boolean(text, &column->integers[row]);
     case BFS_QUICK_DATE:
@@ -175,4 +196,10 @@ BFS_INLINE bool bfs_quick_set(struct bfs_quick_column *quick, struct bfs_slice t
     default:
         return false;
     }
+}
+
+/* For any cell but a JSON number, whose point is no matter of convention. */
+BFS_INLINE bool bfs_quick_set(struct bfs_quick_column *quick, struct bfs_slice text, size_t row)
+{
+    return bfs_quick_set_with(quick, text, quick->points, row);
 }

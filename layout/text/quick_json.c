@@ -110,8 +110,10 @@ BFS_INLINE const char *read_bare(struct bfs_quick_column *column, const char *at
     const char *digits = at + (*at == '-');
     bool has_leading_zero = digits[0] == '0' && bfs_is_digit(digits[1]);
     bool may_be_bare = column->way >= BFS_QUICK_INTEGER && column->way <= BFS_QUICK_BOOLEAN;
-    return may_be_bare && !has_leading_zero && bfs_quick_set(column, text, row) ? at + text.size
-                                                                                : NULL;
+    return may_be_bare && !has_leading_zero &&
+                   bfs_quick_set_with(column, text, BFS_QUICK_POINTS_ALL, row)
+               ? at + text.size
+               : NULL;
 }
 
 BFS_INLINE const char *read_quickly(struct bfs_quick_column *column, const char *at, size_t row,

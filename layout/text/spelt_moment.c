@@ -17,8 +17,10 @@ enum {
 
 struct parts {
     struct bfs_date date;
-    bool either_order; /* date.day and date.month are two numbers, in the order written */
-    int weekday;       /* its place in weekdays, or -1 */
+    bool either_order;        /* date.day and date.month are two numbers, in the order written */
+    bool has_short_year;      /* date.year is two digits */
+    bool may_have_year_first; /* as 24-01-13 may */
+    int weekday;              /* its place in weekdays, or -1 */
     int64_t of_day_us;
     int offset_minutes;
     bool has_time;
@@ -260,6 +262,14 @@ static bool take_year(struct bfs_slice *rest, struct parts *parts)
     return take_number(rest, 4, 4, &parts->date.year);
 }
 
+/* A year that ends a date may have two digits, unless they are an hour. */
+static bool take_last_year(struct bfs_slice *rest, struct parts *parts)
+{
+    parts->has_short_year = count_digits(*rest) == 2 && (rest->size == 2 || rest->data[2] != ':');
+    return parts->has_short_year ? take_number(rest, 2, 2, &parts->date.year)
+                                 : take_year(rest, parts);
+}
+
 /* After "Aug": "16, 2019", or "16 10:00:00 UTC 2019" as date(1) prints it. */
 static bool take_day_and_year(struct bfs_slice *rest, struct parts *parts)
 {
@@ -269,8 +279,8 @@ static bool take_day_and_year(struct bfs_slice *rest, struct parts *parts)
     take_ordinal_ending(rest);
     if (!take_any_of(rest, " ,/-"))
         return false;
-    return take_year(rest, parts) || (take_time(rest, parts) && take_zone(rest, parts) &&
-                                      take_any_of(rest, " ") && take_year(rest, parts));
+    return take_last_year(rest, parts) || (take_time(rest, parts) && take_zone(rest, parts) &&
+                                           take_any_of(rest, " ") && take_year(rest, parts));
 }
 
 /* After "2019". */
@@ -291,12 +301,15 @@ static bool take_month_and_year(struct bfs_slice *rest, struct parts *parts)
     if (take_month_name(&named, parts)) {
         *rest = named;
         take_any_of(rest, " .,/-");
-        return take_year(rest, parts);
+        return take_last_year(rest, parts);
     }
     parts->either_order = true;
     char separator[] = { take_one_of(rest, "-/."), '\0' };
-    return take_number(rest, 1, 2, &parts->date.month) && take_one_of(rest, separator) != 0 &&
-           take_year(rest, parts);
+    if (!take_number(rest, 1, 2, &parts->date.month) || take_one_of(rest, separator) == 0 ||
+        !take_last_year(rest, parts))
+        return false;
+    parts->may_have_year_first = parts->has_short_year && separator[0] == '-';
+    return true;
 }
 
 static void take_compact_date(struct bfs_slice *rest, struct parts *parts)
@@ -337,13 +350,24 @@ static bool read_parts(struct bfs_slice rest, struct parts *parts)
            take_zone(&rest, parts) && rest.size == 0;
 }
 
-static enum bfs_verdict settle_order(struct bfs_date *date, enum bfs_date_order order)
+/* Puts the day and the month in their places. Without an order, *shown is the only one that fits.
+ */
+static enum bfs_verdict settle_order(struct parts *parts, enum bfs_date_order order,
+                                     enum bfs_date_order *shown)
 {
+    struct bfs_date *date = &parts->date;
     struct bfs_date swapped = { .year = date->year, .month = date->day, .day = date->month };
-    if (order == BFS_DATE_ORDER_AUTO && date->day != date->month && bfs_calendar_is_valid(*date) &&
-        bfs_calendar_is_valid(swapped))
-        return BFS_VERDICT_NEEDS_DATE_ORDER;
-    if (order == BFS_DATE_ORDER_MDY || (order == BFS_DATE_ORDER_AUTO && date->month > 12))
+    if (order == BFS_DATE_ORDER_AUTO) {
+        bool fits_dmy = bfs_calendar_is_valid(*date);
+        bool fits_mdy = bfs_calendar_is_valid(swapped);
+        if (!fits_dmy && !fits_mdy)
+            return BFS_VERDICT_MALFORMED;
+        if (parts->may_have_year_first || (fits_dmy && fits_mdy && date->day != date->month))
+            return BFS_VERDICT_NEEDS_DATE_ORDER;
+        if (fits_dmy != fits_mdy)
+            order = *shown = fits_dmy ? BFS_DATE_ORDER_DMY : BFS_DATE_ORDER_MDY;
+    }
+    if (order == BFS_DATE_ORDER_MDY)
         *date = swapped;
     return BFS_VERDICT_GOOD;
 }
@@ -371,9 +395,17 @@ enum bfs_verdict bfs_spelt_moment_read(struct bfs_slice text,
         return BFS_VERDICT_MALFORMED;
     out->has_time = parts.has_time;
     out->has_zone = parts.has_zone;
-    if (parts.either_order && settle_order(&parts.date, options->date_order) != BFS_VERDICT_GOOD)
-        return BFS_VERDICT_NEEDS_DATE_ORDER;
-    return combine(&parts, &out->time_us);
+    if (parts.has_short_year) {
+        if (options->first_year <= 0)
+            return BFS_VERDICT_NEEDS_FIRST_YEAR;
+        int first = (int)options->first_year;
+        parts.date.year = first + (parts.date.year + 100 - first % 100) % 100;
+    }
+    enum bfs_verdict verdict = parts.either_order
+                                   ? settle_order(&parts, options->date_order, &out->shown)
+                                   : BFS_VERDICT_GOOD;
+    out->time_us = parts.of_day_us;
+    return verdict == BFS_VERDICT_GOOD ? combine(&parts, &out->time_us) : verdict;
 }
 
 /* Whether text is exactly so many digits, which spell a date and perhaps a time. The years are
@@ -401,17 +433,15 @@ static int64_t step_us_of(unsigned precision)
 }
 
 enum bfs_verdict bfs_spelt_moment_date(struct bfs_slice text,
-                                       const struct bfs_input_options *options, int64_t *days)
+                                       const struct bfs_input_options *options,
+                                       struct bfs_spelt_moment *out)
 {
-    struct bfs_spelt_moment moment;
-    enum bfs_verdict verdict = bfs_spelt_moment_read(text, options, &moment);
-    if (verdict == BFS_VERDICT_MALFORMED &&
-        read_compact(text, COMPACT_DATE_DIGITS, &moment.time_us))
+    enum bfs_verdict verdict = bfs_spelt_moment_read(text, options, out);
+    if (verdict == BFS_VERDICT_MALFORMED && read_compact(text, COMPACT_DATE_DIGITS, &out->time_us))
         verdict = BFS_VERDICT_GOOD;
     else if (verdict == BFS_VERDICT_MALFORMED && options->epoch_unit != BFS_EPOCH_AUTO)
-        verdict = bfs_epoch_parse(text, options->epoch_unit, &moment.time_us);
-    *days = moment.time_us / BFS_DAY_US;
-    return check_precision(verdict, moment.time_us, BFS_DAY_US);
+        verdict = bfs_epoch_parse(text, options->epoch_unit, &out->time_us);
+    return check_precision(verdict, out->time_us, BFS_DAY_US);
 }
 
 enum bfs_verdict bfs_spelt_moment_time(struct bfs_slice text, unsigned precision, int64_t *time_us)
@@ -437,12 +467,10 @@ static enum bfs_verdict read_bare_number(struct bfs_slice text, enum bfs_epoch_u
 
 enum bfs_verdict bfs_spelt_moment_timestamp(struct bfs_slice text,
                                             const struct bfs_input_options *options,
-                                            unsigned precision, int64_t *time_us)
+                                            unsigned precision, struct bfs_spelt_moment *out)
 {
-    struct bfs_spelt_moment moment;
-    enum bfs_verdict verdict = bfs_spelt_moment_read(text, options, &moment);
+    enum bfs_verdict verdict = bfs_spelt_moment_read(text, options, out);
     if (verdict == BFS_VERDICT_MALFORMED)
-        verdict = read_bare_number(text, options->epoch_unit, &moment.time_us);
-    *time_us = moment.time_us;
-    return check_precision(verdict, *time_us, step_us_of(precision));
+        verdict = read_bare_number(text, options->epoch_unit, &out->time_us);
+    return check_precision(verdict, out->time_us, step_us_of(precision));
 }

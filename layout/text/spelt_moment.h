@@ -1,5 +1,4 @@
-/* Dates and times as people and their programs spell them; docs/values.md lists the spellings.
- * Each text is judged alone, so a row reads the same whatever came before it. */
+/* Dates and times as people and their programs spell them; docs/values.md lists the spellings. */
 #pragma once
 
 #include <stdint.h>
@@ -9,21 +8,23 @@
 #include "layout/text/verdict.h"
 
 struct bfs_spelt_moment {
-    int64_t time_us; /* in UTC, if it has a zone */
+    int64_t time_us;           /* in UTC, if it has a zone */
+    enum bfs_date_order shown; /* the only order that it can be read in, if none was given */
     bool has_time;
     bool has_zone;
 };
 
-/* A date with or without a time, but not a bare number. has_time and has_zone are also set when
- * the verdict asks for the date order. */
+/* A date with or without a time, but not a bare number. When the verdict asks for the date order,
+ * has_time and has_zone are still set, and time_us is the time of day. */
 enum bfs_verdict bfs_spelt_moment_read(struct bfs_slice text,
                                        const struct bfs_input_options *options,
                                        struct bfs_spelt_moment *out);
 /* Also takes 20260131, and an epoch at the start of a day once input.epoch-unit is set. */
 enum bfs_verdict bfs_spelt_moment_date(struct bfs_slice text,
-                                       const struct bfs_input_options *options, int64_t *days);
+                                       const struct bfs_input_options *options,
+                                       struct bfs_spelt_moment *out);
 enum bfs_verdict bfs_spelt_moment_time(struct bfs_slice text, unsigned precision, int64_t *time_us);
 /* Also takes epochs, and 20260131100000. */
 enum bfs_verdict bfs_spelt_moment_timestamp(struct bfs_slice text,
                                             const struct bfs_input_options *options,
-                                            unsigned precision, int64_t *time_us);
+                                            unsigned precision, struct bfs_spelt_moment *out);

@@ -1,11 +1,12 @@
-/* A text is tried under both decimal marks, and `marks` chooses between the readings. */
+/* A text is tried under both decimal marks, unless one is given. */
 #include "layout/text/spelt_number.h"
 
 #include "layout/base/array.h"
 #include "layout/text/digits.h"
 
 enum {
-    GROUP_DIGITS = 3
+    GROUP_DIGITS = 3,
+    MOST_COUNTRY_LETTERS = 3, /* as in US$ and R$ */
 };
 
 static const struct spelling {
@@ -25,11 +26,16 @@ static bool take_text(struct bfs_slice *rest, const char *text)
     return true;
 }
 
+/* Only one that a digit follows. */
 static char take_separator(struct bfs_slice *rest, char mark)
 {
-    for (size_t i = 0; i < BFS_COUNT(separators); i++) {
-        if (separators[i].meaning != mark && take_text(rest, separators[i].text))
+    for (size_t i = 0; rest->size > 0 && i < BFS_COUNT(separators); i++) {
+        struct bfs_slice after = *rest;
+        if (separators[i].meaning != mark && take_text(&after, separators[i].text) &&
+            after.size > 0 && bfs_is_digit(after.data[0])) {
+            *rest = after;
             return separators[i].meaning;
+        }
     }
     return 0;
 }
@@ -66,17 +72,63 @@ static bool copy_exponent(struct bfs_slice *rest, struct bfs_spelt_number *out)
         out->plain[out->size++] = '-';
     else
         take_text(rest, "+");
-    return out->separator == 0 && copy_digits(rest, out) > 0;
+    return out->separator == 0 && out->currency[0] == '\0' && copy_digits(rest, out) > 0;
 }
 
+static void take_space(struct bfs_slice *rest)
+{
+    while (take_text(rest, " ") || take_text(rest, "\u00a0") || take_text(rest, "\u202f"))
+        continue;
+}
+
+/* The signs of whole units, so not the cent's. Unicode keeps most in one block, from U+20A0. */
+static bool take_currency_sign(struct bfs_slice *rest)
+{
+    static const char *const signs[] = { "$", "£", "¥", "฿", "＄", "￡", "￥", "￦" };
+    for (size_t i = 0; i < BFS_COUNT(signs); i++) {
+        if (take_text(rest, signs[i]))
+            return true;
+    }
+    size_t size = strlen("\u20a0");
+    if (rest->size < size || memcmp(rest->data, "\u20a0", size) < 0 ||
+        memcmp(rest->data, "\u20c0", size) > 0)
+        return false;
+    bfs_slice_advance(rest, size);
+    return true;
+}
+
+/* With the spaces around it. A number has one at most. */
+static void take_currency(struct bfs_slice *rest, struct bfs_spelt_number *out)
+{
+    if (out->currency[0] != '\0' || rest->size == 0 || bfs_is_digit(rest->data[0]))
+        return;
+    struct bfs_slice after = *rest;
+    take_space(&after);
+    const char *start = after.data;
+    while (after.data < start + MOST_COUNTRY_LETTERS && after.size > 0 && after.data[0] >= 'A' &&
+           after.data[0] <= 'Z')
+        bfs_slice_advance(&after, 1);
+    if (!take_currency_sign(&after))
+        return;
+    memcpy(out->currency, start, (size_t)(after.data - start));
+    take_space(&after);
+    *rest = after;
+}
+
+/* The currency may stand on either side of the digits, and of the minus or the brackets. */
 static bool rewrite(struct bfs_slice rest, char mark, struct bfs_spelt_number *out)
 {
     out->size = 0;
     out->separator = 0;
-    if (take_text(&rest, "-") || take_text(&rest, "\u2212"))
+    memset(out->currency, 0, sizeof(out->currency));
+    take_currency(&rest, out);
+    out->is_bracketed = take_text(&rest, "(");
+    if (out->is_bracketed || take_text(&rest, "-") || take_text(&rest, "\u2212"))
         out->plain[out->size++] = '-';
     else
         take_text(&rest, "+");
+    take_currency(&rest, out);
+
     size_t start = out->size;
     if (!copy_whole_part(&rest, mark, out))
         return false;
@@ -88,31 +140,52 @@ static bool rewrite(struct bfs_slice rest, char mark, struct bfs_spelt_number *o
             return false;
         digits += fraction;
     }
-    return digits > 0 && copy_exponent(&rest, out) && rest.size == 0;
+    if (digits == 0 || !copy_exponent(&rest, out))
+        return false;
+
+    take_currency(&rest, out);
+    if (out->is_bracketed && !take_text(&rest, ")"))
+        return false;
+    take_currency(&rest, out);
+    return rest.size == 0;
 }
 
-enum bfs_verdict bfs_spelt_number_read(struct bfs_slice text, enum bfs_marks marks, bool whole,
+enum bfs_verdict bfs_spelt_number_read(struct bfs_slice text, enum bfs_decimal_mark mark,
                                        struct bfs_spelt_number *out)
 {
+    out->shown = BFS_DECIMAL_MARK_AUTO;
     if (text.size == 0 || text.size > sizeof(out->plain))
         return BFS_VERDICT_MALFORMED;
-    bool comma = marks >= BFS_MARKS_COMMA_PRESUMED;
-    bool reads = rewrite(text, comma ? ',' : '.', out);
-    if (marks == BFS_MARKS_POINT || marks == BFS_MARKS_COMMA)
-        return reads ? BFS_VERDICT_GOOD : BFS_VERDICT_MALFORMED;
+    if (mark != BFS_DECIMAL_MARK_AUTO)
+        return rewrite(text, mark == BFS_DECIMAL_MARK_COMMA ? ',' : '.', out)
+                   ? BFS_VERDICT_GOOD
+                   : BFS_VERDICT_MALFORMED;
 
-    struct bfs_spelt_number other;
-    if (!rewrite(text, comma ? '.' : ',', &other))
-        return reads ? BFS_VERDICT_GOOD : BFS_VERDICT_MALFORMED;
-    if (reads) {
-        bool takes_a_group = out->separator == ',' || out->separator == '.';
-        bool doubtful = takes_a_group || (whole && other.separator == ',');
-        return doubtful ? BFS_VERDICT_NEEDS_DECIMAL_MARK : BFS_VERDICT_GOOD;
+    struct bfs_spelt_number by_comma;
+    bool fits_comma = rewrite(text, ',', &by_comma);
+    if (!rewrite(text, '.', out)) {
+        if (!fits_comma)
+            return BFS_VERDICT_MALFORMED;
+        *out = by_comma;
+        out->shown = BFS_DECIMAL_MARK_COMMA;
+        return BFS_VERDICT_GOOD;
     }
-    /* It has the mark that was not presumed. A mere 1.5 is at home in any file, but anything else
-     * shows that the presumption would misread this cell's neighbours. */
-    if (!comma || other.separator == ',')
-        return BFS_VERDICT_NEEDS_DECIMAL_MARK;
-    *out = other;
-    return BFS_VERDICT_GOOD;
+    if (!fits_comma) {
+        out->shown = BFS_DECIMAL_MARK_POINT;
+        return BFS_VERDICT_GOOD;
+    }
+    if (by_comma.separator == '.')
+        out->separator = '.';
+    return out->separator == '.' || out->separator == ',' ? BFS_VERDICT_NEEDS_DECIMAL_MARK
+                                                          : BFS_VERDICT_GOOD;
+}
+
+enum bfs_decimal_mark bfs_spelt_number_presume(const struct bfs_spelt_number *number,
+                                               char delimiter, bool is_whole)
+{
+    if (number->currency[0] != '\0' || number->is_bracketed)
+        return BFS_DECIMAL_MARK_AUTO;
+    if (delimiter != ';')
+        return number->separator == '.' ? BFS_DECIMAL_MARK_POINT : BFS_DECIMAL_MARK_AUTO;
+    return number->separator == ',' && !is_whole ? BFS_DECIMAL_MARK_COMMA : BFS_DECIMAL_MARK_AUTO;
 }

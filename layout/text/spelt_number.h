@@ -1,41 +1,37 @@
-/* Numbers with a decimal comma or with their digits in groups, rewritten for number.h. */
+/* Numbers with a decimal comma, digits in groups, a currency sign or accounting brackets, rewritten
+ * for number.h. */
 #pragma once
 
-#include "layout/base/slice.h"
+#include "layout/text/convention.h"
 #include "layout/text/input.h"
-#include "layout/text/verdict.h"
 
-/* The decimal mark. One that is only presumed does not settle what could be read either way. */
-enum bfs_marks {
-    BFS_MARKS_POINT_PRESUMED,
-    BFS_MARKS_POINT,
-    BFS_MARKS_COMMA_PRESUMED,
-    BFS_MARKS_COMMA,
+enum {
+    BFS_SPELT_NUMBER_BYTES = 512
 };
 
 struct bfs_spelt_number {
-    char plain[512];
+    char plain[BFS_SPELT_NUMBER_BYTES];
     size_t size;
-    char separator; /* between its groups of digits, or 0; any kind of space is ' ' */
+    /* Between its groups of digits, or 0; any kind of space is ' '. In an ambiguous number it is
+     * the one mark, which may be the decimal one. */
+    char separator;
+    bool is_bracketed;
+    enum bfs_decimal_mark shown; /* the only mark that it can be read by, if none was given */
+    char currency[BFS_CURRENCY_BYTES];
 };
 
-static inline enum bfs_marks bfs_spelt_number_marks(const struct bfs_input_options *options,
-                                                    char delimiter, bool quoted)
+/* Whether text means what number.h takes it for, if that takes it at all, and shows no mark. */
+static inline bool bfs_spelt_number_may_be_plain(struct bfs_slice text, enum bfs_decimal_mark mark)
 {
-    if (options->decimal_mark == BFS_DECIMAL_MARK_POINT || (delimiter == 0 && !quoted))
-        return BFS_MARKS_POINT;
-    if (options->decimal_mark == BFS_DECIMAL_MARK_COMMA)
-        return BFS_MARKS_COMMA;
-    return delimiter == ';' ? BFS_MARKS_COMMA_PRESUMED : BFS_MARKS_POINT_PRESUMED;
+    return mark == BFS_DECIMAL_MARK_POINT || text.size == 0 ||
+           memchr(text.data, '.', text.size) == NULL || text.size > BFS_SPELT_NUMBER_BYTES;
 }
 
-/* Whether text means what number.h takes it for, if that takes it at all. */
-static inline bool bfs_spelt_number_may_be_plain(struct bfs_slice text, enum bfs_marks marks)
-{
-    return marks <= BFS_MARKS_POINT || text.size == 0 || memchr(text.data, '.', text.size) == NULL;
-}
-
-/* Judges only the marks; what follows the digits is left to number.h. whole says that the column
- * holds integers, where 1,000 is not presumed to be 1. */
-enum bfs_verdict bfs_spelt_number_read(struct bfs_slice text, enum bfs_marks marks, bool whole,
+/* Judges only the spelling; range and precision are left to number.h. */
+enum bfs_verdict bfs_spelt_number_read(struct bfs_slice text, enum bfs_decimal_mark mark,
                                        struct bfs_spelt_number *out);
+/* The mark that an ambiguous number is taken to have while no cell shows one, or AUTO for none. A
+ * lone mark is presumed to be decimal if it is the file's usual one: a comma where cells end at
+ * semicolons, and else a point. That is no guide to money, nor to 1,000 in a column of integers. */
+enum bfs_decimal_mark bfs_spelt_number_presume(const struct bfs_spelt_number *number,
+                                               char delimiter, bool is_whole);

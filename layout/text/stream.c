@@ -10,11 +10,11 @@ enum {
     MOST_DISCARDED_BYTES = 16 * BFS_MAX_ROW_BYTES
 };
 
-void bfs_stream_configure(struct bfs_stream *stream, enum bfs_encoding encoding, bool verbatim)
+void bfs_stream_configure(struct bfs_stream *stream, const char *encoding, bool verbatim)
 {
     if (stream->transcoder.settled)
         return;
-    stream->transcoder.encoding = encoding;
+    stream->transcoder.encoding = bfs_encoding_named(encoding);
     if (verbatim && !stream->unpacker.packed) {
         stream->unpacker.packing = BFS_PACKING_NONE;
         stream->transcoder.settled = true;
@@ -109,8 +109,7 @@ int bfs_stream_roll_back(struct bfs_stream *stream, const struct bfs_stream *che
                            "again, or use `bucketfs load`");
     bfs_unpacker_free(&stream->unpacker);
     stream->unpacker = checkpoint->unpacker;
-    bfs_transcoder_rest(&stream->transcoder);
-    stream->transcoder = checkpoint->transcoder;
+    bfs_transcoder_roll_back(&stream->transcoder, &checkpoint->transcoder);
     return bfs_framer_roll_back(&stream->framer, &checkpoint->framer, err);
 }
 
@@ -124,6 +123,6 @@ void bfs_stream_rest(struct bfs_stream *stream)
 void bfs_stream_free(struct bfs_stream *stream)
 {
     bfs_unpacker_free(&stream->unpacker);
-    bfs_transcoder_rest(&stream->transcoder);
+    bfs_transcoder_free(&stream->transcoder);
     bfs_framer_free(&stream->framer);
 }

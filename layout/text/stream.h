@@ -20,7 +20,7 @@ struct bfs_stream {
 
 /* Has no effect on what the stream's first bytes have settled already. A verbatim stream is taken
  * to be in the encoding given, whatever it starts with. */
-void bfs_stream_configure(struct bfs_stream *stream, enum bfs_encoding encoding, bool verbatim);
+void bfs_stream_configure(struct bfs_stream *stream, const char *encoding, bool verbatim);
 /* Borrows bytes until bfs_stream_refill() returns 0. */
 void bfs_stream_feed(struct bfs_stream *stream, struct bfs_slice bytes);
 void bfs_stream_finish(struct bfs_stream *stream);

@@ -60,6 +60,36 @@ __attribute__((cold, noinline)) static void explain(const struct bfs_batch *batc
     bfs_target_blame(batch, index, err);
 }
 
+static int read_scalar(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
+                       struct bfs_slice text, bool quoted, struct bfs_err *err)
+{
+    struct bfs_conventions *conventions = target->conventions;
+    struct bfs_cell cell = {
+        .type = batch->schema->fields[index].type,
+        .text = bfs_slice_trim(text),
+        .quoted = quoted,
+        .delimiter = target->delimiter,
+        .is_key = target->options.is_key != NULL && target->options.is_key[index],
+        .can_wait = conventions != NULL && conventions->can_wait,
+        .options = &target->options,
+        .column = &batch->columns[index],
+        .row = batch->rows,
+    };
+    struct bfs_convention convention = bfs_target_convention(target, index);
+    enum bfs_verdict verdict = bfs_cell_read(&cell, &convention);
+    bool is_news = conventions != NULL &&
+                   memcmp(&convention, &conventions->settled[index], sizeof(convention)) != 0;
+    if (target->is_frozen)
+        return verdict == BFS_VERDICT_GOOD && !is_news ? 0 : -EINVAL;
+    if (conventions != NULL) {
+        conventions->pending[index] = convention;
+        conventions->is_contradicted |=
+            verdict == BFS_VERDICT_OTHER_DATE_ORDER || verdict == BFS_VERDICT_OTHER_DECIMAL_MARK;
+        conventions->has_pending |= is_news || conventions->is_contradicted;
+    }
+    return verdict == BFS_VERDICT_GOOD ? 0 : bfs_cell_refuse(cell.type, cell.text, verdict, err);
+}
+
 int bfs_target_read_parsed(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
                            struct bfs_slice text, bool quoted, struct bfs_err *err)
 {
@@ -67,10 +97,10 @@ int bfs_target_read_parsed(const struct bfs_target *target, struct bfs_batch *ba
     bool literal = type->kind == BFS_BYTES && quoted && text.size % 4 == 0;
     if (!literal && means_null(text, &target->options))
         return bfs_target_set_null(batch, index, err);
-    bool is_key = target->options.is_key != NULL && target->options.is_key[index];
-    int rc = bfs_cell_read(*type, text, &target->options, target->delimiter, quoted, is_key,
-                           &batch->columns[index], batch->rows, err);
-    if (rc == -EINVAL)
+    int rc = bfs_type_storage(*type) == BFS_STORAGE_BYTES
+                 ? bfs_cell_parse(*type, text, &batch->columns[index], batch->rows, err)
+                 : read_scalar(target, batch, index, text, quoted, err);
+    if (rc == -EINVAL && !target->is_frozen)
         explain(batch, index, text, err);
     return rc;
 }

@@ -15,6 +15,8 @@ struct bfs_target {
     const struct bfs_value *const *presets; /* as in struct bfs_parser_config */
     struct bfs_input_options options;
     bool marks_absent;
+    struct bfs_conventions *conventions; /* the parser's; or NULL to judge each cell alone */
+    bool is_frozen; /* a cell that would change a convention is refused, with no sentence */
     struct bfs_schema *former_names; /* or NULL: fields as they were before a rename or a drop */
     enum bfs_change_type change;     /* of the row being read */
     char delimiter;                  /* of the row being read; 0 in JSON */
@@ -24,6 +26,13 @@ static inline const struct bfs_value *bfs_target_preset(const struct bfs_target 
                                                         size_t index)
 {
     return target->presets == NULL ? NULL : target->presets[index];
+}
+
+static inline struct bfs_convention bfs_target_convention(const struct bfs_target *target,
+                                                          size_t index)
+{
+    return target->conventions == NULL ? (struct bfs_convention){ 0 }
+                                       : target->conventions->settled[index];
 }
 
 int bfs_target_set_null(struct bfs_batch *batch, size_t index, struct bfs_err *err);

@@ -1,146 +1,150 @@
 #include "layout/text/transcode.h"
 
-#include "layout/base/utf8.h"
+#include <stdio.h>
 
 enum {
-    FIRST_HIGH_SURROGATE = 0xD800,
-    FIRST_LOW_SURROGATE = 0xDC00,
-    PAST_SURROGATES = 0xE000,
-    FIRST_PAIRED = 0x10000,
     NEVER_IN_UTF_8 = 0xFF,
-    GREATEST_GROWTH = 3, /* a euro sign */
-    CARRIED_BYTES = 8,
+    WIDEST_UNIT_BYTES = 4,
+    USUAL_GROWTH = 3,        /* a euro sign; what grows more takes another chunk */
+    SPARE_OUTPUT_BYTES = 64, /* more than any one character becomes */
 };
 
-/* From 0x80 on, where it differs from Latin-1. The five unassigned bytes stay controls. */
-static const uint16_t windows_1252[] = {
-    0x20AC, 0x0081, 0x201A, 0x0192, 0x201E, 0x2026, 0x2020, 0x2021, 0x02C6, 0x2030, 0x0160,
-    0x2039, 0x0152, 0x008D, 0x017D, 0x008F, 0x0090, 0x2018, 0x2019, 0x201C, 0x201D, 0x2022,
-    0x2013, 0x2014, 0x02DC, 0x2122, 0x0161, 0x203A, 0x0153, 0x009D, 0x017E, 0x0178,
-};
-
-static const struct mark {
+/* UTF-32's come first, since one of them starts with one of UTF-16's. */
+static const struct byte_order_mark {
     struct bfs_slice bytes;
-    enum bfs_encoding encoding; /* AUTO for UTF-32, which is not read */
+    const char *encoding;
 } marks[] = {
-    { { "\xFF\xFE\0\0", 4 }, BFS_ENCODING_AUTO },  { { "\0\0\xFE\xFF", 4 }, BFS_ENCODING_AUTO },
-    { { "\xFF\xFE", 2 }, BFS_ENCODING_UTF_16LE },  { { "\xFE\xFF", 2 }, BFS_ENCODING_UTF_16BE },
-    { { "\xEF\xBB\xBF", 3 }, BFS_ENCODING_UTF_8 },
+    { { "\xFF\xFE\0\0", 4 }, "UTF-32LE" }, { { "\0\0\xFE\xFF", 4 }, "UTF-32BE" },
+    { { "\xFF\xFE", 2 }, "UTF-16LE" },     { { "\xFE\xFF", 2 }, "UTF-16BE" },
+    { { "\xEF\xBB\xBF", 3 }, "UTF-8" },
 };
 
-/* Whether two code units look like an ASCII character and then a letter of some alphabet. */
-static bool looks_wide(struct bfs_slice start, size_t high)
+struct bfs_encoding bfs_encoding_named(const char *option)
 {
-    const uint8_t *bytes = (const uint8_t *)start.data;
-    size_t low = 1 - high;
-    return start.size >= 4 && bytes[high] == 0 && bytes[low] != 0 && bytes[2 + high] < '\t' &&
-           bytes[2 + low] != 0;
+    struct bfs_encoding encoding = { 0 };
+    if (option != NULL && strcasecmp(option, "auto") != 0 && strcasecmp(option, "utf-8") != 0)
+        snprintf(encoding.name, sizeof(encoding.name), "%s",
+                 strcasecmp(option, "latin-1") == 0 ? "latin1" : option);
+    return encoding;
 }
 
-/* Returns 1 with the encoding settled, or 0 if more bytes are needed. No whole line is too short
- * to tell by, but for an empty one. */
-static int detect(struct bfs_transcoder *transcoder, struct bfs_slice start, struct bfs_err *err)
+static int open_converter(const char *name, iconv_t *out, struct bfs_err *err)
 {
-    bool more = !transcoder->lookahead.finished;
+    *out = NULL;
+    /* After two slashes, iconv takes orders such as IGNORE, which would drop bytes in silence. */
+    errno = EINVAL;
+    iconv_t converter = strstr(name, "//") != NULL ? NULL : iconv_open("UTF-8", name);
+    if (converter != NULL && (intptr_t)converter != -1) {
+        *out = converter;
+        return 0;
+    }
+    if (errno != EINVAL)
+        return bfs_err_system(err, -errno, "cannot load the encoding '%s'", name);
+    return bfs_err_set(err, -EINVAL,
+                       "input.encoding: '%s' is no encoding that iconv knows; give a name that "
+                       "`iconv -l` lists, such as windows-1252",
+                       bfs_show(bfs_slice_of(name)).text);
+}
+
+int bfs_encoding_check(const char *option, struct bfs_err *err)
+{
+    struct bfs_encoding encoding = bfs_encoding_named(option);
+    iconv_t converter = NULL;
+    int rc = encoding.name[0] == '\0' ? 0 : open_converter(encoding.name, &converter, err);
+    if (converter != NULL)
+        iconv_close(converter);
+    return rc;
+}
+
+/* False if more bytes are needed to tell. */
+static bool read_mark(struct bfs_transcoder *transcoder, struct bfs_slice start)
+{
     for (size_t i = 0; i < BFS_COUNT(marks); i++) {
         struct bfs_slice mark = marks[i].bytes;
         if (memcmp(start.data, mark.data, BFS_MIN(start.size, mark.size)) != 0)
             continue;
-        if (start.size < mark.size && more)
-            return 0;
-        if (start.size < mark.size)
-            continue;
-        if (marks[i].encoding == BFS_ENCODING_AUTO)
-            return bfs_err_set(err, -EINVAL,
-                               "UTF-32 is not read; pipe it through iconv -f UTF-32 -t UTF-8");
-        transcoder->encoding = marks[i].encoding;
-        return 1;
+        if (start.size >= mark.size) {
+            transcoder->encoding = bfs_encoding_named(marks[i].encoding);
+            return true;
+        }
+        if (!transcoder->lookahead.finished)
+            return false;
     }
-    if (transcoder->encoding != BFS_ENCODING_AUTO)
-        return 1;
-    bool narrow = start.size >= 2 && start.data[0] != '\0' && start.data[1] != '\0';
-    if (!narrow && start.size < 4 && more)
-        return 0;
-    if (looks_wide(start, 1))
-        transcoder->encoding = BFS_ENCODING_UTF_16LE;
-    else if (looks_wide(start, 0))
-        transcoder->encoding = BFS_ENCODING_UTF_16BE;
-    return 1;
+    return true;
 }
 
-static char *put_character(char *out, uint32_t code_point)
+/* Advances over what was converted. Returns 0, or iconv's errno. */
+static int run_iconv(iconv_t converter, struct bfs_slice *bytes, char **out, const char *out_end)
 {
-    if (code_point >= 0x80)
-        return out + bfs_utf8_encode(code_point, out);
-    *out = (char)code_point;
-    return out + 1;
+    size_t room = (size_t)(out_end - *out);
+    return iconv(converter, (char **)&bytes->data, &bytes->size, out, &room) == (size_t)-1 ? errno
+                                                                                           : 0;
 }
 
-static char *put_code_unit(struct bfs_transcoder *transcoder, char *out, uint32_t unit)
+/* The size of NUL, which is what must be skipped of bad input to stay in step with the rest. */
+static size_t measure_unit(iconv_t converter)
 {
-    uint32_t high = transcoder->high_surrogate;
-    bool is_low = unit >= FIRST_LOW_SURROGATE && unit < PAST_SURROGATES;
-    transcoder->high_surrogate = 0;
-    if (high != 0 && is_low)
-        return put_character(out, FIRST_PAIRED + ((high - FIRST_HIGH_SURROGATE) << 10) +
-                                      (unit - FIRST_LOW_SURROGATE));
-    if (high != 0 || is_low)
-        *out++ = (char)NEVER_IN_UTF_8;
-    if (unit < FIRST_HIGH_SURROGATE || unit >= PAST_SURROGATES)
-        return put_character(out, unit);
-    if (!is_low)
-        transcoder->high_surrogate = unit;
-    return out;
-}
-
-static char *put_utf_16(struct bfs_transcoder *transcoder, char *out, struct bfs_slice bytes)
-{
-    bool little = transcoder->encoding == BFS_ENCODING_UTF_16LE;
-    for (size_t i = 0; i < bytes.size; i++) {
-        uint32_t first = transcoder->odd_byte;
-        uint32_t second = (uint8_t)bytes.data[i];
-        transcoder->odd_byte = (uint8_t)second;
-        transcoder->has_odd_byte = !transcoder->has_odd_byte;
-        if (!transcoder->has_odd_byte)
-            out =
-                put_code_unit(transcoder, out, little ? second << 8 | first : first << 8 | second);
+    size_t size = 1;
+    for (; size < WIDEST_UNIT_BYTES; size *= 2) {
+        char room[SPARE_OUTPUT_BYTES];
+        char *out = room;
+        struct bfs_slice zeros = { "\0\0\0", size };
+        if (run_iconv(converter, &zeros, &out, room + sizeof(room)) != EINVAL)
+            break;
     }
-    return out;
+    iconv(converter, NULL, NULL, NULL, NULL);
+    return size;
 }
 
-static char *put_single_bytes(enum bfs_encoding encoding, char *out, struct bfs_slice bytes)
+/* Converts from the front of the input, up to the end of the room or of a run of good characters.
+ * Returns false if only the start of a character is left, which it holds. */
+static bool convert_some(struct bfs_transcoder *transcoder, char **out, const char *out_end)
 {
-    for (size_t i = 0; i < bytes.size; i++) {
-        uint32_t byte = (uint8_t)bytes.data[i];
-        if (encoding == BFS_ENCODING_WINDOWS_1252 && byte - 0x80 < BFS_COUNT(windows_1252))
-            byte = windows_1252[byte - 0x80];
-        out = put_character(out, byte);
+    struct bfs_lookahead *lookahead = &transcoder->lookahead;
+    size_t held = lookahead->held.size;
+    struct bfs_slice offered = held > 0 ? bfs_lookahead_peek(lookahead) : lookahead->input;
+    struct bfs_slice rest = offered;
+    int failure = run_iconv(transcoder->converter, &rest, out, out_end - 1);
+    bool is_stuck = failure == EINVAL && rest.size == offered.size;
+    if (is_stuck && !lookahead->finished && rest.size < BFS_LOOKAHEAD_PROBE_BYTES) {
+        bfs_lookahead_hold(lookahead, bfs_lookahead_peek(lookahead));
+        return false;
     }
-    return out;
+    if (is_stuck || failure == EILSEQ) {
+        *(*out)++ = (char)NEVER_IN_UTF_8;
+        bfs_slice_advance(&rest, BFS_MIN(rest.size, transcoder->unit_bytes));
+    }
+    size_t used = offered.size - rest.size;
+    bfs_slice_advance(&lookahead->held, BFS_MIN(used, held));
+    bfs_slice_advance(&lookahead->input, used - BFS_MIN(used, held));
+    return true;
 }
 
 static int convert(struct bfs_transcoder *transcoder, struct bfs_slice *text, struct bfs_err *err)
 {
-    enum bfs_encoding encoding = transcoder->encoding;
-    bool wide = encoding == BFS_ENCODING_UTF_16LE || encoding == BFS_ENCODING_UTF_16BE;
-    while (bfs_lookahead_front(&transcoder->lookahead)->size > 0) {
-        struct bfs_slice bytes = bfs_lookahead_take(&transcoder->lookahead, BFS_CHUNK_BYTES);
-        char *room =
-            bfs_buffer_reserve(&transcoder->chunk, GREATEST_GROWTH * bytes.size + CARRIED_BYTES);
-        if (room == NULL)
-            return bfs_err_memory(err);
-        char *end =
-            wide ? put_utf_16(transcoder, room, bytes) : put_single_bytes(encoding, room, bytes);
-        *text = (struct bfs_slice){ room, (size_t)(end - room) };
-        if (text->size > 0)
-            return 1;
-    }
-    if (!transcoder->lookahead.finished || !bfs_transcoder_holds_bytes(transcoder))
+    struct bfs_lookahead *lookahead = &transcoder->lookahead;
+    if (bfs_lookahead_front(lookahead)->size == 0 && !lookahead->finished)
         return 0;
-    transcoder->has_odd_byte = false;
-    transcoder->high_surrogate = 0;
-    *text = bfs_slice_of("\xFF");
-    return 1;
+    if (transcoder->converter == NULL) {
+        int rc = open_converter(transcoder->encoding.name, &transcoder->converter, err);
+        if (rc < 0)
+            return rc;
+        transcoder->unit_bytes = measure_unit(transcoder->converter);
+    }
+    size_t size = BFS_MIN(USUAL_GROWTH * lookahead->input.size, (size_t)BFS_CHUNK_BYTES) +
+                  (size_t)2 * SPARE_OUTPUT_BYTES;
+    char *room = bfs_buffer_reserve(&transcoder->chunk, size);
+    if (room == NULL)
+        return bfs_err_memory(err);
+    char *out = room;
+    while (bfs_lookahead_front(lookahead)->size > 0 && room + size - out > SPARE_OUTPUT_BYTES &&
+           convert_some(transcoder, &out, room + size))
+        continue;
+    /* Some converters keep a letter back, in case an accent follows. */
+    if (out == room && lookahead->finished)
+        iconv(transcoder->converter, NULL, NULL, &out, &size);
+    *text = (struct bfs_slice){ room, (size_t)(out - room) };
+    return text->size > 0;
 }
 
 int bfs_transcoder_next(struct bfs_transcoder *transcoder, struct bfs_slice *text,
@@ -148,14 +152,13 @@ int bfs_transcoder_next(struct bfs_transcoder *transcoder, struct bfs_slice *tex
 {
     if (!transcoder->settled) {
         struct bfs_slice start = bfs_lookahead_peek(&transcoder->lookahead);
-        int rc = start.size > 0 ? detect(transcoder, start, err) : 0;
-        if (rc == 0)
+        transcoder->settled = start.size > 0 && read_mark(transcoder, start);
+        if (!transcoder->settled) {
             bfs_lookahead_hold(&transcoder->lookahead, start);
-        if (rc <= 0)
-            return rc;
-        transcoder->settled = true;
+            return 0;
+        }
     }
-    if (transcoder->encoding != BFS_ENCODING_AUTO && transcoder->encoding != BFS_ENCODING_UTF_8)
+    if (transcoder->encoding.name[0] != '\0')
         return convert(transcoder, text, err);
     *text = bfs_lookahead_take(&transcoder->lookahead, SIZE_MAX);
     return text->size > 0;
@@ -163,11 +166,25 @@ int bfs_transcoder_next(struct bfs_transcoder *transcoder, struct bfs_slice *tex
 
 bool bfs_transcoder_holds_bytes(const struct bfs_transcoder *transcoder)
 {
-    return transcoder->lookahead.held.size > 0 || transcoder->has_odd_byte ||
-           transcoder->high_surrogate != 0;
+    return transcoder->lookahead.held.size > 0;
+}
+
+void bfs_transcoder_roll_back(struct bfs_transcoder *transcoder, const struct bfs_transcoder *copy)
+{
+    bfs_transcoder_free(transcoder);
+    *transcoder = *copy;
+    transcoder->converter = NULL;
 }
 
 void bfs_transcoder_rest(struct bfs_transcoder *transcoder)
 {
     bfs_buffer_free(&transcoder->chunk);
+}
+
+void bfs_transcoder_free(struct bfs_transcoder *transcoder)
+{
+    bfs_transcoder_rest(transcoder);
+    if (transcoder->converter != NULL)
+        iconv_close(transcoder->converter);
+    transcoder->converter = NULL;
 }

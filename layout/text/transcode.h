@@ -1,21 +1,31 @@
-/* Turns a stream into UTF-8, a bounded chunk at a time; UTF-8 itself passes through without a copy.
- * A byte order mark outranks input.encoding. Nothing is replaced: what is no character comes out as
- * invalid UTF-8, which spoils just the row that it is in. */
+/* Turns a stream into UTF-8 with iconv, a bounded chunk at a time; UTF-8 itself passes through
+ * without a copy. A byte order mark outranks input.encoding. Nothing is replaced: what is no
+ * character comes out as invalid UTF-8, which spoils just the row that it is in. */
 #pragma once
 
+#include <iconv.h>
+
 #include "layout/base/buffer.h"
-#include "layout/text/input.h"
 #include "layout/text/lookahead.h"
+
+/* iconv's name for an encoding. Empty for UTF-8. */
+struct bfs_encoding {
+    char name[48];
+};
+
+/* From a value of input.encoding, or NULL. */
+struct bfs_encoding bfs_encoding_named(const char *option);
+/* 0, or -EINVAL if iconv cannot read the encoding that a value of input.encoding names. */
+int bfs_encoding_check(const char *option, struct bfs_err *err);
 
 /* Zeroed is a new stream. The owner sets the first two members, and may until it is settled. */
 struct bfs_transcoder {
-    struct bfs_lookahead lookahead;
-    enum bfs_encoding encoding;
+    struct bfs_lookahead lookahead; /* holds the start of a character between feeds */
+    struct bfs_encoding encoding;
     bool settled; /* the first bytes have been looked at, or must not be */
 
-    bool has_odd_byte;
-    uint8_t odd_byte;
-    uint32_t high_surrogate; /* 0 unless one waits for its other half */
+    iconv_t converter; /* NULL until it is needed */
+    size_t unit_bytes; /* of the encoding's code units */
     struct bfs_buffer chunk;
 };
 
@@ -25,5 +35,9 @@ int bfs_transcoder_next(struct bfs_transcoder *transcoder, struct bfs_slice *tex
                         struct bfs_err *err);
 /* Whether some bytes have gone in and not yet come out. */
 bool bfs_transcoder_holds_bytes(const struct bfs_transcoder *transcoder);
-/* Frees the last chunk, which is all that it owns. */
+/* Goes back to a copy of the transcoder that was made at rest. An encoding with shift states, such
+ * as ISO-2022-JP, goes on in its first one. */
+void bfs_transcoder_roll_back(struct bfs_transcoder *transcoder, const struct bfs_transcoder *copy);
+/* Frees the last chunk. */
 void bfs_transcoder_rest(struct bfs_transcoder *transcoder);
+void bfs_transcoder_free(struct bfs_transcoder *transcoder);

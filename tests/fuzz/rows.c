@@ -64,12 +64,15 @@ static struct bfs_parser_config choose_config(enum bfs_input_form form, const ui
     choices = data[1] ^ '0';
     config.options.header = choose(&choices, BFS_HEADER_ABSENT + 1);
     config.options.delimiter = choose(&choices, BFS_DELIMITER_PIPE + 1);
-    config.options.encoding = choose(&choices, BFS_ENCODING_WINDOWS_1252 + 1);
+    static const char *const encodings[] = { NULL,      "utf-16le",  "utf-16be",
+                                             "latin-1", "shift_jis", "gb18030" };
+    config.options.encoding = encodings[choose(&choices, BFS_COUNT(encodings))];
 
     choices = data[2] ^ '0';
     config.options.date_order = choose(&choices, BFS_DATE_ORDER_MDY + 1);
     config.options.decimal_mark = choose(&choices, BFS_DECIMAL_MARK_COMMA + 1);
     config.options.epoch_unit = choose(&choices, BFS_EPOCH_NS + 1);
+    config.options.first_year = choose(&choices, 2) == 0 ? 0 : 1970;
     return config;
 }
 

@@ -42,7 +42,7 @@ def output_of(script):
         "split -b 5 --filter=gzip",
         "zstd",
         "iconv -f UTF-8 -t UTF-16",
-        "iconv -f UTF-8 -t UTF-16BE | gzip",
+        "sed '1s/^/\ufeff/' | iconv -f UTF-8 -t UTF-16BE | gzip",
         OBJECTS,
         f"{OBJECTS} | jq -s .",
         f"{OBJECTS} | jq -sc . | zstd",

@@ -8,6 +8,7 @@
 #include "fs/table/catalog/rules_time.h"
 #include "layout/parquet/bloom.h"
 #include "layout/route/bucket.h"
+#include "layout/text/transcode.h"
 
 struct change {
     const struct bfs_definition *before; /* or NULL */
@@ -228,6 +229,15 @@ static int check_clustering(const struct change *change)
     return bfs_rules_check_clustering(change->after, change->err);
 }
 
+/* Only a new value is checked, since a store must open on a machine whose iconv lacks a name. */
+static int check_encoding(const struct change *change)
+{
+    const char *encoding = change->after->config.input.encoding;
+    if (change->before != NULL && strcmp(change->before->config.input.encoding, encoding) == 0)
+        return 0;
+    return bfs_encoding_check(encoding, change->err);
+}
+
 static int (*const rules[])(const struct change *) = {
     check_fixed_options,  check_keys,
     check_bloom_filters,  check_bucket_count,
@@ -236,6 +246,7 @@ static int (*const rules[])(const struct change *) = {
     check_sharding,       check_write_order,
     check_format,         check_snapshots,
     check_clustering,     check_bucket_function,
+    check_encoding,
 };
 
 int bfs_rules_check(const struct bfs_definition *before, const struct bfs_definition *after,

@@ -1,4 +1,5 @@
-/* Each batch is a frame, then a byte for each row's type, then the packed rows. */
+/* Each batch is a frame, then a byte for each row's type, then the packed rows. A run of
+ * bytes follows a frame of no rows. */
 #include "fs/table/write/spool.h"
 
 #include <fcntl.h>
@@ -26,26 +27,28 @@ static int open_file(const struct bfs_spool *spool, int flags)
     return bfs_io_open(spool->file->store->data_folder, name.text, flags);
 }
 
-static int name_file(struct bfs_spool *spool, struct bfs_store *store, struct bfs_schema *schema)
+static int write_frame(struct bfs_spool *spool, struct bfs_store *store, size_t rows,
+                       struct bfs_slice body, struct bfs_err *err)
 {
-    spool->file = bfs_data_file_create(store, store->next_file_id++);
     if (spool->file == NULL)
-        return -ENOMEM;
-    spool->schema = bfs_schema_retain(schema);
-    return 0;
-}
-
-static int write_frame(struct bfs_spool *spool, size_t rows, const struct bfs_buffer *body)
-{
-    struct frame frame = { rows, body->size, bfs_log_hash(bfs_buffer_slice(body)) };
+        spool->file = bfs_data_file_create(store, store->next_file_id++);
+    if (spool->file == NULL)
+        return bfs_err_memory(err);
+    struct frame frame = { rows, body.size, bfs_log_hash(body) };
     int fd = open_file(spool, O_WRONLY | O_CREAT);
     int rc = fd < 0 ? fd : bfs_io_write(fd, &frame, sizeof(frame), spool->size_bytes);
     if (rc == 0)
-        rc = bfs_io_write(fd, body->data, body->size, spool->size_bytes + sizeof(frame));
+        rc = bfs_io_write(fd, body.data, body.size, spool->size_bytes + sizeof(frame));
     if (rc == 0)
-        spool->size_bytes += sizeof(frame) + body->size;
+        spool->size_bytes += sizeof(frame) + body.size;
     bfs_io_close(fd);
-    return rc;
+    return rc < 0 ? bfs_err_system(err, rc, "cannot set rows aside in data/") : 0;
+}
+
+int bfs_spool_add_bytes(struct bfs_spool *spool, struct bfs_store *store, struct bfs_slice bytes,
+                        struct bfs_err *err)
+{
+    return write_frame(spool, store, 0, bytes, err);
 }
 
 int bfs_spool_add(struct bfs_spool *spool, struct bfs_store *store, const struct bfs_batch *batch,
@@ -59,39 +62,55 @@ int bfs_spool_add(struct bfs_spool *spool, struct bfs_store *store, const struct
     struct bfs_buffer body = { 0 };
     bfs_buffer_put(&body, types, batch->rows);
     bfs_packed_encode(batch, all, batch->rows, &body);
-    int rc = body.failed             ? -ENOMEM
-             : spool->schema == NULL ? name_file(spool, store, batch->schema)
-                                     : 0;
-    if (rc == 0)
-        rc = write_frame(spool, batch->rows, &body);
+    if (spool->schema == NULL)
+        spool->schema = bfs_schema_retain(batch->schema);
+    int rc = body.failed ? bfs_err_memory(err)
+                         : write_frame(spool, store, batch->rows, bfs_buffer_slice(&body), err);
     bfs_buffer_free(&body);
     free(all);
-    return rc < 0 ? bfs_err_system(err, rc, "cannot set rows aside in data/") : 0;
+    return rc;
+}
+
+/* Returns 1, or 0 at the end. */
+static int read_frame(const struct bfs_spool *spool, uint64_t *position, struct frame *frame,
+                      struct bfs_buffer *body, struct bfs_err *err)
+{
+    if (*position == spool->size_bytes)
+        return 0;
+    bfs_buffer_clear(body);
+    int fd = open_file(spool, O_RDONLY);
+    int rc = fd < 0 ? fd : bfs_io_read(fd, frame, sizeof(*frame), *position);
+    if (rc == 0 && (frame->size_bytes > spool->size_bytes || frame->rows > frame->size_bytes))
+        rc = -EIO;
+    if (rc == 0 && bfs_buffer_reserve(body, frame->size_bytes) == NULL)
+        rc = -ENOMEM;
+    if (rc == 0)
+        rc = bfs_io_read(fd, body->data, frame->size_bytes, *position + sizeof(*frame));
+    bfs_io_close(fd);
+    if (rc == 0 &&
+        bfs_log_hash((struct bfs_slice){ body->data, frame->size_bytes }) != frame->checksum)
+        rc = -EIO;
+    if (rc < 0)
+        return bfs_err_system(err, rc, "cannot read back rows that were set aside in data/");
+    *position += sizeof(*frame) + frame->size_bytes;
+    body->size = frame->size_bytes;
+    return 1;
+}
+
+int bfs_spool_read_bytes(const struct bfs_spool *spool, uint64_t *position,
+                         struct bfs_buffer *bytes, struct bfs_err *err)
+{
+    struct frame frame;
+    return read_frame(spool, position, &frame, bytes, err);
 }
 
 int bfs_spool_read(const struct bfs_spool *spool, uint64_t *position, struct bfs_batch *batch,
                    struct bfs_buffer *types, struct bfs_err *err)
 {
-    if (*position == spool->size_bytes)
-        return 0;
     struct frame frame;
-    bfs_buffer_clear(types);
-    int fd = open_file(spool, O_RDONLY);
-    int rc = fd < 0 ? fd : bfs_io_read(fd, &frame, sizeof(frame), *position);
-    if (rc == 0 && (frame.size_bytes > spool->size_bytes || frame.rows > frame.size_bytes))
-        rc = -EIO;
-    if (rc == 0 && bfs_buffer_reserve(types, frame.size_bytes) == NULL)
-        rc = -ENOMEM;
-    if (rc == 0)
-        rc = bfs_io_read(fd, types->data, frame.size_bytes, *position + sizeof(frame));
-    bfs_io_close(fd);
-    if (rc == 0 &&
-        bfs_log_hash((struct bfs_slice){ types->data, frame.size_bytes }) != frame.checksum)
-        rc = -EIO;
-    if (rc < 0)
-        return bfs_err_system(err, rc, "cannot read back rows that were set aside in data/");
-
-    *position += sizeof(frame) + frame.size_bytes;
+    int rc = read_frame(spool, position, &frame, types, err);
+    if (rc <= 0)
+        return rc;
     types->size = frame.rows;
     batch->rows = 0;
     struct bfs_slice packed = { types->data + frame.rows, frame.size_bytes - frame.rows };

@@ -4,8 +4,7 @@
 #include "layout/base/clock.h"
 
 enum {
-    BATCH_BYTES = 512 << 10,
-    MOST_UPLOADS = 1024,
+    MOST_UPLOADS = 1024
 };
 
 /* Loads have their commit's seq for an id. */
@@ -16,6 +15,7 @@ static void release(struct bfs_upload *upload)
     if (upload == NULL || --upload->references > 0)
         return;
     bfs_intake_free(&upload->intake);
+    bfs_preview_free(&upload->preview);
     XXH3_freeState(upload->hash);
     pthread_mutex_destroy(&upload->lock);
     free(upload->name);
@@ -121,12 +121,19 @@ static int add_locked(struct bfs_table *table, const char *name, uid_t uploader,
     return bfs_err_memory(err);
 }
 
+/* For an upload none of whose rows will be stored, so that they take no room. */
+static void drop_rows(struct bfs_upload *upload)
+{
+    bfs_intake_end(&upload->intake);
+    bfs_preview_free(&upload->preview);
+}
+
 static int remember(struct bfs_upload *upload, int rc, struct bfs_err *err)
 {
     upload->failure = rc;
     if (rc < 0) {
         upload->failure_reason = *err;
-        bfs_intake_end(&upload->intake);
+        drop_rows(upload);
     }
     return rc;
 }
@@ -141,6 +148,7 @@ static int recall(const struct bfs_upload *upload, struct bfs_err *err)
 static int start(struct bfs_upload *upload, const struct bfs_user *user, struct bfs_err *err)
 {
     bfs_intake_free(&upload->intake);
+    bfs_preview_free(&upload->preview);
     upload->intake.only_adds = user->uid != upload->uploader ||
                                !bfs_table_allows(upload->intake.table, user, BFS_RIGHT_OWN);
     XXH3_128bits_reset(upload->hash);
@@ -150,6 +158,8 @@ static int start(struct bfs_upload *upload, const struct bfs_user *user, struct 
     struct bfs_definition *definition = bfs_table_definition(upload->intake.table);
     int rc = bfs_intake_configure(&upload->intake, definition, err);
     bfs_definition_release(definition);
+    if (rc == 0)
+        bfs_preview_begin(&upload->preview, &upload->intake);
     return remember(upload, rc < 0 ? rc : bfs_intake_begin(&upload->intake, err), err);
 }
 
@@ -215,9 +225,9 @@ static int take(struct bfs_upload *upload, uint64_t offset, struct bfs_slice byt
     XXH3_128bits_update(upload->hash, bytes.data, bytes.size);
     upload->size_bytes += bytes.size;
     upload->modified_ns = bfs_clock_now_us() * 1000;
-    int rc = bfs_intake_take(&upload->intake, bytes, BATCH_BYTES, err);
-    if (upload->intake.stopped) /* none of its rows will be stored, so they need take no room */
-        bfs_intake_end(&upload->intake);
+    int rc = bfs_preview_take(&upload->preview, &upload->intake, bytes, err);
+    if (upload->intake.stopped)
+        drop_rows(upload);
     return rc;
 }
 
@@ -241,7 +251,8 @@ int bfs_upload_finish(struct bfs_upload *upload, struct bfs_err *err)
     if (rc < 0 || upload->finished)
         return rc;
     upload->finished = true;
-    rc = bfs_intake_take_last(&upload->intake, false, BATCH_BYTES, err);
+    rc = bfs_preview_take_last(&upload->preview, &upload->intake, err);
+    bfs_preview_free(&upload->preview);
     return remember(upload, rc < 0 ? rc : bfs_intake_stage(&upload->intake, err), err);
 }
 

@@ -3,7 +3,7 @@
 
 #include <xxhash.h>
 
-#include "fs/table/write/intake.h"
+#include "fs/table/write/preview.h"
 
 struct bfs_upload {
     atomic_uint references;
@@ -15,6 +15,7 @@ struct bfs_upload {
 
     pthread_mutex_t lock; /* protects all below. Taken before any lock of the table */
     struct bfs_intake intake;
+    struct bfs_preview preview;
     XXH3_state_t *hash;
     bool finished; /* it has been told that there is no more */
     int failure;   /* lasting, and not the content's fault */

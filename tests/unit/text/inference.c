@@ -51,12 +51,32 @@ Test(inference, times_keep_their_precision_and_zone)
            "2026-01-07,2026-01-06 10:00:00.5,,2026-01-06T10:00,2026-01-06 10:00:00.123456789\n");
 }
 
-Test(inference, an_ambiguous_cell_is_refused_whatever_other_rows_say)
+Test(inference, an_ambiguous_cell_is_settled_by_its_own_column_and_input)
 {
-    EXPECT("column b: line 3: '03/04/2015' *input.date-order*",
-           "a,b\n1,13/04/2015\n2,03/04/2015\n");
-    EXPECT("column b: line 3: '1,234' *input.decimal-mark*", "a,b\n1,2.5\n2,\"1,234\"\n");
+    EXPECT("a BIGINT, b DATE", "a,b\n1,03/04/2015\n2,13/04/2015\n");
+    EXPECT("a BIGINT, b DOUBLE", "a;b\n1,234;1,234\n1,234,567;2.5\n");
+    EXPECT("a TIMESTAMP(3), b BIGINT", "a,b\n3/4/2015 10:00:00.5,1\n13/4/2015 10:00,2\n");
+    EXPECT("a BIGINT, b DATE", "a,b\n1,13/04/2015\n", "a,b\n1,04/13/2015\n");
+    EXPECT("column b: line 2: '03/04/2015' *input.date-order*", "a,b\n13/04/2015,03/04/2015\n");
+    EXPECT("column b: line 2: '03/04/2015' *", "a,b\n1,13/04/2015\n", "a,b\n2,03/04/2015\n");
+    EXPECT("column b: line 3: '1,234' *input.decimal-mark*", "a,b\n1,1.234\n2,\"1,234\"\n");
+    EXPECT("column b: line 3: '1,5' *input.decimal-mark*", "a;b\n1;1.5\n2;1,5\n");
     EXPECT("a BIGINT, b STRING", "a,b\n1,03/04/2015\n2,soon\n");
+}
+
+Test(inference, what_may_be_a_code_is_a_number_only_among_fractions)
+{
+    EXPECT("a STRING, b STRING, c STRING, d STRING, e STRING",
+           "a,b,c,d,e\n12E3,45e10,(12),555 123 456,192.168.100.200\n1234,1,1,1,1\n");
+    EXPECT("a DOUBLE, b DOUBLE, c DOUBLE, d DOUBLE",
+           "a,b,c,d\n12E3,1E-05,(12),555 123 456\n1.5,1,1.5,1.5\n");
+    EXPECT("a DOUBLE", "{\"a\":12E3}\n");
+}
+
+Test(inference, money_is_a_number_if_that_loses_nothing_but_its_one_sign)
+{
+    EXPECT("a BIGINT, b DOUBLE, c STRING, d STRING",
+           "a;b;c;d\n$5;1,234 €;$5;$1,234\n($6);2,5 €;£5;$7\n");
 }
 
 Test(inference, json_values_keep_their_kinds)

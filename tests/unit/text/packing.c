@@ -130,17 +130,17 @@ Test(packing, rows_survive_the_ends_of_chunks)
     bfs_buffer_free(&text);
 }
 
-Test(packing, utf_16_is_read_with_or_without_a_mark)
+Test(packing, wide_encodings_need_a_mark_or_the_option)
 {
-    const char *const encodings[] = { "UTF-16LE", "UTF-16BE" };
-    for (size_t i = 0; i < 2; i++) {
+    const char *const encodings[] = { "UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE" };
+    for (size_t i = 0; i < sizeof(encodings) / sizeof(encodings[0]); i++) {
+        config.options.encoding = encodings[i];
         encode(encodings[i], TREES "🌳,2");
         expect(TREE_ROWS "2,🌳\n");
+        config.options.encoding = NULL;
         encode(encodings[i], "\xEF\xBB\xBF[{\"name\":\"🌳\"}]");
         expect(",🌳\n");
     }
-    encode("UTF-32", TREES);
-    expect("failed: UTF-32*\n");
 }
 
 Test(packing, half_a_character_spoils_only_its_row)
@@ -148,19 +148,31 @@ Test(packing, half_a_character_spoils_only_its_row)
     const char broken[] = "1\0,\0\x3C\xD8\n\0"
                           "2\0,\0a\0\n\0"
                           "3\0,\0b";
+    config.options.encoding = "utf-16le";
     bfs_buffer_put(&bytes, broken, sizeof(broken) - 1);
     expect("line 1: *UTF-8*\n2,a\nline 3: *UTF-8*\n");
+    config.options.encoding = "shift_jis";
+    test_expect_with(&config, "1,\x93\n2,\x93\x8C\n", "line 1: *UTF-8*\n2,東\n");
 }
 
-Test(packing, single_byte_encodings_need_the_option_and_yield_to_a_mark)
+Test(packing, other_encodings_need_the_option_and_yield_to_a_mark)
 {
     encode("CP1252", "1,Köln €‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ\n");
     expect("line 1: *input.encoding*\n");
-    config.options.encoding = BFS_ENCODING_WINDOWS_1252;
+    config.options.encoding = "windows-1252";
     expect("1,Köln €‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ\n");
-    config.options.encoding = BFS_ENCODING_LATIN_1;
+    config.options.encoding = "latin-1";
     test_expect_with(&config, "{\"name\":\"\xF6\x80\"}", ",ö\xC2\x80\n");
     test_expect_with(&config, "\xEF\xBB\xBF" TREES, TREE_ROWS);
+}
+
+Test(packing, a_converter_keeps_its_state_between_feeds_and_gives_it_up_at_the_end)
+{
+    config.options.encoding = "iso-2022-jp";
+    encode("ISO-2022-JP", "1,東京\n2,大阪\n");
+    expect("1,東京\n2,大阪\n");
+    config.options.encoding = "cp1258";
+    test_expect_with(&config, "1,Hanoi", "1,Hanoi\n");
 }
 
 Test(packing, a_row_cut_short_is_bad_and_those_before_it_are_not)

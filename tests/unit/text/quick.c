@@ -325,6 +325,32 @@ Test(quick, a_large_feed_is_read_in_parts_alike)
     cr_assert_gt(tasks_run, 0);
 }
 
+/* Long runs of one spelling, so that each change of convention comes in the middle of a run. */
+Test(quick, every_gear_notices_what_a_cell_shows)
+{
+    static const char *const cells[] = { "7",     "1.234", "-123.456", "0.125", "1234.567",
+                                         "1,234", "2,5",   "2.5",      "$3",    "€3" };
+    static const char *const formats[][2] = { { "1,\"", "\"\n" },
+                                              { "1;", "\n" },
+                                              { "{\"x\":\"", "\"}\n" } };
+    struct test_random random = test_random_start("quick conventions");
+    for (int round = 0; round < 300; round++) {
+        struct bfs_parser_config config = {
+            .schema = test_schema(round % 2 ? "n INT, x DOUBLE" : "n INT, x DECIMAL(9,3)")
+        };
+        struct bfs_buffer text = { 0 };
+        for (int run = 0; run < 5; run++) {
+            const char *cell = cells[test_random_below(&random, BFS_COUNT(cells))];
+            for (int row = run % 2 ? 1 : 90; row > 0; row--)
+                bfs_buffer_printf(&text, "%s%s%s", formats[round % 3][0], cell,
+                                  formats[round % 3][1]);
+        }
+        expect_gears_agree(config, bfs_buffer_slice(&text));
+        bfs_buffer_free(&text);
+        bfs_schema_release(config.schema);
+    }
+}
+
 static size_t count_quick_rows(const char *line, bool is_json)
 {
     struct bfs_err err;

@@ -44,13 +44,35 @@ static void expect(const char *column, struct bfs_target target, const char **pa
 
 Test(spellings, a_number_that_reads_two_ways_is_refused)
 {
-    EXPECT("x DOUBLE", commas, "1,234", MARK, "1,5", MARK, "1.234,5", MARK, "1.234", "1.234",
+    EXPECT("x DOUBLE", commas, "1,234", MARK, "1,5", "1.5", "1.234,5", "1234.5", "1.234", "1.234",
            "1,234.5", "1234.5", "1,234,567", "1234567.0", "1'234.5", "1234.5", "1,23,4",
-           "not a valid", "12 34", "not a valid");
+           "not a valid", "12 34", "not a valid", "$1.234", MARK, "(1.234)", MARK);
     EXPECT("x DOUBLE", semicolons, "1,5", "1.5", "1,234", "1.234", "1.234", MARK, "1.5", "1.5",
-           "0.125", "0.125", "1.234,5", "1234.5", "1\u00a0234,5", "1234.5", "1,234.5", MARK,
+           "0.125", "0.125", "1.234,5", "1234.5", "1\u00a0234,5", "1234.5", "1,234.5", "1234.5",
            "1,5E-3", "0.0015", "\u22122,5", "-2.5");
     EXPECT("n INT", semicolons, "1,000", MARK, "1.000", MARK, "1,0", "1", "1,5", "more precise");
+}
+
+Test(spellings, money_has_one_currency_and_one_minus)
+{
+    EXPECT("x DECIMAL(8,2)", commas, "$1,234.50", "1234.50", "-£5", "-5.00", "$-5", "-5.00",
+           "1 234,5\u00a0€", "1234.50", "R$ 5,75", "5.75", "₹7", "7.00", "(5.75)", "-5.75", "($5)",
+           "-5.00", "$ (5)", "-5.00", "(5 €)", "-5.00", "(5) €", "-5.00");
+    static const char *const others[] = { "$",  "$5€", "(5",    "5)", "(-5)",  "-(5)", "--5",
+                                          "()", "5¢",  "EUR 5", "5%", "$12E3", "5$5" };
+    for (size_t i = 0; i < BFS_COUNT(others); i++)
+        EXPECT("x DOUBLE", commas, others[i], "not a valid");
+}
+
+Test(spellings, a_year_of_two_digits_lies_in_the_century_from_the_first_year)
+{
+    EXPECT("d DATE", commas, "13/04/15", "input.first-year", "13-Apr-15", "input.first-year");
+    struct bfs_target target = { .delimiter = ',', .options.first_year = 1970 };
+    EXPECT("d DATE", target, "13/04/70", "1970-04-13", "4/13/69", "2069-04-13", "29.02.00",
+           "2000-02-29", "13-Apr-15", "2015-04-13", "Apr 13, 99", "1999-04-13", "24-01-13", ORDER,
+           "13/04/5", "not a valid");
+    EXPECT("t TIMESTAMP(0)", target, "13/04/15 10:00", "2015-04-13T10:00:00", "16 Aug 10:00:00",
+           "not a valid", "Aug 16 10:00:00 2019", "2019-08-16T10:00:00");
 }
 
 Test(spellings, the_decimal_mark_settles_numbers_but_not_those_of_json)
@@ -66,7 +88,7 @@ Test(spellings, the_decimal_mark_settles_numbers_but_not_those_of_json)
 Test(spellings, the_order_of_day_and_month_is_never_guessed)
 {
     EXPECT("d DATE", commas, "03/04/2015", ORDER, "3.4.2015", ORDER, "13/04/2015", "2015-04-13",
-           "04/13/2015", "2015-04-13", "4/4/2015", "2015-04-04", "13/04/15", "not a valid",
+           "04/13/2015", "2015-04-13", "4/4/2015", "2015-04-04", "13/13/2015", "not a valid",
            "01022003", "not a valid", "20150403", "2015-04-03");
     struct bfs_target target = { .delimiter = ',', .options.date_order = BFS_DATE_ORDER_MDY };
     EXPECT("d DATE", target, "03/04/2015", "2015-03-04", "13/04/2015", "not a valid", "2015/4/3",
@@ -128,10 +150,10 @@ Test(spellings, what_the_c_library_prints_reads_back_as_the_same_moment)
             char text[64];
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
             strftime(text, sizeof(text), formats[i], &parts);
-            int64_t time_us;
-            if (bfs_spelt_moment_timestamp(bfs_slice_of(text), &options, 0, &time_us) !=
+            struct bfs_spelt_moment moment;
+            if (bfs_spelt_moment_timestamp(bfs_slice_of(text), &options, 0, &moment) !=
                     BFS_VERDICT_GOOD ||
-                time_us != seconds * 1000000)
+                moment.time_us != seconds * 1000000)
                 cr_assert_fail("%s", text);
         }
     }

@@ -113,3 +113,27 @@ Test(values, the_calendar_agrees_with_the_c_library_on_every_day)
     }
     cr_assert_not(bfs_calendar_is_valid((struct bfs_date){ 1900, 2, 29 }));
 }
+
+Test(values, a_stream_follows_what_its_good_rows_have_shown)
+{
+    test_expect("d DATE, n INT",
+                "02/04/2024,1\n03/25/2024,x\n25/03/2024,3\n02/04/2024,4\n03/26/2024,5\n",
+                "line 1: *input.date-order*\nline 2: *\n2024-03-25,3\n2024-04-02,4\n"
+                "line 5: *an earlier row*input.date-order*\n");
+    test_expect("n INT, x DOUBLE", "1;10.50\n2;1,234\n3;1,5\n",
+                "1,10.5\n2,1234.0\nline 3: *an earlier row*input.decimal-mark*\n");
+    test_expect("n INT, x DOUBLE", "1,$5\n2,6\n3,€7\n4,US$8\n5,$9\n",
+                "1,5.0\n2,6.0\nline 3: *currency*\nline 4: *currency*\n5,9.0\n");
+}
+
+Test(values, a_stream_keeps_to_the_mark_that_it_has_presumed)
+{
+    test_expect("n INT, x DOUBLE", "1;1,234\n2;10.50\n3;1.234\n4;2,5\n5;1.234\n",
+                "1,1.234\nline 2: *an earlier row*\nline 3: *leaves open*\n4,2.5\n5,1234.0\n");
+}
+
+Test(values, a_json_number_neither_shows_nor_follows_a_convention)
+{
+    test_expect("x DOUBLE", "{\"x\":1.5}\n{\"x\":\"2,5\"}\n{\"x\":1.234}\n{\"x\":\"1.234\"}\n",
+                "1.5\n2.5\n1.234\n1234.0\n");
+}
