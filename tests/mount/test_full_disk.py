@@ -218,3 +218,15 @@ def test_many_writers_at_the_brim_lose_nothing(mount, disk):
         assert (mount / f"t{number}/bucket-0").read_bytes() == text
     mount.sql("DROP TABLE t0; DROP TABLE t1")
     append(mount / "t2/_append", noise(0))
+
+
+def test_a_close_on_a_full_disk_stores_the_rows_that_were_held(mount, disk):
+    mount.sql("CREATE TABLE t (n INT, s STRING) WITH ('format' = 'csv')")
+    held = b"".join(b"%d,held\n" % n for n in range(2, 9000)) + b"9000,unended"
+    file = os.open(mount / "t/_append", os.O_WRONLY | os.O_APPEND)
+    os.write(file, b'0,first\n1,"stray\n' + held)
+    fill_at_once(mount, disk)
+    write_until_full(mount / "big/_append")
+    with contextlib.suppress(OSError):
+        os.close(file)
+    assert (mount / "t/bucket-0").read_bytes() == b"0,first\n" + held + b"\n"

@@ -25,7 +25,10 @@ enum {
 /* What is left of a failed write. Zeroed is none. */
 struct failed_write {
     struct bfs_buffer bytes;
-    uint64_t stored_rows;              /* at its start, before input.on-error=fail stopped it */
+    uint64_t stored_rows; /* at its start, before input.on-error=fail stopped it */
+    bool began_with_row;
+    bool is_partly_matched; /* by writes that succeeded, and `bytes` is the rest */
+    bool is_cut_again;      /* a shorter write that ended inside a line has failed since */
     struct bfs_writer_tail *abandoned; /* by an earlier one; to be ended before any other row */
 };
 
@@ -43,7 +46,8 @@ struct bfs_writer {
     struct failed_write failed;
     int last_failure; /* or 0, if the last call succeeded */
     bool is_stopped;  /* at a bad row, by input.on-error=fail */
-    bool is_broken;   /* for good, with last_failure */
+    bool is_finishing;
+    bool is_broken; /* for good, with last_failure */
 };
 
 /* Under the table's lock. */
@@ -162,7 +166,8 @@ void bfs_writer_close(struct bfs_writer *writer)
 
 static int begin(struct bfs_writer *writer, struct bfs_err *err)
 {
-    int rc = bfs_flusher_wait_for_room(writer->intake.table->store->flusher, err);
+    struct bfs_flusher *flusher = writer->intake.table->store->flusher;
+    int rc = writer->is_finishing ? 0 : bfs_flusher_wait_for_room(flusher, err);
     if (rc == 0)
         rc = catch_up(writer, err);
     return rc < 0 ? rc : bfs_intake_begin(&writer->intake, err);
@@ -267,7 +272,21 @@ static int skim_failed_write(struct bfs_writer *writer, struct bfs_err *err)
 /* The sender has gone on without the bytes of its failed write. */
 static int open_gap(struct bfs_writer *writer, struct bfs_err *err)
 {
+    struct failed_write *failed = &writer->failed;
     int ends_within_row = skim_failed_write(writer, err);
+    /* A sender drops bytes only when a write fails, so the writes that matched were new ones that
+     * began alike. They belong together if they, or the failed one, began with a row. */
+    if (ends_within_row >= 0 && failed->is_partly_matched) {
+        if (bfs_parser_is_between_rows(writer->intake.parser) ||
+            (failed->began_with_row && !ends_within_row)) {
+            bfs_buffer_free(&failed->bytes);
+            failed->stored_rows = 0;
+            return 0;
+        }
+        ends_within_row = true;
+    }
+    if (ends_within_row == 0)
+        ends_within_row = failed->is_cut_again;
     bool is_worth_ending = writer->failed.abandoned == NULL && has_unfinished_row(writer);
     struct bfs_writer_tail *before;
     int rc = ends_within_row < 0 ? ends_within_row : bfs_writer_park(writer, &before, err);
@@ -336,12 +355,17 @@ static int note_outcome(struct bfs_writer *writer, int rc, struct bfs_err *err)
 }
 
 /* Keeps the longer, since a sender may repeat a write in pieces or with more behind it. */
-static void keep_failed_write(struct bfs_writer *writer, struct bfs_slice bytes)
+static void keep_failed_write(struct bfs_writer *writer, struct bfs_slice bytes,
+                              bool begins_with_row)
 {
-    struct bfs_buffer *failed = &writer->failed.bytes;
-    if (bytes.size > failed->size)
-        bfs_buffer_put(failed, bytes.data + failed->size, bytes.size - failed->size);
-    writer->is_broken |= failed->failed;
+    struct failed_write *failed = &writer->failed;
+    size_t kept = failed->bytes.size;
+    if (bytes.size > kept)
+        bfs_buffer_put(&failed->bytes, bytes.data + kept, bytes.size - kept);
+    failed->began_with_row = begins_with_row;
+    failed->is_partly_matched = false;
+    failed->is_cut_again = bytes.size < kept && bytes.data[bytes.size - 1] != '\n';
+    writer->is_broken |= failed->bytes.failed;
 }
 
 int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct bfs_err *err)
@@ -358,10 +382,11 @@ int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct b
     if (rc == 0)
         rc = commit(writer, bytes, BFS_WRITER_GOES_ON, err);
     if (note_outcome(writer, rc, err) < 0) {
-        keep_failed_write(writer, bytes);
+        keep_failed_write(writer, bytes, starts_with_row);
         return rc;
     }
-    if (failed->size > bytes.size)
+    writer->failed.is_partly_matched = failed->size > bytes.size;
+    if (writer->failed.is_partly_matched)
         bfs_buffer_drop(failed, bytes.size);
     else
         bfs_buffer_free(failed);
@@ -387,15 +412,32 @@ bool bfs_writer_has_tail(const struct bfs_writer *writer)
                                   !bfs_parser_is_between_rows(writer->intake.parser));
 }
 
-int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *err)
+static int commit_tail(struct bfs_writer *writer, bool killed, struct bfs_err *err)
 {
     struct bfs_slice nothing = { 0 };
+    int rc = recover(writer, nothing, err);
+    if (rc < 0 || !has_unfinished_row(writer))
+        return rc;
+    return commit(writer, nothing, killed ? BFS_WRITER_IS_CUT : BFS_WRITER_ENDS, err);
+}
+
+/* The tail's bytes were acknowledged and nobody will send them again, so a full disk takes them out
+ * of the reserve. */
+int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *err)
+{
     writer->intake.bad.count = 0;
     if (!bfs_writer_has_tail(writer))
         return 0;
-    int rc = recover(writer, nothing, err);
-    if (rc == 0 && has_unfinished_row(writer))
-        rc = commit(writer, nothing, killed ? BFS_WRITER_IS_CUT : BFS_WRITER_ENDS, err);
+    struct bfs_loan loan = { .reserve = writer->intake.table->store->reserve };
+    int rc;
+    writer->is_finishing = true;
+    do {
+        rc = commit_tail(writer, killed, err);
+    } while (!writer->is_broken && bfs_loan_helps(&loan, rc));
+    writer->is_finishing = false;
+    bfs_loan_end(&loan);
+    if (rc < 0 && err->text[0] != '\0')
+        bfs_err_wrap(err, "the unfinished end of an open file's input is not stored");
     struct bfs_writer_tail *ended = NULL;
     if (rc == 0 && bfs_writer_park(writer, &ended, err) < 0)
         rc = break_for_good(writer, -ENOMEM);

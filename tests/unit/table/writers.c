@@ -113,6 +113,20 @@ Test(writers, a_sender_that_drops_failed_writes_loses_only_the_rows_in_them)
     write_through_failures(true);
 }
 
+Test(writers, a_new_row_that_begins_like_a_dropped_write_is_never_cut_in_two)
+{
+    fixture_create("");
+    struct bfs_writer *writer = open_writer();
+    cr_assert_eq(write_to_full_disk(writer, bfs_slice_of("ab,1,lost\n")), -ENOSPC);
+    OK(write_text(writer, "a"));
+    OK(write_text(writer, "c,2,whole\n"));
+    cr_assert_eq(write_to_full_disk(writer, bfs_slice_of("ab,3,lost\nab,4")), -ENOSPC);
+    OK(write_text(writer, "a"));
+    OK(write_text(writer, "d,5,doubtful\n"));
+    close_writer(writer, false);
+    cr_assert_str_eq(fixture_rows(), "ac,2,whole\n");
+}
+
 Test(writers, rows_behind_a_stray_quote_outlive_a_dropped_write)
 {
     fixture_create("");
