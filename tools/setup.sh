@@ -9,7 +9,7 @@ source_root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build_root=$(realpath -m "${BUCKETFS_BUILD:-$source_root/build}")
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config fuse3 libcurl4-openssl-dev libfuse3-dev libjansson-dev
-    liblmdb-dev libmurmurhash-dev libroaring-dev libxxhash-dev libzstd-dev tzdata zlib1g-dev)
+    liblmdb-dev libmurmurhash-dev libpcre2-dev libroaring-dev libxxhash-dev libzstd-dev tzdata zlib1g-dev)
 reader_packages=(pyarrow duckdb-cli pyiceberg fastavro seaweedfs)
 
 say() { printf '%s\n' "$*" >&2; }
@@ -36,7 +36,8 @@ install_packages() {
         as_root=(sudo)
     fi
     say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
-    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq
+    # The tests start their own nginx and rsyslog. SYSTEMD_OFFLINE keeps the packages from doing so.
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 apt-get -qq
         -o DPkg::Lock::Timeout=120)
     "${apt[@]}" update >&2 || say "Some package lists could not be updated; trying those at hand."
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null

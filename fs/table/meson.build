@@ -36,6 +36,7 @@ table = declare_dependency(
     'catalog/rules_clustering.c',
     'catalog/rules_keys.c',
     'catalog/rules_lake.c',
+    'catalog/rules_pattern.c',
     'catalog/rules_time.c',
     'catalog/timeline.c',
     'catalog/user.c',

@@ -69,6 +69,7 @@ struct bfs_input_options {
     int unknown_fields;      /* input.unknown-fields: error, ignore, add */
     int empty_rows;          /* input.empty-rows: skip, keep */
     const char *null_values; /* input.null-values: words between commas, or NULL for the usual */
+    const char *pattern;     /* input.pattern, or NULL */
     const bool
         *is_key; /* NULL, or for each column whether its values identify, place or rank rows */
 };

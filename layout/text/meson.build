@@ -1,5 +1,5 @@
 text = declare_dependency(
-  dependencies: [math, row, zlib, zstd],
+  dependencies: [math, pcre2, row, zlib, zstd],
   link_with: static_library('text',
     'base64.c',
     'cell.c',
@@ -27,6 +27,12 @@ text = declare_dependency(
     'parser_config.c',
     'parser_look_ahead.c',
     'parser_streams.c',
+    'pattern.c',
+    'pattern_combined.c',
+    'pattern_logfmt.c',
+    'pattern_reader.c',
+    'pattern_regex.c',
+    'pattern_syslog.c',
     'print.c',
     'printer.c',
     'quick_cell.c',
@@ -44,4 +50,4 @@ text = declare_dependency(
     'transcode.c',
     'unpack.c',
     'wellformed.c',
-    dependencies: [math, row, zlib, zstd]))
+    dependencies: [math, pcre2, row, zlib, zstd]))

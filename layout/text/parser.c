@@ -251,6 +251,8 @@ static int check_whole(struct bfs_parser *parser, const struct bfs_record *recor
 
 static inline const struct bfs_schema *wanted_columns(const struct bfs_parser *parser)
 {
+    if (parser->pattern != NULL)
+        return parser->lines.new_columns;
     return framing_of(parser) == BFS_FRAMING_JSON ? parser->objects.new_columns
                                                   : parser->delimited.new_columns;
 }
@@ -263,7 +265,12 @@ static inline int read_record(struct bfs_parser *parser, const struct bfs_record
     int rc = is_doubtful ? check_whole(parser, record, err) : 0;
     if (rc < 0)
         return rc == -EINVAL ? OUTCOME_BAD_ROW : rc;
-    if (framing_of(parser) == BFS_FRAMING_VERBATIM) {
+    if (parser->pattern != NULL) {
+        rc = bfs_pattern_read(&parser->lines, parser->pattern, &parser->target, record->text, batch,
+                              err);
+        if (rc == 0)
+            return OUTCOME_NOTHING;
+    } else if (framing_of(parser) == BFS_FRAMING_VERBATIM) {
         rc = read_line(parser, record->text, batch, err);
     } else if (framing_of(parser) == BFS_FRAMING_JSON) {
         rc = read_object(parser, record->text, batch, err);
@@ -417,6 +424,7 @@ static void rest(struct bfs_parser *parser)
     bfs_stream_rest(parser->stream);
     bfs_split_free(&parser->delimited.split);
     bfs_buffer_free(&parser->objects.unescaped);
+    bfs_pattern_reader_free(&parser->lines);
     free(parser->origins.items);
     parser->origins.items = NULL;
     parser->origins.capacity = 0;

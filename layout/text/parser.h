@@ -13,7 +13,7 @@
 #include "layout/text/input.h"
 
 enum bfs_input_form {
-    BFS_INPUT_DETECT, /* JSON or delimited, by the first row */
+    BFS_INPUT_DETECT, /* by input.pattern if there is one; else JSON or delimited */
     BFS_INPUT_CSV,    /* delimited; by commas when in doubt */
     BFS_INPUT_TSV,
     BFS_INPUT_JSONL,

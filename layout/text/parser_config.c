@@ -10,7 +10,8 @@ static void start_form(struct bfs_parser *parser, enum bfs_input_form form)
     };
     bfs_delimited_free(&parser->delimited);
     parser->form = form;
-    parser->stream->framer.framing = framings[form];
+    parser->stream->framer.framing =
+        parser->pattern != NULL ? BFS_FRAMING_VERBATIM : framings[form];
     parser->delimited.prefers_comma = form == BFS_INPUT_CSV;
     parser->started = false;
     parser->has_json_row = false;
@@ -81,16 +82,26 @@ static int remember_names(struct bfs_target *target, const struct bfs_schema *sc
 int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_config *config,
                          struct bfs_err *err)
 {
+    struct bfs_pattern *pattern = NULL;
     int rc = check_config(config, err);
+    if (rc == 0 && config->form == BFS_INPUT_DETECT && config->options.pattern != NULL)
+        rc = bfs_pattern_compile(config->options.pattern, &pattern, err);
     if (rc == 0)
         rc = remember_names(&parser->target, config->schema, err);
     if (rc == 0)
         rc = bfs_conventions_configure(&parser->conventions, config->schema, parser->target.schema,
                                        err);
-    if (rc < 0)
+    if (rc < 0) {
+        bfs_pattern_free(pattern);
         return rc;
+    }
+    bool changes_form =
+        config->form != parser->form || (pattern == NULL) != (parser->pattern == NULL);
+    bfs_pattern_reader_free(&parser->lines);
+    bfs_pattern_free(parser->pattern);
+    parser->pattern = pattern;
     struct bfs_schema *former = parser->target.schema;
-    if (former == NULL || config->form != parser->form)
+    if (former == NULL || changes_form)
         start_form(parser, config->form);
     parser->target = (struct bfs_target){
         .schema = bfs_schema_retain(config->schema),
@@ -146,6 +157,8 @@ void bfs_parser_free(struct bfs_parser *parser)
     bfs_schema_release(parser->checkpoint.schema);
     bfs_delimited_free(&parser->delimited);
     bfs_object_reader_free(&parser->objects);
+    bfs_pattern_reader_free(&parser->lines);
+    bfs_pattern_free(parser->pattern);
     bfs_schema_release(parser->target.schema);
     bfs_schema_release(parser->target.former_names);
     bfs_conventions_free(&parser->conventions);

@@ -3,6 +3,7 @@
 
 #include "layout/text/express.h"
 #include "layout/text/object.h"
+#include "layout/text/pattern_reader.h"
 #include "layout/text/stream.h"
 
 /* What bfs_parser_roll_back() puts back. */
@@ -33,6 +34,8 @@ struct bfs_parser {
     bool has_json_row;
     struct bfs_delimited delimited;
     struct bfs_object_reader objects;
+    struct bfs_pattern *pattern; /* or NULL. It reads verbatim lines */
+    struct bfs_pattern_reader lines;
     struct bfs_conventions conventions;
     struct bfs_look_ahead look_ahead;
     struct bfs_express express;

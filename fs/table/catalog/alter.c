@@ -5,6 +5,7 @@
 #include "fs/table/catalog/bucket_function.h"
 #include "fs/table/catalog/definition_make.h"
 #include "fs/table/catalog/rules.h"
+#include "fs/table/catalog/rules_pattern.h"
 #include "fs/table/commit.h"
 #include "fs/table/lake/lake_hooks.h"
 
@@ -115,6 +116,28 @@ int bfs_table_install(struct bfs_table *table, struct bfs_definition *definition
     return rc;
 }
 
+/* `implied` are options that the spec may still override. */
+static int redefine_draft(struct bfs_table *table, struct bfs_table_spec spec,
+                          const struct bfs_setting *implied, size_t implied_count,
+                          struct bfs_err *err)
+{
+    const struct bfs_definition *draft = table->definition;
+    struct bfs_definition *earlier = NULL;
+    struct bfs_definition *definition = NULL;
+    spec.name = draft->name;
+    int rc = bfs_definition_derive(draft, draft->name, implied, implied_count, &earlier, err);
+    if (rc == 0)
+        rc = bfs_definition_from_spec(&spec, earlier, &definition, err);
+    if (rc == 0)
+        rc = bfs_table_install(table, definition, err);
+    bfs_definition_release(earlier);
+    bfs_definition_release(definition);
+    return rc;
+}
+
+/* The format text is a draft's own doing, and is dropped when its new columns rule that out. */
+static const struct bfs_setting no_format = { "format", NULL };
+
 struct option_change {
     const struct bfs_setting *settings;
     size_t count;
@@ -129,6 +152,29 @@ static bool rescales_lake(const struct bfs_table *table, const struct bfs_defini
            next->config.bucket_count != table->definition->config.bucket_count;
 }
 
+/* Returns 1 if the change gave a draft a pattern and with it new columns; else 0, doing nothing. */
+static int take_pattern_columns(struct bfs_table *table, const struct option_change *change,
+                                struct bfs_err *err)
+{
+    const struct bfs_definition *draft = table->definition;
+    struct bfs_pattern_columns columns;
+    int rc = bfs_rules_pattern_columns(draft, change->settings, change->count, &columns, err);
+    if (rc < 0 || columns.schema == NULL)
+        return rc;
+    struct bfs_setting implied[2];
+    size_t count = 0;
+    if (draft->config.format == BFS_FORMAT_TEXT)
+        implied[count++] = no_format;
+    if (columns.are_incomplete && !bfs_definition_sets(draft, "input.unknown-fields"))
+        implied[count++] = (struct bfs_setting){ "input.unknown-fields", "add" };
+    struct bfs_table_spec spec = { .schema = columns.schema,
+                                   .settings = change->settings,
+                                   .setting_count = change->count };
+    rc = redefine_draft(table, spec, implied, count, err);
+    bfs_schema_release(columns.schema);
+    return rc < 0 ? rc : 1;
+}
+
 /* Returns 1, having only checked the change, if it must reach the lake first. */
 static int change_options(struct bfs_table *table, void *context, struct bfs_err *err)
 {
@@ -136,6 +182,11 @@ static int change_options(struct bfs_table *table, void *context, struct bfs_err
     int rc = bfs_table_lock_layout(table, err);
     if (rc < 0)
         return rc;
+    rc = table->counters.draft ? take_pattern_columns(table, change, err) : 0;
+    if (rc != 0) {
+        bfs_table_unlock_layout(table);
+        return BFS_MIN(rc, 0);
+    }
     struct bfs_definition *next = NULL;
     rc = bfs_definition_derive(table->definition, table->definition->name, change->settings,
                                change->count, &next, err);
@@ -166,25 +217,6 @@ int bfs_table_set_options(struct bfs_table *table, const struct bfs_setting *set
     return rc;
 }
 
-/* The format text is a draft's own doing, and is dropped when the new columns rule it out. */
-static int redefine_draft(struct bfs_table *table, struct bfs_table_spec spec, struct bfs_err *err)
-{
-    const struct bfs_definition *draft = table->definition;
-    const struct bfs_setting no_format = { "format", NULL };
-    bool drops_text = draft->config.format == BFS_FORMAT_TEXT && !bfs_rules_allow_text(spec.schema);
-    struct bfs_definition *earlier = NULL;
-    struct bfs_definition *definition = NULL;
-    spec.name = draft->name;
-    int rc = bfs_definition_derive(draft, draft->name, &no_format, drops_text, &earlier, err);
-    if (rc == 0)
-        rc = bfs_definition_from_spec(&spec, earlier, &definition, err);
-    if (rc == 0)
-        rc = bfs_table_install(table, definition, err);
-    bfs_definition_release(earlier);
-    bfs_definition_release(definition);
-    return rc;
-}
-
 static int require_draft(const struct bfs_table *table, struct bfs_err *err)
 {
     if (table->counters.draft)
@@ -211,8 +243,11 @@ int bfs_table_redefine(struct bfs_table *table, const struct bfs_table_spec *spe
     if (rc < 0)
         return rc;
     rc = require_draft(table, err);
+    bool drops_text = table->definition->config.format == BFS_FORMAT_TEXT &&
+                      (!bfs_rules_allow_text(spec->schema) ||
+                       bfs_rules_new_pattern(spec->settings, spec->setting_count).size > 0);
     if (rc == 0)
-        rc = redefine_draft(table, *spec, err);
+        rc = redefine_draft(table, *spec, &no_format, drops_text, err);
     bfs_table_unlock_layout(table);
     return rc;
 }

@@ -338,6 +338,12 @@ static const struct bfs_option options[] = {
       .choices = { "optional", "required" },
       .offset = AT(final_newline),
       .help = "Whether a last row without its newline is stored or rejected." },
+    { .name = "input.pattern",
+      .type = BFS_OPTION_TEXT,
+      .fallback = "",
+      .offset = AT(input.pattern),
+      .help = "Reads plain lines as combined, syslog or logfmt, or by a regular expression whose "
+              "named groups are columns." },
     { .name = "input.unknown-fields",
       .type = BFS_OPTION_CHOICE,
       .fallback = "error",

@@ -5,6 +5,7 @@
 #include "fs/table/catalog/rules_clustering.h"
 #include "fs/table/catalog/rules_keys.h"
 #include "fs/table/catalog/rules_lake.h"
+#include "fs/table/catalog/rules_pattern.h"
 #include "fs/table/catalog/rules_time.h"
 #include "layout/parquet/bloom.h"
 #include "layout/route/bucket.h"
@@ -256,6 +257,8 @@ int bfs_rules_check(const struct bfs_definition *before, const struct bfs_defini
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < BFS_COUNT(rules); i++)
         rc = rules[i](&change);
+    if (rc == 0)
+        rc = bfs_rules_check_pattern(before, after, err);
     if (rc == 0)
         rc = bfs_rules_check_time(before, after, err);
     return rc < 0 ? rc : bfs_rules_check_lake(before, after, err);
