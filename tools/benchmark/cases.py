@@ -34,6 +34,9 @@ CASES = {
     "wide": Case("100 columns, ROWS / 16", partial(shapes.run, shape=shapes.WIDE), True),
     "quotes": Case("CSV full of quotes, ROWS / 2", partial(shapes.run, shape=shapes.QUOTES), True),
     "log": Case("a web log as plain lines, ROWS / 2", partial(shapes.run, shape=shapes.LOG), True),
+    "combined": Case(
+        "the same log through input.pattern", partial(shapes.run, shape=shapes.COMBINED), True
+    ),
     "cat": Case("every bucket file as JSON Lines, beside zstdcat", reading.run),
     "ls": Case("ls -l of 4,096 buckets", listing.run),
     "mount": Case("mounting 10,000 and 100,000 partitions", scale.mounting),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .ingest import BUCKETS, with_duckdb
 from .measure import Failure, Sample, check_count
-from .mount import count_lines, mounted
+from .mount import Mount, count_lines, mounted
 from .workspace import EVENT_DAYS, Workspace
 
 WORDS = "['amber', 'birch', 'cobalt', 'dune', 'elm', 'fjord', 'gale', 'heath', 'isle', 'jade']"
@@ -29,6 +29,7 @@ class Shape:
     dialect: str  # DuckDB's CSV options, for writing and for reading
     writing: str = ""
     is_text: bool = False
+    pattern: str = ""  # the input.pattern that reads its lines
 
 
 def _word(divisor: int) -> str:
@@ -91,6 +92,17 @@ LOG = Shape(
 )
 
 
+COMBINED = replace(LOG, pattern="combined")
+# DuckDB's quickest way to the same columns: it reads the line as cells between spaces.
+COMBINED_CELLS = "addr ident who time zone request status bytes referer agent".split()
+COMBINED_COLUMNS = (
+    "addr, nullif(who, '-') AS who, strptime(time || zone, '[%d/%b/%Y:%H:%M:%S%z]') AS ts, "
+    "split_part(request, ' ', 1) AS method, split_part(request, ' ', 2) AS path, "
+    "split_part(request, ' ', 3) AS protocol, status::INT AS status, bytes::BIGINT AS bytes, "
+    "nullif(referer, '-') AS referer, agent"
+)
+
+
 def _make_source(workspace: Workspace, duckdb: Path, shape: Shape, rows: int) -> Path:
     path = workspace.folder / f"{shape.name}.csv"
     if path.exists():
@@ -118,7 +130,21 @@ def _create_statement(shape: Shape) -> str:
     )
 
 
+def _create_table(mount: Mount, shape: Shape) -> None:
+    if shape.pattern:
+        (mount.root / "t").mkdir()
+        mount.sql(f"ALTER TABLE t SET ('input.pattern' = '{shape.pattern}')")
+    else:
+        mount.sql(_create_statement(shape))
+
+
 def _duckdb_reader(shape: Shape) -> str:
+    if shape.pattern:
+        cells = ", ".join(f"{name}: 'VARCHAR'" for name in COMBINED_CELLS)
+        return (
+            f"(SELECT {COMBINED_COLUMNS} FROM read_csv('../{shape.name}.csv', header = false, "
+            f"delim = ' ', quote = '\"', auto_detect = false, columns = {{{cells}}}))"
+        )
     types = ", ".join(f"{c.name}: '{DUCKDB_TYPES.get(c.type, c.type)}'" for c in shape.columns)
     options = ", ".join(option.replace(" ", " = ", 1) for option in shape.dialect.split(", "))
     return f"read_csv('../{shape.name}.csv', {options}, auto_detect = false, columns = {{{types}}})"
@@ -130,7 +156,7 @@ def run(workspace: Workspace, shape: Shape) -> list[Sample]:
     rows = max(workspace.rows // shape.rows_divisor, 1)
     source = _make_source(workspace, workspace.duckdb, shape, rows)
     with mounted(workspace) as mount:
-        mount.sql(_create_statement(shape))
+        _create_table(mount, shape)
         mount.append("t", source)
         durable = mount.sample("bucketfs: cat, sync")
         mount.flush("t")

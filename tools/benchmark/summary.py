@@ -46,6 +46,8 @@ JOBS = [
     _disk("quoted CSV", "quotes"),
     *_ingest("text log", "log", (None, None)),
     _disk("text log", "log"),
+    *_ingest("combined log", "combined", (None, None)),
+    _disk("combined log", "combined"),
     Job("cat of every bucket", "cat", 1, "zstdcat", 1),
     Job("cat, right after the write", "cat", 0, "zstdcat"),
     Job("GROUP BY, 30 groups", "groups", 1, "DuckDB", 1),
