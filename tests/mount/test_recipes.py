@@ -19,9 +19,13 @@ def cook(mount, heading):
 
 def test_the_access_log(mount):
     printed = cook(mount, "A web server's log")
-    assert sum("GET /.env" in line for line in printed) == 1
+    assert sum('"path":"/.env"' in line for line in printed) == 1
     assert printed[-3:] == ["status,hits,sent", "200,1,512", "404,1,"]
     assert status(mount / "access")["rows"] == 2
+
+
+def test_the_system_log(mount):
+    assert cook(mount, "The system log")[-1] == "web,4211,Accepted publickey for deploy"
 
 
 def test_the_vendors_file(mount):
