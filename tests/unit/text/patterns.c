@@ -2,8 +2,10 @@
 #include <criterion/criterion.h>
 
 #include "layout/base/clock.h"
+#include "layout/base/utf8.h"
 #include "layout/text/calendar.h"
 #include "layout/text/pattern.h"
+#include "tests/unit/support/random.h"
 #include "tests/unit/text/harness.h"
 
 #define AT " [31/Jan/2026:10:00:00 +0100] "
@@ -189,6 +191,61 @@ Test(patterns, a_line_that_takes_exponential_or_quadratic_work_is_a_bad_row)
 {
     expect_work_is_bounded("^(?<word>(a+)+)0$", 60);
     expect_work_is_bounded("(?<word>a+)0", 100000);
+}
+
+/* The line is an exact copy, so that a sanitizer sees any access past it. */
+static bool split_safely(const struct bfs_pattern *pattern, struct bfs_slice line)
+{
+    char *copy = malloc(BFS_MAX(line.size, 1));
+    memcpy(copy, line.data, line.size);
+    struct bfs_pattern_match match = { 0 };
+    struct bfs_err err;
+    int rc = bfs_pattern_split(pattern, (struct bfs_slice){ copy, line.size }, &match, &err);
+    bool is_sound = rc >= 0 || rc == -EINVAL;
+    for (size_t i = 0; rc > 0 && i < match.fields.count; i++) {
+        const struct bfs_pattern_field *field = &match.fields.items[i];
+        is_sound &= field->presence < BFS_FIELD_BARE ||
+                    bfs_utf8_valid_prefix(field->text) == field->text.size;
+    }
+    bfs_pattern_match_free(&match);
+    free(copy);
+    return is_sound;
+}
+
+Test(patterns, any_damage_to_a_line_gives_fields_of_utf_8_or_a_bad_row)
+{
+    static const char *const samples[][2] = {
+        { "combined", "::1 - a b" AT "\"GET /\\x22 é HTTP/1.1\" 200 5 \"\\\\\" \"\\xC3\\xA9\\n\"" },
+        { "syslog", "<13>Jan  5 10:00:00 web sshd[42]: é" },
+        { "syslog", "2026-01-31T10:00:00Z web a[1] é" },
+        { "syslog", "<34>1 2026-01-31T10:00:00Z web su main ID [a b=\"\\\"\"][c] é" },
+        { "logfmt", "a=1 b=\"\\u00e9\\ud83d\\ude00\\U0001F600\\xC3\\xA9\\\"\" c é=" },
+        { "(?<a>.) (?=(?<b>..))", "é éé" },
+    };
+    static const char *const insertions[] = { "",  "",  "",  " ", "\"", "\\", "[",
+                                              "]", "-", ":", "=", "9",  "é",  "\r" };
+    struct test_random random = test_random_start("patterns");
+    for (size_t i = 0; i < BFS_COUNT(samples); i++) {
+        struct bfs_pattern *pattern;
+        struct bfs_err err;
+        cr_assert_eq(bfs_pattern_compile(samples[i][0], &pattern, &err), 0);
+        for (int round = 0; round < 5000; round++) {
+            struct bfs_slice rest = bfs_slice_of(samples[i][1]);
+            struct bfs_buffer line = { 0 };
+            while (rest.size > 0) {
+                size_t kept_bytes = test_random_below(&random, 60);
+                size_t lost_bytes = test_random_below(&random, round % 2 == 0 ? 2 : 20);
+                bfs_buffer_put(&line, rest.data, BFS_MIN(kept_bytes, rest.size));
+                bfs_buffer_put_text(&line,
+                                    insertions[test_random_below(&random, BFS_COUNT(insertions))]);
+                bfs_slice_advance(&rest, BFS_MIN(kept_bytes + lost_bytes, rest.size));
+            }
+            if (!split_safely(pattern, bfs_buffer_slice(&line)))
+                cr_assert_fail("%s", bfs_buffer_terminate(&line));
+            bfs_buffer_free(&line);
+        }
+        bfs_pattern_free(pattern);
+    }
 }
 
 static size_t two_processors(void)
