@@ -1,10 +1,14 @@
 #include "layout/text/delimited.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
+#include "layout/text/block.h"
+#include "layout/text/lookalike.h"
 #include "layout/text/mapping.h"
 #include "layout/text/novelty.h"
 #include "layout/text/opening.h"
+#include "layout/text/print.h"
 #include "layout/text/sniff.h"
 
 int bfs_delimited_configure(struct bfs_delimited *reader, struct bfs_target *target,
@@ -30,18 +34,16 @@ int bfs_delimited_configure(struct bfs_delimited *reader, struct bfs_target *tar
         if (reader->width != schema->count && reader->width != reader->free_width) {
             reader->width = 0;
             reader->row_width = 0;
+            reader->is_settled = false;
         }
         return reader->width > 0 ? bfs_mapping_by_position(reader, reader->width, err) : 0;
     }
     if (reader->header.size == 0)
         return 0;
-    reader->split.spaced = false;
-    int rc =
-        bfs_split_record(&reader->split, bfs_buffer_slice(&reader->header), reader->delimiter, err);
+    int rc = bfs_split_record(&reader->split, bfs_buffer_slice(&reader->header),
+                              bfs_dialect_of(&target->options, reader->delimiter, false), err);
     if (rc == 0)
         rc = carries ? bfs_mapping_carry(reader, former, err) : bfs_mapping_by_header(reader, err);
-    if (reader->row_width < reader->width)
-        reader->row_width = 0;
     return rc == -EINVAL ? 0 : rc;
 }
 
@@ -60,8 +62,8 @@ bool bfs_delimited_takes_empty_lines(const struct bfs_delimited *reader)
     const struct bfs_schema *schema = reader->target->schema;
     if (reader->width == 0)
         return schema->count == 1 && !schema->fields[0].not_null &&
-               reader->target->options.header != BFS_HEADER_PRESENT;
-    return reader->width == 1 && reader->header_width <= 1 && reader->header_fault == NULL &&
+               !bfs_input_promises_header(&reader->target->options);
+    return reader->width == 1 && reader->header_fault == NULL &&
            (reader->columns[0] >= BFS_CELL_IGNORED || !schema->fields[reader->columns[0]].not_null);
 }
 
@@ -74,15 +76,44 @@ bool bfs_delimited_is_header(struct bfs_delimited *reader, struct bfs_slice text
             bfs_opening_judge(reader, text, &delimiter, &unused) > BFS_LIKE_DATA);
 }
 
-/* Whether the cells just split could be names, though not the table's: they are as many as a row
- * has, none is a number, and a row would have something other than text. */
-static bool may_be_foreign_header(const struct bfs_delimited *reader)
+void bfs_delimited_steer(const struct bfs_delimited *reader, struct bfs_framer *framer)
+{
+    framer->dialect = bfs_dialect_of(&reader->target->options, reader->delimiter, reader->spaced);
+    if (reader->is_settled && framer->framing == BFS_FRAMING_EITHER)
+        framer->framing = BFS_FRAMING_QUOTED;
+}
+
+uint64_t bfs_delimited_hash(const struct bfs_delimited *reader, uint64_t seed)
+{
+    const uint64_t settled[] = { reader->opened,
+                                 reader->banner_line > 0,
+                                 reader->has_prose_row,
+                                 reader->is_settled,
+                                 reader->spaced,
+                                 (uint8_t)reader->delimiter,
+                                 reader->width,
+                                 reader->row_width,
+                                 reader->header_fault != NULL,
+                                 reader->is_order_in_doubt };
+    seed = XXH3_64bits_withSeed(settled, sizeof(settled), seed);
+    return XXH3_64bits_withSeed(reader->header.data, reader->header.size, seed);
+}
+
+static bool takes_header(const struct bfs_delimited *reader)
+{
+    enum bfs_header_rule rule = reader->target->options.header;
+    return rule != BFS_HEADER_ABSENT && !(rule == BFS_HEADER_PRESENT && reader->is_settled);
+}
+
+/* Whether cells could be names, though not the table's: they are as many as a row has, none is a
+ * value, and a row would have something other than text. */
+static bool may_be_foreign_header(const struct bfs_delimited *reader, const struct bfs_shape *shape)
 {
     const struct bfs_schema *schema = reader->target->schema;
-    struct bfs_shape shape = bfs_header_shape(&reader->split);
-    bool fits = shape.width == reader->free_width || shape.reach == reader->free_width ||
-                shape.width == schema->count || shape.reach == schema->count;
-    if (!fits || shape.numbers > 0 || shape.filled < 2 || 2 * shape.filled <= shape.reach)
+    bool fits = shape->width == reader->free_width || shape->reach == reader->free_width ||
+                shape->width == schema->count || shape->reach == schema->count;
+    if (!fits || shape->numbers > 0 || shape->values > 0 || shape->filled < 2 ||
+        2 * shape->filled <= shape->reach || (shape->is_prose && shape->has_quantity))
         return false;
     for (size_t i = 0; i < schema->count; i++) {
         if (schema->fields[i].type.kind != BFS_STRING)
@@ -92,25 +123,30 @@ static bool may_be_foreign_header(const struct bfs_delimited *reader)
 }
 
 /* Returns 1 with a delimiter under which a line that is no good row may be a header, or else 0.
- * Among rows, only one with two of the table's names and no number may. */
-static int find_suspect(struct bfs_delimited *reader, struct bfs_slice text, char *delimiter,
-                        struct bfs_err *err)
+ * Among rows, only one with two of the table's names and no number may. Foreign names with a space
+ * after each delimiter are more often a banner, so the first row decides about those. */
+static int find_suspect(struct bfs_delimited *reader, const struct bfs_record *record,
+                        char *delimiter, struct bfs_err *err)
 {
     const struct bfs_schema *schema = reader->target->schema;
-    struct bfs_candidates candidates = bfs_opening_candidates(reader, text);
+    struct bfs_candidates candidates = bfs_opening_candidates(reader, record->text);
     for (size_t i = 0; i < candidates.count; i++) {
-        *delimiter = candidates.delimiters[i];
-        int rc = bfs_split_roughly(&reader->split, text, *delimiter, err);
+        int rc = bfs_mapping_split_roughly(reader, record->text, candidates.delimiters[i], err);
         if (rc == -ENOMEM)
             return rc;
         if (rc < 0)
             continue;
-        if (reader->width == 0 && (may_be_foreign_header(reader) ||
-                                   bfs_header_judge(schema, &reader->split, false) > BFS_LIKE_DATA))
+        struct bfs_shape shape = bfs_shape_of(&reader->split);
+        bool is_foreign = reader->width == 0 && may_be_foreign_header(reader, &shape);
+        if (is_foreign && shape.spaced)
+            reader->banner_line = record->line;
+        if ((is_foreign && !shape.spaced) ||
+            (reader->width == 0 &&
+             bfs_header_judge(schema, &reader->split, false) > BFS_LIKE_DATA) ||
+            (shape.numbers == 0 && bfs_header_count_names(schema, &reader->split) > 1)) {
+            *delimiter = candidates.delimiters[i];
             return 1;
-        if (bfs_header_shape(&reader->split).numbers == 0 &&
-            bfs_header_count_names(schema, &reader->split) > 1)
-            return 1;
+        }
     }
     return 0;
 }
@@ -118,65 +154,44 @@ static int find_suspect(struct bfs_delimited *reader, struct bfs_slice text, cha
 int bfs_delimited_suspect(struct bfs_delimited *reader, const struct bfs_record *record,
                           struct bfs_err *err)
 {
-    enum bfs_header_rule rule = reader->target->options.header;
-    if (rule == BFS_HEADER_ABSENT)
+    if (!takes_header(reader) || reader->is_order_in_doubt)
         return -EINVAL;
     char delimiter = reader->delimiter;
     struct bfs_err trouble;
-    int rc = find_suspect(reader, record->text, &delimiter, &trouble);
+    int rc = find_suspect(reader, record, &delimiter, &trouble);
     if (rc < 0)
         return bfs_err_memory(err);
-    if (rc == 0 && (reader->width > 0 || rule == BFS_HEADER_AUTO))
+    if (rc == 0 && (reader->width > 0 || !bfs_input_promises_header(&reader->target->options)))
         return -EINVAL;
     if (reader->width > 0 && !record->oversize)
         return bfs_mapping_take_header(reader, record, delimiter, err);
-
     reader->delimiter = delimiter;
-    reader->header_line = record->line;
-    reader->width = BFS_MAX(reader->width, 1);
-    bfs_buffer_clear(&reader->header);
     bfs_err_append(err, " (this line may be a header; if so, give it the table's column names, and "
                         "if not, set input.header=absent)");
-    return bfs_mapping_refuse_rows(reader, err);
+    return bfs_mapping_refuse_header(reader, record->line, err);
 }
 
-/* Past the first line, a lone word is a header only if it repeats the header exactly. */
-static inline bool is_later_header(const struct bfs_delimited *reader, struct bfs_slice text)
+/* Whether the cells just split are names. A lone word is one only if it repeats the header. */
+static inline bool is_line_of_names(const struct bfs_delimited *reader, struct bfs_slice text)
 {
     const struct bfs_split *split = &reader->split;
-    if (reader->target->options.header == BFS_HEADER_ABSENT)
-        return false;
     if (text.size > 0 && bfs_slice_equal(text, bfs_buffer_slice(&reader->header)))
         return true;
     return split->cells.count > 1 && bfs_header_filter_passes(&reader->filter, split) &&
            bfs_header_is_evident(reader->target->schema, split);
 }
 
-/* A header that is repeated means what it did, though its columns may have other names by now. */
-static bool keeps_meaning(const struct bfs_delimited *reader, struct bfs_slice header)
-{
-    return reader->carried && reader->header_fault == NULL &&
-           bfs_slice_equal(header, bfs_buffer_slice(&reader->header));
-}
-
 /* The first good row settles how many trailing delimiters the others have. */
 static bool has_right_width(const struct bfs_delimited *reader)
 {
     size_t count = reader->split.cells.count;
-    if (reader->row_width == 0)
-        return count == reader->width || bfs_mapping_is_padded(reader, reader->width);
-    return count == reader->row_width && bfs_split_is_empty_from(&reader->split, reader->width);
-}
-
-/* Under a header, a line of bare delimiters is how a spreadsheet saves an empty row. */
-static inline bool is_spacing(const struct bfs_delimited *reader, struct bfs_slice text)
-{
-    const struct bfs_split *split = &reader->split;
-    return split->cells.items[0].text.size == 0 && split->cells.count > 1 &&
-           ((reader->header_line > 0 &&
-             reader->target->options.empty_rows == BFS_EMPTY_ROWS_SKIP) ||
-            split->cells.count != (reader->header_line > 0 ? reader->width : reader->row_width)) &&
-           bfs_split_is_empty_from(split, 0) && bfs_split_is_bare(text);
+    if (count <= reader->width && reader->target->options.short_rows == BFS_SHORT_ROWS_NULL)
+        return true;
+    if (reader->row_width > 0)
+        return count == reader->row_width && bfs_split_is_empty_from(&reader->split, reader->width);
+    size_t least = reader->header_line > 0 ? reader->named_width : reader->width;
+    return (count >= least && count <= reader->width) ||
+           bfs_mapping_is_padded(reader, reader->width);
 }
 
 static inline int read_row(struct bfs_delimited *reader, struct bfs_slice text,
@@ -185,27 +200,152 @@ static inline int read_row(struct bfs_delimited *reader, struct bfs_slice text,
     if (reader->header_fault != NULL)
         return bfs_err_set(err, -EINVAL, "the header on line %" PRIu64 " cannot be used: %s",
                            reader->header_line, reader->header_fault->text);
-    if (!has_right_width(reader))
+    size_t count = reader->split.cells.count;
+    int rc = bfs_mapping_check_joined_lines(reader, text, reader->width, err);
+    if (rc == 0 && !has_right_width(reader))
         return bfs_mapping_refuse_width(reader, text, err);
-    int rc = bfs_mapping_fill(reader, reader->width, batch, err);
-    if (rc > 0)
-        reader->row_width = reader->split.cells.count;
+    if (rc == 0 && count < reader->width)
+        rc = bfs_mapping_extend(reader, reader->width, err);
+    if (rc == 0)
+        rc = batch == NULL ? 1 : bfs_mapping_fill(reader, reader->width, batch, err);
+    if (rc > 0 && reader->row_width == 0)
+        reader->row_width = reader->target->options.short_rows == BFS_SHORT_ROWS_NULL
+                                ? BFS_MAX(count, reader->width)
+                                : count;
     return rc;
 }
 
-int bfs_delimited_read(struct bfs_delimited *reader, const struct bfs_framer *framer,
-                       const struct bfs_record *record, struct bfs_batch *batch,
-                       struct bfs_err *err)
+/* Whether just one cell is in quotes that it does not need. Programs quote all of a header's names
+ * or none, so this is the mark of lookalike.h. */
+static bool is_marked_as_row(const struct bfs_split *split)
 {
-    if (reader->width == 0)
-        return bfs_opening_read(reader, framer, record, batch, err);
-    int rc = bfs_mapping_split(reader, record->text, reader->delimiter, err);
-    if (rc == 0 && is_later_header(reader, record->text))
-        return keeps_meaning(reader, record->text)
-                   ? 0
-                   : bfs_mapping_take_header(reader, record, reader->delimiter, err);
-    if (rc == 0 && is_spacing(reader, record->text))
+    size_t marks = 0;
+    for (size_t i = 0; i < split->cells.count; i++) {
+        struct bfs_slice text = split->cells.items[i].text;
+        marks += split->cells.items[i].quoted && !bfs_print_needs_quotes(text) &&
+                 !bfs_lookalike_is_cell(text);
+    }
+    return marks == 1;
+}
+
+/* Whether each of the cells just split names the column that it goes to already. */
+static bool keeps_order(const struct bfs_delimited *reader)
+{
+    for (size_t i = 0; i < reader->width; i++) {
+        int column = bfs_header_find(reader->target->schema, &reader->split.cells.items[i]);
+        if (column >= 0 && (uint32_t)column != reader->columns[i])
+            return false;
+    }
+    return true;
+}
+
+static int refuse_row_of_names(struct bfs_delimited *reader, const struct bfs_record *record,
+                               bool repeats, struct bfs_err *err)
+{
+    bfs_err_format(err,
+                   "'%s' could be a row or a header; set input.header to %s if it is a row, or to "
+                   "repeated if files were joined",
+                   bfs_show(record->text).text, reader->header_line > 0 ? "present" : "absent");
+    if (repeats || keeps_order(reader))
+        return -EINVAL;
+    reader->is_order_in_doubt = true;
+    return bfs_mapping_refuse_header(reader, record->line, err);
+}
+
+static int read_line_of_names(struct bfs_delimited *reader, const struct bfs_record *record,
+                              struct bfs_batch *batch, struct bfs_err *err)
+{
+    bool repeats = bfs_slice_equal(record->text, bfs_buffer_slice(&reader->header));
+    if (reader->is_order_in_doubt)
+        return read_row(reader, record->text, batch, err);
+    if (reader->header_fault == NULL && reader->target->options.header == BFS_HEADER_AUTO) {
+        bool is_marked = !repeats && is_marked_as_row(&reader->split);
+        size_t row_width = reader->row_width;
+        int rc = batch == NULL && !is_marked ? 0 : read_row(reader, record->text, batch, err);
+        if (rc == -ENOMEM || (rc > 0 && is_marked))
+            return rc;
+        reader->row_width = row_width;
+        if (rc > 0)
+            return refuse_row_of_names(reader, record, repeats, err);
+    }
+    /* A header that is repeated means what it did, though its columns may have other names now. */
+    if (repeats && reader->carried && reader->header_fault == NULL)
         return 0;
+    return bfs_mapping_take_header(reader, record, reader->delimiter, err);
+}
+
+/* Whether the header is, byte for byte, that of the table's _rows.csv. */
+static bool has_own_header(const struct bfs_delimited *reader)
+{
+    struct bfs_buffer own = { 0 };
+    bfs_print_header(reader->target->schema, &own);
+    bool is_own = !reader->ends_in_return && own.size == reader->header.size + 1 &&
+                  bfs_slice_equal((struct bfs_slice){ own.data, own.size - 1 },
+                                  bfs_buffer_slice(&reader->header));
+    bfs_buffer_free(&own);
+    return is_own;
+}
+
+/* Under a header, a line of bare delimiters is how a spreadsheet saves an empty row. It is also how
+ * _rows.csv has a row of NULLs, if the table has no column in which "" is NULL. */
+static inline bool is_spacing(const struct bfs_delimited *reader, struct bfs_slice text)
+{
+    const struct bfs_split *split = &reader->split;
+    if (split->cells.items[0].text.size > 0 || split->cells.count == 1 ||
+        !bfs_split_is_empty_from(split, 0) || !bfs_split_is_bare(text))
+        return false;
+    if (reader->header_line == 0)
+        return split->cells.count != reader->row_width;
+    return split->cells.count != reader->width ||
+           (reader->target->options.empty_rows == BFS_EMPTY_ROWS_SKIP &&
+            !(bfs_lookalike_null_row_column(reader->target->schema) < 0 && has_own_header(reader)));
+}
+
+/* Returns 1 if a line is blank or reads as a note, and 0 if it may be a row, good or bad. */
+static int is_note(struct bfs_delimited *reader, struct bfs_slice line, struct bfs_err *err)
+{
+    int rc = bfs_mapping_split_roughly(reader, line, reader->delimiter, err);
+    if (rc < 0)
+        return rc == -EINVAL ? 0 : rc;
+    struct bfs_shape shape = bfs_shape_of(&reader->split);
+    if (shape.is_comment || (shape.is_prose && !reader->spaced))
+        return 1;
+    if (bfs_shape_is_numeric(bfs_split_name(&reader->split.cells.items[0])))
+        return 0;
+    return shape.filled <= 1 || (shape.width < reader->width && 2 * shape.filled <= reader->width);
+}
+
+/* For a record below a blank line: notes its line if all from there to the end are notes. It goes
+ * by lines, so that an open quote cannot make a note of the rows after it. */
+static int find_notes(struct bfs_delimited *reader, const struct bfs_framer *framer,
+                      const struct bfs_record *record, struct bfs_err *err)
+{
+    struct bfs_slice parts[] = { record->text, framer->input };
+    int rc = bfs_delimited_judges_end(reader) && bfs_framer_sees_end(framer) && reader->width > 1 &&
+             reader->row_width > 0 && !reader->has_gaps;
+    for (size_t i = 0; i < BFS_COUNT(parts); i++) {
+        while (rc > 0 && parts[i].size > 0) {
+            struct bfs_slice line = { parts[i].data,
+                                      bfs_block_find(parts[i], 0, bfs_class_line_end) };
+            bfs_slice_advance(&parts[i], BFS_MIN(line.size + 1, parts[i].size));
+            rc = is_note(reader, line, err);
+        }
+    }
+    if (rc > 0)
+        reader->notes_line = record->line;
+    return BFS_MIN(rc, 0);
+}
+
+static inline int read_settled(struct bfs_delimited *reader, const struct bfs_record *record,
+                               struct bfs_batch *batch, struct bfs_err *err)
+{
+    int rc = bfs_mapping_split(reader, record->text, reader->delimiter, err);
+    if (rc == 0 && takes_header(reader) && is_line_of_names(reader, record->text))
+        return read_line_of_names(reader, record, batch, err);
+    if (rc == 0 && is_spacing(reader, record->text)) {
+        reader->after_blank = true;
+        return 0;
+    }
     char separator;
     if (record->text.size == strlen("sep=;") && reader->header_line > 0 &&
         bfs_sniff_separator(record->text, &separator) && separator == reader->delimiter)
@@ -213,4 +353,36 @@ int bfs_delimited_read(struct bfs_delimited *reader, const struct bfs_framer *fr
     if (rc == 0)
         rc = read_row(reader, record->text, batch, err);
     return rc == -EINVAL ? bfs_delimited_suspect(reader, record, err) : rc;
+}
+
+int bfs_delimited_read(struct bfs_delimited *reader, const struct bfs_framer *framer,
+                       const struct bfs_record *record, struct bfs_batch *batch,
+                       struct bfs_err *err)
+{
+    bool after_gap = reader->after_blank && reader->row_width > 0;
+    reader->after_blank = false;
+    if (after_gap && reader->notes_line == 0 && find_notes(reader, framer, record, err) < 0)
+        return -ENOMEM;
+    if (reader->notes_line > 0)
+        return 0;
+    int rc = reader->width == 0 ? bfs_opening_read(reader, framer, record, batch, err)
+                                : read_settled(reader, record, batch, err);
+    if (rc > 0 && bfs_delimited_judges_end(reader)) {
+        reader->has_gaps |= after_gap && reader->total.rows == 1;
+        bfs_total_add(&reader->total, &reader->split, record->line);
+        if (reader->total.line > 0 && is_marked_as_row(&reader->split) && has_own_header(reader))
+            reader->total.line = 0;
+    }
+    return rc;
+}
+
+int bfs_delimited_finish(const struct bfs_delimited *reader, struct bfs_err *err)
+{
+    if (reader->total.line == 0)
+        return 0;
+    return bfs_err_set(err, -EINVAL,
+                       "line %" PRIu64 ": the last row looks like the total of the others; set "
+                       "input.skip-last to the number of lines to leave off the end, or to 0 to "
+                       "store it",
+                       reader->total.line);
 }

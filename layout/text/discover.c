@@ -1,13 +1,15 @@
 #include "layout/text/discover.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "layout/base/limits.h"
-#include "layout/text/header.h"
 #include "layout/text/json.h"
+#include "layout/text/mapping.h"
 #include "layout/text/sniff.h"
 #include "layout/text/stream.h"
 #include "layout/text/survey.h"
+#include "layout/text/wellformed.h"
 
 struct member {
     struct bfs_slice key; /* with its escapes */
@@ -15,15 +17,15 @@ struct member {
 };
 
 struct bfs_discovery {
-    const struct bfs_input_options *options;
     const struct bfs_discovery_sink *sink;
     struct bfs_stream stream;
     BFS_ARRAY(struct bfs_buffer) names; /* of the columns announced */
+    struct bfs_err first_fault;         /* of a line that gave no names */
 
     struct bfs_survey survey;
-    struct bfs_split split;
-    BFS_ARRAY(int) columns; /* of each cell, or -1 under no name; empty until the header */
-    size_t named_width;
+    struct bfs_target target; /* a STRING column for each cell of the header; no schema till then */
+    struct bfs_delimited delimited;
+    bool is_unnamed[BFS_MAX_COLUMNS];
 
     BFS_ARRAY(struct member) members;
     struct bfs_buffer unescaped;
@@ -43,7 +45,8 @@ static int find_column(const struct bfs_discovery *discovery, struct bfs_slice n
 }
 
 /* Returns the new column. */
-static int announce(struct bfs_discovery *discovery, struct bfs_slice name, struct bfs_err *err)
+static int announce(struct bfs_discovery *discovery, struct bfs_slice name, bool is_unnamed,
+                    struct bfs_err *err)
 {
     if (discovery->names.count == BFS_MAX_COLUMNS)
         return bfs_err_set(err, -EINVAL, "the input has more names than the limit of %d columns",
@@ -54,29 +57,63 @@ static int announce(struct bfs_discovery *discovery, struct bfs_slice name, stru
         bfs_buffer_free(&copy);
         return bfs_err_memory(err);
     }
-    int rc = discovery->sink->column(discovery->sink->context, name, err);
+    discovery->is_unnamed[discovery->names.count - 1] = is_unnamed;
+    int rc = discovery->sink->column(discovery->sink->context, name, is_unnamed, err);
     return rc < 0 ? rc : (int)discovery->names.count - 1;
 }
 
-/* Returns 1 with the object's members listed, or 0 if text is no object. */
+static void tell_passed(const struct bfs_discovery *discovery, uint64_t line, struct bfs_slice text,
+                        const char *what)
+{
+    const struct bfs_discovery_observer *observer = discovery->sink->observer;
+    if (observer != NULL && !bfs_split_is_bare(text))
+        observer->passed(observer->context, line, text, what);
+}
+
+/* Goes on after a bad record, as the parser does. */
+static int pass_bad_record(struct bfs_discovery *discovery, struct bfs_record *record,
+                           struct bfs_err *err)
+{
+    struct bfs_framer *framer = &discovery->stream.framer;
+    const struct bfs_discovery_observer *observer = discovery->sink->observer;
+    if (observer != NULL)
+        observer->refused(observer->context, record->line, err);
+    if (discovery->first_fault.text[0] == '\0')
+        bfs_err_format(&discovery->first_fault, "line %" PRIu64 ": %s", record->line, err->text);
+    bool is_json = framer->framing == BFS_FRAMING_JSON;
+    if (!bfs_framer_spans_lines(framer, record) ||
+        bfs_wellformed_is_one_row(record, is_json ? NULL : &discovery->delimited))
+        return 0;
+    return bfs_framer_resync(framer, record, err);
+}
+
+/* -EINVAL if text is no object. */
 static int list_members(struct bfs_discovery *discovery, struct bfs_slice text, struct bfs_err *err)
 {
     struct bfs_json_reader json = { text, 0 };
     discovery->members.count = 0;
     if (!bfs_json_take(&json, '{'))
-        return 0;
+        return bfs_json_unexpected(&json, "an object", err);
+    if (bfs_json_take(&json, '}'))
+        return bfs_json_expect_end(&json, err);
     do {
         struct member member;
-        if (bfs_json_peek(&json) != '"' || bfs_json_take_string(&json, &member.key, err) < 0 ||
-            !bfs_json_take(&json, ':') ||
-            bfs_json_take_lenient_value(&json, &member.value, err) < 0)
-            return 0;
+        if (bfs_json_peek(&json) != '"')
+            return bfs_json_unexpected(&json, "a key in double quotes", err);
+        if (bfs_json_take_string(&json, &member.key, err) < 0)
+            return -EINVAL;
+        if (!bfs_json_take(&json, ':'))
+            return bfs_json_unexpected(&json, "a colon", err);
+        if (bfs_json_take_lenient_value(&json, &member.value, err) < 0)
+            return -EINVAL;
         if (discovery->members.count > BFS_MAX_COLUMNS)
-            return 1;
+            return 0;
         if (!BFS_PUSH(&discovery->members, member))
             return bfs_err_memory(err);
     } while (bfs_json_take(&json, ','));
-    return bfs_json_take(&json, '}') && bfs_json_expect_end(&json, err) == 0;
+    if (!bfs_json_take(&json, '}'))
+        return bfs_json_unexpected(&json, "a comma or }", err);
+    return bfs_json_expect_end(&json, err);
 }
 
 static enum bfs_found_kind kind_of(struct bfs_slice value)
@@ -97,12 +134,12 @@ static enum bfs_found_kind kind_of(struct bfs_slice value)
     }
 }
 
-static int read_object(struct bfs_discovery *discovery, const struct bfs_record *record,
+static int read_object(struct bfs_discovery *discovery, struct bfs_record *record,
                        struct bfs_err *err)
 {
     int rc = list_members(discovery, record->text, err);
-    if (rc <= 0)
-        return rc;
+    if (rc < 0)
+        return rc == -EINVAL ? pass_bad_record(discovery, record, err) : rc;
     char *room = bfs_buffer_reserve(&discovery->unescaped, record->text.size);
     if (room == NULL)
         return bfs_err_memory(err);
@@ -110,9 +147,11 @@ static int read_object(struct bfs_discovery *discovery, const struct bfs_record 
     for (size_t i = 0; rc >= 0 && i < discovery->members.count; i++) {
         struct member member = discovery->members.items[i];
         struct bfs_slice name = { room, bfs_json_unescape(member.key, room) };
+        if (name.size == 0)
+            name = bfs_slice_of(BFS_FIRST_UNNAMED_COLUMN);
         column = find_column(discovery, name, (size_t)column + 1);
         if (column < 0)
-            column = announce(discovery, name, err);
+            column = announce(discovery, name, false, err);
         if (column < 0)
             return column;
         struct bfs_found_cell cell = { (size_t)column, kind_of(member.value), member.value, '\0',
@@ -126,114 +165,69 @@ static int read_object(struct bfs_discovery *discovery, const struct bfs_record 
     return rc;
 }
 
-static bool is_year(struct bfs_slice name)
-{
-    return name.size == 4 && (memcmp(name.data, "19", 2) == 0 || memcmp(name.data, "20", 2) == 0);
-}
-
-/* A number is no name, but for years after a first column that has one. */
-static int check_is_header(const struct bfs_split *split, const struct bfs_record *record,
-                           struct bfs_err *err)
-{
-    for (size_t i = 0; i < split->cells.count; i++) {
-        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
-        if (bfs_header_is_numeric(name) && (i == 0 || !is_year(name)))
-            return bfs_err_set(err, -EINVAL,
-                               "line %" PRIu64 ", '%s', may be a row rather than a header; set "
-                               "input.header to present or absent",
-                               record->line, bfs_show(record->text).text);
-    }
-    return 0;
-}
-
-static int name_columns(struct bfs_discovery *discovery, struct bfs_err *err)
-{
-    const struct bfs_split *split = &discovery->split;
-    for (size_t i = 0; i < split->cells.count; i++) {
-        struct bfs_default_name numbered = bfs_header_default_name(i);
-        struct bfs_slice name = discovery->options->header == BFS_HEADER_ABSENT
-                                    ? bfs_slice_of(numbered.text)
-                                    : bfs_header_name(&split->cells.items[i]);
-        int column = name.size == 0 ? -1 : announce(discovery, name, err);
-        if (name.size > 0 && column < 0)
-            return column;
-        if (!BFS_PUSH(&discovery->columns, column))
-            return bfs_err_memory(err);
-        if (name.size > 0)
-            discovery->named_width = i + 1;
-    }
-    return 0;
-}
-
-/* Takes the cells just split as a header if each names a different known column. */
-static bool take_later_header(struct bfs_discovery *discovery)
-{
-    const struct bfs_split *split = &discovery->split;
-    size_t count = BFS_MIN(split->cells.count, discovery->columns.count);
-    int columns[BFS_MAX_COLUMNS + 1];
-    size_t names = 0;
-    for (size_t i = 0; i < count && i < BFS_COUNT(columns); i++) {
-        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
-        columns[i] = name.size == 0 ? -1 : find_column(discovery, name, i);
-        if (name.size > 0 && (columns[i] < 0 || (i > 0 && columns[i] == columns[i - 1])))
-            return false;
-        names += name.size > 0;
-    }
-    if (names != discovery->names.count || count > BFS_COUNT(columns))
-        return false;
-    memcpy(discovery->columns.items, columns, count * sizeof(columns[0]));
-    return true;
-}
-
 static int give_cells(struct bfs_discovery *discovery, uint64_t line, struct bfs_err *err)
 {
-    const struct bfs_split *split = &discovery->split;
-    size_t width = BFS_MIN(split->cells.count, discovery->columns.count);
-    if (width < discovery->named_width || !bfs_split_is_empty_from(split, width) ||
-        bfs_split_is_empty_from(split, 0))
-        return 0;
+    const struct bfs_delimited *reader = &discovery->delimited;
     int rc = 0;
-    for (size_t i = 0; rc >= 0 && i < width; i++) {
-        const struct bfs_split_cell *given = &split->cells.items[i];
-        int *column = &discovery->columns.items[i];
-        if (*column < 0 && given->text.size == 0)
+    for (size_t i = 0; rc >= 0 && i < reader->width; i++) {
+        const struct bfs_split_cell *given = &reader->split.cells.items[i];
+        size_t column = reader->columns[i];
+        if (column >= discovery->names.count ||
+            (discovery->is_unnamed[column] && bfs_slice_trim(given->text).size == 0))
             continue;
-        if (*column < 0) /* only now, since a spreadsheet's empty margin is no column */
-            *column = announce(discovery, bfs_slice_of(bfs_header_default_name(i).text), err);
-        if (*column < 0)
-            return *column;
-        struct bfs_found_cell cell = { (size_t)discovery->columns.items[i],
-                                       given->quoted ? BFS_FOUND_QUOTED : BFS_FOUND_BARE,
-                                       given->text, discovery->survey.delimiter, line };
+        struct bfs_found_cell cell = { column, given->quoted ? BFS_FOUND_QUOTED : BFS_FOUND_BARE,
+                                       given->text, reader->delimiter, line };
         rc = discovery->sink->cell(discovery->sink->context, &cell, err);
     }
     return rc;
 }
 
-static int read_header(struct bfs_discovery *discovery, const struct bfs_record *record,
-                       struct bfs_err *err)
+static int read_delimited(struct bfs_discovery *discovery, struct bfs_record *record,
+                          struct bfs_err *err)
 {
-    struct bfs_framer *framer = &discovery->stream.framer;
-    struct bfs_split *split = &discovery->split;
-    enum bfs_header_rule rule = discovery->options->header;
-    framer->framing = BFS_FRAMING_QUOTED;
-    framer->delimiter = discovery->survey.delimiter;
-    int rc = bfs_split_record(split, record->text, framer->delimiter, err);
-    if (rc == 0 && rule != BFS_HEADER_ABSENT && bfs_header_shape(split).spaced) {
-        framer->spaced = true;
-        split->spaced = true;
-        rc = bfs_split_record(split, record->text, framer->delimiter, err);
+    struct bfs_delimited *reader = &discovery->delimited;
+    if (bfs_slice_trim(record->text).size == 0) {
+        reader->after_blank = true;
+        return 0;
     }
-    if (rc < 0)
-        bfs_err_wrap(err, "line %" PRIu64, record->line);
-    if (rc == 0 && rule == BFS_HEADER_AUTO)
-        rc = check_is_header(split, record, err);
+    int rc = bfs_delimited_read(reader, &discovery->stream.framer, record, NULL, err);
+    bfs_delimited_steer(reader, &discovery->stream.framer);
     if (rc == 0)
-        rc = name_columns(discovery, err);
-    return rc == 0 && rule == BFS_HEADER_ABSENT ? give_cells(discovery, record->line, err) : rc;
+        tell_passed(discovery, record->line, record->text,
+                    reader->notes_line > 0 ? "a note" : "another header");
+    if (rc == -EINVAL)
+        return pass_bad_record(discovery, record, err);
+    return rc > 0 ? give_cells(discovery, record->line, err) : rc;
 }
 
-static int read_opening(struct bfs_discovery *discovery, const struct bfs_record *record,
+/* Makes a column for each cell of the first line, and readies the reader for the rows. */
+static int name_columns(struct bfs_discovery *discovery, const struct bfs_record *record,
+                        struct bfs_err *err)
+{
+    struct bfs_delimited *reader = &discovery->delimited;
+    struct bfs_split *split = &reader->split;
+    bool has_header = discovery->target.options.header != BFS_HEADER_ABSENT;
+    reader->delimiter = discovery->survey.delimiter;
+    int rc = bfs_mapping_split(reader, record->text, reader->delimiter, err);
+    if (rc < 0)
+        bfs_err_wrap(err, "line %" PRIu64, record->line);
+    for (size_t i = 0; rc == 0 && !has_header && i < split->cells.count; i++)
+        split->cells.items[i].text.size = 0;
+    if (rc == 0)
+        rc = bfs_header_list_names(split, &discovery->target.schema, err);
+    for (size_t i = 0; rc >= 0 && i < split->cells.count; i++)
+        rc = announce(discovery, bfs_slice_of(discovery->target.schema->fields[i].name),
+                      has_header && bfs_split_name(&split->cells.items[i]).size == 0, err);
+    if (rc >= 0)
+        rc = bfs_delimited_configure(reader, &discovery->target, NULL, err);
+    if (rc < 0 || has_header)
+        return rc < 0 ? rc : bfs_mapping_take_header(reader, record, reader->delimiter, err);
+    reader->width = discovery->names.count;
+    reader->is_settled = true;
+    return bfs_mapping_by_position(reader, reader->width, err);
+}
+
+static int read_opening(struct bfs_discovery *discovery, struct bfs_record *record,
                         struct bfs_err *err)
 {
     struct bfs_survey *survey = &discovery->survey;
@@ -242,36 +236,79 @@ static int read_opening(struct bfs_discovery *discovery, const struct bfs_record
         return 0;
     if (survey->header_line == 0 && bfs_sniff_is_json(record->text)) {
         framer->framing = BFS_FRAMING_JSON;
-        return read_object(discovery, record, err);
+        return bfs_sniff_is_empty_array(record->text) ? 0 : read_object(discovery, record, err);
     }
-    if (survey->header_line == 0) {
-        int rc = bfs_survey_take(survey, framer, record, discovery->options->header, err);
-        if (rc < 0)
-            return rc;
+    /* Comments may be more than a survey looks at. The last of them may be the header. */
+    bool is_among_comments = bfs_shape_is_comment(record->text) &&
+                             (framer->input.size < 2 || bfs_shape_is_comment(framer->input));
+    int rc = survey->header_line > 0 || is_among_comments
+                 ? 0
+                 : bfs_survey_take(survey, framer, record, &discovery->target.options, err);
+    if (rc < 0)
+        return rc;
+    if (survey->is_json) {
+        bfs_err_format(err,
+                       "'%s' is not JSON, as the lines below it are; set input.skip-first to "
+                       "pass over it",
+                       bfs_show(record->text).text);
+        return pass_bad_record(discovery, record, err);
     }
-    return record->line < survey->header_line ? 0 : read_header(discovery, record, err);
+    if (survey->header_line == 0 || record->line < survey->header_line) {
+        tell_passed(discovery, record->line, record->text,
+                    bfs_shape_is_comment(record->text) ? "a comment" : "a title");
+        return 0;
+    }
+    rc = name_columns(discovery, record, err);
+    bfs_delimited_steer(&discovery->delimited, framer);
+    if (rc < 0 || discovery->target.options.header != BFS_HEADER_ABSENT)
+        return rc;
+    return read_delimited(discovery, record, err);
 }
 
-static int read_record(struct bfs_discovery *discovery, const struct bfs_record *record,
+static int read_record(struct bfs_discovery *discovery, struct bfs_record *record,
                        struct bfs_err *err)
 {
-    if (record->oversize && discovery->names.count == 0)
-        return bfs_err_set(err, -EINVAL,
-                           "line %" PRIu64 " is longer than the limit of %d MiB; split it, or "
-                           "check its line ends",
-                           record->line, BFS_MAX_ROW_BYTES >> 20);
-    if (record->oversize)
-        return 0;
+    if (record->oversize) {
+        bfs_err_format(err,
+                       "line %" PRIu64
+                       " is longer than the limit of %d MiB; split it, or check its "
+                       "line ends",
+                       record->line, BFS_MAX_ROW_BYTES >> 20);
+        return discovery->names.count == 0 ? -EINVAL : pass_bad_record(discovery, record, err);
+    }
     if (discovery->stream.framer.framing == BFS_FRAMING_JSON)
-        return read_object(discovery, record, err);
-    if (discovery->columns.count == 0)
+        return bfs_sniff_is_empty_array(record->text) ? 0 : read_object(discovery, record, err);
+    if (discovery->target.schema == NULL)
         return read_opening(discovery, record, err);
-    int rc = bfs_split_record(&discovery->split, record->text, discovery->survey.delimiter, err);
-    if (rc < 0)
-        return rc == -EINVAL ? 0 : rc;
-    if (discovery->options->header != BFS_HEADER_ABSENT && take_later_header(discovery))
-        return 0;
-    return give_cells(discovery, record->line, err);
+    return read_delimited(discovery, record, err);
+}
+
+/* Tells of the lines that an option has left out, the first of which has this number. */
+static void tell_skipped(const struct bfs_discovery *discovery, uint64_t line,
+                         struct bfs_slice text, const char *what)
+{
+    for (struct bfs_slice skipped; text.size > 0; line++) {
+        bfs_slice_split(&text, '\n', &skipped);
+        tell_passed(discovery, line, bfs_slice_trim(skipped), what);
+    }
+}
+
+static void tell_form(const struct bfs_discovery *discovery)
+{
+    const struct bfs_discovery_observer *observer = discovery->sink->observer;
+    const struct bfs_framer *framer = &discovery->stream.framer;
+    struct bfs_dialect dialect = framer->dialect;
+    char form[256] = "JSON objects";
+    char header[40] = "no header";
+    if (discovery->target.options.header != BFS_HEADER_ABSENT)
+        snprintf(header, sizeof(header), "header on line %" PRIu64, discovery->survey.header_line);
+    if (framer->framing != BFS_FRAMING_JSON)
+        snprintf(form, sizeof(form), "cells between '%s'%s%s, %s",
+                 bfs_show((struct bfs_slice){ &dialect.delimiter, 1 }).text,
+                 dialect.lacks_quotes ? ", no quotes" : "",
+                 dialect.has_escapes ? ", backslash escapes" : "", header);
+    if (observer != NULL && discovery->names.count > 0)
+        observer->form(observer->context, form);
 }
 
 static int read_records(struct bfs_discovery *discovery, struct bfs_err *err)
@@ -296,11 +333,16 @@ int bfs_discovery_create(const struct bfs_input_options *options,
     *out = discovery;
     if (discovery == NULL)
         return bfs_err_memory(err);
-    discovery->options = options;
+    discovery->target.options = *options;
+    discovery->target.options.unknown_fields = BFS_UNKNOWN_IGNORE;
+    discovery->delimited.target = &discovery->target;
+    discovery->delimited.is_load = true;
     discovery->sink = sink;
     discovery->survey.delimiter = bfs_sniff_delimiter_of(options);
     discovery->stream.framer.framing = BFS_FRAMING_EITHER;
-    discovery->stream.framer.delimiter = discovery->survey.delimiter;
+    discovery->stream.framer.dialect = bfs_dialect_of(options, discovery->survey.delimiter, false);
+    bfs_margins_configure(&discovery->stream.margins, options, true);
+    discovery->stream.margins.keeps_first = true;
     bfs_stream_configure(&discovery->stream, options->encoding, false);
     return 0;
 }
@@ -313,8 +355,18 @@ int bfs_discovery_feed(struct bfs_discovery *discovery, struct bfs_slice bytes, 
 
 int bfs_discovery_finish(struct bfs_discovery *discovery, struct bfs_err *err)
 {
+    const struct bfs_stream *stream = &discovery->stream;
     bfs_stream_finish(&discovery->stream);
-    return read_records(discovery, err);
+    int rc = read_records(discovery, err);
+    if (rc < 0)
+        return rc;
+    if (discovery->names.count == 0 && discovery->first_fault.text[0] != '\0')
+        return bfs_err_set(err, -EINVAL, "%s", discovery->first_fault.text);
+    tell_skipped(discovery, 1, bfs_buffer_slice(&stream->margins.first), "by input.skip-first");
+    tell_skipped(discovery, stream->framer.lines_before + 1, bfs_margins_last(&stream->margins),
+                 "by input.skip-last");
+    tell_form(discovery);
+    return bfs_delimited_finish(&discovery->delimited, err);
 }
 
 void bfs_discovery_free(struct bfs_discovery *discovery)
@@ -324,10 +376,10 @@ void bfs_discovery_free(struct bfs_discovery *discovery)
     for (size_t i = 0; i < discovery->names.count; i++)
         bfs_buffer_free(&discovery->names.items[i]);
     free(discovery->names.items);
-    free(discovery->columns.items);
     free(discovery->members.items);
     bfs_buffer_free(&discovery->unescaped);
-    bfs_split_free(&discovery->split);
+    bfs_delimited_free(&discovery->delimited);
+    bfs_schema_release(discovery->target.schema);
     bfs_stream_free(&discovery->stream);
     free(discovery);
 }

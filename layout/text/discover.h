@@ -1,5 +1,6 @@
-/* Input read with no table to read it into: its columns' names and each cell's text. It decodes,
- * frames and splits exactly as the parser does. Used by one thread at a time. */
+/* Input read with no table to read it into: its columns' names and each cell's text. Once the
+ * survey has found the header, the parser's own reader tells the rows from the rest. Used by one
+ * thread at a time. */
 #pragma once
 
 #include "layout/base/error.h"
@@ -23,11 +24,26 @@ struct bfs_found_cell {
     unsigned long long line;
 };
 
+struct bfs_discovery_observer;
+
 /* Slices die when a call returns. A negative errno ends the reading and is passed on. */
 struct bfs_discovery_sink {
-    /* Columns are numbered from 0 as they are announced: by the header, or a key's first use. */
-    int (*column)(void *context, struct bfs_slice name, struct bfs_err *err);
+    /* Columns are numbered from 0 as they are announced: by the header, or a key's first use. One
+     * that is_unnamed there is no column unless it is given a cell. */
+    int (*column)(void *context, struct bfs_slice name, bool is_unnamed, struct bfs_err *err);
     int (*cell)(void *context, const struct bfs_found_cell *cell, struct bfs_err *err);
+    void *context;
+    const struct bfs_discovery_observer *observer; /* or NULL */
+};
+
+/* Is told what was decided, for whoever wants to know. Slices die when a call returns. */
+struct bfs_discovery_observer {
+    /* A line that is no row, and is not blank. `what` is a noun, such as "a title". */
+    void (*passed)(void *context, unsigned long long line, struct bfs_slice text, const char *what);
+    /* A line that no table would take. */
+    void (*refused)(void *context, unsigned long long line, const struct bfs_err *reason);
+    /* At the end of an input: "JSON", or such as "cells between ';', header on line 3". */
+    void (*form)(void *context, const char *form);
     void *context;
 };
 

@@ -126,8 +126,9 @@ static int read_in_parts(struct bfs_quick_run *whole, size_t count,
 static size_t count_parts(const struct bfs_express *express, const struct bfs_quick_run *run,
                           const struct bfs_parser_crew *crew)
 {
-    size_t most = BFS_MIN(run->input.size / SMALLEST_PART_BYTES, (size_t)MOST_PARTS);
-    if (crew == NULL || express->is_bumpy || most < 2)
+    size_t part_bytes = run->shares_small_input ? BFS_QUICK_SLACK_BYTES : SMALLEST_PART_BYTES;
+    size_t most = BFS_MIN(run->input.size / part_bytes, (size_t)MOST_PARTS);
+    if (crew == NULL || (express->is_bumpy && !run->shares_small_input) || most < 2)
         return 1;
     size_t processors = crew->processors();
     return BFS_MIN(most, processors);

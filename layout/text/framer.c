@@ -16,8 +16,8 @@ enum {
 
 static inline bool is_delimiter(const struct bfs_framer *framer, char byte)
 {
-    if (framer->delimiter != '\0')
-        return byte == framer->delimiter;
+    if (framer->dialect.delimiter != '\0')
+        return byte == framer->dialect.delimiter;
     return byte != '\0' && strchr(BFS_DELIMITERS, byte) != NULL;
 }
 
@@ -47,6 +47,13 @@ BFS_INLINE size_t scan_start(struct bfs_framer *framer, struct bfs_slice text)
         bool bracket = place == BFS_PLACE_BRACKET;
         if (place < BFS_PLACE_INDENT && byte == BFS_MARK[place]) {
             framer->place = place == BFS_PLACE_MARK_SECOND ? BFS_PLACE_START : place + 1;
+        } else if (place == BFS_PLACE_BRACE && byte != ' ') {
+            bool is_object = byte == '"' || byte == '}' || byte == '\n' || byte == '\r';
+            framer->framing = is_object ? BFS_FRAMING_JSON : framer->framing;
+            framer->place = is_object ? BFS_PLACE_OBJECT_LINE : BFS_PLACE_PLAIN;
+            break;
+        } else if (place == BFS_PLACE_BRACE || (either && !is_json && !bracket && byte == '{')) {
+            framer->place = BFS_PLACE_BRACE;
         } else if (either && (byte == '{' || (bracket && (byte == '\n' || byte == '\r')) ||
                               (is_json && byte == ']'))) {
             framer->framing = BFS_FRAMING_JSON;
@@ -98,7 +105,7 @@ BFS_INLINE void skip_json_gap(struct bfs_framer *framer)
 static inline void pass_unquoted(struct bfs_framer *framer, struct bfs_slice text, size_t at,
                                  size_t found)
 {
-    while (framer->spaced && found > at && text.data[found - 1] == ' ')
+    while (framer->dialect.spaced && found > at && text.data[found - 1] == ' ')
         found--;
     if (found > at)
         framer->place =
@@ -124,6 +131,28 @@ BFS_INLINE size_t scan_cells(struct bfs_framer *framer, struct bfs_slice text, s
         at = found + 1;
     }
     return text.size;
+}
+
+/* As scan_cells(), for a dialect with escapes or without quotes. */
+static size_t scan_cells_by_byte(struct bfs_framer *framer, struct bfs_slice text, size_t at)
+{
+    for (; at < text.size; at++) {
+        char byte = text.data[at];
+        bool quoted = framer->place == BFS_PLACE_QUOTED;
+        bool is_escaped = framer->after_escape;
+        framer->after_escape = !is_escaped && byte == '\\' && framer->dialect.has_escapes;
+        bool is_line_end =
+            byte == '\n' || (byte == '\r' && framer->line_ends != BFS_LINE_ENDS_NEWLINE);
+        if (is_line_end && !quoted && !is_escaped)
+            break;
+        framer->lines_within += byte == '\n';
+        if (byte == '"' && !is_escaped && !framer->dialect.lacks_quotes &&
+            framer->place != BFS_PLACE_PLAIN)
+            framer->place = quoted ? BFS_PLACE_QUOTE_OPENS : BFS_PLACE_QUOTED;
+        else if (!quoted && !is_escaped)
+            pass_unquoted(framer, text, at, at + 1);
+    }
+    return at;
 }
 
 BFS_INLINE size_t scan_line(const struct bfs_framer *framer, struct bfs_slice text)
@@ -164,22 +193,95 @@ static struct cut scan_nested(struct bfs_framer *framer, struct bfs_slice text, 
     return cut;
 }
 
-/* text is not empty, and its first `at` bytes are known to be in the record. */
-BFS_INLINE struct cut scan_record(struct bfs_framer *framer, struct bfs_slice text, size_t at)
+BFS_INLINE bfs_block class_brace_or_line_end(bfs_block block, signed char byte)
 {
-    if (framer->framing >= BFS_FRAMING_QUOTED && framer->place != BFS_PLACE_LINE)
-        return cut_at_line_end(text,
-                               framer->line_ends == BFS_LINE_ENDS_NEWLINE
-                                   ? scan_cells(framer, text, at, bfs_class_quote_or_newline)
-                                   : scan_cells(framer, text, at, bfs_class_quote_or_line_end));
-    if (framer->place == BFS_PLACE_NESTED)
-        return scan_nested(framer, text, 0);
-    at = scan_line(framer, text);
-    if (framer->place == BFS_PLACE_OBJECT_LINE && at < text.size &&
-        (at == 0 || text.data[at - 1] != '}') &&
+    return (block == '}') | bfs_class_line_end(block, byte);
+}
+
+/* The next closing brace or line end, or text.size. */
+static inline size_t find_brace(const struct bfs_framer *framer, struct bfs_slice text, size_t at)
+{
+    at = bfs_block_find(text, at, class_brace_or_line_end);
+    while (at < text.size && text.data[at] == '\r' && framer->line_ends == BFS_LINE_ENDS_NEWLINE)
+        at = bfs_block_find(text, at + 1, class_brace_or_line_end);
+    return at;
+}
+
+static inline size_t skip_spaces(struct bfs_slice text, size_t at)
+{
+    while (at < text.size && (text.data[at] == ' ' || text.data[at] == '\t'))
+        at++;
+    return at;
+}
+
+/* Returns the end of an object's line; or, having changed the place, 0 if the line has a closing
+ * brace that an opening one follows, or may follow in the next feed. */
+static inline size_t scan_lone_object(struct bfs_framer *framer, struct bfs_slice text)
+{
+    size_t at = find_brace(framer, text, 0);
+    for (; at < text.size && text.data[at] == '}'; at = find_brace(framer, text, at)) {
+        at = skip_spaces(text, at + 1);
+        if (at < text.size && text.data[at] != '{')
+            continue;
+        size_t size;
+        framer->nesting = (struct bfs_nesting){ 0 };
+        bool is_closed = bfs_nesting_follow(&framer->nesting, bfs_buffer_slice(&framer->tail),
+                                            &size, &framer->lines_within);
+        framer->place = is_closed ? BFS_PLACE_LINE : BFS_PLACE_OBJECT_FOLLOWED;
+        return 0;
+    }
+    return at;
+}
+
+/* Returns where the object is closed, having changed the place; or else the end of its line. */
+static size_t follow_object(struct bfs_framer *framer, struct bfs_slice text)
+{
+    for (size_t at = 0;;) {
+        size_t end = find_brace(framer, text, at);
+        bool at_brace = end < text.size && text.data[end] == '}';
+        struct bfs_slice piece = { text.data + at, end + at_brace - at };
+        size_t size;
+        bool is_closed = bfs_nesting_follow(&framer->nesting, piece, &size, &framer->lines_within);
+        if (is_closed)
+            framer->place = BFS_PLACE_OBJECT_END;
+        at += size;
+        if (is_closed || !at_brace)
+            return at;
+    }
+}
+
+/* For a record that is a line, or an object that may end before its line or after it. */
+BFS_INLINE struct cut scan_json_or_line(struct bfs_framer *framer, struct bfs_slice text)
+{
+    size_t at = framer->place == BFS_PLACE_OBJECT_LINE ? scan_lone_object(framer, text) : 0;
+    if (framer->place == BFS_PLACE_OBJECT_FOLLOWED)
+        at = follow_object(framer, text);
+    if (framer->place == BFS_PLACE_OBJECT_END) {
+        at = skip_spaces(text, at);
+        if (at == text.size || text.data[at] == '{')
+            return (struct cut){ at, at < text.size, false };
+        framer->place = BFS_PLACE_LINE;
+    }
+    if (framer->place != BFS_PLACE_OBJECT_LINE && framer->place != BFS_PLACE_OBJECT_FOLLOWED)
+        return cut_at_line_end(text, scan_line(framer, text));
+    if (at < text.size && (at == 0 || text.data[at - 1] != '}') &&
         object_goes_on(framer, (struct bfs_slice){ text.data, at }))
         return scan_nested(framer, text, at);
     return cut_at_line_end(text, at);
+}
+
+/* text is not empty, and its first `at` bytes are known to be in the record. */
+BFS_INLINE struct cut scan_record(struct bfs_framer *framer, struct bfs_slice text, size_t at)
+{
+    if (framer->place == BFS_PLACE_NESTED)
+        return scan_nested(framer, text, 0);
+    if (framer->framing < BFS_FRAMING_QUOTED || framer->place == BFS_PLACE_LINE)
+        return scan_json_or_line(framer, text);
+    if (framer->dialect.has_escapes || framer->dialect.lacks_quotes)
+        return cut_at_line_end(text, scan_cells_by_byte(framer, text, at));
+    return cut_at_line_end(text, framer->line_ends == BFS_LINE_ENDS_NEWLINE
+                                     ? scan_cells(framer, text, at, bfs_class_quote_or_newline)
+                                     : scan_cells(framer, text, at, bfs_class_quote_or_line_end));
 }
 
 static inline void pass_line_end(struct bfs_framer *framer)
@@ -254,6 +356,7 @@ static void end_record(struct bfs_framer *framer)
     framer->place = BFS_PLACE_START;
     framer->discarding = false;
     framer->discarded_bytes = 0;
+    framer->after_escape = false;
     framer->follows_gap = false;
 }
 
@@ -261,10 +364,10 @@ static inline struct bfs_slice strip(const struct bfs_framer *framer, struct bfs
 {
     if (framer->framing == BFS_FRAMING_VERBATIM || text.data == NULL)
         return text;
-    if (framer->place == BFS_PLACE_NESTED)
-        return bfs_slice_trim(text);
     if (bfs_starts_with_mark(text))
         text = (struct bfs_slice){ text.data + BFS_MARK_BYTES, text.size - BFS_MARK_BYTES };
+    if (framer->place == BFS_PLACE_NESTED)
+        return bfs_slice_trim(text);
     if (text.size > 0 && text.data[text.size - 1] == '\r')
         text.size--;
     return text;
@@ -276,6 +379,8 @@ static inline int give(struct bfs_framer *framer, struct bfs_slice text, struct 
     framer->last = text;
     framer->last_line_end = cut.at_line_end ? framer->input.data[-1] : '\0';
     record->text = strip(framer, text);
+    record->ends_in_return =
+        framer->last_line_end == '\r' || (text.size > 0 && text.data[text.size - 1] == '\r');
     record->line = framer->lines_before + 1;
     record->unended = !cut.ended && text.size < LONGEST_RECORD_BYTES;
     record->follows_gap = framer->follows_gap;

@@ -5,17 +5,18 @@
  * stray part of a value, and cutting there would store half a row.
  *
  * JSON is taken a line at a time, so that a broken line spoils no other. Brackets are followed only
- * in an array, or when an object's first line asks for more by ending in one of { [ , and :.
+ * in an array, or when an object's first line asks for more by ending in one of { [ , and :, or
+ * when a line has }{, which may be where one object ends and the next begins.
  *
  * A stray quote or bracket joins lines that do not belong together. The reader of such a record
  * calls bfs_framer_resync(), and the lines after the first are framed again. */
 #pragma once
 
 #include "layout/base/buffer.h"
+#include "layout/text/dialect.h"
 #include "layout/text/nesting.h"
 
 #define BFS_MARK "\xEF\xBB\xBF" /* the byte order mark, in UTF-8 */
-#define BFS_DELIMITERS ",\t;|"
 
 enum {
     BFS_MARK_BYTES = sizeof(BFS_MARK) - 1,
@@ -40,12 +41,15 @@ enum bfs_framer_place {
     BFS_PLACE_MARK_FIRST,
     BFS_PLACE_MARK_SECOND,
     BFS_PLACE_INDENT,
+    BFS_PLACE_BRACE,       /* which may open an object, or a cell such as a GUID */
     BFS_PLACE_BRACKET,     /* which may open an array, or a cell such as [INFO] */
     BFS_PLACE_QUOTE_OPENS, /* after a delimiter or a closing quote */
     BFS_PLACE_PLAIN,
     BFS_PLACE_QUOTED,
-    BFS_PLACE_LINE,        /* quotes mean nothing */
-    BFS_PLACE_OBJECT_LINE, /* the same, but it may go on past its line */
+    BFS_PLACE_LINE,            /* quotes mean nothing */
+    BFS_PLACE_OBJECT_LINE,     /* the same, but it may go on past its line */
+    BFS_PLACE_OBJECT_FOLLOWED, /* in such a line, with its brackets followed */
+    BFS_PLACE_OBJECT_END,
     BFS_PLACE_NESTED,
 };
 
@@ -59,6 +63,7 @@ struct bfs_record {
     struct bfs_slice text; /* without the line end or a leading mark */
     uint64_t line;         /* of its first byte, from 1 */
     bool oversize;         /* past BFS_MAX_ROW_BYTES: text is only its start */
+    bool ends_in_return;   /* alone, or before a newline */
     bool unended;          /* the stream ended before it did */
     bool follows_gap;      /* its start was in bytes that never arrived */
 };
@@ -68,11 +73,12 @@ struct bfs_framer {
     struct bfs_slice input; /* borrowed, and used up from the front */
     bool finished;
     enum bfs_framing framing;
-    char delimiter; /* after which a quote opens; NUL for any of BFS_DELIMITERS */
-    bool spaced;    /* even with spaces between the two */
+    struct bfs_dialect dialect;
+    bool has_last_input; /* no text follows this input */
 
     enum bfs_framer_place place;
     enum bfs_line_ends line_ends;
+    bool after_escape;
     bool after_return; /* which ended a record, so that a newline now is part of that line end */
     bool in_array;     /* whose elements are the records */
     struct bfs_nesting nesting;
@@ -110,6 +116,11 @@ bool bfs_framer_spans_lines(const struct bfs_framer *framer, const struct bfs_re
 int bfs_framer_resync(struct bfs_framer *framer, struct bfs_record *record, struct bfs_err *err);
 /* Between records: the bytes up to the next line end will be a record that follows a gap. */
 void bfs_framer_note_gap(struct bfs_framer *framer);
+/* Whether `input` is all that is left of the stream. */
+static inline bool bfs_framer_sees_end(const struct bfs_framer *framer)
+{
+    return framer->has_last_input && framer->later_input.size == 0;
+}
 /* Just after a record: a second framer that looks ahead, through the delimited records that start
  * what is left of this feed. Its last may be incomplete. The caller frees it. */
 struct bfs_framer bfs_framer_look_ahead(const struct bfs_framer *framer);

@@ -20,25 +20,101 @@ static struct bfs_slice name_of(const struct bfs_schema *schema, size_t index)
 void bfs_header_filter_init(struct bfs_header_filter *filter, const struct bfs_schema *schema)
 {
     *filter = (struct bfs_header_filter){ 0 };
-    for (size_t i = 0; i < schema->count; i++) {
-        struct bfs_slice name = name_of(schema, i);
-        filter->sizes[name.data[0] & 31] |= 1U << name.size % 32;
+    for (size_t i = 0; i < schema->count; i++)
+        bfs_header_filter_add(filter, name_of(schema, i));
+}
+
+struct name {
+    char text[BFS_MAX_NAME_BYTES + sizeof("_4096") + sizeof("\xF0\x90\x80\x80")];
+    size_t size;
+};
+
+/* Control characters, with the spaces around them, become one space. Of a name that is too long
+ * for a column, enough is kept that it still is. */
+static void spell_name(const struct bfs_split_cell *cell, struct name *name)
+{
+    struct bfs_slice text = bfs_split_name(cell);
+    bool in_break = false;
+    name->size = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        if (name->size > BFS_MAX_NAME_BYTES && (byte & 0xC0) != 0x80)
+            break;
+        while (byte < ' ' && name->size > 0 && name->text[name->size - 1] == ' ')
+            name->size--;
+        if (byte > ' ' && in_break && name->size > 0)
+            name->text[name->size++] = ' ';
+        in_break = byte < ' ' || (in_break && byte == ' ');
+        if (!in_break)
+            name->text[name->size++] = (char)byte;
     }
+    name->text[name->size] = '\0';
 }
 
 int bfs_header_find(const struct bfs_schema *schema, const struct bfs_split_cell *cell)
 {
-    struct bfs_slice name = bfs_header_name(cell);
+    struct name name;
+    spell_name(cell, &name);
     int found = -1;
     for (size_t i = 0; name.size > 0 && i < schema->count; i++) {
         if (bfs_slice_is_word(cell->text, schema->fields[i].name))
             return (int)i;
         struct bfs_slice known = name_of(schema, i);
         if (found < 0 && known.size == name.size &&
-            strncasecmp(known.data, name.data, name.size) == 0)
+            strncasecmp(known.data, name.text, name.size) == 0)
             found = (int)i;
     }
     return found;
+}
+
+static int add_name(struct bfs_schema *names, const struct name *name, struct bfs_err *err)
+{
+    struct bfs_field field = { .id = (int32_t)names->count,
+                               .name = name->text,
+                               .type.kind = BFS_STRING };
+    return bfs_schema_add(names, &field, err);
+}
+
+/* Names the cell after those in `names`. A name that is made up yields to every one in `given`. */
+static struct name choose_name(const struct bfs_schema *given, const struct bfs_schema *names)
+{
+    size_t index = names->count;
+    const char *own = given->fields[index].name;
+    size_t number = 1;
+    for (size_t i = 0; own[0] != '\0' && i < index; i++)
+        number += strcasecmp(given->fields[i].name, own) == 0;
+    struct name name;
+    size_t stem =
+        (size_t)(own[0] == '\0' ? snprintf(name.text, sizeof(name.text), "column%zu", index + 1)
+                                : snprintf(name.text, sizeof(name.text), "%s", own));
+    if (number == 1 && own[0] != '\0')
+        return name;
+    for (;; number++) {
+        if (number > 1)
+            snprintf(name.text + stem, sizeof(name.text) - stem, "_%zu", number);
+        struct bfs_slice text = bfs_slice_of(name.text);
+        if (bfs_schema_find(given, text) < 0 && bfs_schema_find(names, text) < 0)
+            return name;
+    }
+}
+
+int bfs_header_list_names(const struct bfs_split *split, struct bfs_schema **out,
+                          struct bfs_err *err)
+{
+    struct bfs_schema *given = bfs_schema_create();
+    *out = bfs_schema_create();
+    int rc = given == NULL || *out == NULL ? bfs_err_memory(err) : 0;
+    struct name name;
+    for (size_t i = 0; rc == 0 && i < split->cells.count; i++) {
+        spell_name(&split->cells.items[i], &name);
+        rc = add_name(given, &name, err);
+    }
+    for (size_t i = 0; rc == 0 && i < split->cells.count; i++) {
+        name = choose_name(given, *out);
+        rc = add_name(*out, &name, err);
+    }
+    bfs_schema_release(given);
+    return rc;
 }
 
 static bool is_changelog_name(struct bfs_slice name)
@@ -60,46 +136,12 @@ static bool is_misspelt_name(const struct bfs_schema *schema, struct bfs_slice t
 static bool all_are_misspelt_names(const struct bfs_schema *schema, const struct bfs_split *split)
 {
     for (size_t i = 0; i < split->cells.count; i++) {
-        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
+        struct bfs_slice name = bfs_split_name(&split->cells.items[i]);
         if (name.size == 0 || bfs_is_digit(name.data[name.size - 1]) ||
             !is_misspelt_name(schema, name))
             return false;
     }
     return split->cells.count > 1;
-}
-
-static bool starts_like_number(struct bfs_slice text)
-{
-    size_t sign = text.size > 1 && (text.data[0] == '-' || text.data[0] == '+');
-    return text.size > 0 && bfs_is_digit(text.data[sign]);
-}
-
-bool bfs_header_is_numeric(struct bfs_slice text)
-{
-    for (size_t i = 0; i < text.size; i++) {
-        if (!bfs_is_digit(text.data[i]) && strchr("+-.,:/ TZ", text.data[i]) == NULL)
-            return false;
-    }
-    return starts_like_number(text);
-}
-
-struct bfs_shape bfs_header_shape(const struct bfs_split *split)
-{
-    struct bfs_shape shape = { .width = split->cells.count, .spaced = split->cells.count > 1 };
-    for (size_t i = 0; i < shape.width; i++) {
-        const struct bfs_split_cell *cell = &split->cells.items[i];
-        struct bfs_slice name = bfs_header_name(cell);
-        shape.numbers += starts_like_number(name);
-        shape.filled += name.size > 0;
-        shape.reach = name.size > 0 ? i + 1 : shape.reach;
-        if (i == 0) {
-            shape.starts_empty = name.size == 0;
-            shape.starts_with_number = shape.numbers > 0;
-        } else if (cell->quoted || cell->text.size == 0 || cell->text.data[0] != ' ') {
-            shape.spaced = false;
-        }
-    }
-    return shape;
 }
 
 size_t bfs_header_count_names(const struct bfs_schema *schema, const struct bfs_split *split)
@@ -122,15 +164,15 @@ static struct evidence gather(const struct bfs_schema *schema, const struct bfs_
 {
     struct evidence evidence = { 0 };
     for (size_t i = 0; i < split->cells.count; i++) {
-        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
+        struct bfs_slice name = bfs_split_name(&split->cells.items[i]);
         if (bfs_header_find(schema, &split->cells.items[i]) < 0 && !is_changelog_name(name)) {
-            evidence.numbers += starts_like_number(name);
+            evidence.numbers += bfs_shape_starts_like_number(name);
             evidence.empties += name.size == 0;
             continue;
         }
         evidence.names++;
         evidence.telling_names += name.size >= TELLING_NAME_BYTES;
-        if (split->cells.count == schema->count && !starts_like_number(name))
+        if (split->cells.count == schema->count && !bfs_shape_starts_like_number(name))
             evidence.misplaced_names += schema->fields[i].type.kind != BFS_STRING;
     }
     return evidence;
@@ -159,7 +201,7 @@ enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct
 
     size_t near_names = 0;
     for (size_t i = 0; i < count; i++)
-        near_names += is_misspelt_name(schema, bfs_header_name(&split->cells.items[i])) &&
+        near_names += is_misspelt_name(schema, bfs_split_name(&split->cells.items[i])) &&
                       bfs_header_find(schema, &split->cells.items[i]) < 0;
     bool mostly_names = 2 * (evidence.names + near_names) > count;
     return mostly_names ? BFS_LIKE_FAULTY_HEADER : BFS_LIKE_DATA;
@@ -175,55 +217,68 @@ bool bfs_header_is_evident(const struct bfs_schema *schema, const struct bfs_spl
         int index = bfs_header_find(schema, cell);
         if (index >= 0 && index < BFS_MAX_COLUMNS && !named[index])
             named[index] = true;
-        else if (index >= 0 || starts_like_number(bfs_header_name(cell)) || faults_allowed-- == 0)
+        else if (index >= 0 || bfs_shape_starts_like_number(bfs_split_name(cell)) ||
+                 faults_allowed-- == 0)
             return false;
     }
     return true;
 }
 
-int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *split,
-                   enum bfs_unknown_fields unknown, uint32_t *columns, struct bfs_err *err)
+static bool is_among(const uint32_t *columns, size_t count, int column)
 {
-    bool ignore_unknown = unknown == BFS_UNKNOWN_IGNORE;
-    size_t names = 0;
-    for (size_t i = 0; i < split->cells.count; i++) {
-        struct bfs_slice name = bfs_header_name(&split->cells.items[i]);
-        int index = bfs_header_find(schema, &split->cells.items[i]);
-        if (name.size == 0)
-            index = bfs_schema_find(schema, bfs_slice_of(bfs_header_default_name(i).text));
-        columns[i] = ignore_unknown ? BFS_CELL_IGNORED : BFS_CELL_UNNAMED;
-        if (is_changelog_name(name))
-            columns[i] = bfs_change_is_annotation(name) ? BFS_CELL_IGNORED : BFS_CELL_CHANGE_TYPE;
-        if (index < 0 && (ignore_unknown || name.size == 0 || is_changelog_name(name)))
-            continue;
-        if (index < 0 && unknown == BFS_UNKNOWN_ADD) {
-            columns[i] = BFS_CELL_NEW;
-            names++;
-            continue;
-        }
-        if (index < 0)
-            index = bfs_schema_require(schema, name, err);
-        if (index < 0) {
-            bfs_err_append(
-                err, " (input.unknown-fields=ignore would leave it out, and add would add it)");
-            return index;
-        }
-        for (size_t earlier = 0; earlier < i; earlier++) {
-            if (columns[earlier] == (uint32_t)index)
-                return bfs_err_set(err, -EINVAL, "it names the column '%s' twice; keep one",
-                                   bfs_show(name).text);
-        }
-        columns[i] = (uint32_t)index;
-        names++;
+    for (size_t i = 0; column >= 0 && i < count; i++) {
+        if (columns[i] == (uint32_t)column)
+            return true;
     }
-    if (names == 0)
-        return bfs_err_set(err, -EINVAL, "it names no column; the table's _schema lists them");
+    return false;
+}
+
+/* Sets columns[index], given those before it. */
+static int map_cell(const struct bfs_schema *schema, const struct bfs_split_cell *cell,
+                    struct bfs_slice listed, enum bfs_unknown_fields unknown, uint32_t *columns,
+                    size_t index, struct bfs_err *err)
+{
+    struct bfs_slice name = bfs_split_name(cell);
+    int column = bfs_header_find(schema, cell);
+    bool is_repeated = is_among(columns, index, column);
+    if (column < 0 || is_repeated)
+        column = bfs_schema_find(schema, listed);
+    if (column >= 0 && !is_among(columns, index, column))
+        columns[index] = (uint32_t)column;
+    else if (column >= 0 || (is_repeated && unknown != BFS_UNKNOWN_ADD))
+        return bfs_err_set(err, -EINVAL,
+                           "it names the column '%s' twice; keep one, or add a column '%s'",
+                           bfs_show(name).text, bfs_show(listed).text);
+    else if (is_changelog_name(name))
+        columns[index] = bfs_change_is_annotation(name) ? BFS_CELL_IGNORED : BFS_CELL_CHANGE_TYPE;
+    else if (unknown == BFS_UNKNOWN_IGNORE)
+        columns[index] = BFS_CELL_IGNORED;
+    else if (name.size == 0)
+        columns[index] = BFS_CELL_UNNAMED;
+    else if (unknown == BFS_UNKNOWN_ADD)
+        columns[index] = BFS_CELL_NEW;
+    else {
+        (void)bfs_schema_require(schema, listed, err);
+        bfs_err_append(err,
+                       " (input.unknown-fields=ignore would leave it out, and add would add it)");
+        return -EINVAL;
+    }
     return 0;
 }
 
-struct bfs_default_name bfs_header_default_name(size_t cell)
+int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *split,
+                   const struct bfs_schema *names, enum bfs_unknown_fields unknown,
+                   uint32_t *columns, struct bfs_err *err)
 {
-    struct bfs_default_name name;
-    snprintf(name.text, sizeof(name.text), "column%zu", cell + 1);
-    return name;
+    bool names_any = false;
+    for (size_t i = 0; i < split->cells.count; i++) {
+        int rc = map_cell(schema, &split->cells.items[i], bfs_slice_of(names->fields[i].name),
+                          unknown, columns, i, err);
+        if (rc < 0)
+            return rc;
+        names_any |= columns[i] < BFS_CELL_IGNORED || columns[i] == BFS_CELL_NEW;
+    }
+    if (!names_any)
+        return bfs_err_set(err, -EINVAL, "it names no column; the table's _schema lists them");
+    return 0;
 }

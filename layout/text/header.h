@@ -1,14 +1,9 @@
 /* Telling a header from a row, and finding the columns that its cells name. Case and outer spaces
- * do not count. */
+ * do not count, and a line break in a name is a space. */
 #pragma once
 
 #include "layout/row/schema.h"
-#include "layout/text/input.h"
-#include "layout/text/split.h"
-
-enum {
-    BFS_MOST_TITLE_LINES = 32
-};
+#include "layout/text/shape.h"
 
 /* In place of a column: where a cell goes that the header gives no name, or an unknown one. */
 #define BFS_CELL_UNNAMED UINT32_MAX
@@ -16,20 +11,10 @@ enum {
 #define BFS_CELL_NEW (UINT32_MAX - 2)
 #define BFS_CELL_IGNORED (UINT32_MAX - 3)
 
-/* What can be told of a line without a table. */
-struct bfs_shape {
-    size_t width;
-    size_t reach; /* up to its last filled cell */
-    size_t filled;
-    size_t numbers; /* cells that start like one */
-    bool starts_empty;
-    bool starts_with_number;
-    bool spaced; /* every delimiter has a space after it */
-};
-
-struct bfs_shape bfs_header_shape(const struct bfs_split *split);
-/* Whether text has digits and no letters, as a number, a date or a time has. */
-bool bfs_header_is_numeric(struct bfs_slice text);
+/* A STRING column for each cell, which the caller releases. A cell with no name is called by its
+ * place, as column3, and a name that is taken gets _2, _3 and so on. */
+int bfs_header_list_names(const struct bfs_split *split, struct bfs_schema **out,
+                          struct bfs_err *err);
 /* The column that a cell names, or -1. */
 int bfs_header_find(const struct bfs_schema *schema, const struct bfs_split_cell *cell);
 /* How many cells name a column. */
@@ -46,10 +31,11 @@ enum bfs_likeness bfs_header_judge(const struct bfs_schema *schema, const struct
 /* The stricter test for a line among rows: its cells name different columns, but for at most one
  * of three or more, which is no number. */
 bool bfs_header_is_evident(const struct bfs_schema *schema, const struct bfs_split *split);
-/* Gives the column of each cell. -EINVAL if no cell names a column, or two name the same one, or a
+/* Gives the column of each cell. names is the cells' list. -EINVAL if no cell names a column, or a
  * name is unknown and not to be ignored or added. */
 int bfs_header_map(const struct bfs_schema *schema, const struct bfs_split *split,
-                   enum bfs_unknown_fields unknown, uint32_t *columns, struct bfs_err *err);
+                   const struct bfs_schema *names, enum bfs_unknown_fields unknown,
+                   uint32_t *columns, struct bfs_err *err);
 
 /* Rules out nearly every row as a header, at the cost of a few instructions. */
 struct bfs_header_filter {
@@ -58,20 +44,17 @@ struct bfs_header_filter {
 
 void bfs_header_filter_init(struct bfs_header_filter *filter, const struct bfs_schema *schema);
 
-/* What a header's cell spells. A space before a quote hides the quote from the splitter. */
-static inline struct bfs_slice bfs_header_name(const struct bfs_split_cell *cell)
+/* name is not empty. */
+static inline void bfs_header_filter_add(struct bfs_header_filter *filter, struct bfs_slice name)
 {
-    struct bfs_slice name = bfs_slice_trim(cell->text);
-    if (!cell->quoted && name.size >= 2 && name.data[0] == '"' && name.data[name.size - 1] == '"')
-        return bfs_slice_trim((struct bfs_slice){ name.data + 1, name.size - 2 });
-    return name;
+    filter->sizes[name.data[0] & 31] |= 1U << name.size % 32;
 }
 
 /* False if the cell cannot name a column. */
 static inline bool bfs_header_filter_admits(const struct bfs_header_filter *filter,
                                             const struct bfs_split_cell *cell)
 {
-    struct bfs_slice name = bfs_header_name(cell);
+    struct bfs_slice name = bfs_split_name(cell);
     return name.size > 0 && (filter->sizes[name.data[0] & 31] >> name.size % 32 & 1) != 0;
 }
 
@@ -86,8 +69,6 @@ static inline bool bfs_header_filter_passes(const struct bfs_header_filter *filt
     return false;
 }
 
-/* What a cell with no name is called, such as the index that pandas and R write first: column1. */
-struct bfs_default_name {
-    char text[32];
-};
-struct bfs_default_name bfs_header_default_name(size_t cell);
+/* What the first cell is called if it has no name, such as the index that pandas and R write. An
+ * empty JSON key is called so too. */
+#define BFS_FIRST_UNNAMED_COLUMN "column1"

@@ -8,6 +8,8 @@ struct bfs_inference {
     const struct bfs_input_options *options;
     struct bfs_schema *names;                /* the columns of all inputs, not yet typed */
     BFS_ARRAY(struct bfs_evidence) evidence; /* for each of them */
+    BFS_ARRAY(bool) is_used; /* for each of them: it has a name in some input, or a cell */
+    const struct bfs_schema *declared;
     struct bfs_discovery_sink sink;
     struct bfs_discovery *discovery; /* NULL between inputs */
     BFS_ARRAY(size_t) places;        /* in names, of each column of this input */
@@ -23,7 +25,8 @@ static int add_column(struct bfs_inference *inference, struct bfs_slice name, st
         return bfs_err_set(err, -EINVAL, "the column name '%s' holds a NUL; rename it",
                            bfs_show(name).text);
     char *copy = strndup(name.size == 0 ? "" : name.data, name.size);
-    if (copy == NULL || !BFS_RESERVE(&inference->evidence, 1)) {
+    if (copy == NULL || !BFS_RESERVE(&inference->evidence, 1) ||
+        !BFS_PUSH(&inference->is_used, false)) {
         free(copy);
         return bfs_err_memory(err);
     }
@@ -38,7 +41,7 @@ static int add_column(struct bfs_inference *inference, struct bfs_slice name, st
     return field.id;
 }
 
-static int hear_column(void *context, struct bfs_slice name, struct bfs_err *err)
+static int hear_column(void *context, struct bfs_slice name, bool is_unnamed, struct bfs_err *err)
 {
     struct bfs_inference *inference = context;
     int place = bfs_schema_find(inference->names, name);
@@ -46,6 +49,7 @@ static int hear_column(void *context, struct bfs_slice name, struct bfs_err *err
         place = add_column(inference, name, err);
     if (place < 0)
         return place;
+    inference->is_used.items[place] |= !is_unnamed;
     return BFS_PUSH(&inference->places, (size_t)place) ? 0 : bfs_err_memory(err);
 }
 
@@ -53,6 +57,7 @@ static int hear_cell(void *context, const struct bfs_found_cell *cell, struct bf
 {
     struct bfs_inference *inference = context;
     size_t place = inference->places.items[cell->column];
+    inference->is_used.items[place] = true;
     return bfs_evidence_add(&inference->evidence.items[place], cell, inference->options, err);
 }
 
@@ -64,7 +69,7 @@ int bfs_inference_create(const struct bfs_input_options *options, struct bfs_inf
     if (inference == NULL)
         return bfs_err_memory(err);
     inference->options = options;
-    inference->sink = (struct bfs_discovery_sink){ hear_column, hear_cell, inference };
+    inference->sink = (struct bfs_discovery_sink){ hear_column, hear_cell, inference, NULL };
     inference->names = bfs_schema_create();
     if (inference->names == NULL) {
         free(inference);
@@ -72,6 +77,17 @@ int bfs_inference_create(const struct bfs_input_options *options, struct bfs_inf
     }
     *out = inference;
     return 0;
+}
+
+void bfs_inference_observe(struct bfs_inference *inference,
+                           const struct bfs_discovery_observer *observer)
+{
+    inference->sink.observer = observer;
+}
+
+void bfs_inference_declare(struct bfs_inference *inference, const struct bfs_schema *declared)
+{
+    inference->declared = declared;
 }
 
 int bfs_inference_feed(struct bfs_inference *inference, struct bfs_slice bytes, struct bfs_err *err)
@@ -108,7 +124,15 @@ int bfs_inference_schema(const struct bfs_inference *inference, struct bfs_schem
     int rc = schema == NULL ? bfs_err_memory(err) : 0;
     for (size_t i = 0; rc >= 0 && i < inference->names->count; i++) {
         struct bfs_field field = inference->names->fields[i];
-        rc = bfs_evidence_type(&inference->evidence.items[i], &field.type, err);
+        int declared = inference->declared == NULL
+                           ? -1
+                           : bfs_schema_find(inference->declared, bfs_slice_of(field.name));
+        if (declared >= 0)
+            field.type = inference->declared->fields[declared].type;
+        else if (!inference->is_used.items[i])
+            continue;
+        else
+            rc = bfs_evidence_type(&inference->evidence.items[i], &field.type, err);
         if (rc < 0)
             bfs_err_wrap(err, "column %s", bfs_show(bfs_slice_of(field.name)).text);
         else
@@ -130,6 +154,7 @@ void bfs_inference_free(struct bfs_inference *inference)
     for (size_t i = 0; i < inference->evidence.count; i++)
         bfs_evidence_free(&inference->evidence.items[i]);
     free(inference->evidence.items);
+    free(inference->is_used.items);
     free(inference->places.items);
     bfs_schema_release(inference->names);
     free(inference);

@@ -4,13 +4,18 @@
 #pragma once
 
 #include "layout/row/schema.h"
-#include "layout/text/input.h"
+#include "layout/text/discover.h"
 
 struct bfs_inference;
 
 /* Borrows options. */
 int bfs_inference_create(const struct bfs_input_options *options, struct bfs_inference **out,
                          struct bfs_err *err);
+/* Before the first input. Borrows observer. */
+void bfs_inference_observe(struct bfs_inference *inference,
+                           const struct bfs_discovery_observer *observer);
+/* Borrows declared, which may be NULL. A column that it names has its type, whatever the cells. */
+void bfs_inference_declare(struct bfs_inference *inference, const struct bfs_schema *declared);
 int bfs_inference_feed(struct bfs_inference *inference, struct bfs_slice bytes,
                        struct bfs_err *err);
 /* Ends one input. The next may have another form, and its columns are matched by name. */

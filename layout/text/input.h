@@ -37,7 +37,25 @@ enum bfs_delimiter {
 enum bfs_header_rule {
     BFS_HEADER_AUTO,
     BFS_HEADER_PRESENT,
-    BFS_HEADER_ABSENT
+    BFS_HEADER_ABSENT,
+    BFS_HEADER_REPEATED,
+};
+
+enum bfs_quote {
+    BFS_QUOTE_AUTO,
+    BFS_QUOTE_DOUBLE,
+    BFS_QUOTE_NONE
+};
+
+enum bfs_escape {
+    BFS_ESCAPE_AUTO,
+    BFS_ESCAPE_NONE,
+    BFS_ESCAPE_BACKSLASH
+};
+
+enum bfs_short_rows {
+    BFS_SHORT_ROWS_ERROR,
+    BFS_SHORT_ROWS_NULL
 };
 
 enum bfs_unknown_fields {
@@ -65,7 +83,12 @@ struct bfs_input_options {
     int time_fraction;       /* input.time-fraction: auto, exact, truncate */
     const char *encoding;    /* input.encoding: auto or NULL, or a name that iconv knows */
     int delimiter;           /* input.delimiter: auto, comma, semicolon, tab, pipe */
-    int header;              /* input.header: auto, present, absent */
+    int header;              /* input.header: auto, present, absent, repeated */
+    int quote;               /* input.quote: auto, double, none */
+    int escape;              /* input.escape: auto, none, backslash */
+    int short_rows;          /* input.short-rows: error, null */
+    int64_t skip_first;      /* input.skip-first */
+    int64_t skip_last;       /* input.skip-last; if it is negative, a load's end is judged */
     int unknown_fields;      /* input.unknown-fields: error, ignore, add */
     int empty_rows;          /* input.empty-rows: skip, keep */
     const char *null_values; /* input.null-values: words between commas, or NULL for the usual */
@@ -73,3 +96,8 @@ struct bfs_input_options {
     const bool
         *is_key; /* NULL, or for each column whether its values identify, place or rank rows */
 };
+
+static inline bool bfs_input_promises_header(const struct bfs_input_options *options)
+{
+    return options->header == BFS_HEADER_PRESENT || options->header == BFS_HEADER_REPEATED;
+}

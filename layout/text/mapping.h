@@ -3,17 +3,21 @@
 
 #include "layout/text/delimited.h"
 
-static inline bool bfs_mapping_ignores_unknown(const struct bfs_delimited *reader)
-{
-    return reader->target->options.unknown_fields == BFS_UNKNOWN_IGNORE;
-}
-
 static inline int bfs_mapping_split(struct bfs_delimited *reader, struct bfs_slice text,
                                     char delimiter, struct bfs_err *err)
 {
-    reader->split.spaced = reader->spaced;
     reader->target->delimiter = delimiter;
-    return bfs_split_record(&reader->split, text, delimiter, err);
+    return bfs_split_record(&reader->split, text,
+                            bfs_dialect_of(&reader->target->options, delimiter, reader->spaced),
+                            err);
+}
+
+/* Splits a record only to learn its shape, so the spaces before its cells are kept. */
+static inline int bfs_mapping_split_roughly(struct bfs_delimited *reader, struct bfs_slice text,
+                                            char delimiter, struct bfs_err *err)
+{
+    return bfs_split_roughly(&reader->split, text,
+                             bfs_dialect_of(&reader->target->options, delimiter, false), err);
 }
 
 /* width is the number of columns, or of those without a preset. */
@@ -29,34 +33,19 @@ int bfs_mapping_take_header(struct bfs_delimited *reader, const struct bfs_recor
                             char delimiter, struct bfs_err *err);
 /* Remembers err as the reason why no row can be read until the next header. Returns -EINVAL. */
 int bfs_mapping_refuse_rows(struct bfs_delimited *reader, struct bfs_err *err);
+/* Refuses rows in the same way, for a line that may have been a header and is not kept. */
+int bfs_mapping_refuse_header(struct bfs_delimited *reader, uint64_t line, struct bfs_err *err);
 
 /* Whether the cells past `width` are only the mark of trailing delimiters. */
 bool bfs_mapping_is_padded(const struct bfs_delimited *reader, size_t width);
-/* For a cell that goes to no column: takes a change type, and refuses a value that would be lost.
- */
-int bfs_mapping_check_unnamed(const struct bfs_delimited *reader, size_t cell, struct bfs_err *err);
+/* Adds NULL cells until there are `width`. */
+int bfs_mapping_extend(struct bfs_delimited *reader, size_t width, struct bfs_err *err);
 int bfs_mapping_refuse_width(const struct bfs_delimited *reader, struct bfs_slice text,
                              struct bfs_err *err);
-
+/* Between tabs a quote is often an ordinary character. Returns -EINVAL if one may have joined
+ * lines that are rows of `width` cells by themselves. */
+int bfs_mapping_check_joined_lines(const struct bfs_delimited *reader, struct bfs_slice text,
+                                   size_t width, struct bfs_err *err);
 /* Fills the row from the first `width` cells. Returns 1, or a negative errno. */
-static inline int bfs_mapping_fill(const struct bfs_delimited *reader, size_t width,
-                                   struct bfs_batch *batch, struct bfs_err *err)
-{
-    const struct bfs_split *split = &reader->split;
-    for (size_t i = 0; i < width; i++) {
-        const struct bfs_split_cell *cell = &split->cells.items[i];
-        uint32_t column = reader->columns[i];
-        int rc = column >= BFS_CELL_IGNORED
-                     ? bfs_mapping_check_unnamed(reader, i, err)
-                     : bfs_target_read_text(reader->target, batch, column, cell->text, cell->quoted,
-                                            split->within, err);
-        if (rc < 0)
-            return rc;
-    }
-    for (size_t i = width; i < width + reader->absent_count; i++) {
-        int rc = bfs_target_set_absent(reader->target, batch, reader->columns[i], err);
-        if (rc < 0)
-            return rc;
-    }
-    return 1;
-}
+int bfs_mapping_fill(const struct bfs_delimited *reader, size_t width, struct bfs_batch *batch,
+                     struct bfs_err *err);

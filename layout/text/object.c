@@ -2,6 +2,7 @@
  * next is nearly always found by one comparison. */
 #include "layout/text/object.h"
 
+#include "layout/text/header.h"
 #include "layout/text/json.h"
 #include "layout/text/novelty.h"
 
@@ -131,6 +132,8 @@ static inline int take_key(struct bfs_object_reader *reader, const struct bfs_sc
     if (!bfs_json_take(json, ':'))
         return bfs_json_unexpected(json, "a colon", err);
 
+    if (key.size == 0)
+        key = bfs_slice_of(BFS_FIRST_UNNAMED_COLUMN);
     if (bfs_slice_is_word(key, schema->fields[expected].name))
         return (int)expected;
     int index = bfs_schema_find(schema, key);
@@ -227,6 +230,19 @@ static int read_other(struct bfs_object_reader *reader, struct bfs_json_reader *
     return bfs_change_type_parse(value, &reader->target->change, err);
 }
 
+/* json is before a key that has been checked, and leads to a column that is set already. */
+static int refuse_second_key(struct bfs_json_reader json, struct bfs_slice column,
+                             struct bfs_err *err)
+{
+    struct bfs_slice key = column;
+    if (bfs_json_peek(&json) == '"')
+        (void)bfs_json_take_string(&json, &key, err);
+    return bfs_err_set(err, -EINVAL,
+                       "with the key '%s', the object names the column '%s' twice, since the case "
+                       "of a key does not count; keep one, or rename one",
+                       bfs_show(key).text, bfs_show(column).text);
+}
+
 /* Returns how many columns were set. */
 static int read_members(struct bfs_object_reader *reader, struct bfs_json_reader *json,
                         struct bfs_batch *batch, struct bfs_err *err)
@@ -236,6 +252,7 @@ static int read_members(struct bfs_object_reader *reader, struct bfs_json_reader
     int count = 0;
     size_t previous = batch->schema->count;
     do {
+        size_t key_at = json->at;
         int index = take_key(reader, batch->schema, json, previous, err);
         if (index < 0)
             return index;
@@ -246,8 +263,8 @@ static int read_members(struct bfs_object_reader *reader, struct bfs_json_reader
         }
         struct bfs_object_key *key = &reader->keys[index];
         if (key->last_object == reader->objects)
-            return bfs_err_set(err, -EINVAL, "the key '%s' appears twice; keep one",
-                               bfs_show(key->name).text);
+            return refuse_second_key((struct bfs_json_reader){ json->text, key_at }, key->name,
+                                     err);
         key->last_object = reader->objects;
         previous = (size_t)index;
         int rc = read_value(reader, json, batch, previous, err);

@@ -1,5 +1,7 @@
 #include "layout/text/opening.h"
 
+#include <inttypes.h>
+
 #include "layout/text/digits.h"
 #include "layout/text/mapping.h"
 #include "layout/text/sniff.h"
@@ -25,7 +27,7 @@ int bfs_opening_judge(struct bfs_delimited *reader, struct bfs_slice text, char 
     size_t widest = 0;
     *delimiter = candidates.delimiters[0];
     for (size_t i = 0; i < candidates.count; i++) {
-        int rc = bfs_split_roughly(&reader->split, text, candidates.delimiters[i], err);
+        int rc = bfs_mapping_split_roughly(reader, text, candidates.delimiters[i], err);
         if (rc == -ENOMEM)
             return rc;
         if (rc < 0)
@@ -50,6 +52,7 @@ enum fit {
     FIT_RAGGED,
     FIT_BAD_VALUE,
     FIT_ONE_CELL,
+    FIT_SHORT,
     FIT_STRAY_QUOTES,
     FIT_WELL,
 };
@@ -69,6 +72,8 @@ static size_t width_by_position(const struct bfs_delimited *reader)
     size_t count = reader->target->schema->count;
     if (width == count || width == reader->free_width)
         return width;
+    if (width > 1 && width < count && reader->target->options.short_rows == BFS_SHORT_ROWS_NULL)
+        return width < reader->free_width ? reader->free_width : count;
     bool padded = reader->free_width == count && bfs_mapping_is_padded(reader, count);
     return padded ? count : 0;
 }
@@ -86,11 +91,18 @@ static int try_row(struct bfs_delimited *reader, struct bfs_slice text, struct t
         trial->fit = reader->split.cells.count == 1 ? FIT_ONE_CELL_OF_MANY : FIT_RAGGED;
         return bfs_mapping_refuse_width(reader, text, err);
     }
-    rc = bfs_mapping_by_position(reader, trial->width, err);
+    bool is_short = reader->split.cells.count < trial->width;
+    rc = bfs_mapping_check_joined_lines(reader, text, trial->width, err);
+    if (rc == 0)
+        rc = bfs_mapping_extend(reader, trial->width, err);
+    if (rc == 0)
+        rc = bfs_mapping_by_position(reader, trial->width, err);
     if (rc == 0)
         rc = bfs_mapping_fill(reader, trial->width, batch, err);
     if (rc < 0)
         trial->fit = FIT_BAD_VALUE;
+    else if (is_short)
+        trial->fit = FIT_SHORT;
     else if (trial->width == 1)
         trial->fit = trial->delimiter == ',' || reader->forced ? FIT_ONE_CELL : FIT_UNSPLIT;
     else
@@ -135,7 +147,7 @@ static int try_delimiters(struct bfs_delimited *reader, struct bfs_slice text, s
 enum above {
     ABOVE_ROW,
     ABOVE_TITLE,
-    ABOVE_SPARSE_ROW, /* it reads as a row, but is how a spreadsheet pads a title */
+    ABOVE_DOUBTFUL, /* it is how titles are written, but reads as a row or a faulty header */
 };
 
 /* What a line is, should a header follow it. A title is dropped in silence, so anything that looks
@@ -143,18 +155,24 @@ enum above {
 static int classify_above(struct bfs_delimited *reader, struct bfs_slice text,
                           struct bfs_batch *batch, struct bfs_err *err)
 {
-    if (bfs_split_is_bare(text) || reader->target->options.header == BFS_HEADER_PRESENT)
+    if (bfs_split_is_bare(text))
         return ABOVE_TITLE;
+    if (bfs_sniff_is_json(text))
+        return ABOVE_ROW;
     struct trial trial;
     int read = try_delimiters(reader, text, &trial, batch, err);
-    int rc = read == -ENOMEM ? read : bfs_split_roughly(&reader->split, text, trial.delimiter, err);
+    int rc = read == -ENOMEM ? read : bfs_mapping_split_roughly(reader, text, trial.delimiter, err);
     if (rc < 0)
         return rc == -EINVAL ? ABOVE_ROW : rc;
-    struct bfs_shape shape = bfs_header_shape(&reader->split);
+    struct bfs_shape shape = bfs_shape_of(&reader->split);
+    if (bfs_shape_is_remark(&shape))
+        return ABOVE_DOUBTFUL;
     if (read > 0) {
         bool is_text = reader->target->schema->fields[reader->columns[0]].type.kind == BFS_STRING;
-        bool sparse = shape.reach < shape.width && shape.filled <= 2;
-        return is_text && sparse ? ABOVE_SPARSE_ROW : ABOVE_ROW;
+        bool sparse = (shape.reach < shape.width || trial.fit == FIT_SHORT) && shape.filled <= 2;
+        bool is_promised = bfs_input_promises_header(&reader->target->options);
+        return is_text && (sparse || (is_promised && shape.width == 1)) ? ABOVE_DOUBTFUL
+                                                                        : ABOVE_ROW;
     }
     if (shape.filled > 1 && (shape.starts_with_number || trial.fit > FIT_ONE_CELL))
         return ABOVE_ROW;
@@ -166,27 +184,25 @@ static int classify_above(struct bfs_delimited *reader, struct bfs_slice text,
 static int find_titles(struct bfs_delimited *reader, struct bfs_framer *ahead,
                        struct bfs_record record, struct bfs_batch *batch, struct bfs_err *err)
 {
-    int needed = BFS_LIKE_FAULTY_HEADER;
-    for (int titles = 0; titles <= BFS_MOST_TITLE_LINES; titles++) {
+    uint64_t faulty_line = 0; /* of the first line that is nearly a header */
+    bool needs_whole = false;
+    int rc = 1;
+    for (; rc > 0; rc = bfs_framer_next(ahead, &record, err)) {
         char delimiter;
-        int rc = bfs_opening_judge(reader, record.text, &delimiter, err);
-        if (rc >= needed)
+        int likeness = bfs_opening_judge(reader, record.text, &delimiter, err);
+        if (likeness == BFS_LIKE_HEADER) {
             reader->titles_end = record.line;
-        if (rc != BFS_LIKE_DATA)
-            return BFS_MIN(rc, 0);
-        rc = classify_above(reader, record.text, batch, err);
-        if (rc <= ABOVE_ROW)
-            return rc;
-        if (rc == ABOVE_SPARSE_ROW)
-            needed = BFS_LIKE_HEADER;
-        /* With a header promised, only a whole one shows that the first line is not it. */
-        if (reader->target->options.header == BFS_HEADER_PRESENT)
-            needed = BFS_LIKE_HEADER;
-        rc = bfs_framer_next(ahead, &record, err);
-        if (rc <= 0)
-            return rc;
+            return 0;
+        }
+        if (likeness == BFS_LIKE_FAULTY_HEADER && faulty_line == 0 && !needs_whole)
+            faulty_line = record.line;
+        rc = likeness < 0 ? likeness : classify_above(reader, record.text, batch, err);
+        if (rc <= ABOVE_ROW || (likeness == BFS_LIKE_FAULTY_HEADER && rc != ABOVE_DOUBTFUL))
+            break;
+        needs_whole |= rc == ABOVE_DOUBTFUL && !bfs_shape_is_comment(record.text);
     }
-    return 0;
+    reader->titles_end = faulty_line;
+    return BFS_MIN(rc, 0);
 }
 
 static int open_stream(struct bfs_delimited *reader, const struct bfs_framer *framer,
@@ -203,20 +219,48 @@ static int open_stream(struct bfs_delimited *reader, const struct bfs_framer *fr
     return rc;
 }
 
+/* Whether two of the cells just split could change places and still be read. */
+static bool could_be_reordered(const struct bfs_split *split)
+{
+    return split->cells.count > 2 || bfs_shape_of(split).numbers != 1;
+}
+
+/* After a good first row. Returns 1 if it stands. */
+static int settle(struct bfs_delimited *reader, const struct trial *trial, struct bfs_err *err)
+{
+    if (reader->banner_line > 0 && could_be_reordered(&reader->split)) {
+        reader->delimiter = trial->delimiter;
+        bfs_err_format(err,
+                       "line %" PRIu64 " may be a header; if so, give it the table's column names, "
+                       "and if not, set input.header=absent",
+                       reader->banner_line);
+        return bfs_mapping_refuse_header(reader, reader->banner_line, err);
+    }
+    if (!reader->has_prose_row && bfs_shape_of(&reader->split).is_prose) {
+        reader->has_prose_row = true;
+        return 1;
+    }
+    reader->delimiter = trial->delimiter;
+    reader->width = trial->width;
+    reader->row_width = reader->split.cells.count;
+    reader->is_settled = true;
+    return 1;
+}
+
 static int read_first_row(struct bfs_delimited *reader, const struct bfs_record *record,
                           struct bfs_batch *batch, struct bfs_err *err)
 {
     struct trial trial;
     int rc = try_delimiters(reader, record->text, &trial, batch, err);
-    if (rc > 0) {
-        reader->delimiter = trial.delimiter;
-        reader->width = trial.width;
-        reader->row_width = reader->split.cells.count;
-    }
+    if (rc > 0)
+        return settle(reader, &trial, err);
     if (rc != -EINVAL)
         return rc;
-    if (trial.fit < FIT_BAD_VALUE && bfs_split_is_bare(record->text))
+    if (bfs_shape_is_comment(record->text) ||
+        (trial.fit < FIT_BAD_VALUE && bfs_split_is_bare(record->text)))
         return 0;
+    if (bfs_sniff_check_markup(record->text, err) < 0)
+        return -EINVAL;
     return bfs_delimited_suspect(reader, record, err);
 }
 
@@ -230,16 +274,19 @@ int bfs_opening_read(struct bfs_delimited *reader, const struct bfs_framer *fram
     int rc = reader->opened ? 0 : open_stream(reader, framer, record, batch, err);
     if (rc < 0 || record->line < reader->titles_end)
         return rc;
-    enum bfs_header_rule rule = reader->target->options.header;
-    if (rule == BFS_HEADER_ABSENT)
+    const struct bfs_input_options *options = &reader->target->options;
+    if (reader->is_load && bfs_sniff_check_markup(record->text, err) < 0)
+        return bfs_mapping_refuse_header(reader, record->line, err);
+    if (options->header == BFS_HEADER_ABSENT)
         return read_first_row(reader, record, batch, err);
-    if (rule == BFS_HEADER_PRESENT && bfs_split_is_bare(record->text))
-        return 0;
     char delimiter;
     rc = bfs_opening_judge(reader, record->text, &delimiter, err);
     if (rc < 0)
         return rc;
-    if (rc == BFS_LIKE_DATA && rule == BFS_HEADER_AUTO)
+    if (rc == BFS_LIKE_DATA && !bfs_input_promises_header(options))
         return read_first_row(reader, record, batch, err);
+    if (rc == BFS_LIKE_DATA &&
+        (bfs_split_is_bare(record->text) || bfs_shape_is_comment(record->text)))
+        return 0;
     return bfs_mapping_take_header(reader, record, delimiter, err);
 }

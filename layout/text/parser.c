@@ -96,7 +96,6 @@ bool bfs_parser_is_opening(const struct bfs_parser *parser)
 struct bfs_parser_bearings bfs_parser_bearings(const struct bfs_parser *parser)
 {
     const struct bfs_framer *framer = &parser->stream->framer;
-    const struct bfs_delimited *delimited = &parser->delimited;
     const struct bfs_conventions *conventions = &parser->conventions;
     const char *encoding = parser->stream->transcoder.encoding.name;
     const uint64_t settled[] = {
@@ -106,19 +105,14 @@ struct bfs_parser_bearings bfs_parser_bearings(const struct bfs_parser *parser)
         framer->line_ends,
         framer->in_array,
         framer->after_return,
-        delimited->opened,
-        (uint8_t)delimited->delimiter,
-        delimited->spaced,
-        delimited->width,
-        delimited->row_width,
-        delimited->header_fault != NULL,
         parser->has_json_row,
+        parser->stream->margins.dropped_lines,
         XXH3_64bits(conventions->settled, conventions->count * sizeof(*conventions->settled)),
     };
     uint64_t seed = XXH3_64bits(settled, sizeof(settled));
     return (struct bfs_parser_bearings){
         .is_between_rows = bfs_parser_is_between_rows(parser),
-        .state = XXH3_64bits_withSeed(delimited->header.data, delimited->header.size, seed),
+        .state = bfs_delimited_hash(&parser->delimited, seed),
     };
 }
 
@@ -183,8 +177,10 @@ static inline int next_record(struct bfs_parser *parser, struct bfs_record *reco
             continue;
         if (record->follows_gap)
             return 1;
-        if (!record->oversize && is_blank(parser, record->text))
+        if (!record->oversize && is_blank(parser, record->text)) {
+            parser->delimited.after_blank = true;
             continue;
+        }
         if (framing_of(parser) == BFS_FRAMING_EITHER && !sniff_json(parser, record->text))
             continue;
         if (parser->started)
@@ -295,15 +291,15 @@ static int contain(struct bfs_parser *parser, struct bfs_record *record, struct 
 {
     struct bfs_framer *framer = &parser->stream->framer;
     bool is_json = framer->framing == BFS_FRAMING_JSON;
-    if (bfs_framer_spans_lines(framer, record))
-        return bfs_wellformed_is_one_row(record, is_json ? NULL : &parser->delimited)
-                   ? 0
-                   : bfs_framer_resync(framer, record, err);
+    int rc = 0;
+    if (bfs_framer_spans_lines(framer, record) &&
+        !bfs_wellformed_is_one_row(record, is_json ? NULL : &parser->delimited))
+        rc = bfs_framer_resync(framer, record, err);
     /* A banner that starts with a brace does not make the stream JSON. */
     if (is_json && parser->form == BFS_INPUT_DETECT && !parser->has_json_row && !framer->in_array &&
         !framer->discarding)
         framer->framing = BFS_FRAMING_EITHER;
-    return 0;
+    return rc;
 }
 
 static inline bool may_go_express(struct bfs_parser *parser)
@@ -325,6 +321,7 @@ static int go_express(struct bfs_parser *parser, struct bfs_batch *batch, size_t
         .target = parser->target,
         .delimited = is_json ? NULL : &parser->delimited,
         .uses_avx2 = parser->gear == BFS_PARSER_FASTEST && bfs_avx2_is_present(),
+        .shares_small_input = parser->gear == BFS_PARSER_PARALLEL,
         .rows_left = (STEP_BYTES - *size) / parser->fixed_row_bytes + 1,
         .batch = batch,
         .origins = &parser->origins,
@@ -462,6 +459,8 @@ int bfs_parser_next(struct bfs_parser *parser, struct bfs_batch *batch,
     step->origins = parser->origins.items;
     if (step->rows > 0 || step->bad != NULL)
         return 1;
+    if (parser->failure == 0 && parser->stream->framer.finished)
+        parser->failure = bfs_delimited_finish(&parser->delimited, &parser->bad.reason);
 
     step->origins = NULL;
     rest(parser);

@@ -34,6 +34,7 @@ struct bfs_parser_crew {
 enum bfs_parser_gear {
     BFS_PARSER_FASTEST,
     BFS_PARSER_PORTABLE, /* without AVX2 */
+    BFS_PARSER_PARALLEL, /* sharing even a small input among the crew */
     BFS_PARSER_CAREFUL,  /* without the quick readers */
 };
 
@@ -44,6 +45,7 @@ struct bfs_parser_config {
      * position has either every column or just those without a preset. */
     const struct bfs_value *const *presets;
     bool marks_absent;                /* a column left out is BFS_ABSENT, even if it is NOT NULL */
+    bool is_load;                     /* the input is a whole file, whose end may be judged */
     struct bfs_input_options options; /* null_values is borrowed like the presets */
     const struct bfs_parser_crew *crew; /* borrowed; or NULL to use only the caller's thread */
     enum bfs_parser_gear gear;

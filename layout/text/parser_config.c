@@ -119,6 +119,8 @@ int bfs_parser_configure(struct bfs_parser *parser, const struct bfs_parser_conf
     if (config->form == BFS_INPUT_TSV)
         parser->target.options.delimiter = BFS_DELIMITER_TAB;
     bfs_stream_configure(parser->stream, config->options.encoding, config->form == BFS_INPUT_LINES);
+    bfs_margins_configure(&parser->stream->margins, &config->options, config->is_load);
+    parser->delimited.is_load = config->is_load;
     rc = bfs_delimited_configure(&parser->delimited, &parser->target, former, err);
     bfs_schema_release(former);
     bfs_parser_follow_delimited(parser);

@@ -60,11 +60,7 @@ struct bfs_parser {
 /* The stream may still turn out to be JSON until a header or a good row says otherwise. */
 static inline void bfs_parser_follow_delimited(struct bfs_parser *parser)
 {
-    struct bfs_framer *framer = &parser->stream->framer;
-    framer->delimiter = parser->delimited.delimiter;
-    framer->spaced = parser->delimited.spaced;
-    if (parser->delimited.width > 0 && framer->framing == BFS_FRAMING_EITHER)
-        framer->framing = BFS_FRAMING_QUOTED;
+    bfs_delimited_steer(&parser->delimited, &parser->stream->framer);
 }
 
 /* The column that a verbatim line goes to: the only one, or the only one without a preset. */

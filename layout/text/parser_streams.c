@@ -56,7 +56,7 @@ static int copy_delimited(struct bfs_delimited *copy, const struct bfs_delimited
 {
     bool failed = false;
     *copy = *reader;
-    copy->split = (struct bfs_split){ .spaced = reader->split.spaced };
+    copy->split = (struct bfs_split){ 0 };
     bool is_mapped = reader->width > 0 && reader->header_fault == NULL;
     copy->columns = duplicate(is_mapped ? reader->columns : NULL,
                               (reader->width + reader->absent_count) * sizeof(uint32_t), &failed);

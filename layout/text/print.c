@@ -8,6 +8,7 @@
 #include "layout/text/base64.h"
 #include "layout/text/block.h"
 #include "layout/text/cell.h"
+#include "layout/text/lookalike.h"
 
 _Static_assert((int)BFS_COLUMN_PADDING_BYTES >= (int)BFS_BLOCK_BYTES, "cells are read in blocks");
 
@@ -252,14 +253,19 @@ static inline void put_csv_cell(const struct bfs_batch *batch, size_t index, siz
         put_csv_text(cell, out);
 }
 
+bool bfs_print_needs_quotes(struct bfs_slice text)
+{
+    return bfs_print_starts_misleadingly(text) ||
+           bfs_block_find(text, 0, bfs_class_csv_quoted) < text.size;
+}
+
 void bfs_print_header(const struct bfs_schema *schema, struct bfs_buffer *out)
 {
     for (size_t i = 0; i < schema->count; i++) {
         struct bfs_slice name = bfs_slice_of(schema->fields[i].name);
         if (i > 0)
             bfs_buffer_put_u8(out, ',');
-        if (bfs_print_starts_misleadingly(name) ||
-            bfs_block_find(name, 0, bfs_class_csv_quoted) < name.size)
+        if (bfs_print_needs_quotes(name))
             put_csv_quoted(name, out);
         else
             bfs_buffer_put(out, name.data, name.size);
@@ -277,6 +283,21 @@ static void put_csv_rows(const struct bfs_batch *batch, size_t first_row, size_t
             put_csv_cell(batch, i, row, out);
         }
         bfs_buffer_put_u8(out, '\n');
+    }
+}
+
+static void put_marked_row(const struct bfs_batch *batch, size_t row, struct bfs_buffer *out)
+{
+    int marked = bfs_lookalike_marked_column(batch, row);
+    for (size_t i = 0; i < batch->schema->count; i++) {
+        struct bfs_slice text = { "", 0 };
+        if (batch->schema->fields[i].type.kind == BFS_STRING && !batch->columns[i].nulls[row])
+            text = bfs_column_bytes(&batch->columns[i], row);
+        if ((int)i == marked || bfs_lookalike_is_cell(text))
+            put_csv_quoted(text, out);
+        else
+            put_csv_cell(batch, i, row, out);
+        bfs_buffer_put_u8(out, i + 1 < batch->schema->count ? ',' : '\n');
     }
 }
 
@@ -322,6 +343,10 @@ void bfs_print_rows(const struct bfs_batch *batch, size_t first_row, size_t coun
         break;
     case BFS_FORMAT_CSV:
         put_csv_rows(batch, first_row, first_row + count, out);
+        break;
+    case BFS_FORMAT_MARKED_CSV:
+        for (size_t row = first_row; row < first_row + count; row++)
+            put_marked_row(batch, row, out);
         break;
     case BFS_FORMAT_TEXT:
         put_lines(batch, first_row, first_row + count, out);

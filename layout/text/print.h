@@ -8,7 +8,8 @@
 enum bfs_format {
     BFS_FORMAT_JSONL,
     BFS_FORMAT_CSV,
-    BFS_FORMAT_TEXT, /* one STRING column, verbatim; NULL is an empty line */
+    BFS_FORMAT_TEXT,       /* one STRING column, verbatim; NULL is an empty line */
+    BFS_FORMAT_MARKED_CSV, /* of _rows.csv, and no table's format: see lookalike.h */
 };
 
 enum {
@@ -29,6 +30,9 @@ static inline bool bfs_print_starts_misleadingly(struct bfs_slice text)
     return text.size == 0 || text.data[0] == ' ' || text.data[0] == '{' || text.data[0] == '[' ||
            bfs_starts_with_mark(text);
 }
+
+/* Whether CSV has a STRING in quotes. */
+bool bfs_print_needs_quotes(struct bfs_slice text);
 
 /* Appends some of a column's cells as a line has them, with nothing between. Sets count + 1 offsets
  * to where in *out each starts, and the last ends. */

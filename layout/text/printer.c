@@ -5,6 +5,7 @@
 
 #include "layout/base/array.h"
 #include "layout/text/column_text.h"
+#include "layout/text/lookalike.h"
 
 enum {
     COPY_BYTES = BFS_COLUMN_PADDING_BYTES,
@@ -22,7 +23,8 @@ struct part {
 };
 
 struct bfs_printer {
-    enum bfs_format format;
+    enum bfs_format format; /* of a block with no row to mark */
+    bool marks_rows;
     size_t columns;
     size_t block_rows;
     /* Each part's glue between two quotes, for the cells on either side that may lack theirs. */
@@ -76,7 +78,8 @@ struct bfs_printer *bfs_printer_create(const struct bfs_schema *schema, enum bfs
     struct bfs_printer *printer = calloc(1, sizeof(*printer));
     if (printer == NULL)
         return NULL;
-    printer->format = format;
+    printer->marks_rows = format == BFS_FORMAT_MARKED_CSV;
+    printer->format = printer->marks_rows ? BFS_FORMAT_CSV : format;
     printer->columns = format == BFS_FORMAT_TEXT ? 1 : schema->count;
     if (prepare(printer, schema))
         return printer;
@@ -205,11 +208,32 @@ static void join_lines(const struct bfs_printer *printer, struct bfs_row_choice 
     }
 }
 
+static void print_by_row(const struct bfs_batch *batch, struct bfs_row_choice rows,
+                         enum bfs_format format, struct bfs_buffer *out)
+{
+    if (rows.listed != NULL)
+        bfs_print_listed_rows(batch, rows.listed, rows.count, format, out);
+    else
+        bfs_print_rows(batch, rows.first, rows.count, format, out);
+}
+
+static bool may_need_marks(const struct bfs_printer *printer, const struct bfs_batch *batch,
+                           const struct bfs_row_choice *block)
+{
+    return printer->marks_rows &&
+           bfs_lookalike_may_be_among(batch, block->first,
+                                      row_at(block, block->count - 1) + 1 - block->first);
+}
+
 void bfs_printer_print(struct bfs_printer *printer, const struct bfs_batch *batch,
                        struct bfs_row_choice rows, struct bfs_buffer *out)
 {
     while (rows.count > 0) {
         struct bfs_row_choice block = take_block(printer, &rows);
+        if (may_need_marks(printer, batch, &block)) {
+            print_by_row(batch, block, BFS_FORMAT_MARKED_CSV, out);
+            continue;
+        }
         size_t size_bytes;
         char *room = make_parts(printer, batch, &block, &size_bytes)
                          ? bfs_buffer_reserve(out, size_bytes + COPY_BYTES)
@@ -228,10 +252,17 @@ bool bfs_printer_measure(struct bfs_printer *printer, const struct bfs_batch *ba
 {
     while (rows.count > 0) {
         struct bfs_row_choice block = take_block(printer, &rows);
-        size_t block_bytes;
-        if (!make_parts(printer, batch, &block, &block_bytes))
+        struct bfs_buffer marked = { 0 };
+        size_t block_bytes = 0;
+        if (may_need_marks(printer, batch, &block))
+            print_by_row(batch, block, BFS_FORMAT_MARKED_CSV, &marked);
+        else if (!make_parts(printer, batch, &block, &block_bytes))
             return false;
-        *size_bytes += block_bytes;
+        *size_bytes += block_bytes + marked.size;
+        bool failed = marked.failed;
+        bfs_buffer_free(&marked);
+        if (failed)
+            return false;
     }
     return true;
 }
@@ -243,9 +274,7 @@ void bfs_printer_print_once(const struct bfs_batch *batch, struct bfs_row_choice
         rows.count < FEWEST_BLOCK_ROWS ? NULL : bfs_printer_create(batch->schema, format);
     if (printer != NULL)
         bfs_printer_print(printer, batch, rows, out);
-    else if (rows.listed != NULL)
-        bfs_print_listed_rows(batch, rows.listed, rows.count, format, out);
     else
-        bfs_print_rows(batch, rows.first, rows.count, format, out);
+        print_by_row(batch, rows, format, out);
     bfs_printer_free(printer);
 }

@@ -19,6 +19,7 @@ struct bfs_quick_run {
     struct bfs_target target;
     const struct bfs_delimited *delimited; /* or NULL for JSON Lines */
     bool uses_avx2;
+    bool shares_small_input;
 
     /* From the start of a row, and used up from the front. The slack after it may be read. */
     struct bfs_slice input;

@@ -6,6 +6,7 @@
 
 #include "layout/text/avx2.h"
 #include "layout/text/cell_ends.h"
+#include "layout/text/mapping.h"
 #include "layout/text/quick.h"
 #include "layout/text/quick_cell.h"
 #include "layout/text/sniff.h"
@@ -20,6 +21,7 @@ enum {
 struct reader {
     struct bfs_quick_run *run;
     struct bfs_quick_column *columns;
+    struct bfs_dialect dialect;
     struct bfs_cell_ends ends;
     size_t window_bytes;
     const char *window;
@@ -33,7 +35,8 @@ struct reader {
 bool bfs_quick_csv_suits(const struct bfs_delimited *delimited)
 {
     if (delimited->width < 2 || delimited->row_width != delimited->width || delimited->spaced ||
-        delimited->header_fault != NULL || delimited->new_columns != NULL)
+        delimited->header_fault != NULL || delimited->new_columns != NULL ||
+        (bfs_delimited_judges_end(delimited) && bfs_total_is_summing(&delimited->total)))
         return false;
     for (size_t i = 0; i < delimited->width; i++) {
         if (delimited->columns[i] > BFS_CELL_IGNORED)
@@ -125,14 +128,16 @@ BFS_INLINE struct bfs_slice cell_at(const char *window, const struct bfs_origin 
 }
 
 BFS_INLINE bool read_plain_cell(struct bfs_quick_column *quick, struct bfs_slice text, size_t row,
-                                bool may_double_quotes)
+                                bool may_double_quotes, bool has_escapes)
 {
     if (text.size == 0)
-        return bfs_quick_set_null(quick, row);
+        return !has_escapes && bfs_quick_set_null(quick, row);
     if (text.data[0] == '"') {
         text = (struct bfs_slice){ text.data + 1, text.size - 2 };
         if (may_double_quotes && bfs_block_find(text, 0, bfs_class_quote) < text.size)
             return false;
+    } else if (quick->way == BFS_QUICK_STRING && bfs_split_is_null_escape(text)) {
+        return false;
     }
     return bfs_quick_set(quick, text, row);
 }
@@ -155,7 +160,8 @@ BFS_INLINE size_t read_plain_cells_by(const struct reader *reader, size_t cell, 
     for (const uint32_t *end = reader->ends.positions + row * width + cell; row < rows;
          row++, end += width) {
         struct bfs_slice text = cell_at(window, &origins[row], end, cell == 0);
-        if (!read_plain_cell(&quick, text, first_row + row, may_double_quotes))
+        if (!read_plain_cell(&quick, text, first_row + row, may_double_quotes,
+                             reader->dialect.has_escapes))
             break;
     }
     return row;
@@ -210,6 +216,10 @@ static bool read_hard_cell(struct reader *reader, size_t cell, size_t row)
     struct bfs_slice text = cell_at(reader->window, &reader->origins[row], end, cell == 0);
     struct bfs_split_cell hard = cell_between(text.data, text.data + text.size);
     struct bfs_batch batch = batch_up_to(reader, row);
+    hard.quoted |= reader->dialect.has_escapes && text.size == 0;
+    if (bfs_split_is_null_escape(text) &&
+        batch.schema->fields[delimited->columns[cell]].type.kind == BFS_STRING)
+        return false;
     return (!hard.quoted || undouble_quotes(reader, &hard.text)) &&
            bfs_target_read_text(&reader->run->target, &batch, delimited->columns[cell], hard.text,
                                 hard.quoted, hard.text, &reader->unused) == 0;
@@ -272,7 +282,8 @@ static size_t count_whole_rows(const struct reader *reader, size_t width)
 static void list_rows(struct reader *reader, size_t most)
 {
     const char *window = reader->window;
-    size_t width = reader->run->delimited->width;
+    const struct bfs_delimited *delimited = reader->run->delimited;
+    size_t width = delimited->width;
     uint64_t line = reader->run->lines_before + 1;
     const char *start = window;
     uint32_t *ends = reader->ends.positions;
@@ -286,8 +297,11 @@ static void list_rows(struct reader *reader, size_t most)
         if (is_suspect && may_be_no_row(reader, text, ends))
             break;
         reader->origins[row] = (struct bfs_origin){ line++, text, BFS_INSERT };
-        if (reader->ends.has_quoted_newlines)
+        if (reader->ends.has_quoted_newlines) {
+            if (bfs_mapping_check_joined_lines(delimited, text, width, &reader->unused) < 0)
+                break;
             line += count_newlines(text);
+        }
         start = newline + 1;
     }
     reader->rows = row;
@@ -339,12 +353,24 @@ static bool resize_window(struct reader *reader, size_t window_bytes)
     return reader->ends.positions != NULL;
 }
 
+/* Ends the text before the first byte that means something else than in RFC 4180. */
+static bool stop_at_dialect(struct bfs_dialect dialect, struct bfs_slice *text)
+{
+    size_t size = text->size;
+    if (dialect.lacks_quotes)
+        bfs_slice_split(&(struct bfs_slice){ text->data, text->size }, '"', text);
+    if (dialect.has_escapes)
+        bfs_slice_split(&(struct bfs_slice){ text->data, text->size }, '\\', text);
+    return text->size < size;
+}
+
 /* Returns as read_rows() does. */
 static int read_window(struct reader *reader)
 {
     struct bfs_quick_run *run = reader->run;
     struct bfs_slice text = { run->input.data, BFS_MIN(run->input.size, reader->window_bytes) };
     bool is_last = text.size == run->input.size;
+    is_last |= stop_at_dialect(reader->dialect, &text);
     reader->window = text.data;
     bfs_cell_ends_find(text, run->target.delimiter, run->uses_avx2, &reader->ends);
     int rc = read_rows(reader);
@@ -361,6 +387,7 @@ int bfs_quick_csv_read(struct bfs_quick_run *run)
     struct reader reader = { .run = run,
                              .columns = bfs_quick_columns_create(&run->target, run->batch) };
     int rc = reader.columns != NULL && resize_window(&reader, FIRST_WINDOW_BYTES) ? 1 : -ENOMEM;
+    reader.dialect = bfs_dialect_of(&run->target.options, run->target.delimiter, false);
     list_suspects(&reader);
     while (rc > 0)
         rc = read_window(&reader);

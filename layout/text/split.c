@@ -3,7 +3,6 @@
 #include "layout/base/limits.h"
 #include "layout/base/utf8.h"
 #include "layout/text/block.h"
-#include "layout/text/framer.h"
 
 /* Makes room for the cells that one block can end, and the last. */
 static inline int reserve_cells(struct bfs_split *split, struct bfs_err *err)
@@ -43,43 +42,83 @@ struct copier {
     const char *at;
     const char *end;
     char *out;
-    char delimiter;
+    struct bfs_dialect dialect;
 };
+
+/* At a backslash that is not the record's last byte: takes the escape, and returns its meaning. */
+static char take_escape(const char **at)
+{
+    static const char letters[] = "0bfnrtvZ";
+    static const char meanings[] = "\0\b\f\n\r\t\v\x1A";
+    const char *letter = memchr(letters, *++*at, strlen(letters));
+    if (letter == NULL)
+        return **at;
+    return meanings[letter - letters];
+}
+
+/* Copies up to the next quote that is not escaped. Returns false if there is none. */
+static bool copy_to_quote(struct copier *copier)
+{
+    if (copier->dialect.has_escapes) {
+        for (; copier->at < copier->end && *copier->at != '"'; copier->at++) {
+            *copier->out = *copier->at;
+            if (*copier->at == '\\' && copier->at + 1 < copier->end)
+                *copier->out = take_escape(&copier->at);
+            copier->out++;
+        }
+        return copier->at < copier->end;
+    }
+    const char *quote = memchr(copier->at, '"', (size_t)(copier->end - copier->at));
+    if (quote == NULL)
+        return false;
+    copier->out = mempcpy(copier->out, copier->at, (size_t)(quote - copier->at));
+    copier->at = quote;
+    return true;
+}
+
+static int refuse_quoting(const struct copier *copier, struct bfs_slice rest, size_t number,
+                          const char *fault, struct bfs_err *err)
+{
+    bfs_err_format(err, "cell %zu, '%s', %s", number, bfs_show(rest).text, fault);
+    if (!copier->dialect.has_escapes && memmem(rest.data, rest.size, "\\\"", 2) != NULL)
+        bfs_err_append(err, ", or set input.escape=backslash if \\\" stands for a quote");
+    else if (copier->dialect.delimiter == '\t')
+        bfs_err_append(err, ", or set input.quote=none if quotes are ordinary characters");
+    return -EINVAL;
+}
 
 static int copy_quoted(struct copier *copier, size_t number, struct bfs_err *err)
 {
     struct bfs_slice rest = { copier->at, (size_t)(copier->end - copier->at) };
     for (copier->at++;; copier->at++) {
-        const char *quote = memchr(copier->at, '"', (size_t)(copier->end - copier->at));
-        if (quote == NULL)
-            return bfs_err_set(err, -EINVAL, "cell %zu, '%s', opens a quote; close it", number,
-                               bfs_show(rest).text);
-        copier->out = mempcpy(copier->out, copier->at, (size_t)(quote - copier->at));
-        copier->at = quote + 1;
-        if (copier->at == copier->end || *copier->at != '"')
+        if (!copy_to_quote(copier))
+            return refuse_quoting(copier, rest, number, "opens a quote; close it", err);
+        if (++copier->at == copier->end || *copier->at != '"')
             break;
         *copier->out++ = '"';
     }
-    while (copier->at < copier->end && *copier->at == ' ')
-        copier->at++;
-    if (copier->at == copier->end || *copier->at == copier->delimiter)
-        return 0;
-    return bfs_err_set(err, -EINVAL,
-                       "cell %zu, '%s', goes on after its closing quote; quote all of it, and "
-                       "double each quote inside",
-                       number, bfs_show(rest).text);
+    for (; copier->at < copier->end && *copier->at != copier->dialect.delimiter; copier->at++) {
+        if (*copier->at != ' ' && *copier->at != '\t')
+            return refuse_quoting(copier, rest, number,
+                                  "goes on after its closing quote; quote all of it, and double "
+                                  "each quote inside",
+                                  err);
+    }
+    return 0;
 }
 
 static int copy_unquoted(struct copier *copier, struct bfs_split *split, struct bfs_err *err)
 {
     const char *at = copier->at;
     char *out = copier->out;
-    for (; at < copier->end && *at != copier->delimiter; at++) {
+    for (; at < copier->end && *at != copier->dialect.delimiter; at++) {
         char byte = *at;
         *out++ = byte;
+        if (byte == '\\' && copier->dialect.has_escapes && at + 1 < copier->end)
+            out[-1] = take_escape(&at);
         if ((uint8_t)byte > '"')
             continue;
-        if (byte == '"')
+        if (byte == '"' && !copier->dialect.lacks_quotes)
             split->has_stray_quote = true;
         if (byte == '\r' || byte == '\n')
             return bfs_err_set(err, -EINVAL,
@@ -103,56 +142,75 @@ static int check_encoding(struct bfs_slice record, struct bfs_err *err)
     if (valid == record.size)
         return 0;
     struct bfs_slice rest = { record.data + valid, record.size - valid };
+    if (memmem(record.data, record.size, "\0\0", 2) != NULL)
+        return bfs_err_set(err, -EINVAL, "'%s' is binary data, not text; give CSV or JSON",
+                           bfs_show(record).text);
     return bfs_err_set(
         err, -EINVAL,
         "'%s' at byte %zu is not valid UTF-8; set input.encoding, such as to windows-1252",
         bfs_show(rest).text, valid + 1);
 }
 
-static int split_carefully(struct bfs_split *split, struct bfs_slice record, char delimiter,
-                           struct bfs_err *err)
+static int copy_cell(struct copier *copier, struct bfs_split *split, struct bfs_err *err)
+{
+    struct bfs_dialect dialect = copier->dialect;
+    while (dialect.spaced && copier->at < copier->end && *copier->at == ' ')
+        copier->at++;
+    const char *raw = copier->at;
+    struct bfs_split_cell cell = { { copier->out, 0 },
+                                   !dialect.lacks_quotes && raw < copier->end && *raw == '"' };
+    int rc = cell.quoted ? copy_quoted(copier, split->cells.count + 1, err)
+                         : copy_unquoted(copier, split, err);
+    if (rc < 0)
+        return rc;
+    cell.text.size = (size_t)(copier->out - cell.text.data);
+    /* With escapes, \N alone is NULL, and an empty cell is an empty string. */
+    if (dialect.has_escapes &&
+        bfs_split_is_null_escape((struct bfs_slice){ raw, (size_t)(copier->at - raw) }))
+        cell.text.size = 0;
+    else if (dialect.has_escapes)
+        cell.quoted |= cell.text.size == 0 || bfs_split_is_null_escape(cell.text);
+    split->cells.items[split->cells.count++] = cell;
+    return 0;
+}
+
+static int split_carefully(struct bfs_split *split, struct bfs_slice record,
+                           struct bfs_dialect dialect, struct bfs_err *err)
 {
     char *room = bfs_buffer_reserve(&split->unquoted, record.size);
     if (room == NULL)
         return bfs_err_memory(err);
     split->within = (struct bfs_slice){ room, record.size };
     split->cells.count = 0;
-    struct copier copier = { record.data, record.data + record.size, room, delimiter };
+    struct copier copier = { record.data, record.data + record.size, room, dialect };
     for (;; copier.at++) {
-        while (split->spaced && copier.at < copier.end && *copier.at == ' ')
-            copier.at++;
-        const char *start = copier.out;
-        bool quoted = copier.at < copier.end && *copier.at == '"';
         int rc = reserve_cells(split, err);
         if (rc == 0)
-            rc = quoted ? copy_quoted(&copier, split->cells.count + 1, err)
-                        : copy_unquoted(&copier, split, err);
-        if (rc < 0)
+            rc = copy_cell(&copier, split, err);
+        if (rc < 0 || copier.at == copier.end)
             return rc;
-        struct bfs_slice text = { start, (size_t)(copier.out - start) };
-        split->cells.items[split->cells.count++] = (struct bfs_split_cell){ text, quoted };
-        if (copier.at == copier.end)
-            return 0;
     }
 }
 
-int bfs_split_record(struct bfs_split *split, struct bfs_slice record, char delimiter,
+int bfs_split_record(struct bfs_split *split, struct bfs_slice record, struct bfs_dialect dialect,
                      struct bfs_err *err)
 {
     split->cells.count = 0;
     split->within = record;
     split->has_stray_quote = false;
-    int rc = split->spaced ? 0 : split_plainly(split, record, delimiter, err);
+    int rc = dialect.spaced || dialect.has_escapes
+                 ? 0
+                 : split_plainly(split, record, dialect.delimiter, err);
     if (rc != 0)
         return BFS_MIN(rc, 0);
     rc = check_encoding(record, err);
-    return rc < 0 ? rc : split_carefully(split, record, delimiter, err);
+    return rc < 0 ? rc : split_carefully(split, record, dialect, err);
 }
 
-int bfs_split_roughly(struct bfs_split *split, struct bfs_slice record, char delimiter,
+int bfs_split_roughly(struct bfs_split *split, struct bfs_slice record, struct bfs_dialect dialect,
                       struct bfs_err *err)
 {
-    int rc = bfs_split_record(split, record, delimiter, err);
+    int rc = bfs_split_record(split, record, dialect, err);
     if (rc != -EINVAL)
         return rc;
     struct bfs_buffer mended = { 0 };
@@ -167,7 +225,7 @@ int bfs_split_roughly(struct bfs_split *split, struct bfs_slice record, char del
         else if (byte != '"' && (byte >= ' ' || byte == '\t'))
             room[mended.size++] = (char)byte;
     }
-    rc = split_carefully(split, bfs_buffer_slice(&mended), delimiter, err);
+    rc = split_carefully(split, bfs_buffer_slice(&mended), dialect, err);
     bfs_buffer_free(&mended);
     return rc;
 }

@@ -31,6 +31,21 @@ void bfs_stream_finish(struct bfs_stream *stream)
     stream->unpacker.lookahead.finished = true;
 }
 
+/* Passes the framer's new input through the margins, or at the end gives it what they hold.
+ * Returns 1, or a negative errno. */
+static int take_text(struct bfs_stream *stream, bool is_end, struct bfs_err *err)
+{
+    struct bfs_framer *framer = &stream->framer;
+    int rc = 0;
+    if (!is_end)
+        rc = bfs_margins_take(&stream->margins, &framer->input, &framer->lines_before, err);
+    else if (!framer->has_last_input)
+        rc = bfs_margins_finish(&stream->margins, &framer->input, err);
+    framer->has_last_input = is_end;
+    framer->finished = is_end && framer->input.size == 0;
+    return rc < 0 ? rc : 1;
+}
+
 int bfs_stream_refill(struct bfs_stream *stream, struct bfs_err *err)
 {
     struct bfs_framer *framer = &stream->framer;
@@ -51,12 +66,10 @@ int bfs_stream_refill(struct bfs_stream *stream, struct bfs_err *err)
                            framer->lines_before + 1, BFS_MAX_ROW_BYTES >> 20);
     for (;;) {
         int rc = bfs_transcoder_next(&stream->transcoder, &framer->input, err);
-        if (rc != 0)
+        if (rc < 0)
             return rc;
-        if (unpacked->finished) {
-            framer->finished = true;
-            return 1;
-        }
+        if (rc > 0 || unpacked->finished)
+            return take_text(stream, rc == 0, err);
         rc = bfs_unpacker_next(&stream->unpacker, &unpacked->input, err);
         if (rc < 0 || (rc == 0 && !stream->unpacker.lookahead.finished))
             return rc;
@@ -85,6 +98,7 @@ void bfs_stream_init_like(struct bfs_stream *stream, const struct bfs_stream *mo
         .unpacker.packing = model->unpacker.packed ? BFS_PACKING_UNKNOWN : model->unpacker.packing,
         .transcoder = { .encoding = model->transcoder.encoding,
                         .settled = model->transcoder.settled },
+        .margins.has_given = true,
         .framer = { .framing = model->framer.framing,
                     .line_ends = model->framer.line_ends,
                     .lines_before = model->framer.lines_before },
@@ -97,6 +111,7 @@ void bfs_stream_checkpoint(struct bfs_stream *stream, struct bfs_stream *checkpo
     assert(framer->input.size == 0 && framer->joined.data == NULL && framer->reread.data == NULL);
     bfs_buffer_free(&framer->checkpoint_tail);
     framer->checkpoint_bytes = framer->tail.size;
+    bfs_margins_checkpoint(&stream->margins);
     *checkpoint = *stream;
 }
 
@@ -110,6 +125,8 @@ int bfs_stream_roll_back(struct bfs_stream *stream, const struct bfs_stream *che
     bfs_unpacker_free(&stream->unpacker);
     stream->unpacker = checkpoint->unpacker;
     bfs_transcoder_roll_back(&stream->transcoder, &checkpoint->transcoder);
+    if (bfs_margins_roll_back(&stream->margins, &checkpoint->margins, err) < 0)
+        return -ENOMEM;
     return bfs_framer_roll_back(&stream->framer, &checkpoint->framer, err);
 }
 
@@ -124,5 +141,6 @@ void bfs_stream_free(struct bfs_stream *stream)
 {
     bfs_unpacker_free(&stream->unpacker);
     bfs_transcoder_free(&stream->transcoder);
+    bfs_margins_free(&stream->margins);
     bfs_framer_free(&stream->framer);
 }

@@ -1,4 +1,5 @@
-/* Bytes as a writer gives them, made into records: unpacked, turned into UTF-8, and framed.
+/* Bytes as a writer gives them, made into records: unpacked, turned into UTF-8, trimmed, and
+ * framed.
  *
  *     bfs_stream_feed(stream, bytes);
  *     while ((rc = bfs_stream_refill(stream, err)) > 0)
@@ -8,6 +9,7 @@
 #pragma once
 
 #include "layout/text/framer.h"
+#include "layout/text/margins.h"
 #include "layout/text/transcode.h"
 #include "layout/text/unpack.h"
 
@@ -15,6 +17,7 @@
 struct bfs_stream {
     struct bfs_unpacker unpacker;
     struct bfs_transcoder transcoder;
+    struct bfs_margins margins;
     struct bfs_framer framer;
 };
 

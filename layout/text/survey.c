@@ -1,120 +1,163 @@
 #include "layout/text/survey.h"
 
-#include "layout/text/header.h"
+#include <inttypes.h>
+
 #include "layout/text/json.h"
+#include "layout/text/shape.h"
+#include "layout/text/sniff.h"
 
 enum {
-    SAMPLE_LINES = 2 * BFS_MOST_TITLE_LINES
+    SAMPLE_LINES = 1024,
+    SENTENCE_WORDS = 3,
 };
 
+/* The first lines that are not blank, and their shapes under one delimiter. A line that cannot be
+ * split has no cells. */
 struct sample {
+    const struct bfs_input_options *options;
     struct bfs_record records[SAMPLE_LINES];
+    struct bfs_shape shapes[SAMPLE_LINES];
     size_t count;
+    struct bfs_split split;
 };
 
-/* How the sample looks under one delimiter. A line that cannot be split has no cells. */
-struct view {
-    struct bfs_shape shapes[SAMPLE_LINES];
+/* The table that a sample holds under one delimiter. */
+struct table {
     size_t width;    /* of the usual row */
     size_t reach;    /* the furthest that a usual row is filled */
     size_t header;   /* its place in the sample */
     size_t agreeing; /* lines with the usual width; 0 if this is not the delimiter */
 };
 
-static size_t count_width(const struct view *view, size_t from, size_t to, size_t width)
+static size_t count_width(const struct sample *sample, size_t from, size_t to, size_t width)
 {
     size_t count = 0;
     for (size_t i = from; i < to; i++)
-        count += view->shapes[i].width == width;
+        count += sample->shapes[i].width == width && !sample->shapes[i].is_comment;
     return count;
 }
 
-/* The later lines decide, since titles may outnumber the rows of a short file. */
-static void find_usual_row(struct view *view, size_t count)
+/* Titles and notes may outnumber the rows of a short file, but they are narrower. */
+static void find_usual_row(const struct sample *sample, struct table *table)
 {
     size_t most = 0;
-    for (size_t i = count / 2; i < count; i++) {
-        size_t width = view->shapes[i].width;
-        size_t alike = width == 0 ? 0 : count_width(view, count / 2, count, width);
-        if (alike > most || (alike == most && width > view->width)) {
-            most = alike;
-            view->width = width;
+    for (size_t i = 0; i < sample->count; i++) {
+        size_t width = sample->shapes[i].width;
+        if (width < 2 || width == table->width || sample->shapes[i].is_comment)
+            continue;
+        size_t weight = (count_width(sample, 0, sample->count, width) - 1) * width * width;
+        if (weight >= most) {
+            most = weight;
+            table->width = width;
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        if (view->shapes[i].width == view->width)
-            view->reach = BFS_MAX(view->reach, view->shapes[i].reach);
+    for (size_t i = 0; i < sample->count; i++) {
+        if (sample->shapes[i].width == table->width)
+            table->reach = BFS_MAX(table->reach, sample->shapes[i].reach);
     }
+}
+
+static bool is_above_blank(const struct sample *sample, size_t line)
+{
+    const struct bfs_record *record = &sample->records[line];
+    return record[1].line > record->line + 1 &&
+           memchr(record->text.data, '\n', record->text.size) == NULL;
+}
+
+/* Whether a line has names for every column and the next has a value, as only a header does. */
+static bool is_evident_header(const struct sample *sample, const struct table *table, size_t line)
+{
+    const struct bfs_shape *shape = &sample->shapes[line];
+    return line + 1 < sample->count && shape->filled + shape->starts_empty >= table->reach &&
+           shape->values == 0 && shape[1].numbers > shape->numbers;
 }
 
 /* A line that is nearly a header is taken for one, so that the rows are refused rather than the
- * first of them mistaken for it. */
-static bool is_title(const struct view *view, size_t line, size_t count)
+ * first of them mistaken for it. The line is not the last. */
+static bool is_title(const struct sample *sample, const struct table *table, size_t line)
 {
-    const struct bfs_shape *shape = &view->shapes[line];
+    const struct bfs_shape *shape = &sample->shapes[line];
+    const struct bfs_shape *next = shape + 1;
+    bool fits = shape->width == table->width;
     if (shape->width == 0)
         return false;
-    if (2 * shape->filled < view->reach)
+    if (2 * shape->filled < table->reach || (shape->filled == 1 && !shape->starts_empty))
+        return !fits || next->values == 0 || next->filled < table->reach || shape->values > 0;
+    if (bfs_shape_is_remark(shape) && !fits)
         return true;
-    if (shape->reach < view->reach && shape->filled <= 2)
-        return shape->filled < 2 || shape->numbers > 0 || shape->width == view->width ||
-               view->reach > 3;
-    const struct bfs_shape *next = &view->shapes[BFS_MIN(line + 1, count - 1)];
-    bool names_groups = shape->filled + 1 < view->reach || (shape->filled < shape->reach);
-    return names_groups && next->filled == view->reach && next->numbers == 0 &&
-           (shape->filled + 1 < view->reach || !shape->starts_empty);
+    if (shape->filled + shape->starts_empty >= table->reach && !bfs_shape_is_remark(shape))
+        return false;
+    if (is_evident_header(sample, table, line + 1) || is_above_blank(sample, line))
+        return true;
+    if (shape->is_comment)
+        return next->values == 0;
+    return !fits && shape->filled <= 2 &&
+           (shape->values > 0 || table->reach > 3 || next->width != table->width);
 }
 
-static int look(struct view *view, const struct sample *sample, char delimiter, struct bfs_err *err)
+static int look(struct sample *sample, char delimiter, struct table *table, struct bfs_err *err)
 {
-    struct bfs_split split = { 0 };
-    int rc = 0;
-    *view = (struct view){ 0 };
-    for (size_t i = 0; rc != -ENOMEM && i < sample->count; i++) {
-        rc = bfs_split_roughly(&split, sample->records[i].text, delimiter, err);
-        if (rc == 0)
-            view->shapes[i] = bfs_header_shape(&split);
+    struct bfs_dialect dialect = bfs_dialect_of(sample->options, delimiter, false);
+    for (size_t i = 0; i < sample->count; i++) {
+        int rc = bfs_split_roughly(&sample->split, sample->records[i].text, dialect, err);
+        if (rc == -ENOMEM)
+            return rc;
+        sample->shapes[i] = rc == 0 ? bfs_shape_of(&sample->split) : (struct bfs_shape){ 0 };
     }
-    bfs_split_free(&split);
-    if (rc == -ENOMEM)
-        return rc;
+    *table = (struct table){ 0 };
+    find_usual_row(sample, table);
+    while (table->header + 1 < sample->count && is_title(sample, table, table->header))
+        table->header++;
 
-    find_usual_row(view, sample->count);
-    while (view->header + 1 < sample->count && is_title(view, view->header, sample->count))
-        view->header++;
-    const struct bfs_shape *header = &view->shapes[view->header];
-    bool only_values =
-        view->header > 0 && header->width > view->shapes[0].width && view->shapes[0].width == 1 &&
-        (view->header + 1 == sample->count ||
-         (header->spaced && sample->records[view->header].line == sample->records[0].line + 1));
-    if (view->width > 1 && !only_values)
-        view->agreeing = count_width(view, view->header, sample->count, view->width) +
-                         (header->width != view->width && header->reach == view->reach);
-    else
-        view->header = 0;
+    /* Below a lone name, a few cells with the delimiter in them make no table. */
+    const struct bfs_shape *header = &sample->shapes[table->header];
+    size_t end = table->header + 1;
+    while (end < sample->count && !is_above_blank(sample, end - 1))
+        end++;
+    bool is_list = table->header > 0 && sample->shapes[table->header - 1].width == 1 &&
+                   (table->header + 1 == sample->count ||
+                    2 * count_width(sample, table->header, end, 1) >= end - table->header ||
+                    (header->spaced && !is_above_blank(sample, table->header - 1) &&
+                     !is_evident_header(sample, table, table->header)));
+    if (table->width > 1 && !is_list)
+        table->agreeing = count_width(sample, table->header + 1, sample->count, table->width) +
+                          (header->width == table->width || header->reach >= table->reach);
     return 0;
 }
 
-static int choose(struct bfs_survey *survey, const struct sample *sample, enum bfs_header_rule rule,
+/* In a file of one column, only comments and lines above a blank one are known for titles. */
+static size_t find_lone_name(const struct sample *sample)
+{
+    size_t line = 0;
+    while (line + 1 < sample->count &&
+           (sample->shapes[line].is_comment ||
+            (line + 2 < sample->count && is_above_blank(sample, line) &&
+             sample->shapes[line].words > 1 && sample->shapes[line + 1].values == 0 &&
+             sample->shapes[line + 2].values > 0)))
+        line++;
+    return line;
+}
+
+/* Leaves the sample's shapes as they are under the delimiter that it chooses. */
+static int choose(struct bfs_survey *survey, struct sample *sample, struct table *best,
                   struct bfs_err *err)
 {
     char given[] = { survey->delimiter, '\0' };
     const char *candidates = survey->delimiter != '\0' ? given : BFS_DELIMITERS;
-    struct view best = { 0 };
+    struct table table;
     char rival = '\0';
     survey->delimiter = candidates[0];
     for (const char *delimiter = candidates; *delimiter != '\0'; delimiter++) {
-        struct view view;
-        int rc = look(&view, sample, *delimiter, err);
+        int rc = look(sample, *delimiter, &table, err);
         if (rc < 0)
             return rc;
-        int order = BFS_ORDER(view.agreeing, best.agreeing);
-        if (order == 0 && view.agreeing > 0)
-            order = *delimiter == '\t' ? 1 : BFS_ORDER(view.width, best.width);
-        if (order == 0 && view.agreeing > 0)
+        int order = BFS_ORDER(table.agreeing, best->agreeing);
+        if (order == 0 && table.agreeing > 0)
+            order = *delimiter == '\t' ? 1 : BFS_ORDER(table.width, best->width);
+        if (order == 0 && table.agreeing > 0)
             rival = *delimiter;
         if (order > 0) {
-            best = view;
+            *best = table;
             survey->delimiter = *delimiter;
             rival = '\0';
         }
@@ -122,8 +165,44 @@ static int choose(struct bfs_survey *survey, const struct sample *sample, enum b
     if (rival != '\0')
         return bfs_err_set(
             err, -EINVAL, "'%s' could be cut into cells at '%c' or at '%c'; set input.delimiter",
-            bfs_show(sample->records[best.header].text).text, survey->delimiter, rival);
-    survey->header_line = sample->records[rule == BFS_HEADER_ABSENT ? 0 : best.header].line;
+            bfs_show(sample->records[best->header].text).text, survey->delimiter, rival);
+    int rc = look(sample, survey->delimiter, &table, err);
+    if (best->agreeing == 0)
+        best->header = find_lone_name(sample);
+    return rc;
+}
+
+static bool starts_alike(struct bfs_slice line, struct bfs_slice next, char delimiter)
+{
+    struct bfs_slice cell;
+    struct bfs_slice below;
+    bool is_repeated = bfs_slice_equal(line, next);
+    bfs_slice_split(&line, delimiter, &cell);
+    bfs_slice_split(&next, delimiter, &below);
+    return !is_repeated && cell.size > strlen("\"\"") && bfs_slice_equal(cell, below);
+}
+
+/* Refuses a header that has a value in it or resembles the line below, or that may be a title. */
+static int check_header(const struct sample *sample, size_t line, char delimiter,
+                        struct bfs_err *err)
+{
+    const struct bfs_record *record = &sample->records[line];
+    const struct bfs_shape *shape = &sample->shapes[line];
+    const struct bfs_shape *next = line + 1 < sample->count ? shape + 1 : NULL;
+    bool are_sentences = next != NULL && (shape->width == 1 || next->width == 1) &&
+                         shape->words >= SENTENCE_WORDS * shape->width &&
+                         next->words >= SENTENCE_WORDS;
+    if (shape->values > 0 || are_sentences ||
+        (next != NULL && starts_alike(record->text, record[1].text, delimiter)))
+        return bfs_err_set(err, -EINVAL,
+                           "line %" PRIu64 ", '%s', may be a row rather than a header; set "
+                           "input.header to present or absent, or format to text for plain lines",
+                           record->line, bfs_show(record->text).text);
+    if (next != NULL && shape->is_prose && !next->spaced && next->numbers == 0)
+        return bfs_err_set(err, -EINVAL,
+                           "line %" PRIu64 ", '%s', may be a title or the header; set "
+                           "input.skip-first=%" PRIu64 " or input.header=present",
+                           record->line, bfs_show(record->text).text, record->line);
     return 0;
 }
 
@@ -133,22 +212,47 @@ static bool starts_with_key(struct bfs_slice text)
     return bfs_json_take(&json, '{') && bfs_json_take(&json, '"');
 }
 
-int bfs_survey_take(struct bfs_survey *survey, const struct bfs_framer *framer,
-                    const struct bfs_record *first, enum bfs_header_rule rule, struct bfs_err *err)
+static int judge(struct bfs_survey *survey, struct sample *sample, struct bfs_err *err)
 {
-    struct bfs_framer ahead = bfs_framer_look_ahead(framer);
-    struct sample sample = { { *first }, 1 };
-    int rc = 1;
-    while (rc > 0 && sample.count < SAMPLE_LINES) {
-        struct bfs_record *record = &sample.records[sample.count];
-        rc = bfs_framer_next(&ahead, record, err);
-        sample.count += rc > 0 && !bfs_split_is_bare(record->text);
+    enum bfs_header_rule rule = sample->options->header;
+    /* A banner above JSON is no header. */
+    survey->is_json = sample->count > 1 && starts_with_key(sample->records[1].text);
+    if (survey->is_json) {
+        survey->header_line = sample->records[1].line;
+        return 0;
     }
-    /* A remark above JSON is no header. */
-    if (rc >= 0 && sample.count > 1 && starts_with_key(sample.records[1].text))
-        survey->header_line = sample.records[1].line;
-    else if (rc >= 0)
-        rc = choose(survey, &sample, rule, err);
+    struct table table = { 0 };
+    int rc = bfs_sniff_check_markup(sample->records[0].text, err);
+    if (rc == 0)
+        rc = choose(survey, sample, &table, err);
+    if (rule == BFS_HEADER_ABSENT)
+        table.header = sample->count > 1 && sample->shapes[0].is_comment;
+    survey->header_line = sample->records[table.header].line;
+    if (rc < 0 || rule != BFS_HEADER_AUTO)
+        return rc;
+    return check_header(sample, table.header, survey->delimiter, err);
+}
+
+int bfs_survey_take(struct bfs_survey *survey, const struct bfs_framer *framer,
+                    const struct bfs_record *first, const struct bfs_input_options *options,
+                    struct bfs_err *err)
+{
+    struct sample *sample = calloc(1, sizeof(*sample));
+    if (sample == NULL)
+        return bfs_err_memory(err);
+    sample->options = options;
+    sample->records[sample->count++] = *first;
+    struct bfs_framer ahead = bfs_framer_look_ahead(framer);
+    int rc = 1;
+    while (rc > 0 && sample->count < SAMPLE_LINES) {
+        struct bfs_record *record = &sample->records[sample->count];
+        rc = bfs_framer_next(&ahead, record, err);
+        sample->count += rc > 0 && !bfs_split_is_bare(record->text);
+    }
+    if (rc >= 0)
+        rc = judge(survey, sample, err);
     bfs_framer_free(&ahead);
+    bfs_split_free(&sample->split);
+    free(sample);
     return rc;
 }

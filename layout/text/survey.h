@@ -3,14 +3,15 @@
 #pragma once
 
 #include "layout/text/framer.h"
-#include "layout/text/input.h"
 
 struct bfs_survey {
     char delimiter;       /* the caller's, or NUL to have it found */
     uint64_t header_line; /* the lines above it are titles */
+    bool is_json;         /* from that line on */
 };
 
 /* Looks at first, the record that framer has just given, and at those that follow in this feed.
- * -EINVAL if two delimiters fit equally well. */
+ * -EINVAL if they are no table, or two delimiters fit equally well, or the header may be a row. */
 int bfs_survey_take(struct bfs_survey *survey, const struct bfs_framer *framer,
-                    const struct bfs_record *first, enum bfs_header_rule rule, struct bfs_err *err);
+                    const struct bfs_record *first, const struct bfs_input_options *options,
+                    struct bfs_err *err);

@@ -26,6 +26,9 @@ static const struct signature {
       .refusal = "a zip archive or a workbook is not read; pipe it through funzip, or save it as "
                  "CSV" },
     { "PAR1\x15", .refusal = "Parquet is not read as input; export it as CSV or JSON Lines" },
+    { "ARROW1??\xFF", .refusal = "Arrow is not read as input; export it as CSV or JSON Lines" },
+    { "Obj\x01", .refusal = "Avro is not read as input; export it as CSV or JSON Lines" },
+    { "\xD0\xCF\x11\xE0", .refusal = "a workbook is not read; save it as CSV" },
 };
 
 /* The signature that start has, or that it may turn out to have. */

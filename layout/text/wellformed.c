@@ -1,6 +1,7 @@
 #include "layout/text/wellformed.h"
 
 #include "layout/text/json.h"
+#include "layout/text/mapping.h"
 
 static bool is_json(struct bfs_slice text)
 {
@@ -16,7 +17,8 @@ static bool takes_line_breaks(const struct bfs_delimited *delimited, size_t cell
     const struct bfs_schema *schema = delimited->target->schema;
     if (delimited->header_fault != NULL)
         return true;
-    size_t column = delimited->width == 0 ? cell : delimited->columns[cell];
+    size_t column =
+        delimited->width == 0 || delimited->header_fault != NULL ? cell : delimited->columns[cell];
     return column >= schema->count ||
            bfs_type_storage(schema->fields[column].type) == BFS_STORAGE_BYTES;
 }
@@ -26,9 +28,12 @@ static bool has_shape_of_row(const struct bfs_delimited *delimited, struct bfs_s
                              char delimiter)
 {
     size_t width = delimited->width > 0 ? delimited->width : delimited->target->schema->count;
-    struct bfs_split split = { .spaced = delimited->spaced };
+    struct bfs_split split = { 0 };
+    struct bfs_dialect dialect =
+        bfs_dialect_of(&delimited->target->options, delimiter, delimited->spaced);
     struct bfs_err unused;
-    bool fits = bfs_split_record(&split, text, delimiter, &unused) == 0 &&
+    bool fits = bfs_split_record(&split, text, dialect, &unused) == 0 &&
+                bfs_mapping_check_joined_lines(delimited, text, width, &unused) == 0 &&
                 split.cells.count >= width && bfs_split_is_empty_from(&split, width);
     for (size_t i = 0; fits && i < width; i++) {
         struct bfs_slice cell = split.cells.items[i].text;

@@ -2,9 +2,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <xxhash.h>
 
 #include "layout/base/array.h"
-#include "layout/text/print.h"
+#include "layout/text/infer.h"
+#include "layout/text/printer.h"
 
 enum {
     CHOICE_BYTES = 3,
@@ -49,6 +51,25 @@ static struct bfs_schema *make_schema(const struct bfs_type types[MOST_COLUMNS],
         fuzz_require(bfs_schema_add(schema, &field, &err) == 0, "a column can be added");
     }
     return schema;
+}
+
+/* Every byte of the start has been given a meaning, so the input's size chooses these. */
+static void choose_structure(struct bfs_parser_config *config, size_t size_bytes)
+{
+    struct bfs_input_options *options = &config->options;
+    uint64_t hash = XXH3_64bits(&size_bytes, sizeof(size_bytes));
+    unsigned choices = (unsigned)hash;
+    config->is_load = choose(&choices, 2) == 1;
+    options->skip_last = -1;
+    if (choose(&choices, 2) == 0)
+        return;
+    options->quote = choose(&choices, BFS_QUOTE_NONE + 1);
+    options->escape = choose(&choices, BFS_ESCAPE_BACKSLASH + 1);
+    options->short_rows = choose(&choices, BFS_SHORT_ROWS_NULL + 1);
+    options->skip_first = choose(&choices, 4) == 0 ? 1 + choose(&choices, 2) : 0;
+    options->skip_last = choose(&choices, 2) == 0 ? -1 : choose(&choices, 3);
+    if (options->header == BFS_HEADER_PRESENT && choose(&choices, 2) == 1)
+        options->header = BFS_HEADER_REPEATED;
 }
 
 static struct bfs_parser_config choose_config(enum bfs_input_form form, const uint8_t *data)
@@ -187,6 +208,22 @@ static void log_step(const struct bfs_parser_step *step, const struct bfs_batch 
     }
 }
 
+static size_t three_processors(void)
+{
+    return 3;
+}
+
+/* The parts must not depend on one another, so they are read last to first. */
+static int run_backwards(size_t members, size_t task_count, bfs_parser_task *task, void *context,
+                         struct bfs_err *err)
+{
+    (void)members;
+    int rc = 0;
+    while (rc == 0 && task_count > 0)
+        rc = task(context, 0, --task_count, err);
+    return rc;
+}
+
 /* All that a caller is told of one feed: rows, where they came from, and refusals. */
 static struct bfs_buffer read_in_gear(struct bfs_parser_config config, enum bfs_parser_gear gear,
                                       struct bfs_slice input)
@@ -196,7 +233,9 @@ static struct bfs_buffer read_in_gear(struct bfs_parser_config config, enum bfs_
     struct bfs_parser *parser;
     struct bfs_batch batch;
     struct bfs_err err;
+    static const struct bfs_parser_crew crew = { three_processors, run_backwards };
     config.gear = gear;
+    config.crew = &crew;
     if (bfs_parser_create(&config, &parser, &err) < 0 ||
         bfs_batch_init(&batch, config.schema, &err) < 0)
         abort();
@@ -239,12 +278,73 @@ static void check_gears(struct bfs_parser_config config, unsigned choices, struc
     bfs_buffer_free(&text);
 }
 
+static void read_batch(const struct bfs_parser_config *config, struct bfs_slice input,
+                       struct bfs_batch *batch)
+{
+    struct bfs_parser *parser;
+    struct bfs_buffer log = { 0 };
+    struct bfs_err err;
+    if (bfs_parser_create(config, &parser, &err) < 0 ||
+        bfs_batch_init(batch, config->schema, &err) < 0)
+        abort();
+    bfs_parser_feed(parser, input);
+    print_steps(parser, batch, &log);
+    bfs_parser_finish(parser);
+    print_steps(parser, batch, &log);
+    bfs_buffer_free(&log);
+    bfs_parser_free(parser);
+}
+
+static void check_own_csv(const struct bfs_parser_config *config, struct bfs_slice input)
+{
+    struct bfs_parser_config plain = { .schema = config->schema,
+                                       .is_load = true,
+                                       .options.skip_last = -1 };
+    struct bfs_batch rows;
+    struct bfs_buffer csv = { 0 };
+    struct bfs_buffer expected = { 0 };
+    read_batch(config, input, &rows);
+    bfs_print_rows(&rows, 0, rows.rows, BFS_FORMAT_JSONL, &expected);
+    bfs_print_header(config->schema, &csv);
+    bfs_printer_print_once(&rows, (struct bfs_row_choice){ .count = rows.rows },
+                           BFS_FORMAT_MARKED_CSV, &csv);
+    struct bfs_buffer again = read_whole(&plain, bfs_buffer_slice(&csv));
+    fuzz_require(bfs_slice_equal(bfs_buffer_slice(&expected), bfs_buffer_slice(&again)),
+                 "a table's own CSV reads back equal");
+    bfs_batch_free(&rows);
+    bfs_buffer_free(&csv);
+    bfs_buffer_free(&expected);
+    bfs_buffer_free(&again);
+}
+
+/* What `load --create` does first. */
+static void check_inference(const struct bfs_input_options *options, struct bfs_slice input)
+{
+    struct bfs_inference *inference;
+    struct bfs_schema *schema = NULL;
+    struct bfs_err err = { "" };
+    if (bfs_inference_create(options, &inference, &err) < 0)
+        abort();
+    if (bfs_inference_feed(inference, input, &err) < 0 ||
+        bfs_inference_end_input(inference, &err) < 0 ||
+        bfs_inference_schema(inference, &schema, &err) < 0)
+        fuzz_check_sentence(&err);
+    for (size_t i = 0; schema != NULL && i < schema->count; i++)
+        fuzz_require(bfs_schema_find(schema, bfs_slice_of(schema->fields[i].name)) == (int)i,
+                     "inferred columns have different names");
+    bfs_schema_release(schema);
+    bfs_inference_free(inference);
+}
+
 void fuzz_rows(enum bfs_input_form form, const uint8_t *data, size_t size_bytes)
 {
     if (size_bytes < CHOICE_BYTES)
         return;
     struct bfs_parser_config config = choose_config(form, data);
     struct bfs_slice input = { (const char *)data + CHOICE_BYTES, size_bytes - CHOICE_BYTES };
+    choose_structure(&config, size_bytes);
+    check_inference(&config.options, input);
+    check_own_csv(&config, input);
     fuzz_compare_cuts(read_rows, &config, input);
     check_round_trip(&config, input);
     check_gears(config, (unsigned)size_bytes, input);

@@ -100,7 +100,7 @@ def test_a_terminal_sees_progress(mount, load):
 def test_an_export_with_an_unnamed_index_keeps_it(mount):
     (mount.scratch / "frame.csv").write_text(",tree,age\n0,ash,3\n1,elm,4\n")
     mount.sh('bucketfs load t "$SCRATCH/frame.csv" --create')
-    assert (mount / "t/_rows.csv").read_text() == "tree,age,column1\nash,3,0\nelm,4,1\n"
+    assert (mount / "t/_rows.csv").read_text() == "column1,tree,age\n0,ash,3\n1,elm,4\n"
 
 
 def test_a_failure_names_its_file_once(mount, load):
@@ -113,3 +113,58 @@ def test_errors_gives_only_the_line_of_the_bad_row(mount, load):
     load("a.csv", "--create")
     load("b.csv", succeeds=False)
     assert " t: b.csv: line 2: " in mount.errors()[-1]
+
+
+REPORT = "Stock, by tree\n\ntree,version,,\nash,1.10,,x\nelm,2.0,,\n\nSource: own count\n"
+
+
+def test_create_says_what_it_decided_and_a_dry_run_says_the_same(mount, load):
+    (mount.scratch / "r.csv").write_text(REPORT)
+    words = ["r.csv", "--create", "--column", "Version:STRING"]
+    said = load(*words, "--dry-run")
+    assert said.splitlines() == [
+        "r.csv: passed over line 1 (a title): Stock, by tree",
+        "r.csv: passed over line 7 (a note): Source: own count",
+        "r.csv: cells between ',', header on line 3",
+        "columns of t:",
+        "  tree     STRING",
+        "  version  STRING",
+        "  column4  STRING",
+    ]
+    assert not (mount / "t").exists()
+    real = mount.run("bash", "-c", 'bucketfs load mnt/t "$@" 2>&1', "-", *words)
+    assert real == said + "r.csv: loaded 2 rows\n"
+    assert column(mount / "t/_rows", "version") == ["1.10", "2.0"]
+    assert "already loaded" in load(*words)
+    assert "--column" in load("r.csv", "--create", "--column", "version:INT", succeeds=False)
+    assert "exists" in load(*words, "--dry-run", succeeds=False)
+
+
+def test_a_flag_that_cannot_be_honoured_makes_no_table(mount, load):
+    (mount.scratch / "ragged.csv").write_text("a,b\n1,2\n3\n4,5\n")
+    for words, cause in [
+        ("a.csv --dry-run", "--create"),
+        ("a.csv --create --column zap:INT", "zap"),
+        ("a.csv --create --column zip", "NAME:TYPE"),
+        ("a.csv --create --column zip:DECIMAL(5", "DECIMAL(5"),
+        ("a.csv --create --column day:INT", "line 2"),
+        ("ragged.csv --create --dry-run", "input.short-rows"),
+    ]:
+        assert cause in load(*words.split(), succeeds=False)
+        assert not (mount / "t").exists()
+
+
+def test_a_plain_log_becomes_lines_only_when_asked(mount, load):
+    log = "May  4 10:00:01 host cron: a, b\nMay  4 10:00:02 host cron: \"c, d\n"
+    assert "format" in load("--create", "--name", "n", stdin=log, succeeds=False)
+    load("--create", "--name", "n", "--set", "format=text", stdin=log)
+    assert column(mount / "t/_rows.jsonl", "line") == log.splitlines()
+
+
+@pytest.mark.parametrize("count", [3, 50_000])
+def test_a_total_is_refused_until_it_is_counted_off(mount, load, count):
+    text = "tree,age\n" + "ash,2\n" * count + f"Total,{2 * count}\n"
+    assert "input.skip-last" in load("--create", "--name", "n", stdin=text, succeeds=False)
+    mount.sql("CREATE TABLE t (tree STRING, age INT)")
+    assert "input.skip-last" in load("--name", "n", stdin=text, succeeds=False)
+    assert f"loaded {count} rows" in load("--name", "n", "--set", "input.skip-last=1", stdin=text)

@@ -5,8 +5,11 @@
 #include <unistd.h>
 
 #include "fs/table/catalog/options.h"
+#include "layout/base/units.h"
 #include "layout/text/infer.h"
+#include "layout/text/print.h"
 #include "tools/command/control.h"
+#include "tools/command/decisions.h"
 #include "tools/command/partitioning.h"
 #include "tools/command/path.h"
 #include "tools/command/request.h"
@@ -44,6 +47,49 @@ int bfs_destination_locate(struct bfs_destination *destination, const char *path
     return rc;
 }
 
+/* Such as DECIMAL(10, 2). */
+static int parse_type(struct bfs_slice text, struct bfs_type *out, struct bfs_err *err)
+{
+    struct bfs_slice rest = bfs_slice_trim(text);
+    struct bfs_slice name;
+    int64_t arguments[2];
+    size_t count = 0;
+    bool has_more = bfs_slice_split(&rest, '(', &name);
+    bool is_sound = !has_more || (rest.size > 0 && rest.data[--rest.size] == ')');
+    while (is_sound && has_more) {
+        struct bfs_slice number;
+        has_more = bfs_slice_split(&rest, ',', &number);
+        is_sound = count < BFS_COUNT(arguments) &&
+                   bfs_units_integer(bfs_slice_trim(number), &arguments[count++]);
+    }
+    if (!is_sound)
+        return bfs_err_set(err, -EINVAL,
+                           "'%s' is no type; give one such as STRING or DECIMAL(10,2)",
+                           bfs_show(text).text);
+    return bfs_type_from_name(bfs_slice_trim(name), arguments, count, out, err);
+}
+
+int bfs_destination_declare(struct bfs_destination *destination, const char *column,
+                            struct bfs_err *err)
+{
+    const char *colon = strrchr(column, ':');
+    if (colon == NULL || colon == column)
+        return bfs_err_set(err, -EINVAL, "--column takes NAME:TYPE, not '%s'", column);
+    if (destination->declared == NULL)
+        destination->declared = bfs_schema_create();
+    char *name = strndup(column, (size_t)(colon - column));
+    struct bfs_field field = { .name = name };
+    int rc = destination->declared == NULL || name == NULL
+                 ? bfs_err_memory(err)
+                 : parse_type(bfs_slice_of(colon + 1), &field.type, err);
+    if (rc == 0 && bfs_schema_find(destination->declared, bfs_slice_of(name)) >= 0)
+        rc = bfs_err_set(err, -EINVAL, "--column names '%s' twice", name);
+    if (rc == 0)
+        rc = bfs_schema_add(destination->declared, &field, err);
+    free(name);
+    return rc;
+}
+
 static struct bfs_slice split_setting(const char *setting, struct bfs_slice *key)
 {
     struct bfs_slice value = bfs_slice_of(setting);
@@ -64,14 +110,15 @@ static void print_settings(const struct bfs_destination *destination, struct bfs
     bfs_buffer_put_text(out, ")");
 }
 
-/* Only the input.* settings are parsed here; the others may need the schema. */
+/* Only format and the input.* settings are parsed here; the others may need the schema. */
 static int read_input_setting(const char *setting, struct bfs_config *config, struct bfs_err *err)
 {
     struct bfs_slice key;
     struct bfs_slice value = bfs_slice_trim(split_setting(setting, &key));
     const struct bfs_option *option;
     int rc = bfs_option_find(bfs_show(key).text, &option, err);
-    if (rc < 0 || strncmp(option->name, "input.", strlen("input.")) != 0)
+    if (rc < 0 || (strncmp(option->name, "input.", strlen("input.")) != 0 &&
+                   strcmp(option->name, "format") != 0))
         return rc;
     struct bfs_buffer canonical = { 0 };
     rc = bfs_option_parse(option, value, NULL, config, &canonical, err);
@@ -97,23 +144,85 @@ static int study(struct bfs_inference *inference, struct bfs_input_file *source,
     return rc;
 }
 
-static int infer(const struct bfs_destination *destination, struct bfs_input_file *sources,
-                 size_t count, struct bfs_schema **out, struct bfs_err *err)
+static int infer(const struct bfs_destination *destination, const struct bfs_config *config,
+                 struct bfs_input_file *sources, size_t count, struct bfs_decisions *decisions,
+                 struct bfs_schema **out, struct bfs_err *err)
 {
-    struct bfs_config config = { 0 };
+    struct bfs_discovery_observer observer = bfs_decisions_observer(decisions);
     struct bfs_inference *inference = NULL;
+    int rc = bfs_inference_create(&config->input, &inference, err);
+    if (rc == 0) {
+        bfs_inference_observe(inference, &observer);
+        bfs_inference_declare(inference, destination->declared);
+    }
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        decisions->file = bfs_input_file_label(&sources[i]);
+        rc = study(inference, &sources[i], err);
+    }
+    if (rc == 0)
+        rc = bfs_inference_schema(inference, out, err);
+    bfs_inference_free(inference);
+    return rc;
+}
+
+static int list_line_column(const struct bfs_input_file *sources, size_t count,
+                            struct bfs_decisions *decisions, struct bfs_schema **out,
+                            struct bfs_err *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        decisions->file = bfs_input_file_label(&sources[i]);
+        bfs_decisions_add_form(decisions, "plain lines");
+    }
+    *out = bfs_schema_create();
+    struct bfs_field field = { .name = "line", .type.kind = BFS_STRING };
+    return *out == NULL ? bfs_err_memory(err) : bfs_schema_add(*out, &field, err);
+}
+
+/* A declared column must be there, and have its type. */
+static int check_declared(const struct bfs_destination *destination,
+                          const struct bfs_schema *schema, struct bfs_err *err)
+{
+    const struct bfs_schema *declared = destination->declared;
+    for (size_t i = 0; declared != NULL && i < declared->count; i++) {
+        const struct bfs_field *field = &declared->fields[i];
+        int index = bfs_schema_find(schema, bfs_slice_of(field->name));
+        if (index < 0)
+            return bfs_err_set(err, -EINVAL,
+                               "--column names '%s', which the input does not have; --dry-run "
+                               "lists its columns",
+                               field->name);
+        if (!bfs_type_equal(field->type, schema->fields[index].type))
+            return bfs_err_set(err, -EINVAL, "the column '%s' can only be %s; leave out --column",
+                               field->name, bfs_type_name(schema->fields[index].type).text);
+    }
+    return 0;
+}
+
+/* Chooses the new table's columns, and says what it chose. The caller releases *out. */
+static int decide(const struct bfs_destination *destination, struct bfs_input_file *sources,
+                  size_t count, struct bfs_schema **out, struct bfs_err *err)
+{
+    struct bfs_config config = { .input.skip_last = BFS_UNSET };
+    struct bfs_decisions decisions = { 0 };
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < destination->settings.count; i++)
         rc = read_input_setting(destination->settings.items[i], &config, err);
+    if (rc == 0 && config.format == BFS_FORMAT_TEXT)
+        rc = list_line_column(sources, count, &decisions, out, err);
+    else if (rc == 0)
+        rc = infer(destination, &config, sources, count, &decisions, out, err);
     if (rc == 0)
-        rc = bfs_inference_create(&config.input, &inference, err);
-    for (size_t i = 0; rc == 0 && i < count; i++)
-        rc = study(inference, &sources[i], err);
+        rc = check_declared(destination, *out, err);
     if (rc == 0)
-        rc = bfs_inference_schema(inference, out, err);
+        rc = bfs_decisions_print(&decisions, destination->name, *out,
+                                 destination->is_dry_run ? stdout : stderr, err);
+    /* A real load finds the line by itself, and keeps it in _rejects. */
+    if (rc == 0 && destination->is_dry_run && config.on_error != BFS_ON_ERROR_SKIP &&
+        decisions.first_refusal.text[0] != '\0')
+        rc = bfs_err_set(err, -EINVAL, "%s", decisions.first_refusal.text);
     if (rc == -EINVAL && strstr(err->text, "set input.") != NULL)
         bfs_err_append(err, " (with --set OPTION=VALUE)");
-    bfs_inference_free(inference);
+    bfs_decisions_free(&decisions);
     bfs_config_free(&config);
     return rc;
 }
@@ -146,12 +255,13 @@ static int create(struct bfs_destination *destination, struct bfs_input_file *so
 {
     struct bfs_schema *schema = NULL;
     struct bfs_buffer statement = { 0 };
-    int rc = infer(destination, sources, count, &schema, err);
+    int rc = decide(destination, sources, count, &schema, err);
     if (rc == 0)
         rc = print_create(destination, schema, &statement, err);
-    if (rc == 0)
+    if (rc == 0 && !destination->is_dry_run) {
         rc = bfs_request_run(destination->mount, &statement, NULL, err);
-    destination->created = rc == 0;
+        destination->created = rc == 0;
+    }
     bfs_buffer_free(&statement);
     bfs_schema_release(schema);
     return rc;
@@ -173,6 +283,40 @@ static int check_partitioning(const struct bfs_destination *destination, struct 
                                                (struct bfs_slice){ text, (size_t)size }, err);
     free(text);
     fclose(file);
+    return rc;
+}
+
+/* Finds the column in the answer to DESCRIBE, whose lines begin with a name and a type. */
+static int check_column(const struct bfs_destination *destination, const struct bfs_field *field,
+                        struct bfs_err *err)
+{
+    struct bfs_buffer statement = { 0 };
+    struct bfs_buffer answer = { 0 };
+    struct bfs_buffer wanted = { 0 };
+    struct bfs_type_text type = bfs_type_name(field->type);
+    const char *cells[] = { field->name, type.text };
+    bfs_buffer_put_u8(&wanted, '\n');
+    for (size_t i = 0; i < BFS_COUNT(cells); i++) {
+        if (bfs_print_needs_quotes(bfs_slice_of(cells[i])))
+            bfs_request_quote(bfs_slice_of(cells[i]), '"', &wanted);
+        else
+            bfs_buffer_put_text(&wanted, cells[i]);
+        bfs_buffer_put_u8(&wanted, ',');
+    }
+    bfs_buffer_put_text(&statement, "DESCRIBE ");
+    bfs_request_quote(bfs_slice_of(destination->name), '`', &statement);
+    bfs_buffer_put_text(&statement, ";\n");
+    int rc = bfs_request_run(destination->mount, &statement, &answer, err);
+    if (rc == 0 && (bfs_buffer_terminate(&answer) == NULL || bfs_buffer_terminate(&wanted) == NULL))
+        rc = bfs_err_memory(err);
+    if (rc == 0 && strcasestr(answer.data, wanted.data) == NULL)
+        rc = bfs_err_set(err, -EINVAL,
+                         "the table exists, and has no column '%s' of type %s; leave out --column, "
+                         "or use ALTER TABLE",
+                         field->name, type.text);
+    bfs_buffer_free(&statement);
+    bfs_buffer_free(&answer);
+    bfs_buffer_free(&wanted);
     return rc;
 }
 
@@ -202,7 +346,14 @@ int bfs_destination_prepare(struct bfs_destination *destination, struct bfs_inpu
         if (!lost_race)
             return rc;
     }
+    if (destination->is_dry_run)
+        return bfs_err_set(err, -EEXIST,
+                           "%s exists, so --create decides nothing; try --dry-run with a new name",
+                           destination->folder);
     int rc = destination->partitioning.count == 0 ? 0 : check_partitioning(destination, err);
+    for (size_t i = 0; rc == 0 && destination->declared != NULL && i < destination->declared->count;
+         i++)
+        rc = check_column(destination, &destination->declared->fields[i], err);
     return rc < 0 || destination->settings.count == 0 ? rc : apply_settings(destination, err);
 }
 
@@ -216,4 +367,5 @@ void bfs_destination_free(struct bfs_destination *destination)
 {
     free(destination->partitioning.items);
     free(destination->settings.items);
+    bfs_schema_release(destination->declared);
 }

@@ -26,6 +26,19 @@ static int set_create(void *settings, const char *value, struct bfs_err *err)
     return 0;
 }
 
+static int set_dry_run(void *settings, const char *value, struct bfs_err *err)
+{
+    (void)value;
+    (void)err;
+    ((struct load *)settings)->destination.is_dry_run = true;
+    return 0;
+}
+
+static int add_column(void *settings, const char *value, struct bfs_err *err)
+{
+    return bfs_destination_declare(&((struct load *)settings)->destination, value, err);
+}
+
 static int set_replace(void *settings, const char *value, struct bfs_err *err)
 {
     (void)value;
@@ -66,6 +79,8 @@ static int parse_arguments(struct load *load, char **words, struct bfs_err *err)
 {
     static const struct bfs_flag flags[] = {
         { .name = "create", .apply = set_create },
+        { .name = "dry-run", .apply = set_dry_run },
+        { .name = "column", .has_value = true, .apply = add_column },
         { .name = "partition-by", .has_value = true, .apply = add_partitioning },
         { .name = "set", .has_value = true, .apply = add_setting },
         { .name = "name", .has_value = true, .apply = set_name },
@@ -86,6 +101,10 @@ static int parse_arguments(struct load *load, char **words, struct bfs_err *err)
     int rc = bfs_arguments_parse(words, flags, load, operands, err);
     if (rc < 0)
         return rc;
+    const struct bfs_destination *destination = &load->destination;
+    if (!destination->may_create && (destination->is_dry_run || destination->declared != NULL))
+        return bfs_err_set(err, -EINVAL, "%s needs --create",
+                           destination->is_dry_run ? "--dry-run" : "--column");
     if (load->paths[0] == NULL && load->name == NULL)
         return bfs_err_set(err, -EINVAL, "FILE is missing; to load standard input, give --name");
     if (load->paths[0] == NULL)
@@ -187,6 +206,8 @@ static int load_all(struct load *load, struct bfs_err *err)
     if (rc == 0)
         rc = bfs_destination_prepare(&load->destination, load->sources.items, load->sources.count,
                                      err);
+    if (rc == 0 && load->destination.is_dry_run)
+        return bfs_command_flush(err);
     for (size_t i = 0; rc == 0 && i < load->sources.count; i++)
         rc = load_source(load, i, err);
     return rc;
@@ -214,6 +235,8 @@ static void print_details(FILE *out)
         "A file is known by its base name: the same name and content again adds nothing, and\n"
         "other content is refused. With no FILE, or with -, it reads standard input.\n\n"
         "  --create          make the table if it is missing, with a schema that fits every cell\n"
+        "  --dry-run         say what --create would decide, and change nothing\n"
+        "  --column N:TYPE   give the new table's column N this type\n"
         "  --partition-by X  its partition columns, between commas\n"
         "  --set K=V         set a table option first, such as input.date-order=dmy\n"
         "  --name N          load under this name; standard input and pipes need one\n"
@@ -223,8 +246,8 @@ static void print_details(FILE *out)
 
 const struct bfs_command bfs_command_load = {
     .name = "load",
-    .synopsis =
-        "MNT/TABLE [FILE...] [--create] [--partition-by X] [--set K=V] [--name N] [--replace]",
+    .synopsis = "MNT/TABLE [FILE...] [--create] [--dry-run] [--column N:TYPE] [--partition-by X] "
+                "[--set K=V] [--name N] [--replace]",
     .summary = "Loads each file all or nothing, and only once",
     .print_details = print_details,
     .run = run,

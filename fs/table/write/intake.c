@@ -28,6 +28,7 @@ int bfs_intake_configure(struct bfs_intake *intake, struct bfs_definition *defin
                                         .form = intake->form,
                                         .presets = presets.by_column,
                                         .marks_absent = has_key(definition),
+                                        .is_load = intake->kind == BFS_INTAKE_LOAD,
                                         .options = definition->config.input,
                                         .crew = &crew };
     if (config.form == BFS_INPUT_DETECT && definition->config.format == BFS_FORMAT_TEXT)

@@ -4,9 +4,9 @@
 #include "layout/base/buffer.h"
 #include "layout/text/discover.h"
 
-static int note_column(void *log, struct bfs_slice name, struct bfs_err *err)
+static int note_column(void *log, struct bfs_slice name, bool is_unnamed, struct bfs_err *err)
 {
-    bfs_buffer_printf(log, "<%.*s>", (int)name.size, name.data);
+    bfs_buffer_printf(log, is_unnamed ? "(%.*s)" : "<%.*s>", (int)name.size, name.data);
     return bfs_buffer_check(log, err);
 }
 
@@ -21,8 +21,8 @@ static int note_cell(void *log, const struct bfs_found_cell *cell, struct bfs_er
 static void expect_found(enum bfs_header_rule header, const char *input, const char *pattern)
 {
     struct bfs_buffer log = { 0 };
-    struct bfs_input_options options = { .header = (int)header };
-    struct bfs_discovery_sink sink = { note_column, note_cell, &log };
+    struct bfs_input_options options = { .header = (int)header, .skip_last = -1 };
+    struct bfs_discovery_sink sink = { note_column, note_cell, &log, NULL };
     struct bfs_discovery *discovery;
     struct bfs_err err;
     cr_assert_eq(bfs_discovery_create(&options, &sink, &discovery, &err), 0);
@@ -38,7 +38,7 @@ static void expect_found(enum bfs_header_rule header, const char *input, const c
 Test(discovery, the_header_and_the_delimiter_are_found_under_titles)
 {
     expect_found(BFS_HEADER_AUTO, "Prices, March\n\n a ;b;\n1,5;\"x\";\n;;\n2,5;;",
-                 "<a><b> 0=1,5 1qx 0=2,5 1=");
+                 "<a><b>(column3) 0=1,5 1qx 0=2,5 1=");
     expect_found(BFS_HEADER_AUTO, "Staff,,\nBy,Ann,\na,b,c\n1,2,3\nb,a,c\n4,5,6\n",
                  "<a><b><c> 0=1 1=2 2=3 1=4 0=5 2=6");
     expect_found(BFS_HEADER_AUTO, "word\na;b\n", "<word> 0=a;b");
@@ -51,6 +51,37 @@ Test(discovery, a_row_is_never_taken_for_the_header)
     expect_found(BFS_HEADER_ABSENT, "1,ash\n", "<column1><column2> 0=1 1=ash");
     expect_found(BFS_HEADER_AUTO, "a,b\nr,x,y\ns,x,y\nt,x,y\n", "<a><b>");
     expect_found(BFS_HEADER_AUTO, "a,b;c\nx,y;z\n", "failed: *input.delimiter*");
+}
+
+Test(discovery, remarks_are_not_the_header_whatever_their_commas)
+{
+    expect_found(BFS_HEADER_AUTO, "Sales by region, March\na,b\nx,5\n", "<a><b> 0=x 1=5");
+    expect_found(BFS_HEADER_AUTO, "# one\n# p,q\na,b\nx,y\n", "<a><b> 0=x 1=y");
+    expect_found(BFS_HEADER_AUTO, "Owner,Ann\n\na,b,c\nx,y,z\nu,v,w\n\nSource: own\n",
+                 "<a><b><c> 0=x 1=y 2=z 0=u 1=v 2=w");
+    expect_found(BFS_HEADER_AUTO, "# one\n# a,b\n1,2\n", "<# a><b> 0=1 1=2");
+    expect_found(BFS_HEADER_AUTO, "first name, last name\nann,lee\n", "failed: *skip-first=1*");
+    expect_found(BFS_HEADER_AUTO, "first name, last name\nann, lee\n",
+                 "<first name><last name> 0=ann 1=lee");
+}
+
+Test(discovery, every_cell_of_a_header_gets_a_name_in_its_place)
+{
+    expect_found(BFS_HEADER_AUTO, "a,b,\nx,y,z\nu,v,w\n", "<a><b>(column3) 0=x 1=y 2=z*");
+    expect_found(BFS_HEADER_AUTO, "a,,A,\"b \r\n c\"\n1,,2,3\n",
+                 "<a>(column2)<A_2><b c> 0=1 2=2 3=3");
+    expect_found(BFS_HEADER_AUTO, ",a\n0,x\n", "(column1)<a> 0=0 1=x");
+}
+
+Test(discovery, logs_pages_and_broken_json_are_no_tables)
+{
+    expect_found(BFS_HEADER_AUTO, "May 4 10:00:01 up; uid=0\nMay 4 10:00:02 up; uid=1\n",
+                 "failed: *format*");
+    expect_found(BFS_HEADER_AUTO, "the job has begun\nthe job has ended\n", "failed: *format*");
+    expect_found(BFS_HEADER_AUTO, "INFO,begun\nINFO,ended\n", "failed: *format*");
+    expect_found(BFS_HEADER_AUTO, "\n<html>\n<p>a</p>\n", "failed: *HTML*");
+    expect_found(BFS_HEADER_AUTO, "{'a': 1}\n", "failed: line 1: *double quotes*");
+    expect_found(BFS_HEADER_AUTO, "[[1,2],[3,4]]\n", "failed: line 1: *object*");
 }
 
 Test(discovery, keys_are_announced_at_their_first_use)

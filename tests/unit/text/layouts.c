@@ -111,7 +111,9 @@ Test(layouts, the_header_option_ends_all_guessing)
 
 Test(layouts, unknown_fields_may_be_ignored_but_not_all_of_them)
 {
-    expect_under(IGNORING, FRUIT, ",a,b,name,2019\n0,x,y,fig,5\n,a,b,name,2019\n1,x,y,ash,6\n",
+    struct bfs_input_options joined = IGNORING;
+    joined.header = BFS_HEADER_REPEATED;
+    expect_under(joined, FRUIT, ",a,b,name,2019\n0,x,y,fig,5\n,a,b,name,2019\n1,x,y,ash,6\n",
                  ",fig\n,ash\n");
     expect_under(IGNORING, FRUIT,
                  "{\"a\":{\"id\":[9]},\"id\":1,\"b\":NaN}\n{\"rows\":[{\"id\":2}]}",

@@ -15,9 +15,14 @@ Test(mapping, a_header_maps_by_name_ignoring_case_order_and_spaces)
 
 Test(mapping, a_later_header_takes_over)
 {
-    test_expect(PAIRS, "key,value\nk,1\n\xEF\xBB\xBFvalue,key\n2,j\n", "k,1\nj,2\n");
+    struct bfs_parser_config config = { .schema = test_schema(PAIRS),
+                                        .options.header = BFS_HEADER_REPEATED };
+    test_expect_with(&config, "key,value\nk,1\n\xEF\xBB\xBFvalue,key\n2,j\n", "k,1\nj,2\n");
+    bfs_schema_release(config.schema);
     test_expect(PAIRS, "key,value\nk,1\nvalue|key\n2|j\n", "k,1\nj,2\n");
-    test_expect("word STRING", "word\nash\nword\nWord\n", "ash\nWord\n");
+    config.schema = test_schema("word STRING");
+    test_expect_with(&config, "word\nash\nword\nWord\n", "ash\nWord\n");
+    bfs_schema_release(config.schema);
 }
 
 Test(mapping, a_misspelt_header_is_no_row_and_nothing_is_read_under_it)
@@ -86,7 +91,7 @@ Test(mapping, json_keys_come_in_any_order_and_only_once)
     test_expect(PAIRS,
                 "{ \"VALUE\" : 1 , \"k\\u0065y\":2}\n{}\n{\"key\":1,\"Key\":2}\n{\"colour\":1}\n"
                 "{\"key\":1}{\"key\":2}\n{\"key\":1,}\n{\"key\":\"a\nk,1\n",
-                "2,1\n,\nline 3: *twice*\nline 4: *'colour'*\nline 5: *\nline 6: *\nline 7: *\n"
+                "2,1\n,\nline 3: *twice*\nline 4: *'colour'*\n1,\n2,\nline 6: *\nline 7: *\n"
                 "line 8: *\n");
     test_expect("id INT!, note STRING", "{\"note\":1}\n", "line 1: column id: *NOT NULL*\n");
 }

@@ -11,6 +11,7 @@ test('text', executable('test-text',
   'quick.c',
   'round_trip.c',
   'spellings.c',
+  'structure.c',
   'values.c',
   dependencies: [support, text]),
   suite: 'unit', timeout: 120)
