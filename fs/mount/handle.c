@@ -216,8 +216,7 @@ int bfs_handle_flush(struct bfs_call *call, struct bfs_handle *handle)
     if (sink == NULL)
         return 0;
     pthread_mutex_lock(&handle->lock);
-    if (sink->note_close != NULL)
-        sink->note_close(call, handle->file.sink_state);
+    int rc = sink->note_close == NULL ? 0 : sink->note_close(call, handle->file.sink_state);
     if (has_tail(handle)) {
         handle->closed = true;
         handle->closer_killed = bfs_process_was_killed(call->user.pid);
@@ -227,7 +226,8 @@ int bfs_handle_flush(struct bfs_call *call, struct bfs_handle *handle)
         }
     }
     pthread_mutex_unlock(&handle->lock);
-    return bfs_handle_take_error(call, handle);
+    int put_off = bfs_handle_take_error(call, handle);
+    return rc < 0 ? rc : put_off;
 }
 
 void bfs_handle_announce_close(struct bfs_server *server, struct bfs_handle *handle)

@@ -71,7 +71,7 @@ struct bfs_sink {
     int (*finish)(struct bfs_call *call, void *state, bool killed);
     /* Optional: the caller is closing a descriptor. The sink then judges by itself whose tail was
      * cut short, and `killed` above speaks only of the last process to hold the file. */
-    void (*note_close)(struct bfs_call *call, void *state);
+    int (*note_close)(struct bfs_call *call, void *state);
     /* Optional: what the caller's fsync or close is to return. */
     int (*take_error)(struct bfs_call *call, void *state);
     void (*close)(void *state); /* optional */

@@ -79,10 +79,15 @@ pid_t bfs_process_of(pid_t thread)
     return (pid_t)keyed_number(&status, "\nTgid:");
 }
 
+pid_t bfs_process_parent(pid_t process)
+{
+    return (pid_t)read_stat_field(process, PARENT_FIELD);
+}
+
 bool bfs_process_descends(pid_t process, pid_t ancestor)
 {
     for (int depth = 0; ancestor > 0 && process > 0 && depth < DEEPEST_ANCESTRY; depth++) {
-        process = (pid_t)read_stat_field(process, PARENT_FIELD);
+        process = bfs_process_parent(process);
         if (process == ancestor)
             return true;
     }

@@ -8,6 +8,7 @@
 
 /* The id of the thread's process, or 0 if there is no telling. */
 pid_t bfs_process_of(pid_t thread);
+pid_t bfs_process_parent(pid_t process);
 /* Whether `process` is a child of `ancestor`, or a child's child, and so on. */
 bool bfs_process_descends(pid_t process, pid_t ancestor);
 /* False only if it is known to have ended. */

@@ -46,12 +46,20 @@ struct unreported {
     uint64_t logged_count; /* how many of the rows _errors has told of */
 };
 
+/* The last write, if it was all bad rows and failed for that. Zeroed is none. */
+struct refusal {
+    uint64_t hash; /* of its bytes and its sender */
+    size_t size_bytes;
+    uint64_t rows;
+};
+
 struct row_sink {
     const struct bfs_node *node;
     struct bfs_writer *writer;
     BFS_ARRAY(struct tail) tails; /* oldest first; all but at most one are parked */
     BFS_ARRAY(struct unreported) unreported;
-    uint64_t refused_hash; /* of the last write that was all bad rows, until a close; or 0 */
+    struct refusal refusal; /* until the next close */
+    bool has_seen_resend;   /* of a refused write, with more behind it */
 };
 
 static struct sender identify(const struct bfs_call *call)
@@ -85,6 +93,11 @@ static struct tail *find_own_tail(struct row_sink *sink, const struct bfs_call *
     return NULL;
 }
 
+static bool may_have_open(const struct row_sink *sink, pid_t process)
+{
+    return bfs_process_may_have_open(process, bfs_node_number(bfs_node_identify(sink->node)));
+}
+
 /* A shell closes a duplicate after each `printf >&3`, and is not done with the file for that. */
 static bool may_continue(const struct row_sink *sink, const struct bfs_call *call,
                          struct tail *tail)
@@ -92,8 +105,7 @@ static bool may_continue(const struct row_sink *sink, const struct bfs_call *cal
     if (tail->state == TAIL_KILLED)
         return false;
     if (tail->state == TAIL_CLOSED && !tail->awaits_resend &&
-        !bfs_process_may_have_open(tail->sender.process,
-                                   bfs_node_number(bfs_node_identify(sink->node))))
+        !may_have_open(sink, tail->sender.process))
         return true;
     if (call->user.pid == tail->stranger)
         return false;
@@ -219,12 +231,9 @@ static void note_bad_rows(struct row_sink *sink, struct bfs_call *call,
     bfs_call_report(call, sink->node);
 }
 
-static bool is_refused_again(struct row_sink *sink, const struct bfs_call *call,
-                             struct bfs_slice bytes)
+static uint64_t hash_write(const struct bfs_call *call, const char *data, size_t size_bytes)
 {
-    uint64_t before = sink->refused_hash;
-    sink->refused_hash = XXH3_64bits_withSeed(bytes.data, bytes.size, call->lock_owner);
-    return bytes.size >= BLOCKING_WRITE_BYTES && sink->refused_hash == before;
+    return XXH3_64bits_withSeed(data, size_bytes, call->lock_owner);
 }
 
 static int write_rows(struct bfs_call *call, void *state, struct bfs_slice bytes)
@@ -237,13 +246,25 @@ static int write_rows(struct bfs_call *call, void *state, struct bfs_slice bytes
     int rc = switch_to(sink, tail, &call->err);
     if (rc < 0)
         return rc;
+    /* The same bytes may also be new rows, which _rejects must not miss; hardly so twice running.
+     */
+    struct refusal last = sink->refusal;
+    bool is_resend = last.size_bytes > 0 && bytes.size >= last.size_bytes &&
+                     hash_write(call, bytes.data, last.size_bytes) == last.hash;
+    bool is_blocking =
+        is_resend && bytes.size == last.size_bytes && bytes.size >= BLOCKING_WRITE_BYTES;
+    bfs_writer_expect_rejects(sink->writer, is_resend && sink->has_seen_resend ? last.rows : 0);
+    sink->has_seen_resend |= is_resend && bytes.size > last.size_bytes;
+    sink->refusal = (struct refusal){ 0 };
     rc = bfs_writer_write(sink->writer, bytes, &call->err);
     note_tail(sink, call, tail);
 
     const struct bfs_bad_rows *bad = bfs_writer_bad_rows(sink->writer);
     if (bad->count == 0)
         return rc;
-    if (rc < 0 && !is_refused_again(sink, call, bytes)) {
+    if (rc < 0 && !is_blocking) {
+        sink->refusal =
+            (struct refusal){ hash_write(call, bytes.data, bytes.size), bytes.size, bad->count };
         describe(bad, &call->err);
         return rc;
     }
@@ -263,15 +284,24 @@ static int take_error(struct bfs_call *call, void *state)
     return -EINVAL;
 }
 
-static void note_close(struct bfs_call *call, void *state)
+static int note_close(struct bfs_call *call, void *state)
 {
     struct row_sink *sink = state;
-    sink->refused_hash = 0;
+    sink->refusal = (struct refusal){ 0 };
+    sink->has_seen_resend = false;
     struct tail *tail = find_own_tail(sink, call);
     if (tail == NULL)
-        return;
+        return 0;
     tail->state = bfs_process_was_killed(call->user.pid) ? TAIL_KILLED : TAIL_CLOSED;
+    /* Nothing says that this is the last close, so the row stays open. But if neither the process
+     * nor its parent has the file now, it all but surely is, and this is the last call to fail. */
+    pid_t process = tail->sender.process;
+    if (tail->state == TAIL_CLOSED && process != 0 && switch_to(sink, tail, &call->err) == 0 &&
+        bfs_writer_has_open_row(sink->writer) && !may_have_open(sink, process) &&
+        !may_have_open(sink, bfs_process_parent(process)))
+        return -EINVAL;
     end_orphans(sink, call);
+    return 0;
 }
 
 static bool has_tails(const void *state)

@@ -58,6 +58,9 @@ BFS_INLINE size_t scan_start(struct bfs_framer *framer, struct bfs_slice text)
                               (is_json && byte == ']'))) {
             framer->framing = BFS_FRAMING_JSON;
             framer->in_array = bracket;
+            framer->array_line = framer->lines_before + 1;
+            framer->array_has_comma = false;
+            framer->nesting = (struct bfs_nesting){ 0 };
             framer->place = BFS_PLACE_START;
             break;
         } else if (either && (byte == ' ' || (is_json && byte == '\t'))) {
@@ -74,12 +77,28 @@ BFS_INLINE size_t scan_start(struct bfs_framer *framer, struct bfs_slice text)
     return at;
 }
 
+/* At an object in an array: whether it starts a line after a whole one, with no comma between. */
+static bool goes_on_as_lines(const struct bfs_framer *framer)
+{
+    const struct bfs_nesting *last = &framer->nesting;
+    return last->at_line_start && last->last_token == '}' && last->objects == 0 &&
+           (framer->has_bare_objects || !framer->array_has_comma);
+}
+
+static void leave_false_array(struct bfs_framer *framer)
+{
+    framer->in_array = false;
+    framer->has_stray_bracket = true;
+}
+
 /* Steps over what lies between JSON values, to the start of the next or to a bracket. */
 BFS_INLINE void skip_json_gap(struct bfs_framer *framer)
 {
     for (; framer->input.size > 0; bfs_slice_advance(&framer->input, 1)) {
         char byte = framer->input.data[0];
         if (byte == '{') {
+            if (framer->in_array && goes_on_as_lines(framer))
+                leave_false_array(framer);
             framer->place = framer->in_array ? BFS_PLACE_NESTED : BFS_PLACE_OBJECT_LINE;
             break;
         }
@@ -92,7 +111,11 @@ BFS_INLINE void skip_json_gap(struct bfs_framer *framer)
         } else if (bfs_is_space(byte) || memchr(BFS_MARK, byte, BFS_MARK_BYTES) != NULL) {
             framer->lines_before += byte == '\n';
             framer->indent_bytes = byte == '\n' ? 0 : framer->indent_bytes + 1;
-        } else if (byte != ',' || !framer->in_array) {
+            framer->nesting.at_line_start |= byte == '\n';
+        } else if (byte == ',' && framer->in_array) {
+            framer->array_has_comma = true;
+            framer->nesting.last_token = byte;
+        } else {
             framer->place = framer->in_array ? BFS_PLACE_NESTED : BFS_PLACE_LINE;
             break;
         }
@@ -384,6 +407,8 @@ static inline int give(struct bfs_framer *framer, struct bfs_slice text, struct 
     record->line = framer->lines_before + 1;
     record->unended = !cut.ended && text.size < LONGEST_RECORD_BYTES;
     record->follows_gap = framer->follows_gap;
+    record->is_stray_bracket = false;
+    framer->has_bare_objects |= framer->framing == BFS_FRAMING_JSON && !framer->in_array;
     bool ended = cut.ended || record->unended;
     record->oversize = record->text.size > BFS_MAX_ROW_BYTES || !ended;
     if (record->oversize)
@@ -422,7 +447,8 @@ static void discard(struct bfs_framer *framer)
         end_record(framer);
 }
 
-int bfs_framer_next(struct bfs_framer *framer, struct bfs_record *record, struct bfs_err *err)
+static inline int find_record(struct bfs_framer *framer, struct bfs_record *record,
+                              struct bfs_err *err)
 {
     if (framer->discarding && framer->input.size > 0)
         discard(framer);
@@ -443,6 +469,18 @@ int bfs_framer_next(struct bfs_framer *framer, struct bfs_record *record, struct
     if (!framer->finished || framer->tail.size == 0)
         return 0;
     return give(framer, retire_tail(framer), (struct cut){ 0 }, record);
+}
+
+int bfs_framer_next(struct bfs_framer *framer, struct bfs_record *record, struct bfs_err *err)
+{
+    if (framer->finished && framer->in_array && framer->has_bare_objects)
+        leave_false_array(framer);
+    int rc = framer->has_stray_bracket ? 0 : find_record(framer, record, err);
+    if (rc != 0 || !framer->has_stray_bracket)
+        return rc;
+    framer->has_stray_bracket = false;
+    *record = (struct bfs_record){ { "[", 1 }, framer->array_line, .is_stray_bracket = true };
+    return 1;
 }
 
 /* Of the record just given, with what an oversize one has lost. */
@@ -514,6 +552,7 @@ int bfs_framer_resync(struct bfs_framer *framer, struct bfs_record *record, stru
         return 0;
 
     end_record(framer);
+    framer->nesting = (struct bfs_nesting){ 0 };
     framer->rereads = record->line < framer->reread_end_line ? framer->rereads + 1 : 1;
     framer->reread_end_line = BFS_MAX(framer->reread_end_line, framer->lines_before);
     framer->lines_before = record->line - 1 + kept_lines;

@@ -66,6 +66,7 @@ struct bfs_record {
     bool ends_in_return;   /* alone, or before a newline */
     bool unended;          /* the stream ended before it did */
     bool follows_gap;      /* its start was in bytes that never arrived */
+    bool is_stray_bracket; /* it seemed to open an array, and JSON Lines went on */
 };
 
 /* Zeroed is a new stream. The owner sets the first five members. */
@@ -81,7 +82,11 @@ struct bfs_framer {
     bool after_escape;
     bool after_return; /* which ended a record, so that a newline now is part of that line end */
     bool in_array;     /* whose elements are the records */
-    struct bfs_nesting nesting;
+    struct bfs_nesting nesting; /* in an array, of the last element until the next begins */
+    uint64_t array_line;
+    bool array_has_comma;
+    bool has_bare_objects; /* outside any array */
+    bool has_stray_bracket;
 
     bool discarding;          /* the rest of an oversize record */
     uint64_t discarded_bytes; /* of it */

@@ -87,6 +87,11 @@ bool bfs_parser_is_between_rows(const struct bfs_parser *parser)
            framer->tail.size == 0 && !framer->discarding && !framer->follows_gap;
 }
 
+bool bfs_parser_has_open_row(const struct bfs_parser *parser)
+{
+    return parser->stream->framer.tail.size > 0 && parser->stream->framer.lines_within > 0;
+}
+
 bool bfs_parser_is_opening(const struct bfs_parser *parser)
 {
     return framing_of(parser) != BFS_FRAMING_JSON && framing_of(parser) != BFS_FRAMING_VERBATIM &&
@@ -104,6 +109,8 @@ struct bfs_parser_bearings bfs_parser_bearings(const struct bfs_parser *parser)
         framer->framing,
         framer->line_ends,
         framer->in_array,
+        framer->has_bare_objects,
+        framer->array_has_comma,
         framer->after_return,
         parser->has_json_row,
         parser->stream->margins.dropped_lines,
@@ -220,6 +227,10 @@ static inline int read_object(struct bfs_parser *parser, struct bfs_slice text,
 static int check_whole(struct bfs_parser *parser, const struct bfs_record *record,
                        struct bfs_err *err)
 {
+    if (record->is_stray_bracket)
+        return bfs_err_set(err, -EINVAL,
+                           "the [ on this line opens no array, since JSON Lines go on after it; "
+                           "leave it out, or put commas between the objects and end with ]");
     if (record->follows_gap)
         return bfs_err_set(err, -EINVAL,
                            "it follows a write that failed in the middle of a row and was not "
@@ -240,9 +251,15 @@ static int check_whole(struct bfs_parser *parser, const struct bfs_record *recor
         bfs_parser_follow_delimited(parser);
         return rc;
     }
+    if (parser->cut_reason != NULL && bfs_framer_spans_lines(&parser->stream->framer, record))
+        bfs_err_format(err, "a quote or a bracket on this line is still open, and ");
+    else
+        err->text[0] = '\0';
     const char *reason =
         parser->cut_reason != NULL ? parser->cut_reason : bfs_stream_unfinished(parser->stream);
-    return reason == NULL ? 0 : bfs_err_set(err, -EINVAL, "%s", reason);
+    if (reason != NULL)
+        bfs_err_append(err, "%s", reason);
+    return reason == NULL ? 0 : -EINVAL;
 }
 
 static inline const struct bfs_schema *wanted_columns(const struct bfs_parser *parser)
@@ -257,7 +274,8 @@ static inline const struct bfs_schema *wanted_columns(const struct bfs_parser *p
 static inline int read_record(struct bfs_parser *parser, const struct bfs_record *record,
                               struct bfs_batch *batch, struct bfs_err *err)
 {
-    bool is_doubtful = record->oversize || record->unended || record->follows_gap;
+    bool is_doubtful =
+        record->oversize || record->unended || record->follows_gap || record->is_stray_bracket;
     int rc = is_doubtful ? check_whole(parser, record, err) : 0;
     if (rc < 0)
         return rc == -EINVAL ? OUTCOME_BAD_ROW : rc;
@@ -297,7 +315,7 @@ static int contain(struct bfs_parser *parser, struct bfs_record *record, struct 
         rc = bfs_framer_resync(framer, record, err);
     /* A banner that starts with a brace does not make the stream JSON. */
     if (is_json && parser->form == BFS_INPUT_DETECT && !parser->has_json_row && !framer->in_array &&
-        !framer->discarding)
+        framer->place == BFS_PLACE_START)
         framer->framing = BFS_FRAMING_EITHER;
     return rc;
 }

@@ -97,6 +97,8 @@ void bfs_parser_cut_short(struct bfs_parser *parser, const char *reason);
 bool bfs_parser_has_tail(const struct bfs_parser *parser);
 /* Whether the next byte would begin a record. */
 bool bfs_parser_is_between_rows(const struct bfs_parser *parser);
+/* Whether the unfinished row has gone past a line end, with a quote or a bracket open. */
+bool bfs_parser_has_open_row(const struct bfs_parser *parser);
 /* Whether the line that will settle where delimited cells go has been begun and not ended. */
 bool bfs_parser_is_opening(const struct bfs_parser *parser);
 

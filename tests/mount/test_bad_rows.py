@@ -61,6 +61,28 @@ def test_cat_stores_every_good_row_and_exits_1(mount, table):
     assert ["line 100000" in line for line in mount.errors("t")] == [True]
 
 
+@pytest.mark.parametrize(
+    "text, bad",
+    [
+        ('1,a\n2,"b\n3,c\n', '2,"b'),
+        ('{"n":1}\n{"n":2,"s":\n{"n":3}\n', '{"n":2,"s":'),
+        ('[\n{"n":1}\n{"n":3}\n', "["),
+    ],
+)
+def test_cat_exits_1_after_a_row_that_stays_open(mount, table, text, bad):
+    mount.sh("cat | cat >> t/_append", stdin=text, succeeds=False)
+    assert column(table / "_rows", "n") == [1, 3]
+    assert column(table / "_rejects", "raw") == [bad]
+
+
+@pytest.mark.parametrize("rest", ['{"n":2}', '{"n":2}\n{"n":3}\n{"n":4}\n'])
+def test_a_stray_bracket_among_json_lines_is_one_bad_row(mount, table, rest):
+    (table / "_options/input.on-error").write_text("skip")
+    mount.run("bucketfs", "append", table, stdin='{"n":1}\n[\n' + rest)
+    assert status(table)["rows"] == 1 + rest.count("{")
+    assert [(row["line"], row["raw"]) for row in rows(table / "_rejects")] == [(2, "[")]
+
+
 def test_a_change_of_the_option_applies_to_an_open_file(table):
     with writer(table / "_append") as file:
         (table / "_options/input.on-error").write_text("skip")
@@ -83,6 +105,7 @@ def test_python_logging_gets_past_bad_rows_that_fill_its_buffer(table, monkeypat
     with refused(errno.EINVAL):
         handler.close()
     assert column(table / "_rows", "n") == [0, 1, 2]
+    assert 92 <= status(table)["rejects"] <= 94
 
 
 def good_csv(number, text):

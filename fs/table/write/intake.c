@@ -110,6 +110,10 @@ static int set_aside(struct bfs_intake *intake, const struct bfs_origin *origin,
         intake->stopped = true;
         intake->stop_reason = intake->bad.first;
     }
+    if (intake->repeated_rejects > 0 && intake->rows == 0) {
+        intake->repeated_rejects--;
+        return 0;
+    }
     return bfs_rejects_add(&intake->rejects, origin, reason->text, config->rejects_max_bytes, err);
 }
 
@@ -461,8 +465,8 @@ int bfs_intake_take_last(struct bfs_intake *intake, bool killed, size_t batch_by
     intake->has_ended = true;
     if (killed)
         bfs_parser_cut_short(intake->parser,
-                             "its writer was killed or a write failed before the end of the row, "
-                             "so it may be cut short; write it again");
+                             "its input was cut off before the end of the row (its writer was "
+                             "killed, a write failed, or the daemon stopped); write it again");
     else if (intake->definition->config.final_newline == BFS_NEWLINE_REQUIRED)
         bfs_parser_cut_short(intake->parser,
                              "it does not end with a newline, which "

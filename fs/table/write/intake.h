@@ -48,7 +48,8 @@ struct bfs_intake {
     struct bfs_held_update held; /* from the last commit; the next begins with it */
 
     /* The rows between begin and end. */
-    uint64_t repeated_rows; /* set by the owner: so many good rows come first that are stored */
+    uint64_t repeated_rows;    /* set by the owner: so many good rows come first that are stored */
+    uint64_t repeated_rejects; /* likewise, bad rows that _rejects has */
     struct bfs_bad_rows bad;
     bool has_ended;
     struct bfs_batch batch;

@@ -190,6 +190,7 @@ static int store(struct bfs_writer *writer, int rc, struct bfs_err *err)
     if (rc == 0)
         writer->rows_stored += intake->rows;
     bfs_rejects_discard(&intake->rejects);
+    intake->repeated_rejects = 0;
     bfs_intake_end(intake);
     return rc;
 }
@@ -394,6 +395,17 @@ int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct b
     bool is_all_bad = intake->bad.count > 0 && intake->rows == 0 && starts_with_row &&
                       bfs_parser_is_between_rows(intake->parser);
     return is_all_bad ? bfs_err_set(err, -EINVAL, "%s", intake->bad.first.text) : 0;
+}
+
+void bfs_writer_expect_rejects(struct bfs_writer *writer, uint64_t count)
+{
+    writer->intake.repeated_rejects = count;
+}
+
+bool bfs_writer_has_open_row(const struct bfs_writer *writer)
+{
+    return !writer->is_broken && writer->intake.definition->config.on_error != BFS_ON_ERROR_SKIP &&
+           bfs_parser_has_open_row(writer->intake.parser);
 }
 
 const struct bfs_bad_rows *bfs_writer_bad_rows(const struct bfs_writer *writer)

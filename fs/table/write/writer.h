@@ -36,12 +36,16 @@ int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *tar
  * did not belong together. Only input that cannot be read any further, such as damaged gzip, fails
  * the writer for good. A failure that merely goes on from the last call leaves err empty. */
 int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct bfs_err *err);
+/* Before a write that begins with the bad rows of a refused one: _rejects has so many already. */
+void bfs_writer_expect_rejects(struct bfs_writer *writer, uint64_t count);
 /* Those of the last write or finish, unless that stored nothing or stopped at one. */
 const struct bfs_bad_rows *bfs_writer_bad_rows(const struct bfs_writer *writer);
 /* Whether the last write failed, so that its sender may yet repeat it. */
 bool bfs_writer_awaits_resend(const struct bfs_writer *writer);
 /* Whether the next bytes would not begin afresh, as after a row without its newline. */
 bool bfs_writer_has_tail(const struct bfs_writer *writer);
+/* Whether ending the input now would show a bad row that spans lines, to be reported. */
+bool bfs_writer_has_open_row(const struct bfs_writer *writer);
 /* Ends the input: stores that row, unless the process that wrote it was killed. A bad row is no
  * failure here. After a success, the next bytes begin afresh. */
 int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *err);
