@@ -350,8 +350,12 @@ static inline int read_settled(struct bfs_delimited *reader, const struct bfs_re
     if (record->text.size == strlen("sep=;") && reader->header_line > 0 &&
         bfs_sniff_separator(record->text, &separator) && separator == reader->delimiter)
         return 0;
-    if (rc == 0)
+    bool is_split = rc == 0;
+    if (is_split)
         rc = read_row(reader, record->text, batch, err);
+    if (rc == -EINVAL && is_split &&
+        bfs_total_is_label(bfs_split_name(&reader->split.cells.items[0])))
+        bfs_err_append(err, " (if this row is a total, load the file with input.skip-last)");
     return rc == -EINVAL ? bfs_delimited_suspect(reader, record, err) : rc;
 }
 

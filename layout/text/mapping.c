@@ -241,7 +241,10 @@ int bfs_mapping_refuse_width(const struct bfs_delimited *reader, struct bfs_slic
                            bfs_show(text).text, reader->width);
     bfs_err_format(err, "'%s' has %zu cell%s, but ", bfs_show(text).text, found,
                    found == 1 ? "" : "s");
-    if (found < describe_width(reader, err))
+    size_t wanted = describe_width(reader, err);
+    if (found == 1 && reader->width == 0)
+        bfs_err_append(err, "; give one for each column, or set input.skip-first if it is a title");
+    else if (found < wanted)
         bfs_err_append(err, "; give one for each column%s",
                        reader->target->options.short_rows == BFS_SHORT_ROWS_NULL
                            ? ""

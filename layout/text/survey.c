@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "layout/text/cell.h"
 #include "layout/text/json.h"
 #include "layout/text/shape.h"
 #include "layout/text/sniff.h"
@@ -206,17 +207,52 @@ static int check_header(const struct sample *sample, size_t line, char delimiter
     return 0;
 }
 
-static bool starts_with_key(struct bfs_slice text)
+/* Refuses a line that could be a second one of the header, such as a row of units: it has no
+ * number, but a word where the rows below have numbers. */
+static int check_second_line(struct sample *sample, size_t line, char delimiter,
+                             struct bfs_err *err)
+{
+    const struct bfs_shape *shape = &sample->shapes[line];
+    if (line + 2 >= sample->count || shape->numbers > 0)
+        return 0;
+    for (size_t i = 1; i <= 2; i++) {
+        if (shape[i].width != shape->width || shape[i].values < (shape->starts_empty ? 1U : 2U))
+            return 0;
+    }
+    struct bfs_dialect dialect = bfs_dialect_of(sample->options, delimiter, false);
+    struct bfs_split below = { 0 };
+    const struct bfs_record *record = &sample->records[line];
+    int rc = bfs_split_roughly(&sample->split, record->text, dialect, err);
+    if (rc == 0)
+        rc = bfs_split_roughly(&below, record[1].text, dialect, err);
+    for (size_t i = 0; rc == 0 && i < below.cells.count; i++) {
+        struct bfs_slice word = bfs_split_name(&sample->split.cells.items[i]);
+        if (bfs_shape_is_numeric(bfs_split_name(&below.cells.items[i])) && word.size > 0 &&
+            !bfs_cell_means_null(word, sample->options))
+            rc = bfs_err_set(err, -EINVAL,
+                             "line %" PRIu64 ", '%s', may be a row or more of the header, such as "
+                             "units; remove it, or set input.header=present if it is a row",
+                             record->line, bfs_show(record->text).text);
+    }
+    bfs_split_free(&below);
+    return rc;
+}
+
+/* Whether a line begins an object or an array of them, and could hardly be a row. */
+static bool opens_json(struct bfs_slice text)
 {
     struct bfs_json_reader json = { text, 0 };
-    return bfs_json_take(&json, '{') && bfs_json_take(&json, '"');
+    bool is_array = bfs_json_take(&json, '[');
+    if (!bfs_json_take(&json, '{'))
+        return is_array && bfs_json_peek(&json) == '\0';
+    return bfs_json_peek(&json) == '"' || bfs_json_peek(&json) == '\0';
 }
 
 static int judge(struct bfs_survey *survey, struct sample *sample, struct bfs_err *err)
 {
     enum bfs_header_rule rule = sample->options->header;
     /* A banner above JSON is no header. */
-    survey->is_json = sample->count > 1 && starts_with_key(sample->records[1].text);
+    survey->is_json = sample->count > 1 && opens_json(sample->records[1].text);
     if (survey->is_json) {
         survey->header_line = sample->records[1].line;
         return 0;
@@ -230,7 +266,8 @@ static int judge(struct bfs_survey *survey, struct sample *sample, struct bfs_er
     survey->header_line = sample->records[table.header].line;
     if (rc < 0 || rule != BFS_HEADER_AUTO)
         return rc;
-    return check_header(sample, table.header, survey->delimiter, err);
+    rc = check_header(sample, table.header, survey->delimiter, err);
+    return rc < 0 ? rc : check_second_line(sample, table.header + 1, survey->delimiter, err);
 }
 
 int bfs_survey_take(struct bfs_survey *survey, const struct bfs_framer *framer,

@@ -65,6 +65,14 @@ Test(discovery, remarks_are_not_the_header_whatever_their_commas)
                  "<first name><last name> 0=ann 1=lee");
 }
 
+Test(discovery, a_row_of_units_is_not_stored_in_silence)
+{
+    expect_found(BFS_HEADER_AUTO, "a,b\n,kg\nx,1\ny,2\n", "failed: line 2*units*");
+    expect_found(BFS_HEADER_AUTO, "a,b\ns,kg\n1,1\n2,2\n", "failed: line 2*units*");
+    expect_found(BFS_HEADER_AUTO, "a,b\nNA,\n1,1\n2,2\n", "<a><b> 0=NA*");
+    expect_found(BFS_HEADER_PRESENT, "a,b\n,kg\nx,1\ny,2\n", "<a><b> 0= 1=kg*");
+}
+
 Test(discovery, every_cell_of_a_header_gets_a_name_in_its_place)
 {
     expect_found(BFS_HEADER_AUTO, "a,b,\nx,y,z\nu,v,w\n", "<a><b>(column3) 0=x 1=y 2=z*");
@@ -89,4 +97,6 @@ Test(discovery, keys_are_announced_at_their_first_use)
     expect_found(BFS_HEADER_AUTO, "[{\"a\":1,\"b\":\"\\u0078\"},{\"c\":x},{\"B\":null,\"d\":{}}]",
                  "<a> 0n1<b> 1sx 1-null<d> 2j{}");
     expect_found(BFS_HEADER_AUTO, "// note\n{\"a\":1}\n", "<a> 0n1");
+    expect_found(BFS_HEADER_AUTO, "// note\n[\n {\n  \"a\": 1,\n  \"b\": 2\n }\n]\n",
+                 "<a> 0n1<b> 1n2");
 }

@@ -114,6 +114,7 @@ Test(structure, a_total_fails_a_load_and_a_mere_sum_does_not)
 {
     expect(LOAD, SALES, "a,5\nb,6\nTotal,11\n", "a,5\nb,6\nTotal,11\nfailed: line 3*skip-last*\n");
     expect(LOAD, SALES, "a,5\nb,6\nc,1\n,12\n\nnote\n", "*\n*\n*\n*\nfailed: line 4*\n");
+    expect(LOAD, FRUIT, "1,a\nTotal,\n", "1,a\nline 2: *input.skip-last*\n");
     expect(LOAD, SALES, "a,1\nb,2\nc,3\n", "a,1\nb,2\nc,3\n");
     expect(LOAD, SALES, "Shell,5\nEni,6\nTotal,7\n", "Shell,5\nEni,6\nTotal,7\n");
     expect((struct bfs_parser_config){ .is_load = true }, SALES, "a,5\nb,6\nTotal,11\n",
