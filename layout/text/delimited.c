@@ -123,8 +123,8 @@ static bool may_be_foreign_header(const struct bfs_delimited *reader, const stru
 }
 
 /* Returns 1 with a delimiter under which a line that is no good row may be a header, or else 0.
- * Among rows, only one with two of the table's names and no number may. Foreign names with a space
- * after each delimiter are more often a banner, so the first row decides about those. */
+ * Among rows, only one with two of the table's names and no number may. Foreign names may as well
+ * be a banner or a bad row, so the rows after them decide. */
 static int find_suspect(struct bfs_delimited *reader, const struct bfs_record *record,
                         char *delimiter, struct bfs_err *err)
 {
@@ -137,11 +137,9 @@ static int find_suspect(struct bfs_delimited *reader, const struct bfs_record *r
         if (rc < 0)
             continue;
         struct bfs_shape shape = bfs_shape_of(&reader->split);
-        bool is_foreign = reader->width == 0 && may_be_foreign_header(reader, &shape);
-        if (is_foreign && shape.spaced)
+        if (reader->width == 0 && may_be_foreign_header(reader, &shape))
             reader->banner_line = record->line;
-        if ((is_foreign && !shape.spaced) ||
-            (reader->width == 0 &&
+        if ((reader->width == 0 &&
              bfs_header_judge(schema, &reader->split, false) > BFS_LIKE_DATA) ||
             (shape.numbers == 0 && bfs_header_count_names(schema, &reader->split) > 1)) {
             *delimiter = candidates.delimiters[i];

@@ -228,14 +228,11 @@ static bool could_be_reordered(const struct bfs_split *split)
 /* After a good first row. Returns 1 if it stands. */
 static int settle(struct bfs_delimited *reader, const struct trial *trial, struct bfs_err *err)
 {
-    if (reader->banner_line > 0 && could_be_reordered(&reader->split)) {
-        reader->delimiter = trial->delimiter;
-        bfs_err_format(err,
-                       "line %" PRIu64 " may be a header; if so, give it the table's column names, "
-                       "and if not, set input.header=absent",
-                       reader->banner_line);
-        return bfs_mapping_refuse_header(reader, reader->banner_line, err);
-    }
+    if (reader->banner_line > 0 && could_be_reordered(&reader->split))
+        return bfs_err_set(err, -EINVAL,
+                           "line %" PRIu64 " may be a header; if so, give it the table's column "
+                           "names, and if not, set input.header=absent",
+                           reader->banner_line);
     if (!reader->has_prose_row && bfs_shape_of(&reader->split).is_prose) {
         reader->has_prose_row = true;
         return 1;
