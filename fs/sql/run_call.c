@@ -78,12 +78,14 @@ static int answer_with_outcome(struct bfs_sql_run *run, const struct bfs_load_ou
         { "rows", BFS_BIGINT },
         { "rejects", BFS_BIGINT },
         { "replaced_rows", BFS_BIGINT },
+        { "null_partition_rows", BFS_BIGINT },
     };
     struct bfs_value values[] = {
         bfs_result_text(outcome->repeated ? "repeated" : "loaded"),
         { .integer = (int64_t)outcome->rows },
         { .integer = (int64_t)outcome->rejects },
         { .integer = (int64_t)outcome->replaced_rows },
+        { .integer = (int64_t)outcome->null_partition_rows },
     };
     struct bfs_batch *rows;
     int rc = bfs_result_listing(columns, BFS_COUNT(columns), &run->result, &rows, err);

@@ -4,6 +4,7 @@ route = declare_dependency(
     'binary_row.c',
     'bucket.c',
     'curve.c',
+    'hive_path.c',
     'partition.c',
     'percent.c',
     'period.c',

@@ -8,8 +8,6 @@
 #include "layout/text/cell.h"
 #include "layout/text/print.h"
 
-#define NULL_WORD "__HIVE_DEFAULT_PARTITION__"
-
 /* Hive's list, with the characters that it adds on Windows except the space. */
 static bool is_unsafe(unsigned char byte)
 {
@@ -33,7 +31,7 @@ static void put_escaped(struct bfs_slice text, struct bfs_buffer *out)
 /* Engines read these words as NULL, unless a letter of them is escaped. */
 static void put_value(struct bfs_slice text, struct bfs_buffer *out)
 {
-    if (bfs_slice_is_word(text, "NULL") || bfs_slice_is_word(text, NULL_WORD)) {
+    if (bfs_slice_is_word(text, "NULL") || bfs_slice_is_word(text, BFS_NULL_PARTITION)) {
         bfs_percent_put(text.data[0], out);
         text.data++;
         text.size--;
@@ -48,7 +46,7 @@ int bfs_partition_name_part(const struct bfs_field *field, const struct bfs_valu
     put_escaped(bfs_slice_of(field->name), out);
     bfs_buffer_put_u8(out, '=');
     if (value->null) {
-        bfs_buffer_put_text(out, NULL_WORD);
+        bfs_buffer_put_text(out, BFS_NULL_PARTITION);
     } else if (field->type.kind == BFS_STRING) {
         put_value(value->bytes, out);
     } else {
@@ -255,7 +253,7 @@ static int check_period(const struct bfs_partition_key *key, const struct bfs_ba
 static int parse_value(const struct bfs_field *field, struct bfs_slice escaped,
                        struct bfs_column *column, struct bfs_err *err)
 {
-    if (bfs_slice_equal(escaped, bfs_slice_of(NULL_WORD))) {
+    if (bfs_slice_equal(escaped, bfs_slice_of(BFS_NULL_PARTITION))) {
         bfs_column_fill_null(column, 0, 1);
         if (field->not_null)
             return bfs_err_set(err, -EINVAL, "it is NOT NULL; give it a value");

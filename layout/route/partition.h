@@ -11,6 +11,9 @@ enum {
     BFS_MAX_PARTITION_KEYS = 16
 };
 
+/* What stands for NULL after the "=" of a name. */
+#define BFS_NULL_PARTITION "__HIVE_DEFAULT_PARTITION__"
+
 /* The source of day(now()) and its like. */
 #define BFS_SOURCE_ARRIVAL SIZE_MAX
 

@@ -52,8 +52,9 @@ int bfs_cell_refuse_ambiguous(struct bfs_slice text, enum bfs_verdict verdict, s
             "leaves open which mark is the decimal one; set input.decimal-mark to point or comma",
         [BFS_VERDICT_NEEDS_EPOCH_UNIT] =
             "is a time in no evident unit; set input.epoch-unit to s, ms, us or ns",
-        [BFS_VERDICT_NEEDS_FIRST_YEAR] = "has a year of two digits; set input.first-year to the "
-                                         "first of the hundred years that are meant, such as 1970",
+        [BFS_VERDICT_NEEDS_FIRST_YEAR] =
+            "ends in what may be a year of two digits; set input.first-year to the "
+            "first of the hundred years that are meant, such as 1970",
     };
     return bfs_err_set(err, -EINVAL, "'%s' %s", bfs_show(text).text, cures[verdict]);
 }

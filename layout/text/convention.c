@@ -40,18 +40,22 @@ int bfs_conventions_configure(struct bfs_conventions *conventions, const struct 
 {
     if (schema == former)
         return 0;
-    struct bfs_convention *settled = calloc(2 * schema->count, sizeof(*settled));
+    struct bfs_convention *settled = calloc(3 * schema->count, sizeof(*settled));
     if (settled == NULL)
         return bfs_err_memory(err);
+    struct bfs_convention *checkpoint = settled + 2 * schema->count;
     for (size_t i = 0; i < schema->count; i++) {
         int position = former_position(schema, i, former);
-        if (position >= 0)
-            settled[i] = conventions->settled[position];
+        if (position < 0)
+            continue;
+        settled[i] = conventions->settled[position];
+        checkpoint[i] = conventions->checkpoint[position];
     }
     free(conventions->settled);
     conventions->count = schema->count;
     conventions->settled = settled;
     conventions->pending = settled + schema->count;
+    conventions->checkpoint = checkpoint;
     bfs_conventions_end_row(conventions, NULL);
     return 0;
 }
@@ -74,6 +78,19 @@ void bfs_conventions_stop_waiting(struct bfs_conventions *conventions)
     conventions->can_wait = false;
     for (size_t i = 0; i < conventions->count; i++)
         conventions->settled[i].is_awaited = false;
+    bfs_conventions_end_row(conventions, NULL);
+}
+
+void bfs_conventions_checkpoint(struct bfs_conventions *conventions)
+{
+    memcpy(conventions->checkpoint, conventions->settled,
+           conventions->count * sizeof(*conventions->settled));
+}
+
+void bfs_conventions_roll_back(struct bfs_conventions *conventions)
+{
+    memcpy(conventions->settled, conventions->checkpoint,
+           conventions->count * sizeof(*conventions->settled));
     bfs_conventions_end_row(conventions, NULL);
 }
 

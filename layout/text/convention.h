@@ -42,7 +42,8 @@ struct bfs_conventions {
     size_t count;
     struct bfs_convention *settled;
     struct bfs_convention *pending;
-    bool has_pending;     /* the two differ */
+    struct bfs_convention *checkpoint;
+    bool has_pending;     /* it differs from what is settled */
     bool is_contradicted; /* the row being read has the other date order or decimal mark */
     bool can_wait;        /* the input will be read again once later rows have been seen */
     size_t awaited;       /* how many columns wait */
@@ -56,4 +57,7 @@ int bfs_conventions_configure(struct bfs_conventions *conventions, const struct 
 void bfs_conventions_end_row(struct bfs_conventions *conventions, const struct bfs_batch *batch);
 /* Ends all waiting: from now on, an ambiguous cell is judged by what has been shown so far. */
 void bfs_conventions_stop_waiting(struct bfs_conventions *conventions);
+/* The second forgets what has been settled since the first. */
+void bfs_conventions_checkpoint(struct bfs_conventions *conventions);
+void bfs_conventions_roll_back(struct bfs_conventions *conventions);
 void bfs_conventions_free(struct bfs_conventions *conventions);

@@ -19,6 +19,7 @@ struct member {
 struct bfs_discovery {
     const struct bfs_discovery_sink *sink;
     struct bfs_stream stream;
+    bool has_text;                      /* the stream has given some */
     BFS_ARRAY(struct bfs_buffer) names; /* of the columns announced */
     struct bfs_err first_fault;         /* of a line that gave no names */
 
@@ -311,11 +312,27 @@ static void tell_form(const struct bfs_discovery *discovery)
         observer->form(observer->context, form);
 }
 
+/* A table would refuse each such row with its own message, but here there would be no names. */
+static int check_start(struct bfs_discovery *discovery, struct bfs_err *err)
+{
+    struct bfs_slice text = discovery->stream.framer.input;
+    if (discovery->has_text || text.size == 0)
+        return 0;
+    discovery->has_text = true;
+    if (memchr(text.data, '\0', BFS_MIN(text.size, (size_t)2)) == NULL)
+        return 0;
+    return bfs_err_set(err, -EINVAL,
+                       "it has a NUL byte at its start; if it is UTF-16 without a byte order mark, "
+                       "set input.encoding to utf-16le or utf-16be");
+}
+
 static int read_records(struct bfs_discovery *discovery, struct bfs_err *err)
 {
     for (;;) {
         struct bfs_record record;
-        int rc = bfs_framer_next(&discovery->stream.framer, &record, err);
+        int rc = check_start(discovery, err);
+        if (rc == 0)
+            rc = bfs_framer_next(&discovery->stream.framer, &record, err);
         if (rc > 0 && !(record.unended && bfs_stream_unfinished(&discovery->stream) != NULL))
             rc = read_record(discovery, &record, err);
         else if (rc == 0 && (rc = bfs_stream_refill(&discovery->stream, err)) == 0)

@@ -38,5 +38,6 @@ int bfs_parser_go_back(struct bfs_parser *parser, struct bfs_err *err)
     parser->look_ahead.is_on = false;
     parser->look_ahead.repeated_rows = parser->look_ahead.given_rows;
     bfs_conventions_stop_waiting(&parser->conventions);
+    bfs_conventions_checkpoint(&parser->conventions); /* so that they outlast the roll back */
     return bfs_parser_roll_back(parser, BFS_ROLLBACK_ALL, err);
 }

@@ -77,6 +77,7 @@ int bfs_parser_checkpoint(struct bfs_parser *parser, struct bfs_err *err)
         bfs_schema_release(checkpoint->schema);
         checkpoint->schema = bfs_schema_retain(parser->target.schema);
     }
+    bfs_conventions_checkpoint(&parser->conventions);
     checkpoint->started = parser->started;
     checkpoint->has_json_row = parser->has_json_row;
     checkpoint->waiting_lines = parser->waiting_lines;
@@ -89,6 +90,7 @@ int bfs_parser_roll_back(struct bfs_parser *parser, enum bfs_rollback how, struc
     struct bfs_parser_checkpoint *checkpoint = &parser->checkpoint;
     assert(checkpoint->delimited.target != NULL);
     int rc = bfs_stream_roll_back(parser->stream, &checkpoint->stream, err);
+    bfs_conventions_roll_back(&parser->conventions);
     parser->waiting_lines = checkpoint->waiting_lines;
     if (rc == 0 && how == BFS_ROLLBACK_ALL) {
         bfs_delimited_free(&parser->delimited);

@@ -166,6 +166,7 @@ def test_an_encoding_that_cannot_be_honoured_is_refused_when_it_is_set(mount, na
 def test_utf_16_without_a_mark_is_refused_with_the_option(mount, encoding, text):
     (mount.scratch / "f").write_bytes(text.encode(encoding))
     command = ["bucketfs", "load", "mnt/t", "f", "--create"]
+    assert "input.encoding" in mount.run(*command, succeeds=False)
     mount.sql("CREATE TABLE t (n INT, s STRING)")
     assert "input.encoding" in mount.run(*command, succeeds=False)
     mount.run(*command, "--set", f"input.encoding={encoding}")

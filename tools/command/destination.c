@@ -12,6 +12,7 @@
 #include "tools/command/decisions.h"
 #include "tools/command/partitioning.h"
 #include "tools/command/path.h"
+#include "tools/command/path_columns.h"
 #include "tools/command/request.h"
 
 static bool exists(const struct bfs_destination *destination)
@@ -198,9 +199,26 @@ static int check_declared(const struct bfs_destination *destination,
     return 0;
 }
 
+/* The table is partitioned by the columns of the paths, unless the command says otherwise. */
+static int add_path_columns(struct bfs_destination *destination,
+                            const struct bfs_input_file *sources, size_t count,
+                            struct bfs_schema *schema, struct bfs_err *err)
+{
+    size_t first = schema->count;
+    int rc = bfs_path_columns_add(sources, count, destination->declared, schema, err);
+    if (rc < 0 || destination->partitioning.count > 0)
+        return rc;
+    destination->partitioned = bfs_schema_retain(schema);
+    for (size_t i = first; i < schema->count; i++) {
+        if (!BFS_PUSH(&destination->partitioning, schema->fields[i].name))
+            return bfs_err_memory(err);
+    }
+    return 0;
+}
+
 /* Chooses the new table's columns, and says what it chose. The caller releases *out. */
-static int decide(const struct bfs_destination *destination, struct bfs_input_file *sources,
-                  size_t count, struct bfs_schema **out, struct bfs_err *err)
+static int decide(struct bfs_destination *destination, struct bfs_input_file *sources, size_t count,
+                  struct bfs_schema **out, struct bfs_err *err)
 {
     struct bfs_config config = { .input.skip_last = BFS_UNSET };
     struct bfs_decisions decisions = { 0 };
@@ -211,6 +229,8 @@ static int decide(const struct bfs_destination *destination, struct bfs_input_fi
         rc = list_line_column(sources, count, &decisions, out, err);
     else if (rc == 0)
         rc = infer(destination, &config, sources, count, &decisions, out, err);
+    if (rc == 0 && config.format != BFS_FORMAT_TEXT)
+        rc = add_path_columns(destination, sources, count, *out, err);
     if (rc == 0)
         rc = check_declared(destination, *out, err);
     if (rc == 0)
@@ -368,4 +388,5 @@ void bfs_destination_free(struct bfs_destination *destination)
     free(destination->partitioning.items);
     free(destination->settings.items);
     bfs_schema_release(destination->declared);
+    bfs_schema_release(destination->partitioned);
 }

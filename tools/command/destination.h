@@ -17,6 +17,7 @@ struct bfs_destination {
     struct bfs_schema *declared;          /* owned, or NULL: the columns whose types are given */
     BFS_ARRAY(const char *) partitioning; /* each a list, as typed */
     BFS_ARRAY(const char *) settings;     /* KEY=VALUE */
+    struct bfs_schema *partitioned;       /* retained, or NULL: it owns names in `partitioning` */
     bool created;
 };
 

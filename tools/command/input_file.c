@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "layout/base/io.h"
+#include "layout/route/hive_path.h"
 #include "tools/command/interrupt.h"
 #include "tools/command/progress.h"
 
@@ -27,6 +28,18 @@ const char *bfs_input_file_label(const struct bfs_input_file *source)
     return is_standard_input(source) ? "standard input" : source->path;
 }
 
+static int flatten_path(struct bfs_input_file *source, struct bfs_err *err)
+{
+    struct bfs_buffer flat = { 0 };
+    bfs_hive_path_flatten(source->path, &flat);
+    size_t values_size = flat.size;
+    bfs_buffer_put_text(&flat, basename(source->path));
+    if (bfs_buffer_terminate(&flat) != NULL)
+        source->path_values = strndup(flat.data, values_size);
+    source->flat_name = flat.data;
+    return source->path_values == NULL ? bfs_err_memory(err) : 0;
+}
+
 int bfs_input_file_prepare(const char *path, const char *name, struct bfs_input_file *out,
                            struct bfs_err *err)
 {
@@ -41,14 +54,14 @@ int bfs_input_file_prepare(const char *path, const char *name, struct bfs_input_
             return bfs_err_set(err, -EISDIR, "%s is a folder; name the files in it", path);
         out->is_stream = !S_ISREG(status.st_mode);
     }
-    if (name != NULL)
-        return 0;
+    int rc = flatten_path(out, err);
+    if (rc < 0 || name != NULL)
+        return rc;
     if (out->is_stream)
         return bfs_err_set(err, -EINVAL,
                            "%s has no lasting name by which to load it only once; give --name",
                            bfs_input_file_label(out));
-    const char *slash = strrchr(path, '/');
-    out->name = slash == NULL ? path : slash + 1;
+    out->name = out->flat_name;
     return 0;
 }
 
@@ -167,6 +180,8 @@ int bfs_input_file_spool(struct bfs_input_file *source, struct bfs_err *err)
 
 void bfs_input_file_close(struct bfs_input_file *source)
 {
+    free(source->path_values);
+    free(source->flat_name);
     bfs_io_close(source->spool);
     source->spool = -1;
 }

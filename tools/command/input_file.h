@@ -8,6 +8,8 @@
 struct bfs_input_file {
     const char *path;         /* "-" for standard input */
     const char *name;         /* what it is loaded as */
+    char *path_values;        /* owned: what a Hive-style path gives, flat (hive_path.h); or "" */
+    char *flat_name;          /* owned: those, and then the base name */
     bool is_stream;           /* it can be read only once */
     int spool;                /* a stream's nameless copy, or -1 */
     struct timespec modified; /* UTIME_NOW for a stream */
@@ -15,7 +17,8 @@ struct bfs_input_file {
 
 typedef int bfs_input_file_consumer(void *context, struct bfs_slice bytes, struct bfs_err *err);
 
-/* Borrows path and name. A NULL name stands for the base name, which a stream does not have. */
+/* Borrows path and name. A NULL name stands for the flat name, which a stream does not have.
+ * Close it even after a failure. */
 int bfs_input_file_prepare(const char *path, const char *name, struct bfs_input_file *out,
                            struct bfs_err *err);
 /* Lets a stream be read more than once, by copying it to a private file in TMPDIR. */

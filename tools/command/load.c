@@ -1,5 +1,6 @@
 /* bucketfs load: whole files into a table, each all or nothing and once only. */
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "layout/base/limits.h"
 #include "layout/base/map.h"
@@ -144,15 +145,18 @@ static int prepare_sources(struct load *load, struct bfs_err *err)
             rc = check_name(&source, &taken, err);
         if (rc == 0 && !BFS_PUSH(&load->sources, source))
             rc = bfs_err_memory(err);
+        if (rc < 0)
+            bfs_input_file_close(&source);
     }
     bfs_map_free(&taken);
     return rc;
 }
 
-static int report(const char *name, const struct bfs_load_outcome *outcome, struct bfs_err *err)
+static int report(const struct bfs_input_file *source, const struct bfs_load_outcome *outcome,
+                  struct bfs_err *err)
 {
     struct bfs_buffer line = { 0 };
-    bfs_terminal_escape(bfs_slice_of(name), &line);
+    bfs_terminal_escape(bfs_slice_of(source->name), &line);
     if (outcome->repeated)
         bfs_buffer_put_text(&line, ": already loaded, nothing added");
     else
@@ -160,6 +164,9 @@ static int report(const char *name, const struct bfs_load_outcome *outcome, stru
                           outcome->rows == 1 ? "" : "s");
     if (!outcome->repeated && outcome->replaced_rows > 0)
         bfs_buffer_printf(&line, " in place of %" PRIu64, outcome->replaced_rows);
+    if (outcome->null_partition_rows > 0 && source->path_values[0] != '\0')
+        bfs_buffer_printf(&line, " (%" PRIu64 " in a NULL partition)",
+                          outcome->null_partition_rows);
     if (!outcome->repeated && outcome->rejects > 0)
         bfs_buffer_printf(&line, ", and put %" PRIu64 " in _rejects", outcome->rejects);
     const char *text = bfs_buffer_terminate(&line);
@@ -175,20 +182,41 @@ static void blame_source(const struct bfs_input_file *source, struct bfs_err *er
     struct bfs_err cause = *err;
     const char *sentence = cause.text;
     size_t size = strlen(source->name);
-    bool is_own_name = strcmp(source->name, basename(source->path)) == 0;
+    bool is_own_name = strcmp(source->name, source->flat_name) == 0;
     if (is_own_name && strncmp(sentence, source->name, size) == 0 &&
         strncmp(sentence + size, ": ", 2) == 0)
         sentence += size + 2;
     bfs_err_format(err, "%s: %s", bfs_input_file_label(source), sentence);
 }
 
+static bool stat_load(const struct load *load, const char *name, struct stat *status)
+{
+    char path[PATH_MAX + sizeof("/_load/") + NAME_MAX];
+    snprintf(path, sizeof(path), "%s/_load/%s", load->destination.folder, name);
+    return stat(path, status) == 0;
+}
+
+/* A file of a Hive-style path may have been loaded under its base name, and must not be stored
+ * again under its flat one. */
+static void keep_former_name(const struct load *load, struct bfs_input_file *source)
+{
+    struct stat loaded;
+    struct stat file;
+    if (source->name == source->flat_name && source->path_values[0] != '\0' &&
+        !stat_load(load, source->name, &loaded) &&
+        stat_load(load, basename(source->path), &loaded) && stat(source->path, &file) == 0 &&
+        file.st_size == loaded.st_size && file.st_mtime == loaded.st_mtime)
+        source->name = basename(source->path);
+}
+
 static int load_source(struct load *load, size_t index, struct bfs_err *err)
 {
     struct bfs_input_file *source = &load->sources.items[index];
     struct bfs_load_outcome outcome;
+    keep_former_name(load, source);
     int rc = bfs_upload_source(&load->destination, source, load->replace, &outcome, err);
     if (rc == 0)
-        return report(source->name, &outcome, err);
+        return report(source, &outcome, err);
     blame_source(source, err);
     if (index == 0)
         bfs_destination_withdraw(&load->destination, err);
@@ -232,7 +260,8 @@ static int run(char **words)
 static void print_details(FILE *out)
 {
     fputs(
-        "A file is known by its base name: the same name and content again adds nothing, and\n"
+        "A file is known by its base name, after any KEY=VALUE folders, which give it the\n"
+        "columns that it lacks. The same name and content again adds nothing, and\n"
         "other content is refused. With no FILE, or with -, it reads standard input.\n\n"
         "  --create          make the table if it is missing, with a schema that fits every cell\n"
         "  --dry-run         say what --create would decide, and change nothing\n"

@@ -39,7 +39,7 @@ static int fill(int fd, struct bfs_input_file *source, struct bfs_err *err)
     return rc < 0 ? rc : bfs_interrupt_check(err);
 }
 
-/* A header, then: status, rows, rejects, replaced_rows. */
+/* A header, then: status, rows, rejects, replaced_rows, null_partition_rows. */
 static bool read_outcome(struct bfs_slice rest, struct bfs_load_outcome *out)
 {
     struct bfs_slice cell;
@@ -48,7 +48,8 @@ static bool read_outcome(struct bfs_slice rest, struct bfs_load_outcome *out)
     out->repeated = bfs_slice_is_word(cell, "repeated");
     if (!out->repeated && !bfs_slice_is_word(cell, "loaded"))
         return false;
-    uint64_t *counts[] = { &out->rows, &out->rejects, &out->replaced_rows };
+    uint64_t *counts[] = { &out->rows, &out->rejects, &out->replaced_rows,
+                           &out->null_partition_rows };
     for (size_t i = 0; i < BFS_COUNT(counts); i++) {
         int64_t count;
         bfs_slice_split(&rest, ',', &cell);
@@ -87,15 +88,17 @@ int bfs_upload_source(const struct bfs_destination *destination, struct bfs_inpu
     uint64_t unique;
     if (getrandom(&unique, sizeof(unique), 0) < 0)
         return bfs_err_system(err, -errno, "cannot choose a temporary name");
-    char upload[32];
+    char upload[NAME_MAX + 1];
     char path[PATH_MAX + sizeof("/_load/") + sizeof(upload)];
-    snprintf(upload, sizeof(upload), ".load-%016" PRIx64, unique);
+    if (snprintf(upload, sizeof(upload), ".%sload-%016" PRIx64, source->path_values, unique) >
+        NAME_MAX)
+        return bfs_err_set(err, -ENAMETOOLONG,
+                           "the KEY=VALUE folders of its path are too long for a load's name; "
+                           "give a shorter path");
     snprintf(path, sizeof(path), "%s/_load/%s", destination->folder, upload);
 
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return explain(-errno, err);
-    int rc = fill(fd, source, err);
+    int rc = fd < 0 ? explain(-errno, err) : fill(fd, source, err);
     if (rc == 0)
         rc = commit(destination, upload, source->name, replace, out, err);
     if (rc < 0)

@@ -23,7 +23,9 @@ int bfs_intake_configure(struct bfs_intake *intake, struct bfs_definition *defin
 {
     static const struct bfs_parser_crew crew = { bfs_crew_processors, bfs_crew_run };
     struct bfs_presets presets;
-    int rc = bfs_presets_init(&presets, definition, intake->limit.partition, err);
+    int rc = intake->file_name != NULL
+                 ? bfs_presets_init_from_path(&presets, definition, intake->file_name, err)
+                 : bfs_presets_init(&presets, definition, intake->limit.partition, err);
     struct bfs_parser_config config = { .schema = definition->schema,
                                         .form = intake->form,
                                         .presets = presets.by_column,

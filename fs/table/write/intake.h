@@ -30,13 +30,14 @@ struct bfs_bad_rows {
     struct bfs_err first; /* its line and reason */
 };
 
-/* Set the first five members, which are borrowed, and zero the rest. */
+/* Set the first six members, which are borrowed, and zero the rest. */
 struct bfs_intake {
     struct bfs_table *table;
     struct bfs_route_limit limit;
     enum bfs_input_form form;
     bool only_adds; /* it is not the owner's, so a row that deletes or needs a new column is bad */
     enum bfs_intake_kind kind;
+    const char *file_name; /* of a load, which may give presets; or NULL */
 
     struct bfs_definition *definition; /* retained: the one that the parser is configured for */
     struct bfs_presets presets;

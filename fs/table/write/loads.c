@@ -116,11 +116,25 @@ static int publish_keyed(struct load *load, uint64_t *replaced_rows, struct bfs_
     return rc;
 }
 
+static uint64_t count_null_partition_rows(const struct bfs_contents *staged)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < staged->by_id.count; i++) {
+        struct bfs_piece_walk walk = { .partition = staged->by_id.items[i] };
+        if (strstr(walk.partition->name, "=" BFS_NULL_PARTITION) == NULL)
+            continue;
+        for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;)
+            rows += piece->record.rows;
+    }
+    return rows;
+}
+
 /* Bad rows go first: after a crash they may be there twice, but never not at all. */
 static int publish(struct load *load, struct bfs_load_outcome *out, struct bfs_err *err)
 {
     struct bfs_intake *intake = &load->upload->intake;
     *out = (struct bfs_load_outcome){ .rows = intake->rows, .rejects = intake->rejects.count };
+    out->null_partition_rows = count_null_partition_rows(&intake->stage.contents);
     load->record.rows = intake->rows;
     int rc = bfs_rejects_store(&intake->rejects, intake->table, err);
     if (rc < 0)

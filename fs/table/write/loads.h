@@ -22,6 +22,7 @@ struct bfs_load_outcome {
     uint64_t rows;
     uint64_t rejects;
     uint64_t replaced_rows;
+    uint64_t null_partition_rows; /* those of `rows` that have no value for a partition key */
 };
 
 /* Starts an empty upload, or empties the one of that name; its id stays. */

@@ -145,6 +145,23 @@ static int recall(const struct bfs_upload *upload, struct bfs_err *err)
     return upload->failure;
 }
 
+/* A value in the name that fits no column is the file's fault, and so is reported at the commit. */
+static int configure(struct bfs_upload *upload, struct bfs_err *err)
+{
+    struct bfs_intake *intake = &upload->intake;
+    struct bfs_definition *definition = bfs_table_definition(intake->table);
+    intake->file_name = upload->name + (upload->name[0] == '.');
+    int rc = bfs_intake_configure(intake, definition, err);
+    if (rc == -EINVAL) {
+        intake->stopped = true;
+        intake->stop_reason = *err;
+        intake->file_name = NULL;
+        rc = bfs_intake_configure(intake, definition, err);
+    }
+    bfs_definition_release(definition);
+    return rc;
+}
+
 static int start(struct bfs_upload *upload, const struct bfs_user *user, struct bfs_err *err)
 {
     bfs_intake_free(&upload->intake);
@@ -155,9 +172,7 @@ static int start(struct bfs_upload *upload, const struct bfs_user *user, struct 
     upload->size_bytes = 0;
     upload->modified_ns = bfs_clock_now_us() * 1000;
     upload->finished = false;
-    struct bfs_definition *definition = bfs_table_definition(upload->intake.table);
-    int rc = bfs_intake_configure(&upload->intake, definition, err);
-    bfs_definition_release(definition);
+    int rc = configure(upload, err);
     if (rc == 0)
         bfs_preview_begin(&upload->preview, &upload->intake);
     return remember(upload, rc < 0 ? rc : bfs_intake_begin(&upload->intake, err), err);

@@ -137,3 +137,18 @@ Test(values, a_json_number_neither_shows_nor_follows_a_convention)
     test_expect("x DOUBLE", "{\"x\":1.5}\n{\"x\":\"2,5\"}\n{\"x\":1.234}\n{\"x\":\"1.234\"}\n",
                 "1.5\n2.5\n1.234\n1234.0\n");
 }
+
+Test(values, a_write_that_is_rolled_back_shows_nothing)
+{
+    struct bfs_err err;
+    struct test_writer writer;
+    struct bfs_parser_config config = { .schema = test_schema("d DATE, n INT") };
+    test_writer_open(&writer, &config);
+    cr_assert_eq(bfs_parser_checkpoint(writer.parser, &err), 0);
+    test_writer_write(&writer, bfs_slice_of("25/03/2024,1\n"));
+    cr_assert_eq(bfs_parser_roll_back(writer.parser, BFS_ROLLBACK_ALL, &err), 0);
+    test_writer_write(&writer, bfs_slice_of("03/26/2024,2\n"));
+    cr_assert_str_eq(test_writer_finish(&writer), "2024-03-25,1\n2024-03-26,2\n");
+    test_writer_close(&writer);
+    bfs_schema_release(config.schema);
+}

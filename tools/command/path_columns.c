@@ -1,0 +1,66 @@
+#include "tools/command/path_columns.h"
+
+#include "layout/route/hive_path.h"
+#include "layout/text/evidence.h"
+
+static int weigh_path(const char *path_values, const char *key, struct bfs_evidence *evidence,
+                      struct bfs_err *err)
+{
+    static const struct bfs_input_options options;
+    struct bfs_slice rest = bfs_slice_of(path_values);
+    struct bfs_hive_value value = { 0 };
+    int rc = 0;
+    while (rc == 0 && (rc = bfs_hive_path_take(&rest, &value, err)) > 0) {
+        struct bfs_found_cell cell = { .kind = BFS_FOUND_QUOTED,
+                                       .text = bfs_buffer_slice(&value.text),
+                                       .delimiter = ',' };
+        bool counts = !value.is_null && strcasecmp(value.key.data, key) == 0;
+        rc = counts ? bfs_evidence_add(evidence, &cell, &options, err) : 0;
+    }
+    bfs_evidence_end_input(evidence);
+    bfs_hive_value_free(&value);
+    return rc;
+}
+
+static int infer_type(const struct bfs_input_file *sources, size_t count, struct bfs_field *field,
+                      struct bfs_err *err)
+{
+    struct bfs_evidence evidence = { 0 };
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < count; i++)
+        rc = weigh_path(sources[i].path_values, field->name, &evidence, err);
+    struct bfs_err ambiguity;
+    if (rc == 0 && bfs_evidence_type(&evidence, &field->type, &ambiguity) < 0)
+        field->type = (struct bfs_type){ .kind = BFS_STRING };
+    bfs_evidence_free(&evidence);
+    return rc;
+}
+
+static int add_column(const struct bfs_input_file *sources, size_t count, const char *key,
+                      const struct bfs_schema *declared, struct bfs_schema *schema,
+                      struct bfs_err *err)
+{
+    if (bfs_schema_find(schema, bfs_slice_of(key)) >= 0)
+        return 0;
+    struct bfs_field field = { .name = key };
+    int position = declared == NULL ? -1 : bfs_schema_find(declared, bfs_slice_of(key));
+    if (position >= 0)
+        field.type = declared->fields[position].type;
+    int rc = position >= 0 ? 0 : infer_type(sources, count, &field, err);
+    return rc < 0 ? rc : bfs_schema_add(schema, &field, err);
+}
+
+int bfs_path_columns_add(const struct bfs_input_file *sources, size_t count,
+                         const struct bfs_schema *declared, struct bfs_schema *schema,
+                         struct bfs_err *err)
+{
+    struct bfs_hive_value value = { 0 };
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        struct bfs_slice rest = bfs_slice_of(sources[i].path_values);
+        while (rc == 0 && (rc = bfs_hive_path_take(&rest, &value, err)) > 0)
+            rc = add_column(sources, count, value.key.data, declared, schema, err);
+    }
+    bfs_hive_value_free(&value);
+    return rc;
+}
