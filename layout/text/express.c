@@ -2,6 +2,8 @@
  * a batch of its own, and counts only if all the parts before it were read to their ends. */
 #include "layout/text/express.h"
 
+#include "layout/text/pattern_reader.h"
+
 enum {
     LONGEST_RUN_BYTES = 4 << 20,
     SMALLEST_PART_BYTES = 128 << 10, /* a thread takes some tens of microseconds to start */
@@ -36,7 +38,9 @@ static void reserve_like(const struct bfs_quick_run *run, const struct bfs_batch
 
 static int read_run(struct bfs_quick_run *run, struct bfs_err *err)
 {
-    int rc = run->delimited != NULL ? bfs_quick_csv_read(run) : bfs_quick_json_read(run);
+    int rc = run->pattern != NULL     ? bfs_pattern_read_run(run)
+             : run->delimited != NULL ? bfs_quick_csv_read(run)
+                                      : bfs_quick_json_read(run);
     return rc < 0 ? bfs_err_memory(err) : 0;
 }
 

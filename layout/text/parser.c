@@ -325,7 +325,7 @@ static inline bool may_go_express(struct bfs_parser *parser)
     if (!bfs_express_is_due(&parser->express, &parser->stream->framer) || parser->releasing ||
         parser->waiting_lines > 0 || parser->gear == BFS_PARSER_CAREFUL)
         return false;
-    return framing_of(parser) == BFS_FRAMING_JSON ||
+    return parser->pattern != NULL || framing_of(parser) == BFS_FRAMING_JSON ||
            (framing_of(parser) == BFS_FRAMING_QUOTED && bfs_quick_csv_suits(&parser->delimited));
 }
 
@@ -338,6 +338,7 @@ static int go_express(struct bfs_parser *parser, struct bfs_batch *batch, size_t
     struct bfs_quick_run run = {
         .target = parser->target,
         .delimited = is_json ? NULL : &parser->delimited,
+        .pattern = parser->pattern,
         .uses_avx2 = parser->gear == BFS_PARSER_FASTEST && bfs_avx2_is_present(),
         .shares_small_input = parser->gear == BFS_PARSER_PARALLEL,
         .rows_left = (STEP_BYTES - *size) / parser->fixed_row_bytes + 1,

@@ -110,3 +110,39 @@ void bfs_pattern_reader_free(struct bfs_pattern_reader *reader)
     bfs_schema_release(reader->new_columns);
     *reader = (struct bfs_pattern_reader){ 0 };
 }
+
+/* Returns 1 after a row, 0 at a line that is left to the careful reader, or -ENOMEM. */
+static int take_line(struct bfs_pattern_reader *reader, struct bfs_quick_run *run,
+                     struct bfs_err *unused)
+{
+    struct bfs_batch *batch = run->batch;
+    struct bfs_slice rest = run->input;
+    struct bfs_slice line;
+    if (run->rows_left == 0 || !bfs_slice_split(&rest, '\n', &line) ||
+        line.size > BFS_MAX_ROW_BYTES)
+        return 0;
+    if (!BFS_RESERVE(run->origins, 1) ||
+        (batch->rows == batch->capacity && bfs_batch_reserve(batch, 1, unused) < 0))
+        return -ENOMEM;
+    int rc = bfs_pattern_read(reader, run->pattern, &run->target, line, batch, unused);
+    if (rc <= 0 || reader->new_columns != NULL)
+        return rc == -ENOMEM ? rc : 0;
+    run->origins->items[run->origins->count++] =
+        (struct bfs_origin){ .line = ++run->lines_before, .raw = line, .change = BFS_INSERT };
+    batch->rows++;
+    run->rows_left--;
+    run->input = rest;
+    return 1;
+}
+
+int bfs_pattern_read_run(struct bfs_quick_run *run)
+{
+    struct bfs_pattern_reader reader = { 0 };
+    struct bfs_err unused;
+    int rc;
+    do {
+        rc = take_line(&reader, run, &unused);
+    } while (rc > 0);
+    bfs_pattern_reader_free(&reader);
+    return rc;
+}

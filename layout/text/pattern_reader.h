@@ -21,3 +21,6 @@ int bfs_pattern_read(struct bfs_pattern_reader *reader, const struct bfs_pattern
                      struct bfs_err *err);
 /* Leaves it zeroed. */
 void bfs_pattern_reader_free(struct bfs_pattern_reader *reader);
+
+/* As the quick readers do, for a run that has a pattern. Returns 0 or -ENOMEM. */
+int bfs_pattern_read_run(struct bfs_quick_run *run);

@@ -18,6 +18,7 @@ typedef BFS_ARRAY(struct bfs_origin) bfs_origin_list;
 struct bfs_quick_run {
     struct bfs_target target;
     const struct bfs_delimited *delimited; /* or NULL for JSON Lines */
+    const struct bfs_pattern *pattern;     /* or NULL; it outranks both */
     bool uses_avx2;
     bool shares_small_input;
 
