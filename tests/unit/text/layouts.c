@@ -91,7 +91,8 @@ Test(layouts, rows_under_a_header_that_cannot_be_read_never_go_by_position)
     const char *refused = "line 1: *\nline 2: *header on line 1*\n";
     test_expect(PEOPLE, "city,\"name\"x,note\nOslo,Ann,x\n", refused);
     test_expect("größe STRING, straße STRING", "stra\xDF\x65,gr\xF6\xDF\x65\na,b\n", refused);
-    test_expect("low INT, high INT", "max,min\n9,1\n", refused);
+    test_expect("low INT, high INT", "max,min\n9,1\n",
+                "line 1: *\nline 2: line 1 may be a header*\n");
     test_expect(PEOPLE, "a,b,c\ncity,name,n\xF6te\nOslo,Ann,x\n",
                 "a,b,c\nline 2: *\nline 3: *header on line 2*\n");
     test_expect("low INT, high INT", "max,min\n9,1\nhigh,low\n9,1\n",
