@@ -241,6 +241,11 @@ static inline size_t skip_spaces(struct bfs_slice text, size_t at)
  * brace that an opening one follows, or may follow in the next feed. */
 static inline size_t scan_lone_object(struct bfs_framer *framer, struct bfs_slice text)
 {
+    const size_t usual_line_bytes = 1024;
+    const char *newline = memchr(text.data, '\n', BFS_MIN(text.size, usual_line_bytes));
+    if (framer->line_ends == BFS_LINE_ENDS_NEWLINE && newline != NULL && newline > text.data &&
+        memchr(text.data, '}', (size_t)(newline - 1 - text.data)) == NULL)
+        return (size_t)(newline - text.data);
     size_t at = find_brace(framer, text, 0);
     for (; at < text.size && text.data[at] == '}'; at = find_brace(framer, text, at)) {
         at = skip_spaces(text, at + 1);

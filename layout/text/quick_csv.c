@@ -25,6 +25,7 @@ struct reader {
     struct bfs_cell_ends ends;
     size_t window_bytes;
     const char *window;
+    bool may_have_escapes;      /* in the window */
     struct bfs_origin *origins; /* of the window's rows, not yet counted */
     size_t rows;
     bool is_suspect[UINT8_MAX + 1]; /* as the first byte of a row's first or second cell */
@@ -128,16 +129,14 @@ BFS_INLINE struct bfs_slice cell_at(const char *window, const struct bfs_origin 
 }
 
 BFS_INLINE bool read_plain_cell(struct bfs_quick_column *quick, struct bfs_slice text, size_t row,
-                                bool may_double_quotes, bool has_escapes)
+                                bool may_double_quotes)
 {
     if (text.size == 0)
-        return !has_escapes && bfs_quick_set_null(quick, row);
+        return bfs_quick_set_null(quick, row);
     if (text.data[0] == '"') {
         text = (struct bfs_slice){ text.data + 1, text.size - 2 };
         if (may_double_quotes && bfs_block_find(text, 0, bfs_class_quote) < text.size)
             return false;
-    } else if (quick->way == BFS_QUICK_STRING && bfs_split_is_null_escape(text)) {
-        return false;
     }
     return bfs_quick_set(quick, text, row);
 }
@@ -160,8 +159,7 @@ BFS_INLINE size_t read_plain_cells_by(const struct reader *reader, size_t cell, 
     for (const uint32_t *end = reader->ends.positions + row * width + cell; row < rows;
          row++, end += width) {
         struct bfs_slice text = cell_at(window, &origins[row], end, cell == 0);
-        if (!read_plain_cell(&quick, text, first_row + row, may_double_quotes,
-                             reader->dialect.has_escapes))
+        if (!read_plain_cell(&quick, text, first_row + row, may_double_quotes))
             break;
     }
     return row;
@@ -216,17 +214,29 @@ static bool read_hard_cell(struct reader *reader, size_t cell, size_t row)
     struct bfs_slice text = cell_at(reader->window, &reader->origins[row], end, cell == 0);
     struct bfs_split_cell hard = cell_between(text.data, text.data + text.size);
     struct bfs_batch batch = batch_up_to(reader, row);
-    hard.quoted |= reader->dialect.has_escapes && text.size == 0;
-    if (bfs_split_is_null_escape(text) &&
-        batch.schema->fields[delimited->columns[cell]].type.kind == BFS_STRING)
-        return false;
     return (!hard.quoted || undouble_quotes(reader, &hard.text)) &&
            bfs_target_read_text(&reader->run->target, &batch, delimited->columns[cell], hard.text,
                                 hard.quoted, hard.text, &reader->unused) == 0;
 }
 
+/* Ends the rows before one in which a column of text has \N, or, with escapes, nothing. */
+static void stop_at_null_escape(struct reader *reader, size_t cell)
+{
+    const struct bfs_delimited *delimited = reader->run->delimited;
+    if (reader->run->batch->columns[delimited->columns[cell]].storage != BFS_STORAGE_BYTES)
+        return;
+    for (size_t row = 0; row < reader->rows; row++) {
+        const uint32_t *end = reader->ends.positions + row * delimited->width + cell;
+        struct bfs_slice text = cell_at(reader->window, &reader->origins[row], end, cell == 0);
+        if (bfs_split_is_null_escape(text) || (text.size == 0 && reader->dialect.has_escapes))
+            reader->rows = row;
+    }
+}
+
 static void read_column(struct reader *reader, size_t cell)
 {
+    if (reader->may_have_escapes)
+        stop_at_null_escape(reader, cell);
     for (size_t row = 0; (row = read_plain_cells(reader, cell, row)) < reader->rows; row++) {
         if (!read_hard_cell(reader, cell, row))
             reader->rows = row;
@@ -372,6 +382,8 @@ static int read_window(struct reader *reader)
     bool is_last = text.size == run->input.size;
     is_last |= stop_at_dialect(reader->dialect, &text);
     reader->window = text.data;
+    reader->may_have_escapes =
+        reader->dialect.has_escapes || memchr(text.data, '\\', text.size) != NULL;
     bfs_cell_ends_find(text, run->target.delimiter, run->uses_avx2, &reader->ends);
     int rc = read_rows(reader);
     if (rc <= 0 || is_last)
