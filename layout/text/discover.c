@@ -6,6 +6,7 @@
 #include "layout/base/limits.h"
 #include "layout/text/json.h"
 #include "layout/text/mapping.h"
+#include "layout/text/pattern.h"
 #include "layout/text/sniff.h"
 #include "layout/text/stream.h"
 #include "layout/text/survey.h"
@@ -30,6 +31,9 @@ struct bfs_discovery {
 
     BFS_ARRAY(struct member) members;
     struct bfs_buffer unescaped;
+
+    struct bfs_pattern *pattern; /* or NULL */
+    struct bfs_pattern_match match;
 };
 
 /* The column of a name, or -1. The search starts at the likeliest. */
@@ -166,6 +170,36 @@ static int read_object(struct bfs_discovery *discovery, struct bfs_record *recor
     return rc;
 }
 
+/* A pattern that knows its columns' types needs no cell to be seen. */
+static int read_by_pattern(struct bfs_discovery *discovery, struct bfs_record *record,
+                           struct bfs_err *err)
+{
+    const struct bfs_pattern_match *match = &discovery->match;
+    int rc = bfs_pattern_split(discovery->pattern, record->text, &discovery->match, err);
+    if (rc == -EINVAL)
+        return pass_bad_record(discovery, record, err);
+    if (rc <= 0 || bfs_pattern_is_typed(discovery->pattern))
+        return BFS_MIN(rc, 0);
+    int column = -1;
+    for (size_t i = 0; rc >= 0 && i < match->fields.count; i++) {
+        const struct bfs_pattern_field *field = &match->fields.items[i];
+        if (field->presence == BFS_FIELD_ABSENT)
+            continue;
+        struct bfs_slice name = bfs_pattern_field_name(discovery->pattern, match, i);
+        column = find_column(discovery, name, (size_t)column + 1);
+        if (column < 0)
+            column = announce(discovery, name, false, err);
+        if (column < 0)
+            return column;
+        struct bfs_found_cell cell = { (size_t)column,
+                                       field->presence == BFS_FIELD_QUOTED ? BFS_FOUND_QUOTED
+                                                                           : BFS_FOUND_BARE,
+                                       field->text, BFS_PATTERN_DELIMITER, record->line };
+        rc = discovery->sink->cell(discovery->sink->context, &cell, err);
+    }
+    return BFS_MIN(rc, 0);
+}
+
 static int give_cells(struct bfs_discovery *discovery, uint64_t line, struct bfs_err *err)
 {
     const struct bfs_delimited *reader = &discovery->delimited;
@@ -275,8 +309,11 @@ static int read_record(struct bfs_discovery *discovery, struct bfs_record *recor
                        " is longer than the limit of %d MiB; split it, or check its "
                        "line ends",
                        record->line, BFS_MAX_ROW_BYTES >> 20);
-        return discovery->names.count == 0 ? -EINVAL : pass_bad_record(discovery, record, err);
+        bool can_go_on = discovery->names.count > 0 || discovery->pattern != NULL;
+        return can_go_on ? pass_bad_record(discovery, record, err) : -EINVAL;
     }
+    if (discovery->pattern != NULL)
+        return read_by_pattern(discovery, record, err);
     if (discovery->stream.framer.framing == BFS_FRAMING_JSON)
         return bfs_sniff_is_empty_array(record->text) ? 0 : read_object(discovery, record, err);
     if (discovery->target.schema == NULL)
@@ -308,7 +345,9 @@ static void tell_form(const struct bfs_discovery *discovery)
                  bfs_show((struct bfs_slice){ &dialect.delimiter, 1 }).text,
                  dialect.lacks_quotes ? ", no quotes" : "",
                  dialect.has_escapes ? ", backslash escapes" : "", header);
-    if (observer != NULL && discovery->names.count > 0)
+    if (observer != NULL && discovery->pattern != NULL)
+        observer->form(observer->context, "lines, read by input.pattern");
+    else if (observer != NULL && discovery->names.count > 0)
         observer->form(observer->context, form);
 }
 
@@ -356,12 +395,20 @@ int bfs_discovery_create(const struct bfs_input_options *options,
     discovery->delimited.is_load = true;
     discovery->sink = sink;
     discovery->survey.delimiter = bfs_sniff_delimiter_of(options);
-    discovery->stream.framer.framing = BFS_FRAMING_EITHER;
+    discovery->stream.framer.framing =
+        options->pattern != NULL ? BFS_FRAMING_VERBATIM : BFS_FRAMING_EITHER;
     discovery->stream.framer.dialect = bfs_dialect_of(options, discovery->survey.delimiter, false);
     bfs_margins_configure(&discovery->stream.margins, options, true);
     discovery->stream.margins.keeps_first = true;
     bfs_stream_configure(&discovery->stream, options->encoding, false);
-    return 0;
+    int rc = options->pattern == NULL
+                 ? 0
+                 : bfs_pattern_compile(options->pattern, &discovery->pattern, err);
+    if (rc < 0) {
+        bfs_discovery_free(discovery);
+        *out = NULL;
+    }
+    return rc;
 }
 
 int bfs_discovery_feed(struct bfs_discovery *discovery, struct bfs_slice bytes, struct bfs_err *err)
@@ -377,7 +424,8 @@ int bfs_discovery_finish(struct bfs_discovery *discovery, struct bfs_err *err)
     int rc = read_records(discovery, err);
     if (rc < 0)
         return rc;
-    if (discovery->names.count == 0 && discovery->first_fault.text[0] != '\0')
+    bool needs_names = discovery->pattern == NULL || discovery->pattern->kind == BFS_PATTERN_LOGFMT;
+    if (needs_names && discovery->names.count == 0 && discovery->first_fault.text[0] != '\0')
         return bfs_err_set(err, -EINVAL, "%s", discovery->first_fault.text);
     tell_skipped(discovery, 1, bfs_buffer_slice(&stream->margins.first), "by input.skip-first");
     tell_skipped(discovery, stream->framer.lines_before + 1, bfs_margins_last(&stream->margins),
@@ -395,6 +443,8 @@ void bfs_discovery_free(struct bfs_discovery *discovery)
     free(discovery->names.items);
     free(discovery->members.items);
     bfs_buffer_free(&discovery->unescaped);
+    bfs_pattern_match_free(&discovery->match);
+    bfs_pattern_free(discovery->pattern);
     bfs_delimited_free(&discovery->delimited);
     bfs_schema_release(discovery->target.schema);
     bfs_stream_free(&discovery->stream);

@@ -3,6 +3,7 @@
 #include "layout/base/array.h"
 #include "layout/base/limits.h"
 #include "layout/text/evidence.h"
+#include "layout/text/pattern.h"
 
 struct bfs_inference {
     const struct bfs_input_options *options;
@@ -10,6 +11,7 @@ struct bfs_inference {
     BFS_ARRAY(struct bfs_evidence) evidence; /* for each of them */
     BFS_ARRAY(bool) is_used; /* for each of them: it has a name in some input, or a cell */
     const struct bfs_schema *declared;
+    bool has_typed_names; /* from a pattern that knows its columns' types */
     struct bfs_discovery_sink sink;
     struct bfs_discovery *discovery; /* NULL between inputs */
     BFS_ARRAY(size_t) places;        /* in names, of each column of this input */
@@ -61,6 +63,29 @@ static int hear_cell(void *context, const struct bfs_found_cell *cell, struct bf
     return bfs_evidence_add(&inference->evidence.items[place], cell, inference->options, err);
 }
 
+/* A pattern's columns are there even if no line fills them. */
+static int add_pattern_columns(struct bfs_inference *inference, struct bfs_err *err)
+{
+    struct bfs_pattern *pattern;
+    struct bfs_schema *columns = NULL;
+    int rc = bfs_pattern_compile(inference->options->pattern, &pattern, err);
+    if (rc < 0)
+        return rc;
+    inference->has_typed_names = bfs_pattern_is_typed(pattern);
+    if (pattern->kind != BFS_PATTERN_LOGFMT)
+        rc = bfs_pattern_columns(pattern, &columns, err);
+    for (size_t i = 0; rc >= 0 && columns != NULL && i < columns->count; i++) {
+        rc = add_column(inference, bfs_slice_of(columns->fields[i].name), err);
+        if (rc < 0)
+            break;
+        inference->names->fields[i].type = columns->fields[i].type;
+        inference->is_used.items[i] = true;
+    }
+    bfs_schema_release(columns);
+    bfs_pattern_free(pattern);
+    return BFS_MIN(rc, 0);
+}
+
 int bfs_inference_create(const struct bfs_input_options *options, struct bfs_inference **out,
                          struct bfs_err *err)
 {
@@ -71,9 +96,12 @@ int bfs_inference_create(const struct bfs_input_options *options, struct bfs_inf
     inference->options = options;
     inference->sink = (struct bfs_discovery_sink){ hear_column, hear_cell, inference, NULL };
     inference->names = bfs_schema_create();
-    if (inference->names == NULL) {
-        free(inference);
-        return bfs_err_memory(err);
+    int rc = inference->names == NULL ? bfs_err_memory(err) : 0;
+    if (rc == 0 && options->pattern != NULL)
+        rc = add_pattern_columns(inference, err);
+    if (rc < 0) {
+        bfs_inference_free(inference);
+        return rc;
     }
     *out = inference;
     return 0;
@@ -131,7 +159,7 @@ int bfs_inference_schema(const struct bfs_inference *inference, struct bfs_schem
             field.type = inference->declared->fields[declared].type;
         else if (!inference->is_used.items[i])
             continue;
-        else
+        else if (!inference->has_typed_names)
             rc = bfs_evidence_type(&inference->evidence.items[i], &field.type, err);
         if (rc < 0)
             bfs_err_wrap(err, "column %s", bfs_show(bfs_slice_of(field.name)).text);

@@ -1,6 +1,8 @@
 """input.pattern on a table: where its columns come from, and what it asks of them."""
 
 import errno
+import gzip
+import re
 
 import pytest
 from harness import append, refused, rows, writer
@@ -93,3 +95,24 @@ def test_a_change_that_would_leave_a_field_unstored_is_refused(mount):
     assert "by its name" in mount.sql("ALTER TABLE t RENAME COLUMN path TO url", succeeds=False)
     mount.sql("ALTER TABLE t DROP COLUMN status")
     assert "lines whole" in mount.sql("ALTER TABLE t SET ('format' = 'text')", succeeds=False)
+
+
+@pytest.mark.parametrize(
+    "pattern, text, expected",
+    [
+        ("combined", LINE, ROW),
+        ("logfmt", 'n=1 msg="a b"\n\nn=2 ok=true\n', {"n": 1, "msg": "a b", "ok": None}),
+        (r"^(?<w>\w+),(?<n>\d+)(?<more>!)?", "a,1\nb,2\n", {"w": "a", "n": 1, "more": None}),
+    ],
+)
+def test_load_create_takes_its_columns_from_the_pattern(mount, pattern, text, expected):
+    source = mount.scratch / "app.log.gz"
+    source.write_bytes(gzip.compress(text.encode()))
+    words = ("bucketfs", "load", mount / "t", source, "--create", "--set", f"input.pattern={pattern}")
+    mount.run(*words)
+    assert rows(mount / "t/_rows")[0] == expected
+
+    mount.sql("DROP TABLE t")
+    source.write_text(text + "?\n")
+    assert re.search(r"line \d+: the line", mount.run(*words, succeeds=False))
+    assert not (mount / "t").exists()
