@@ -251,6 +251,8 @@ int bfs_mapping_refuse_width(const struct bfs_delimited *reader, struct bfs_slic
                            : ", or set input.short-rows=null to leave the rest NULL");
     else
         bfs_err_append(err, "; give one for each column, and quote any that holds the delimiter");
+    if (found > 1 && reader->width == 0)
+        bfs_err_append(err, " (input.skip-first passes over titles)");
     if (schema->count == 1 && schema->fields[0].type.kind == BFS_STRING)
         bfs_err_append(err, ", or set format to text to keep whole lines");
     return -EINVAL;

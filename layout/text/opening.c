@@ -219,16 +219,22 @@ static int open_stream(struct bfs_delimited *reader, const struct bfs_framer *fr
     return rc;
 }
 
-/* Whether two of the cells just split could change places and still be read. */
-static bool could_be_reordered(const struct bfs_split *split)
+/* Whether two of the cells just read could have changed places. Only a number and a text that go
+ * to a column of each kind could not. */
+static bool could_be_reordered(const struct bfs_delimited *reader)
 {
-    return split->cells.count > 2 || bfs_shape_of(split).numbers != 1;
+    const struct bfs_field *fields = reader->target->schema->fields;
+    if (reader->split.cells.count != 2 || reader->target->schema->count < 2 ||
+        bfs_shape_of(&reader->split).numbers != 1)
+        return true;
+    return (fields[reader->columns[0]].type.kind == BFS_STRING) ==
+           (fields[reader->columns[1]].type.kind == BFS_STRING);
 }
 
 /* After a good first row. Returns 1 if it stands. */
 static int settle(struct bfs_delimited *reader, const struct trial *trial, struct bfs_err *err)
 {
-    if (reader->banner_line > 0 && could_be_reordered(&reader->split))
+    if (reader->banner_line > 0 && could_be_reordered(reader))
         return bfs_err_set(err, -EINVAL,
                            "line %" PRIu64 " may be a header; if so, give it the table's column "
                            "names, and if not, set input.header=absent",

@@ -73,6 +73,17 @@ static bool is_evident_header(const struct sample *sample, const struct table *t
            shape->values == 0 && shape[1].numbers > shape->numbers;
 }
 
+/* Whether a line is as likely a header that leaves columns unnamed as a padded title: it has single
+ * words, and nothing shows that the line right below it is the header. */
+static bool is_title_in_doubt(const struct sample *sample, const struct table *table, size_t line)
+{
+    const struct bfs_shape *shape = &sample->shapes[line];
+    return line + 1 < sample->count && shape->width == table->width && shape->filled == 1 &&
+           shape->words == 1 && !shape->starts_empty && shape[1].filled >= table->reach &&
+           table->reach > 1 && shape[1].numbers == 0 && !is_above_blank(sample, line) &&
+           !is_evident_header(sample, table, line + 1);
+}
+
 /* A line that is nearly a header is taken for one, so that the rows are refused rather than the
  * first of them mistaken for it. The line is not the last. */
 static bool is_title(const struct sample *sample, const struct table *table, size_t line)
@@ -80,11 +91,12 @@ static bool is_title(const struct sample *sample, const struct table *table, siz
     const struct bfs_shape *shape = &sample->shapes[line];
     const struct bfs_shape *next = shape + 1;
     bool fits = shape->width == table->width;
-    if (shape->width == 0)
+    if (shape->width == 0 || is_title_in_doubt(sample, table, line))
         return false;
     if (2 * shape->filled < table->reach || (shape->filled == 1 && !shape->starts_empty))
         return !fits || next->values == 0 || next->filled < table->reach || shape->values > 0;
-    if (bfs_shape_is_remark(shape) && !fits)
+    if (!fits &&
+        (bfs_shape_is_remark(shape) || (shape->values > 0 && is_above_blank(sample, line))))
         return true;
     if (shape->filled + shape->starts_empty >= table->reach && !bfs_shape_is_remark(shape))
         return false;
@@ -184,9 +196,10 @@ static bool starts_alike(struct bfs_slice line, struct bfs_slice next, char deli
 }
 
 /* Refuses a header that has a value in it or resembles the line below, or that may be a title. */
-static int check_header(const struct sample *sample, size_t line, char delimiter,
+static int check_header(const struct sample *sample, const struct table *table, char delimiter,
                         struct bfs_err *err)
 {
+    size_t line = table->header;
     const struct bfs_record *record = &sample->records[line];
     const struct bfs_shape *shape = &sample->shapes[line];
     const struct bfs_shape *next = line + 1 < sample->count ? shape + 1 : NULL;
@@ -199,7 +212,8 @@ static int check_header(const struct sample *sample, size_t line, char delimiter
                            "line %" PRIu64 ", '%s', may be a row rather than a header; set "
                            "input.header to present or absent, or format to text for plain lines",
                            record->line, bfs_show(record->text).text);
-    if (next != NULL && shape->is_prose && !next->spaced && next->numbers == 0)
+    if (is_title_in_doubt(sample, table, line) ||
+        (next != NULL && shape->is_prose && !next->spaced && next->numbers == 0))
         return bfs_err_set(err, -EINVAL,
                            "line %" PRIu64 ", '%s', may be a title or the header; set "
                            "input.skip-first=%" PRIu64 " or input.header=present",
@@ -266,7 +280,7 @@ static int judge(struct bfs_survey *survey, struct sample *sample, struct bfs_er
     survey->header_line = sample->records[table.header].line;
     if (rc < 0 || rule != BFS_HEADER_AUTO)
         return rc;
-    rc = check_header(sample, table.header, survey->delimiter, err);
+    rc = check_header(sample, &table, survey->delimiter, err);
     return rc < 0 ? rc : check_second_line(sample, table.header + 1, survey->delimiter, err);
 }
 

@@ -90,7 +90,7 @@ Test(durability, files_are_not_swept_when_the_manifest_is_missing)
 Test(durability, a_newer_format_is_refused_by_number)
 {
     struct bfs_transaction *transaction;
-    struct bfs_store_record record = { .format = BFS_STORE_FORMAT + 41 };
+    struct bfs_store_record record = { .format = 42 };
     OK(bfs_database_begin(fixture.store->manifest, true, &transaction, &error));
     OK(bfs_record_put(transaction, BFS_RECORD_STORE, &(struct bfs_record_key){ 0 }, &record,
                       &error));

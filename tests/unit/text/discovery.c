@@ -78,6 +78,8 @@ Test(discovery, every_cell_of_a_header_gets_a_name_in_its_place)
     expect_found(BFS_HEADER_AUTO, "a,b,\nx,y,z\nu,v,w\n", "<a><b>(column3) 0=x 1=y 2=z*");
     expect_found(BFS_HEADER_AUTO, "a,,A,\"b \r\n c\"\n1,,2,3\n",
                  "<a>(column2)<A_2><b c> 0=1 2=2 3=3");
+    expect_found(BFS_HEADER_AUTO, "a,\nx,y\nu,v\n", "failed: *title or the header*");
+    expect_found(BFS_HEADER_PRESENT, "a,\nx,y\nu,v\n", "<a>(column2) 0=x 1=y 0=u 1=v");
     expect_found(BFS_HEADER_AUTO, ",a\n0,x\n", "(column1)<a> 0=0 1=x");
 }
 

@@ -62,6 +62,7 @@ Test(structure, rows_that_a_foreign_header_may_have_reordered_are_refused)
 {
     const char *refused = "line 1: *\nline 2: *input.header*\nline 3: *input.header*\n";
     expect(PLAIN, "low INT, high INT", "max, min\n9,1\n8,2\n", refused);
+    expect(PLAIN, "low INT, high INT", "max,min\n9,\nNA,2\n", refused);
     expect(PLAIN, "low INT, high INT", "max temp, min temp\n9, 1\n8, 2\n", refused);
 }
 
