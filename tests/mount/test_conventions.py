@@ -102,6 +102,20 @@ def test_a_large_load_reads_each_row_once_wherever_its_columns_are_settled(mount
     ]
 
 
+@pytest.mark.parametrize("piece_bytes", [1, 7, 1000])
+@pytest.mark.parametrize(
+    "above, below, options",
+    [
+        ("", "\nPrices include tax\n", ""),
+        ("01/13/2024,1\n", "01/13/2024,1\n", "WITH ('input.skip-first' = '1', 'input.skip-last' = '1')"),
+    ],
+)
+def test_lines_around_the_table_stay_out_across_a_look_ahead(mount, piece_bytes, above, below, options):
+    mount.sql(f"CREATE TABLE t (d DATE, x DOUBLE) {options}")
+    send(mount, f"{above}x,d\n7,2024-01-01\n1.234,1/2/2024\n5,13/2/2024\n{below}".encode(), piece_bytes)
+    assert stored(mount) == [("2024-01-01", 7), ("2024-02-01", 1.234), ("2024-02-13", 5)]
+
+
 def test_a_column_added_by_a_load_is_filled_across_a_look_ahead(mount):
     mount.sql("CREATE TABLE t (d DATE) WITH ('input.unknown-fields' = 'add')")
     send(mount, b'{"d":"2024-01-01","a":"x"}\n{"d":"1/2/2024"}\n{"b":"y"}\n{"d":"13/2/2024"}\n')
