@@ -94,8 +94,8 @@ static bool split_client(struct bfs_slice client, struct bfs_pattern_field *fiel
         return false;
     if (bfs_slice_is_word(client, "\"\"")) /* Apache's empty name */
         client.size = 0;
-    fields[BFS_COMBINED_REMOTE_ADDR] = bfs_pattern_field_or_null(address);
-    fields[BFS_COMBINED_REMOTE_USER] = bfs_pattern_field_or_null(client);
+    bfs_pattern_set_or_null(&fields[BFS_COMBINED_REMOTE_ADDR], address);
+    bfs_pattern_set_or_null(&fields[BFS_COMBINED_REMOTE_USER], client);
     return true;
 }
 
@@ -119,8 +119,8 @@ static bool convert_time(const char *stamp, struct bfs_pattern_match *match)
     out = mempcpy(out, offset, strlen("+00"));
     *out++ = ':';
     out = mempcpy(out, offset + strlen("+00"), 2);
-    match->fields.items[BFS_COMBINED_TS] =
-        bfs_pattern_field_or_null(bfs_pattern_keep(&match->decoded, out));
+    bfs_pattern_set_or_null(&match->fields.items[BFS_COMBINED_TS],
+                            bfs_pattern_keep(&match->decoded, out));
     return true;
 }
 
@@ -138,40 +138,40 @@ static bool is_method(struct bfs_slice word)
 /* A request that does not start with a method, such as a TLS handshake, is all path. */
 static void split_request(struct bfs_slice request, struct bfs_pattern_field *fields)
 {
-    const struct bfs_pattern_field null = { .presence = BFS_FIELD_NULL };
-    fields[BFS_COMBINED_METHOD] = fields[BFS_COMBINED_PROTOCOL] = null;
-    fields[BFS_COMBINED_PATH] = request.size == 0 ? null : bfs_pattern_field_or_null(request);
+    fields[BFS_COMBINED_METHOD].presence = fields[BFS_COMBINED_PROTOCOL].presence = BFS_FIELD_NULL;
+    bfs_pattern_set_or_null(&fields[BFS_COMBINED_PATH], request);
+    if (request.size == 0)
+        fields[BFS_COMBINED_PATH].presence = BFS_FIELD_NULL;
     struct bfs_slice method;
     if (!bfs_slice_split(&request, ' ', &method) || !is_method(method))
         return;
-    fields[BFS_COMBINED_METHOD] = bfs_pattern_field_or_null(method);
+    bfs_pattern_set_or_null(&fields[BFS_COMBINED_METHOD], method);
     const char *space = memrchr(request.data, ' ', request.size);
     if (space != NULL) {
         struct bfs_slice last = { space + 1, (size_t)(request.data + request.size - space - 1) };
         if (bfs_pattern_has_shape(last, "HTTP/")) {
-            fields[BFS_COMBINED_PROTOCOL] = bfs_pattern_field_or_null(last);
+            bfs_pattern_set_or_null(&fields[BFS_COMBINED_PROTOCOL], last);
             request.size -= last.size + 1;
         }
     }
-    fields[BFS_COMBINED_PATH] =
-        (struct bfs_pattern_field){ .presence = BFS_FIELD_BARE, .text = request };
+    fields[BFS_COMBINED_PATH].text = request;
 }
 
-static bool take_number(struct bfs_slice *rest, struct bfs_pattern_field *field)
+BFS_INLINE bool take_number(struct bfs_slice *rest, struct bfs_pattern_field *field)
 {
     struct bfs_slice word;
     if (!bfs_slice_split(rest, ' ', &word))
         return false;
-    *field = bfs_pattern_field_or_null(word);
+    bfs_pattern_set_or_null(field, word);
     return field->presence == BFS_FIELD_NULL || bfs_pattern_is_number(word);
 }
 
-static bool take_header(struct bfs_slice *rest, struct bfs_pattern_field *field)
+BFS_INLINE bool take_header(struct bfs_slice *rest, struct bfs_pattern_field *field)
 {
     struct bfs_slice text;
     if (!bfs_pattern_take(rest, '"') || !bfs_pattern_take_quoted(rest, &text))
         return false;
-    *field = bfs_pattern_field_or_null(text);
+    bfs_pattern_set_or_null(field, text);
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include <assert.h>
 
 #include "layout/base/buffer.h"
+#include "layout/base/inner_loops.h"
 #include "layout/text/digits.h"
 #include "layout/text/pattern.h"
 
@@ -55,11 +56,12 @@ void bfs_regex_scratch_free(struct bfs_regex_scratch *scratch);
 int bfs_pattern_month(const char *name);
 
 /* Whether text starts with the shape, in which 9 is any digit and ? is any byte. */
-static inline bool bfs_pattern_has_shape(struct bfs_slice text, const char *shape)
+BFS_INLINE bool bfs_pattern_has_shape(struct bfs_slice text, const char *shape)
 {
     size_t size = strlen(shape);
     if (text.size < size)
         return false;
+#pragma GCC unroll 32
     for (size_t i = 0; i < size; i++) {
         if (shape[i] == '9' ? !bfs_is_digit(text.data[i])
                             : shape[i] != '?' && shape[i] != text.data[i])
@@ -87,7 +89,7 @@ static inline bool bfs_pattern_take(struct bfs_slice *rest, char byte)
 }
 
 /* After an opening quote: takes the text, escapes and all, and the closing quote. */
-static inline bool bfs_pattern_take_quoted(struct bfs_slice *rest, struct bfs_slice *text)
+BFS_INLINE bool bfs_pattern_take_quoted(struct bfs_slice *rest, struct bfs_slice *text)
 {
     *text = *rest;
     for (struct bfs_slice part; bfs_slice_split(rest, '"', &part);) {
@@ -105,14 +107,12 @@ static inline bool bfs_pattern_take_quoted(struct bfs_slice *rest, struct bfs_sl
 /* The number that the text's first `count` bytes spell in hexadecimal, or -1. */
 int64_t bfs_pattern_hex(struct bfs_slice text, size_t count);
 
-/* A field of a log that writes "-" for no value. */
-static inline struct bfs_pattern_field bfs_pattern_field_or_null(struct bfs_slice text)
+/* Sets a field of a log that writes "-" for no value. */
+static inline void bfs_pattern_set_or_null(struct bfs_pattern_field *field, struct bfs_slice text)
 {
     bool is_null = text.size == 1 && text.data[0] == '-';
-    return (struct bfs_pattern_field){ .presence = is_null          ? BFS_FIELD_NULL
-                                                   : text.size == 0 ? BFS_FIELD_QUOTED
-                                                                    : BFS_FIELD_BARE,
-                                       .text = text };
+    field->presence = is_null ? BFS_FIELD_NULL : text.size == 0 ? BFS_FIELD_QUOTED : BFS_FIELD_BARE;
+    field->text = text;
 }
 
 /* Adds what was written at the end of `decoded`, up to `end`, to it, and returns that text. */

@@ -219,14 +219,14 @@ static int split_rfc_5424(struct bfs_slice rest, struct bfs_pattern_match *match
     for (size_t i = 0; i < BFS_COUNT(header); i++) {
         if (!bfs_slice_split(&rest, ' ', &word) || word.size == 0)
             return refuse("its RFC 5424 header lacks a field", err);
-        fields[header[i]] = bfs_pattern_field_or_null(word);
+        bfs_pattern_set_or_null(&fields[header[i]], word);
     }
     if (fields[BFS_SYSLOG_TS].presence != BFS_FIELD_NULL &&
         !starts_with_rfc_3339(fields[BFS_SYSLOG_TS].text))
         return refuse("its time is not one such as 2026-01-31T10:00:00Z", err);
     if (!take_structured_data(&rest, &word))
         return refuse("its structured data is neither - nor in brackets", err);
-    fields[BFS_SYSLOG_STRUCTURED_DATA] = bfs_pattern_field_or_null(word);
+    bfs_pattern_set_or_null(&fields[BFS_SYSLOG_STRUCTURED_DATA], word);
     join_named_process(match);
     if (bfs_starts_with_mark(rest))
         bfs_slice_advance(&rest, BFS_MARK_BYTES);
