@@ -196,7 +196,7 @@ Test(patterns, a_line_that_takes_exponential_or_quadratic_work_is_a_bad_row)
 /* The line is an exact copy, so that a sanitizer sees any access past it. */
 static bool split_safely(const struct bfs_pattern *pattern, struct bfs_slice line)
 {
-    if (line.size == 0)
+    if (line.data == NULL || line.size == 0)
         return true;
     char *copy = malloc(line.size);
     memcpy(copy, line.data, line.size);
