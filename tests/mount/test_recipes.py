@@ -30,6 +30,11 @@ def test_the_system_log(mount):
 
 def test_the_vendors_file(mount):
     assert cook(mount, "A vendor's CSV") == [
+        "export.csv: cells between ';', header on line 1",
+        "columns of invoices:",
+        "  Invoice  STRING",
+        "  Date     DATE",
+        "  Amount   DOUBLE",
         "export.csv: loaded 2 rows",
         "export.csv: already loaded, nothing added",
         '{"Invoice":"00417","Date":"2026-04-03","Amount":1234.5}',
