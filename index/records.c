@@ -16,6 +16,7 @@ union any_record {
     struct bfs_lane_record lane;
     struct bfs_deletion_record deletion;
     struct bfs_load_record load;
+    struct bfs_past_load_record past_load;
     struct bfs_consumer_record consumer;
     struct bfs_partition_record partition;
     struct bfs_bucket_record bucket;
@@ -35,27 +36,31 @@ static const struct layout {
     size_t size_bytes;
     size_t slices; /* how many members at the end are slices; the rest are 64-bit numbers */
     const char *family;
+    size_t format_1_bytes; /* where the members that format 2 added begin, or 0 */
 } layouts[] = {
-    [BFS_RECORD_STORE] = { "MS", sizeof(struct bfs_store_record), 0, NULL },
-    [BFS_RECORD_TABLE] = { "MTt", sizeof(struct bfs_table_record), 0, NULL },
-    [BFS_RECORD_DEFINITION] = { "MTtD", sizeof(struct bfs_bytes_record), 1, NULL },
-    [BFS_RECORD_PARTITION] = { "MTtPp", sizeof(struct bfs_partition_record), 1, NULL },
-    [BFS_RECORD_BUCKET] = { "MTtPpBb", sizeof(struct bfs_bucket_record), 0, NULL },
-    [BFS_RECORD_LANE] = { "MTtPpBbRs", sizeof(struct bfs_lane_record), 0, NULL },
-    [BFS_RECORD_PIECE] = { "MTtPpBbRso", sizeof(struct bfs_piece_record), 0, NULL },
-    [BFS_RECORD_DEAD_ROWS] = { "MTtPpBbRsoX", sizeof(struct bfs_bytes_record), 1, NULL },
-    [BFS_RECORD_DELETION] = { "Htqpbo", sizeof(struct bfs_deletion_record), 1, "deletes" },
-    [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 0, "loads" },
-    [BFS_RECORD_CONSUMER] = { "Ctn", sizeof(struct bfs_consumer_record), 0, "consumers" },
-    [BFS_RECORD_COMMITS] = { "Stq", sizeof(struct bfs_commits_record), 1, "commits" },
+    [BFS_RECORD_STORE] = { "MS", sizeof(struct bfs_store_record), 0, NULL, 0 },
+    [BFS_RECORD_TABLE] = { "MTt", sizeof(struct bfs_table_record), 0, NULL,
+                           offsetof(struct bfs_table_record, lake_expired) },
+    [BFS_RECORD_DEFINITION] = { "MTtD", sizeof(struct bfs_bytes_record), 1, NULL, 0 },
+    [BFS_RECORD_PARTITION] = { "MTtPp", sizeof(struct bfs_partition_record), 1, NULL, 0 },
+    [BFS_RECORD_BUCKET] = { "MTtPpBb", sizeof(struct bfs_bucket_record), 0, NULL, 0 },
+    [BFS_RECORD_LANE] = { "MTtPpBbRs", sizeof(struct bfs_lane_record), 0, NULL, 0 },
+    [BFS_RECORD_PIECE] = { "MTtPpBbRso", sizeof(struct bfs_piece_record), 0, NULL, 0 },
+    [BFS_RECORD_DEAD_ROWS] = { "MTtPpBbRsoX", sizeof(struct bfs_bytes_record), 1, NULL, 0 },
+    [BFS_RECORD_DELETION] = { "Htqpbo", sizeof(struct bfs_deletion_record), 1, "deletes", 0 },
+    [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 1, "loads",
+                          offsetof(struct bfs_load_record, superseded_rows) },
+    [BFS_RECORD_PAST_LOAD] = { "Ntqo", sizeof(struct bfs_past_load_record), 2, "earlier loads", 0 },
+    [BFS_RECORD_CONSUMER] = { "Ctn", sizeof(struct bfs_consumer_record), 0, "consumers", 0 },
+    [BFS_RECORD_COMMITS] = { "Stq", sizeof(struct bfs_commits_record), 1, "commits", 0 },
     [BFS_RECORD_PAST_DEFINITION] = { "Vtq", sizeof(struct bfs_past_definition_record), 1,
-                                     "earlier definitions" },
-    [BFS_RECORD_TAG] = { "Ttn", sizeof(struct bfs_tag_record), 0, "tags" },
-    [BFS_RECORD_LAKE_DROP] = { "Dtqp", sizeof(struct bfs_lake_drop_record), 1,
-                               "dropped partitions" },
-    [BFS_RECORD_APPENDER] = { "Ato", sizeof(struct bfs_appender_record), 0, "appenders" },
-    [BFS_RECORD_KEYS] = { "Ktp", 0, 0, "keys" },
-    [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1, "rejects" },
+                                     "earlier definitions", 0 },
+    [BFS_RECORD_TAG] = { "Ttn", sizeof(struct bfs_tag_record), 0, "tags", 0 },
+    [BFS_RECORD_LAKE_DROP] = { "Dtqp", sizeof(struct bfs_lake_drop_record), 2, "dropped partitions",
+                               offsetof(struct bfs_lake_drop_record, ranges) },
+    [BFS_RECORD_APPENDER] = { "Ato", sizeof(struct bfs_appender_record), 0, "appenders", 0 },
+    [BFS_RECORD_KEYS] = { "Ktp", 0, 0, "keys", 0 },
+    [BFS_RECORD_REJECTS] = { "Rto", sizeof(struct bfs_bytes_record), 1, "rejects", 0 },
 };
 
 enum {
@@ -136,14 +141,19 @@ static void encode_value(const struct layout *layout, const char *record, struct
 static bool decode_value(const struct layout *layout, struct bfs_slice bytes, char *record)
 {
     struct bfs_cursor cursor = bfs_cursor_over(bytes);
-    size_t at = 0;
-    for (; at < numbers_bytes(layout); at += sizeof(uint64_t)) {
-        uint64_t number = bfs_cursor_varint(&cursor);
-        memcpy(record + at, &number, sizeof(number));
-    }
-    for (; at < layout->size_bytes; at += sizeof(struct bfs_slice)) {
-        struct bfs_slice slice = bfs_cursor_sized(&cursor);
-        memcpy(record + at, &slice, sizeof(slice));
+    memset(record, 0, layout->size_bytes);
+    for (size_t at = 0; at < layout->size_bytes;) {
+        if (at > 0 && at == layout->format_1_bytes && cursor.left == 0)
+            break;
+        if (at < numbers_bytes(layout)) {
+            uint64_t number = bfs_cursor_varint(&cursor);
+            memcpy(record + at, &number, sizeof(number));
+            at += sizeof(number);
+        } else {
+            struct bfs_slice slice = bfs_cursor_sized(&cursor);
+            memcpy(record + at, &slice, sizeof(slice));
+            at += sizeof(slice);
+        }
     }
     return !cursor.failed && cursor.left == 0;
 }

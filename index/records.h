@@ -36,6 +36,7 @@ enum bfs_record_kind {
     BFS_RECORD_TAG,
     BFS_RECORD_LAKE_DROP,
     BFS_RECORD_APPENDER,
+    BFS_RECORD_PAST_LOAD,
     BFS_RECORD_KEYS, /* all of a partition's, to delete them; index/keys.h does the rest */
 };
 
@@ -85,6 +86,9 @@ struct bfs_table_record {
     uint64_t owner;
     uint64_t group;
     uint64_t mode;
+
+    /* From here on, 0 in a record of format 1. */
+    uint64_t lake_expired; /* as in fs/table/lake/lake_marks.h */
 };
 
 /* A definition, a piece's dead rows, or some lines of _rejects. */
@@ -167,10 +171,12 @@ struct bfs_tag_record {
     uint64_t deleted_rows;
 };
 
-/* A DROP PARTITION that the lake has yet to be given. */
+/* What the lake has yet to delete, apart from rows that died in the store: a dropped partition, or
+ * under partition 0, rows that had expired. */
 struct bfs_lake_drop_record {
     uint64_t rows;
     struct bfs_slice name;
+    struct bfs_slice ranges; /* as in fs/table/row_ranges.h */
 };
 
 /* As in fs/table/write/appender_marks.h, keyed by the appender's id as its position. */
@@ -204,6 +210,16 @@ struct bfs_load_record {
     int64_t modified_ns;
     uint64_t rows;
     uint64_t seq;
+
+    /* Format 1 has neither. */
+    uint64_t superseded_rows; /* of `rows`, those that its own commit did not leave in the table */
+    struct bfs_slice ranges;  /* the ids of its rows, as in fs/table/row_ranges.h */
+};
+
+/* What a name in _load stood for, keyed by the last seq at which it did. */
+struct bfs_past_load_record {
+    struct bfs_load_record load; /* with a seq of 0 if the name was not there */
+    struct bfs_slice name;
 };
 
 /* value is the struct that goes with kind. */

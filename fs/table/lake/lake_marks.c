@@ -171,7 +171,7 @@ void bfs_lake_put_drop(struct bfs_commit *commit, const struct bfs_partition *pa
                        uint64_t rows)
 {
     struct bfs_record_key key = { .seq = commit->counters.seq, .partition = partition->id };
-    struct bfs_lake_drop_record record = { rows, bfs_slice_of(partition->name) };
+    struct bfs_lake_drop_record record = { rows, .name = bfs_slice_of(partition->name) };
     if (commit->counters.lake_begun)
         bfs_commit_put(commit, BFS_RECORD_LAKE_DROP, key, &record);
 }

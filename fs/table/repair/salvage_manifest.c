@@ -69,7 +69,7 @@ static int keep_table(struct building *building, struct bfs_err *err)
         bfs_check_fault(&building->salvage->losses, "%s: records of its %s may be lost",
                         building->definition->name, bfs_record_family_name(kind));
         has_history &= kind != BFS_RECORD_DELETION && kind != BFS_RECORD_COMMITS &&
-                       kind != BFS_RECORD_PAST_DEFINITION;
+                       kind != BFS_RECORD_PAST_DEFINITION && kind != BFS_RECORD_PAST_LOAD;
     }
     int rc = has_history ? 0 : end_history(building, err);
     if (rc == 0 && !BFS_PUSH(&building->kept_tables, building->table))

@@ -172,8 +172,10 @@ static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery
         bfs_deletion_put(companions->deletion, &commit);
     if (companions->key_changes != NULL)
         bfs_key_changes_put(companions->key_changes, &commit);
+    stage->publishing = delivery;
     if (companions->put != NULL)
         companions->put(companions->context, &commit);
+    stage->publishing = NULL;
     rc = bfs_commit_end(&commit);
     if (rc < 0)
         return rc;

@@ -16,7 +16,8 @@ struct bfs_stage {
     uint64_t spilled_deliveries;
     uint64_t next_partition_id;
     int64_t memory_bytes;
-    bool is_sorted; /* as a whole, if the definition has sort_keys */
+    bool is_sorted;                        /* as a whole, if the definition has sort_keys */
+    const struct bfs_delivery *publishing; /* where its rows go; only for a companion's `put` */
 };
 
 void bfs_stage_init(struct bfs_stage *stage, struct bfs_table *table,
