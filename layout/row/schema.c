@@ -1,7 +1,12 @@
 #include "layout/row/schema.h"
 
 #include "layout/base/array.h"
+#include "layout/base/inner_loops.h"
 #include "layout/base/suggest.h"
+
+enum {
+    WIDE_COUNT = 32 /* from here on, a search for each column would take quadratic time */
+};
 
 struct bfs_schema *bfs_schema_create(void)
 {
@@ -24,6 +29,7 @@ static void free_schema(struct bfs_schema *schema)
         free((char *)schema->fields[i].comment);
     }
     free(schema->fields);
+    free(schema->name_slots);
     free(schema);
 }
 
@@ -33,10 +39,49 @@ void bfs_schema_release(struct bfs_schema *schema)
         free_schema(schema);
 }
 
+/* The slot that has the name, or the free one where it belongs. */
+static uint32_t *find_slot(const struct bfs_schema *schema, struct bfs_slice name)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < name.size; i++)
+        hash = (hash ^ ((uint8_t)name.data[i] | 0x20)) * BFS_GOLDEN_RATIO; /* ignoring case */
+    for (size_t slot = hash >> 32;; slot++) {
+        uint32_t *entry = &schema->name_slots[slot & (schema->slot_count - 1)];
+        if (*entry == 0 || bfs_slice_is_word(name, schema->fields[*entry - 1].name))
+            return entry;
+    }
+}
+
+/* Of equal names, the first is the one that is found. */
+static void index_name(struct bfs_schema *schema, size_t position)
+{
+    uint32_t *entry = find_slot(schema, bfs_slice_of(schema->fields[position].name));
+    if (*entry == 0)
+        *entry = (uint32_t)position + 1;
+}
+
+/* Makes room in the hash table for one more name. */
+static bool grow_slots(struct bfs_schema *schema)
+{
+    if (schema->count < WIDE_COUNT || 2 * schema->count < schema->slot_count)
+        return true;
+    size_t slot_count = BFS_MAX(8 * schema->slot_count, (size_t)8 * WIDE_COUNT);
+    uint32_t *slots = calloc(slot_count, sizeof(*slots));
+    if (slots == NULL)
+        return false;
+    free(schema->name_slots);
+    schema->name_slots = slots;
+    schema->slot_count = slot_count;
+    for (size_t i = 0; i < schema->count; i++)
+        index_name(schema, i);
+    return true;
+}
+
 static int add_field(struct bfs_schema *schema, struct bfs_field field, struct bfs_slice name,
                      struct bfs_slice comment, struct bfs_err *err)
 {
-    if (!bfs_array_grow(&schema->fields, &schema->capacity, schema->count + 1, sizeof(field)))
+    if (!bfs_array_grow(&schema->fields, &schema->capacity, schema->count + 1, sizeof(field)) ||
+        !grow_slots(schema))
         return bfs_err_memory(err);
     char *name_copy = strndup(name.data, name.size);
     char *comment_copy = comment.size > 0 ? strndup(comment.data, comment.size) : NULL;
@@ -48,6 +93,8 @@ static int add_field(struct bfs_schema *schema, struct bfs_field field, struct b
     field.name = name_copy;
     field.comment = comment_copy;
     schema->fields[schema->count++] = field;
+    if (schema->name_slots != NULL)
+        index_name(schema, schema->count - 1);
     return 0;
 }
 
@@ -63,6 +110,8 @@ int bfs_schema_add(struct bfs_schema *schema, const struct bfs_field *field, str
 
 int bfs_schema_find(const struct bfs_schema *schema, struct bfs_slice name)
 {
+    if (schema->name_slots != NULL)
+        return (int)*find_slot(schema, name) - 1;
     for (size_t i = 0; i < schema->count; i++) {
         if (bfs_slice_is_word(name, schema->fields[i].name))
             return (int)i;
@@ -87,6 +136,12 @@ int bfs_schema_require(const struct bfs_schema *schema, struct bfs_slice name, s
 
 int bfs_schema_find_id(const struct bfs_schema *schema, int32_t id)
 {
+    /* Ids rise from 1, so a column is at its id, or before it by as many as have been dropped. */
+    size_t guess = schema->count > WIDE_COUNT && id > 0 ? BFS_MIN((size_t)id, schema->count) : 0;
+    for (; guess > 0 && schema->fields[guess - 1].id >= id; guess--) {
+        if (schema->fields[guess - 1].id == id)
+            return (int)guess - 1;
+    }
     for (size_t i = 0; i < schema->count; i++) {
         if (schema->fields[i].id == id)
             return (int)i;

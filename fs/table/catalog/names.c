@@ -47,6 +47,8 @@ int bfs_name_check_file(const char *what, const char *name, struct bfs_err *err)
 
 static bool is_reserved(const char *name)
 {
+    if (name[0] != '_')
+        return false;
     for (size_t i = 0; i < BFS_COUNT(reserved_columns); i++) {
         if (strcasecmp(name, reserved_columns[i]) == 0)
             return true;

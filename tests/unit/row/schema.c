@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "layout/base/array.h"
 #include "tests/unit/support/random.h"
@@ -56,4 +57,28 @@ Test(value, null_sorts_first_nan_last_and_zeros_together)
     }
     cr_assert_eq(
         bfs_value_compare(BFS_STORAGE_REAL, &rising[2], &(struct bfs_value){ .real = -0.0 }), 0);
+}
+
+Test(schema, every_column_of_a_wide_one_is_found_by_name_and_by_id)
+{
+    enum {
+        COUNT = 3000
+    };
+    struct bfs_schema *schema = bfs_schema_create();
+    struct bfs_err err;
+    char name[16];
+    for (int i = 0; i <= COUNT; i++) {
+        snprintf(name, sizeof(name), "Col%d", i % COUNT);
+        struct bfs_field field = { .id = i == COUNT ? 2 : 1 + i * 3, .name = name };
+        cr_assert_eq(bfs_schema_add(schema, &field, &err), 0);
+    }
+    for (int i = 0; i < COUNT; i++) {
+        snprintf(name, sizeof(name), "cOL%d", i);
+        cr_assert_eq(bfs_schema_find(schema, bfs_slice_of(name)), i);
+        cr_assert_eq(bfs_schema_find_id(schema, 1 + i * 3), i);
+    }
+    cr_assert_eq(bfs_schema_find(schema, bfs_slice_of("col")), -1);
+    cr_assert_eq(bfs_schema_find_id(schema, 2), COUNT);
+    cr_assert_eq(bfs_schema_find_id(schema, 3), -1);
+    bfs_schema_release(schema);
 }
