@@ -4,7 +4,13 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "fs/table/cpu_quota.h"
 #include "layout/base/array.h"
+#include "layout/base/clock.h"
+
+enum {
+    QUOTA_KEPT_MS = 10000
+};
 
 struct crew {
     bfs_crew_task *task;
@@ -16,12 +22,27 @@ struct crew {
     struct bfs_err *err; /* written by whoever sets the outcome */
 };
 
+/* A quota may change while the daemon runs, and takes too long to read for every write. */
+static size_t quota_processors(void)
+{
+    static _Atomic int64_t due_ms;
+    static atomic_size_t processors;
+    int64_t now_ms = bfs_clock_steady_ms();
+    if (now_ms >= due_ms) {
+        processors = bfs_cpu_quota_read("/proc/self/cgroup", "/sys/fs/cgroup");
+        due_ms = now_ms + QUOTA_KEPT_MS;
+    }
+    return processors;
+}
+
 size_t bfs_crew_processors(void)
 {
+    size_t quota = quota_processors();
+    size_t processors = BFS_MIN(quota, (size_t)BFS_MAX_CREW);
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
-        return BFS_MAX_CREW; /* there are more than the set can hold */
-    return BFS_MIN((size_t)CPU_COUNT(&allowed), BFS_MAX_CREW);
+        return processors; /* there are more than the set can hold */
+    return BFS_MIN((size_t)CPU_COUNT(&allowed), processors);
 }
 
 static void work(struct crew *crew, size_t member)

@@ -12,7 +12,7 @@ enum {
 /* No two calls with the same member overlap. */
 typedef int bfs_crew_task(void *context, size_t member, size_t task, struct bfs_err *err);
 
-/* The processors that this process may run on. */
+/* How many processors this process can keep busy, by its affinity and its control group's quota. */
 size_t bfs_crew_processors(void);
 /* Begins the tasks in order, on the caller as member 0 and on up to members - 1 more threads, which
  * take its signal mask and priority. After a failure no more begin, and the first is returned. */

@@ -3,6 +3,7 @@ table = declare_dependency(
   link_with: static_library('table',
     'commit.c',
     'contents.c',
+    'cpu_quota.c',
     'crew.c',
     'manifest_mark.c',
     'piece.c',

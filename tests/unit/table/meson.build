@@ -1,6 +1,7 @@
 test('table',
   executable('test-table',
     'clustering.c',
+    'cpu_quota.c',
     'damage.c',
     'durability.c',
     'evolve.c',
