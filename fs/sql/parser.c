@@ -171,7 +171,7 @@ struct bfs_sql_text bfs_sql_parser_text(struct bfs_sql_parser *parser, struct bf
             memcpy(copy, text.data, text.size);
         copy[text.size] = '\0';
     }
-    return (struct bfs_sql_text){ copy, place };
+    return (struct bfs_sql_text){ copy, place, NULL };
 }
 
 static struct bfs_sql_text take_text(struct bfs_sql_parser *parser)
@@ -224,11 +224,26 @@ void bfs_sql_parser_table_keyword(struct bfs_sql_parser *parser)
         bfs_sql_parser_expect(parser, "TABLE");
 }
 
+/* "db" or "catalog.db", as one text. */
+static const char *qualify(struct bfs_sql_parser *parser, struct bfs_sql_text name)
+{
+    if (name.database == NULL || parser->rc < 0)
+        return name.text;
+    size_t size_bytes = strlen(name.database) + strlen(name.text) + sizeof(".");
+    char *joined = bfs_sql_parser_allocate(parser, size_bytes);
+    if (joined != NULL)
+        snprintf(joined, size_bytes, "%s.%s", name.database, name.text);
+    return joined;
+}
+
 struct bfs_sql_text bfs_sql_parser_table_name(struct bfs_sql_parser *parser)
 {
     struct bfs_sql_text name = bfs_sql_parser_name(parser, "a table's name");
-    for (int i = 0; i < BFS_SQL_PARSER_MAX_QUALIFIERS && bfs_sql_parser_accept(parser, "."); i++)
+    for (int i = 0; i < BFS_SQL_PARSER_MAX_QUALIFIERS && bfs_sql_parser_accept(parser, "."); i++) {
+        const char *database = qualify(parser, name);
         name = bfs_sql_parser_name(parser, "a table's name");
+        name.database = database;
+    }
     return name;
 }
 

@@ -99,7 +99,7 @@ int64_t bfs_sql_parser_count(struct bfs_sql_parser *parser, const char *wanted);
 struct bfs_sql_names bfs_sql_parser_column_names(struct bfs_sql_parser *parser);
 /* TABLE, or STREAM, which means the same. */
 void bfs_sql_parser_table_keyword(struct bfs_sql_parser *parser);
-/* Drops any database and catalog before it. */
+/* With any database and catalog before it. */
 struct bfs_sql_text bfs_sql_parser_table_name(struct bfs_sql_parser *parser);
 bool bfs_sql_parser_if_exists(struct bfs_sql_parser *parser);
 bool bfs_sql_parser_if_not_exists(struct bfs_sql_parser *parser);

@@ -105,6 +105,32 @@ void bfs_run_free(struct bfs_sql_run *run)
     bfs_table_release(run->table);
 }
 
+/* "db" agrees with "catalog.db", whichever of the two was given. */
+static bool is_same_database(const char *one, const char *other)
+{
+    const char *longer = strlen(one) > strlen(other) ? one : other;
+    const char *shorter = longer == one ? other : one;
+    const char *end = longer + strlen(longer) - strlen(shorter);
+    return (end == longer || end[-1] == '.') && strcasecmp(end, shorter) == 0;
+}
+
+int bfs_run_check_database(struct bfs_table *table, const char *database, struct bfs_err *err)
+{
+    if (database == NULL)
+        return 0;
+    struct bfs_definition *definition = bfs_table_definition(table);
+    const char *own = definition->config.database;
+    int rc = 0;
+    if (own != NULL && !is_same_database(own, database))
+        rc = bfs_err_set(err, -EINVAL,
+                         "table '%s' was created in database '%s', not '%s', and a mount has one "
+                         "table of each name; give that database, or use another store",
+                         definition->name, bfs_show(bfs_slice_of(own)).text,
+                         bfs_show(bfs_slice_of(database)).text);
+    bfs_definition_release(definition);
+    return rc;
+}
+
 int bfs_run_reach(struct bfs_sql_run *run, struct bfs_sql_text name, enum bfs_right right,
                   struct bfs_table **out, struct bfs_err *err)
 {
@@ -122,6 +148,8 @@ int bfs_run_reach(struct bfs_sql_run *run, struct bfs_sql_text name, enum bfs_ri
     }
     run->reaches_others |= run->table != NULL && table != run->table;
     int rc = bfs_table_admit(table, run->user, right, err);
+    if (rc == 0)
+        rc = bfs_run_check_database(table, name.database, err);
     if (rc == 0)
         *out = table;
     else

@@ -36,6 +36,8 @@ int bfs_run_reach(struct bfs_sql_run *run, struct bfs_sql_text name, enum bfs_ri
 /* The same, and sets run->table and run->definition. */
 int bfs_run_find_table(struct bfs_sql_run *run, struct bfs_sql_text name, enum bfs_right right,
                        struct bfs_err *err);
+/* -EINVAL if the table was created in another database than the one given, which may be NULL. */
+int bfs_run_check_database(struct bfs_table *table, const char *database, struct bfs_err *err);
 /* The position of a column of run->table. */
 int bfs_run_find_column(struct bfs_sql_run *run, struct bfs_slice name, size_t place,
                         struct bfs_err *err);

@@ -239,11 +239,26 @@ static int find_table(struct bfs_sql_run *run, const struct bfs_sql_expression *
     char *name = strndup(text.data, text.size);
     if (name == NULL)
         return bfs_err_memory(err);
-    int rc = bfs_run_find_table(run, (struct bfs_sql_text){ name, argument->place }, right, err);
-    const char *dot = strchr(name, '.');
-    if (rc == -ENOENT && dot != NULL)
-        rc = bfs_run_find_table(run, (struct bfs_sql_text){ dot + 1, argument->place }, right, err);
+    struct bfs_sql_text whole = { name, argument->place, NULL };
+    int rc = bfs_run_find_table(run, whole, right, err);
+    char *dot = strchr(name, '.');
+    if (rc == -ENOENT && dot != NULL) {
+        *dot = '\0';
+        rc = bfs_run_find_table(run, (struct bfs_sql_text){ dot + 1, whole.place, name }, right,
+                                err);
+    }
     free(name);
+    return rc;
+}
+
+static int check_database(struct bfs_sql_run *run, const struct bfs_sql_expression *argument,
+                          struct bfs_err *err)
+{
+    run->place = argument->place;
+    char *database = strndup(argument->text.data, argument->text.size);
+    int rc =
+        database == NULL ? bfs_err_memory(err) : bfs_run_check_database(run->table, database, err);
+    free(database);
     return rc;
 }
 
@@ -267,5 +282,7 @@ int bfs_run_call(struct bfs_sql_run *run, struct bfs_err *err)
         return bfs_err_set(err, -EINVAL, "sys.%s takes (['database',] 'table'%s)", procedure->name,
                            procedure->own_count > 0 ? procedure->own_names : "");
     rc = find_table(run, &call->arguments.items[count - own_count - 1], procedure->right, err);
+    if (rc == 0 && count == own_count + 2)
+        rc = check_database(run, &call->arguments.items[0], err);
     return rc < 0 ? rc : procedure->run(run, err);
 }

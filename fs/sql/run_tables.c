@@ -13,7 +13,7 @@ struct owned_spec {
     struct bfs_setting *settings;
 };
 
-/* The caller frees them. NULL when memory ran out. */
+/* With room for one more. The caller frees them. NULL when memory ran out. */
 static struct bfs_setting *settings_of(const struct bfs_sql_statement *statement)
 {
     struct bfs_setting *settings = calloc(statement->options.count + 1, sizeof(*settings));
@@ -100,6 +100,9 @@ static int build_spec(struct bfs_sql_run *run, struct owned_spec *owned, struct 
                                            .partition_key_count = create->partition_keys.count,
                                            .settings = owned->settings,
                                            .setting_count = statement->options.count };
+    if (statement->table.database != NULL)
+        owned->settings[owned->spec.setting_count++] =
+            (struct bfs_setting){ "database", statement->table.database };
     return 0;
 }
 
@@ -157,12 +160,15 @@ int bfs_run_create_table(struct bfs_sql_run *run, struct bfs_err *err)
     bool was_there = rc == -EEXIST && run->statement->lenient;
     bfs_err_format(&run->message, was_there ? "table %s already exists" : "table %s created",
                    run->statement->table.text);
-    struct bfs_table *created = NULL;
+    struct bfs_table *table = NULL;
     struct bfs_err dropped;
-    if (rc == 0 &&
-        bfs_catalog_find(run->store, run->statement->table.text, &created, &dropped) == 0)
-        mention_dormant(run, created);
-    bfs_table_release(created);
+    bool exists = (rc == 0 || rc == -EEXIST) &&
+                  bfs_catalog_find(run->store, run->statement->table.text, &table, &dropped) == 0;
+    if (exists && rc == 0)
+        mention_dormant(run, table);
+    else if (exists && bfs_table_allows(table, run->user, BFS_RIGHT_ENTER))
+        was_there &= bfs_run_check_database(table, run->statement->table.database, err) == 0;
+    bfs_table_release(table);
     return was_there ? 0 : rc;
 }
 
@@ -188,7 +194,8 @@ int bfs_run_rename_table(struct bfs_sql_run *run, struct bfs_err *err)
     struct bfs_sql_text name = run->statement->new_name;
     run->place = name.place;
     bfs_err_format(&run->message, "table %s renamed to %s", run->definition->name, name.text);
-    return bfs_catalog_rename(run->table, name.text, err);
+    int rc = bfs_run_check_database(run->table, name.database, err);
+    return rc < 0 ? rc : bfs_catalog_rename(run->table, name.text, err);
 }
 
 int bfs_run_alter_options(struct bfs_sql_run *run, struct bfs_err *err)

@@ -15,6 +15,7 @@
 struct bfs_sql_text {
     const char *text; /* NULL where the statement left it out */
     size_t place;
+    const char *database; /* or NULL: before a table's name, as "db" or "catalog.db" */
 };
 
 struct bfs_sql_names {

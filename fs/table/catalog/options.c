@@ -113,6 +113,11 @@ static const struct bfs_option options[] = {
       .offset = AT(consumer_batch_rows),
       .help = "The most rows in a consumer's pending batch." },
 
+    { .name = "database",
+      .type = BFS_OPTION_TEXT,
+      .fallback = "",
+      .offset = AT(database),
+      .help = "Set by CREATE TABLE db.name. A statement that gives another database is refused." },
     { .name = "partition.time-zone",
       .type = BFS_OPTION_TEXT,
       .fallback = "UTC",

@@ -70,6 +70,7 @@ struct bfs_config {
     int64_t consumer_batch_rows;
 
     char *time_zone;
+    char *database;
     bool dynamic_partitions;
     struct {
         bool enabled;
