@@ -285,10 +285,19 @@ static bool has_panicked(struct bfs_database *database)
 
 int bfs_database_commit(struct bfs_transaction *transaction, struct bfs_err *err)
 {
+    return bfs_database_commit_then(transaction, NULL, NULL, err);
+}
+
+int bfs_database_commit_then(struct bfs_transaction *transaction,
+                             void (*ended)(void *context, bool is_durable), void *context,
+                             struct bfs_err *err)
+{
     struct bfs_database *database = database_of(transaction);
     errno = 0;
     int code = mdb_txn_commit(bfs_lmdb_unwrap(transaction));
     int rc = code == 0 ? 0 : bfs_lmdb_write_failure(code, "commit to", err);
+    if (ended != NULL)
+        ended(context, code == 0);
     bool is_in_doubt = code != 0 && has_panicked(database);
     pthread_rwlock_unlock(&database->lock);
     if (!is_in_doubt)

@@ -32,6 +32,11 @@ int bfs_database_begin(struct bfs_database *database, bool writing, struct bfs_t
 /* Durable on success. After -ENOSPC or -ENOMEM nothing has changed; after any other failure the
  * outcome is unknown. Ends the transaction either way. */
 int bfs_database_commit(struct bfs_transaction *transaction, struct bfs_err *err);
+/* Commits, and calls `ended` as soon as the disk has answered. If the thread has a reading
+ * transaction as well, `ended` must end it. */
+int bfs_database_commit_then(struct bfs_transaction *transaction,
+                             void (*ended)(void *context, bool is_durable), void *context,
+                             struct bfs_err *err);
 void bfs_database_abort(struct bfs_transaction *transaction);
 /* Commits if rc is 0, and otherwise aborts and returns rc. */
 int bfs_database_end(struct bfs_transaction *transaction, int rc, struct bfs_err *err);

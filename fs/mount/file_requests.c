@@ -1,6 +1,7 @@
 /* Opening, reading, writing, polling, locking, syncing and closing. */
 #include <poll.h>
 
+#include "fs/mount/interruption.h"
 #include "fs/mount/request.h"
 #include "fs/mount/row_files.h"
 
@@ -138,6 +139,10 @@ static void on_write(fuse_req_t fuse, fuse_ino_t id, const char *data, size_t si
     struct bfs_request request;
     bfs_request_resume(&request, fuse, id);
     request.call.lock_owner = info->lock_owner;
+    struct bfs_interruption interruption;
+    bool is_statement = request.node->kind->spans_tables;
+    if (is_statement)
+        bfs_interruption_begin(&interruption, &request);
     int rc;
     if (info->writepage)
         rc = bfs_err_set(&request.call.err, -EPERM,
@@ -146,6 +151,8 @@ static void on_write(fuse_req_t fuse, fuse_ino_t id, const char *data, size_t si
         rc =
             bfs_handle_write(request.server, &request.call, bfs_request_handle(info->fh),
                              (uint64_t)offset, (struct bfs_slice){ data, size_bytes }, info->flags);
+    if (is_statement)
+        bfs_interruption_end(&interruption);
     bfs_request_note_write(&request, rc);
     if (rc < 0)
         bfs_request_end(&request, rc);

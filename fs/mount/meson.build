@@ -12,7 +12,7 @@ mount = declare_dependency(
   link_with: static_library('mount',
     'appender_file.c', 'attribute_requests.c', 'backup_file.c', 'barrier.c',
     'consumer_files.c', 'entries.c', 'file_requests.c',
-    'follow_files.c', 'gate.c', 'handle.c', 'handshake.c', 'inodes.c', 'key_files.c', 'load_files.c', 'locks.c', 'loop.c',
+    'follow_files.c', 'gate.c', 'handle.c', 'handshake.c', 'inodes.c', 'interruption.c', 'key_files.c', 'load_files.c', 'locks.c', 'loop.c',
     'metrics.c', 'mount.c', 'name_requests.c', 'node.c', 'notifier.c', 'option_files.c', 'printed.c',
     'process.c', 'read_ahead.c', 'request.c', 'row_files.c', 'row_sink.c', 'scratch.c', 'server.c', 'settings.c',
     'settings_file.c', 'signals.c', 'snapshot_files.c', 'sprint.c', 'statement_files.c',

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "layout/base/array.h"
+
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
     NAME_FIELD = 2,
@@ -30,7 +32,7 @@ struct path {
 
 /* The start of a file; empty if it cannot be read. */
 struct contents {
-    char text[2048];
+    char text[4096];
 };
 
 static struct path proc_path(pid_t id, const char *name)
@@ -124,6 +126,26 @@ bool bfs_process_may_have_open(pid_t process, uint64_t inode_number)
     }
     closedir(folder);
     return is_found;
+}
+
+static uint64_t signal_set(const struct contents *status, const char *key)
+{
+    const char *at = strstr(status->text, key);
+    return at == NULL ? 0 : strtoull(at + strlen(key), NULL, 16);
+}
+
+bool bfs_process_is_interrupted(pid_t thread)
+{
+    static const int harmless[] = { SIGCHLD, SIGCONT,  SIGSTOP, SIGTSTP, SIGTTIN,  SIGTTOU,
+                                    SIGURG,  SIGWINCH, SIGIO,   SIGPROF, SIGVTALRM };
+    struct contents status;
+    read_file(AT_FDCWD, proc_path(thread, "status").text, &status);
+    if (strstr(status.text, "\nSigBlk:") == NULL)
+        return true;
+    uint64_t pending = signal_set(&status, "\nSigPnd:") | signal_set(&status, "\nShdPnd:");
+    for (size_t i = 0; i < BFS_COUNT(harmless); i++)
+        pending &= ~(UINT64_C(1) << (harmless[i] - 1));
+    return (pending & ~signal_set(&status, "\nSigBlk:")) != 0;
 }
 
 /* exit() ends a process's other threads by a signal too. So without the exit code, a process counts

@@ -15,6 +15,9 @@ bool bfs_process_descends(pid_t process, pid_t ancestor);
 bool bfs_process_exists(pid_t process);
 /* Whether it has a descriptor for the file with that st_ino, or is running and will not tell. */
 bool bfs_process_may_have_open(pid_t process, uint64_t inode_number);
+/* Whether the thread has a signal pending that would end it unless handled, such as SIGINT or
+ * SIGKILL, and unlike SIGCHLD or SIGSTOP. True when there is no telling. */
+bool bfs_process_is_interrupted(pid_t thread);
 /* Whether a signal is ending the thread's process. Ask while the thread waits for its FLUSH to be
  * answered. False when there is no telling. */
 bool bfs_process_was_killed(pid_t thread);

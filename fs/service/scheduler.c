@@ -1,8 +1,10 @@
 /* Each round gives every table one step of every job, so a table with much to do, or one that
- * fails, delays the others by no more than a step. */
+ * fails, delays the others by no more than a step. A job that would have to wait for a statement is
+ * left for a later round. */
 #include "fs/service/scheduler.h"
 
 #include "fs/service/idleness.h"
+#include "fs/table/cancel.h"
 #include "fs/table/catalog/catalog.h"
 #include "fs/table/history/snapshots.h"
 #include "fs/table/lake/lake_hooks.h"
@@ -31,6 +33,7 @@ static const struct job {
     { "free the space of deleted rows", bfs_table_reclaim_step },
     { "cluster rows", bfs_table_cluster_step },
     { "expire snapshots", bfs_snapshot_expiry_step },
+    { "read damaged files again", bfs_table_recheck_step },
     { "merge small files", bfs_table_merge_step },
     { "measure bucket files", bfs_table_measure_step },
 };
@@ -99,7 +102,11 @@ static bool run_job(struct bfs_scheduler *scheduler, struct bfs_table *table, co
         return false;
     }
     struct bfs_err err;
+    bfs_cancel_watch(&(struct bfs_cancel){ .skips_busy_locks = true });
     int rc = job->step(table, &err);
+    bfs_cancel_watch(NULL);
+    if (rc == -ECANCELED)
+        return false;
     bfs_trouble_note(table, job->doing, rc, &err);
     if (rc < 0 && !bfs_table_is_dropped(table)) {
         bfs_err_wrap(&err, "cannot %s, and will try again", job->doing);

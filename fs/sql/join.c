@@ -3,6 +3,7 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "fs/table/cancel.h"
 #include "fs/table/read/scan.h"
 #include "layout/base/clock.h"
 #include "layout/expression/convert.h"
@@ -70,6 +71,8 @@ int bfs_join_test(struct bfs_join *join, const struct bfs_expression *condition,
 {
     uint32_t row = 0;
     size_t count = 1;
+    if (bfs_cancel_is_wanted())
+        return bfs_cancel_check(err);
     int rc = bfs_evaluate_filter(&join->evaluator, condition, &join->joined, &row, &count, err);
     return rc < 0 ? rc : (int)count;
 }

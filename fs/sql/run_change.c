@@ -2,6 +2,7 @@
  * whose condition holds, and then each source row without a match does. An update is a delete and
  * an addition. Nothing shows until the one commit at the end. */
 #include "fs/sql/join.h"
+#include "fs/table/cancel.h"
 #include "fs/table/history/change.h"
 #include "fs/table/piece.h"
 #include "fs/table/read/scan.h"
@@ -92,6 +93,8 @@ static int act(struct walk *walk, bool is_matched, uint32_t row, struct bfs_err 
 static int walk_batch(struct walk *walk, struct bfs_piece *piece, const struct bfs_batch *batch,
                       struct bfs_err *err)
 {
+    if (bfs_cancel_is_wanted())
+        return bfs_cancel_check(err);
     walk->doomed.count = 0;
     for (uint32_t row = 0; row < batch->rows; row++) {
         if (walk->reads_rows)

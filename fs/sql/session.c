@@ -2,6 +2,7 @@
 
 #include "fs/sql/run.h"
 #include "fs/sql/script.h"
+#include "fs/table/cancel.h"
 #include "fs/table/report.h"
 
 struct bfs_sql_session {
@@ -103,9 +104,9 @@ static int keep_answer(struct bfs_output *output, struct bfs_sql_run *run, struc
 
 static int drop_answer(struct bfs_sql_run *run, struct bfs_err *err)
 {
-    if (run->result == NULL || !run->result->is_continuous)
+    if (run->statement->kind != BFS_SQL_SELECT)
         return 0;
-    run->place = run->statement->select.emit.place;
+    run->place = run->statement->place;
     return bfs_err_set(err, -EINVAL,
                        "no one could read this query's rows, as the file is open only for writing; "
                        "run it with `bucketfs sql`, or open _ctl for reading too");
@@ -133,6 +134,8 @@ static int run_statement(struct bfs_sql_session *session, struct bfs_err *err)
                                .waker = session->waker,
                                .place = statement->place };
     int rc = check_turn(session, err);
+    if (rc == 0 && statement->kind != BFS_SQL_EMPTY)
+        rc = bfs_cancel_check(err);
     if (rc == 0)
         rc = bfs_run_statement(&run, err);
     if (rc == 0)

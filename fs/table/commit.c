@@ -75,8 +75,23 @@ static int begin_transaction(struct bfs_store *store, struct bfs_transaction **o
     return rc < 0 ? rc : bfs_database_begin(store->manifest, true, out, err);
 }
 
+/* Resumes the table at once, so that no reader finds the manifest ahead of its memory. */
+static void resume_after_commit(void *context, bool is_durable)
+{
+    const struct bfs_commit *commit = context;
+    struct bfs_table *table = commit->table;
+    if (is_durable && commit->ends_flush)
+        bfs_log_release(table->store->log, &table->flushing_hold, NULL);
+    bfs_table_resume(table);
+    if (table->before_commit != NULL)
+        bfs_database_abort(table->before_commit);
+    table->before_commit = NULL;
+}
+
+/* Resumes the table of `paused`, unless that is NULL. */
 static int end_transaction(struct bfs_store *store, struct bfs_transaction *transaction,
-                           struct bfs_store_record record, int rc, struct bfs_err *err)
+                           struct bfs_store_record record, struct bfs_commit *paused, int rc,
+                           struct bfs_err *err)
 {
     record.commits++;
     if (rc == 0)
@@ -84,9 +99,12 @@ static int end_transaction(struct bfs_store *store, struct bfs_transaction *tran
                             err);
     if (rc < 0 && transaction != NULL)
         bfs_database_abort(transaction);
+    if (rc < 0 && paused != NULL)
+        resume_after_commit(paused, false);
     if (rc < 0)
         return rc;
-    rc = bfs_database_commit(transaction, err);
+    rc = bfs_database_commit_then(transaction, paused == NULL ? NULL : resume_after_commit, paused,
+                                  err);
     if (rc == 0) {
         store->record = record;
         bfs_manifest_mark_write(store->mark_fd, &record);
@@ -103,7 +121,7 @@ int bfs_commit_apart(struct bfs_store *store,
     int rc = begin_transaction(store, &transaction, err);
     if (rc == 0)
         rc = put(context, transaction, err);
-    rc = end_transaction(store, transaction, store->record, rc, err);
+    rc = end_transaction(store, transaction, store->record, NULL, rc, err);
     pthread_mutex_unlock(&store->committing);
     return rc;
 }
@@ -112,7 +130,9 @@ void bfs_commit_begin(struct bfs_commit *commit, struct bfs_table *table, struct
 {
     struct bfs_store *store = table->store;
     *commit = (struct bfs_commit){ .table = table, .counters = table->counters, .err = err };
+    bfs_table_pause(table);
     commit->rc = begin_transaction(store, &commit->transaction, err);
+    bfs_table_resume(table);
     if (commit->rc == 0)
         commit->rc = bfs_table_check_live(table, err);
     for (size_t i = table->contents.by_id.count; i-- > 0;) {
@@ -157,14 +177,12 @@ static void adopt(const struct bfs_commit *commit)
     bfs_rejects_forget(table);
     table->logged_marks.count = 0;
     bfs_commits_forget(table);
-    if (commit->ends_flush)
-        bfs_log_release(table->store->log, &table->flushing_hold, NULL);
 }
 
 int bfs_commit_end(struct bfs_commit *commit)
 {
-    struct bfs_store *store = commit->table->store;
-    struct bfs_store_record record = next_store_record(commit);
+    struct bfs_table *table = commit->table;
+    struct bfs_store *store = table->store;
     struct bfs_record_key no_key = { 0 };
     bfs_commits_put(commit);
     if (commit->drops_table)
@@ -172,7 +190,11 @@ int bfs_commit_end(struct bfs_commit *commit)
     else
         bfs_commit_put(commit, BFS_RECORD_TABLE, no_key, &commit->counters);
 
-    int rc = end_transaction(store, commit->transaction, record, commit->rc, commit->err);
+    if (commit->rc == 0)
+        commit->rc = bfs_database_begin(store->manifest, false, &table->before_commit, commit->err);
+    bfs_table_pause(table);
+    int rc = end_transaction(store, commit->transaction, next_store_record(commit), commit,
+                             commit->rc, commit->err);
     if (rc == 0)
         adopt(commit);
     pthread_mutex_unlock(&store->committing);

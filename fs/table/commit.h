@@ -2,7 +2,10 @@
  *
  * Beginning syncs the log and stores the partitions and rejects that only the log had. So the
  * manifest never gets ahead of the log, and replay can tell a dropped partition from one it has yet
- * to make. Between begin and end, a failure is remembered and makes the later calls do nothing. */
+ * to make. Between begin and end, a failure is remembered and makes the later calls do nothing.
+ *
+ * Beginning and ending pause while they wait for the disk, so the table's memory must be fit for
+ * readers at both. */
 #pragma once
 
 #include "fs/table/state.h"

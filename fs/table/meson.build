@@ -1,6 +1,7 @@
 table = declare_dependency(
   dependencies: [expression, index, lake, threads],
   link_with: static_library('table',
+    'cancel.c',
     'commit.c',
     'contents.c',
     'cpu_quota.c',
@@ -110,6 +111,7 @@ table = declare_dependency(
     'upkeep/merge.c',
     'upkeep/merge_plan.c',
     'upkeep/purge.c',
+    'upkeep/recheck.c',
     'upkeep/reclaim.c',
     'upkeep/rewrite.c',
     'upkeep/sorter.c',

@@ -56,7 +56,8 @@ struct bfs_data_file {
     atomic_size_t live_pieces; /* those that are part of a table. Changed under its lock */
     uint64_t live_bytes;
     uint64_t hash;
-    atomic_bool is_damaged; /* a read has found it so, and merging leaves it alone */
+    atomic_bool is_damaged;          /* a read failed, so merging leaves it alone until one works */
+    _Atomic uint64_t damaged_offset; /* of that read's row group */
 };
 
 struct bfs_piece {

@@ -6,13 +6,17 @@
  *   store->naming    creating, renaming and dropping tables
  *   table->consuming one change to a consumer at a time
  *   table->merging   one merge, deletion or load's commit at a time
- *   table->changing  one statement, upsert, ALTER or change of partitions at a time
+ *   table->altering  one statement, ALTER or change of partitions at a time
+ *   table->changing  one of those, or one upsert, at a time
  *   table->flushing  one flush at a time
  *   table->opening   the list of its open snapshots
+ *   store->committing
  *   a snapshot's lock
  *   table->lock      the definition, counters and contents; of two tables, the lower id's first
- *   store->committing
  *   the log's lock, then LMDB's
+ *
+ * Nobody waits for a sync while holding table->lock. A change pauses instead: it lets go of the
+ * lock, which readers may then take, while bfs_table_lock() keeps every other change waiting.
  *
  * store->catalog, and the locks of the flusher, the reports, the troubles and the view cache, are
  * held only briefly, and nothing above is taken under them. */
@@ -29,6 +33,7 @@
 #include "fs/table/log/log.h"
 #include "fs/table/log/reserve.h"
 #include "fs/table/streams/streams.h"
+#include "fs/table/upkeep/flusher.h"
 #include "fs/table/write/appender_marks.h"
 #include "fs/table/write/rejects.h"
 #include "layout/base/map.h"
@@ -93,6 +98,7 @@ struct bfs_store {
     _Atomic int64_t cached_key_bytes; /* out of the same share */
     _Atomic int64_t staged_bytes;     /* held in memory by loads */
     _Atomic int64_t query_bytes;      /* held by queries, apart from the writers' budget */
+    _Atomic uint64_t failed_reads;    /* of data files, since the mount */
     atomic_bool read_only;
     atomic_flag has_reason;
     struct bfs_err read_only_reason; /* written once, before read_only is set */
@@ -119,13 +125,20 @@ struct bfs_table {
     pthread_mutex_t opening;
     LIST_HEAD(, bfs_table) open_snapshots; /* not retained */
 
-    /* The ids of consumers whose batch has only been measured. Protected by `consuming`. */
-    BFS_ARRAY(int64_t) unread_consumers;
+    /* Consumers with a batch that has only been measured. Protected by `consuming`. */
+    BFS_ARRAY(struct bfs_consumer_record) unread_consumers;
+    struct bfs_flush_failure flush_failure;
     pthread_mutex_t consuming;
     pthread_mutex_t merging;
+    pthread_mutex_t altering;
     pthread_mutex_t changing;
+    atomic_uint waiting_upserts; /* for `changing` */
     pthread_mutex_t flushing;
     pthread_mutex_t lock; /* protects all below, but atomics may be read without it */
+    pthread_cond_t resumed;
+    bool is_paused;                        /* a change is waiting for the disk */
+    bool is_vacuuming;                     /* and that change removes deleted rows */
+    struct bfs_transaction *before_commit; /* the manifest without that change, or NULL */
     struct bfs_definition *definition;
     struct bfs_table_record counters;  /* ahead of the manifest's by what is in the log */
     uint64_t first_unstored_partition; /* from this id on, they are only in the log */
@@ -153,6 +166,8 @@ struct bfs_table {
     _Atomic int64_t reclaim_due_ms;     /* steady clock */
     _Atomic uint64_t reclaim_until_seq; /* while all rows that died by then are being removed */
     _Atomic int64_t snapshots_due_ms;   /* steady clock; none expires before this */
+    _Atomic int64_t recheck_due_ms;     /* steady clock */
+    _Atomic uint64_t rechecked_reads;   /* the store's failed_reads when no file here was damaged */
     _Atomic uint64_t past_changes;      /* commits that took something out of its snapshots */
     atomic_bool merge_wanted;
     atomic_bool measure_wanted;
@@ -166,9 +181,20 @@ struct bfs_table {
 struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id);
 /* Under no lock: the seq of its last commit. */
 uint64_t bfs_table_seq(struct bfs_table *table);
-/* Locks the table; or, if it was dropped, does not and returns -ENOENT. */
+/* Locks the table once no change is paused; or, if it was dropped, does not and returns -ENOENT. */
 int bfs_table_lock(struct bfs_table *table, struct bfs_err *err);
+/* Locks it without waiting for a paused change, which the caller does not see and must not upset.
+ */
+int bfs_table_lock_to_read(struct bfs_table *table, struct bfs_err *err);
 void bfs_table_unlock(struct bfs_table *table);
+/* After bfs_table_lock(), around whatever may wait for the disk: the first lets go of the lock,
+ * and the second takes it again. */
+void bfs_table_pause(struct bfs_table *table);
+void bfs_table_resume(struct bfs_table *table);
+/* Under the lock: bfs_record_read() of the manifest that agrees with the table's memory. */
+int bfs_table_read_records(struct bfs_table *table, enum bfs_record_kind kind,
+                           const struct bfs_record_key *from, bfs_record_visit *visit,
+                           void *context, struct bfs_err *err);
 /* 0, or -EROFS for a snapshot. */
 int bfs_table_check_live(const struct bfs_table *table, struct bfs_err *err);
 /* Locks it for changing the definition or partitions, which no upsert or flush may see halfway. */

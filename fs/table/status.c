@@ -70,7 +70,7 @@ static bool is_tiered(const struct bfs_table *table)
 
 int bfs_status_count(struct bfs_table *table, struct bfs_table_figures *out, struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     *out = (struct bfs_table_figures){ .rows = table->contents.rows,
@@ -92,7 +92,7 @@ int bfs_status_count(struct bfs_table *table, struct bfs_table_figures *out, str
 
 int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     const struct bfs_contents *contents = &table->contents;
@@ -148,7 +148,7 @@ static void put_bucket(const struct bfs_partition *partition, const struct bfs_b
 
 int bfs_status_print_buckets(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     bfs_buffer_put_text(out, "partition\tbuckets\tbucket\trows\tbytes\n");

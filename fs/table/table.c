@@ -1,4 +1,7 @@
 /* A table's lifetime and lock. */
+#include <assert.h>
+
+#include "fs/table/cancel.h"
 #include "fs/table/history/snapshot_parts.h"
 #include "fs/table/report_ring.h"
 #include "fs/table/trouble.h"
@@ -29,10 +32,12 @@ struct bfs_table *bfs_table_create(struct bfs_store *store, uint64_t id)
     pthread_mutex_init(&table->opening, NULL);
     pthread_mutex_init(&table->consuming, NULL);
     pthread_mutex_init(&table->merging, NULL);
+    pthread_mutex_init(&table->altering, NULL);
     pthread_mutex_init(&table->changing, NULL);
     pthread_mutex_init(&table->keys.lock, NULL);
     pthread_mutex_init(&table->flushing, NULL);
     pthread_mutex_init(&table->lock, NULL);
+    pthread_cond_init(&table->resumed, NULL);
     bfs_table_note_files_changed(table);
     return table;
 }
@@ -69,10 +74,12 @@ void bfs_table_release(struct bfs_table *table)
     free(table->unread_consumers.items);
     pthread_mutex_destroy(&table->consuming);
     pthread_mutex_destroy(&table->merging);
+    pthread_mutex_destroy(&table->altering);
     pthread_mutex_destroy(&table->changing);
     pthread_mutex_destroy(&table->keys.lock);
     pthread_mutex_destroy(&table->flushing);
     pthread_mutex_destroy(&table->lock);
+    pthread_cond_destroy(&table->resumed);
     free(table);
 }
 
@@ -107,11 +114,13 @@ uint64_t bfs_table_seq(struct bfs_table *table)
     return seq;
 }
 
-int bfs_table_lock(struct bfs_table *table, struct bfs_err *err)
+static int lock_table(struct bfs_table *table, bool awaits_change, struct bfs_err *err)
 {
     if (table->past.origin != NULL)
         return bfs_snapshot_lock(table, err);
     pthread_mutex_lock(&table->lock);
+    while (awaits_change && table->is_paused)
+        pthread_cond_wait(&table->resumed, &table->lock);
     if (!table->dropped)
         return 0;
     bfs_err_format(err, "table '%s' has been dropped; create it and open it again",
@@ -120,9 +129,42 @@ int bfs_table_lock(struct bfs_table *table, struct bfs_err *err)
     return -ENOENT;
 }
 
+int bfs_table_lock(struct bfs_table *table, struct bfs_err *err)
+{
+    return lock_table(table, true, err);
+}
+
+int bfs_table_lock_to_read(struct bfs_table *table, struct bfs_err *err)
+{
+    return lock_table(table, false, err);
+}
+
 void bfs_table_unlock(struct bfs_table *table)
 {
     pthread_mutex_unlock(&table->lock);
+}
+
+void bfs_table_pause(struct bfs_table *table)
+{
+    assert(!table->is_paused || table->past.origin != NULL);
+    table->is_paused = true;
+    pthread_mutex_unlock(&table->lock);
+}
+
+void bfs_table_resume(struct bfs_table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    table->is_paused = false;
+    pthread_cond_broadcast(&table->resumed);
+}
+
+int bfs_table_read_records(struct bfs_table *table, enum bfs_record_kind kind,
+                           const struct bfs_record_key *from, bfs_record_visit *visit,
+                           void *context, struct bfs_err *err)
+{
+    if (table->before_commit != NULL)
+        return bfs_record_walk(table->before_commit, kind, from, visit, context, err);
+    return bfs_record_read(table->store->manifest, kind, from, visit, context, err);
 }
 
 int bfs_table_check_live(const struct bfs_table *table, struct bfs_err *err)
@@ -136,13 +178,17 @@ static void unlock_outer(struct bfs_table *table)
 {
     pthread_mutex_unlock(&table->flushing);
     pthread_mutex_unlock(&table->changing);
+    pthread_mutex_unlock(&table->altering);
 }
 
 int bfs_table_lock_layout(struct bfs_table *table, struct bfs_err *err)
 {
+    int rc = bfs_cancel_lock(&table->altering, err);
+    if (rc < 0)
+        return rc;
     pthread_mutex_lock(&table->changing);
     pthread_mutex_lock(&table->flushing);
-    int rc = bfs_table_lock(table, err);
+    rc = bfs_table_lock(table, err);
     if (rc < 0)
         unlock_outer(table);
     return rc;

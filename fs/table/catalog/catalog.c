@@ -1,5 +1,6 @@
 #include "fs/table/catalog/catalog.h"
 
+#include "fs/table/cancel.h"
 #include "fs/table/catalog/alter.h"
 #include "fs/table/catalog/definition_make.h"
 #include "fs/table/commit.h"
@@ -213,7 +214,9 @@ static int drop_locked(struct bfs_table *table, bool only_if_empty, struct bfs_e
                            "table '%s' holds rows; to delete them, write DROP TABLE to _ctl",
                            table->definition->name);
     struct bfs_commit commit;
+    bfs_table_pause(table);
     bfs_log_release(table->store->log, &table->hold, &table->flushing_hold);
+    bfs_table_resume(table);
     bfs_commit_begin(&commit, table, err);
     commit.drops_table = true;
     commit.ends_flush = true;
@@ -232,8 +235,13 @@ int bfs_catalog_drop(struct bfs_table *table, bool only_if_empty, struct bfs_err
 {
     struct bfs_store *store = table->store;
     struct bfs_loan loan = { .reserve = store->reserve, .is_for_drop = true };
+    /* A statement is waited out first, so that other tables can be made and dropped meanwhile. */
+    int rc = bfs_cancel_lock(&table->altering, err);
+    if (rc < 0)
+        return rc;
+    pthread_mutex_unlock(&table->altering);
     pthread_mutex_lock(&store->naming);
-    int rc = bfs_table_lock_layout(table, err);
+    rc = bfs_table_lock_layout(table, err);
     if (rc == 0) {
         do {
             rc = drop_locked(table, only_if_empty, err);

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "fs/table/cancel.h"
 #include "fs/table/history/change_parts.h"
 #include "fs/table/read/selection.h"
 #include "fs/table/upkeep/upkeep.h"
@@ -7,6 +8,7 @@
 
 void bfs_change_init(struct bfs_change *change, struct bfs_table *table)
 {
+    pthread_mutex_lock(&table->altering);
     pthread_mutex_lock(&table->changing);
     struct bfs_definition *definition = bfs_table_definition(table);
     *change = (struct bfs_change){
@@ -22,13 +24,19 @@ void bfs_change_release(struct bfs_change *change)
     bfs_deletion_free(&change->deletion);
     bfs_stage_free(&change->stage);
     pthread_mutex_unlock(&change->stage.table->changing);
+    pthread_mutex_unlock(&change->stage.table->altering);
 }
 
 int bfs_change_begin(struct bfs_table *table, struct bfs_change **out, struct bfs_err *err)
 {
     if ((*out = malloc(sizeof(**out))) == NULL)
         return bfs_err_memory(err);
-    pthread_mutex_lock(&table->merging);
+    int rc = bfs_cancel_lock(&table->merging, err);
+    if (rc < 0) {
+        free(*out);
+        *out = NULL;
+        return rc;
+    }
     bfs_change_init(*out, table);
     return 0;
 }

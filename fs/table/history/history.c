@@ -68,8 +68,7 @@ int bfs_history_read(struct bfs_table *table, uint64_t after_seq, uint64_t *unti
 {
     struct reading reading = { until_seq, most_bytes, out };
     struct bfs_record_key from = { .table = table->id, .seq = after_seq + 1 };
-    int rc = bfs_record_read(table->store->manifest, BFS_RECORD_DELETION, &from, copy_record,
-                             &reading, err);
+    int rc = bfs_table_read_records(table, BFS_RECORD_DELETION, &from, copy_record, &reading, err);
     const bfs_deaths_list *logged = &table->logged_deaths;
     for (size_t i = BFS_LOWER_BOUND(logged->count, logged->items[at].key.seq <= after_seq);
          rc == 0 && i < logged->count; i++) {

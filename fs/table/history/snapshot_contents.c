@@ -152,7 +152,7 @@ static int copy_present(struct filling *filling, struct bfs_err *err)
 {
     struct bfs_table *table = filling->snapshot->past.origin;
     uint64_t seq = filling->snapshot->counters.seq;
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     filling->snapshot->past.changes = table->past_changes;

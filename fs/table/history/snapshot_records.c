@@ -94,8 +94,7 @@ int bfs_commits_walk(struct bfs_table *table, uint64_t first_seq, bfs_snapshot_v
 {
     struct commit_walk walk = { first_seq, visit, context };
     struct bfs_record_key from = { .table = table->id, .seq = first_seq };
-    int rc = bfs_record_read(table->store->manifest, BFS_RECORD_COMMITS, &from, visit_commits,
-                             &walk, err);
+    int rc = bfs_table_read_records(table, BFS_RECORD_COMMITS, &from, visit_commits, &walk, err);
     uint64_t first_logged = first_logged_seq(table);
     for (uint64_t seq = BFS_MAX(first_seq, first_logged); rc == 0 && seq <= table->counters.seq;
          seq++) {
@@ -136,8 +135,7 @@ int bfs_commits_find_time(struct bfs_table *table, int64_t time_us, uint64_t *se
 {
     struct time_search search = { time_us, 0 };
     struct bfs_record_key from = { .table = table->id, .seq = table->counters.oldest_seq };
-    int rc = bfs_record_read(table->store->manifest, BFS_RECORD_COMMITS, &from, pass_record,
-                             &search, err);
+    int rc = bfs_table_read_records(table, BFS_RECORD_COMMITS, &from, pass_record, &search, err);
     if (rc >= 0)
         rc = bfs_commits_walk(table, BFS_MAX(search.seq + 1, from.seq), pass_commit, &search, err);
     *seq = search.seq;
@@ -183,8 +181,8 @@ int bfs_past_definition_get(struct bfs_table *table, uint64_t seq, struct bfs_de
 {
     struct past_definition past = { NULL, table->counters.text_version };
     struct bfs_record_key from = { .table = table->id, .seq = seq };
-    int rc = bfs_record_read(table->store->manifest, BFS_RECORD_PAST_DEFINITION, &from,
-                             decode_definition, &past, err);
+    int rc = bfs_table_read_records(table, BFS_RECORD_PAST_DEFINITION, &from, decode_definition,
+                                    &past, err);
     *out = rc == 0 ? bfs_definition_retain(table->definition) : past.definition;
     *text_version = past.text_version;
     return BFS_MIN(rc, 0);
@@ -216,7 +214,7 @@ int bfs_tags_read(struct bfs_table *table, bfs_tag_list *out, struct bfs_err *er
 {
     *out = (bfs_tag_list){ 0 };
     struct bfs_record_key from = { .table = table->id };
-    int rc = bfs_record_read(table->store->manifest, BFS_RECORD_TAG, &from, add_tag, out, err);
+    int rc = bfs_table_read_records(table, BFS_RECORD_TAG, &from, add_tag, out, err);
     BFS_SORT(out, compare_tags);
     return rc;
 }

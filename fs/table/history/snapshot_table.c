@@ -13,7 +13,7 @@ enum {
 static int describe(struct bfs_table *snapshot, struct bfs_table *table, const char *name,
                     struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     struct bfs_snapshot_info info;

@@ -146,7 +146,7 @@ static int list_commit(void *context, const struct bfs_snapshot_info *info, stru
 int bfs_snapshot_list(struct bfs_table *table, size_t most, bfs_snapshot_visit *visit,
                       void *context, struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     struct listing listing = { .visit = visit, .context = context };

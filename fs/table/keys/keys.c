@@ -77,7 +77,7 @@ static int find_bucket(struct lookup *lookup, uint64_t *partition_id, struct bfs
         rc = bfs_bucket_hash(lookup->definition->config.bucket_function, &lookup->key,
                              bucket_key->columns, bucket_key->count, 0, &hash, err);
     if (rc == 0)
-        rc = bfs_table_lock(lookup->table, err);
+        rc = bfs_table_lock_to_read(lookup->table, err);
     if (rc < 0)
         return rc;
     const struct bfs_partition *partition =
@@ -249,6 +249,10 @@ static int read_once(struct bfs_table *table, const char *key, struct bfs_buffer
     if (rc == 0)
         rc = print_row(&lookup, out, err);
     for (int attempt = 1; rc == -ESTALE && attempt < READ_ATTEMPTS; attempt++) {
+        /* The key may be that of a commit whose rows are about to be linked in. */
+        if ((rc = bfs_table_lock(table, err)) < 0)
+            break;
+        bfs_table_unlock(table);
         rc = find_row(&lookup, err);
         if (rc == 0)
             rc = print_row(&lookup, out, err);

@@ -62,7 +62,7 @@ int bfs_fetch_rows(struct bfs_piece_reader *reader, const struct bfs_contents *c
     struct fetch fetch = { .offsets = offsets, .count = count };
     struct bfs_selection selection = { 0 };
     size_t end_row = out->rows + count;
-    int rc = bfs_table_lock(reader->table, err);
+    int rc = bfs_table_lock_to_read(reader->table, err);
     if (rc < 0)
         return rc;
     rc = select_pieces(&fetch, bfs_contents_find(contents, bfs_slice_of(partition)), bucket,

@@ -37,7 +37,7 @@ static int find_locked(const struct bfs_table *table, const char *path, struct b
 int bfs_folder_find(struct bfs_table *table, const char *path, struct bfs_folder *out,
                     struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     rc = find_locked(table, path, out, err);
@@ -50,7 +50,7 @@ int bfs_folder_find_file(struct bfs_table *table, uint64_t partition_id, const c
 {
     *out = (struct bfs_file_id){ .partition_id = partition_id };
     bool well_formed = bfs_shard_parse_file_name(name, &out->bucket, &out->shard);
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     const struct bfs_partition *partition = bfs_contents_find_id(&table->contents, partition_id);
@@ -123,7 +123,7 @@ static void list_folders(const struct bfs_table *table, const char *path, struct
 int bfs_folder_list(struct bfs_table *table, const char *path, struct bfs_folder *folder,
                     struct bfs_buffer *names, struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     rc = find_locked(table, path, folder, err);
@@ -150,7 +150,7 @@ static struct bfs_partition_info describe(const struct bfs_partition *partition)
 int bfs_partition_list(struct bfs_table *table, struct bfs_partition_list *out, struct bfs_err *err)
 {
     *out = (struct bfs_partition_list){ 0 };
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     size_t count = table->contents.by_name.count;

@@ -144,7 +144,7 @@ static int select_ahead(const struct bfs_table *table, const struct bfs_partitio
 void bfs_table_measure_ahead(struct bfs_table *table)
 {
     struct bfs_err err;
-    if (table->measure_after_partition == 0 || bfs_table_lock(table, &err) < 0)
+    if (table->measure_after_partition == 0 || bfs_table_lock_to_read(table, &err) < 0)
         return;
     struct bfs_selection selection = { 0 };
     struct bfs_printing printing;

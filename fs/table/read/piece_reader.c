@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "fs/table/cancel.h"
 #include "fs/table/state.h"
 #include "layout/base/io.h"
 #include "layout/row/packed.h"
@@ -142,8 +143,11 @@ int bfs_piece_open_group(const struct bfs_store *store, const struct bfs_piece_r
 int bfs_piece_blame_file(const struct bfs_piece *piece, int rc, struct bfs_err *err)
 {
     bfs_err_wrap(err, "data/%s", bfs_data_file_name(piece->file->id).text);
-    if (rc == -EIO)
-        piece->file->is_damaged = true;
+    if (rc != -EIO)
+        return rc;
+    piece->file->damaged_offset = piece->record.extent_offset;
+    piece->file->is_damaged = true;
+    piece->file->store->failed_reads++;
     return rc;
 }
 
@@ -152,6 +156,8 @@ static int read_group(struct bfs_piece_reader *reader, const struct bfs_piece *p
                       struct bfs_err *err)
 {
     size_t row = batch->rows;
+    if (bfs_cancel_is_wanted())
+        return bfs_cancel_check(err);
     int fd = bfs_piece_open_group(reader->table->store, record, &reader->parquet, err);
     int rc = fd < 0 ? fd : bfs_parquet_reader_read(reader->parquet, batch, err);
     bfs_io_close(fd);

@@ -82,7 +82,7 @@ static int take_moment_locked(struct bfs_scan *scan, struct bfs_err *err)
 
 static int take_moment(struct bfs_scan *scan, struct bfs_err *err)
 {
-    int rc = bfs_table_lock(scan->table, err);
+    int rc = bfs_table_lock_to_read(scan->table, err);
     if (rc < 0)
         return rc;
     rc = take_moment_locked(scan, err);
@@ -99,7 +99,7 @@ static int take_one_moment(struct bfs_scan *first, struct bfs_scan *second, stru
     }
     if (first->table->id > second->table->id)
         return take_one_moment(second, first, err);
-    int rc = bfs_table_lock(first->table, err);
+    int rc = bfs_table_lock_to_read(first->table, err);
     if (rc < 0)
         return rc;
     rc = take_moment_locked(first, err);

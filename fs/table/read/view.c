@@ -47,7 +47,7 @@ static uint64_t generation_of(const struct bfs_table *table, const struct bfs_fi
 static int lock_for_file(struct bfs_table *table, const struct bfs_file_id *file,
                          struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0 || find_partition(table, file) != NULL)
         return rc;
     bfs_table_unlock(table);
@@ -157,7 +157,7 @@ int bfs_view_open_folder(struct bfs_table *table, const char *path, enum bfs_vie
     struct bfs_view *view = *out = create_view(table);
     if (view == NULL)
         return bfs_err_memory(err);
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc == 0) {
         bfs_printing_init(&view->cached.printing, table, format_for(table, format));
         view->changed_us = table->counters.time_us;
@@ -182,7 +182,7 @@ int bfs_view_open_matches(struct bfs_table *table, const struct bfs_definition *
     struct bfs_scan *scan = NULL;
     int rc = bfs_scan_open(table, &request, &scan, err);
     if (rc == 0)
-        rc = bfs_table_lock(table, err);
+        rc = bfs_table_lock_to_read(table, err);
     if (rc == 0) {
         bfs_printing_init(&view->cached.printing, table, table->definition->config.format);
         view->changed_us = table->counters.time_us;

@@ -3,7 +3,7 @@
  * past just the rows that were shown. table->consuming is held from reading a record to storing it.
  *
  * An fstat has to choose a batch too, and many programs make one on opening, before they wait for
- * their turn. No commit moves past such a batch until it has been read.
+ * their turn. Such a batch is only in memory until it is read, so no commit can move past it.
  *
  * What it lost is not tracked but follows: the rows ever added, less those that it has committed or
  * that were gone before it was made, less those that it can still read. */
@@ -61,21 +61,23 @@ static int store(struct bfs_table *table, const char *name,
     return rc;
 }
 
-static bool is_unread(const struct bfs_table *table, const struct bfs_consumer_record *record)
+static struct bfs_consumer_record *find_unread(const struct bfs_table *table,
+                                               const struct bfs_consumer_record *record)
 {
     for (size_t i = 0; i < table->unread_consumers.count; i++) {
-        if (table->unread_consumers.items[i] == record->created_us)
-            return true;
+        if (table->unread_consumers.items[i].created_us == record->created_us)
+            return &table->unread_consumers.items[i];
     }
-    return false;
+    return NULL;
 }
 
 static void forget_unread(struct bfs_table *table, const struct bfs_consumer_record *record)
 {
-    for (size_t i = table->unread_consumers.count; i-- > 0;) {
-        if (table->unread_consumers.items[i] == record->created_us)
-            BFS_REMOVE(&table->unread_consumers, i);
-    }
+    const struct bfs_consumer_record *unread = find_unread(table, record);
+    if (unread == NULL)
+        return;
+    size_t index = (size_t)(unread - table->unread_consumers.items);
+    BFS_REMOVE(&table->unread_consumers, index);
 }
 
 static int create(struct bfs_table *table, const char *name, struct bfs_err *err)
@@ -193,7 +195,7 @@ static int print_window(struct batch *batch, struct bfs_err *err)
 static int print_from(struct bfs_table *table, struct bfs_stream_place *place, struct batch *batch,
                       struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     uint64_t until_seq = batch->end == NULL ? table->counters.seq
@@ -221,7 +223,7 @@ static int choose_batch(struct bfs_table *table, struct bfs_consumer_record *rec
     return rc;
 }
 
-static int print_pending(struct bfs_table *table, const char *name, enum bfs_pending_use use,
+static int print_pending(struct bfs_table *table, enum bfs_pending_use use,
                          struct bfs_consumer_record *record, struct bfs_buffer *out,
                          struct bfs_err *err)
 {
@@ -240,9 +242,18 @@ static int print_pending(struct bfs_table *table, const char *name, enum bfs_pen
     int rc = choose_batch(table, record, &batch, err);
     if (rc < 0 || (batch.rows == 0 && !had_batch))
         return rc;
-    if (!is_unread(table, record) && !BFS_PUSH(&table->unread_consumers, record->created_us))
-        return bfs_err_memory(err);
-    return store(table, name, record, err);
+    forget_unread(table, record);
+    return BFS_PUSH(&table->unread_consumers, *record) ? 0 : bfs_err_memory(err);
+}
+
+static int store_if_unread(struct bfs_table *table, const char *name,
+                           const struct bfs_consumer_record *record, struct bfs_err *err)
+{
+    const struct bfs_consumer_record *unread = find_unread(table, record);
+    int rc = unread == NULL ? 0 : store(table, name, unread, err);
+    if (rc == 0)
+        forget_unread(table, record);
+    return rc;
 }
 
 int bfs_consumer_pending(struct bfs_table *table, const char *name, enum bfs_pending_use use,
@@ -251,10 +262,13 @@ int bfs_consumer_pending(struct bfs_table *table, const char *name, enum bfs_pen
     struct bfs_consumer_record record;
     pthread_mutex_lock(&table->consuming);
     int rc = load(table, name, &record, err);
+    const struct bfs_consumer_record *unread = rc < 0 ? NULL : find_unread(table, &record);
+    if (unread != NULL)
+        record = *unread;
     if (rc == 0)
-        rc = print_pending(table, name, use, &record, out, err);
+        rc = print_pending(table, use, &record, out, err);
     if (rc == 0 && use != BFS_PENDING_MEASURE)
-        forget_unread(table, &record);
+        rc = store_if_unread(table, name, &record, err);
     pthread_mutex_unlock(&table->consuming);
     return rc;
 }
@@ -264,7 +278,7 @@ int bfs_consumer_commit(struct bfs_table *table, const char *name, struct bfs_er
     struct bfs_consumer_record record;
     pthread_mutex_lock(&table->consuming);
     int rc = load(table, name, &record, err);
-    if (rc == 0 && record.pending_rows > 0 && !is_unread(table, &record)) {
+    if (rc == 0 && record.pending_rows > 0 && find_unread(table, &record) == NULL) {
         record.committed = record.pending;
         record.passed_rows += record.pending_rows;
         record.pending_rows = 0;
@@ -280,7 +294,7 @@ static int count_rows(struct bfs_table *table, struct bfs_stream_place place, ui
 {
     struct bfs_window windows[2] = { 0 };
     struct bfs_stream_place after = { .done_seq = BFS_MAX(place.done_seq, place.until_seq) };
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     *added = table->counters.added_rows;

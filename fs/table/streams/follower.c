@@ -36,11 +36,14 @@ int bfs_follower_open(struct bfs_table *table, const struct bfs_follow_request *
 {
     *out = NULL;
     struct bfs_follower *follower = calloc(1, sizeof(*follower));
-    int rc = follower == NULL ? bfs_err_memory(err) : bfs_table_lock(table, err);
+    int rc = follower == NULL ? bfs_err_memory(err) : bfs_table_lock_to_read(table, err);
     if (rc < 0) {
         free(follower);
         return rc;
     }
+    /* It must not be given a row whose delete is being removed. */
+    while (request->is_changelog && !request->from_latest && table->is_vacuuming)
+        pthread_cond_wait(&table->resumed, &table->lock);
     follower->table = bfs_table_retain(table);
     follower->request = *request;
     if (request->from_latest) {
@@ -88,7 +91,7 @@ static bool may_miss_deletes(const struct bfs_follower_place *place)
 static int open_window(struct bfs_follower *follower, struct bfs_err *err)
 {
     struct bfs_table *table = follower->table;
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
     bool is_behind = follower->place.done_seq < table->counters.seq;

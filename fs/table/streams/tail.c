@@ -90,7 +90,7 @@ int bfs_tail_open(struct bfs_table *table, const struct bfs_tail_request *reques
     struct bfs_recall *recall = NULL;
     int rc = copy_request(tail, request, err);
     if (rc == 0)
-        rc = bfs_table_lock(table, err);
+        rc = bfs_table_lock_to_read(table, err);
     if (rc == 0) {
         rc = start_locked(tail, request, &stored, &recall, err);
         bfs_table_unlock(table);
@@ -153,7 +153,7 @@ static int check_not_stale(struct bfs_tail *tail, struct bfs_err *err)
 int bfs_tail_next(struct bfs_tail *tail, struct bfs_scan **out, struct bfs_err *err)
 {
     *out = NULL;
-    int rc = bfs_table_lock(tail->table, err);
+    int rc = bfs_table_lock_to_read(tail->table, err);
     if (rc < 0)
         return rc;
     struct bfs_outline added = { 0 };

@@ -2,6 +2,7 @@
  * table with a primary key is never clustered, so the sources' dead rows stay as planned. */
 #include "fs/table/upkeep/cluster.h"
 
+#include "fs/table/cancel.h"
 #include "fs/table/commit.h"
 #include "fs/table/upkeep/cluster_sort.h"
 #include "layout/base/clock.h"
@@ -99,8 +100,10 @@ static int make_plan(struct bfs_table *table, struct bfs_cluster_plan *plan,
 static int take_step(struct bfs_table *table, struct bfs_cluster_plan *plan, struct bfs_err *err)
 {
     struct bfs_definition *definition = NULL;
-    pthread_mutex_lock(&table->merging);
-    int rc = make_plan(table, plan, &definition, err);
+    int rc = bfs_cancel_lock(&table->merging, err);
+    if (rc < 0)
+        return rc;
+    rc = make_plan(table, plan, &definition, err);
     bool has_work = plan->tasks.count > 0;
     if (rc == 0 && has_work)
         rc = bfs_cluster_sort(table, definition, plan, err);

@@ -120,7 +120,9 @@ static int begin_flush(struct flush *flush, struct bfs_err *err)
     flush->definition = bfs_definition_retain(table->definition);
     flush->seq = table->counters.seq;
     flush->size_bytes = table->unflushed_bytes;
+    bfs_table_pause(table);
     bfs_log_release(table->store->log, &table->hold, &table->flushing_hold);
+    bfs_table_resume(table);
     rc = bfs_flush_seal(&table->contents, table->counters.flushed_seq, &flush->pieces, err);
     if (rc == 0)
         rc = bfs_key_index_freeze(&table->keys, err);
@@ -213,6 +215,7 @@ int bfs_table_flush_on(struct bfs_table *table, size_t threads, struct bfs_err *
     } while (bfs_loan_helps(&loan, rc));
     bfs_loan_end(&loan);
     bfs_trouble_note(table, "flush", rc, err);
+    bfs_flusher_note_flush(table, rc, err);
     return rc;
 }
 

@@ -11,6 +11,7 @@
 enum {
     CHECK_INTERVAL_MS = 1000,
     FLUSH_AGE_MS = 60000,
+    RETRY_AFTER_MS = 900, /* at the next check */
 };
 
 struct bfs_flusher {
@@ -18,23 +19,37 @@ struct bfs_flusher {
     struct bfs_worker *flushing;
     struct bfs_worker *syncing;
     struct bfs_worker *writing_back;
+    bool has_just_retried;      /* used by the flushing thread alone */
     bool sync_failure_reported; /* used by the syncing thread alone */
+
+    _Atomic int64_t stuck_bytes; /* unflushed, in tables whose last flush failed */
 
     pthread_mutex_t lock; /* protects all below */
     pthread_cond_t room_changed;
-    int failure; /* of the last flush */
+    int failure; /* set while every table with unflushed rows is stuck */
     struct bfs_err failure_reason;
 };
 
+/* The unflushed rows that count against a table whose own flush works. */
+static int64_t counted_bytes(const struct bfs_store *store)
+{
+    int64_t stuck_bytes = store->flusher == NULL ? 0 : store->flusher->stuck_bytes;
+    return store->unflushed_bytes - BFS_MIN(stuck_bytes, store->options.memory_bytes / 2);
+}
+
 bool bfs_flusher_is_under_pressure(const struct bfs_store *store)
 {
-    return store->unflushed_bytes >= store->options.memory_bytes / 4;
+    return counted_bytes(store) >= store->options.memory_bytes / 4;
+}
+
+static bool fills_share(const struct bfs_store *store, int64_t unflushed_bytes)
+{
+    return unflushed_bytes + store->cached_key_bytes >= bfs_budget_unflushed_bytes(&store->options);
 }
 
 static bool is_full(const struct bfs_store *store)
 {
-    return store->unflushed_bytes + store->cached_key_bytes >=
-           bfs_budget_unflushed_bytes(&store->options);
+    return fills_share(store, counted_bytes(store));
 }
 
 /* One old row would otherwise keep all that other tables have logged since. */
@@ -44,40 +59,76 @@ static bool log_is_long(struct bfs_store *store)
     return positions.end - positions.needed > (uint64_t)store->options.memory_bytes;
 }
 
+/* A table that has failed is tried again at intervals, whatever its size or age. */
 static struct bfs_table *choose_table(struct bfs_store *store, const struct bfs_table_list *tables)
 {
     struct bfs_table *largest = NULL;
     struct bfs_table *oldest = NULL;
+    struct bfs_table *retried = NULL;
+    int64_t now_ms = bfs_clock_steady_ms();
     for (size_t i = 0; i < tables->count; i++) {
         struct bfs_table *table = tables->items[i];
         if (table->unflushed_bytes == 0)
             continue;
+        if (table->flush_failure.code != 0) {
+            if (retried == NULL || table->flush_failure.retry_ms < retried->flush_failure.retry_ms)
+                retried = table;
+            continue;
+        }
         if (largest == NULL || table->unflushed_bytes > largest->unflushed_bytes)
             largest = table;
         if (oldest == NULL || table->unflushed_since_ms < oldest->unflushed_since_ms)
             oldest = table;
     }
-    if (oldest == NULL)
-        return NULL;
-    if (bfs_clock_steady_ms() - oldest->unflushed_since_ms >= FLUSH_AGE_MS || log_is_long(store))
+    bool is_retry_due = retried != NULL && retried->flush_failure.retry_ms <= now_ms;
+    if (is_retry_due && !store->flusher->has_just_retried)
+        return retried;
+    /* No flush of another table shortens a log that a failing one holds. */
+    if (oldest != NULL && (now_ms - oldest->unflushed_since_ms >= FLUSH_AGE_MS ||
+                           (retried == NULL && log_is_long(store))))
         return oldest;
-    return bfs_flusher_is_under_pressure(store) ? largest : NULL;
+    if (largest != NULL && bfs_flusher_is_under_pressure(store))
+        return largest;
+    return is_retry_due ? retried : NULL;
 }
 
-static void note_outcome(struct bfs_flusher *flusher, struct bfs_table *table, int rc,
-                         struct bfs_err *err)
+/* Tells waiting writers how much is stuck, and whether any flush could make room for them. */
+static void count_stuck(struct bfs_flusher *flusher, const struct bfs_table_list *tables)
 {
-    if (rc < 0)
-        bfs_err_wrap(err, "cannot flush");
+    const struct bfs_flush_failure *failure = NULL;
+    int64_t stuck_bytes = 0;
+    bool can_flush = false;
     pthread_mutex_lock(&flusher->lock);
-    bool is_news = rc < 0 && rc != flusher->failure;
-    flusher->failure = rc;
-    if (rc < 0)
-        flusher->failure_reason = *err;
+    for (size_t i = 0; i < tables->count; i++) {
+        const struct bfs_table *table = tables->items[i];
+        if (table->flush_failure.code == 0) {
+            can_flush |= table->unflushed_bytes > 0;
+            continue;
+        }
+        stuck_bytes += table->unflushed_bytes;
+        failure = &table->flush_failure;
+    }
+    flusher->stuck_bytes = stuck_bytes;
+    flusher->failure = failure == NULL || can_flush ? 0 : failure->code;
+    if (flusher->failure < 0)
+        flusher->failure_reason = failure->reason;
     pthread_cond_broadcast(&flusher->room_changed);
     pthread_mutex_unlock(&flusher->lock);
-    if (is_news)
-        bfs_report(flusher->store, table, NULL, err);
+}
+
+void bfs_flusher_note_flush(struct bfs_table *table, int rc, const struct bfs_err *reason)
+{
+    struct bfs_flusher *flusher = table->store->flusher;
+    struct bfs_flush_failure *failure = &table->flush_failure;
+    if (flusher == NULL || table->dropped || (rc == 0 && failure->code == 0))
+        return;
+    pthread_mutex_lock(&flusher->lock);
+    failure->code = rc;
+    failure->retry_ms = bfs_clock_steady_ms() + RETRY_AFTER_MS;
+    if (rc < 0)
+        failure->reason = *reason;
+    pthread_cond_broadcast(&flusher->room_changed);
+    pthread_mutex_unlock(&flusher->lock);
 }
 
 /* One is left to the writers, unless they are waiting for this flush. */
@@ -86,25 +137,33 @@ static size_t spare_processors(const struct bfs_store *store)
     return bfs_crew_processors() - !is_full(store);
 }
 
+static void flush_table(struct bfs_flusher *flusher, struct bfs_table *table)
+{
+    struct bfs_err err;
+    flusher->has_just_retried = table->flush_failure.code != 0;
+    int rc = bfs_table_flush_on(table, spare_processors(flusher->store), &err);
+    if (rc < 0 && rc != table->flush_failure.reported_code && !table->dropped) {
+        bfs_err_wrap(&err, "cannot flush");
+        bfs_report(flusher->store, table, NULL, &err);
+    }
+    table->flush_failure.reported_code = rc;
+}
+
 static enum bfs_worker_next flush_step(void *context)
 {
     struct bfs_flusher *flusher = context;
     struct bfs_table_list tables = { 0 };
     struct bfs_err err;
     bfs_space_tend(flusher->store);
-    if (flusher->store->unflushed_bytes == 0)
+    if (flusher->store->unflushed_bytes == 0 && flusher->stuck_bytes == 0)
         return BFS_WORKER_WAIT;
-    int rc = bfs_catalog_list(flusher->store, &tables, &err);
+    if (bfs_catalog_list(flusher->store, &tables, &err) < 0)
+        return BFS_WORKER_BACK_OFF;
+    count_stuck(flusher, &tables);
     struct bfs_table *table = choose_table(flusher->store, &tables);
     if (table != NULL)
-        rc = bfs_table_flush_on(table, spare_processors(flusher->store), &err);
-    if (table != NULL && table->dropped)
-        rc = 0;
-    if (table != NULL || rc < 0)
-        note_outcome(flusher, table, rc, &err);
+        flush_table(flusher, table);
     bfs_table_list_free(&tables);
-    if (rc < 0)
-        return BFS_WORKER_BACK_OFF;
     return table != NULL ? BFS_WORKER_AGAIN : BFS_WORKER_WAIT;
 }
 
@@ -165,28 +224,47 @@ void bfs_flusher_free(struct bfs_flusher *flusher)
     free(flusher);
 }
 
-static int wait_for_memory(struct bfs_flusher *flusher, struct bfs_err *err)
+static int refuse_rows(int code, const struct bfs_err *reason, struct bfs_err *err)
 {
-    if (flusher->store->options.read_only)
-        return bfs_store_check_writable(flusher->store, err);
-    if (!is_full(flusher->store))
+    return bfs_err_set(err, code, "memory is full of rows, and the store cannot flush: %s",
+                       reason->text);
+}
+
+/* Under the flusher's lock. Returns 1 if the writer has to wait. */
+static int check_room(const struct bfs_table *table, struct bfs_err *err)
+{
+    const struct bfs_store *store = table->store;
+    const struct bfs_flusher *flusher = store->flusher;
+    if (table->flush_failure.code < 0 && fills_share(store, store->unflushed_bytes))
+        return refuse_rows(table->flush_failure.code, &table->flush_failure.reason, err);
+    if (!is_full(store))
         return 0;
-    bfs_worker_wake(flusher->flushing);
+    bool can_free = flusher->failure == 0 || store->unflushed_bytes > flusher->stuck_bytes;
+    return can_free ? 1 : refuse_rows(flusher->failure, &flusher->failure_reason, err);
+}
+
+static int wait_for_memory(struct bfs_table *table, struct bfs_err *err)
+{
+    struct bfs_store *store = table->store;
+    struct bfs_flusher *flusher = store->flusher;
+    if (store->options.read_only)
+        return bfs_store_check_writable(store, err);
+    if (!fills_share(store, store->unflushed_bytes))
+        return 0;
+    if (is_full(store))
+        bfs_worker_wake(flusher->flushing);
     pthread_mutex_lock(&flusher->lock);
-    while (is_full(flusher->store) && flusher->failure == 0)
+    int rc;
+    while ((rc = check_room(table, err)) > 0)
         pthread_cond_wait(&flusher->room_changed, &flusher->lock);
-    int rc = is_full(flusher->store) ? flusher->failure : 0;
-    if (rc < 0)
-        bfs_err_format(err, "memory is full of rows, and the store %s",
-                       flusher->failure_reason.text);
     pthread_mutex_unlock(&flusher->lock);
     return rc;
 }
 
-int bfs_flusher_wait_for_room(struct bfs_flusher *flusher, struct bfs_err *err)
+int bfs_flusher_wait_for_room(struct bfs_table *table, struct bfs_err *err)
 {
-    int rc = wait_for_memory(flusher, err);
-    return rc < 0 ? rc : bfs_space_admit(flusher->store, err);
+    int rc = wait_for_memory(table, err);
+    return rc < 0 ? rc : bfs_space_admit(table->store, err);
 }
 
 void bfs_flusher_note_rows(struct bfs_flusher *flusher)

@@ -40,6 +40,8 @@ int bfs_table_compact(struct bfs_table *table, struct bfs_err *err)
 {
     int rc = bfs_table_flush(table, err);
     if (rc == 0)
+        rc = bfs_table_recheck_files(table, err);
+    if (rc == 0)
         rc = bfs_snapshot_expire(table, false, err);
     if (rc >= 0)
         rc = bfs_reclaim_all(table, err);

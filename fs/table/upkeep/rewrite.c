@@ -1,5 +1,6 @@
 #include "fs/table/upkeep/rewrite.h"
 
+#include "fs/table/cancel.h"
 #include "fs/table/commit.h"
 #include "fs/table/read/selection.h"
 #include "fs/table/upkeep/filing.h"
@@ -234,6 +235,7 @@ static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
         return rc;
     }
     struct bfs_commit commit;
+    table->is_vacuuming = rewriting->plan.fold != NULL;
     bfs_commit_begin(&commit, table, err);
     commit.is_expiry = commit.changes_past = rewriting->plan.expire_before_us != 0;
     if (commit.is_expiry)
@@ -243,6 +245,7 @@ static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
             put_join(&commit, rewriting, &rewriting->joins.items[i]);
     }
     rc = bfs_commit_end(&commit);
+    table->is_vacuuming = false;
     for (size_t i = 0; rc == 0 && i < rewriting->joins.count; i++) {
         if (is_still_wanted(rewriting, &rewriting->joins.items[i]))
             adopt_join(rewriting, &rewriting->joins.items[i]);
@@ -272,8 +275,10 @@ int bfs_rewrite(struct bfs_table *table, bfs_rewrite_planner *planner, void *con
                 struct bfs_err *err)
 {
     struct rewriting rewriting = { .table = table };
-    pthread_mutex_lock(&table->merging);
-    int rc = plan(&rewriting, planner, context, err);
+    int rc = bfs_cancel_lock(&table->merging, err);
+    if (rc < 0)
+        return rc;
+    rc = plan(&rewriting, planner, context, err);
     bool has_work = rewriting.joins.count > 0;
     if (rc == 0 && has_work)
         rc = write_joins(&rewriting, err);

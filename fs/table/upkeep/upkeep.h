@@ -11,12 +11,17 @@ int bfs_table_flush_on(struct bfs_table *table, size_t threads, struct bfs_err *
  * nothing is left to gain. */
 int bfs_table_compact(struct bfs_table *table, struct bfs_err *err);
 
+/* Reads again each row group that gave EIO, and lets merging have the files that now answer. */
+int bfs_table_recheck_files(struct bfs_table *table, struct bfs_err *err);
+
 /* Erases deleted rows, dropped columns, rejects and all snapshots but the present from every file
  * of the store. A tag or consumer that holds deleted rows is -EBUSY, by name. */
 int bfs_table_purge(struct bfs_table *table, struct bfs_err *err);
 
 /* Background steps. Each does a bounded amount, and returns 1 if it did any and 0 if not. */
 
+/* Rechecks files, every few seconds. */
+int bfs_table_recheck_step(struct bfs_table *table, struct bfs_err *err);
 /* Merges files, when enough of a size have gathered to be worth rewriting. */
 int bfs_table_merge_step(struct bfs_table *table, struct bfs_err *err);
 /* Frees the space of deleted rows that no snapshot or reader can ask for. */

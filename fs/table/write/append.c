@@ -1,5 +1,6 @@
 #include "fs/table/write/append.h"
 
+#include "fs/table/cancel.h"
 #include "fs/table/keys/upsert.h"
 #include "fs/table/state.h"
 #include "fs/table/upkeep/flusher.h"
@@ -192,11 +193,15 @@ static int upsert_and_deliver(struct bfs_router *router, const struct bfs_batch 
 int bfs_append_keyed(struct bfs_table *table, struct bfs_route_limit limit,
                      const struct bfs_batch *batch, const uint8_t *types, struct bfs_err *err)
 {
-    pthread_mutex_lock(&table->changing);
+    table->waiting_upserts++;
+    int rc = bfs_cancel_lock(&table->changing, err);
+    table->waiting_upserts--;
+    if (rc < 0)
+        return rc;
     struct bfs_definition *definition = bfs_table_definition(table);
     struct bfs_router router = { .table = table, .definition = definition, .limit = limit };
     struct bfs_batch converted;
-    int rc = bfs_append_conform(definition, &batch, &converted, err);
+    rc = bfs_append_conform(definition, &batch, &converted, err);
     if (rc == 0)
         rc = bfs_router_admit(&router, batch, err);
     if (rc == 0)
@@ -275,7 +280,9 @@ int bfs_table_insert(struct bfs_table *table, const struct bfs_batch *batch, str
     bool has_key = definition->primary_key.count > 0;
     bfs_definition_release(definition);
     if (rc == 0)
-        rc = bfs_flusher_wait_for_room(table->store->flusher, err);
+        rc = bfs_flusher_wait_for_room(table, err);
+    if (rc == 0)
+        rc = bfs_cancel_check(err);
     if (rc < 0)
         return rc;
     struct bfs_route_limit anywhere = { 0 };

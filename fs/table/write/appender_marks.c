@@ -40,11 +40,21 @@ static void note(struct bfs_table *table, const struct bfs_appender_mark *mark)
     *known = *mark;
 }
 
+/* The log may be moving to a new segment, which takes syncs. */
+static int append_paused(struct bfs_table *table, const struct bfs_log_record *record,
+                         struct bfs_err *err)
+{
+    bfs_table_pause(table);
+    int rc = bfs_log_append(table->store->log, record, &table->hold, err);
+    bfs_table_resume(table);
+    return rc;
+}
+
 int bfs_appender_log(struct bfs_table *table, const struct bfs_log_record *record,
                      const struct bfs_appender_mark *mark, struct bfs_err *err)
 {
     if (mark == NULL)
-        return bfs_log_append(table->store->log, record, &table->hold, err);
+        return append_paused(table, record, err);
     const uint64_t numbers[] = { BFS_LOGGED_MARK, table->id, mark->id, mark->rows_bytes,
                                  mark->rejects_bytes };
     struct bfs_buffer head = { 0 };
@@ -55,7 +65,7 @@ int bfs_appender_log(struct bfs_table *table, const struct bfs_log_record *recor
     marked.head = bfs_buffer_slice(&head);
     int rc = head.failed || !BFS_RESERVE(&table->logged_marks, 1)
                  ? bfs_err_memory(err)
-                 : bfs_log_append(table->store->log, &marked, &table->hold, err);
+                 : append_paused(table, &marked, err);
     if (rc == 0)
         note(table, mark);
     bfs_buffer_free(&head);

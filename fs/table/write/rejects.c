@@ -232,11 +232,12 @@ static int print_chunk(void *context, enum bfs_record_kind kind, const struct bf
 
 int bfs_rejects_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs_err *err)
 {
-    int rc = bfs_table_lock(table, err);
+    int rc = bfs_table_lock_to_read(table, err);
     if (rc < 0)
         return rc;
-    rc = bfs_record_read(table->store->manifest, BFS_RECORD_REJECTS,
-                         &(struct bfs_record_key){ .table = table->id }, print_chunk, out, err);
+    rc = bfs_table_read_records(table, BFS_RECORD_REJECTS,
+                                &(struct bfs_record_key){ .table = table->id }, print_chunk, out,
+                                err);
     for (size_t i = 0; i < table->logged_rejects.count; i++) {
         const struct bfs_buffer *lines = &table->logged_rejects.items[i].lines;
         bfs_buffer_put(out, lines->data, lines->size);

@@ -1,5 +1,6 @@
 #include "fs/table/write/stage.h"
 
+#include "fs/table/cancel.h"
 #include "fs/table/crew.h"
 #include "fs/table/upkeep/flush.h"
 #include "fs/table/upkeep/flusher.h"
@@ -75,7 +76,9 @@ int bfs_stage_add(struct bfs_stage *stage, struct bfs_router *router, struct bfs
                   struct bfs_err *err)
 {
     const struct bfs_store *store = stage->table->store;
-    int rc = router->admitted == 0 ? 0 : deliver(stage, router, batch, err);
+    int rc = bfs_cancel_check(err);
+    if (rc == 0 && router->admitted > 0)
+        rc = deliver(stage, router, batch, err);
     bfs_router_reset(router);
     batch->rows = 0;
     if (rc == 0 && stage->memory_bytes >= SMALLEST_SPILL_BYTES &&
@@ -170,12 +173,17 @@ static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery
     put_delivery(&commit, delivery);
     if (companions->deletion != NULL)
         bfs_deletion_put(companions->deletion, &commit);
-    if (companions->key_changes != NULL)
+    if (companions->key_changes != NULL) {
+        bfs_table_pause(stage->table); /* there may be millions */
         bfs_key_changes_put(companions->key_changes, &commit);
+        bfs_table_resume(stage->table);
+    }
     stage->publishing = delivery;
     if (companions->put != NULL)
         companions->put(companions->context, &commit);
     stage->publishing = NULL;
+    if (commit.rc == 0)
+        commit.rc = bfs_cancel_check(err);
     rc = bfs_commit_end(&commit);
     if (rc < 0)
         return rc;

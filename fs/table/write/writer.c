@@ -166,8 +166,7 @@ void bfs_writer_close(struct bfs_writer *writer)
 
 static int begin(struct bfs_writer *writer, struct bfs_err *err)
 {
-    struct bfs_flusher *flusher = writer->intake.table->store->flusher;
-    int rc = writer->is_finishing ? 0 : bfs_flusher_wait_for_room(flusher, err);
+    int rc = writer->is_finishing ? 0 : bfs_flusher_wait_for_room(writer->intake.table, err);
     if (rc == 0)
         rc = catch_up(writer, err);
     return rc < 0 ? rc : bfs_intake_begin(&writer->intake, err);
