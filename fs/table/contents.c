@@ -1,5 +1,7 @@
 #include "fs/table/contents.h"
 
+#include "layout/route/shard.h"
+
 struct bfs_partition *bfs_partition_create(struct bfs_slice name, uint32_t bucket_count)
 {
     struct bfs_partition *partition = calloc(1, sizeof(*partition) + name.size + 1);
@@ -265,9 +267,16 @@ void bfs_contents_note_flush(struct bfs_contents *contents, const struct bfs_pie
     }
 }
 
+static bool is_alone_in_strict_shard(const struct bfs_piece *piece)
+{
+    return piece->previous == NULL && piece->next == NULL &&
+           bfs_shard_is_strict(piece->lane->shard);
+}
+
 static void count_piece(struct bfs_contents *contents, struct bfs_piece *piece)
 {
     bfs_piece_retain(piece);
+    contents->strict_shards += is_alone_in_strict_shard(piece);
     contents->rows += bfs_piece_live_rows(piece);
     contents->dead_rows += bfs_row_set_count(piece->dead);
     if (piece->file != NULL && !contents->borrows_files)
@@ -305,6 +314,7 @@ void bfs_contents_append_piece(struct bfs_contents *contents, struct bfs_lane *l
 void bfs_contents_remove_piece(struct bfs_contents *contents, struct bfs_piece *piece)
 {
     struct bfs_lane *lane = piece->lane;
+    contents->strict_shards -= is_alone_in_strict_shard(piece);
     *(piece->previous == NULL ? &lane->first : &piece->previous->next) = piece->next;
     *(piece->next == NULL ? &lane->last : &piece->next->previous) = piece->previous;
     unlink_by_seq(contents, piece);

@@ -40,6 +40,7 @@ struct bfs_contents {
     uint64_t dead_rows;
     uint64_t files;
     uint64_t file_bytes;
+    uint64_t strict_shards; /* lanes of that algorithm that have a piece */
     bool borrows_files; /* a snapshot's: its pieces count toward no file, and are never removed */
 };
 

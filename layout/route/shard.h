@@ -18,6 +18,11 @@ enum bfs_shard_algorithm {
 uint64_t bfs_shard_of(enum bfs_shard_algorithm algorithm, struct bfs_slice value);
 bool bfs_shard_may_hold(uint64_t shard, struct bfs_slice value);
 
+static inline bool bfs_shard_is_strict(uint64_t shard)
+{
+    return shard >> 32 == BFS_SHARD_STRICT;
+}
+
 /* "bucket-0", "bucket-0.shard-3" or "bucket-0.shard-9a3f01bc". */
 struct bfs_bucket_file_name {
     char text[48];

@@ -12,6 +12,10 @@
 
 #define SKIPPED UINT32_MAX
 
+enum {
+    BUDGET_BYTES_A_STRICT_SHARD = 2048
+};
+
 struct bfs_route_slot {
     uint32_t index;
     uint32_t bucket_count;
@@ -46,6 +50,39 @@ int bfs_route_check_births(const struct bfs_table *table, size_t births, struct 
     return 0;
 }
 
+static bool opens_strict_shard(const struct bfs_contents *contents,
+                               const struct bfs_delivery *delivery, size_t index)
+{
+    const struct bfs_delivery_run *run = &delivery->runs.items[index];
+    if (!bfs_shard_is_strict(run->shard) ||
+        (index > 0 && run[-1].shard == run->shard && run[-1].bucket_number == run->bucket_number &&
+         run[-1].partition == run->partition))
+        return false;
+    const struct bfs_partition *partition =
+        bfs_contents_find(contents, delivery->partitions.items[run->partition].name);
+    const struct bfs_lane *lane =
+        partition == NULL ? NULL
+                          : bfs_partition_find_lane(partition, run->bucket_number, run->shard);
+    return lane == NULL || lane->first == NULL;
+}
+
+/* Each strict shard has a piece in memory, and only the rows' values say how many there are. */
+static int check_strict_shards(const struct bfs_store *store, const struct bfs_contents *contents,
+                               const struct bfs_delivery *delivery, struct bfs_err *err)
+{
+    uint64_t most = (uint64_t)store->options.memory_bytes / BUDGET_BYTES_A_STRICT_SHARD;
+    uint64_t opened = 0;
+    for (size_t i = 0; i < delivery->runs.count; i++)
+        opened += opens_strict_shard(contents, delivery, i);
+    if (opened == 0 || contents->strict_shards + opened <= most)
+        return 0;
+    return bfs_err_set(err, -EINVAL,
+                       "the table would have more than %" PRIu64
+                       " strict shards, which is 512 for each MiB of memory=; set shard_key_algo "
+                       "to performance, drop partitions, or mount with more memory",
+                       most);
+}
+
 /* Whether rows may go to a partition. */
 static int check_target(const struct bfs_definition *definition, int64_t now_us,
                         struct bfs_slice name, bool is_new, struct bfs_err *err)
@@ -71,6 +108,8 @@ int bfs_route_check_delivery(const struct bfs_table *table, const struct bfs_del
         births += target->born;
         rc = check_target(table->definition, now_us, target->name, target->born, err);
     }
+    if (rc == 0)
+        rc = check_strict_shards(table->store, &table->contents, delivery, err);
     return rc < 0 ? rc : bfs_route_check_births(table, births, err);
 }
 
@@ -410,5 +449,8 @@ int bfs_router_pack(struct bfs_router *router, const struct bfs_batch *batch,
             rc = bfs_err_memory(err);
     }
     bfs_grouping_free(&grouping);
+    /* A load is refused before its stage has grown past what the commit would take. */
+    if (rc == 0 && router->staged != NULL)
+        rc = check_strict_shards(router->table->store, router->staged, out, err);
     return rc;
 }

@@ -65,7 +65,8 @@ int bfs_router_pack(struct bfs_router *router, const struct bfs_batch *batch,
                     struct bfs_delivery *out, struct bfs_err *err);
 
 /* 0, or -EINVAL if a resolved delivery may no longer go where it was admitted: time has passed, an
- * option has changed or a partition was dropped. Under the table's lock. */
+ * option has changed, a partition was dropped or there are too many strict shards. Under the
+ * table's lock. */
 int bfs_route_check_delivery(const struct bfs_table *table, const struct bfs_delivery *delivery,
                              struct bfs_err *err);
 /* 0, or -EINVAL if the table may not get `births` more partitions. Under the table's lock. */
