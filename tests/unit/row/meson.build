@@ -1,4 +1,4 @@
 test('row', executable('test-row',
-  'batch.c', 'order.c', 'schema.c',
+  'batch.c', 'order.c', 'row_set.c', 'schema.c',
   dependencies: [support]),
   suite: 'unit', timeout: 120)
