@@ -170,6 +170,17 @@ static int open_parts(struct bfs_store *store, const char *path, struct bfs_err 
     return rc;
 }
 
+/* A crash in a large change leaves some. If this fails, the index is right as it is. */
+static void clear_staged_keys(struct bfs_store *store)
+{
+    for (size_t i = 0; i < store->tables.capacity; i++) {
+        struct bfs_table *table = store->tables.slots[i].value;
+        struct bfs_err ignored;
+        if (table != NULL && table->definition->primary_key.count > 0)
+            (void)bfs_key_index_clear_staged(table, &ignored);
+    }
+}
+
 static int open_store(struct bfs_store *store, const char *path, struct bfs_err *err)
 {
     if (store->reports == NULL || store->troubles == NULL || store->view_cache == NULL ||
@@ -183,6 +194,8 @@ static int open_store(struct bfs_store *store, const char *path, struct bfs_err 
         rc = bfs_recover(store, err);
     if (rc == 0 && !store->options.read_only && store->options.salvage == NULL)
         rc = bfs_reserve_open(store->folder, &store->reserve, err);
+    if (store->reserve != NULL)
+        clear_staged_keys(store);
     if (rc < 0)
         bfs_err_wrap(err, "the store %s", path);
     return rc < 0 ? rc : bfs_flusher_start(store, err);

@@ -116,6 +116,8 @@ static void put_drop(struct bfs_commit *commit, const struct bfs_partition *part
     struct bfs_record_key key = { .partition = partition->id };
     bfs_commit_delete(commit, BFS_RECORD_PARTITION, key);
     bfs_commit_delete(commit, BFS_RECORD_KEYS, key);
+    key.partition |= BFS_KEYS_STAGED_BIT;
+    bfs_commit_delete(commit, BFS_RECORD_KEYS, key);
     struct bfs_piece_walk walk = { .partition = partition };
     uint64_t rows = 0;
     for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {

@@ -25,8 +25,14 @@ int bfs_deletion_add(struct bfs_deletion *deletion, struct bfs_piece *piece, uin
             return bfs_err_memory(err);
         bfs_piece_retain(piece);
     }
-    struct bfs_deletion_part *part = &deletion->parts.items[deletion->parts.count - 1];
-    if (!BFS_PUSH(&part->rows, (uint32_t)(offset - piece->record.first_offset)))
+    return bfs_deletion_add_to_part(deletion, deletion->parts.count - 1, offset, err);
+}
+
+int bfs_deletion_add_to_part(struct bfs_deletion *deletion, size_t index, uint64_t offset,
+                             struct bfs_err *err)
+{
+    struct bfs_deletion_part *part = &deletion->parts.items[index];
+    if (!BFS_PUSH(&part->rows, (uint32_t)(offset - part->piece->record.first_offset)))
         return bfs_err_memory(err);
     deletion->rows++;
     return 0;

@@ -1,7 +1,10 @@
 #include "fs/table/keys/key_changes.h"
 
+#include <assert.h>
+
+#include "fs/table/log/space.h"
+#include "fs/table/upkeep/flusher.h"
 #include "fs/table/write/delivery.h"
-#include "layout/base/radix.h"
 
 void bfs_key_changes_free(struct bfs_key_changes *changes)
 {
@@ -42,19 +45,59 @@ int bfs_key_changes_decode(struct bfs_slice encoded, struct bfs_key_changes *out
     return bfs_buffer_check(&out->keys.entries, err);
 }
 
-typedef BFS_ARRAY(struct bfs_radix_item) offset_list; /* each rank is an offset */
-
-static int list_offsets(const struct bfs_deaths *deaths, offset_list *out, struct bfs_err *err)
+static int stage_keys(struct bfs_key_changes *changes, struct bfs_table *table, struct bfs_err *err)
 {
-    struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&deaths->encoded));
-    out->count = 0;
-    for (struct bfs_death death = { 0 }; bfs_deaths_next(&cursor, &death);) {
-        if (!BFS_PUSH(out, (struct bfs_radix_item){ .rank = death.offset }))
-            return bfs_err_memory(err);
-    }
-    if (!bfs_radix_sort(out->items, out->count))
-        return bfs_err_memory(err);
-    return bfs_buffer_check(&deaths->encoded, err);
+    int rc = changes->has_staged_keys ? 0 : bfs_key_index_clear_staged(table, err);
+    if (rc < 0)
+        return rc;
+    changes->has_staged_keys = true;
+    rc = bfs_key_index_stage(table, &changes->keys, err);
+    if (rc == 0)
+        bfs_overlay_free(&changes->keys);
+    return rc;
+}
+
+/* Staged keys take disk, which a DELETE that is meant to free a full disk must not need. */
+static bool must_spare_disk(const struct bfs_key_changes *changes, const struct bfs_store *store)
+{
+    return !changes->has_staged_keys &&
+           bfs_overlay_size_bytes(&changes->keys) <= (size_t)store->options.memory_bytes &&
+           bfs_space_is_full(store);
+}
+
+int bfs_key_changes_spill(struct bfs_key_changes *changes, struct bfs_table *table,
+                          struct bfs_err *err)
+{
+    /* Sorting them takes as much again. */
+    size_t most_bytes = (size_t)bfs_budget_staged_bytes(&table->store->options) / 2;
+    if (bfs_overlay_size_bytes(&changes->keys) < most_bytes ||
+        must_spare_disk(changes, table->store))
+        return 0;
+    return stage_keys(changes, table, err);
+}
+
+int bfs_key_changes_seal(struct bfs_key_changes *changes, struct bfs_table *table,
+                         struct bfs_err *err)
+{
+    bool stages =
+        changes->has_staged_keys || (!bfs_key_index_fits_one_commit(table, &changes->keys) &&
+                                     !must_spare_disk(changes, table->store));
+    return stages ? stage_keys(changes, table, err) : bfs_key_index_clear_staged(table, err);
+}
+
+void bfs_key_changes_finish(const struct bfs_key_changes *changes, struct bfs_table *table)
+{
+    struct bfs_err ignored; /* the index is right as it is, and the next change tries again */
+    if (changes->has_staged_keys)
+        (void)bfs_key_index_clear_staged(table, &ignored);
+}
+
+static struct bfs_lane *lane_of(const struct bfs_table *table, const struct bfs_deaths *deaths)
+{
+    const struct bfs_partition *partition =
+        bfs_contents_find_id(&table->contents, deaths->key.partition);
+    return partition == NULL ? NULL
+                             : bfs_partition_find_lane(partition, (uint32_t)deaths->key.bucket, 0);
 }
 
 static bool is_in_bucket(const struct bfs_delivery *delivery, size_t run_index,
@@ -65,48 +108,104 @@ static bool is_in_bucket(const struct bfs_delivery *delivery, size_t run_index,
            run->bucket_number == key->bucket;
 }
 
-/* Going down through the offsets: first the delivery's own runs, then the lane's pieces. A piece
- * that the delivery extends is in both, and meets its offsets together. */
-static int find_pieces(struct bfs_key_changes *changes, const struct bfs_delivery *delivery,
-                       const struct bfs_table *table, const struct bfs_record_key *key,
-                       const offset_list *offsets, struct bfs_err *err)
+/* A piece that may have some of a bucket's deaths. */
+struct holder {
+    uint64_t first_offset;
+    struct bfs_piece *piece;
+    size_t part; /* its index in the deletion plus one, or 0 */
+};
+
+/* A bucket's pieces, listed downward only as far as needed: first the delivery's own runs, then the
+ * lane's pieces. A piece that the delivery extends is in both, and is listed once. */
+struct holders {
+    const struct bfs_delivery *delivery;
+    const struct bfs_record_key *key;
+    size_t runs_left;
+    struct bfs_piece *next_piece;
+    BFS_ARRAY(struct holder) listed;
+};
+
+/* False at the end. */
+static bool next_holder(struct holders *holders, struct holder *out)
 {
-    const struct bfs_partition *partition = bfs_contents_find_id(&table->contents, key->partition);
-    const struct bfs_lane *lane =
-        partition == NULL ? NULL : bfs_partition_find_lane(partition, (uint32_t)key->bucket, 0);
-    struct bfs_piece *piece = lane == NULL ? NULL : lane->last;
-    size_t run = delivery->runs.count;
-    int rc = 0;
-    for (size_t i = offsets->count; rc == 0 && i-- > 0;) {
-        uint64_t offset = offsets->items[i].rank;
-        while (run > 0 && (!is_in_bucket(delivery, run - 1, key) ||
-                           delivery->runs.items[run - 1].first_offset > offset))
-            run--;
-        while (piece != NULL && piece->record.first_offset > offset)
-            piece = piece->previous;
-        struct bfs_piece *holder = run > 0 ? delivery->runs.items[run - 1].piece : piece;
-        /* Replay can meet rows of a partition that has since been dropped. */
-        if (holder != NULL)
-            rc = bfs_deletion_add(&changes->deletion, holder, offset, err);
+    while (holders->runs_left > 0) {
+        const struct bfs_delivery_run *run = &holders->delivery->runs.items[--holders->runs_left];
+        if (is_in_bucket(holders->delivery, holders->runs_left, holders->key)) {
+            *out = (struct holder){ .first_offset = run->first_offset, .piece = run->piece };
+            return true;
+        }
     }
+    struct bfs_piece *piece = holders->next_piece;
+    if (piece == NULL)
+        return false;
+    holders->next_piece = piece->previous;
+    *out = (struct holder){ .first_offset = piece->record.first_offset, .piece = piece };
+    return true;
+}
+
+/* False when memory ran out. */
+static bool list_down_to(struct holders *holders, uint64_t offset)
+{
+    for (struct holder next;;) {
+        size_t count = holders->listed.count;
+        struct holder *last = count == 0 ? NULL : &holders->listed.items[count - 1];
+        if ((last != NULL && last->first_offset <= offset) || !next_holder(holders, &next))
+            return true;
+        if (last != NULL && next.first_offset >= last->first_offset)
+            continue;
+        if (last != NULL && last->piece == next.piece)
+            last->first_offset = next.first_offset;
+        else if (!BFS_PUSH(&holders->listed, next))
+            return false;
+    }
+}
+
+static int add_death(struct bfs_deletion *deletion, struct holders *holders, uint64_t offset,
+                     struct bfs_err *err)
+{
+    if (!list_down_to(holders, offset))
+        return bfs_err_memory(err);
+    struct holder *listed = holders->listed.items;
+    size_t index = BFS_LOWER_BOUND(holders->listed.count, listed[at].first_offset > offset);
+    /* Replay can meet rows of a partition that has since been dropped. */
+    if (index == holders->listed.count || listed[index].piece == NULL)
+        return 0;
+    struct holder *holder = &listed[index];
+    if (holder->part > 0)
+        return bfs_deletion_add_to_part(deletion, holder->part - 1, offset, err);
+    int rc = bfs_deletion_add(deletion, holder->piece, offset, err);
+    holder->part = deletion->parts.count;
+    return rc;
+}
+
+static int find_pieces(struct bfs_deletion *deletion, const struct bfs_delivery *delivery,
+                       const struct bfs_table *table, const struct bfs_deaths *deaths,
+                       struct bfs_err *err)
+{
+    const struct bfs_lane *lane = lane_of(table, deaths);
+    struct holders holders = { .delivery = delivery,
+                               .key = &deaths->key,
+                               .runs_left = delivery->runs.count,
+                               .next_piece = lane == NULL ? NULL : lane->last };
+    struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&deaths->encoded));
+    int rc = bfs_buffer_check(&deaths->encoded, err);
+    for (struct bfs_death death = { 0 }; rc == 0 && bfs_deaths_next(&cursor, &death);)
+        rc = add_death(deletion, &holders, death.offset, err);
+    free(holders.listed.items);
     return rc;
 }
 
 int bfs_key_changes_prepare(struct bfs_key_changes *changes, struct bfs_table *table,
                             const struct bfs_delivery *delivery, struct bfs_err *err)
 {
-    offset_list offsets = { 0 };
     int rc = 0;
     bfs_deletion_free(&changes->deletion);
     for (size_t i = 0; rc == 0 && i < changes->deaths.count; i++) {
         struct bfs_deaths *deaths = &changes->deaths.items[i];
         deaths->key.seq = delivery->seq;
         deaths->time_us = delivery->time_us;
-        rc = list_offsets(deaths, &offsets, err);
-        if (rc == 0)
-            rc = find_pieces(changes, delivery, table, &deaths->key, &offsets, err);
+        rc = find_pieces(&changes->deletion, delivery, table, deaths, err);
     }
-    free(offsets.items);
     return rc < 0 ? rc : bfs_deletion_prepare(&changes->deletion, err);
 }
 
@@ -143,12 +242,15 @@ void bfs_key_changes_put(const struct bfs_key_changes *changes, struct bfs_commi
         bfs_deaths_put(&changes->deaths.items[i], commit);
     for (size_t i = 0; i < changes->deletion.parts.count; i++)
         bfs_deletion_put_part(&changes->deletion.parts.items[i], commit);
-    if (commit->rc == 0)
+    assert(!changes->has_staged_keys || changes->keys.count == 0);
+    if (commit->rc == 0 && changes->has_staged_keys)
+        commit->rc = bfs_keys_commit_staged(commit->transaction, commit->table->id, commit->err);
+    if (commit->rc == 0 && changes->keys.count > 0)
         commit->rc = bfs_overlay_sort(&changes->keys, &sorted, commit->err);
     for (size_t i = 0; sorted != NULL && commit->rc == 0 && i < changes->keys.count; i++) {
         struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, sorted[i]);
-        commit->rc = bfs_keys_put(commit->transaction, commit->table->id, entry.key, entry.offset,
-                                  commit->err);
+        commit->rc = bfs_keys_put(commit->transaction, NULL, commit->table->id, BFS_KEYS_MAIN,
+                                  entry.key, entry.offset, commit->err);
     }
     free(sorted);
 }
@@ -157,14 +259,6 @@ static size_t count_logged(const struct bfs_table *table, uint64_t seq)
 {
     return BFS_LOWER_BOUND(table->logged_deaths.count,
                            table->logged_deaths.items[at].key.seq <= seq);
-}
-
-static struct bfs_lane *lane_of(const struct bfs_table *table, const struct bfs_deaths *deaths)
-{
-    const struct bfs_partition *partition =
-        bfs_contents_find_id(&table->contents, deaths->key.partition);
-    return partition == NULL ? NULL
-                             : bfs_partition_find_lane(partition, (uint32_t)deaths->key.bucket, 0);
 }
 
 /* Pieces in memory are the flush's own to put. Later deaths may come along: replay repeats them. */

@@ -15,6 +15,7 @@ struct bfs_delivery;
 struct bfs_key_changes {
     bfs_deaths_list deaths; /* at most one a bucket */
     struct bfs_overlay keys;
+    bool has_staged_keys;         /* earlier keys are in the manifest, and `keys` overrides them */
     struct bfs_deletion deletion; /* the same deaths by piece, once prepared */
 };
 
@@ -24,6 +25,14 @@ void bfs_key_changes_encode(const struct bfs_key_changes *changes, struct bfs_bu
 int bfs_key_changes_decode(struct bfs_slice encoded, struct bfs_key_changes *out,
                            struct bfs_err *err);
 
+/* For a change, under table->changing: between batches, stages the keys if memory is short; before
+ * the commit, makes them ready for it; and at the end, whatever the outcome, leaves none staged. */
+int bfs_key_changes_spill(struct bfs_key_changes *changes, struct bfs_table *table,
+                          struct bfs_err *err);
+int bfs_key_changes_seal(struct bfs_key_changes *changes, struct bfs_table *table,
+                         struct bfs_err *err);
+void bfs_key_changes_finish(const struct bfs_key_changes *changes, struct bfs_table *table);
+
 /* The rest is under the table's lock, and each step follows the delivery's own. */
 int bfs_key_changes_prepare(struct bfs_key_changes *changes, struct bfs_table *table,
                             const struct bfs_delivery *delivery, struct bfs_err *err);
@@ -31,8 +40,8 @@ int bfs_key_changes_prepare(struct bfs_key_changes *changes, struct bfs_table *t
 int bfs_key_changes_prepare_logged(struct bfs_key_changes *changes, struct bfs_table *table,
                                    const struct bfs_delivery *delivery, struct bfs_err *err);
 void bfs_key_changes_apply(struct bfs_key_changes *changes, struct bfs_table *table, uint64_t seq);
-/* For a commit to the manifest, when nothing is unflushed and no key is cached. Then apply only
- * their deletion. */
+/* For a commit to the manifest, when they are sealed, nothing is unflushed and no key is cached.
+ * Then apply only their deletion. */
 void bfs_key_changes_put(const struct bfs_key_changes *changes, struct bfs_commit *commit);
 
 /* For a flush up to a seq: puts what its logged commits deleted, and afterwards forgets it. */

@@ -8,6 +8,7 @@
 /* LMDB keeps a transaction's changed pages in memory, and each key may be on a page of its own. */
 enum {
     FEWEST_PART_KEYS = 4096,
+    MOST_PART_KEYS = 1 << 18,
     PART_BYTES = 16 << 20,
     PREFETCHED_KEYS = 16,
 };
@@ -82,39 +83,79 @@ static bool find_in_memory(const struct bfs_key_index *index, struct bfs_slice k
     return found || bfs_overlay_find(&index->cache, key, offset);
 }
 
-static int look_up_block(struct bfs_table *table, struct bfs_transaction *transaction,
-                         struct bfs_overlay *keys, struct bfs_slice block, struct bfs_err *err)
+struct search {
+    struct bfs_table *table;
+    struct bfs_transaction *transaction;
+    bool owns_staged;
+    int staged_are_committed; /* negative until the manifest is first needed */
+};
+
+/* Returns 1 if any layer has the key. */
+static int find_key(struct search *search, struct bfs_slice key, uint64_t *offset,
+                    struct bfs_err *err)
 {
-    bfs_overlay_prefetch(&table->keys.active, block);
-    for (size_t i = 0; i < table->keys.frozen.count; i++)
-        bfs_overlay_prefetch(&table->keys.frozen.items[i], block);
-    bfs_overlay_prefetch(&table->keys.cache, block);
+    struct bfs_transaction *transaction = search->transaction;
+    uint64_t id = search->table->id;
+    int rc =
+        search->owns_staged ? bfs_keys_find(transaction, id, BFS_KEYS_STAGED, key, offset, err) : 0;
+    if (rc == 0)
+        rc = find_in_memory(&search->table->keys, key, offset);
+    if (rc != 0)
+        return rc;
+    if (search->staged_are_committed < 0)
+        search->staged_are_committed = bfs_keys_staged_are_committed(transaction, id, err);
+    rc = search->staged_are_committed;
+    if (rc > 0)
+        rc = bfs_keys_find(transaction, id, BFS_KEYS_STAGED, key, offset, err);
+    return rc != 0 ? rc : bfs_keys_find(transaction, id, BFS_KEYS_MAIN, key, offset, err);
+}
+
+static int look_up_block(struct search *search, struct bfs_overlay *keys, struct bfs_slice block,
+                         struct bfs_err *err)
+{
+    const struct bfs_key_index *index = &search->table->keys;
+    bfs_overlay_prefetch(&index->active, block);
+    for (size_t i = 0; i < index->frozen.count; i++)
+        bfs_overlay_prefetch(&index->frozen.items[i], block);
+    bfs_overlay_prefetch(&index->cache, block);
     size_t first_entry = (size_t)(block.data - keys->entries.data);
-    int rc = 0;
-    for (size_t at = 0; rc == 0 && at < block.size;) {
+    for (size_t at = 0; at < block.size;) {
         struct bfs_overlay_entry entry = bfs_overlay_entry_at(block, at);
-        if (!find_in_memory(&table->keys, entry.key, &entry.offset))
-            rc = bfs_keys_get(transaction, table->id, entry.key, &entry.offset, err);
-        bfs_overlay_set(keys, first_entry + at, entry.offset);
+        int rc = find_key(search, entry.key, &entry.offset, err);
+        if (rc < 0)
+            return rc;
+        bfs_overlay_set(keys, first_entry + at, rc > 0 ? entry.offset : BFS_NO_OFFSET);
         at = entry.end;
     }
+    return 0;
+}
+
+static int look_up(struct bfs_table *table, struct bfs_overlay *keys, size_t first_entry,
+                   bool owns_staged, struct bfs_err *err)
+{
+    struct search search = { table, NULL, owns_staged, .staged_are_committed = -1 };
+    struct bfs_slice wanted = { keys->entries.data + first_entry,
+                                keys->entries.size - first_entry };
+    pthread_mutex_lock(&table->keys.lock);
+    int rc = bfs_database_begin(table->store->manifest, false, &search.transaction, err);
+    while (rc == 0 && wanted.size > 0)
+        rc = look_up_block(&search, keys, bfs_overlay_next_block(&wanted), err);
+    if (search.transaction != NULL)
+        bfs_database_abort(search.transaction);
+    pthread_mutex_unlock(&table->keys.lock);
     return rc;
 }
 
 int bfs_key_index_look_up(struct bfs_table *table, struct bfs_overlay *keys, size_t first_entry,
                           struct bfs_err *err)
 {
-    struct bfs_transaction *transaction = NULL;
-    struct bfs_slice wanted = { keys->entries.data + first_entry,
-                                keys->entries.size - first_entry };
-    pthread_mutex_lock(&table->keys.lock);
-    int rc = bfs_database_begin(table->store->manifest, false, &transaction, err);
-    while (rc == 0 && wanted.size > 0)
-        rc = look_up_block(table, transaction, keys, bfs_overlay_next_block(&wanted), err);
-    if (transaction != NULL)
-        bfs_database_abort(transaction);
-    pthread_mutex_unlock(&table->keys.lock);
-    return rc;
+    return look_up(table, keys, first_entry, false, err);
+}
+
+int bfs_key_index_look_up_staged(struct bfs_table *table, struct bfs_overlay *keys,
+                                 size_t first_entry, struct bfs_err *err)
+{
+    return look_up(table, keys, first_entry, true, err);
 }
 
 int bfs_key_index_reserve(struct bfs_key_index *index, struct bfs_slice entries,
@@ -158,6 +199,7 @@ int bfs_key_index_freeze(struct bfs_key_index *index, struct bfs_err *err)
 struct storing {
     struct bfs_table *table;
     const struct bfs_overlay *overlay;
+    enum bfs_key_layer layer;
     size_t *sorted;
     size_t next;
     size_t end; /* of the part */
@@ -178,8 +220,8 @@ static int put_part(void *context, struct bfs_transaction *transaction, struct b
     int rc = bfs_database_open_finger(transaction, &finger, err);
     for (size_t i = storing->next; rc == 0 && i < storing->end; i++) {
         struct bfs_overlay_entry entry = sorted_entry(storing, i);
-        rc = bfs_keys_put_near(transaction, finger, storing->table->id, entry.key, entry.offset,
-                               err);
+        rc = bfs_keys_put(transaction, finger, storing->table->id, storing->layer, entry.key,
+                          entry.offset, err);
     }
     bfs_database_close_finger(finger);
     return rc;
@@ -199,20 +241,88 @@ static size_t leave_out_dropped(struct storing *storing)
     return kept;
 }
 
-static int store_overlay(struct bfs_table *table, const struct bfs_overlay *overlay,
-                         struct bfs_err *err)
+/* How many of so many sorted keys one transaction takes. */
+static size_t part_keys_of(const struct bfs_table *table, size_t count)
 {
-    struct storing storing = { .table = table, .overlay = overlay };
-    int rc = bfs_overlay_sort(overlay, &storing.sorted, err);
-    size_t count = rc < 0 ? 0 : leave_out_dropped(&storing);
     size_t stored_bytes = bfs_database_size_bytes(table->store->manifest);
-    size_t part_keys = BFS_MAX(count / (stored_bytes / PART_BYTES + 1), (size_t)FEWEST_PART_KEYS);
+    size_t keys = BFS_MAX(count / (stored_bytes / PART_BYTES + 1), (size_t)FEWEST_PART_KEYS);
+    return BFS_MIN(keys, (size_t)MOST_PART_KEYS);
+}
+
+static int store_overlay(struct bfs_table *table, const struct bfs_overlay *overlay,
+                         enum bfs_key_layer layer, struct bfs_err *err)
+{
+    struct storing storing = { .table = table, .overlay = overlay, .layer = layer };
+    int rc = bfs_overlay_sort(overlay, &storing.sorted, err);
+    if (rc < 0)
+        return rc;
+    /* A staged key's partition may have yet to be born. */
+    size_t count = layer == BFS_KEYS_STAGED ? overlay->count : leave_out_dropped(&storing);
+    size_t part_keys = part_keys_of(table, count);
     for (; rc == 0 && storing.next < count; storing.next = storing.end) {
         storing.end = BFS_MIN(count, storing.next + part_keys);
         rc = bfs_commit_apart(table->store, put_part, &storing, err);
     }
     free(storing.sorted);
     return rc;
+}
+
+bool bfs_key_index_fits_one_commit(struct bfs_table *table, const struct bfs_overlay *keys)
+{
+    return keys->count <= part_keys_of(table, keys->count);
+}
+
+int bfs_key_index_stage(struct bfs_table *table, const struct bfs_overlay *keys,
+                        struct bfs_err *err)
+{
+    return store_overlay(table, keys, BFS_KEYS_STAGED, err);
+}
+
+struct applying {
+    uint64_t table_id;
+    size_t part_keys;
+    bool has_more;
+};
+
+static int apply_part(void *context, struct bfs_transaction *transaction, struct bfs_err *err)
+{
+    struct applying *applying = context;
+    int rc = bfs_keys_apply_staged(transaction, applying->table_id, applying->part_keys, err);
+    applying->has_more = rc > 0;
+    return BFS_MIN(rc, 0);
+}
+
+static int discard_staged(void *context, struct bfs_transaction *transaction, struct bfs_err *err)
+{
+    const struct bfs_table *table = context;
+    return bfs_keys_discard_staged(transaction, table->id, err);
+}
+
+/* Applies staged keys that are committed. Any thread may, since each part checks that they are. */
+static int clear_staged(struct bfs_table *table, bool discards_uncommitted, struct bfs_err *err)
+{
+    struct bfs_transaction *transaction;
+    uint64_t count = 0;
+    int rc = bfs_database_begin(table->store->manifest, false, &transaction, err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_keys_staged_are_committed(transaction, table->id, err);
+    bool are_committed = rc > 0;
+    if (are_committed || (rc == 0 && discards_uncommitted))
+        rc = bfs_keys_count_staged(transaction, table->id, &count, err);
+    bfs_database_abort(transaction);
+    if (rc < 0 || !are_committed)
+        return rc < 0 || count == 0 ? rc
+                                    : bfs_commit_apart(table->store, discard_staged, table, err);
+    struct applying applying = { table->id, part_keys_of(table, count), true };
+    while (rc == 0 && applying.has_more)
+        rc = bfs_commit_apart(table->store, apply_part, &applying, err);
+    return rc;
+}
+
+int bfs_key_index_clear_staged(struct bfs_table *table, struct bfs_err *err)
+{
+    return clear_staged(table, true, err);
 }
 
 /* False if the store's caches are then over their budget. */
@@ -241,12 +351,13 @@ static void cache_overlay(struct bfs_table *table, const struct bfs_overlay *ove
 
 int bfs_key_index_store_frozen(struct bfs_table *table, struct bfs_err *err)
 {
-    int rc = 0;
+    /* Staged keys that are still there would override these newer ones. */
+    int rc = table->keys.frozen.count == 0 ? 0 : clear_staged(table, false, err);
     bool caches = bfs_flusher_is_under_pressure(table->store);
     if (!caches)
         bfs_key_index_drop_cache(table);
     for (size_t i = 0; rc == 0 && i < table->keys.frozen.count; i++) {
-        rc = store_overlay(table, &table->keys.frozen.items[i], err);
+        rc = store_overlay(table, &table->keys.frozen.items[i], BFS_KEYS_MAIN, err);
         if (rc == 0 && caches)
             cache_overlay(table, &table->keys.frozen.items[i]);
     }

@@ -5,7 +5,10 @@
  * synced first, and replay puts the same keys in an overlay that hides them.
  *
  * A flush that is made for memory also leaves its keys in a cache, since more are likely to follow.
- * Whatever else changes the manifest's keys drops that first. */
+ * Whatever else changes the manifest's keys drops that first.
+ *
+ * A change with many keys stages them in the manifest, as index/keys.h describes. A table has one
+ * set of staged keys, which until its commit belongs to whoever holds table->changing. */
 #pragma once
 
 #include <pthread.h>
@@ -33,12 +36,23 @@ void bfs_key_encode(const struct bfs_definition *definition, uint64_t partition_
 /* Under no lock of the table's: gives each entry of `keys`, from one on, the offset it has now. */
 int bfs_key_index_look_up(struct bfs_table *table, struct bfs_overlay *keys, size_t first_entry,
                           struct bfs_err *err);
+/* For the change that has staged keys, which sees them before its commit. */
+int bfs_key_index_look_up_staged(struct bfs_table *table, struct bfs_overlay *keys,
+                                 size_t first_entry, struct bfs_err *err);
 
 /* Under the table's lock, which is kept from the one to the other. The second returns the memory
  * that the index has gained. */
 int bfs_key_index_reserve(struct bfs_key_index *index, struct bfs_slice entries,
                           struct bfs_err *err);
 int64_t bfs_key_index_add(struct bfs_key_index *index, struct bfs_slice entries);
+
+/* Whether one transaction can store the keys in bounded memory. */
+bool bfs_key_index_fits_one_commit(struct bfs_table *table, const struct bfs_overlay *keys);
+/* These two are under table->changing, and not the table's lock. */
+int bfs_key_index_stage(struct bfs_table *table, const struct bfs_overlay *keys,
+                        struct bfs_err *err);
+/* Leaves no staged keys: applies them if they are committed, and else discards them. */
+int bfs_key_index_clear_staged(struct bfs_table *table, struct bfs_err *err);
 
 /* The steps of a flush: under the table's lock; under none; and under it again, after the commit.
  */

@@ -143,7 +143,11 @@ static int find_keys(struct pass *pass, const struct bfs_router *router, struct 
             return bfs_err_memory(err);
         pass->rows[row].entry = bfs_overlay_enter(keys, bfs_buffer_slice(&pass->scratch));
     }
-    return rc < 0 ? rc : bfs_key_index_look_up(upsert->table, keys, first_new, err);
+    if (rc < 0)
+        return rc;
+    return upsert->changes.has_staged_keys
+               ? bfs_key_index_look_up_staged(upsert->table, keys, first_new, err)
+               : bfs_key_index_look_up(upsert->table, keys, first_new, err);
 }
 
 static uint64_t current_offset(const struct pass *pass, size_t row)
