@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "fs/table/cancel.h"
 #include "fs/table/history/change_parts.h"
 #include "fs/table/read/selection.h"
@@ -20,6 +18,7 @@ void bfs_change_init(struct bfs_change *change, struct bfs_table *table)
 
 void bfs_change_release(struct bfs_change *change)
 {
+    bfs_key_changes_finish(&change->upsert.changes, change->stage.table);
     bfs_upsert_free(&change->upsert);
     bfs_deletion_free(&change->deletion);
     bfs_stage_free(&change->stage);
@@ -73,18 +72,6 @@ static int stage_rows(struct bfs_change *change, struct bfs_batch batch, struct 
     return rc;
 }
 
-static int check_key_memory(const struct bfs_change *change, struct bfs_err *err)
-{
-    const struct bfs_overlay *keys = &change->upsert.changes.keys;
-    int64_t budget_bytes = change->stage.table->store->options.memory_bytes;
-    if (bfs_overlay_size_bytes(keys) <= (size_t)budget_bytes)
-        return 0;
-    return bfs_err_set(err, -EFBIG,
-                       "the keys of one commit must fit in memory= (%" PRId64
-                       " MiB), and %zu do not; do it in parts, or mount with more",
-                       budget_bytes >> 20, keys->count);
-}
-
 static int upsert_rows(struct bfs_change *change, const struct bfs_batch *batch,
                        const uint8_t *types, bool is_verbatim, struct bfs_err *err)
 {
@@ -97,7 +84,7 @@ static int upsert_rows(struct bfs_change *change, const struct bfs_batch *batch,
     if (rc == 0)
         rc = bfs_upsert_add(&change->upsert, &router, batch, types, &merged, err);
     if (rc == 0)
-        rc = check_key_memory(change, err);
+        rc = bfs_key_changes_spill(&change->upsert.changes, change->stage.table, err);
     if (rc == 0)
         rc = stage_rows(change, merged, err);
     bfs_router_reset(&router);
@@ -214,6 +201,8 @@ int bfs_change_publish(struct bfs_change *change,
                                                .context = context };
     /* The manifest can only delete rows that it has, and no overlay may hide the keys it gets. */
     int rc = has_key || change->deletion.rows > 0 ? bfs_table_flush(change->stage.table, err) : 0;
+    if (rc == 0 && has_key)
+        rc = bfs_key_changes_seal(&change->upsert.changes, change->stage.table, err);
     return rc < 0 ? rc : bfs_stage_publish(&change->stage, &companions, err);
 }
 
