@@ -226,6 +226,12 @@ int bfs_database_renew(struct bfs_database *database, int folder, bool *replaced
     return rc;
 }
 
+void bfs_database_await_transactions(struct bfs_database *database)
+{
+    pthread_rwlock_wrlock(&database->lock);
+    pthread_rwlock_unlock(&database->lock);
+}
+
 size_t bfs_database_size_bytes(struct bfs_database *database)
 {
     MDB_envinfo info = { 0 };

@@ -24,6 +24,17 @@ void bfs_database_close(struct bfs_database *database);
  * failure other than -ENOMEM with *replaced set, which of the two files lasts is unknown. */
 int bfs_database_renew(struct bfs_database *database, int folder, bool *replaced,
                        struct bfs_err *err);
+/* Gives the disk the pages that were free before the last commit, and keeps the file's size.
+ * Commits wait for a step at a time. Nobody may renew meanwhile. -EOPNOTSUPP if files cannot have
+ * holes. */
+int bfs_database_punch_free_pages(struct bfs_database *database, struct bfs_err *err);
+
+struct bfs_database_space {
+    uint64_t used_bytes;      /* of the pages that hold records */
+    uint64_t allocated_bytes; /* on the disk */
+};
+int bfs_database_measure(struct bfs_database *database, struct bfs_database_space *out,
+                         struct bfs_err *err);
 /* Of the part of the file that is, or once was, in use. */
 size_t bfs_database_size_bytes(struct bfs_database *database);
 

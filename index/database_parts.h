@@ -1,9 +1,12 @@
-/* What database.c and database_values.c share. */
+/* What the database*.c files share. */
 #pragma once
 
 #include <lmdb.h>
 
 #include "index/database.h"
+
+/* Returns once every transaction that began before the call has ended. */
+void bfs_database_await_transactions(struct bfs_database *database);
 
 /* A transaction is LMDB's own under another name, and only the main database is used. */
 static inline MDB_txn *bfs_lmdb_unwrap(struct bfs_transaction *transaction)

@@ -108,6 +108,7 @@ table = declare_dependency(
     'upkeep/flusher.c',
     'upkeep/fold.c',
     'upkeep/loose_pieces.c',
+    'upkeep/manifest_space.c',
     'upkeep/merge.c',
     'upkeep/merge_plan.c',
     'upkeep/purge.c',

@@ -2,7 +2,7 @@
  *
  * Locks are taken in this order, and none is held while parsing, printing or encoding:
  *
- *   store->freeing   one freeing of the log at a time, on a full disk
+ *   store->freeing   one freeing of the log or of the manifest's space at a time
  *   store->naming    creating, renaming and dropping tables
  *   table->consuming one change to a consumer at a time
  *   table->merging   one merge, deletion or load's commit at a time
@@ -79,7 +79,8 @@ struct bfs_store {
     struct bfs_lake_hooks *lake; /* or NULL */
 
     pthread_mutex_t freeing;
-    _Atomic int64_t freeing_due_ms; /* steady clock */
+    _Atomic int64_t freeing_due_ms;       /* steady clock */
+    _Atomic uint64_t manifest_peak_bytes; /* in use, since it was last shrunk; or 0 */
 
     pthread_mutex_t naming;
     pthread_rwlock_t catalog;

@@ -231,11 +231,12 @@ int bfs_snapshot_untag(struct bfs_table *table, const char *tag, struct bfs_err 
 }
 
 /* A snapshot's age counts from the next commit, so the one in force at the cutoff stays. */
-static int first_wanted(struct bfs_table *table, uint64_t *seq, struct bfs_err *err)
+static int first_wanted(struct bfs_table *table, uint64_t fewest, uint64_t *seq,
+                        struct bfs_err *err)
 {
     const struct bfs_config *config = &table->definition->config;
     uint64_t first = first_retained(table);
-    uint64_t limit = first_of_newest(table, (uint64_t)config->snapshots.fewest);
+    uint64_t limit = first_of_newest(table, fewest);
     int64_t cutoff_us = bfs_clock_now_us() - config->snapshots.retained_ms * 1000;
     uint64_t by_time = 0;
     int rc = first < limit ? bfs_commits_find_time(table, cutoff_us, &by_time, err) : 0;
@@ -244,13 +245,24 @@ static int first_wanted(struct bfs_table *table, uint64_t *seq, struct bfs_err *
     return rc;
 }
 
-int bfs_snapshot_expire(struct bfs_table *table, bool all, struct bfs_err *err)
+/* In a quiet table, the default minimum would hold deleted rows for ever. */
+static uint64_t fewest_kept(const struct bfs_table *table, enum bfs_snapshot_expiry expiry)
+{
+    if (expiry == BFS_EXPIRE_TO_COMPACT && table->contents.dead_rows > 0 &&
+        !bfs_definition_sets(table->definition, "snapshot.num-retained.min"))
+        return 1;
+    return (uint64_t)table->definition->config.snapshots.fewest;
+}
+
+int bfs_snapshot_expire(struct bfs_table *table, enum bfs_snapshot_expiry expiry,
+                        struct bfs_err *err)
 {
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
     uint64_t seq = table->counters.seq;
-    rc = all ? 0 : first_wanted(table, &seq, err);
+    bool all = expiry == BFS_EXPIRE_ALL;
+    rc = all ? 0 : first_wanted(table, fewest_kept(table, expiry), &seq, err);
     bool has_work = rc == 0 && seq > table->counters.oldest_seq;
     if (has_work) {
         struct bfs_commit commit;
@@ -271,7 +283,7 @@ int bfs_snapshot_expiry_step(struct bfs_table *table, struct bfs_err *err)
     int64_t now_ms = bfs_clock_steady_ms();
     if (now_ms < table->snapshots_due_ms)
         return 0;
-    int rc = bfs_snapshot_expire(table, false, err);
+    int rc = bfs_snapshot_expire(table, BFS_EXPIRE_BY_OPTIONS, err);
     if (rc > 0)
         table->snapshots_due_ms = now_ms + EXPIRY_INTERVAL_MS;
     return rc;

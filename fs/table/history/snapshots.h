@@ -47,9 +47,14 @@ int bfs_snapshot_untag(struct bfs_table *table, const char *tag, struct bfs_err 
 int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *added_rows,
                            uint64_t *deleted_rows, struct bfs_err *err);
 
-/* Lets go of the snapshots that retention no longer asks for; with `all`, of every one but the
- * present and those with tags. Returns 1 if there were any. Cheap when there are none. */
-int bfs_snapshot_expire(struct bfs_table *table, bool all, struct bfs_err *err);
+enum bfs_snapshot_expiry {
+    BFS_EXPIRE_BY_OPTIONS,
+    BFS_EXPIRE_TO_COMPACT, /* if there are deleted rows, by age alone unless a minimum is set */
+    BFS_EXPIRE_ALL,        /* but the present and those with tags */
+};
+/* Lets go of snapshots. Returns 1 if there were any. Cheap when there are none. */
+int bfs_snapshot_expire(struct bfs_table *table, enum bfs_snapshot_expiry expiry,
+                        struct bfs_err *err);
 /* The background job: expires, at most every few seconds, and lets go of idle snapshots' files. */
 int bfs_snapshot_expiry_step(struct bfs_table *table, struct bfs_err *err);
 /* Under the table's lock: the oldest seq that can still be opened. If it is a tag that keeps it,

@@ -4,6 +4,7 @@
 
 #include "fs/table/commit.h"
 #include "fs/table/trouble.h"
+#include "fs/table/upkeep/manifest_space.h"
 #include "fs/table/upkeep/upkeep.h"
 #include "layout/base/clock.h"
 
@@ -83,11 +84,13 @@ int bfs_space_admit(struct bfs_store *store, struct bfs_err *err)
     return rc;
 }
 
-void bfs_space_tend(struct bfs_store *store)
+static void tend(struct bfs_store *store, bool is_after_drop)
 {
     struct bfs_err ignored; /* the next writer hears of it */
     if (store->reserve == NULL)
         return;
+    if (is_after_drop || bfs_space_is_full(store) || bfs_manifest_has_lost_records(store))
+        (void)bfs_manifest_shrink(store, &ignored);
     if (bfs_reserve_grow(store->reserve, store->unflushed_bytes, &ignored) < 0 || is_short(store))
         free_log(store);
     else if (store->unflushed_bytes == 0)
@@ -96,9 +99,14 @@ void bfs_space_tend(struct bfs_store *store)
     bfs_trouble_note_of_store(store, FINDING_ROOM, is_short(store) ? -ENOSPC : rc);
 }
 
+void bfs_space_tend(struct bfs_store *store)
+{
+    tend(store, false);
+}
+
 void bfs_space_note_drop(struct bfs_store *store)
 {
     store->freeing_due_ms = 0;
     bfs_commit_trim_log(store);
-    bfs_space_tend(store);
+    tend(store, true);
 }

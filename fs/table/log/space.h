@@ -11,7 +11,8 @@
 bool bfs_space_is_full(const struct bfs_store *store);
 /* Before a write: 0 once the reserve could flush all that has been accepted; or -ENOSPC. */
 int bfs_space_admit(struct bfs_store *store, struct bfs_err *err);
-/* Now and then: frees the log if the disk is short, and refills the reserve. */
+/* Now and then: shrinks the manifest, frees the log if the disk is short, and refills the reserve.
+ */
 void bfs_space_tend(struct bfs_store *store);
 /* The same at once, after a table or partition has been dropped. */
 void bfs_space_note_drop(struct bfs_store *store);

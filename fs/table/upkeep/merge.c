@@ -1,6 +1,7 @@
 /* Merging, in the background or on request. */
 #include "fs/table/history/snapshots.h"
 #include "fs/table/upkeep/cluster.h"
+#include "fs/table/upkeep/manifest_space.h"
 #include "fs/table/upkeep/merge_plan.h"
 #include "fs/table/upkeep/reclaim.h"
 #include "fs/table/upkeep/rewrite.h"
@@ -42,7 +43,7 @@ int bfs_table_compact(struct bfs_table *table, struct bfs_err *err)
     if (rc == 0)
         rc = bfs_table_recheck_files(table, err);
     if (rc == 0)
-        rc = bfs_snapshot_expire(table, false, err);
+        rc = bfs_snapshot_expire(table, BFS_EXPIRE_TO_COMPACT, err);
     if (rc >= 0)
         rc = bfs_reclaim_all(table, err);
     if (rc == 0)
@@ -52,5 +53,5 @@ int bfs_table_compact(struct bfs_table *table, struct bfs_err *err)
     do {
         rc = merge(table, BFS_MERGE_THOROUGH, err);
     } while (rc > 0);
-    return rc;
+    return rc < 0 ? rc : bfs_manifest_shrink(table->store, err);
 }

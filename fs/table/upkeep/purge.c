@@ -6,6 +6,7 @@
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/log/space.h"
 #include "fs/table/upkeep/fold.h"
+#include "fs/table/upkeep/manifest_space.h"
 #include "fs/table/upkeep/reclaim.h"
 #include "fs/table/upkeep/upkeep.h"
 #include "layout/base/io.h"
@@ -101,17 +102,6 @@ static int erase_rejects(struct bfs_table *table, struct bfs_err *err)
     return rc;
 }
 
-static int renew_manifest(struct bfs_store *store, struct bfs_err *err)
-{
-    bool replaced = false;
-    int rc = bfs_store_check_writable(store, err);
-    if (rc < 0)
-        return rc;
-    rc = bfs_database_renew(store->manifest, store->folder, &replaced, err);
-    bool is_in_doubt = rc == -EIO || (rc < 0 && rc != -ENOMEM && replaced);
-    return is_in_doubt ? bfs_store_turn_read_only(store, err) : rc;
-}
-
 static int sync_removals(struct bfs_store *store, struct bfs_err *err)
 {
     if (bfs_data_files_are_held(store))
@@ -135,7 +125,7 @@ static int end_history(struct bfs_table *table, struct bfs_err *err)
     if (rc == 0)
         rc = check_consumers(table, err);
     if (rc == 0)
-        rc = bfs_snapshot_expire(table, true, err);
+        rc = bfs_snapshot_expire(table, BFS_EXPIRE_ALL, err);
     if (rc >= 0)
         rc = check_tags(table, err);
     if (rc == 0)
@@ -162,7 +152,7 @@ int bfs_table_purge(struct bfs_table *table, struct bfs_err *err)
     if (rc < 0)
         return rc;
     bfs_commit_trim_log(store);
-    rc = renew_manifest(store, err);
+    rc = bfs_manifest_renew(store, err);
     if (rc == 0)
         rc = sync_removals(store, err);
     if (rc == 0 && (rc = bfs_table_purge_lake(table, err)) < 0)

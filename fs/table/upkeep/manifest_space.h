@@ -1,0 +1,12 @@
+/* Giving the manifest's free space back to the disk. All of these are called under no lock. */
+#pragma once
+
+#include "fs/table/store.h"
+
+/* Puts a copy in the manifest's place that holds only what is live. Needs room for the copy. */
+int bfs_manifest_renew(struct bfs_store *store, struct bfs_err *err);
+/* Gives its free space back, if that is worth the work. Needs no room on the disk. */
+int bfs_manifest_shrink(struct bfs_store *store, struct bfs_err *err);
+/* Whether its records have become much fewer since it was last shrunk, or it never was. The free
+ * pages that a busy table is about to use again do not count. */
+bool bfs_manifest_has_lost_records(struct bfs_store *store);
