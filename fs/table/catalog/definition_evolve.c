@@ -60,14 +60,14 @@ int bfs_definition_carry_columns(struct bfs_definition *definition,
         definition->last_field_id = BFS_MAX(definition->last_field_id, columns->fields[i].id);
     for (size_t i = 0; i < dropped->count; i++)
         definition->last_field_id = BFS_MAX(definition->last_field_id, dropped->fields[i].id);
-    int rc = bfs_name_check_columns(columns, err);
-    if (rc == 0)
-        rc = copy_schema(dropped, &definition->dropped, err);
+    int rc = copy_schema(dropped, &definition->dropped, err);
     if (rc == 0 && bfs_schema_equal(columns, earlier->schema)) {
         definition->schema = bfs_schema_retain(earlier->schema);
     } else if (rc == 0 && (rc = copy_schema(columns, &definition->schema, err)) == 0) {
         definition->schema->lineage = earlier->schema->lineage;
     }
+    if (rc == 0)
+        rc = bfs_name_check_columns(definition->schema, err);
     return rc < 0 ? rc : carry_keys(definition, earlier, err);
 }
 
