@@ -105,3 +105,8 @@ def test_the_destination_is_outside_the_mount_and_the_store(mount):
     for inside in mount.path / "copy", mount.store / "copy":
         error = mount.run("bucketfs", "backup", mount.path, inside, succeeds=False)
         assert "choose a separate folder" in error
+
+
+def test_a_url_is_not_taken_for_a_local_folder(mount):
+    assert "URL" in mount.run("bucketfs", "backup", mount.path, "s3://bucket/x", succeeds=False)
+    assert not (mount.scratch / "s3:").exists()

@@ -22,6 +22,9 @@ struct request {
 static int locate(struct request *request, const char *mountpoint, const char *destination,
                   struct bfs_err *err)
 {
+    if (strstr(destination, "://") != NULL)
+        return bfs_err_set(err, -EINVAL, "%s is a URL; back up to a folder, and copy that there",
+                           destination);
     int rc = bfs_path_resolve(mountpoint, request->mountpoint, err);
     if (rc == 0)
         rc = bfs_path_resolve(destination, request->destination, err);
