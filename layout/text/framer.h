@@ -72,10 +72,10 @@ struct bfs_record {
 /* Zeroed is a new stream. The owner sets the first five members. */
 struct bfs_framer {
     struct bfs_slice input; /* borrowed, and used up from the front */
+    bool has_last_input;    /* no text follows this input */
     bool finished;
-    enum bfs_framing framing;
     struct bfs_dialect dialect;
-    bool has_last_input; /* no text follows this input */
+    enum bfs_framing framing;
 
     enum bfs_framer_place place;
     enum bfs_line_ends line_ends;
@@ -88,6 +88,7 @@ struct bfs_framer {
     bool has_bare_objects; /* outside any array */
     bool has_stray_bracket;
 
+    bool follows_gap;
     bool discarding;          /* the rest of an oversize record */
     uint64_t discarded_bytes; /* of it */
     uint64_t lines_before;    /* the current record */
@@ -95,7 +96,6 @@ struct bfs_framer {
     struct bfs_buffer tail;   /* the unfinished record */
     struct bfs_buffer joined; /* the record that this feed completed */
     size_t indent_bytes;      /* before the current JSON value */
-    bool follows_gap;
 
     struct bfs_slice last;        /* the last record, before it was trimmed or shortened */
     char last_line_end;           /* the byte that ended it, or NUL */

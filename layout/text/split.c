@@ -48,9 +48,9 @@ struct copier {
 /* At a backslash that is not the record's last byte: takes the escape, and returns its meaning. */
 static char take_escape(const char **at)
 {
-    static const char letters[] = "0bfnrtvZ";
+    static const char letters[] = { '0', 'b', 'f', 'n', 'r', 't', 'v', 'Z' };
     static const char meanings[] = "\0\b\f\n\r\t\v\x1A";
-    const char *letter = memchr(letters, *++*at, strlen(letters));
+    const char *letter = memchr(letters, *++*at, sizeof(letters));
     if (letter == NULL)
         return **at;
     return meanings[letter - letters];
