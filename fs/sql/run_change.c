@@ -1,9 +1,11 @@
 /* DELETE, UPDATE and MERGE INTO are one walk: each row that the scan finds takes the first action
  * whose condition holds, and then each source row without a match does. An update is a delete and
- * an addition. Nothing shows until the one commit at the end. */
+ * an addition. Rows that have expired into the lake are walked first; they can be deleted, but not
+ * updated. Nothing shows until the one commit at the end. */
 #include "fs/sql/join.h"
 #include "fs/table/cancel.h"
 #include "fs/table/history/change.h"
+#include "fs/table/lake/expired_rows.h"
 #include "fs/table/piece.h"
 #include "fs/table/read/scan.h"
 
@@ -14,6 +16,7 @@ struct walk {
     bool reads_rows; /* more of them than where they are */
 
     BFS_ARRAY(uint32_t) doomed; /* in the batch that it is at */
+    bfs_row_ranges doomed_expired;
     struct bfs_batch added;
     size_t added_bytes;
     size_t counts[BFS_SQL_INSERT_ROW + 1];
@@ -76,18 +79,64 @@ static int apply(struct walk *walk, const struct bfs_planned_action *action, uin
     return kind == BFS_SQL_DELETE_ROW ? 0 : add_row(walk, action, err);
 }
 
-/* Acts on the joined row that is shown. */
-static int act(struct walk *walk, bool is_matched, uint32_t row, struct bfs_err *err)
+/* For the joined row that is shown. Returns 1, or 0 if no action's condition holds. */
+static int choose_action(struct walk *walk, bool is_matched, const struct bfs_planned_action **out,
+                         struct bfs_err *err)
 {
     for (size_t i = 0; i < walk->plan.action_count; i++) {
         const struct bfs_planned_action *action = &walk->plan.actions[i];
         if (is_matched == (action->syntax->kind == BFS_SQL_INSERT_ROW))
             continue;
         int rc = action->condition == NULL ? 1 : bfs_join_test(&walk->join, action->condition, err);
+        *out = action;
         if (rc != 0)
-            return rc < 0 ? rc : apply(walk, action, row, err);
+            return rc;
     }
     return 0;
+}
+
+static int act(struct walk *walk, bool is_matched, uint32_t row, struct bfs_err *err)
+{
+    const struct bfs_planned_action *action = NULL;
+    int rc = choose_action(walk, is_matched, &action, err);
+    return rc <= 0 ? rc : apply(walk, action, row, err);
+}
+
+/* Returns 1 to have the row deleted. */
+static int judge_expired(void *context, const struct bfs_batch *rows, uint32_t row,
+                         struct bfs_err *err)
+{
+    struct walk *walk = context;
+    const struct bfs_planned_action *action = NULL;
+    bfs_join_show_target(&walk->join, rows, row);
+    int rc = walk->plan.source == NULL ? 1 : bfs_join_match(&walk->join, err);
+    if (rc > 0)
+        rc = choose_action(walk, true, &action, err);
+    if (rc <= 0)
+        return rc;
+    if (action->syntax->kind == BFS_SQL_UPDATE_ROW)
+        return bfs_err_set(
+            err, -EPERM,
+            "it would update a row that has expired into the lake, where rows can only "
+            "be deleted; leave such rows out by their time, or DELETE them first");
+    walk->counts[BFS_SQL_DELETE_ROW]++;
+    return 1;
+}
+
+static struct bfs_expression *target_filter(const struct walk *walk)
+{
+    return walk->plan.source == NULL ? walk->plan.condition : walk->join.filter;
+}
+
+/* A MERGE that only inserts can touch no such row, and meets them only if SELECT does. */
+static int walk_expired(struct walk *walk, struct bfs_err *err)
+{
+    bool meets_them = walk->plan.target->config.lake.keeps_history;
+    for (size_t i = 0; i < walk->plan.action_count; i++)
+        meets_them |= walk->plan.actions[i].syntax->kind != BFS_SQL_INSERT_ROW;
+    return meets_them ? bfs_expired_rows_search(walk->plan.run->table, target_filter(walk),
+                                                judge_expired, walk, &walk->doomed_expired, err)
+                      : 0;
 }
 
 static int walk_batch(struct walk *walk, struct bfs_piece *piece, const struct bfs_batch *batch,
@@ -126,8 +175,7 @@ static int walk_target(struct walk *walk, struct bfs_err *err)
     const struct bfs_change_plan *plan = &walk->plan;
     struct bfs_scan_request request = { .definition = plan->target,
                                         .columns = bfs_schema_create(),
-                                        .filter = plan->source == NULL ? plan->condition
-                                                                       : walk->join.filter };
+                                        .filter = target_filter(walk) };
     struct bfs_scan *scan = NULL;
     const struct bfs_batch *batch;
     walk->reads_rows = plan->source != NULL || plan->actions[0].values != NULL ||
@@ -184,13 +232,15 @@ static int carry_out(struct walk *walk, struct bfs_table *source, struct bfs_err
     if (rc == 0)
         rc = bfs_batch_init(&walk->added, walk->plan.target->schema, err);
     if (rc == 0)
+        rc = walk_expired(walk, err);
+    if (rc == 0)
         rc = walk_target(walk, err);
     if (rc == 0)
         rc = walk_unmatched(walk, err);
     if (rc == 0)
         rc = hand_over_added(walk, err);
     if (rc == 0)
-        rc = bfs_change_commit(walk->change, err);
+        rc = bfs_expired_rows_commit(walk->change, &walk->doomed_expired, err);
     report(walk);
     return rc;
 }
@@ -211,6 +261,7 @@ static int change_with(struct bfs_sql_run *run, struct bfs_table *source, struct
     bfs_change_end(walk.change);
     bfs_batch_free(&walk.added);
     free(walk.doomed.items);
+    free(walk.doomed_expired.items);
     bfs_join_free(&walk.join);
     bfs_change_plan_free(&walk.plan);
     bfs_definition_release(of_source);

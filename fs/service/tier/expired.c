@@ -31,7 +31,8 @@ static int pass_on(void *context, struct bfs_batch *lake_rows, struct bfs_err *e
     if (rc < 0)
         return rc;
     rows->rows = lake_rows->rows;
-    return bfs_recall_take(reading->recall, rows, err);
+    return bfs_recall_take(reading->recall, rows,
+                           lake_rows->columns[rows->schema->count + BFS_LAKE_ROW_ID].integers, err);
 }
 
 /* Returns 1 if the file's partition is wanted. */
@@ -39,7 +40,7 @@ static int enter_partition(struct reading *reading, const struct bfs_own_file *o
                            struct bfs_err *err)
 {
     const struct bfs_order *key = &reading->link.shape.partition_key;
-    if (!bfs_recall_is_gone(reading->recall, own->name.partition))
+    if (!bfs_recall_may_want(reading->recall, own->name.partition))
         return 0;
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < key->count; i++) {
@@ -49,7 +50,9 @@ static int enter_partition(struct reading *reading, const struct bfs_own_file *o
         rc = convert_column(&reading->lake_keys, column, 1, &reading->keys, err);
     }
     reading->keys.rows = 1;
-    return rc < 0 ? rc : bfs_recall_enter_partition(reading->recall, &reading->keys, err);
+    return rc < 0 ? rc
+                  : bfs_recall_enter_partition(reading->recall, own->name.partition, &reading->keys,
+                                               err);
 }
 
 /* The inventory's files from `first` up to `end`. */
@@ -91,6 +94,10 @@ static int read_partitions(struct reading *reading, struct bfs_err *err)
 static int list_files(struct reading *reading, uint64_t known_seq, struct bfs_err *err)
 {
     struct bfs_link *link = &reading->link;
+    /* Without the historical partition, a lake table that was moved away is written anew. */
+    if (link->position.seq == 0 &&
+        !bfs_recall_definition(reading->recall)->config.lake.keeps_history)
+        return 0;
     if (link->position.seq < known_seq)
         return bfs_err_set(err, -EIO, "%s/%s is missing, or older than it was; put it back",
                            link->lake->warehouse->url, link->lake->folder);

@@ -90,6 +90,14 @@ struct bfs_own_files bfs_inventory_bucket(const struct bfs_inventory *inventory,
     return (struct bfs_own_files){ &files[first], end - first };
 }
 
+struct bfs_own_files bfs_inventory_partition(const struct bfs_inventory *inventory, size_t first)
+{
+    const struct bfs_own_file *files = inventory->own.items + first;
+    size_t count = BFS_LOWER_BOUND(inventory->own.count - first,
+                                   files[at].name.partition == files->name.partition);
+    return (struct bfs_own_files){ files, count };
+}
+
 int bfs_inventory_check_no_foreign(const struct bfs_inventory *inventory, struct bfs_err *err)
 {
     if (inventory->foreign == NULL)

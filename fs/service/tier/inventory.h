@@ -29,6 +29,8 @@ int bfs_inventory_take(struct bfs_link *link, struct bfs_inventory *out, struct 
 void bfs_inventory_free(struct bfs_inventory *inventory);
 /* The files of one bucket of one partition, from `first` on. None at the end. */
 struct bfs_own_files bfs_inventory_bucket(const struct bfs_inventory *inventory, size_t first);
+/* The files of one partition, from its `first` on. */
+struct bfs_own_files bfs_inventory_partition(const struct bfs_inventory *inventory, size_t first);
 /* Refuses to delete rows where another engine may have moved them into files of its own. */
 int bfs_inventory_check_no_foreign(const struct bfs_inventory *inventory, struct bfs_err *err);
 

@@ -24,20 +24,24 @@ static int init_sorter(struct bfs_ranked *ranked, const struct bfs_link *link, s
 int bfs_ranked_init(struct bfs_ranked *ranked, const struct bfs_link *link,
                     enum bfs_rank_place place, struct bfs_err *err)
 {
-    bool has_key = bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES;
+    bool has_sequence = place == BFS_RANK_BEFORE_KEY_AND_SEQUENCE;
+    bool has_key =
+        has_sequence || bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES;
     int rc = has_key ? bfs_lake_shape_sort_key(&link->shape, &ranked->key, err) : 0;
     if (rc < 0)
         return rc;
     struct bfs_order *order = &ranked->order;
-    order->columns = calloc(ranked->key.count + 1, sizeof(*order->columns));
+    order->columns = calloc(ranked->key.count + 2, sizeof(*order->columns));
     if (order->columns == NULL)
         return bfs_err_memory(err);
-    if (place == BFS_RANK_BEFORE_KEY)
+    if (place != BFS_RANK_AFTER_KEY)
         order->columns[order->count++] = link->rows_schema->count;
     for (size_t i = 0; i < ranked->key.count; i++)
         order->columns[order->count++] = ranked->key.columns[i];
     if (place == BFS_RANK_AFTER_KEY)
         order->columns[order->count++] = link->rows_schema->count;
+    if (has_sequence)
+        order->columns[order->count++] = link->shape.schema->count + BFS_LAKE_SEQUENCE;
     return init_sorter(ranked, link, err);
 }
 
@@ -79,7 +83,7 @@ int bfs_ranked_drain(struct bfs_ranked *ranked, bfs_rows_sink *sink, void *conte
 
 struct merge {
     const struct bfs_link *link;
-    struct bfs_ranked ranked;
+    struct bfs_ranked *ranked;
     BFS_ARRAY(int64_t) ranks;
     BFS_ARRAY(uint32_t) kept;
     struct bfs_batch previous; /* the last row of the batch before */
@@ -96,18 +100,18 @@ static int rank_newest_first(void *context, struct bfs_batch *rows, struct bfs_e
         return bfs_err_memory(err);
     for (size_t row = 0; row < rows->rows; row++)
         merge->ranks.items[row] = ~sequences[row];
-    return bfs_ranked_add(&merge->ranked, rows, merge->ranks.items, err);
+    return bfs_ranked_add(merge->ranked, rows, merge->ranks.items, err);
 }
 
 static bool is_first_of_key(const struct merge *merge, const struct bfs_batch *rows, size_t row)
 {
     if (row > 0)
-        return bfs_order_compare(&merge->ranked.key, rows, row - 1, rows, row) != 0;
+        return bfs_order_compare(&merge->ranked->key, rows, row - 1, rows, row) != 0;
     return merge->previous.rows == 0 ||
-           bfs_order_compare(&merge->ranked.key, &merge->previous, 0, rows, row) != 0;
+           bfs_order_compare(&merge->ranked->key, &merge->previous, 0, rows, row) != 0;
 }
 
-static int keep_newest(void *context, struct bfs_batch *rows, struct bfs_err *err)
+static int keep_first(void *context, struct bfs_batch *rows, struct bfs_err *err)
 {
     struct merge *merge = context;
     const int64_t *are_tombstones =
@@ -126,6 +130,18 @@ static int keep_newest(void *context, struct bfs_batch *rows, struct bfs_err *er
         rc = bfs_link_check(merge->link, err);
     bfs_batch_keep(rows, merge->kept.items, count);
     return rc < 0 || count == 0 ? rc : merge->sink(merge->context, rows, err);
+}
+
+int bfs_ranked_drain_firsts(struct bfs_ranked *ranked, const struct bfs_link *link,
+                            bfs_rows_sink *sink, void *context, struct bfs_err *err)
+{
+    struct merge merge = { .link = link, .ranked = ranked, .sink = sink, .context = context };
+    int rc = bfs_batch_init(&merge.previous, link->rows_schema, err);
+    if (rc == 0)
+        rc = bfs_ranked_drain(ranked, keep_first, &merge, err);
+    bfs_batch_free(&merge.previous);
+    free(merge.kept.items);
+    return rc;
 }
 
 static int read_all(const struct bfs_link *link, struct bfs_own_files files, bfs_rows_sink *sink,
@@ -147,17 +163,14 @@ int bfs_read_live_rows(const struct bfs_link *link, struct bfs_own_files files, 
 {
     if (bfs_lake_deleting_of(link->format, &link->shape) != BFS_LAKE_TOMBSTONES)
         return read_all(link, files, sink, context, err);
-    struct merge merge = { .link = link, .sink = sink, .context = context };
-    int rc = bfs_ranked_init(&merge.ranked, link, BFS_RANK_AFTER_KEY, err);
-    if (rc == 0)
-        rc = bfs_batch_init(&merge.previous, link->rows_schema, err);
+    struct bfs_ranked ranked = { 0 };
+    struct merge merge = { .link = link, .ranked = &ranked };
+    int rc = bfs_ranked_init(&ranked, link, BFS_RANK_AFTER_KEY, err);
     if (rc == 0)
         rc = read_all(link, files, rank_newest_first, &merge, err);
     if (rc == 0)
-        rc = bfs_ranked_drain(&merge.ranked, keep_newest, &merge, err);
-    bfs_ranked_free(&merge.ranked);
-    bfs_batch_free(&merge.previous);
+        rc = bfs_ranked_drain_firsts(&ranked, link, sink, context, err);
+    bfs_ranked_free(&ranked);
     free(merge.ranks.items);
-    free(merge.kept.items);
     return rc;
 }

@@ -7,6 +7,7 @@
 enum bfs_rank_place {
     BFS_RANK_BEFORE_KEY,
     BFS_RANK_AFTER_KEY,
+    BFS_RANK_BEFORE_KEY_AND_SEQUENCE, /* in any format, for a table with a primary key */
 };
 
 struct bfs_ranked {
@@ -25,6 +26,9 @@ int bfs_ranked_add(struct bfs_ranked *ranked, const struct bfs_batch *rows, cons
 /* Gives the sink all rows in order. Its batches have the ranks as a last column. */
 int bfs_ranked_drain(struct bfs_ranked *ranked, bfs_rows_sink *sink, void *context,
                      struct bfs_err *err);
+/* As bfs_ranked_drain(), but only each key's first row, and not even that if it is a tombstone. */
+int bfs_ranked_drain_firsts(struct bfs_ranked *ranked, const struct bfs_link *link,
+                            bfs_rows_sink *sink, void *context, struct bfs_err *err);
 
 /* Gives the sink the rows that a reader of one bucket's files sees, in an order fit for a file: not
  * those that are deleted or superseded, and no tombstones. Any thread. */

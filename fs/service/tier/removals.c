@@ -75,14 +75,53 @@ static int mend_file(void *context, size_t member, size_t task, struct bfs_err *
 
 /* A tombstone outranks the row that it is made of, and no later one. Only a key's last row in the
  * lake can die, so no key gets two. */
-static int make_tombstones(void *context, struct bfs_batch *rows, struct bfs_err *err)
+static void turn_to_tombstones(struct bfs_column *extra, size_t rows)
 {
-    struct bfs_column *extra = rows->columns + rows->schema->count - BFS_LAKE_EXTRA_COLUMNS;
-    for (size_t row = 0; row < rows->rows; row++) {
+    for (size_t row = 0; row < rows; row++) {
         extra[BFS_LAKE_SEQUENCE].integers[row]++;
         extra[BFS_LAKE_IS_TOMBSTONE].integers[row] = 1;
     }
+}
+
+static int make_tombstones(void *context, struct bfs_batch *rows, struct bfs_err *err)
+{
+    struct bfs_column *extra = rows->columns + rows->schema->count - BFS_LAKE_EXTRA_COLUMNS;
+    turn_to_tombstones(extra, rows->rows);
     return bfs_ranked_add(context, rows, extra[BFS_LAKE_SEQUENCE].integers, err);
+}
+
+struct burial {
+    const struct work *work;
+    struct bfs_output_file *output;
+    bfs_row_list dead;
+};
+
+static int bury_dead(void *context, struct bfs_batch *rows, struct bfs_err *err)
+{
+    struct burial *burial = context;
+    struct bfs_column *extra = rows->columns + burial->work->proposal->link->shape.schema->count;
+    size_t count = 0;
+    if (!BFS_RESERVE(&burial->dead, rows->rows))
+        return bfs_err_memory(err);
+    for (uint32_t row = 0; row < rows->rows; row++) {
+        burial->dead.items[count] = row;
+        count += bfs_delta_is_dead(burial->work->delta, burial->output->partition,
+                                   extra[BFS_LAKE_ROW_ID].integers[row]);
+    }
+    bfs_batch_keep(rows, burial->dead.items, count);
+    turn_to_tombstones(extra, count);
+    return count == 0 ? 0 : bfs_output_file_put(burial->output, rows, err);
+}
+
+/* The ranges of expired rows may take in rows that later ones have superseded, so the bucket is
+ * merged to find each key's last. */
+static int mend_merged(const struct work *work, struct bfs_own_files files,
+                       struct bfs_output_file *output, struct bfs_err *err)
+{
+    struct burial burial = { work, output, { 0 } };
+    int rc = bfs_read_live_rows(work->proposal->link, files, bury_dead, &burial, err);
+    free(burial.dead.items);
+    return bfs_output_file_end(output, rc, err);
 }
 
 static int mend_bucket(void *context, size_t member, size_t task, struct bfs_err *err)
@@ -92,6 +131,8 @@ static int mend_bucket(void *context, size_t member, size_t task, struct bfs_err
     struct bfs_own_files files = work->tasks.items[task];
     struct bfs_output_file output = { work->proposal, BFS_FILE_TOMBSTONES,
                                       files.items->name.partition, .place = files.items->file };
+    if (bfs_delta_has_expired_deaths(work->delta, output.partition, 0, INT64_MAX))
+        return mend_merged(work, files, &output, err);
     struct bfs_ranked ranked = { 0 };
     int rc = bfs_ranked_init(&ranked, work->proposal->link, BFS_RANK_AFTER_KEY, err);
     for (size_t i = 0; rc == 0 && i < files.count; i++) {
@@ -122,8 +163,8 @@ static bool add_tasks(struct work *work, struct bfs_own_files bucket)
     return true;
 }
 
-/* Dropped partitions go by their values: one of that name may have been here before, under another
- * id. Each is kept in a file that is only a holder for them. */
+/* Dropped and reborn partitions go by their values: one of that name may have been here before,
+ * under another id. Each is kept in a file that is only a holder for them. */
 
 static void encode_partition(const struct bfs_lake_shape *shape, const struct bfs_value *values,
                              struct bfs_buffer *out)
@@ -140,49 +181,82 @@ static void encode_partition(const struct bfs_lake_shape *shape, const struct bf
     }
 }
 
-struct dropped {
-    struct bfs_map encoded;
+struct named {
+    struct bfs_map dropped; /* by encoded values */
+    struct bfs_map written; /* by encoded values: the partition's first part in the delta */
     struct bfs_lake_file holder;
     struct bfs_buffer scratch;
 };
 
-static int list_dropped(const struct bfs_link *link, const struct bfs_buffer *names,
-                        struct dropped *dropped, struct bfs_err *err)
+static int enter_name(const struct bfs_link *link, struct named *named, struct bfs_map *map,
+                      const char *name, const void *value, struct bfs_err *err)
 {
-    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1) {
-        int rc = bfs_link_partition(link, names->data + at, &dropped->holder, err);
-        if (rc < 0)
-            return rc;
-        encode_partition(&link->shape, dropped->holder.partition, &dropped->scratch);
-        char *key = bfs_lake_file_copy(&dropped->holder, bfs_buffer_slice(&dropped->scratch));
-        if (dropped->scratch.failed || key == NULL ||
-            !bfs_map_put(&dropped->encoded, (struct bfs_slice){ key, dropped->scratch.size }, key))
+    int rc = bfs_link_partition(link, name, &named->holder, err);
+    if (rc < 0)
+        return rc;
+    encode_partition(&link->shape, named->holder.partition, &named->scratch);
+    char *key = bfs_lake_file_copy(&named->holder, bfs_buffer_slice(&named->scratch));
+    if (named->scratch.failed || key == NULL ||
+        !bfs_map_put(map, (struct bfs_slice){ key, named->scratch.size }, (void *)value))
+        return bfs_err_memory(err);
+    return 0;
+}
+
+static int list_named(const struct bfs_link *link, const struct bfs_delta *delta,
+                      struct named *named, struct bfs_err *err)
+{
+    const struct bfs_buffer *names = &delta->dropped_names;
+    int rc = 0;
+    for (size_t at = 0; rc == 0 && at < names->size; at += strlen(names->data + at) + 1)
+        rc = enter_name(link, named, &named->dropped, names->data + at, names->data + at, err);
+    for (size_t i = 0; rc == 0 && delta->may_have_rebirths && i < delta->parts.count; i++) {
+        const struct bfs_scan_part *part = &delta->parts.items[i];
+        const char *name = delta->names.data + delta->partitions.items[part->partition].name_start;
+        if (i == 0 || part->partition != part[-1].partition)
+            rc = enter_name(link, named, &named->written, name, part, err);
+    }
+    return rc;
+}
+
+static int plan_partition(struct work *work, const struct bfs_inventory *inventory, size_t first,
+                          struct named *named, struct bfs_err *err)
+{
+    struct bfs_own_files files = bfs_inventory_partition(inventory, first);
+    encode_partition(&work->proposal->link->shape, files.items->file->partition, &named->scratch);
+    if (named->scratch.failed)
+        return bfs_err_memory(err);
+    struct bfs_slice values = bfs_buffer_slice(&named->scratch);
+    if (named->dropped.count > 0 && bfs_map_get(&named->dropped, values) != NULL)
+        return bfs_proposal_remove_own(work->proposal, files, err);
+    const struct bfs_scan_part *part =
+        named->written.count > 0 ? bfs_map_get(&named->written, values) : NULL;
+    if (part != NULL &&
+        work->delta->partitions.items[part->partition].id != files.items->name.partition) {
+        int rc = bfs_inventory_check_no_foreign(inventory, err);
+        return rc < 0 ? rc : bfs_propose_rebirth(work->proposal, work->delta, part, files, err);
+    }
+    for (size_t end = first + files.count; first < end;) {
+        struct bfs_own_files bucket = bfs_inventory_bucket(inventory, first);
+        if (!add_tasks(work, bucket))
             return bfs_err_memory(err);
+        first += bucket.count;
     }
     return 0;
 }
 
-static int plan_bucket(struct work *work, struct bfs_own_files bucket, struct dropped *dropped,
-                       struct bfs_err *err)
-{
-    encode_partition(&work->proposal->link->shape, bucket.items->file->partition,
-                     &dropped->scratch);
-    if (dropped->scratch.failed)
-        return bfs_err_memory(err);
-    if (dropped->encoded.count > 0 &&
-        bfs_map_get(&dropped->encoded, bfs_buffer_slice(&dropped->scratch)) != NULL)
-        return bfs_proposal_remove_own(work->proposal, bucket, err);
-    return add_tasks(work, bucket) ? 0 : bfs_err_memory(err);
-}
-
-bool bfs_delta_needs_removals(const struct bfs_link *link, const struct bfs_delta *delta)
+static bool removes_rows(const struct bfs_link *link, const struct bfs_delta *delta)
 {
     bool needs_updates = bfs_lake_deleting_of(link->format, &link->shape) != BFS_LAKE_TOMBSTONES;
     for (size_t i = 0; i < delta->deaths.count; i++) {
         if (needs_updates || delta->deaths.items[i].has_deletes)
             return true;
     }
-    return delta->dropped_names.size > 0;
+    return delta->dropped_names.size > 0 || delta->expired_deaths.count > 0;
+}
+
+bool bfs_delta_needs_removals(const struct bfs_link *link, const struct bfs_delta *delta)
+{
+    return delta->may_have_rebirths || removes_rows(link, delta);
 }
 
 int bfs_propose_removals(struct bfs_proposal *proposal, const struct bfs_delta *delta,
@@ -190,22 +264,21 @@ int bfs_propose_removals(struct bfs_proposal *proposal, const struct bfs_delta *
 {
     const struct bfs_link *link = proposal->link;
     struct work work = { proposal, delta, bfs_lake_deleting_of(link->format, &link->shape), { 0 } };
-    struct dropped dropped = { 0 };
-    int rc = bfs_inventory_check_no_foreign(inventory, err);
+    struct named named = { 0 };
+    int rc = removes_rows(link, delta) ? bfs_inventory_check_no_foreign(inventory, err) : 0;
     if (rc == 0)
-        rc = list_dropped(link, &delta->dropped_names, &dropped, err);
-    for (size_t first = 0; rc == 0 && first < inventory->own.count;) {
-        struct bfs_own_files bucket = bfs_inventory_bucket(inventory, first);
-        rc = plan_bucket(&work, bucket, &dropped, err);
-        first += bucket.count;
-    }
+        rc = list_named(link, delta, &named, err);
+    for (size_t first = 0; rc == 0 && first < inventory->own.count;
+         first += bfs_inventory_partition(inventory, first).count)
+        rc = plan_partition(&work, inventory, first, &named, err);
     if (rc == 0)
         rc = bfs_crew_run(proposal->threads, work.tasks.count,
                           work.deleting == BFS_LAKE_TOMBSTONES ? mend_bucket : mend_file, &work,
                           err);
     free(work.tasks.items);
-    bfs_map_free(&dropped.encoded);
-    bfs_lake_file_free(&dropped.holder);
-    bfs_buffer_free(&dropped.scratch);
+    bfs_map_free(&named.dropped);
+    bfs_map_free(&named.written);
+    bfs_lake_file_free(&named.holder);
+    bfs_buffer_free(&named.scratch);
     return rc;
 }

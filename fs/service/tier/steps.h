@@ -13,6 +13,12 @@ bool bfs_delta_needs_removals(const struct bfs_link *link, const struct bfs_delt
 int bfs_propose_removals(struct bfs_proposal *proposal, const struct bfs_delta *delta,
                          const struct bfs_inventory *inventory, struct bfs_err *err);
 
+/* rebirth.c: for all the files of a keyed partition that has gone, when the delta's parts from
+ * first_part on bring rows to another of its name. It deletes the delta's dead rows there too. */
+int bfs_propose_rebirth(struct bfs_proposal *proposal, const struct bfs_delta *delta,
+                        const struct bfs_scan_part *first_part, struct bfs_own_files old_files,
+                        struct bfs_err *err);
+
 /* compaction.c: fewer files for the same rows; or for a purge, files with nothing in them that a
  * reader does not see. */
 int bfs_propose_compaction(struct bfs_proposal *proposal, const struct bfs_inventory *inventory,

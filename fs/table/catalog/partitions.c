@@ -5,6 +5,7 @@
 #include "fs/table/catalog/timeline.h"
 #include "fs/table/commit.h"
 #include "fs/table/history/snapshot_parts.h"
+#include "fs/table/lake/expired_rows.h"
 #include "fs/table/lake/gone_periods.h"
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/log/space.h"
@@ -125,8 +126,10 @@ static void put_drop(struct bfs_commit *commit, const struct bfs_partition *part
         *first_seq = BFS_MIN(*first_seq, piece->record.first_seq);
     }
     commit->deleted_rows += rows;
+    if (cause == EXPIRY && partition->buckets.count > 0)
+        bfs_lake_note_expiry(commit, BFS_LAKE_EXPIRED_PARTITIONS);
     if (cause == STATEMENT)
-        bfs_lake_put_drop(commit, partition, rows);
+        bfs_lake_put_drop(commit, partition->id, partition->name, rows);
     else if (commit->counters.lake_begun)
         commit->counters.newest_gone_period =
             bfs_gone_periods_add(commit->table->definition, commit->counters.newest_gone_period,
@@ -135,7 +138,8 @@ static void put_drop(struct bfs_commit *commit, const struct bfs_partition *part
 
 /* Unless it is expiry, no snapshot is left that would lack the rows. */
 static int commit_drops(struct bfs_table *table, const struct bfs_partition_range *ranges,
-                        size_t count, enum drop_cause cause, struct bfs_err *err)
+                        size_t count, const bfs_expired_partitions *expired, enum drop_cause cause,
+                        struct bfs_err *err)
 {
     uint64_t first_seq = UINT64_MAX;
     struct bfs_commit commit;
@@ -147,18 +151,21 @@ static int commit_drops(struct bfs_table *table, const struct bfs_partition_rang
         for (size_t i = range->first; i < range->end; i++)
             put_drop(&commit, table->contents.by_name.items[i], cause, &first_seq);
     }
+    for (size_t i = 0; i < expired->count; i++)
+        bfs_lake_put_drop(&commit, expired->items[i].id, expired->items[i].name, 0);
     if (cause != EXPIRY && first_seq != UINT64_MAX)
         bfs_snapshots_end_for_drop(&commit, first_seq);
     return bfs_commit_end(&commit);
 }
 
 static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range *ranges,
-                       size_t count, enum drop_cause cause, struct bfs_err *err)
+                       size_t count, const bfs_expired_partitions *expired, enum drop_cause cause,
+                       struct bfs_err *err)
 {
     struct bfs_loan loan = { .reserve = table->store->reserve, .is_for_drop = true };
     int rc;
     do {
-        rc = commit_drops(table, ranges, count, cause, err);
+        rc = commit_drops(table, ranges, count, expired, cause, err);
     } while (bfs_loan_helps(&loan, rc));
     bfs_loan_end(&loan);
     if (rc < 0)
@@ -172,7 +179,7 @@ static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range
 int bfs_partitions_drop(struct bfs_table *table, const struct bfs_partition_range *ranges,
                         size_t count, struct bfs_err *err)
 {
-    return drop_ranges(table, ranges, count, EXPIRY, err);
+    return drop_ranges(table, ranges, count, &(bfs_expired_partitions){ 0 }, EXPIRY, err);
 }
 
 static bool has_rows(struct bfs_piece_walk *walk)
@@ -209,33 +216,59 @@ static int keep_parent(struct bfs_table *table, const char *path, struct bfs_err
 }
 
 static int drop_locked(struct bfs_table *table, const char *path, bool only_if_empty,
-                       struct bfs_err *err)
+                       const bfs_expired_partitions *expired, struct bfs_err *err)
 {
     int rc = check_path(table->definition, path, err);
     if (rc < 0)
         return rc;
     struct bfs_partition_range range = bfs_contents_under(&table->contents, path);
-    if (range.first == range.end && !bfs_empty_folders_has(table, path, false))
+    if (range.first == range.end && expired->count == 0 &&
+        !bfs_empty_folders_has(table, path, false))
         return bfs_err_set(err, -ENOENT, "table '%s' has no partition %s; _partitions lists them",
                            table->definition->name, path);
     rc = only_if_empty ? check_empty(table, path, range, err) : 0;
     if (rc == 0 && only_if_empty)
         rc = keep_parent(table, path, err);
-    if (rc == 0 && range.first < range.end)
-        rc = drop_ranges(table, &range, 1, only_if_empty ? RMDIR : STATEMENT, err);
+    if (rc == 0 && (range.first < range.end || expired->count > 0))
+        rc = drop_ranges(table, &range, range.first < range.end, expired,
+                         only_if_empty ? RMDIR : STATEMENT, err);
     if (rc == 0)
         bfs_empty_folders_forget_under(table, path);
+    return rc;
+}
+
+static uint64_t count_gone(const struct bfs_table *table)
+{
+    return table->counters.next_partition_id - 1 - table->contents.by_id.count;
+}
+
+/* The lake is read under no lock. Returns 1 if a partition went meanwhile, which it may have
+ * missed. */
+static int try_to_drop(struct bfs_table *table, const char *path, bool only_if_empty,
+                       struct bfs_err *err)
+{
+    bfs_expired_partitions expired = { 0 };
+    pthread_mutex_lock(&table->lock);
+    uint64_t gone = count_gone(table);
+    pthread_mutex_unlock(&table->lock);
+    int rc = only_if_empty ? 0 : bfs_expired_partitions_list(table, path, &expired, err);
+    if (rc == 0)
+        rc = bfs_table_lock_layout(table, err);
+    if (rc == 0) {
+        rc = count_gone(table) != gone ? 1 : drop_locked(table, path, only_if_empty, &expired, err);
+        bfs_table_unlock_layout(table);
+    }
+    bfs_expired_partitions_free(&expired);
     return rc;
 }
 
 int bfs_folder_drop(struct bfs_table *table, const char *path, bool only_if_empty,
                     struct bfs_err *err)
 {
-    int rc = bfs_table_lock_layout(table, err);
-    if (rc < 0)
-        return rc;
-    rc = drop_locked(table, path, only_if_empty, err);
-    bfs_table_unlock_layout(table);
+    int rc;
+    do {
+        rc = try_to_drop(table, path, only_if_empty, err);
+    } while (rc > 0);
     if (rc == 0)
         bfs_space_note_drop(table->store);
     return rc;

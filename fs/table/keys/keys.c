@@ -1,5 +1,6 @@
 #include "fs/table/keys/keys.h"
 
+#include "fs/table/lake/expired_rows.h"
 #include "fs/table/read/fetch.h"
 #include "fs/table/read/view.h"
 #include "fs/table/state.h"
@@ -202,14 +203,30 @@ static int find_expired_row(struct lookup *lookup, struct bfs_err *err)
     return rc;
 }
 
-static int refuse_expired(struct lookup *lookup, struct bfs_err *err)
+static int refuse_expired(const struct lookup *lookup, struct bfs_err *err)
 {
-    int rc = find_expired_row(lookup, err);
-    if (rc < 0)
-        return rc;
     return bfs_err_set(err, -EPERM,
-                       "the key %s is in a partition that has expired, which takes no writes",
+                       "the key %s has a row that has expired into the lake; remove it with DELETE",
                        lookup->text);
+}
+
+static int judge_expired(void *context, const struct bfs_batch *rows, uint32_t row,
+                         struct bfs_err *err)
+{
+    (void)rows;
+    (void)row;
+    return refuse_expired(context, err);
+}
+
+/* In a partition that was made again, the lake has the key's old row until the next round. */
+static int check_no_expired_row(struct lookup *lookup, struct bfs_err *err)
+{
+    struct bfs_expression *filter = NULL;
+    int rc = make_filter(lookup, &filter, err);
+    if (rc == 0)
+        rc = bfs_expired_rows_search(lookup->table, filter, judge_expired, lookup, NULL, err);
+    bfs_expression_release(filter);
+    return rc;
 }
 
 static void free_lookup(struct lookup *lookup)
@@ -267,8 +284,10 @@ static int delete_once(struct bfs_table *table, const char *key, struct bfs_err 
 {
     struct lookup lookup;
     int rc = look_up(&lookup, table, key, err);
-    if (rc == -ENOENT)
+    if (rc == -ENOENT && (rc = find_expired_row(&lookup, err)) == 0)
         rc = refuse_expired(&lookup, err);
+    if (rc == 0)
+        rc = check_no_expired_row(&lookup, err);
     if (rc == 0)
         rc = bfs_definition_check_deletes(lookup.definition, err);
     if (rc == 0)

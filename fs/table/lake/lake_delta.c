@@ -1,5 +1,6 @@
 #include "fs/table/lake/lake_delta.h"
 
+#include "fs/table/lake/gone_periods.h"
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/read/scan_make.h"
 #include "fs/table/state.h"
@@ -22,6 +23,7 @@ void bfs_delta_free(struct bfs_delta *delta)
     }
     free(delta->deaths.items);
     bfs_buffer_free(&delta->dropped_names);
+    free(delta->expired_deaths.items);
     *delta = (struct bfs_delta){ 0 };
 }
 
@@ -35,12 +37,13 @@ static int take_locked(struct bfs_table *table, uint64_t after_seq, struct bfs_d
     delta->added_rows = table->counters.added_rows;
     int rc = bfs_outline_take_after(outline, table, after_seq, err);
     if (rc == 0 && after_seq > 0)
-        rc = bfs_lake_list_drops(table, after_seq + 1, &delta->dropped_names, err);
+        rc = bfs_lake_list_drops(table, after_seq + 1, &delta->dropped_names,
+                                 &delta->expired_deaths, err);
     return rc;
 }
 
 static int list_partitions(struct bfs_delta *delta, const struct bfs_outline *outline,
-                           struct bfs_err *err)
+                           int64_t newest_gone_period, struct bfs_err *err)
 {
     bfs_buffer_put(&delta->names, outline->names.data, outline->names.size);
     for (size_t i = 0; i < outline->partitions.count; i++) {
@@ -50,6 +53,11 @@ static int list_partitions(struct bfs_delta *delta, const struct bfs_outline *ou
         struct bfs_delta_partition entry = { piece->key.partition, partition->name_start };
         if (!BFS_PUSH(&delta->partitions, entry))
             return bfs_err_memory(err);
+        delta->may_have_rebirths |=
+            delta->definition->primary_key.count > 0 &&
+            bfs_gone_periods_add(delta->definition, newest_gone_period,
+                                 bfs_slice_of(outline->names.data + partition->name_start)) ==
+                newest_gone_period;
     }
     return bfs_buffer_check(&delta->names, err);
 }
@@ -185,7 +193,7 @@ int bfs_delta_take(struct bfs_table *table, uint64_t after_seq, struct bfs_delta
         return rc;
     rc = take_locked(table, after_seq, delta, &outline, err);
     if (rc == 0)
-        rc = list_partitions(delta, &outline, err);
+        rc = list_partitions(delta, &outline, table->counters.newest_gone_period, err);
     bfs_table_unlock(table);
     if (rc == 0)
         rc = plan_scan(table, delta, &outline, err);
@@ -194,6 +202,13 @@ int bfs_delta_take(struct bfs_table *table, uint64_t after_seq, struct bfs_delta
         rc = read_deaths(table, after_seq, delta, err);
     /* Or a power cut could take back seqs that the lake has, and give them to other rows. */
     return rc < 0 ? rc : bfs_store_sync(table->store, err);
+}
+
+bool bfs_delta_has_expired_deaths(const struct bfs_delta *delta, uint64_t partition,
+                                  int64_t first_id, int64_t last_id)
+{
+    return bfs_row_ranges_overlap(&delta->expired_deaths,
+                                  (struct bfs_row_range){ partition, first_id, last_id });
 }
 
 bool bfs_delta_has_deaths(const struct bfs_delta *delta, uint64_t partition, int64_t first_id,
@@ -210,7 +225,7 @@ bool bfs_delta_has_deaths(const struct bfs_delta *delta, uint64_t partition, int
         if (bfs_row_set_has_between(set->rows, first, last))
             return true;
     }
-    return false;
+    return bfs_delta_has_expired_deaths(delta, partition, first_id, last_id);
 }
 
 bool bfs_delta_has_deletes(const struct bfs_delta *delta, uint64_t partition, int64_t first_id,
@@ -226,12 +241,13 @@ bool bfs_delta_has_deletes(const struct bfs_delta *delta, uint64_t partition, in
         if (set->has_deletes)
             return true;
     }
-    return false;
+    return bfs_delta_has_expired_deaths(delta, partition, first_id, last_id);
 }
 
 bool bfs_delta_is_dead(const struct bfs_delta *delta, uint64_t partition, int64_t id)
 {
     size_t index = find_set(delta, partition, (uint32_t)(id >> 32));
-    return is_set_of(delta, index, partition, id) &&
-           bfs_row_set_has(delta->deaths.items[index].rows, (uint32_t)id);
+    return (is_set_of(delta, index, partition, id) &&
+            bfs_row_set_has(delta->deaths.items[index].rows, (uint32_t)id)) ||
+           bfs_row_ranges_have(&delta->expired_deaths, partition, id);
 }

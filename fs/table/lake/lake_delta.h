@@ -4,16 +4,7 @@
 #pragma once
 
 #include "fs/table/read/scan.h"
-
-/* A row's id tells it from all others of its partition: its bucket above its offset. */
-enum {
-    BFS_ROW_ID_OFFSET_BITS = 44
-};
-
-static inline int64_t bfs_row_id(uint64_t bucket, uint64_t offset)
-{
-    return (int64_t)(bucket << BFS_ROW_ID_OFFSET_BITS | offset);
-}
+#include "fs/table/row_ranges.h"
 
 /* After the queryable columns in the delta's scan. */
 enum {
@@ -47,6 +38,8 @@ struct bfs_delta {
 
     BFS_ARRAY(struct bfs_delta_deaths) deaths; /* by partition and high half */
     struct bfs_buffer dropped_names;           /* each ended by a NUL */
+    bfs_row_ranges expired_deaths; /* sorted: rows that were deleted after they had expired */
+    bool may_have_rebirths; /* one of `partitions` may have the name of a keyed one that has gone */
 };
 
 /* Fills a zeroed delta, all of which is durable on return. Free it whatever the outcome. */
@@ -57,6 +50,9 @@ void bfs_delta_free(struct bfs_delta *delta);
 /* Whether a row with an id from first to last died. */
 bool bfs_delta_has_deaths(const struct bfs_delta *delta, uint64_t partition, int64_t first_id,
                           int64_t last_id);
+/* Whether one of those was deleted after it had expired. */
+bool bfs_delta_has_expired_deaths(const struct bfs_delta *delta, uint64_t partition,
+                                  int64_t first_id, int64_t last_id);
 /* Whether any row in the buckets of those ids died with none taking its place. */
 bool bfs_delta_has_deletes(const struct bfs_delta *delta, uint64_t partition, int64_t first_id,
                            int64_t last_id);

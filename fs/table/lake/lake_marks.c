@@ -1,5 +1,6 @@
 #include "fs/table/lake/lake_marks.h"
 
+#include "fs/table/catalog/timeline.h"
 #include "fs/table/commit.h"
 
 enum {
@@ -61,6 +62,8 @@ static int commit_marks(struct bfs_table *table, struct bfs_lake_marks marks, st
     commit.counters.lake_tiered_seq = marks.tiered_seq;
     commit.counters.lake_added_rows = marks.added_rows;
     commit.counters.lake_committed_us = marks.committed_us;
+    if (marks.position_seq == 0)
+        commit.counters.lake_expired = BFS_LAKE_EXPIRY_KNOWN;
     forget_drops(&commit, marks.tiered_seq);
     int rc = bfs_commit_end(&commit);
     table->expiry_due_us = 0;
@@ -139,9 +142,9 @@ int bfs_lake_count_lag(struct bfs_table *table, uint64_t *rows, struct bfs_err *
     *rows = counters->added_rows - counters->lake_added_rows;
     int rc = count_deaths(table, rows, err);
     struct bfs_record_key from = { .table = table->id };
-    return rc < 0 ? rc
-                  : bfs_record_read(table->store->manifest, BFS_RECORD_LAKE_DROP, &from, count_drop,
-                                    rows, err);
+    return rc < 0
+               ? rc
+               : bfs_table_read_records(table, BFS_RECORD_LAKE_DROP, &from, count_drop, rows, err);
 }
 
 bool bfs_lake_awaits_piece(const struct bfs_table *table, const struct bfs_piece *piece)
@@ -167,30 +170,73 @@ uint64_t bfs_lake_history_horizon(const struct bfs_table *table)
     return table->counters.lake_begun ? table->counters.lake_tiered_seq : UINT64_MAX;
 }
 
-void bfs_lake_put_drop(struct bfs_commit *commit, const struct bfs_partition *partition,
+/* For a table of format 1, its options tell what may have happened. */
+unsigned bfs_lake_expired(const struct bfs_table *table)
+{
+    const struct bfs_definition *definition = table->definition;
+    if (!table->counters.lake_begun)
+        return 0;
+    if (table->counters.lake_expired & BFS_LAKE_EXPIRY_KNOWN)
+        return (unsigned)table->counters.lake_expired & ~(unsigned)BFS_LAKE_EXPIRY_KNOWN;
+    bool has_gone = table->counters.newest_gone_period != 0 && bfs_timeline_key(definition) >= 0;
+    return (definition->config.ttl_ms > 0 ? BFS_LAKE_EXPIRED_ROWS : 0) |
+           (has_gone ? BFS_LAKE_EXPIRED_PARTITIONS : 0);
+}
+
+void bfs_lake_note_expiry(struct bfs_commit *commit, unsigned how)
+{
+    if (commit->counters.lake_begun)
+        commit->counters.lake_expired |=
+            BFS_LAKE_EXPIRY_KNOWN | bfs_lake_expired(commit->table) | how;
+}
+
+void bfs_lake_put_drop(struct bfs_commit *commit, uint64_t partition, const char *name,
                        uint64_t rows)
 {
-    struct bfs_record_key key = { .seq = commit->counters.seq, .partition = partition->id };
-    struct bfs_lake_drop_record record = { rows, .name = bfs_slice_of(partition->name) };
+    struct bfs_record_key key = { .seq = commit->counters.seq, .partition = partition };
+    struct bfs_lake_drop_record record = { rows, .name = bfs_slice_of(name) };
     if (commit->counters.lake_begun)
         bfs_commit_put(commit, BFS_RECORD_LAKE_DROP, key, &record);
 }
+
+void bfs_lake_put_expired_deaths(struct bfs_commit *commit, const bfs_row_ranges *ranges,
+                                 uint64_t rows)
+{
+    if (ranges->count == 0 || bfs_lake_expired(commit->table) == 0 || commit->rc < 0)
+        return;
+    struct bfs_buffer encoded = { 0 };
+    bfs_row_ranges_encode(ranges, &encoded);
+    commit->rc = bfs_buffer_check(&encoded, commit->err);
+    struct bfs_lake_drop_record record = { rows, .ranges = bfs_buffer_slice(&encoded) };
+    bfs_commit_put(commit, BFS_RECORD_LAKE_DROP,
+                   (struct bfs_record_key){ .seq = commit->counters.seq }, &record);
+    bfs_buffer_free(&encoded);
+}
+
+struct drops {
+    struct bfs_buffer *names;
+    bfs_row_ranges *ranges;
+};
 
 static int note_drop(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
                      const void *value, struct bfs_err *err)
 {
     (void)kind;
-    (void)key;
+    const struct drops *drops = context;
     const struct bfs_lake_drop_record *drop = value;
-    bfs_buffer_put(context, drop->name.data, drop->name.size);
-    bfs_buffer_put_u8(context, '\0');
-    return bfs_buffer_check(context, err);
+    if (key->partition == 0)
+        return bfs_row_ranges_decode(drop->ranges, drops->ranges, err);
+    bfs_buffer_put(drops->names, drop->name.data, drop->name.size);
+    bfs_buffer_put_u8(drops->names, '\0');
+    return bfs_buffer_check(drops->names, err);
 }
 
-int bfs_lake_list_drops(const struct bfs_table *table, uint64_t first_seq, struct bfs_buffer *names,
-                        struct bfs_err *err)
+int bfs_lake_list_drops(struct bfs_table *table, uint64_t first_seq, struct bfs_buffer *names,
+                        bfs_row_ranges *ranges, struct bfs_err *err)
 {
     struct bfs_record_key from = { .table = table->id, .seq = first_seq };
-    return bfs_record_read(table->store->manifest, BFS_RECORD_LAKE_DROP, &from, note_drop, names,
-                           err);
+    int rc = bfs_table_read_records(table, BFS_RECORD_LAKE_DROP, &from, note_drop,
+                                    &(struct drops){ names, ranges }, err);
+    bfs_row_ranges_sort(ranges);
+    return rc;
 }

@@ -5,12 +5,21 @@
  * partitions dropped, stays until the lake has it, even while the lake is switched off. */
 #pragma once
 
+#include "fs/table/row_ranges.h"
 #include "fs/table/store.h"
 
 struct bfs_buffer;
 struct bfs_commit;
 struct bfs_partition;
 struct bfs_piece;
+
+/* The bits of the table record's lake_expired: how rows have left the store and stayed in the lake.
+ */
+enum {
+    BFS_LAKE_EXPIRY_KNOWN = 1, /* format 1 did not record it */
+    BFS_LAKE_EXPIRED_ROWS = 2, /* out of partitions that stayed */
+    BFS_LAKE_EXPIRED_PARTITIONS = 4,
+};
 
 struct bfs_lake_marks {
     bool has_begun; /* the lake may have something of the table's */
@@ -39,9 +48,19 @@ bool bfs_lake_awaits_partition(const struct bfs_table *table,
                                const struct bfs_partition *partition);
 /* The last seq whose deaths may be forgotten. */
 uint64_t bfs_lake_history_horizon(const struct bfs_table *table);
-/* For DROP PARTITION, into a commit whose counters have been advanced. */
-void bfs_lake_put_drop(struct bfs_commit *commit, const struct bfs_partition *partition,
+/* BFS_LAKE_EXPIRED_* bits, or 0 if the lake has no row that the table has lost to expiry. */
+unsigned bfs_lake_expired(const struct bfs_table *table);
+/* For a commit that expires rows or partitions: one of those bits. */
+void bfs_lake_note_expiry(struct bfs_commit *commit, unsigned how);
+
+/* These two are for a commit whose counters have been advanced. */
+
+void bfs_lake_put_drop(struct bfs_commit *commit, uint64_t partition, const char *name,
                        uint64_t rows);
-/* Appends the names that were put so from first_seq on and are still kept, each ended by a NUL. */
-int bfs_lake_list_drops(const struct bfs_table *table, uint64_t first_seq, struct bfs_buffer *names,
-                        struct bfs_err *err);
+/* At most once: has the lake delete those of some rows that it still has. `rows` is for the lag. */
+void bfs_lake_put_expired_deaths(struct bfs_commit *commit, const bfs_row_ranges *ranges,
+                                 uint64_t rows);
+/* What those two put from first_seq on, and is still kept: appends the partitions' names, each
+ * ended by a NUL, and adds to the ranges, which it sorts. */
+int bfs_lake_list_drops(struct bfs_table *table, uint64_t first_seq, struct bfs_buffer *names,
+                        bfs_row_ranges *ranges, struct bfs_err *err);

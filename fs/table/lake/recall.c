@@ -17,7 +17,9 @@ struct bfs_recall {
     int64_t newest_gone_period;
     BFS_ARRAY(uint64_t) live_ids; /* rising */
     struct bfs_buffer dropped;    /* names that the lake has yet to drop, each ended by a NUL */
+    bfs_row_ranges deleted;       /* expired rows that the lake has yet to delete */
 
+    const struct bfs_recall_search *search; /* or NULL for a scan */
     const struct bfs_outline *stored;
     const struct bfs_expression *filter; /* or NULL, and then there is no pruner */
     struct bfs_pruner *pruner;
@@ -27,7 +29,8 @@ struct bfs_recall {
     bool has_failed; /* for a reason that is not the lake's */
 
     struct bfs_map seen;    /* names, each its own value */
-    struct bfs_buffer name; /* of the partition that it is in */
+    uint64_t partition;     /* that it is in */
+    struct bfs_buffer name; /* of that partition */
     bool is_described;      /* `found` has that partition */
     uint32_t bucket;
     uint32_t bucket_count;
@@ -35,24 +38,42 @@ struct bfs_recall {
     struct bfs_outline found;
 };
 
-int bfs_recall_begin(struct bfs_table *table, struct bfs_recall **out, struct bfs_err *err)
+static int take_moment(struct bfs_table *table, const struct bfs_recall_search *search,
+                       struct bfs_recall **out, struct bfs_err *err)
 {
     const struct bfs_contents *contents = &table->contents;
-    *out = NULL;
-    if (!table->definition->config.lake.keeps_history || table->past.origin != NULL ||
-        !table->counters.lake_begun ||
-        contents->by_id.count + 1 == table->counters.next_partition_id)
-        return 0;
     struct bfs_recall *recall = *out = calloc(1, sizeof(*recall));
     if (recall == NULL || !BFS_RESERVE(&recall->live_ids, contents->by_id.count))
         return bfs_err_memory(err);
     recall->table = table;
+    recall->search = search;
     recall->definition = bfs_definition_retain(table->definition);
     recall->next_partition_id = table->counters.next_partition_id;
     recall->newest_gone_period = table->counters.newest_gone_period;
     for (size_t i = 0; i < contents->by_id.count; i++)
         recall->live_ids.items[recall->live_ids.count++] = contents->by_id.items[i]->id;
-    return bfs_lake_list_drops(table, 0, &recall->dropped, err);
+    return bfs_lake_list_drops(table, 0, &recall->dropped, &recall->deleted, err);
+}
+
+int bfs_recall_begin(struct bfs_table *table, struct bfs_recall **out, struct bfs_err *err)
+{
+    *out = NULL;
+    if (!table->definition->config.lake.keeps_history || table->past.origin != NULL ||
+        !table->counters.lake_begun ||
+        table->contents.by_id.count + 1 == table->counters.next_partition_id)
+        return 0;
+    return take_moment(table, NULL, out, err);
+}
+
+int bfs_recall_begin_search(struct bfs_table *table, const struct bfs_recall_search *search,
+                            struct bfs_recall **out, struct bfs_err *err)
+{
+    *out = NULL;
+    int rc = bfs_lake_expired(table) != 0;
+    if (rc > 0 && search->filter != NULL && !search->has_live_partitions)
+        rc = bfs_gone_periods_admit(table->definition, table->counters.newest_gone_period,
+                                    search->filter, err);
+    return rc <= 0 ? rc : take_moment(table, search, out, err);
 }
 
 void bfs_recall_free(struct bfs_recall *recall)
@@ -70,6 +91,7 @@ void bfs_recall_free(struct bfs_recall *recall)
     bfs_wanted_buckets_free(&recall->buckets);
     bfs_pruner_free(recall->pruner);
     bfs_buffer_free(&recall->dropped);
+    free(recall->deleted.items);
     free(recall->live_ids.items);
     bfs_definition_release(recall->definition);
     free(recall);
@@ -86,6 +108,13 @@ bool bfs_recall_is_gone(const struct bfs_recall *recall, uint64_t partition)
     size_t place = BFS_LOWER_BOUND(recall->live_ids.count, live[at] < partition);
     return partition < recall->next_partition_id &&
            (place == recall->live_ids.count || live[place] != partition);
+}
+
+bool bfs_recall_may_want(const struct bfs_recall *recall, uint64_t partition)
+{
+    if (recall->search != NULL && recall->search->has_live_partitions)
+        return partition < recall->next_partition_id;
+    return bfs_recall_is_gone(recall, partition);
 }
 
 static int name_partition(struct bfs_recall *recall, const struct bfs_batch *keys,
@@ -128,9 +157,11 @@ static int is_latest(struct bfs_recall *recall, struct bfs_err *err)
     return bfs_err_memory(err);
 }
 
-int bfs_recall_enter_partition(struct bfs_recall *recall, const struct bfs_batch *keys,
-                               struct bfs_err *err)
+int bfs_recall_enter_partition(struct bfs_recall *recall, uint64_t partition,
+                               const struct bfs_batch *keys, struct bfs_err *err)
 {
+    const struct bfs_recall_search *search = recall->search;
+    recall->partition = partition;
     recall->is_described = false;
     int rc = recall->filter == NULL ? BFS_PRUNE_NOTHING
                                     : bfs_pruner_judge_partition(recall->pruner, keys, 1, err);
@@ -139,6 +170,10 @@ int bfs_recall_enter_partition(struct bfs_recall *recall, const struct bfs_batch
     rc = name_partition(recall, keys, err);
     if (rc < 0 || is_dropped(recall))
         return rc;
+    if (search != NULL)
+        return search->enter == NULL
+                   ? 1
+                   : search->enter(search->context, partition, recall->name.data, err);
     return recall->definition->primary_key.count > 0 ? is_latest(recall, err) : 1;
 }
 
@@ -159,16 +194,18 @@ int bfs_recall_enter_bucket(struct bfs_recall *recall, uint32_t bucket, uint32_t
     return rc < 0 ? rc : bfs_wanted_buckets_have(&recall->buckets, bucket);
 }
 
-static int find_matches(struct bfs_recall *recall, const struct bfs_batch *rows,
+static int find_matches(struct bfs_recall *recall, const struct bfs_batch *rows, const int64_t *ids,
                         struct bfs_err *err)
 {
     bfs_row_list *matches = &recall->matches;
     matches->count = 0;
     if (!BFS_RESERVE(matches, rows->rows))
         return bfs_err_memory(err);
-    for (; matches->count < rows->rows; matches->count++)
-        matches->items[matches->count] = (uint32_t)matches->count;
-    if (recall->filter == NULL)
+    for (uint32_t row = 0; row < rows->rows; row++) {
+        matches->items[matches->count] = row;
+        matches->count += !bfs_row_ranges_have(&recall->deleted, recall->partition, ids[row]);
+    }
+    if (recall->filter == NULL || matches->count == 0)
         return 0;
     return bfs_evaluate_filter(&recall->evaluator, recall->filter, rows, matches->items,
                                &matches->count, err);
@@ -187,11 +224,25 @@ static int keep_matches(struct bfs_recall *recall, const struct bfs_batch *rows,
     return rc < 0 ? rc : bfs_outline_close_lane(found, recall->bucket, 0, err);
 }
 
-int bfs_recall_take(struct bfs_recall *recall, const struct bfs_batch *rows, struct bfs_err *err)
+static int show_matches(struct bfs_recall *recall, const struct bfs_batch *rows, const int64_t *ids,
+                        struct bfs_err *err)
 {
-    int rc = find_matches(recall, rows, err);
+    const struct bfs_recall_search *search = recall->search;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < recall->matches.count; i++) {
+        uint32_t row = recall->matches.items[i];
+        rc = search->take(search->context, recall->partition, ids[row], rows, row, err);
+    }
+    return rc;
+}
+
+int bfs_recall_take(struct bfs_recall *recall, const struct bfs_batch *rows, const int64_t *ids,
+                    struct bfs_err *err)
+{
+    int rc = find_matches(recall, rows, ids, err);
     if (rc == 0 && recall->matches.count > 0)
-        rc = keep_matches(recall, rows, err);
+        rc = recall->search != NULL ? show_matches(recall, rows, ids, err)
+                                    : keep_matches(recall, rows, err);
     recall->has_failed = rc < 0;
     return rc;
 }
@@ -235,6 +286,11 @@ static int read_lake(struct bfs_recall *recall, struct bfs_err *err)
                           : lake->recall(lake, recall->table, recall, err);
     if (rc >= 0 || rc == -ENOMEM || recall->has_failed)
         return rc;
+    if (recall->search != NULL) {
+        bfs_err_wrap(err, "nothing was changed, since rows that have expired into the lake may be "
+                          "affected and it cannot be read");
+        return -EIO;
+    }
     bfs_err_wrap(err, "cannot read the expired partitions of table '%s' from its lake",
                  recall->definition->name);
     bfs_err_append(err, "; to do without them, set table.datalake.historical-partition.enabled to "
@@ -261,4 +317,11 @@ int bfs_recall_run(struct bfs_recall *recall, const struct bfs_scan_request *req
     if (rc == 0)
         rc = bfs_loose_pieces_finish(&recall->pieces, err);
     return rc < 0 ? rc : bfs_outline_absorb(outline, &recall->found, err);
+}
+
+int bfs_recall_run_search(struct bfs_recall *recall, struct bfs_err *err)
+{
+    recall->filter = recall->search->filter;
+    int rc = recall->filter == NULL ? 0 : init_pruning(recall, err);
+    return rc < 0 ? rc : read_lake(recall, err);
 }

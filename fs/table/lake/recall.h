@@ -21,17 +21,38 @@ int bfs_recall_run(struct bfs_recall *recall, const struct bfs_scan_request *req
 /* Accepts NULL. */
 void bfs_recall_free(struct bfs_recall *recall);
 
+/* A walk over the lake for a statement, which keeps no rows. */
+struct bfs_recall_search {
+    const struct bfs_expression *filter; /* or NULL */
+    bool has_live_partitions;            /* they are walked too */
+    /* Returns 1 if a partition's rows are wanted. NULL wants all. */
+    int (*enter)(void *context, uint64_t partition, const char *name, struct bfs_err *err);
+    /* A matching row of a batch of the queryable columns. */
+    int (*take)(void *context, uint64_t partition, int64_t id, const struct bfs_batch *rows,
+                uint32_t row, struct bfs_err *err);
+    void *context;
+};
+
+/* As begin, but whether or not the table keeps the historical partition. Borrows the search. */
+int bfs_recall_begin_search(struct bfs_table *table, const struct bfs_recall_search *search,
+                            struct bfs_recall **out, struct bfs_err *err);
+/* Under no lock. */
+int bfs_recall_run_search(struct bfs_recall *recall, struct bfs_err *err);
+
 /* The rest is for the lake's hook, which goes through partitions by falling id. */
 
 struct bfs_definition *bfs_recall_definition(const struct bfs_recall *recall);
 /* Whether a partition that the lake has was gone at the moment. */
 bool bfs_recall_is_gone(const struct bfs_recall *recall, uint64_t partition);
+/* Whether any of a partition may be wanted. */
+bool bfs_recall_may_want(const struct bfs_recall *recall, uint64_t partition);
 /* Turns to such a one, whose keys are in row 0 of a batch of the queryable columns. Returns 1 if it
  * is wanted. */
-int bfs_recall_enter_partition(struct bfs_recall *recall, const struct bfs_batch *keys,
-                               struct bfs_err *err);
+int bfs_recall_enter_partition(struct bfs_recall *recall, uint64_t partition,
+                               const struct bfs_batch *keys, struct bfs_err *err);
 /* The same for one of its buckets in the lake. The count is 0 if the lake has none. */
 int bfs_recall_enter_bucket(struct bfs_recall *recall, uint32_t bucket, uint32_t bucket_count,
                             struct bfs_err *err);
-/* Takes live rows of that bucket, with the queryable columns. */
-int bfs_recall_take(struct bfs_recall *recall, const struct bfs_batch *rows, struct bfs_err *err);
+/* Takes live rows of that bucket, with the queryable columns, and their ids. */
+int bfs_recall_take(struct bfs_recall *recall, const struct bfs_batch *rows, const int64_t *ids,
+                    struct bfs_err *err);

@@ -2,6 +2,7 @@
 
 #include "fs/table/cancel.h"
 #include "fs/table/commit.h"
+#include "fs/table/lake/lake_marks.h"
 #include "fs/table/read/selection.h"
 #include "fs/table/upkeep/filing.h"
 #include "fs/table/upkeep/fold.h"
@@ -238,8 +239,10 @@ static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
     table->is_vacuuming = rewriting->plan.fold != NULL;
     bfs_commit_begin(&commit, table, err);
     commit.is_expiry = commit.changes_past = rewriting->plan.expire_before_us != 0;
-    if (commit.is_expiry)
+    if (commit.is_expiry) {
         bfs_counters_advance(&commit.counters);
+        bfs_lake_note_expiry(&commit, BFS_LAKE_EXPIRED_ROWS);
+    }
     for (size_t i = 0; i < rewriting->joins.count; i++) {
         if (is_still_wanted(rewriting, &rewriting->joins.items[i]))
             put_join(&commit, rewriting, &rewriting->joins.items[i]);

@@ -1,0 +1,130 @@
+#include "fs/service/tier/placement.h"
+
+#include "layout/lake/cells.h"
+#include "layout/route/bucket.h"
+
+int bfs_placement_init(struct bfs_placement *placement, struct bfs_proposal *proposal,
+                       const struct bfs_delta *delta, const struct bfs_scan_part *part,
+                       struct bfs_err *err)
+{
+    const struct bfs_delta_partition *partition = &delta->partitions.items[part->partition];
+    const struct bfs_link *link = proposal->link;
+    *placement = (struct bfs_placement){
+        .link = link,
+        .output = { proposal, BFS_FILE_DATA, partition->id, .place = &placement->place },
+    };
+    if (link->shape.bucket_key.count > 0)
+        placement->place =
+            (struct bfs_lake_file){ .bucket = part->bucket, .bucket_count = part->bucket_count };
+    int rc =
+        bfs_link_partition(link, delta->names.data + partition->name_start, &placement->place, err);
+    return rc < 0 ? rc : bfs_batch_init(&placement->rows, link->rows_schema, err);
+}
+
+int bfs_placement_end(struct bfs_placement *placement, int rc, struct bfs_err *err)
+{
+    rc = bfs_output_file_end(&placement->output, rc, err);
+    bfs_ranked_free(&placement->ranked);
+    bfs_batch_free(&placement->rows);
+    bfs_lake_file_free(&placement->place);
+    free(placement->buckets.items);
+    free(placement->listed.items);
+    return rc;
+}
+
+/* A row's sequence number is even, which leaves the next one for its tombstone. */
+static int convert(struct bfs_placement *placement, const struct bfs_batch *scanned,
+                   uint32_t bucket, struct bfs_err *err)
+{
+    struct bfs_batch *rows = &placement->rows;
+    size_t width = placement->link->shape.schema->count;
+    rows->rows = 0;
+    int rc = bfs_batch_reserve(rows, scanned->rows, err);
+    for (size_t i = 0; rc == 0 && i < width; i++)
+        rc =
+            bfs_lake_cells_out(scanned->schema->fields[i].type, &scanned->columns[i], scanned->rows,
+                               rows->schema->fields[i].type, &rows->columns[i], err);
+    if (rc < 0)
+        return rc;
+    const int64_t *seqs = scanned->columns[width + BFS_DELTA_SEQ].integers;
+    const int64_t *offsets = scanned->columns[width + BFS_DELTA_OFFSET].integers;
+    struct bfs_column *extra = rows->columns + width;
+    for (size_t row = 0; row < scanned->rows; row++) {
+        bfs_column_set_integer(&extra[BFS_LAKE_ROW_ID], row,
+                               bfs_row_id(bucket, (uint64_t)offsets[row]));
+        bfs_column_set_integer(&extra[BFS_LAKE_SEQUENCE], row, 2 * seqs[row]);
+        bfs_column_set_integer(&extra[BFS_LAKE_IS_TOMBSTONE], row, 0);
+    }
+    rows->rows = scanned->rows;
+    return 0;
+}
+
+int bfs_placement_read(struct bfs_placement *placement, struct bfs_scan *fork,
+                       const struct bfs_scan_part *part, struct bfs_err *err)
+{
+    const struct bfs_batch *scanned = NULL;
+    int rc = bfs_link_check(placement->link, err);
+    if (rc == 0)
+        rc = bfs_scan_read_part(fork, part, &scanned, err);
+    if (rc <= 0)
+        return rc;
+    rc = convert(placement, scanned, part->bucket, err);
+    return rc < 0 ? rc : 1;
+}
+
+int bfs_placement_find_buckets(struct bfs_placement *placement, const struct bfs_batch *rows,
+                               struct bfs_err *err)
+{
+    const struct bfs_link *link = placement->link;
+    const struct bfs_order *key = &link->shape.bucket_key;
+    if (!BFS_RESERVE(&placement->buckets, rows->rows))
+        return bfs_err_memory(err);
+    uint64_t *buckets = placement->buckets.items;
+    if (key->count == 0) {
+        memset(buckets, 0, rows->rows * sizeof(*buckets));
+        return 1;
+    }
+    enum bfs_bucket_function function = link->format->bucket_function;
+    int rc = bfs_bucket_hash(function, rows, key->columns, key->count, 0, buckets, err);
+    if (rc < 0)
+        return rc;
+    const uint8_t *nulls =
+        function == BFS_BUCKET_ICEBERG ? rows->columns[key->columns[0]].nulls : NULL;
+    bool are_all_here = true;
+    for (size_t row = 0; row < rows->rows; row++) {
+        bool has_none = nulls != NULL && nulls[row];
+        buckets[row] =
+            has_none ? BFS_LAKE_NULL_BUCKET : buckets[row] % placement->place.bucket_count;
+        are_all_here &= buckets[row] == placement->place.bucket;
+    }
+    return are_all_here;
+}
+
+static int put_run(struct bfs_placement *placement, const struct bfs_batch *sorted, size_t first,
+                   size_t end, struct bfs_err *err)
+{
+    if (!BFS_RESERVE(&placement->listed, end - first))
+        return bfs_err_memory(err);
+    for (size_t row = first; row < end; row++)
+        placement->listed.items[row - first] = (uint32_t)row;
+    placement->rows.rows = 0;
+    int rc = bfs_batch_gather(&placement->rows, sorted, placement->listed.items, end - first, err);
+    return rc < 0 ? rc : bfs_output_file_put(&placement->output, &placement->rows, err);
+}
+
+int bfs_placement_put_sorted(void *context, struct bfs_batch *sorted, struct bfs_err *err)
+{
+    struct bfs_placement *placement = context;
+    const int64_t *buckets = sorted->columns[sorted->schema->count - 1].integers;
+    int rc = 0;
+    for (size_t first = 0, end = 0; rc == 0 && first < sorted->rows; first = end) {
+        while (end < sorted->rows && buckets[end] == buckets[first])
+            end++;
+        if (buckets[first] != placement->place.bucket)
+            rc = bfs_output_file_end(&placement->output, 0, err);
+        placement->place.bucket = (uint32_t)buckets[first];
+        if (rc == 0)
+            rc = put_run(placement, sorted, first, end, err);
+    }
+    return rc;
+}

@@ -1,0 +1,33 @@
+/* Puts lake rows of one partition into the files of their buckets, by the lake's own bucket
+ * function. For one thread at a time. */
+#pragma once
+
+#include "fs/service/tier/output_file.h"
+#include "fs/service/tier/ranked.h"
+#include "fs/table/lake/lake_delta.h"
+
+struct bfs_placement {
+    const struct bfs_link *link;
+    struct bfs_lake_file place;
+    struct bfs_output_file output;
+    struct bfs_ranked ranked; /* zeroed until its user needs it */
+    struct bfs_batch rows;
+    BFS_ARRAY(uint64_t) buckets;
+    BFS_ARRAY(uint32_t) listed;
+};
+
+/* For the partition of one of the delta's parts. End it whatever the outcome. */
+int bfs_placement_init(struct bfs_placement *placement, struct bfs_proposal *proposal,
+                       const struct bfs_delta *delta, const struct bfs_scan_part *part,
+                       struct bfs_err *err);
+/* As bfs_output_file_end(), and frees the placement. */
+int bfs_placement_end(struct bfs_placement *placement, int rc, struct bfs_err *err);
+
+/* Reads a part into `rows`. Returns 1, or 0 if it has none. */
+int bfs_placement_read(struct bfs_placement *placement, struct bfs_scan *fork,
+                       const struct bfs_scan_part *part, struct bfs_err *err);
+/* Sets `buckets`. Returns 1 if all are the bucket that is being written. */
+int bfs_placement_find_buckets(struct bfs_placement *placement, const struct bfs_batch *rows,
+                               struct bfs_err *err);
+/* A bfs_rows_sink for rows that were ranked by bucket, whose context is the placement. */
+int bfs_placement_put_sorted(void *context, struct bfs_batch *sorted, struct bfs_err *err);

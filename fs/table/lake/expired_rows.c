@@ -1,0 +1,187 @@
+/* A row of the lake's has expired if it was written by the moment of the search, is not in the
+ * table, and has not died since the lake was last brought up to date. A row never changes, so the
+ * table's own need only be looked for among those that match the filter. */
+#include "fs/table/lake/expired_rows.h"
+
+#include "fs/table/catalog/timeline.h"
+#include "fs/table/history/change_parts.h"
+#include "fs/table/lake/lake_marks.h"
+#include "fs/table/lake/recall.h"
+
+struct search {
+    struct bfs_recall *recall;
+    bfs_row_ranges written; /* all the ids that live partitions have given out */
+    bfs_row_ranges known;   /* rows that match and are live, or whose deaths the lake will get */
+    bfs_expired_row_judge *judge;
+    void *context;
+    bfs_row_ranges *doomed;
+};
+
+static int add_row(bfs_row_ranges *ranges, const struct bfs_record_key *key, uint64_t offset,
+                   struct bfs_err *err)
+{
+    int64_t id = bfs_row_id(key->bucket, offset);
+    return bfs_row_ranges_add(ranges, (struct bfs_row_range){ key->partition, id, id }, err);
+}
+
+static int list_pending_deaths(struct bfs_table *table, bfs_row_ranges *out, struct bfs_err *err)
+{
+    bfs_deaths_list history = { 0 };
+    uint64_t until_seq = table->counters.seq;
+    int rc = bfs_history_read(table, table->counters.lake_tiered_seq, &until_seq, SIZE_MAX,
+                              &history, err);
+    for (size_t i = 0; i < history.count; i++) {
+        struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&history.items[i].encoded));
+        for (struct bfs_death death = { 0 }; rc == 0 && bfs_deaths_next(&cursor, &death);)
+            rc = add_row(out, &history.items[i].key, death.offset, err);
+    }
+    bfs_deaths_list_free(&history);
+    return rc;
+}
+
+static int take_moment(struct bfs_table *table, struct search *search,
+                       struct bfs_recall_search *walk, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    walk->has_live_partitions = bfs_lake_expired(table) & BFS_LAKE_EXPIRED_ROWS;
+    rc = bfs_recall_begin_search(table, walk, &search->recall, err);
+    if (rc == 0 && search->recall != NULL)
+        rc = list_pending_deaths(table, &search->known, err);
+    for (size_t i = 0; rc == 0 && walk->has_live_partitions && i < table->contents.by_id.count; i++)
+        rc = bfs_row_ranges_add_partition(&search->written, table->contents.by_id.items[i], err);
+    bfs_table_unlock(table);
+    return rc;
+}
+
+static int list_live_rows(struct bfs_table *table, struct bfs_expression *filter,
+                          struct search *search, struct bfs_err *err)
+{
+    static const struct bfs_field offset = {
+        BFS_FIELD_OFFSET, "offset", { .kind = BFS_BIGINT }, true, NULL
+    };
+    struct bfs_scan_request request = { .definition = bfs_recall_definition(search->recall),
+                                        .columns = bfs_schema_create(),
+                                        .filter = filter };
+    struct bfs_scan *scan = NULL;
+    const struct bfs_batch *batch;
+    int rc = request.columns == NULL ? bfs_err_memory(err)
+                                     : bfs_schema_add(request.columns, &offset, err);
+    if (rc == 0)
+        rc = bfs_scan_open(table, &request, &scan, err);
+    while (rc == 0 && (rc = bfs_scan_next(scan, &batch, err)) > 0) {
+        rc = 0;
+        for (size_t row = 0; rc == 0 && row < batch->rows; row++)
+            rc = add_row(&search->known, &bfs_scan_piece(scan)->key,
+                         (uint64_t)batch->columns[0].integers[row], err);
+    }
+    bfs_scan_close(scan);
+    bfs_schema_release(request.columns);
+    return rc;
+}
+
+static int judge_if_expired(void *context, uint64_t partition, int64_t id,
+                            const struct bfs_batch *rows, uint32_t row, struct bfs_err *err)
+{
+    struct search *search = context;
+    bool was_written = bfs_recall_is_gone(search->recall, partition) ||
+                       bfs_row_ranges_have(&search->written, partition, id);
+    if (!was_written || bfs_row_ranges_have(&search->known, partition, id))
+        return 0;
+    int rc = search->judge(search->context, rows, row, err);
+    return rc <= 0 ? rc
+                   : bfs_row_ranges_add(search->doomed, (struct bfs_row_range){ partition, id, id },
+                                        err);
+}
+
+int bfs_expired_rows_search(struct bfs_table *table, struct bfs_expression *filter,
+                            bfs_expired_row_judge *judge, void *context, bfs_row_ranges *doomed,
+                            struct bfs_err *err)
+{
+    struct search search = { .judge = judge, .context = context, .doomed = doomed };
+    struct bfs_recall_search walk = { .filter = filter,
+                                      .take = judge_if_expired,
+                                      .context = &search };
+    int rc = take_moment(table, &search, &walk, err);
+    if (rc == 0 && walk.has_live_partitions)
+        rc = list_live_rows(table, filter, &search, err);
+    bfs_row_ranges_sort(&search.known);
+    if (rc == 0 && search.recall != NULL)
+        rc = bfs_recall_run_search(search.recall, err);
+    bfs_recall_free(search.recall);
+    free(search.written.items);
+    free(search.known.items);
+    return rc;
+}
+
+static void put_doomed(void *context, struct bfs_commit *commit)
+{
+    bfs_lake_put_expired_deaths(commit, context, bfs_row_ranges_rows(context));
+}
+
+int bfs_expired_rows_commit(struct bfs_change *change, const bfs_row_ranges *doomed,
+                            struct bfs_err *err)
+{
+    return doomed->count == 0 ? bfs_change_commit(change, err)
+                              : bfs_change_publish(change, put_doomed, (void *)doomed, err);
+}
+
+/* Partitions */
+
+struct listing {
+    const char *path;
+    bfs_expired_partitions *out;
+};
+
+static int note_partition(void *context, uint64_t partition, const char *name, struct bfs_err *err)
+{
+    const struct listing *listing = context;
+    size_t size = strlen(listing->path);
+    if (strncmp(name, listing->path, size) != 0 || (name[size] != '\0' && name[size] != '/'))
+        return 0;
+    char *copy = strdup(name);
+    if (copy != NULL && BFS_PUSH(listing->out, (struct bfs_expired_partition){ partition, copy }))
+        return 0;
+    free(copy);
+    return bfs_err_memory(err);
+}
+
+/* The lake drops a partition by its name, so one that is live stands for its predecessors too. */
+static bool needs_listing(const struct bfs_table *table, const char *path)
+{
+    if (bfs_contents_find(&table->contents, bfs_slice_of(path)) != NULL)
+        return false;
+    if (bfs_timeline_key(table->definition) < 0)
+        return true;
+    struct bfs_timeline timeline = bfs_timeline_at(table->definition, table->definition->made_us);
+    int64_t period;
+    return !bfs_timeline_find_period(&timeline, bfs_slice_of(path), &period) ||
+           period <= table->counters.newest_gone_period;
+}
+
+int bfs_expired_partitions_list(struct bfs_table *table, const char *path,
+                                bfs_expired_partitions *out, struct bfs_err *err)
+{
+    struct listing listing = { path, out };
+    struct bfs_recall_search walk = { .enter = note_partition, .context = &listing };
+    struct bfs_recall *recall = NULL;
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    if (needs_listing(table, path))
+        rc = bfs_recall_begin_search(table, &walk, &recall, err);
+    bfs_table_unlock(table);
+    if (rc == 0 && recall != NULL)
+        rc = bfs_recall_run_search(recall, err);
+    bfs_recall_free(recall);
+    return rc;
+}
+
+void bfs_expired_partitions_free(bfs_expired_partitions *partitions)
+{
+    for (size_t i = 0; i < partitions->count; i++)
+        free(partitions->items[i].name);
+    free(partitions->items);
+    *partitions = (bfs_expired_partitions){ 0 };
+}

@@ -1,0 +1,35 @@
+/* Finds what a statement would miss: the rows that have expired, and that only the lake has.
+ * These read the lake only if it may have such rows, and are -EIO if it then cannot be read. */
+#pragma once
+
+#include "fs/table/row_ranges.h"
+#include "fs/table/store.h"
+#include "layout/expression/expression.h"
+#include "layout/row/batch.h"
+
+struct bfs_change;
+
+/* For a row of a batch of the queryable columns. Returns 1 to have it deleted. */
+typedef int bfs_expired_row_judge(void *context, const struct bfs_batch *rows, uint32_t row,
+                                  struct bfs_err *err);
+
+/* Under no lock: shows the judge each such row that matches, and adds those that it condemns to
+ * *doomed. filter may be NULL. The caller keeps rows from expiring meanwhile. */
+int bfs_expired_rows_search(struct bfs_table *table, struct bfs_expression *filter,
+                            bfs_expired_row_judge *judge, void *context, bfs_row_ranges *doomed,
+                            struct bfs_err *err);
+/* As bfs_change_commit(), and the next round deletes those rows from the lake. */
+int bfs_expired_rows_commit(struct bfs_change *change, const bfs_row_ranges *doomed,
+                            struct bfs_err *err);
+
+struct bfs_expired_partition {
+    uint64_t id;
+    char *name;
+};
+
+typedef BFS_ARRAY(struct bfs_expired_partition) bfs_expired_partitions;
+
+/* Under no lock: those at or under a path that the table no longer has. */
+int bfs_expired_partitions_list(struct bfs_table *table, const char *path,
+                                bfs_expired_partitions *out, struct bfs_err *err);
+void bfs_expired_partitions_free(bfs_expired_partitions *partitions);
