@@ -1,8 +1,10 @@
 /* The node of an upload or a load has its id as its generation. */
 #include "fs/mount/load_files.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "fs/table/report.h"
 #include "fs/table/write/loads.h"
 
 static bool is_upload(const char *name)
@@ -256,6 +258,15 @@ static int commit_file(struct bfs_call *call, const struct bfs_node *folder, con
                            name, new_name);
     struct bfs_load_outcome outcome;
     int rc = bfs_upload_commit(folder->table, name, new_name, false, &outcome, &call->err);
+    if (rc == 0 && outcome.missing_rows > 0) {
+        struct bfs_err notice;
+        bfs_err_format(&notice,
+                       "%s: already loaded, nothing added; %" PRIu64
+                       " of its rows %s since been deleted, changed or expired (bucketfs load "
+                       "--replace loads it anew)",
+                       new_name, outcome.missing_rows, outcome.missing_rows == 1 ? "has" : "have");
+        bfs_report(call->store, folder->table, &call->user, &notice);
+    }
     /* mv would print EINVAL as "cannot move to a subdirectory of itself". */
     return rc == -EINVAL ? -EBADMSG : rc;
 }

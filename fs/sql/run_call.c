@@ -79,6 +79,7 @@ static int answer_with_outcome(struct bfs_sql_run *run, const struct bfs_load_ou
         { "rejects", BFS_BIGINT },
         { "replaced_rows", BFS_BIGINT },
         { "null_partition_rows", BFS_BIGINT },
+        { "missing_rows", BFS_BIGINT },
     };
     struct bfs_value values[] = {
         bfs_result_text(outcome->repeated ? "repeated" : "loaded"),
@@ -86,6 +87,7 @@ static int answer_with_outcome(struct bfs_sql_run *run, const struct bfs_load_ou
         { .integer = (int64_t)outcome->rejects },
         { .integer = (int64_t)outcome->replaced_rows },
         { .integer = (int64_t)outcome->null_partition_rows },
+        { .integer = (int64_t)outcome->missing_rows },
     };
     struct bfs_batch *rows;
     int rc = bfs_result_listing(columns, BFS_COUNT(columns), &run->result, &rows, err);

@@ -1,10 +1,12 @@
 /* Nothing here allocates, so that only the product's allocations fail. */
 #include "tests/faults/steps.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 
 #include "fs/table/catalog/catalog.h"
 #include "fs/table/history/snapshots.h"
+#include "fs/table/state.h"
 #include "fs/table/upkeep/upkeep.h"
 #include "fs/table/write/loads.h"
 #include "layout/base/clock.h"
@@ -104,14 +106,33 @@ static int insert(struct move *move)
                make_rows(move, true));
 }
 
-static int load_into(struct move *move, struct bfs_table *table)
+static int remember(struct move *move, struct bfs_table *table)
+{
+    world.earlier[move->table].seq = bfs_table_seq(table);
+    world.earlier[move->table].rows = *move->rows;
+    return 0;
+}
+
+static int load_as(struct move *move, struct bfs_table *table, int number)
 {
     char name[32];
     struct bfs_load_info upload;
     struct bfs_load_outcome outcome;
     struct bfs_err *err = &move->error;
+    bool replaces = number < move->rows->loads;
+    remember(move, table);
+    for (int id = 0; id < MOST_IDS; id++) {
+        if (world.load_numbers[move->rows->versions[id]] == number + 1)
+            move->rows->versions[id] = 0;
+    }
+    int version = world.last_version;
     const char *text = make_rows(move, false);
-    snprintf(name, sizeof(name), "load-%d", move->rows->loads++);
+    REQUIRE(world.last_version < MOST_IDS, "the model is full");
+    while (version < world.last_version)
+        world.load_numbers[++version] = number + 1;
+    move->rows->loads += !replaces;
+    snprintf(name, sizeof(name), "load-%d", number);
+    world_trace("    as %s", name);
     int rc = bfs_upload_create(table, ".upload", err);
     if (rc == 0)
         rc = bfs_upload_find(table, ".upload", &upload, err);
@@ -119,7 +140,42 @@ static int load_into(struct move *move, struct bfs_table *table)
         rc = bfs_upload_write(table, upload.id, 0, bfs_slice_of(text), err);
     if (rc == 0)
         rc = bfs_upload_close(table, upload.id, false, err);
-    return rc < 0 ? rc : bfs_upload_commit(table, ".upload", name, false, &outcome, err);
+    return rc < 0 ? rc : bfs_upload_commit(table, ".upload", name, replaces, &outcome, err);
+}
+
+static int load_into(struct move *move, struct bfs_table *table)
+{
+    return load_as(move, table, move->rows->loads);
+}
+
+static int replace_in(struct move *move, struct bfs_table *table)
+{
+    return load_as(move, table, move->rows->loads == 0 ? 0 : below(move->rows->loads));
+}
+
+static int replace_load(struct move *move)
+{
+    return with_table(move, replace_in);
+}
+
+/* The snapshot may have expired, or ended with a dropped partition. */
+static int roll_back_in(struct move *move, struct bfs_table *table)
+{
+    uint64_t seq = world.earlier[move->table].seq;
+    uint64_t most = 3; /* snapshot.num-retained.max */
+    if (seq == 0 || seq < table->counters.oldest_seq || seq + most <= bfs_table_seq(table))
+        return 0;
+    static struct table_state earlier;
+    earlier = world.earlier[move->table].rows;
+    remember(move, table);
+    memcpy(move->rows->versions, earlier.versions, sizeof(earlier.versions));
+    move->rows->loads = earlier.loads;
+    return run(move, "CALL sys.rollback_to('%s', '%" PRIu64 "');", name_of(move), seq);
+}
+
+static int undo(struct move *move)
+{
+    return with_table(move, roll_back_in);
 }
 
 static int load(struct move *move)
@@ -143,7 +199,8 @@ static const char *change_some(struct move *move, int version)
 
 static int delete_rows(struct move *move)
 {
-    return run(move, "DELETE FROM %s WHERE %s;", name_of(move), change_some(move, 0));
+    int rc = with_table(move, remember);
+    return rc < 0 ? rc : run(move, "DELETE FROM %s WHERE %s;", name_of(move), change_some(move, 0));
 }
 
 static int update(struct move *move)
@@ -310,6 +367,8 @@ const struct step steps[STEPS] = {
     { "sync", sync_log, 3, .promise = PROMISES_SYNC },
     { "insert", insert, 2, .promise = PROMISES_SYNC },
     { "load", load, 3, .promise = PROMISES_DURABILITY },
+    { "replace a load", replace_load, 4, .promise = PROMISES_DURABILITY },
+    { "roll back", undo, 5, .promise = PROMISES_DURABILITY },
     { "delete", delete_rows, 3, .promise = PROMISES_DURABILITY },
     { "update", update, 3, .promise = PROMISES_DURABILITY },
     { "rescale", rescale, 2, .promise = PROMISES_DURABILITY },

@@ -40,6 +40,7 @@ bool world_close(void)
             world.writers[table][writer] = NULL;
         }
     }
+    memset(world.earlier, 0, sizeof(world.earlier));
     bfs_tiering_stop(world.tiering);
     int rc = bfs_store_close(world.store, &ignored);
     world.tiering = NULL;

@@ -42,6 +42,11 @@ extern struct world {
     struct bfs_writer *writers[TABLES][WRITERS]; /* each stays open until it fails */
     int next_id;
     int last_version;
+    int load_numbers[MOST_IDS]; /* by version: of the load that wrote it, plus one; or 0 */
+    struct {
+        uint64_t seq; /* or 0; forgotten at a restart, after which it may stand for another state */
+        struct table_state rows;
+    } earlier[TABLES];   /* before the last load or deletion */
     char trace[1 << 16]; /* what has been done to this store */
     size_t trace_bytes;
 } world;

@@ -125,14 +125,16 @@ def test_commit_load_reports_what_it_did(mount, orders):
     def commit(text, mode):
         (orders / "_load/.u").write_text(text)
         (outcome,) = mount.query(f"CALL sys.commit_load('orders', '.u', 'it''s', '{mode}')")
-        assert list(outcome) == ["status", "rows", "rejects", "replaced_rows", "null_partition_rows"]
+        assert list(outcome) == [
+            "status", "rows", "rejects", "replaced_rows", "null_partition_rows", "missing_rows"
+        ]
         return tuple(outcome.values())
 
     append(orders / "_options/input.on-error", "skip")
-    assert commit(FIRST, "once") == ("loaded", 2, 0, 0, 0)
+    assert commit(FIRST, "once") == ("loaded", 2, 0, 0, 0, 0)
     assert commit(FIRST, "once")[0] == "repeated"
     append(orders / "_append", "a,7,70\n")
-    assert commit("a,3,30\na,oops,1\n", "replace") == ("loaded", 1, 1, 2, 0)
+    assert commit("a,3,30\na,oops,1\n", "replace") == ("loaded", 1, 1, 2, 0, 0)
     assert ids(orders) == [3, 7] and column(orders / "_rejects", "raw") == ["a,oops,1"]
 
 

@@ -35,7 +35,9 @@ class Model:
         self.columns = {0: "dt", 1: "id", 2: "c2"}
         self.next_column = 3
         self.rows = []
+        self.loads = {}
         self.tags = {}
+        self.tagged_loads = {}
         self.past = {}
         self.reader = None
         key = ", PRIMARY KEY (dt, id) NOT ENFORCED" if keyed else ""
@@ -62,7 +64,7 @@ class Model:
             if self.keyed and self.rand.random() < 0.15:
                 line["_change_type"] = "-D"
             else:
-                self.rows.append((same[0] if same else {}) | row)
+                self.rows.append((same[0] if same else {}) | row | {"load": None})
             lines.append(json.dumps(line) + "\n")
         append(self.table / "_append", "".join(lines))
 
@@ -74,7 +76,27 @@ class Model:
     def update(self):
         number, key = self.rand.choice(self.values()), self.rand.randrange(4)
         self.mount.sql(f"UPDATE t SET {self.columns[number]} = id + 1 WHERE id % 4 = {key}")
-        self.rows = [row | {number: row[1] + 1} if row[1] % 4 == key else row for row in self.rows]
+        self.rows = [
+            row | {number: row[1] + 1, "load": None} if row[1] % 4 == key else row
+            for row in self.rows
+        ]
+
+    def load(self):
+        """Replaces one of two names, with one of a few files. Rows remember their name."""
+        name, first = self.rand.choice("xy"), self.rand.randrange(3)
+        fresh = [{0: "abc"[id % 3], 1: id, "load": name} for id in range(first, 15, 2)]
+        lines = (json.dumps(row) + "\n" for row in self.named(fresh))
+        (self.table / "_load/.upload").write_text(text := "".join(lines))
+        (outcome,) = self.mount.query(f"CALL sys.commit_load('t', '.upload', '{name}', 'replace')")
+        earlier = [row for row in self.rows if row["load"] == name]
+        if self.loads.get(name) == (text, len(earlier)):
+            assert outcome["status"] == "repeated"
+            return
+        assert (outcome["status"], outcome["replaced_rows"]) == ("loaded", len(earlier))
+        keys = {(row[0], row[1]) for row in fresh if self.keyed}
+        kept = [row for row in self.rows if row["load"] != name and (row[0], row[1]) not in keys]
+        self.rows = kept + fresh
+        self.loads = self.loads | {name: (text, len(fresh))}
 
     def change_columns(self):
         number, fresh = self.rand.choice(self.values()), f"c{self.next_column}"
@@ -103,12 +125,14 @@ class Model:
             (self.table / "_snapshots" / name).rmdir()
         else:
             (self.table / "_snapshots" / name).mkdir()
+            self.tagged_loads[name] = self.loads
             self.tags[name] = (self.rows[:], self.named(self.rows))
 
     def roll_back(self):
         if self.tags:
             name = self.rand.choice(sorted(self.tags))
             self.mount.sql(f"CALL sys.rollback_to('t', '{name}')")
+            self.loads = self.tagged_loads[name]
             self.rows = self.tags[name][0][:]
 
     def restart(self):
@@ -150,6 +174,8 @@ class Model:
         figures = status(self.table)
         assert bag(read(self.table)) == bag(expected) and figures["rows"] == len(expected)
         assert bag(self.replay_changelog()) == bag(expected)
+        sizes = {path.name: path.stat().st_size for path in (self.table / "_load").iterdir()}
+        assert sizes == {name: len(text) for name, (text, _) in self.loads.items()}
         self.past[figures["seq"]] = expected
         snapshots = {name: shown for name, (_, shown) in self.tags.items()}
         snapshots |= {
@@ -165,7 +191,7 @@ def test_rows_sizes_snapshots_and_changelog_follow_the_model(mount, keyed):
     model = Model(mount, keyed, random.Random(SEED))
     steps = [model.write] * 5 + [model.tidy, model.tidy, model.delete, model.update]
     steps += [model.change_columns, model.rescale, model.tag, model.roll_back]
-    steps += [model.restart, model.start_reading]
+    steps += [model.restart, model.start_reading, model.load, model.load, model.roll_back]
     for _ in range(STEPS):
         step = model.rand.choice(steps)
         print(step.__name__, end=" ")

@@ -162,6 +162,12 @@ static int report(const struct bfs_input_file *source, const struct bfs_load_out
     else
         bfs_buffer_printf(&line, ": loaded %" PRIu64 " row%s", outcome->rows,
                           outcome->rows == 1 ? "" : "s");
+    if (outcome->missing_rows > 0)
+        bfs_buffer_printf(
+            &line,
+            "; %" PRIu64
+            " of its rows %s since been deleted, changed or expired (--replace loads it anew)",
+            outcome->missing_rows, outcome->missing_rows == 1 ? "has" : "have");
     if (!outcome->repeated && outcome->replaced_rows > 0)
         bfs_buffer_printf(&line, " in place of %" PRIu64, outcome->replaced_rows);
     if (outcome->null_partition_rows > 0 && source->path_values[0] != '\0')

@@ -39,7 +39,7 @@ static int fill(int fd, struct bfs_input_file *source, struct bfs_err *err)
     return rc < 0 ? rc : bfs_interrupt_check(err);
 }
 
-/* A header, then: status, rows, rejects, replaced_rows, null_partition_rows. */
+/* A header, then: status, rows, rejects, replaced_rows, null_partition_rows, missing_rows. */
 static bool read_outcome(struct bfs_slice rest, struct bfs_load_outcome *out)
 {
     struct bfs_slice cell;
@@ -49,7 +49,7 @@ static bool read_outcome(struct bfs_slice rest, struct bfs_load_outcome *out)
     if (!out->repeated && !bfs_slice_is_word(cell, "loaded"))
         return false;
     uint64_t *counts[] = { &out->rows, &out->rejects, &out->replaced_rows,
-                           &out->null_partition_rows };
+                           &out->null_partition_rows, &out->missing_rows };
     for (size_t i = 0; i < BFS_COUNT(counts); i++) {
         int64_t count;
         bfs_slice_split(&rest, ',', &cell);

@@ -229,7 +229,7 @@ void bfs_tag_list_free(bfs_tag_list *list)
 
 struct trim {
     uint64_t before_seq;
-    BFS_ARRAY(uint64_t) seqs;
+    BFS_ARRAY(struct bfs_record_key) keys;
 };
 
 static int choose_record(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
@@ -240,10 +240,10 @@ static int choose_record(void *context, enum bfs_record_kind kind, const struct 
     struct trim *trim = context;
     if (key->seq >= trim->before_seq)
         return 1;
-    return BFS_PUSH(&trim->seqs, key->seq) ? 0 : bfs_err_memory(err);
+    return BFS_PUSH(&trim->keys, *key) ? 0 : bfs_err_memory(err);
 }
 
-/* Both kinds are keyed by the last seq that they speak of. */
+/* These kinds are keyed by the last seq that they speak of. */
 static void delete_before(struct bfs_commit *commit, enum bfs_record_kind kind, uint64_t seq)
 {
     if (commit->rc < 0)
@@ -252,11 +252,9 @@ static void delete_before(struct bfs_commit *commit, enum bfs_record_kind kind, 
     struct bfs_record_key key = { .table = commit->table->id };
     int rc = bfs_record_walk(commit->transaction, kind, &key, choose_record, &trim, commit->err);
     commit->rc = BFS_MIN(rc, 0);
-    for (size_t i = 0; i < trim.seqs.count; i++) {
-        key.seq = trim.seqs.items[i];
-        bfs_commit_delete(commit, kind, key);
-    }
-    free(trim.seqs.items);
+    for (size_t i = 0; i < trim.keys.count; i++)
+        bfs_commit_delete(commit, kind, trim.keys.items[i]);
+    free(trim.keys.items);
 }
 
 static int lower_to_tag(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
@@ -279,4 +277,5 @@ void bfs_snapshots_end_before(struct bfs_commit *commit, uint64_t seq)
         commit->rc = bfs_record_walk(commit->transaction, BFS_RECORD_TAG, &from, lower_to_tag, &seq,
                                      commit->err);
     delete_before(commit, BFS_RECORD_PAST_DEFINITION, seq);
+    delete_before(commit, BFS_RECORD_PAST_LOAD, seq);
 }

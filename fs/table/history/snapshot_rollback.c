@@ -1,6 +1,7 @@
 /* A rollback is the least change that gives the old rows: it deletes the live rows that came after
  * the snapshot, and adds again those that the snapshot has and that have died since. */
 #include "fs/table/history/change_parts.h"
+#include "fs/table/history/load_rollback.h"
 #include "fs/table/history/snapshot_parts.h"
 #include "fs/table/write/append.h"
 
@@ -11,6 +12,7 @@ struct rollback {
     struct bfs_selection later; /* pieces that may have rows to delete, */
     struct bfs_selection dead;  /* and rows to add again */
     struct bfs_later_deaths deaths;
+    struct bfs_load_rollback *loads;
 
     struct bfs_piece_reader reader;
     struct bfs_batch read;
@@ -126,6 +128,55 @@ static int add_revived(struct rollback *rollback, const struct bfs_record_key *k
     return rc;
 }
 
+/* Adds again some rows of `read`, which all belong to one load or to none. */
+static int revive_run(struct rollback *rollback, const struct bfs_record_key *key,
+                      const uint32_t *rows, size_t count, struct bfs_load_name *owner,
+                      struct bfs_err *err)
+{
+    rollback->revived.rows = 0;
+    int rc = bfs_batch_gather(&rollback->revived, &rollback->read, rows, count, err);
+    if (rc < 0 || owner == NULL)
+        return rc < 0 ? rc : add_revived(rollback, key, err);
+    const char *partition = former_place(rollback, key).partition;
+    rollback->change->stage.is_sorted = true; /* sorting it whole would mix the loads' rows */
+    rc = bfs_load_rollback_enter(rollback->loads, partition, err);
+    if (rc == 0)
+        rc = add_revived(rollback, key, err);
+    return rc < 0 ? rc : bfs_load_rollback_leave(rollback->loads, partition, owner, err);
+}
+
+static struct bfs_load_name *owner_of(const struct rollback *rollback,
+                                      const struct bfs_record_key *key, uint32_t row)
+{
+    struct bfs_history history = bfs_history_of(&rollback->read);
+    return bfs_load_rollback_owner(rollback->loads, key, (uint64_t)history.seqs[row],
+                                   (uint64_t)history.offsets[row]);
+}
+
+static int compare_offsets(const void *left, const void *right, void *offsets)
+{
+    return BFS_ORDER(((const int64_t *)offsets)[*(const uint32_t *)left],
+                     ((const int64_t *)offsets)[*(const uint32_t *)right]);
+}
+
+/* Clustering has mixed the rows of several loads, and their offsets bring each one's together. */
+static int revive_listed(struct rollback *rollback, const struct bfs_piece *piece,
+                         struct bfs_err *err)
+{
+    bfs_row_list *rows = &rollback->rows;
+    if (piece->record.clustering != 0)
+        qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_offsets,
+                (void *)bfs_history_of(&rollback->read).offsets);
+    int rc = 0;
+    for (size_t first = 0, end = 0; rc == 0 && first < rows->count; first = end) {
+        struct bfs_load_name *owner = owner_of(rollback, &piece->key, rows->items[first]);
+        while (end < rows->count && owner_of(rollback, &piece->key, rows->items[end]) == owner)
+            end++;
+        rc = revive_run(rollback, &piece->key, rows->items + first, end - first, owner, err);
+    }
+    return rc;
+}
+
 static bool has_row(const bfs_row_list *rising, uint32_t row)
 {
     size_t index = BFS_LOWER_BOUND(rising->count, rising->items[at] < row);
@@ -148,12 +199,8 @@ static int revive_rows(struct rollback *rollback, const struct bfs_selected *sel
         if ((uint64_t)history.seqs[row] <= rollback->seq && has_row(&rollback->died, offset))
             rows->items[rows->count++] = row;
     }
-    if (rows->count == 0)
-        return 0;
     rollback->added_rows += rows->count;
-    rollback->revived.rows = 0;
-    rc = bfs_batch_gather(&rollback->revived, &rollback->read, rows->items, rows->count, err);
-    return rc < 0 ? rc : add_revived(rollback, &selected->piece->key, err);
+    return revive_listed(rollback, selected->piece, err);
 }
 
 /* The deletes come first, since a key that is added again may have a later row. */
@@ -162,11 +209,17 @@ static int roll_back(struct rollback *rollback, const char *name, struct bfs_err
     int rc = survey(rollback, name, err);
     if (rc == 0)
         rc = init_batches(rollback, err);
+    if (rc == 0)
+        rc =
+            bfs_load_rollback_begin(&rollback->change->stage, rollback->seq, &rollback->loads, err);
     for (size_t i = 0; rc == 0 && i < rollback->later.pieces.count; i++)
         rc = delete_later_rows(rollback, &rollback->later.pieces.items[i], err);
     for (size_t i = 0; rc == 0 && i < rollback->dead.pieces.count; i++)
         rc = revive_rows(rollback, &rollback->dead.pieces.items[i], err);
-    return rc < 0 ? rc : bfs_change_commit(rollback->change, err);
+    if (rc < 0 || (rollback->added_rows + rollback->deleted_rows == 0 &&
+                   !bfs_load_rollback_changes_names(rollback->loads)))
+        return rc;
+    return bfs_change_publish(rollback->change, bfs_load_rollback_put, rollback->loads, err);
 }
 
 int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *added_rows,
@@ -181,6 +234,7 @@ int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *
     *added_rows = rc == 0 ? rollback.added_rows : 0;
     *deleted_rows = rc == 0 ? rollback.deleted_rows : 0;
     bfs_change_end(rollback.change);
+    bfs_load_rollback_free(rollback.loads);
     bfs_selection_free(&rollback.later);
     bfs_selection_free(&rollback.dead);
     bfs_later_deaths_free(&rollback.deaths);

@@ -5,28 +5,24 @@
 
 #include "fs/table/catalog/names.h"
 #include "fs/table/history/change_parts.h"
+#include "fs/table/lake/lake_marks.h"
+#include "fs/table/write/delivery.h"
+#include "fs/table/write/load_records.h"
 #include "fs/table/write/upload.h"
-
-/* Returns 1, or 0 if the name was never loaded. */
-static int look_up(struct bfs_table *table, const char *name, struct bfs_load_record *out,
-                   struct bfs_err *err)
-{
-    struct bfs_record_key key = { .table = table->id, .name = bfs_slice_of(name) };
-    return bfs_record_get(table->store->manifest, BFS_RECORD_LOAD, &key, out, err);
-}
 
 int bfs_load_find(struct bfs_table *table, const char *load_name, struct bfs_load_info *out,
                   struct bfs_err *err)
 {
-    struct bfs_load_record record;
-    int rc = look_up(table, load_name, &record, err);
-    if (rc == 0)
+    struct bfs_load load = { 0 };
+    int rc = bfs_load_get(table, load_name, &load, err);
+    struct bfs_load_record record = load.record;
+    bfs_load_free(&load);
+    if (rc == 0 && record.seq == 0)
         return bfs_err_set(err, -ENOENT, "nothing was loaded as '%s'; ls _load lists what was",
                            load_name);
-    if (rc > 0)
-        *out = (struct bfs_load_info){ record.seq, record.size_bytes, record.modified_ns,
-                                       record.rows, .uploader = 0 };
-    return BFS_MIN(rc, 0);
+    *out = (struct bfs_load_info){ record.seq, record.size_bytes, record.modified_ns, record.rows,
+                                   .uploader = 0 };
+    return rc;
 }
 
 int bfs_load_list(struct bfs_table *table, struct bfs_buffer *names, struct bfs_err *err)
@@ -45,31 +41,58 @@ int bfs_load_list(struct bfs_table *table, struct bfs_buffer *names, struct bfs_
 
 struct load {
     struct bfs_upload *upload;
-    struct bfs_record_key key;
-    struct bfs_load_record record;
-    uint64_t replaced_seq; /* or 0 */
+    const char *name;
+    struct bfs_load fresh;
+    struct bfs_load earlier;
+    uint64_t missing_rows; /* of the earlier load's */
+
+    const struct bfs_stage *stage;
+    struct bfs_deletion replaced; /* in an append table */
+    struct bfs_change *change;    /* of a primary-key table */
+    struct bfs_batch batch;
 };
+
+/* A key that a file has twice leaves a dead row in a piece that the table does not have yet. */
+static uint64_t count_surviving_rows(const struct load *load)
+{
+    uint64_t rows = bfs_delivery_rows(load->stage->publishing);
+    if (load->change == NULL)
+        return rows;
+    const struct bfs_deletion *deaths = &load->change->upsert.changes.deletion;
+    for (size_t i = 0; i < deaths->parts.count; i++) {
+        if (deaths->parts.items[i].piece->lane == NULL)
+            rows -= deaths->parts.items[i].rows.count;
+    }
+    return rows;
+}
 
 static void put_load(void *context, struct bfs_commit *commit)
 {
     struct load *load = context;
-    load->record.seq = commit->counters.seq;
-    bfs_commit_put(commit, BFS_RECORD_LOAD, load->key, &load->record);
+    struct bfs_load *fresh = &load->fresh;
+    fresh->record.seq = commit->counters.seq;
+    fresh->record.superseded_rows = fresh->record.rows - count_surviving_rows(load);
+    if (commit->rc == 0)
+        commit->rc = bfs_load_list_delivered(load->stage->publishing, &fresh->ranges, commit->err);
+    bfs_load_put(commit, load->name, fresh);
+    if (load->earlier.record.seq == 0)
+        return;
+    bfs_load_put_past(commit, 0, load->name, &load->earlier);
+    bfs_lake_put_expired_deaths(commit, &load->earlier.ranges, load->missing_rows);
 }
 
 /* The new time is kept, so that rsync does not send the file every time. */
-static int note_repeat(struct bfs_table *table, const struct load *load,
-                       struct bfs_load_record earlier, struct bfs_err *err)
+static int note_repeat(struct bfs_table *table, struct load *load, struct bfs_err *err)
 {
-    if (earlier.modified_ns == load->record.modified_ns)
+    if (load->earlier.record.modified_ns == load->fresh.record.modified_ns)
         return 0;
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
     struct bfs_commit commit;
-    earlier.modified_ns = load->record.modified_ns;
+    load->earlier.record.modified_ns = load->fresh.record.modified_ns;
     bfs_commit_begin(&commit, table, err);
-    bfs_commit_put(&commit, BFS_RECORD_LOAD, load->key, &earlier);
+    bfs_load_put(&commit, load->name, &load->earlier);
     rc = bfs_commit_end(&commit);
     bfs_table_unlock(table);
     return rc;
@@ -83,21 +106,46 @@ static int refuse_content(struct bfs_intake *intake, struct bfs_err *err)
     return bfs_err_set(err, -EBADMSG, "%s (nothing was loaded)", intake->stop_reason.text);
 }
 
+static int delete_appended(void *context, const struct bfs_selected *selected,
+                           const struct bfs_history *history, const bfs_row_list *rows,
+                           struct bfs_err *err)
+{
+    struct load *load = context;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < rows->count; i++)
+        rc = bfs_deletion_add(&load->replaced, selected->piece,
+                              (uint64_t)history->offsets[rows->items[i]], err);
+    return rc;
+}
+
 static int publish_appended(struct load *load, uint64_t *replaced_rows, struct bfs_err *err)
 {
     struct bfs_intake *intake = &load->upload->intake;
-    struct bfs_deletion replaced = { 0 };
-    struct bfs_stage_companions companions = { .deletion = &replaced,
+    struct bfs_stage_companions companions = { .deletion = &load->replaced,
                                                .put = put_load,
                                                .context = load };
-    int rc = load->replaced_seq == 0
-                 ? 0
-                 : bfs_deletion_add_commit(&replaced, intake->table, load->replaced_seq, err);
-    *replaced_rows = replaced.rows;
+    load->stage = &intake->stage;
+    int rc = bfs_load_walk_rows(intake->table, &load->earlier, delete_appended, load, replaced_rows,
+                                err);
     if (rc == 0)
         rc = bfs_stage_publish(&intake->stage, &companions, err);
-    bfs_deletion_free(&replaced);
+    bfs_deletion_free(&load->replaced);
     return rc;
+}
+
+static int delete_keyed(void *context, const struct bfs_selected *selected,
+                        const struct bfs_history *history, const bfs_row_list *rows,
+                        struct bfs_err *err)
+{
+    (void)history;
+    struct load *load = context;
+    struct bfs_piece_reader reader = { .table = load->stage->table };
+    load->batch.rows = 0;
+    int rc = bfs_piece_read(&reader, selected->piece, 0, selected->rows, &load->batch, err);
+    bfs_piece_reader_free(&reader);
+    return rc < 0 ? rc
+                  : bfs_change_delete(load->change, selected->piece, &load->batch, rows->items,
+                                      rows->count, err);
 }
 
 static int publish_keyed(struct load *load, uint64_t *replaced_rows, struct bfs_err *err)
@@ -105,14 +153,20 @@ static int publish_keyed(struct load *load, uint64_t *replaced_rows, struct bfs_
     struct bfs_intake *intake = &load->upload->intake;
     struct bfs_change change;
     bfs_change_init(&change, intake->table);
-    int rc =
-        load->replaced_seq == 0 ? 0 : bfs_change_delete_commit(&change, load->replaced_seq, err);
-    *replaced_rows = change.upsert.deleted_rows;
+    load->change = &change;
+    load->stage = &change.stage;
+    int rc = bfs_batch_init(&load->batch, change.stage.definition->stored, err);
+    if (rc == 0)
+        rc = bfs_load_walk_rows(intake->table, &load->earlier, delete_keyed, load, replaced_rows,
+                                err);
     if (rc == 0)
         rc = bfs_change_add_spool(&change, &intake->spool, err);
     if (rc == 0)
         rc = bfs_change_publish(&change, put_load, load, err);
+    bfs_batch_free(&load->batch);
     bfs_change_release(&change);
+    load->change = NULL;
+    load->stage = NULL;
     return rc;
 }
 
@@ -135,7 +189,7 @@ static int publish(struct load *load, struct bfs_load_outcome *out, struct bfs_e
     struct bfs_intake *intake = &load->upload->intake;
     *out = (struct bfs_load_outcome){ .rows = intake->rows, .rejects = intake->rejects.count };
     out->null_partition_rows = count_null_partition_rows(&intake->stage.contents);
-    load->record.rows = intake->rows;
+    load->fresh.record.rows = intake->rows;
     int rc = bfs_rejects_store(&intake->rejects, intake->table, err);
     if (rc < 0)
         return rc;
@@ -143,34 +197,74 @@ static int publish(struct load *load, struct bfs_load_outcome *out, struct bfs_e
     return (has_key ? publish_keyed : publish_appended)(load, &out->replaced_rows, err);
 }
 
-static int commit_load(struct load *load, const char *name, bool replace,
-                       struct bfs_load_outcome *out, struct bfs_err *err)
+static int look_up_earlier(struct load *load, struct bfs_err *err)
+{
+    struct bfs_table *table = load->upload->intake.table;
+    uint64_t live_rows = 0;
+    int rc = bfs_load_get(table, load->name, &load->earlier, err);
+    if (rc == 0)
+        rc = bfs_load_walk_rows(table, &load->earlier, NULL, NULL, &live_rows, err);
+    uint64_t stored_rows = load->earlier.record.rows - load->earlier.record.superseded_rows;
+    load->missing_rows = stored_rows - BFS_MIN(live_rows, stored_rows);
+    return rc;
+}
+
+static int check_replaceable(const struct load *load, struct bfs_err *err)
+{
+    const struct bfs_intake *intake = &load->upload->intake;
+    if (intake->definition->config.merge_engine != BFS_UNSET)
+        return bfs_err_set(
+            err, -ENOTSUP,
+            "a load cannot be replaced under table.merge-engine, since what it did to "
+            "other rows of its keys cannot be undone; roll the table back to before "
+            "it, or load corrections under another name");
+    int rc = bfs_table_lock(intake->table, err);
+    if (rc < 0)
+        return rc;
+    bool has_expired_rows = bfs_lake_expired(intake->table) != 0;
+    bfs_table_unlock(intake->table);
+    bool has_all_ids = bfs_row_ranges_rows(&load->earlier.ranges) >= load->earlier.record.rows;
+    if (has_expired_rows && load->missing_rows > 0 && !has_all_ids &&
+        intake->definition->primary_key.count == 0)
+        return bfs_err_set(
+            err, -ENOTSUP,
+            "an earlier version of bucketfs made that load, and its rows that have expired "
+            "into the lake cannot be told from others; DELETE its rows, and load the file under "
+            "another name");
+    return 0;
+}
+
+static int commit_load(struct load *load, bool replace, struct bfs_load_outcome *out,
+                       struct bfs_err *err)
 {
     struct bfs_intake *intake = &load->upload->intake;
-    struct bfs_load_record earlier;
-    int rc = bfs_name_check_file("load", name, err);
-    int found = rc < 0 ? rc : look_up(intake->table, name, &earlier, err);
-    if (found < 0)
-        return found;
-    out->repeated = found && earlier.size_bytes == load->record.size_bytes &&
-                    memcmp(earlier.hash, load->record.hash, sizeof(load->record.hash)) == 0;
-    if (out->repeated)
-        return note_repeat(intake->table, load, earlier, err);
+    const struct bfs_load_record *earlier = &load->earlier.record;
+    int rc = bfs_name_check_file("load", load->name, err);
+    if (rc == 0)
+        rc = look_up_earlier(load, err);
+    if (rc < 0)
+        return rc;
+    bool found = earlier->seq != 0;
+    bool is_same = found && earlier->size_bytes == load->fresh.record.size_bytes &&
+                   memcmp(earlier->hash, load->fresh.record.hash, sizeof(earlier->hash)) == 0;
+    if (is_same && (!replace || load->missing_rows == 0)) {
+        *out = (struct bfs_load_outcome){ .repeated = true, .missing_rows = load->missing_rows };
+        return note_repeat(intake->table, load, err);
+    }
     if (found && !replace)
         return bfs_err_set(
             err, -EEXIST,
             "that name was loaded before with other content; choose another, or swap "
             "its rows with bucketfs load --replace");
-    if (intake->stopped)
-        return refuse_content(intake, err);
-    load->replaced_seq = found ? earlier.seq : 0;
-    return publish(load, out, err);
+    if (found && (rc = check_replaceable(load, err)) < 0)
+        return rc;
+    return intake->stopped ? refuse_content(intake, err) : publish(load, out, err);
 }
 
 int bfs_upload_commit(struct bfs_table *table, const char *name, const char *load_name,
                       bool replace, struct bfs_load_outcome *out, struct bfs_err *err)
 {
-    struct load load = { .key.name = bfs_slice_of(load_name) };
+    struct load load = { .name = load_name };
     *out = (struct bfs_load_outcome){ 0 };
     int rc = bfs_upload_enter(table, name, 0, &load.upload, err);
     if (rc < 0)
@@ -178,11 +272,11 @@ int bfs_upload_commit(struct bfs_table *table, const char *name, const char *loa
     rc = bfs_upload_finish(load.upload, err);
     if (rc == 0) {
         XXH128_hash_t hash = XXH3_128bits_digest(load.upload->hash);
-        load.record = (struct bfs_load_record){ .hash = { hash.low64, hash.high64 },
-                                                .size_bytes = load.upload->size_bytes,
-                                                .modified_ns = load.upload->modified_ns };
+        load.fresh.record = (struct bfs_load_record){ .hash = { hash.low64, hash.high64 },
+                                                      .size_bytes = load.upload->size_bytes,
+                                                      .modified_ns = load.upload->modified_ns };
         pthread_mutex_lock(&table->merging);
-        rc = commit_load(&load, load_name, replace, out, err);
+        rc = commit_load(&load, replace, out, err);
         pthread_mutex_unlock(&table->merging);
     }
     if (rc == 0)
@@ -190,5 +284,7 @@ int bfs_upload_commit(struct bfs_table *table, const char *name, const char *loa
     else
         bfs_err_wrap(err, "%s", load_name);
     bfs_upload_leave(load.upload);
+    bfs_load_free(&load.fresh);
+    bfs_load_free(&load.earlier);
     return rc;
 }

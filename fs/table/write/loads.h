@@ -23,6 +23,7 @@ struct bfs_load_outcome {
     uint64_t rejects;
     uint64_t replaced_rows;
     uint64_t null_partition_rows; /* those of `rows` that have no value for a partition key */
+    uint64_t missing_rows;        /* of a repeated load's, those that the table no longer has */
 };
 
 /* Starts an empty upload, or empties the one of that name; its id stays. */
@@ -45,7 +46,8 @@ int bfs_upload_set_time(struct bfs_table *table, uint64_t id, int64_t modified_n
                         struct bfs_err *err);
 int bfs_upload_discard(struct bfs_table *table, const char *name, struct bfs_err *err);
 /* Stores all its rows durably under load_name, and ends the upload. A bad row is -EBADMSG. If the
- * name was loaded with other content: -EEXIST, or with `replace` its rows go in the same commit. */
+ * name was loaded with other content: -EEXIST. With `replace`, the name's rows go in the same
+ * commit, unless they are this content's and all there; under a merge engine that is -ENOTSUP. */
 int bfs_upload_commit(struct bfs_table *table, const char *name, const char *load_name,
                       bool replace, struct bfs_load_outcome *out, struct bfs_err *err);
 

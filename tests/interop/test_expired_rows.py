@@ -1,0 +1,197 @@
+"""Rows that have expired into the lake are erased and replaced like any other, or the statement is
+refused. Each format's own reader is the judge."""
+
+import errno
+from datetime import date, timedelta
+
+import pytest
+from harness import partitions, refused, wait_until
+from interop.lake_client import FORMATS
+
+OLD, OLDER = "2020-01-02", "2020-01-01"
+NEW = (date.today() + timedelta(days=2)).isoformat()
+HISTORY = "table.datalake.historical-partition.enabled"
+BASE = {"bucket.num": "2", "bucket.key": "id", "deletion-vectors.enabled": "true"}
+
+
+@pytest.fixture(params=FORMATS)
+def lake_format(request):
+    return request.param
+
+
+def create(lake, keyed, options={}):
+    key = ", PRIMARY KEY (dt, id)" if keyed else ""
+    lake.create(
+        f"(dt STRING, id INT, v STRING{key}) PARTITIONED BY (dt)",
+        BASE | {"partition.expiration-time": "36500d"} | options,
+    )
+
+
+def add(lake, dt, ids, v="v"):
+    lake.add({"dt": dt, "id": id, "v": f"{v}{id}"} for id in ids)
+
+
+def expire_partitions(lake):
+    lake.tier()
+    lake.control("ALTER TABLE t SET ('partition.expiration-time' = '1d')")
+    wait_until(lambda: not any("=2020" in name for name in partitions(lake.mount / "t")), "expiry")
+    lake.control("ALTER TABLE t SET ('partition.expiration-time' = '36500d')")
+
+
+def expire_rows(lake):
+    lake.tier()
+    lake.control("ALTER TABLE t SET ('table.log.ttl' = '1s')")
+    wait_until(lambda: lake.status()["rows"] == 0, "the TTL")
+    lake.control("ALTER TABLE t RESET ('table.log.ttl')")
+
+
+def values(lake):
+    lake.tier()
+    return sorted(row["v"] for row in lake.rows())
+
+
+def said(lake, statement):
+    """The command tells only a terminal what a statement did."""
+    return lake.mount.sh(f"script -qec \"bucketfs sql . '{statement}'\" /dev/null")
+
+
+def load(lake, text, *flags):
+    words = ["bucketfs", "load", lake.mount / "t", "--name", "export", *flags]
+    return lake.mount.run(*words, stdin="dt,id,v\n" + text)
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_delete_drop_and_purge_reach_expired_partitions(lake, keyed):
+    create(lake, keyed, {HISTORY: "true"})
+    add(lake, OLDER, [1], "secret")
+    add(lake, OLD, [2, 3, 4])
+    add(lake, OLD, [5], "secret")
+    add(lake, NEW, [5, 6])
+    expire_partitions(lake)
+
+    assert "2 rows deleted" in said(lake, "DELETE FROM t WHERE id = 5")
+    lake.control(f"ALTER TABLE t DROP PARTITION (dt = '{OLDER}')")
+    lake.mount.kill()
+    lake.mount.start()
+    assert [row["id"] for row in lake.mount.query("SELECT id FROM t ORDER BY id")] == [2, 3, 4, 6]
+    assert "0 rows deleted" in said(lake, "DELETE FROM t WHERE id IN (1, 5)")
+    drop = f"ALTER TABLE t DROP PARTITION (dt = '{OLDER}')"
+    assert "no partition" in lake.mount.sql(drop, succeeds=False)
+    assert lake.paths_holding("secret") != []
+    lake.control("CALL sys.purge('t')")
+    assert lake.paths_holding("secret") == []
+    assert [row["id"] for row in lake.check()] == [2, 3, 4, 6]
+
+    merged = lake.check(
+        """CREATE TABLE s (id INT); INSERT INTO s VALUES (3), (6);
+           MERGE INTO t USING s ON t.id = s.id WHEN MATCHED THEN DELETE"""
+    )
+    assert [row["id"] for row in merged] == [2, 4]
+
+
+def test_an_update_is_refused_only_if_it_meets_an_expired_row(lake):
+    create(lake, True, {HISTORY: "true"})
+    add(lake, OLD, [1])
+    add(lake, NEW, [1, 2])
+    expire_partitions(lake)
+    lake.control("CREATE TABLE s (id INT); INSERT INTO s VALUES (1)")
+    for statement in [
+        "UPDATE t SET v = 'x' WHERE id = 1",
+        "MERGE INTO t USING s ON t.id = s.id WHEN MATCHED THEN UPDATE SET v = 'x'",
+    ]:
+        assert "DELETE them first" in lake.mount.sql(statement, succeeds=False)
+    with refused(errno.EPERM):
+        (lake.mount / f"t/_key/{OLD},1").unlink()
+    lake.control("UPDATE t SET v = 'y' WHERE id = 2")
+
+    lake.folder.rename(lake.mount.scratch / "away")
+    assert "cannot be read" in lake.mount.sql("DELETE FROM t WHERE id = 1", succeeds=False)
+    lake.control(f"UPDATE t SET v = 'z' WHERE id = 1 AND dt > '{OLD}'")
+    (lake.mount.scratch / "away").rename(lake.folder)
+    assert values(lake) == ["v1", "y", "z"]
+
+
+def test_a_drop_by_its_first_key_takes_expired_partitions_too(lake):
+    lake.create(
+        "(dt STRING, id INT, v STRING) PARTITIONED BY (v, dt)",
+        {"partition.expiration-time": "36500d", "table.auto-partition.key": "dt"},
+    )
+    add(lake, OLD, [1, 11])
+    add(lake, NEW, [1])
+    expire_partitions(lake)
+    lake.control("ALTER TABLE t DROP PARTITION (v = 'v1')")
+    assert values(lake) == ["v11"]
+
+
+def test_delete_reaches_rows_past_their_ttl_and_counts_each_once(lake):
+    create(lake, False)
+    add(lake, NEW, range(4), "old")
+    expire_rows(lake)
+    add(lake, NEW, range(4), "new")
+    lake.tier()
+    lake.control("UPDATE t SET v = 'fixed' WHERE v = 'new2'")
+    assert "expired" in lake.mount.sql("UPDATE t SET v = 'x' WHERE id = 0", succeeds=False)
+    assert "4 rows deleted" in said(lake, "DELETE FROM t WHERE id IN (1, 2)")
+    assert values(lake) == ["new0", "new3", "old0", "old3"]
+
+
+@pytest.mark.parametrize("buckets", [2, 3])
+def test_a_keyed_partition_that_is_made_again_has_each_key_once(lake, buckets):
+    create(lake, True, {"table.datalake.auto-compaction": "true"})
+    add(lake, OLD, range(12), "a")
+    expire_partitions(lake)
+    lake.control(f"ALTER TABLE t SET ('bucket.num' = '{buckets}')")
+    expected = {id: f"a{id}" for id in range(12)}
+    for v, ids in [("b", [0, 1, 2, 20]), ("c", [2, 3]), ("d", [21]), ("e", [3, 4])]:
+        add(lake, OLD, ids, v)
+        expected |= {id: f"{v}{id}" for id in ids}
+        if v == "c":
+            with refused(errno.EPERM):
+                (lake.mount / f"t/_key/{OLD},3").unlink()
+            lake.control("DELETE FROM t WHERE id IN (0, 7)")
+            del expected[0], expected[7]
+        assert values(lake) == sorted(expected.values())
+    expire_partitions(lake)
+    add(lake, OLD, [1, 5], "f")
+    expected |= {1: "f1", 5: "f5"}
+    assert values(lake) == sorted(expected.values())
+    for id in range(6):
+        assert lake.ids("id", "==", id) == [id] * (id in expected)
+
+
+def test_a_replaced_load_leaves_the_lake_even_after_its_ttl(lake):
+    create(lake, False)
+    first = f"{NEW},1,a\n{NEW},2,b\n"
+    add(lake, NEW, [9])
+    load(lake, first)
+    expire_rows(lake)
+    load(lake, first, "--replace")
+    assert values(lake) == ["a", "b", "v9"]
+    expire_rows(lake)
+    load(lake, f"{NEW},3,c\n", "--replace")
+    assert values(lake) == ["c", "v9"]
+
+
+def test_a_rollback_takes_an_expired_load_out_of_the_lake(lake):
+    create(lake, False)
+    before = lake.status()["seq"]
+    load(lake, f"{NEW},1,a\n")
+    expire_rows(lake)
+    lake.control(f"CALL sys.rollback_to('t', '{before}')")
+    load(lake, f"{NEW},1,a\n")
+    assert values(lake) == ["a"]
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_replaced_load_leaves_expired_partitions_after_a_rollback_too(lake, keyed):
+    create(lake, keyed)
+    load(lake, f"{OLD},1,a\n{OLD},2,b\n{NEW},3,c\n")
+    lake.tier()
+    good = lake.status()["seq"]
+    load(lake, f"{OLD},1,wrong\n", "--replace")
+    lake.tier()
+    lake.control(f"CALL sys.rollback_to('t', '{good}')")
+    add(lake, OLD, [4])
+    expire_partitions(lake)
+    load(lake, f"{NEW},3,d\n", "--replace")
+    assert values(lake) == ["d", "v4"]
