@@ -308,6 +308,7 @@ int bfs_join_match(struct bfs_join *join, struct bfs_err *err)
     if (found == 0)
         return 0;
     join->matched[found - 1] = true;
+    join->last_match = found - 1;
     bfs_join_show_source(join, found - 1);
     return 1;
 }

@@ -10,6 +10,7 @@
 struct bfs_join {
     struct bfs_batch rows; /* of the source, in its queryable columns */
     bool *matched;         /* by row */
+    uint32_t last_match;   /* the row that bfs_join_match() last found */
     /* What a row of the target must satisfy to have a match, for the scan to prune by; or NULL. */
     struct bfs_expression *filter;
 

@@ -1,15 +1,38 @@
 /* DELETE, UPDATE and MERGE INTO are one walk: each row that the scan finds takes the first action
  * whose condition holds, and then each source row without a match does. An update is a delete and
  * an addition. Rows that have expired into the lake are walked first; they can be deleted, but not
- * updated. Nothing shows until the one commit at the end. */
+ * updated. Nothing shows until the one commit at the end.
+ *
+ * The writers of a primary-key table wait for a short statement. One that holds them up for longer
+ * starts again, in rounds that let them go on. */
 #include "fs/sql/join.h"
 #include "fs/table/cancel.h"
-#include "fs/table/history/change.h"
+#include "fs/table/history/change_rounds.h"
 #include "fs/table/lake/expired_rows.h"
 #include "fs/table/piece.h"
-#include "fs/table/read/scan.h"
+#include "fs/table/read/piece_reader.h"
+
+enum manner {
+    YIELDING,  /* writers wait, but only for a moment: then the walk is given up */
+    IN_ROUNDS, /* writers go on */
+    EXCLUSIVE, /* writers wait */
+};
+
+/* A row of the target, and the row of the source that it matched. */
+struct match {
+    const struct bfs_piece *piece; /* which the change keeps in the table; NULL in the lake */
+    uint32_t row;                  /* its offset, counted from the piece's first */
+    uint32_t source_row;
+};
 
 struct walk {
+    enum manner manner;
+    const struct bfs_cancel *callers_cancel; /* or NULL */
+    bool has_yielded;
+    struct bfs_change_round round;
+    bool lists_matches; /* since a writer may yet delete a row that has matched */
+    BFS_ARRAY(struct match) matches;
+
     struct bfs_change_plan plan;
     struct bfs_change *change;
     struct bfs_join join;
@@ -102,6 +125,16 @@ static int act(struct walk *walk, bool is_matched, uint32_t row, struct bfs_err 
     return rc <= 0 ? rc : apply(walk, action, row, err);
 }
 
+/* Returns 1. */
+static int list_match(struct walk *walk, const struct bfs_piece *piece, uint64_t offset,
+                      struct bfs_err *err)
+{
+    struct match match = { .piece = piece, .source_row = walk->join.last_match };
+    if (piece != NULL)
+        match.row = (uint32_t)(offset - piece->record.first_offset);
+    return BFS_PUSH(&walk->matches, match) ? 1 : bfs_err_memory(err);
+}
+
 /* Returns 1 to have the row deleted. */
 static int judge_expired(void *context, const struct bfs_batch *rows, uint32_t row,
                          struct bfs_err *err)
@@ -110,6 +143,8 @@ static int judge_expired(void *context, const struct bfs_batch *rows, uint32_t r
     const struct bfs_planned_action *action = NULL;
     bfs_join_show_target(&walk->join, rows, row);
     int rc = walk->plan.source == NULL ? 1 : bfs_join_match(&walk->join, err);
+    if (rc > 0 && walk->lists_matches)
+        rc = list_match(walk, NULL, 0, err);
     if (rc > 0)
         rc = choose_action(walk, true, &action, err);
     if (rc <= 0)
@@ -145,10 +180,15 @@ static int walk_batch(struct walk *walk, struct bfs_piece *piece, const struct b
     if (bfs_cancel_is_wanted())
         return bfs_cancel_check(err);
     walk->doomed.count = 0;
+    struct bfs_history history = bfs_history_of(batch);
     for (uint32_t row = 0; row < batch->rows; row++) {
+        if ((uint64_t)history.seqs[row] > walk->round.until_seq)
+            continue;
         if (walk->reads_rows)
             bfs_join_show_target(&walk->join, batch, row);
         int rc = walk->plan.source == NULL ? 1 : bfs_join_match(&walk->join, err);
+        if (rc > 0 && walk->lists_matches)
+            rc = list_match(walk, piece, (uint64_t)history.offsets[row], err);
         if (rc > 0)
             rc = act(walk, true, row, err);
         if (rc < 0)
@@ -183,11 +223,48 @@ static int walk_target(struct walk *walk, struct bfs_err *err)
     int rc =
         request.columns == NULL ? bfs_err_memory(err) : list_scanned(walk, request.columns, err);
     if (rc == 0)
-        rc = bfs_scan_open(plan->run->table, &request, &scan, err);
+        rc = bfs_change_scan_round(walk->change, &walk->round, &request, &scan, err);
     while (rc == 0 && (rc = bfs_scan_next(scan, &batch, err)) > 0)
         rc = walk_batch(walk, bfs_scan_piece(scan), batch, err);
     bfs_scan_close(scan);
     bfs_schema_release(request.columns);
+    return rc < 0 ? rc : hand_over_added(walk, err);
+}
+
+/* Once writers wait, so that no row dies meanwhile. */
+static void keep_live_matches(struct walk *walk)
+{
+    memset(walk->join.matched, 0, walk->join.rows.rows * sizeof(*walk->join.matched));
+    for (size_t i = 0; i < walk->matches.count; i++) {
+        const struct match *match = &walk->matches.items[i];
+        if (match->piece == NULL || !bfs_row_set_has(match->piece->dead, match->row))
+            walk->join.matched[match->source_row] = true;
+    }
+}
+
+static bool inserts(const struct bfs_change_plan *plan)
+{
+    for (size_t i = 0; i < plan->action_count; i++) {
+        if (plan->actions[i].syntax->kind == BFS_SQL_INSERT_ROW)
+            return true;
+    }
+    return false;
+}
+
+static int walk_rounds(struct walk *walk, struct bfs_err *err)
+{
+    walk->lists_matches = walk->manner == IN_ROUNDS && inserts(&walk->plan);
+    int rc = walk_expired(walk, err);
+    size_t expired_rows = walk->counts[BFS_SQL_DELETE_ROW];
+    if (rc == 0)
+        rc = walk_target(walk, err);
+    while (rc == 0 && (rc = bfs_change_next_round(walk->change, &walk->round, err)) > 0) {
+        walk->counts[BFS_SQL_UPDATE_ROW] = walk->round.replaced_rows;
+        walk->counts[BFS_SQL_DELETE_ROW] = expired_rows + walk->round.deleted_rows;
+        rc = walk_target(walk, err);
+    }
+    if (rc == 0 && walk->lists_matches)
+        keep_live_matches(walk);
     return rc;
 }
 
@@ -232,22 +309,27 @@ static int carry_out(struct walk *walk, struct bfs_table *source, struct bfs_err
     if (rc == 0)
         rc = bfs_batch_init(&walk->added, walk->plan.target->schema, err);
     if (rc == 0)
-        rc = walk_expired(walk, err);
-    if (rc == 0)
-        rc = walk_target(walk, err);
+        rc = walk_rounds(walk, err);
     if (rc == 0)
         rc = walk_unmatched(walk, err);
-    if (rc == 0)
-        rc = hand_over_added(walk, err);
-    if (rc == 0)
-        rc = bfs_expired_rows_commit(walk->change, &walk->doomed_expired, err);
-    report(walk);
-    return rc;
+    return rc < 0 ? rc : hand_over_added(walk, err);
 }
 
-static int change_with(struct bfs_sql_run *run, struct bfs_table *source, struct bfs_err *err)
+static bool must_stop(void *context)
 {
-    struct walk walk = { 0 };
+    struct walk *walk = context;
+    const struct bfs_cancel *callers = walk->callers_cancel;
+    if (callers != NULL && callers->is_wanted != NULL && callers->is_wanted(callers->context))
+        return true;
+    walk->has_yielded |= walk->manner == YIELDING && bfs_change_holds_up_writers(walk->change);
+    return walk->has_yielded;
+}
+
+/* Returns 1 if it has changed nothing, and must be run in the next manner. */
+static int change_with(struct bfs_sql_run *run, struct bfs_table *source, enum manner manner,
+                       struct bfs_err *err)
+{
+    struct walk walk = { .manner = manner, .round.until_seq = UINT64_MAX };
     int rc = bfs_change_begin(run->table, &walk.change, err);
     if (rc < 0)
         return rc;
@@ -257,10 +339,22 @@ static int change_with(struct bfs_sql_run *run, struct bfs_table *source, struct
     struct bfs_definition *of_source = source == NULL ? NULL : bfs_table_definition(source);
     walk.plan =
         (struct bfs_change_plan){ .run = run, .target = run->definition, .source = of_source };
+    if (manner == IN_ROUNDS)
+        walk.round = bfs_change_admit_writers(walk.change);
+    struct bfs_cancel cancel = { .is_wanted = must_stop, .context = &walk };
+    walk.callers_cancel = bfs_cancel_watch(&cancel);
     rc = carry_out(&walk, source, err);
+    bfs_cancel_watch(walk.callers_cancel);
+    if ((rc == -ECANCELED && walk.has_yielded) || (rc == -ESTALE && manner == IN_ROUNDS))
+        rc = 1;
+    if (rc == 0)
+        rc = bfs_expired_rows_commit(walk.change, &walk.doomed_expired, err);
+    if (rc == 0)
+        report(&walk);
     bfs_change_end(walk.change);
     bfs_batch_free(&walk.added);
     free(walk.doomed.items);
+    free(walk.matches.items);
     free(walk.doomed_expired.items);
     bfs_join_free(&walk.join);
     bfs_change_plan_free(&walk.plan);
@@ -274,7 +368,11 @@ int bfs_run_change(struct bfs_sql_run *run, struct bfs_err *err)
     struct bfs_table *source = NULL;
     int rc = name.text == NULL ? 0 : bfs_run_reach(run, name, BFS_RIGHT_READ, &source, err);
     if (rc == 0)
-        rc = change_with(run, source, err);
+        rc = change_with(run, source, YIELDING, err);
+    if (rc > 0)
+        rc = change_with(run, source, IN_ROUNDS, err);
+    if (rc > 0)
+        rc = change_with(run, source, EXCLUSIVE, err);
     bfs_table_release(source);
     return rc;
 }

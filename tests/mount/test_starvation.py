@@ -203,6 +203,16 @@ def test_statements_that_wait_for_a_lake_that_hangs(unmounted):
     assert {call.result() for call in calls} == {0, errno.EBUSY}
 
 
+def test_a_statement_that_waits_for_a_lake_that_hangs_can_be_killed(unmounted):
+    mount = unmounted
+    with hanging_lake(mount) as asked:
+        caller = mount.spawn("bucketfs", "sql", mount.path, "CALL sys.tier('tiered')")
+        assert asked.wait(60)
+        caller.kill()
+        wait_until(lambda: caller.poll() is not None, "the caller to end")
+        assert "the statement was stopped" in mount.errors("tiered")[-1]
+
+
 def test_a_statement_that_hangs_at_its_close_holds_up_only_later_statements(unmounted):
     mount = unmounted
     with ThreadPoolExecutor(400) as pool, hanging_lake(mount) as asked:

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "fs/service/remote/curl.h"
+#include "fs/table/cancel.h"
 #include "layout/base/array.h"
 #include "layout/base/io.h"
 #include "layout/base/random.h"
@@ -156,7 +157,8 @@ static int check_interrupted(void *context, __attribute__((unused)) curl_off_t t
                              __attribute__((unused)) curl_off_t to_send,
                              __attribute__((unused)) curl_off_t sent)
 {
-    return atomic_load(&((struct transfer *)context)->http->is_interrupted);
+    return atomic_load(&((struct transfer *)context)->http->is_interrupted) ||
+           bfs_cancel_is_wanted();
 }
 
 /* One try */
@@ -278,6 +280,8 @@ static int conclude(const struct transfer *transfer, CURLcode code, struct bfs_e
     struct bfs_http_reply *reply = transfer->reply;
     if (code != CURLE_OK && atomic_load(&transfer->http->is_interrupted))
         return bfs_err_set(err, -ECANCELED, "the mount is ending");
+    if (code != CURLE_OK && bfs_cancel_is_wanted())
+        return bfs_cancel_check(err);
     if (transfer->local_failure < 0)
         return bfs_err_system(err, transfer->local_failure, "its local copy failed");
     if (code == CURLE_OUT_OF_MEMORY || bfs_buffer_terminate(&reply->body) == NULL)
@@ -299,7 +303,8 @@ int bfs_http_send(struct bfs_http *http, const struct bfs_http_request *request,
         reply->etag[0] = '\0';
         if (request->download_fd != NULL)
             transfer.local_failure = bfs_io_truncate(*request->download_fd, 0);
-        bool can_try = transfer.local_failure == 0 && !atomic_load(&http->is_interrupted);
+        bool can_try = transfer.local_failure == 0 && !atomic_load(&http->is_interrupted) &&
+                       !bfs_cancel_is_wanted();
         CURLcode code = can_try ? try_once(&transfer) : CURLE_ABORTED_BY_CALLBACK;
         if (tries == MOST_TRIES || bfs_clock_steady_ms() > last_try_ms ||
             !is_worth_another_try(&transfer, code))

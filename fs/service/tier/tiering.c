@@ -4,6 +4,7 @@
 
 #include "fs/service/tier/expired.h"
 #include "fs/service/tier/pace.h"
+#include "fs/table/cancel.h"
 #include "fs/table/catalog/lake_formats.h"
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/lake/lake_marks.h"
@@ -104,6 +105,14 @@ static struct tiered *find_tiered(struct bfs_tiering *tiering, const struct bfs_
     return tiered;
 }
 
+static void stop_waiting(struct tiered *tiered)
+{
+    pthread_mutex_lock(&tiered->tiering->lock);
+    tiered->users--;
+    tiered->tiering->waiting_statements--;
+    pthread_mutex_unlock(&tiered->tiering->lock);
+}
+
 /* Waits until no round of the table's is under way, and keeps others from starting. */
 static int take_turn(struct bfs_tiering *tiering, struct bfs_table *table, struct tiered **out,
                      struct bfs_err *err)
@@ -122,17 +131,16 @@ static int take_turn(struct bfs_tiering *tiering, struct bfs_table *table, struc
                            MOST_WAITING_STATEMENTS);
     if (tiered == NULL)
         return bfs_err_memory(err);
-    pthread_mutex_lock(&tiered->turn);
-    return 0;
+    int rc = bfs_cancel_lock(&tiered->turn, err);
+    if (rc < 0)
+        stop_waiting(tiered);
+    return rc;
 }
 
 static void end_turn(struct tiered *tiered)
 {
     pthread_mutex_unlock(&tiered->turn);
-    pthread_mutex_lock(&tiered->tiering->lock);
-    tiered->users--;
-    tiered->tiering->waiting_statements--;
-    pthread_mutex_unlock(&tiered->tiering->lock);
+    stop_waiting(tiered);
 }
 
 /* Rounds */

@@ -1,8 +1,12 @@
+#include <assert.h>
+
 #include "fs/table/cancel.h"
 #include "fs/table/history/change_parts.h"
+#include "fs/table/keys/rebase.h"
 #include "fs/table/read/selection.h"
 #include "fs/table/upkeep/upkeep.h"
 #include "fs/table/write/append.h"
+#include "layout/base/clock.h"
 
 void bfs_change_init(struct bfs_change *change, struct bfs_table *table)
 {
@@ -12,17 +16,19 @@ void bfs_change_init(struct bfs_change *change, struct bfs_table *table)
     *change = (struct bfs_change){
         .upsert = { .table = table, .definition = definition, .staged = &change->stage.contents }
     };
+    change->began_ms = bfs_clock_steady_ms();
     bfs_stage_init(&change->stage, table, definition);
     bfs_definition_release(definition);
 }
 
 void bfs_change_release(struct bfs_change *change)
 {
+    if (!change->admits_writers)
+        pthread_mutex_unlock(&change->stage.table->changing);
     bfs_key_changes_finish(&change->upsert.changes, change->stage.table);
     bfs_upsert_free(&change->upsert);
     bfs_deletion_free(&change->deletion);
     bfs_stage_free(&change->stage);
-    pthread_mutex_unlock(&change->stage.table->changing);
     pthread_mutex_unlock(&change->stage.table->altering);
 }
 
@@ -199,10 +205,13 @@ int bfs_change_publish(struct bfs_change *change,
                                                    has_key ? &change->upsert.changes : NULL,
                                                .put = put,
                                                .context = context };
+    assert(!change->admits_writers);
     /* The manifest can only delete rows that it has, and no overlay may hide the keys it gets. */
     int rc = has_key || change->deletion.rows > 0 ? bfs_table_flush(change->stage.table, err) : 0;
     if (rc == 0 && has_key)
         rc = bfs_key_changes_seal(&change->upsert.changes, change->stage.table, err);
+    if (rc == 0 && change->upsert.reserved.count > 0)
+        rc = bfs_rebase_conclude(&change->upsert, &change->stage, err);
     return rc < 0 ? rc : bfs_stage_publish(&change->stage, &companions, err);
 }
 

@@ -2,8 +2,8 @@
  *
  * From begin to end nothing else deletes, rewrites or alters, so the pieces that a scan opened
  * after begin finds stay as they are. Writers of an append table go on, and their rows are not part
- * of the change; writers of a primary-key table wait. Used, and ended, by the thread that began it.
- */
+ * of the change; writers of a primary-key table wait, unless change_rounds.h admits them. Used, and
+ * ended, by the thread that began it. */
 #pragma once
 
 #include "fs/table/catalog/definition.h"

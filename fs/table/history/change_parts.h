@@ -10,6 +10,12 @@ struct bfs_change {
     struct bfs_stage stage;       /* which has the table and its definition */
     struct bfs_deletion deletion; /* of an append table */
     struct bfs_upsert upsert;     /* of a primary-key table */
+
+    int64_t began_ms;     /* steady clock */
+    bool admits_writers;  /* it has let go of table->changing */
+    uint64_t rebased_seq; /* the last commit that it has taken into account, once it did so */
+    unsigned rounds;      /* of catching up */
+    bool has_caught_up;   /* the last round found nothing new */
 };
 
 /* As begin and end, without taking table->merging. */

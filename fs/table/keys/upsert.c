@@ -54,6 +54,7 @@ void bfs_upsert_free(struct bfs_upsert *upsert)
         free(partition);
     }
     bfs_map_free(&upsert->partitions);
+    free(upsert->reserved.items);
     bfs_key_changes_free(&upsert->changes);
     bfs_piece_reader_free(&upsert->reader);
 }
@@ -93,11 +94,14 @@ static struct bucket *make_bucket(struct bfs_upsert *upsert, struct bfs_upsert_p
         bfs_contents_find_id(&upsert->table->contents, partition->id);
     const struct bfs_bucket *counted =
         stored == NULL ? NULL : bfs_partition_find_bucket(stored, number);
-    bucket->stored_end = bucket->batch_start = counted == NULL ? 0 : counted->next_offset;
+    bucket->stored_end = bucket->batch_start =
+        (counted == NULL ? 0 : counted->next_offset) + upsert->skipped_offsets;
     pthread_mutex_unlock(&upsert->table->lock);
     bucket->partition = partition;
     bucket->number = number;
-    return bucket;
+    struct bfs_reserved_offsets reserved = { partition->name, partition->id, number,
+                                             bucket->stored_end };
+    return upsert->skipped_offsets == 0 || BFS_PUSH(&upsert->reserved, reserved) ? bucket : NULL;
 }
 
 static bool is_delete(const struct pass *pass, size_t row)

@@ -1,7 +1,8 @@
 /* Turns rows for a primary-key table into an append plus a delete, for one commit.
  *
  * Its owner holds table->changing throughout. So no other row arrives and no partition is born, and
- * the ids and offsets that the commit will give are known beforehand. For one thread at a time. */
+ * the ids and offsets that the commit will give are known beforehand; rebase.h has the exception.
+ * For one thread at a time. */
 #pragma once
 
 #include "fs/table/keys/key_changes.h"
@@ -10,6 +11,14 @@
 #include "layout/text/change_type.h"
 
 struct bfs_upsert_partition;
+
+/* Where a bucket's new rows begin, if that is beyond its end. */
+struct bfs_reserved_offsets {
+    const char *partition; /* lasts as long as the upsert */
+    uint64_t partition_id;
+    uint32_t bucket;
+    uint64_t first_offset;
+};
 
 /* Set the first four members, which are borrowed, and zero the rest. */
 struct bfs_upsert {
@@ -21,6 +30,9 @@ struct bfs_upsert {
     struct bfs_key_changes changes;
     uint64_t added_rows;
     uint64_t deleted_rows; /* not counting those that were replaced */
+
+    uint64_t skipped_offsets; /* left to writers, in each bucket that it comes to from now on */
+    BFS_ARRAY(struct bfs_reserved_offsets) reserved;
 
     struct bfs_map partitions; /* by name */
     uint64_t births;

@@ -3,6 +3,7 @@
  * each that is deleted. */
 #include "fs/table/upkeep/reclaim.h"
 
+#include "fs/table/cancel.h"
 #include "fs/table/commit.h"
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/upkeep/fold.h"
@@ -156,7 +157,9 @@ int bfs_reclaim_all(struct bfs_table *table, struct bfs_err *err)
 int bfs_reclaim_for_purge(struct bfs_table *table, uint64_t until_seq, struct bfs_err *err)
 {
     /* A merge or sort that is under way has yet to number its files, and has the old columns. */
-    pthread_mutex_lock(&table->merging);
+    int rc = bfs_cancel_lock(&table->merging, err);
+    if (rc < 0)
+        return rc;
     struct reclaiming reclaiming = { .until_seq = until_seq,
                                      .before_file_id = table->store->next_file_id };
     pthread_mutex_unlock(&table->merging);

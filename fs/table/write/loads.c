@@ -3,6 +3,7 @@
  * looking the name up until then. */
 #include "fs/table/write/loads.h"
 
+#include "fs/table/cancel.h"
 #include "fs/table/catalog/names.h"
 #include "fs/table/history/change_parts.h"
 #include "fs/table/lake/lake_marks.h"
@@ -275,7 +276,9 @@ int bfs_upload_commit(struct bfs_table *table, const char *name, const char *loa
         load.fresh.record = (struct bfs_load_record){ .hash = { hash.low64, hash.high64 },
                                                       .size_bytes = load.upload->size_bytes,
                                                       .modified_ns = load.upload->modified_ns };
-        pthread_mutex_lock(&table->merging);
+        rc = bfs_cancel_lock(&table->merging, err);
+    }
+    if (rc == 0) {
         rc = commit_load(&load, replace, out, err);
         pthread_mutex_unlock(&table->merging);
     }

@@ -4,6 +4,7 @@
 
 #include "fs/table/read/piece_reader.h"
 #include "fs/table/read/scan.h"
+#include "fs/table/state.h"
 #include "layout/base/clock.h"
 #include "layout/base/io.h"
 #include "tests/unit/table/fixture.h"
@@ -219,4 +220,52 @@ Test(upkeep, writers_stay_within_the_budget_and_route_rightly_under_rescales)
         size_t third = strlen(text) / WRITERS;
         cr_assert(third > 0 && strncmp(text, text + third, 2 * third) == 0, "%s", name);
     }
+}
+
+enum {
+    /* In a packed block: the counts of rows and columns, then the first column's field id. */
+    FIRST_STORAGE_BYTE = 3 * sizeof(uint32_t),
+    WRITE_ROWS = 2000,
+};
+
+static int write_long_rows(void)
+{
+    struct bfs_buffer text = { 0 };
+    for (int i = 0; i < WRITE_ROWS; i++)
+        bfs_buffer_printf(&text, "a,%d,%0100d\n", i, i);
+    int rc = fixture_write(bfs_buffer_terminate(&text));
+    bfs_buffer_free(&text);
+    return rc;
+}
+
+Test(upkeep, a_table_that_cannot_be_flushed_does_not_starve_another)
+{
+    fixture_close();
+    fixture.options.memory_bytes = 8 << 20;
+    OK(fixture_open());
+    fixture_create("");
+    OK(fixture_write("a,1,x\n"));
+    struct bfs_table *stuck = fixture.table;
+    char *storage = stuck->contents.newest->runs.items[0].block->packed.data + FIRST_STORAGE_BYTE;
+    cr_assert_eq(*storage, BFS_STORAGE_BYTES);
+    *storage = BFS_STORAGE_INTEGER;
+    int rc = 0;
+    for (int i = 0; rc >= 0 && i < 100; i++)
+        rc = write_long_rows();
+    FAILS(rc, -EIO, "memory is full of rows");
+
+    OK(bfs_catalog_rename(stuck, "stuck", &error));
+    fixture.table = NULL;
+    fixture_create("");
+    for (int i = 0; i < 100; i++) /* three times the memory */
+        OK(write_long_rows());
+    cr_assert_eq(fixture_status("rows"), 100 * WRITE_ROWS);
+    bfs_table_release(fixture.table);
+
+    fixture.table = stuck;
+    pthread_mutex_lock(&stuck->flushing);
+    *storage = BFS_STORAGE_BYTES;
+    pthread_mutex_unlock(&stuck->flushing);
+    OK(bfs_table_flush(stuck, &error));
+    OK(write_long_rows());
 }

@@ -1,0 +1,410 @@
+#include "fs/table/keys/rebase.h"
+
+#include <assert.h>
+
+#include "fs/table/read/fetch.h"
+#include "fs/table/upkeep/filing.h"
+
+enum {
+    FETCHED_ROWS = BFS_PIECE_ROWS
+};
+
+/* The lake has 44 bits for an offset, and skipping must not use them up. */
+#define LAST_RESERVED_OFFSET (UINT64_C(1) << 43)
+
+typedef BFS_ARRAY(uint64_t) offset_list;
+
+/* A bucket that the change has touched. */
+struct bucket {
+    struct bfs_reserved_offsets reserved;
+    offset_list touched;   /* rows that writers have added or deleted */
+    offset_list withdrawn; /* the change's rows for those keys, as the stage numbers them */
+    uint64_t end;          /* its next offset after the commit */
+};
+
+struct rebase {
+    struct bfs_upsert *upsert;
+    struct bfs_stage *stage;
+    BFS_ARRAY(struct bucket) buckets; /* by partition id and number */
+};
+
+static int compare_to(const struct bucket *bucket, uint64_t partition_id, uint64_t number)
+{
+    if (bucket->reserved.partition_id != partition_id)
+        return BFS_ORDER(bucket->reserved.partition_id, partition_id);
+    return BFS_ORDER((uint64_t)bucket->reserved.bucket, number);
+}
+
+static int compare_buckets(const void *left, const void *right)
+{
+    const struct bfs_reserved_offsets *other = &((const struct bucket *)right)->reserved;
+    return compare_to(left, other->partition_id, other->bucket);
+}
+
+static int list_buckets(struct rebase *rebase, struct bfs_err *err)
+{
+    for (size_t i = 0; i < rebase->upsert->reserved.count; i++) {
+        if (!BFS_PUSH(&rebase->buckets,
+                      (struct bucket){ .reserved = rebase->upsert->reserved.items[i] }))
+            return bfs_err_memory(err);
+    }
+    BFS_SORT(&rebase->buckets, compare_buckets);
+    return 0;
+}
+
+static void free_buckets(struct rebase *rebase)
+{
+    for (size_t i = 0; i < rebase->buckets.count; i++) {
+        free(rebase->buckets.items[i].touched.items);
+        free(rebase->buckets.items[i].withdrawn.items);
+    }
+    free(rebase->buckets.items);
+}
+
+static struct bucket *find_bucket(const struct rebase *rebase, const struct bfs_record_key *key)
+{
+    struct bucket *all = rebase->buckets.items;
+    size_t count = rebase->buckets.count;
+    size_t index = BFS_LOWER_BOUND(count, compare_to(&all[at], key->partition, key->bucket) < 0);
+    bool is_found = index < count && compare_to(&all[index], key->partition, key->bucket) == 0;
+    return is_found ? &all[index] : NULL;
+}
+
+static void sort_offsets(offset_list *offsets)
+{
+    size_t kept = 0;
+    BFS_SORT(offsets, bfs_compare_u64);
+    for (size_t i = 0; i < offsets->count; i++) {
+        if (kept == 0 || offsets->items[kept - 1] != offsets->items[i])
+            offsets->items[kept++] = offsets->items[i];
+    }
+    offsets->count = kept;
+}
+
+static bool has_any(const offset_list *sorted, uint64_t first, uint64_t last)
+{
+    size_t index = BFS_LOWER_BOUND(sorted->count, sorted->items[at] < first);
+    return index < sorted->count && sorted->items[index] <= last;
+}
+
+/* Under the table's lock. A keyed change reserves offsets only where it has found a row. */
+static struct bfs_bucket *stored_bucket(const struct bfs_table *table, const struct bucket *bucket)
+{
+    const struct bfs_partition *partition =
+        bfs_contents_find_id(&table->contents, bucket->reserved.partition_id);
+    assert(partition != NULL);
+    struct bfs_bucket *stored = bfs_partition_find_bucket(partition, bucket->reserved.bucket);
+    assert(stored != NULL);
+    return stored;
+}
+
+static struct bfs_lane *staged_lane(const struct bfs_stage *stage, const struct bucket *bucket)
+{
+    const struct bfs_partition *partition =
+        bfs_contents_find(&stage->contents, bfs_slice_of(bucket->reserved.partition));
+    return partition == NULL ? NULL
+                             : bfs_partition_find_lane(partition, bucket->reserved.bucket, 0);
+}
+
+/* What the commits after a seq did, seen at one moment. */
+static int survey(const struct rebase *rebase, uint64_t *seq, bfs_deaths_list *deaths,
+                  struct bfs_selection *added, struct bfs_err *err)
+{
+    struct bfs_table *table = rebase->upsert->table;
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    uint64_t after_seq = *seq;
+    *seq = table->counters.seq;
+    rc = bfs_history_read(table, after_seq, seq, SIZE_MAX, deaths, err);
+    for (struct bfs_piece *piece = table->contents.newest;
+         rc == 0 && piece != NULL && piece->record.last_seq > after_seq; piece = piece->older) {
+        if (find_bucket(rebase, &piece->key) != NULL)
+            rc = bfs_selection_add_piece(added, piece, err);
+    }
+    for (size_t i = 0; rc == 0 && i < rebase->buckets.count; i++) {
+        const struct bucket *bucket = &rebase->buckets.items[i];
+        if (stored_bucket(table, bucket)->next_offset > bucket->reserved.first_offset ||
+            bucket->reserved.first_offset > LAST_RESERVED_OFFSET)
+            rc = bfs_err_set(err, -ESTALE, "writers have overtaken the statement; run it again");
+    }
+    bfs_table_unlock(table);
+    return rc;
+}
+
+static int note_deaths(const struct rebase *rebase, const struct bfs_deaths *deaths,
+                       struct bfs_err *err)
+{
+    struct bucket *bucket = find_bucket(rebase, &deaths->key);
+    struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&deaths->encoded));
+    for (struct bfs_death death = { 0 }; bucket != NULL && bfs_deaths_next(&cursor, &death);) {
+        if (!BFS_PUSH(&bucket->touched, death.offset))
+            return bfs_err_memory(err);
+    }
+    return 0;
+}
+
+static int note_added(const struct rebase *rebase, const struct bfs_selected *selected,
+                      uint64_t after_seq, struct bfs_err *err)
+{
+    struct bucket *bucket = find_bucket(rebase, &selected->piece->key);
+    struct bfs_history history;
+    int rc = bfs_piece_read_history(&rebase->upsert->reader, selected->piece, 0, selected->rows,
+                                    &history, err);
+    for (size_t row = 0; rc == 0 && row < selected->rows; row++) {
+        if ((uint64_t)history.seqs[row] > after_seq &&
+            !BFS_PUSH(&bucket->touched, (uint64_t)history.offsets[row]))
+            rc = bfs_err_memory(err);
+    }
+    return rc;
+}
+
+static int find_touched_rows(const struct rebase *rebase, uint64_t *seq, struct bfs_err *err)
+{
+    bfs_deaths_list deaths = { 0 };
+    struct bfs_selection added = { 0 };
+    uint64_t after_seq = *seq;
+    int rc = survey(rebase, seq, &deaths, &added, err);
+    for (size_t i = 0; rc == 0 && i < deaths.count; i++)
+        rc = note_deaths(rebase, &deaths.items[i], err);
+    for (size_t i = 0; rc == 0 && i < added.pieces.count; i++)
+        rc = note_added(rebase, &added.pieces.items[i], after_seq, err);
+    bfs_deaths_list_free(&deaths);
+    bfs_selection_free(&added);
+    return rc;
+}
+
+static int enter_key(struct bfs_overlay *keys, struct bfs_slice key, uint64_t offset,
+                     struct bfs_err *err)
+{
+    int rc = bfs_overlay_reserve(keys, 1, BFS_OVERLAY_ENTRY_BYTES + key.size, err);
+    if (rc == 0)
+        bfs_overlay_set(keys, bfs_overlay_enter(keys, key), offset);
+    return rc;
+}
+
+static int list_keys(const struct bfs_definition *definition, uint64_t partition_id,
+                     const struct bfs_batch *rows, struct bfs_overlay *out, struct bfs_err *err)
+{
+    struct bfs_buffer key = { 0 };
+    int rc = 0;
+    for (size_t row = 0; rc == 0 && row < rows->rows; row++) {
+        bfs_key_encode(definition, partition_id, rows, row, &key);
+        rc = key.failed ? bfs_err_memory(err)
+                        : enter_key(out, bfs_buffer_slice(&key), BFS_NO_OFFSET, err);
+    }
+    bfs_buffer_free(&key);
+    return rc;
+}
+
+/* Points the change's entry for each row's key back at what the table has. */
+static int restore_keys(struct bfs_upsert *upsert, struct bucket *bucket,
+                        const struct bfs_batch *rows, struct bfs_err *err)
+{
+    struct bfs_key_changes *changes = &upsert->changes;
+    struct bfs_overlay stored = { 0 };
+    struct bfs_overlay staged = { 0 };
+    int rc = list_keys(upsert->definition, bucket->reserved.partition_id, rows, &stored, err);
+    if (rc == 0)
+        rc = bfs_key_index_look_up(upsert->table, &stored, 0, err);
+    if (rc == 0 && changes->has_staged_keys)
+        rc = list_keys(upsert->definition, bucket->reserved.partition_id, rows, &staged, err);
+    if (rc == 0 && changes->has_staged_keys)
+        rc = bfs_key_index_look_up_staged(upsert->table, &staged, 0, err);
+
+    struct bfs_slice entries = bfs_buffer_slice(&stored.entries);
+    for (size_t at = 0; rc == 0 && at < entries.size;) {
+        struct bfs_overlay_entry entry = bfs_overlay_entry_at(entries, at);
+        uint64_t offset;
+        at = entry.end;
+        bool is_known = bfs_overlay_find(&changes->keys, entry.key, &offset) ||
+                        bfs_overlay_find(&staged, entry.key, &offset);
+        if (!is_known || offset == entry.offset)
+            continue;
+        bool is_own_row = offset != BFS_NO_OFFSET && offset >= bucket->reserved.first_offset;
+        rc = is_own_row && !BFS_PUSH(&bucket->withdrawn, offset - bucket->reserved.first_offset)
+                 ? bfs_err_memory(err)
+                 : enter_key(&changes->keys, entry.key, entry.offset, err);
+    }
+    bfs_overlay_free(&stored);
+    bfs_overlay_free(&staged);
+    return rc < 0 ? rc : bfs_key_changes_spill(changes, upsert->table, err);
+}
+
+static int restore_bucket(struct bfs_upsert *upsert, struct bucket *bucket, struct bfs_err *err)
+{
+    struct bfs_batch rows;
+    int rc = bfs_batch_init(&rows, upsert->definition->stored, err);
+    sort_offsets(&bucket->touched);
+    for (size_t first = 0; rc == 0 && first < bucket->touched.count; first += FETCHED_ROWS) {
+        size_t count = BFS_MIN(bucket->touched.count - first, (size_t)FETCHED_ROWS);
+        rows.rows = 0;
+        rc = bfs_fetch_rows(&upsert->reader, &upsert->table->contents, bucket->reserved.partition,
+                            bucket->reserved.bucket, bucket->touched.items + first, count, &rows,
+                            err);
+        if (rc == 0)
+            rc = restore_keys(upsert, bucket, &rows, err);
+    }
+    sort_offsets(&bucket->withdrawn);
+    bfs_batch_free(&rows);
+    return rc;
+}
+
+/* Leaves out the deaths of touched rows, and puts none later than the offset `end`. */
+static int revise_deaths(struct bfs_upsert *upsert, struct bfs_deaths *deaths,
+                         const offset_list *touched, uint64_t end, struct bfs_err *err)
+{
+    struct bfs_deaths revised = { .key = deaths->key };
+    struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&deaths->encoded));
+    int rc = bfs_buffer_check(&deaths->encoded, err);
+    for (struct bfs_death death = { 0 }; rc == 0 && bfs_deaths_next(&cursor, &death);) {
+        if (has_any(touched, death.offset, death.offset))
+            upsert->deleted_rows -= !death.is_update;
+        else
+            bfs_deaths_add(&revised, (struct bfs_death){ death.offset, BFS_MIN(death.before, end),
+                                                         death.is_update });
+    }
+    bfs_buffer_free(&deaths->encoded);
+    *deaths = revised;
+    return rc < 0 ? rc : bfs_buffer_check(&deaths->encoded, err);
+}
+
+/* A staged piece that is written again without its withdrawn rows. */
+struct thinned {
+    struct bfs_piece *piece;
+    size_t rows; /* that are left */
+};
+
+typedef BFS_ARRAY(struct thinned) thinned_list;
+
+static int thin_piece(struct bfs_filing *filing, struct bfs_piece *piece,
+                      const offset_list *withdrawn, thinned_list *out, struct bfs_err *err)
+{
+    bfs_row_list kept = { 0 };
+    int rc = bfs_filing_read(filing, piece, err);
+    for (uint32_t row = 0; rc == 0 && row < filing->batch.rows; row++) {
+        uint64_t offset = (uint64_t)bfs_history_of(&filing->batch).offsets[row];
+        if (!has_any(withdrawn, offset, offset) && !BFS_PUSH(&kept, row))
+            rc = bfs_err_memory(err);
+    }
+    if (rc == 0 && !BFS_PUSH(out, (struct thinned){ piece, kept.count }))
+        rc = bfs_err_memory(err);
+    if (rc == 0 && kept.count > 0) {
+        bfs_batch_keep(&filing->batch, kept.items, kept.count);
+        rc = bfs_filing_write(filing, err);
+    }
+    filing->batch.rows = 0;
+    free(kept.items);
+    return rc;
+}
+
+static int insert_thinned(struct bfs_stage *stage, const struct thinned *thinned,
+                          const struct bfs_filed *filed, struct bfs_err *err)
+{
+    struct bfs_piece *piece = bfs_piece_create();
+    if (piece == NULL)
+        return bfs_err_memory(err);
+    piece->sealed = true;
+    piece->key = thinned->piece->key;
+    piece->record = thinned->piece->record;
+    piece->record.column_bytes = piece->record.column_bytes * thinned->rows / piece->record.rows;
+    piece->record.rows = thinned->rows;
+    bfs_filed_describe(filed, &piece->record);
+    bfs_piece_move_to_file(piece, filed->file);
+    bfs_contents_insert_before(&stage->contents, &thinned->piece, 1, piece);
+    bfs_piece_release(piece);
+    return 0;
+}
+
+/* Followers read dead rows too, so a withdrawn row must be in no file. It leaves a gap. */
+static int remove_withdrawn(const struct rebase *rebase, struct bfs_err *err)
+{
+    struct bfs_stage *stage = rebase->stage;
+    thinned_list thinned = { 0 };
+    struct bfs_filing filing;
+    int rc = bfs_filing_init(&filing, stage->table, stage->definition, err);
+    for (size_t i = 0; rc == 0 && i < rebase->buckets.count; i++) {
+        const struct bucket *bucket = &rebase->buckets.items[i];
+        const struct bfs_lane *lane = staged_lane(stage, bucket);
+        struct bfs_piece *piece = lane == NULL ? NULL : lane->first;
+        for (; rc == 0 && piece != NULL; piece = piece->next) {
+            if (has_any(&bucket->withdrawn, piece->record.first_offset, piece->record.last_offset))
+                rc = thin_piece(&filing, piece, &bucket->withdrawn, &thinned, err);
+        }
+    }
+    if (rc == 0)
+        rc = bfs_filing_finish(&filing, err);
+    const struct bfs_filed *filed = filing.filed.items;
+    for (size_t i = 0; rc == 0 && i < thinned.count; i++) {
+        const struct thinned *one = &thinned.items[i];
+        rebase->upsert->added_rows -= one->piece->record.rows - one->rows;
+        if (one->rows > 0)
+            rc = insert_thinned(stage, one, filed++, err);
+        bfs_contents_remove_piece(&stage->contents, one->piece);
+    }
+    bfs_filing_free(&filing);
+    free(thinned.items);
+    return rc;
+}
+
+int bfs_rebase(struct bfs_upsert *upsert, struct bfs_stage *stage, uint64_t *seq,
+               struct bfs_err *err)
+{
+    struct rebase rebase = { .upsert = upsert, .stage = stage };
+    bfs_deaths_list *deaths = &upsert->changes.deaths;
+    upsert->reader.table = upsert->table;
+    int rc = list_buckets(&rebase, err);
+    if (rc == 0)
+        rc = find_touched_rows(&rebase, seq, err);
+    for (size_t i = 0; rc == 0 && i < rebase.buckets.count; i++) {
+        if (rebase.buckets.items[i].touched.count > 0)
+            rc = restore_bucket(upsert, &rebase.buckets.items[i], err);
+    }
+    for (size_t i = 0; rc == 0 && i < deaths->count; i++) {
+        const struct bucket *bucket = find_bucket(&rebase, &deaths->items[i].key);
+        assert(bucket != NULL);
+        if (bucket->touched.count > 0)
+            rc = revise_deaths(upsert, &deaths->items[i], &bucket->touched, UINT64_MAX, err);
+    }
+    if (rc == 0)
+        rc = remove_withdrawn(&rebase, err);
+    free_buckets(&rebase);
+    return rc;
+}
+
+/* Under the table's lock. Returns the offset that the bucket's next row gets after the commit. */
+static uint64_t close_gap(const struct bfs_stage *stage, const struct bucket *bucket)
+{
+    struct bfs_bucket *stored = stored_bucket(stage->table, bucket);
+    const struct bfs_lane *lane = staged_lane(stage, bucket);
+    if (lane == NULL || lane->last == NULL)
+        return stored->next_offset;
+    assert(stored->next_offset <= bucket->reserved.first_offset);
+    stored->next_offset = bucket->reserved.first_offset;
+    return stored->next_offset + lane->last->record.last_offset + 1;
+}
+
+int bfs_rebase_conclude(struct bfs_upsert *upsert, const struct bfs_stage *stage,
+                        struct bfs_err *err)
+{
+    struct rebase rebase = { .upsert = upsert };
+    bfs_deaths_list *deaths = &upsert->changes.deaths;
+    int rc = list_buckets(&rebase, err);
+    if (rc == 0 && (rc = bfs_table_lock(upsert->table, err)) == 0) {
+        for (size_t i = 0; i < rebase.buckets.count; i++)
+            rebase.buckets.items[i].end = close_gap(stage, &rebase.buckets.items[i]);
+        bfs_table_unlock(upsert->table);
+    }
+    for (size_t i = deaths->count; rc == 0 && i-- > 0;) {
+        struct bfs_deaths *one = &deaths->items[i];
+        const struct bucket *bucket = find_bucket(&rebase, &one->key);
+        if (bucket != NULL && one->last.before > bucket->end)
+            rc = revise_deaths(upsert, one, &bucket->touched, bucket->end, err);
+        if (rc == 0 && one->encoded.size == 0) {
+            bfs_buffer_free(&one->encoded);
+            BFS_REMOVE(deaths, i);
+        }
+    }
+    free_buckets(&rebase);
+    return rc;
+}

@@ -1,0 +1,17 @@
+/* Keeps a change to a primary-key table right while writers go on beside it.
+ *
+ * Such a change numbers its rows from far beyond each bucket's end, which leaves the offsets in
+ * between to the writers. Rebasing takes back all that the change has done to the keys that writers
+ * have touched since some commit, so that it can be done again to the rows that they have now. */
+#pragma once
+
+#include "fs/table/keys/upsert.h"
+#include "fs/table/write/stage.h"
+
+/* Rebases from *seq to the table's last commit, and sets *seq to that. The caller holds
+ * table->merging and table->altering. -ESTALE if writers have used up a bucket's offsets. */
+int bfs_rebase(struct bfs_upsert *upsert, struct bfs_stage *stage, uint64_t *seq,
+               struct bfs_err *err);
+/* Just before the commit, under table->changing: moves each bucket's end up to its staged rows. */
+int bfs_rebase_conclude(struct bfs_upsert *upsert, const struct bfs_stage *stage,
+                        struct bfs_err *err);

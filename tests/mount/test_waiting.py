@@ -1,0 +1,299 @@
+"""Who waits for whom: long statements, their callers' signals, and other people's syncs."""
+
+import errno
+import itertools
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from harness import append, column, refused, rows, status, wait_until, writer
+from injection import injecting
+
+# Every row of one table is compared with every row of the other.
+POOR_MERGE = """MERGE INTO a USING b ON a.k = b.k AND a.i - b.i = 0
+                WHEN MATCHED THEN UPDATE SET v = 1;"""
+HANG = "delay_enter=20s"
+CONTROL_FD = 77
+
+
+@pytest.fixture
+def tables(mount):
+    mount.sql(
+        """CREATE TABLE a (i BIGINT, k INT, v INT, PRIMARY KEY (i));
+           CREATE TABLE b (i BIGINT, k INT)"""
+    )
+    append(mount / "a/_append", "".join(f"{i},1,0\n" for i in range(100_000)))
+    append(mount / "b/_append", "".join(f"{i},1\n" for i in range(100_000)))
+
+
+def is_writing(child):
+    """Whether it waits in a write() to the control file."""
+    call = Path(f"/proc/{child.pid}/syscall").read_text().split()
+    return len(call) > 3 and call[1] == hex(CONTROL_FD) and int(call[3], 16) > 1
+
+
+def start(mount, statement, handled=()):
+    """Runs it in a process that prints the errno, and has handlers for some signals."""
+    script = f"""
+import os, signal, sys
+for number in {[int(number) for number in handled]}:
+    signal.signal(number, lambda *_: None)
+os.dup2(os.open(sys.argv[1], os.O_WRONLY), {CONTROL_FD})
+try:
+    os.write({CONTROL_FD}, sys.argv[2].encode())
+    print(0)
+except OSError as failure:
+    print(failure.errno)
+"""
+    words = sys.executable, "-c", script, mount / "_ctl", statement
+    child = mount.spawn(*words, stdout=subprocess.PIPE)
+    wait_until(lambda: is_writing(child), "the statement to begin")
+    return child
+
+
+def start_long(mount, handled=()):
+    def ticks():
+        return int(Path(f"/proc/{mount.pid}/stat").read_text().rsplit(")")[-1].split()[11])
+
+    child = start(mount, POOR_MERGE, handled)
+    before = ticks()
+    wait_until(lambda: ticks() > before + 20, "the statement to be at work")
+    return child
+
+
+def end(child, number=signal.SIGKILL):
+    child.send_signal(number)
+    wait_until(lambda: child.poll() is not None, "the caller to end")
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_statement_stops_when_its_caller_is_killed(mount, tables, number):
+    seq = status(mount / "a")["seq"]
+    end(start_long(mount), number)
+    assert "the statement was stopped" in mount.errors()[-1]
+    assert status(mount / "a")["seq"] == seq
+    assert mount.query("SELECT sum(v) AS v FROM a") == [{"v": 0}]
+
+
+def test_a_handled_interrupt_stops_it_and_an_everyday_signal_does_not(mount, tables):
+    child = start_long(mount, handled=[signal.SIGINT, signal.SIGCHLD, signal.SIGWINCH])
+    child.send_signal(signal.SIGCHLD)
+    child.send_signal(signal.SIGWINCH)
+    time.sleep(0.5)
+    assert is_writing(child)
+    end(child, signal.SIGINT)
+    assert int(child.stdout.read()) == errno.ECANCELED
+
+
+def test_a_statement_that_waits_for_another_stops_too(mount, tables):
+    first = start_long(mount)
+    for statement in (
+        "DELETE FROM a;",
+        "ALTER TABLE a ADD note STRING;",
+        "CALL sys.compact('a');",
+        "DROP TABLE a;",
+    ):
+        waiting = start(mount, statement)
+        mount.sh("mkdir other; rmdir other")
+        end(waiting)
+    end(first)
+    assert status(mount / "a")["rows"] == 100000
+    assert "note" not in (mount / "a/_schema").read_text()
+
+
+def test_a_long_statement_holds_up_neither_its_writers_nor_other_tables_jobs(mount, tables):
+    child = start_long(mount)
+    mount.sql("CREATE TABLE brief (i INT) WITH ('table.log.ttl' = '1s')")
+    append(mount / "brief/_append", "1\n")
+    append(mount / "a/_append", "7,1,70\n")
+    mount.sql("INSERT INTO a VALUES (8, 1, 80)")
+    (mount / "a/_key/9").unlink()
+    wait_until(lambda: status(mount / "brief")["rows"] == 0, "the other table's row to expire")
+    assert is_writing(child)
+    end(child)
+    assert mount.query("SELECT sum(v) AS v, count(*) AS n FROM a") == [{"v": 150, "n": 99_999}]
+
+
+KEYS = 40_000
+
+
+def plus_one(value):
+    return None if value is None else value + 1
+
+
+def update(table, _hot):
+    return {key: (plus_one(v) if w >= 0 else v, w) for key, (v, w) in table.items()}
+
+
+def delete(table, _hot):
+    return {key: (v, w) for key, (v, w) in table.items() if w < 0}
+
+
+def merge(table, hot):
+    kept = {key: (plus_one(v), w) for key, (v, w) in table.items() if w >= 0}
+    return kept | {key: (-1, -1) for key in hot if key not in table}
+
+
+STATEMENTS = {
+    update: "UPDATE t SET v = v + 1 WHERE w >= 0",
+    delete: "DELETE FROM t WHERE w >= 0",
+    merge: """MERGE INTO t USING s ON t.id = s.id WHEN MATCHED AND t.w < 0 THEN DELETE
+              WHEN MATCHED THEN UPDATE SET v = t.v + 1
+              WHEN NOT MATCHED THEN INSERT (p, id, v, w) VALUES (s.p, s.id, -1, -1)""",
+}
+
+
+def partition_of(key):
+    return key * 2 // KEYS  # keys beyond the first rows make a partition of their own
+
+
+def play(table, writes):
+    table = dict(table)
+    for key, row in writes:
+        if "_change_type" in row:
+            table.pop(key, None)
+        else:
+            table[key] = (row.get("v", table.get(key, (None,))[0]), row["w"])
+    return table
+
+
+def read_changelog(mount):
+    """Checks that each change fits those before. Returns their rows, and the highest offset."""
+    table = {}
+    with open(mount / "t/_changelog/earliest", "rb", buffering=0) as file:
+        os.set_blocking(file.fileno(), False)
+        changes = [json.loads(line) for line in file.readall().splitlines()]
+    for change in changes:
+        values = change["v"], change["w"]
+        if change["_change_type"] in ("+I", "+U"):
+            assert change["id"] not in table, change
+            table[change["id"]] = values
+        else:
+            assert table.pop(change["id"]) == values, change
+    return table, max(change["_log_offset"] for change in changes)
+
+
+@pytest.mark.parametrize(
+    "effect, memory", [(update, "256M"), (update, "8M"), (delete, "8M"), (merge, "8M")]
+)
+def test_a_statement_amid_writers_of_its_keys_acts_at_one_moment(mount, effect, memory):
+    mount.remount(f"memory={memory}")
+    mount.sql(
+        """CREATE TABLE t (p INT, id INT, v INT, w INT, PRIMARY KEY (p, id)) PARTITIONED BY (p)
+           WITH ('bucket.num' = '2'); CREATE TABLE s (p INT, id INT)"""
+    )
+    chance = random.Random(16)
+    hot = chance.sample(range(KEYS), 30) + list(range(KEYS, KEYS + 5))
+    every = set(range(KEYS)) | set(hot)
+    append(mount / "t/_append", "".join(f"{partition_of(i)},{i},0,0\n" for i in range(KEYS)))
+    append(mount / "s/_append", "".join(f"{partition_of(i)},{i}\n" for i in every))
+    mount.sql("CALL sys.flush('t'); CALL sys.flush('s')")
+
+    before = {key: (0, 0) for key in hot if key < KEYS}
+    writes = []
+    with writer(mount / "t/_append") as file:
+        with injecting(mount, "pread64", "delay_enter=10ms"):
+            child = start(mount, STATEMENTS[effect] + ";")
+            for number in itertools.takewhile(lambda _: child.poll() is None, range(1, 250)):
+                key = chance.choice(hot)
+                row = chance.choice([{"v": number}, {"v": number}, {}, {"_change_type": "-D"}])
+                row = row | {"p": partition_of(key), "id": key, "w": chance.choice([number, -number])}
+                file.write(f"{json.dumps(row)}\n".encode())
+                writes.append((key, row))
+                time.sleep(0.01)
+        assert int(child.communicate()[0]) == 0
+    append(mount / "t/_append", "".join(f"0,{-i},0,0\n" for i in range(1, 9)))
+
+    after = {row["id"]: (row["v"], row["w"]) for row in rows(mount / "t/_rows")}
+    assert len(after) == status(mount / "t")["rows"]
+    replayed, last_offset = read_changelog(mount)
+    assert replayed == after
+    assert effect is delete or last_offset > 1 << 24, "the writer was not let in"
+    cold = {key: (0, 0) for key in range(KEYS) if key not in hot}
+    assert {key: after[key] for key in after if key in cold} == effect(cold, [])
+    outcomes = (
+        play(effect(play(before, writes[:moment]), hot), writes[moment:])
+        for moment in range(len(writes) + 1)
+    )
+    assert {key: after[key] for key in hot if key in after} in outcomes
+    for key in hot:
+        path = mount / f"t/_key/{partition_of(key)},{key}"
+        assert (rows(path)[0]["w"] if path.exists() else None) == after.get(key, (None, None))[1]
+    mount.stop()
+    mount.run("bucketfs", "fsck", mount.store)
+    mount.start()
+
+
+@pytest.mark.parametrize("when", [1, 2], ids=["log", "manifest"])
+def test_a_reader_does_not_wait_for_the_sync_of_a_commit(mount, when):
+    mount.remount("sync_interval=1h")
+    mount.sql(
+        """CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1);
+           CALL sys.create_tag('t', 'one')"""
+    )
+    mount.sh("mkdir t/_consumers/c; echo 2 >> t/_append")
+    with ThreadPoolExecutor(1) as pool:
+        with injecting(mount, "fdatasync", f"{HANG}:when={when}") as trace:
+            tagging = pool.submit(append, mount / "_ctl", "CALL sys.create_tag('t', 'two');")
+            wait_until(lambda: trace.read_text().count("fdatasync(") >= when, "the sync to begin")
+            for name in ("bucket-0", "_rows", "_where/id > 0"):
+                assert column(mount / "t" / name, "id") == [1, 2]
+            for name in ("_key/1", "_snapshots/one/_rows"):
+                assert column(mount / "t" / name, "id") == [1]
+            for name in ("_follow/earliest", "_changelog/earliest"):
+                with open(mount / "t" / name) as file:
+                    assert json.loads(file.readline())["id"] == 1
+            with open(mount / "_ctl", "r+b", buffering=0) as control:
+                control.write(b"SELECT count(*) AS n FROM t;")
+                assert control.read() == b"n\n2\n"
+            assert status(mount / "t")["rows"] == 2
+            assert (mount / "t/_consumers/c/lag").read_text() == "rows 2\nlost 0\n"
+            assert (mount / "t/_rejects").read_text() == ""
+            assert "bucket-0" in os.listdir(mount / "t")
+            assert not tagging.done() and "DELAYED" not in trace.read_text()
+        tagging.result()
+
+
+@pytest.mark.parametrize("is_asked", [True, False], ids=["compact", "background"])
+def test_a_passing_eio_does_not_keep_a_file_from_merging(mount, is_asked):
+    def add_file(number):
+        mount.sql(f"INSERT INTO t VALUES ({number}); CALL sys.flush('t')")
+
+    mount.sql("CREATE TABLE t (id INT)")
+    add_file(0)
+    with injecting(mount, "pread64", "error=EIO"), refused(errno.EIO):
+        (mount / "t/_rows").read_text()
+    for number in range(1, 2 if is_asked else 4):
+        add_file(number)
+    if is_asked:
+        mount.sql("CALL sys.compact('t')")
+        assert status(mount / "t")["files"] == 1
+    wait_until(lambda: status(mount / "t")["files"] == 1, "the files to be merged")
+
+
+def test_a_commit_after_a_restart_skips_no_batch_that_was_only_measured(mount):
+    mount.sql("CREATE TABLE t (id INT); INSERT INTO t VALUES (1), (2)")
+    consumer = mount / "t/_consumers/c"
+    consumer.mkdir()
+    with open(consumer / "pending", "rb", buffering=0) as file:
+        assert os.fstat(file.fileno()).st_size > 0
+    mount.remount()
+    append(consumer / "commit", "\n")
+    assert column(consumer / "pending", "id") == [1, 2]
+    mount.remount()
+    append(consumer / "commit", "\n")
+    assert (consumer / "lag").read_text() == "rows 0\nlost 0\n"
+
+
+def test_a_select_whose_rows_would_go_nowhere_is_refused(mount):
+    mount.sql("CREATE TABLE t (id INT)")
+    with refused(errno.EINVAL):
+        append(mount / "_ctl", "SELECT * FROM t;")
+    assert "only for writing" in mount.errors()[-1]
