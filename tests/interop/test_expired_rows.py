@@ -51,8 +51,7 @@ def values(lake):
 
 
 def said(lake, statement):
-    """The command tells only a terminal what a statement did."""
-    return lake.mount.sh(f"script -qec \"bucketfs sql . '{statement}'\" /dev/null")
+    return lake.mount.sh('bucketfs sql "$MNT" 2>&1', stdin=statement)
 
 
 def load(lake, text, *flags):

@@ -112,3 +112,20 @@ def test_replacing_is_refused_under_a_merge_engine(mount, engine):
     mount.run(*words, stdin="1,5\n")
     assert "table.merge-engine" in mount.run(*words, stdin="1,7\n", succeeds=False)
     assert column(mount / "t/_rows", "n") == [5]
+
+
+def test_rows_that_clustering_has_mixed_go_back_to_their_own_loads(mount):
+    mount.sql(
+        """CREATE TABLE t (dt STRING, id INT, v STRING) WITH ('bucket.num' = '-1',
+           'deletion-vectors.enabled' = 'true', 'clustering.columns' = 'id')"""
+    )
+    table = mount / "t"
+    load(mount, range(0, 20, 2), "even")
+    load(mount, range(1, 20, 2), "odd")
+    mount.sql("CALL sys.compact('t')")
+    assert column(table / "_rows", "id") == list(range(20))
+    good = status(table)["seq"]
+    mount.sql("DELETE FROM t WHERE id < 15")
+    roll_back(mount, good)
+    load(mount, [], "even")
+    assert ids(table) == list(range(1, 20, 2))
