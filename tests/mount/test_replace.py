@@ -117,7 +117,8 @@ def test_replacing_is_refused_under_a_merge_engine(mount, engine):
 def test_rows_that_clustering_has_mixed_go_back_to_their_own_loads(mount):
     mount.sql(
         """CREATE TABLE t (dt STRING, id INT, v STRING) WITH ('bucket.num' = '-1',
-           'deletion-vectors.enabled' = 'true', 'clustering.columns' = 'id')"""
+           'deletion-vectors.enabled' = 'true', 'clustering.columns' = 'id',
+           'clustering.incremental' = 'true')"""
     )
     table = mount / "t"
     load(mount, range(0, 20, 2), "even")
