@@ -99,3 +99,14 @@ def test_work_goes_on_where_it_left_off(old):
     assert json.loads(latest.read_text())["totalRecordCount"] == 2
     old.stop()
     old.run("bucketfs", "fsck", old.store)
+
+
+def test_a_load_is_still_replaced_after_a_rollback(old):
+    start_as_owner(old)
+    before = status(old / "events")
+    words = ["bucketfs", "load", old / "events", "--name", "day-2.csv", "--replace"]
+    row = "2026-01-02 10:00:00,1,tenant1,1\n"
+    assert "in place of 20" in old.run(*words, stdin=row)
+    old.sql(f"CALL sys.rollback_to('events', '{before['seq']}')")
+    assert "in place of 20" in old.run(*words, stdin=row)
+    assert status(old / "events")["rows"] == before["rows"] - 19

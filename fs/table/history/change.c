@@ -3,7 +3,6 @@
 #include "fs/table/cancel.h"
 #include "fs/table/history/change_parts.h"
 #include "fs/table/keys/rebase.h"
-#include "fs/table/read/selection.h"
 #include "fs/table/upkeep/upkeep.h"
 #include "fs/table/write/append.h"
 #include "layout/base/clock.h"
@@ -139,41 +138,6 @@ int bfs_change_delete(struct bfs_change *change, struct bfs_piece *piece,
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < count; i++)
         rc = bfs_deletion_add(&change->deletion, piece, (uint64_t)offsets[rows[i]], err);
-    return rc;
-}
-
-static int delete_rows_of(struct bfs_change *change, const struct bfs_selected *selected,
-                          uint64_t seq, struct bfs_batch *batch, bfs_row_list *rows,
-                          struct bfs_err *err)
-{
-    struct bfs_piece_reader *reader = &change->upsert.reader;
-    reader->table = change->stage.table;
-    batch->rows = rows->count = 0;
-    int rc = bfs_piece_read(reader, selected->piece, 0, selected->rows, batch, err);
-    struct bfs_history history = bfs_history_of(batch);
-    for (uint32_t row = 0; rc == 0 && row < batch->rows; row++) {
-        if ((uint64_t)history.seqs[row] == seq &&
-            bfs_selected_shows(selected, history.offsets[row]) && !BFS_PUSH(rows, row))
-            rc = bfs_err_memory(err);
-    }
-    return rc < 0
-               ? rc
-               : bfs_change_delete(change, selected->piece, batch, rows->items, rows->count, err);
-}
-
-int bfs_change_delete_commit(struct bfs_change *change, uint64_t seq, struct bfs_err *err)
-{
-    struct bfs_selection selection = { 0 };
-    struct bfs_batch batch;
-    bfs_row_list rows = { 0 };
-    int rc = bfs_batch_init(&batch, change->stage.definition->stored, err);
-    if (rc == 0)
-        rc = bfs_deletion_select_commit(&selection, change->stage.table, seq, err);
-    for (size_t i = 0; rc == 0 && i < selection.pieces.count; i++)
-        rc = delete_rows_of(change, &selection.pieces.items[i], seq, &batch, &rows, err);
-    bfs_selection_free(&selection);
-    bfs_batch_free(&batch);
-    free(rows.items);
     return rc;
 }
 

@@ -22,8 +22,6 @@ struct bfs_change {
 void bfs_change_init(struct bfs_change *change, struct bfs_table *table);
 void bfs_change_release(struct bfs_change *change);
 
-/* For a primary-key table: the live rows that one commit added. */
-int bfs_change_delete_commit(struct bfs_change *change, uint64_t seq, struct bfs_err *err);
 /* For a primary-key table: rows as a writer gave them, through the merge engine. */
 int bfs_change_add_spool(struct bfs_change *change, const struct bfs_spool *spool,
                          struct bfs_err *err);

@@ -1,8 +1,6 @@
 #include "fs/table/history/deletion.h"
 
 #include "fs/table/history/history.h"
-#include "fs/table/read/piece_reader.h"
-#include "fs/table/read/selection.h"
 
 void bfs_deletion_free(struct bfs_deletion *deletion)
 {
@@ -36,54 +34,6 @@ int bfs_deletion_add_to_part(struct bfs_deletion *deletion, size_t index, uint64
         return bfs_err_memory(err);
     deletion->rows++;
     return 0;
-}
-
-static int add_rows_of(struct bfs_deletion *deletion, struct bfs_piece_reader *reader,
-                       const struct bfs_selected *selected, uint64_t seq, struct bfs_err *err)
-{
-    struct bfs_history history;
-    int rc = bfs_piece_read_history(reader, selected->piece, 0, selected->rows, &history, err);
-    for (size_t row = 0; rc == 0 && row < selected->rows; row++) {
-        if ((uint64_t)history.seqs[row] == seq &&
-            bfs_selected_shows(selected, history.offsets[row]))
-            rc = bfs_deletion_add(deletion, selected->piece, (uint64_t)history.offsets[row], err);
-    }
-    return rc;
-}
-
-static int compare_pieces(const void *left, const void *right)
-{
-    return bfs_piece_compare(&((const struct bfs_selected *)left)->piece,
-                             &((const struct bfs_selected *)right)->piece);
-}
-
-int bfs_deletion_select_commit(struct bfs_selection *selection, struct bfs_table *table,
-                               uint64_t seq, struct bfs_err *err)
-{
-    int rc = bfs_table_lock(table, err);
-    if (rc < 0)
-        return rc;
-    for (struct bfs_piece *piece = table->contents.newest;
-         rc == 0 && piece != NULL && piece->record.last_seq >= seq; piece = piece->older) {
-        if (piece->file != NULL && piece->record.first_seq <= seq)
-            rc = bfs_selection_add_piece(selection, piece, err);
-    }
-    bfs_table_unlock(table);
-    BFS_SORT(&selection->pieces, compare_pieces);
-    return rc;
-}
-
-int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq,
-                            struct bfs_err *err)
-{
-    struct bfs_selection selection = { 0 };
-    struct bfs_piece_reader reader = { .table = table };
-    int rc = bfs_deletion_select_commit(&selection, table, seq, err);
-    for (size_t i = 0; rc == 0 && i < selection.pieces.count; i++)
-        rc = add_rows_of(deletion, &reader, &selection.pieces.items[i], seq, err);
-    bfs_piece_reader_free(&reader);
-    bfs_selection_free(&selection);
-    return rc;
 }
 
 /* The rows die before any that the same commit adds. */

@@ -28,12 +28,6 @@ int bfs_deletion_add(struct bfs_deletion *deletion, struct bfs_piece *piece, uin
 /* A live row of the piece that one of its parts has already. */
 int bfs_deletion_add_to_part(struct bfs_deletion *deletion, size_t index, uint64_t offset,
                              struct bfs_err *err);
-/* Under no lock: the pieces that may have rows of one commit, which is in files. */
-int bfs_deletion_select_commit(struct bfs_selection *selection, struct bfs_table *table,
-                               uint64_t seq, struct bfs_err *err);
-/* Every live row that such a commit added. */
-int bfs_deletion_add_commit(struct bfs_deletion *deletion, struct bfs_table *table, uint64_t seq,
-                            struct bfs_err *err);
 
 /* The rest is under the table's lock. */
 
