@@ -292,7 +292,7 @@ static int delete_once(struct bfs_table *table, const char *key, struct bfs_err 
         rc = bfs_definition_check_deletes(lookup.definition, err);
     if (rc == 0)
         rc = bfs_append_keyed(table, (struct bfs_route_limit){ 0 }, &lookup.key,
-                              &(uint8_t){ BFS_DELETE }, err);
+                              &(uint8_t){ BFS_DELETE }, NULL, err);
     if (rc == 0)
         rc = bfs_store_sync(table->store, err);
     free_lookup(&lookup);

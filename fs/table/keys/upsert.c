@@ -274,14 +274,18 @@ static int put_row(struct pass *pass, size_t row, struct bfs_batch *out, struct 
         !bfs_engine_accepts(upsert->definition, current, incoming))
         return 0;
 
-    int rc = offset == BFS_NO_OFFSET ? 0 : record_death(upsert, bucket, offset, true, err);
+    int rc = pass->merges
+                 ? bfs_engine_merge(upsert->definition, current, incoming, out, &pass->scratch, err)
+                 : 0;
+    if (rc == -EINVAL && upsert->rejecter != NULL)
+        return upsert->rejecter->reject(upsert->rejecter->context, row, err);
+    if (rc == 0 && offset != BFS_NO_OFFSET)
+        rc = record_death(upsert, bucket, offset, true, err);
     bfs_overlay_set(&upsert->changes.keys, pass->rows[row].entry,
                     bucket->batch_start + bucket->rows.count);
     if (rc == 0 && (!BFS_PUSH(&bucket->rows, (uint32_t)pass->kept.count) ||
                     !BFS_PUSH(&pass->kept, (uint32_t)row)))
         rc = bfs_err_memory(err);
-    if (rc == 0 && pass->merges)
-        rc = bfs_engine_merge(upsert->definition, current, incoming, out, &pass->scratch, err);
     return rc;
 }
 

@@ -20,12 +20,20 @@ struct bfs_reserved_offsets {
     uint64_t first_offset;
 };
 
+/* Is told of a row that the merge engine cannot take, such as one whose sum does not fit, with the
+ * reason in err. Returns 0 to go on without that row. */
+struct bfs_upsert_rejecter {
+    int (*reject)(void *context, size_t row, struct bfs_err *err);
+    void *context;
+};
+
 /* Set the first four members, which are borrowed, and zero the rest. */
 struct bfs_upsert {
     struct bfs_table *table;
     const struct bfs_definition *definition;
     const struct bfs_contents *staged; /* the rows of earlier batches, or NULL if there is one */
     bool is_verbatim;                  /* rows replace and deletes delete, whatever the engine */
+    const struct bfs_upsert_rejecter *rejecter; /* without one, such a row fails the batch */
 
     struct bfs_key_changes changes;
     uint64_t added_rows;

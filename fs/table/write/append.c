@@ -172,9 +172,12 @@ static int deliver(struct bfs_router *router, const struct bfs_batch *batch,
 
 /* Under table->changing. The router has admitted every row of the batch. */
 static int upsert_and_deliver(struct bfs_router *router, const struct bfs_batch *batch,
-                              const uint8_t *types, struct bfs_err *err)
+                              const uint8_t *types, const struct bfs_upsert_rejecter *rejecter,
+                              struct bfs_err *err)
 {
-    struct bfs_upsert upsert = { .table = router->table, .definition = router->definition };
+    struct bfs_upsert upsert = { .table = router->table,
+                                 .definition = router->definition,
+                                 .rejecter = rejecter };
     struct bfs_batch merged;
     int rc = bfs_batch_init(&merged, batch->schema, err);
     if (rc == 0)
@@ -191,7 +194,8 @@ static int upsert_and_deliver(struct bfs_router *router, const struct bfs_batch 
 }
 
 int bfs_append_keyed(struct bfs_table *table, struct bfs_route_limit limit,
-                     const struct bfs_batch *batch, const uint8_t *types, struct bfs_err *err)
+                     const struct bfs_batch *batch, const uint8_t *types,
+                     const struct bfs_upsert_rejecter *rejecter, struct bfs_err *err)
 {
     table->waiting_upserts++;
     int rc = bfs_cancel_lock(&table->changing, err);
@@ -205,7 +209,7 @@ int bfs_append_keyed(struct bfs_table *table, struct bfs_route_limit limit,
     if (rc == 0)
         rc = bfs_router_admit(&router, batch, err);
     if (rc == 0)
-        rc = upsert_and_deliver(&router, batch, types, err);
+        rc = upsert_and_deliver(&router, batch, types, rejecter, err);
     bfs_router_reset(&router);
     bfs_batch_free(&converted);
     bfs_definition_release(definition);
@@ -286,6 +290,6 @@ int bfs_table_insert(struct bfs_table *table, const struct bfs_batch *batch, str
     if (rc < 0)
         return rc;
     struct bfs_route_limit anywhere = { 0 };
-    return has_key ? bfs_append_keyed(table, anywhere, batch, NULL, err)
+    return has_key ? bfs_append_keyed(table, anywhere, batch, NULL, NULL, err)
                    : route_and_deliver(table, anywhere, batch, err);
 }

@@ -27,6 +27,10 @@ bool bfs_append_places_alike(const struct bfs_definition *left, const struct bfs
 int bfs_append_check_rows(const struct bfs_definition *definition, const struct bfs_batch *batch,
                           struct bfs_err *err);
 
-/* Upserts and deletes rows of a primary-key table. types may be NULL if none is a delete. */
+struct bfs_upsert_rejecter;
+
+/* Upserts and deletes rows of a primary-key table. types may be NULL if none is a delete, and
+ * rejecter may be NULL. */
 int bfs_append_keyed(struct bfs_table *table, struct bfs_route_limit limit,
-                     const struct bfs_batch *batch, const uint8_t *types, struct bfs_err *err);
+                     const struct bfs_batch *batch, const uint8_t *types,
+                     const struct bfs_upsert_rejecter *rejecter, struct bfs_err *err);

@@ -87,6 +87,8 @@ void bfs_intake_end(struct bfs_intake *intake)
     bfs_stage_free(&intake->stage);
     bfs_spool_free(&intake->spool);
     bfs_buffer_free(&intake->types);
+    free(intake->lines.items);
+    memset(&intake->lines, 0, sizeof(intake->lines));
     bfs_held_update_free(&intake->last_update);
     intake->batch.rows = 0;
     if (!is_worth_keeping(&intake->batch))
@@ -180,8 +182,13 @@ static int judge(const struct bfs_intake *intake, size_t row, enum bfs_change_ty
 static int note_types(struct bfs_intake *intake, const struct bfs_origin *origins, size_t count,
                       struct bfs_err *err)
 {
-    for (size_t i = 0; i < count; i++)
+    intake->lines.count = intake->types.size;
+    if (!BFS_RESERVE(&intake->lines, count))
+        return bfs_err_memory(err);
+    for (size_t i = 0; i < count; i++) {
         bfs_buffer_put_u8(&intake->types, (uint8_t)origins[i].change);
+        intake->lines.items[intake->lines.count++] = origins[i].line;
+    }
     struct bfs_held_update *update = &intake->last_update;
     if (count > 0 && origins[count - 1].change == BFS_UPDATE_BEFORE) {
         update->line = origins[count - 1].line;
@@ -382,13 +389,31 @@ static void put_mark(void *context, struct bfs_commit *commit)
         bfs_appender_mark_put(commit, intake->limit.mark);
 }
 
+/* The row's own text is gone by the time that it is merged, so it is printed again. */
+static int reject_unmerged(void *context, size_t row, struct bfs_err *err)
+{
+    struct bfs_intake *intake = context;
+    if (stops_at_bad_row(intake))
+        return -EINVAL;
+    struct bfs_err reason = *err;
+    struct bfs_buffer text = { 0 };
+    bfs_print_rows(&intake->batch, row, 1, BFS_FORMAT_JSONL, &text);
+    struct bfs_origin origin = { intake->lines.items[row], bfs_slice_trim(bfs_buffer_slice(&text)),
+                                 BFS_INSERT };
+    int rc = text.failed ? bfs_err_memory(err) : set_aside(intake, &origin, &reason, err);
+    bfs_buffer_free(&text);
+    intake->rows--;
+    return rc < 0 ? rc : bfs_rejects_store(&intake->rejects, intake->table, err);
+}
+
 static int store_keyed(struct bfs_intake *intake, struct bfs_err *err)
 {
+    struct bfs_upsert_rejecter rejecter = { reject_unmerged, intake };
     if (intake->spool.size_bytes == 0)
         return intake->batch.rows == 0
                    ? 0
                    : bfs_append_keyed(intake->table, intake->limit, &intake->batch,
-                                      (const uint8_t *)intake->types.data, err);
+                                      (const uint8_t *)intake->types.data, &rejecter, err);
     int rc = spool_rows(intake, 0, err);
     if (rc < 0)
         return rc;

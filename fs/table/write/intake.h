@@ -60,6 +60,7 @@ struct bfs_intake {
     /* A primary-key table's go to a spool and not a stage, and each admitted one has a type. */
     struct bfs_spool spool;
     struct bfs_buffer types;
+    BFS_ARRAY(uint64_t) lines;          /* beside the types, until there is a spool */
     struct bfs_held_update last_update; /* the origin of the last -U that was admitted */
 };
 

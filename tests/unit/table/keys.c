@@ -99,6 +99,9 @@ Test(keys, a_sum_that_does_not_fit_is_refused_and_never_wraps)
     FAILS(fixture_write("a,1,k\n"), -EINVAL, "does not fit BIGINT");
     FAILS(fixture_set("bucket.num", "2"), -EINVAL, "aggregation");
     cr_assert_str_eq(fixture_rows(), "a,9223372036854775807,k\n");
+    OK(fixture_write("a,5,other\na,1,k\na,-7,k\n"));
+    cr_assert_str_eq(fixture_rows(), "a,5,other\na,9223372036854775800,k\n");
+    cr_assert_eq(fixture_status("rejects"), 2);
 }
 
 Test(keys, replacing_a_load_takes_the_rows_that_still_come_from_it)
