@@ -29,9 +29,9 @@ static int64_t parse_unit_ms(struct bfs_sql_parser *parser)
     char one[32];
     int64_t unit_ms = 0;
     snprintf(one, sizeof(one), "1%.20s", bfs_show(parser->token.text).text);
-    /* In Timeplus, 1M is a month. */
+    /* In Timeplus, 1M is a month. Units above a day would have to follow the calendar. */
     if (parser->token.kind != BFS_TOKEN_WORD || strcmp(one, "1M") == 0 ||
-        !bfs_units_duration(bfs_slice_of(one), &unit_ms))
+        !bfs_units_duration(bfs_slice_of(one), &unit_ms) || unit_ms > MS_PER_DAY)
         bfs_sql_parser_fail_expected(parser, "a unit of time: ms, s, m, h, d, or its name in full");
     bfs_sql_parser_advance(parser);
     return unit_ms;

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#define DAY_MS INT64_C(86400000)
+
 struct unit {
     const char *spellings; /* separated by spaces */
     int64_t factor;
@@ -18,7 +20,10 @@ static const struct unit durations[] = {
     { "s sec secs second seconds", 1000 },
     { "m min mins minute minutes", 60000 },
     { "h hour hours", 3600000 },
-    { "d day days", 86400000 },
+    { "d day days", DAY_MS },
+    { "w week weeks", 7 * DAY_MS },
+    { "mo month months", 30 * DAY_MS },
+    { "y year years", 365 * DAY_MS },
     { NULL, 0 },
 };
 
@@ -81,6 +86,12 @@ bool bfs_units_duration(struct bfs_slice text, int64_t *duration_ms)
 {
     *duration_ms = 0;
     return bfs_slice_is_word(text, "0") || parse_quantity(text, durations, duration_ms);
+}
+
+bool bfs_units_is_bare_m(struct bfs_slice text)
+{
+    int64_t number;
+    return take_digits(&text, 1, &number) && bfs_slice_is_word(bfs_slice_trim(text), "m");
 }
 
 bool bfs_units_take_count(struct bfs_slice *line, char separator, uint64_t *out)

@@ -8,6 +8,7 @@
 #include "fs/table/catalog/timeline.h"
 #include "fs/table/read/piece_reader.h"
 #include "layout/base/clock.h"
+#include "layout/base/units.h"
 
 struct bfs_definition *bfs_definition_retain(struct bfs_definition *definition)
 {
@@ -197,6 +198,15 @@ static int carry_option(struct bfs_definition *definition, const struct bfs_defi
     return rc;
 }
 
+/* Format 1 took a bare m on any option, as minutes. */
+static int set_stored_minutes(struct bfs_definition *definition, const struct bfs_option *option,
+                              const char *value, struct bfs_err *err)
+{
+    char text[sizeof("9223372036854775807min")];
+    snprintf(text, sizeof(text), "%lldmin", strtoll(value, NULL, 10));
+    return set_option(definition, option, text, err);
+}
+
 static int set_options(struct bfs_definition *definition, const struct bfs_option_sources *sources,
                        struct bfs_err *err)
 {
@@ -213,6 +223,9 @@ static int set_options(struct bfs_definition *definition, const struct bfs_optio
         else if (rc == 0 && value == NULL &&
                  option->offset == offsetof(struct bfs_config, bucket_key))
             rc = set_default_bucket_key(definition, option, err);
+        else if (rc == 0 && value != NULL && sources->is_stored && option->deletes &&
+                 bfs_units_is_bare_m(bfs_slice_of(value)))
+            rc = set_stored_minutes(definition, option, value, err);
         else if (rc == 0)
             rc = set_option(definition, option, value, err);
     }

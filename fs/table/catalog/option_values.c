@@ -52,7 +52,12 @@ static int parse_quantity(const struct parse *parse)
     if (!(is_size ? bfs_units_size : bfs_units_duration)(parse->text, number))
         return bfs_err_set(parse->err, -EINVAL, "'%s' is not a %s", bfs_show(parse->text).text,
                            is_size ? "size; write it as 64K, 16M or 1G"
-                                   : "duration; write it as 30s, 5min, 12h or 7d");
+                                   : "duration; write it as 30s, 5min, 12h, 7d, 3w, 6mo or 1y");
+    if (option->deletes && bfs_units_is_bare_m(parse->text))
+        return bfs_err_set(parse->err, -EINVAL,
+                           "'%s' could be minutes or months, and this option deletes data; write "
+                           "the unit as min or mo",
+                           bfs_show(parse->text).text);
     if (*number < option->min || *number > option->max)
         return bfs_err_set(
             parse->err, -EINVAL, "%s is out of range; give from %" PRId64 " to %" PRId64 " %s",

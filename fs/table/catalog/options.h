@@ -143,6 +143,7 @@ struct bfs_option {
     enum bfs_option_type type;
     bool fixed; /* only at creation, or in a draft */
     bool read_only;
+    bool deletes;       /* a duration after which data goes, so its unit must be beyond doubt */
     bool takes_derived; /* may name a derived partition key as well as a real column */
     size_t offset;      /* in struct bfs_config */
     const char *help;

@@ -89,6 +89,9 @@ Test(units, numbers_are_read_whole_or_refused)
         { bfs_units_duration, "0", true, 0 },
         { bfs_units_duration, "3min", true, 180000 },
         { bfs_units_duration, "250MS", true, 250 },
+        { bfs_units_duration, "3w", true, 21 * INT64_C(86400000) },
+        { bfs_units_duration, "6 months", true, 180 * INT64_C(86400000) },
+        { bfs_units_duration, "1y", true, 365 * INT64_C(86400000) },
         { bfs_units_duration, "5", false, 0 },
     };
     for (size_t i = 0; i < BFS_COUNT(cases); i++) {
