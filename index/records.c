@@ -21,6 +21,7 @@ union any_record {
     struct bfs_partition_record partition;
     struct bfs_bucket_record bucket;
     struct bfs_piece_record piece;
+    struct bfs_expired_piece_record expired_piece;
     struct bfs_commits_record commits;
     struct bfs_past_definition_record past_definition;
     struct bfs_tag_record tag;
@@ -47,6 +48,8 @@ static const struct layout {
     [BFS_RECORD_LANE] = { "MTtPpBbRs", sizeof(struct bfs_lane_record), 0, NULL, 0 },
     [BFS_RECORD_PIECE] = { "MTtPpBbRso", sizeof(struct bfs_piece_record), 0, NULL, 0 },
     [BFS_RECORD_DEAD_ROWS] = { "MTtPpBbRsoX", sizeof(struct bfs_bytes_record), 1, NULL, 0 },
+    [BFS_RECORD_EXPIRED_PIECE] = { "MTtEqpbso", sizeof(struct bfs_expired_piece_record), 2, NULL,
+                                   0 },
     [BFS_RECORD_DELETION] = { "Htqpbo", sizeof(struct bfs_deletion_record), 1, "deletes", 0 },
     [BFS_RECORD_LOAD] = { "Ltn", sizeof(struct bfs_load_record), 1, "loads",
                           offsetof(struct bfs_load_record, superseded_rows) },

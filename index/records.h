@@ -25,6 +25,7 @@ enum bfs_record_kind {
     BFS_RECORD_LANE,
     BFS_RECORD_PIECE,
     BFS_RECORD_DEAD_ROWS,
+    BFS_RECORD_EXPIRED_PIECE,
 
     /* These may be many, so they stay on disk until they are asked for. */
     BFS_RECORD_DELETION,
@@ -61,6 +62,14 @@ struct bfs_store_record {
     uint64_t commits;    /* to the manifest, ever */
 };
 
+/* The last time that the clock was set back, as in fs/table/history/clock_step.h. */
+struct bfs_clock_step {
+    uint64_t seq;       /* the first commit after it, or 0 if there was no step */
+    uint64_t first_seq; /* the first commit after the first of several steps in close succession */
+    int64_t from_us;
+    int64_t to_us;
+};
+
 struct bfs_table_record {
     uint64_t seq;         /* of the last commit */
     int64_t time_us;      /* of the last commit */
@@ -89,6 +98,7 @@ struct bfs_table_record {
 
     /* From here on, 0 in a record of format 1. */
     uint64_t lake_expired; /* as in fs/table/lake/lake_marks.h */
+    struct bfs_clock_step clock_step;
 };
 
 /* A definition, a piece's dead rows, or some lines of _rejects. */
@@ -140,6 +150,17 @@ struct bfs_piece_record {
     uint64_t directory_bytes;
     uint64_t group_hash; /* the directory's checksum, so that no other group can pass for it */
     struct bfs_printed_length printed;
+};
+
+/* A piece that only tags show, keyed by the seq that it expired in. It describes its partition too,
+ * since it may outlive that record. */
+struct bfs_expired_piece_record {
+    struct bfs_piece_record piece;
+    uint64_t bucket_count;
+    int64_t created_us;
+    uint64_t created_seq;
+    struct bfs_slice partition_name;
+    struct bfs_slice dead; /* empty if no row is */
 };
 
 /* Rows of one bucket that one commit deleted. */
@@ -221,6 +242,15 @@ struct bfs_past_load_record {
     struct bfs_load_record load; /* with a seq of 0 if the name was not there */
     struct bfs_slice name;
 };
+
+/* The piece that a record of any kind describes, or NULL. */
+static inline const struct bfs_piece_record *bfs_record_piece(enum bfs_record_kind kind,
+                                                              const void *value)
+{
+    if (kind == BFS_RECORD_EXPIRED_PIECE)
+        return &((const struct bfs_expired_piece_record *)value)->piece;
+    return kind == BFS_RECORD_PIECE ? value : NULL;
+}
 
 /* value is the struct that goes with kind. */
 int bfs_record_put(struct bfs_transaction *transaction, enum bfs_record_kind kind,

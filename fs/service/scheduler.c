@@ -6,6 +6,7 @@
 #include "fs/service/idleness.h"
 #include "fs/table/cancel.h"
 #include "fs/table/catalog/catalog.h"
+#include "fs/table/history/clock_step.h"
 #include "fs/table/history/snapshots.h"
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/report.h"
@@ -27,9 +28,11 @@ static const struct job {
     const char *doing;
     int (*step)(struct bfs_table *table, struct bfs_err *err); /* 1 if it did any work */
 } jobs[] = {
+    { "follow the clock", bfs_clock_step_follow },
     { "start tiering", bfs_table_tier_step },
     { "make or expire partitions", bfs_table_timekeeper_step },
     { "remove rows past their TTL", bfs_table_ttl_step },
+    { "remove rows past table.log.max-size", bfs_table_size_limit_step },
     { "free the space of deleted rows", bfs_table_reclaim_step },
     { "cluster rows", bfs_table_cluster_step },
     { "expire snapshots", bfs_snapshot_expiry_step },

@@ -91,7 +91,8 @@ void bfs_data_file_release(struct bfs_data_file *file)
     if (file == NULL || --file->references > 0)
         return;
     /* After a commit of unknown outcome the manifest may name it. Recovery will know. */
-    if (file->live_pieces == 0 && !file->store->read_only && file->store->options.salvage == NULL)
+    if (file->live_pieces == 0 && file->expired_pieces == 0 && !file->store->read_only &&
+        file->store->options.salvage == NULL)
         remove_file(file->store, file->id);
     free(file);
 }

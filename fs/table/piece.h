@@ -52,8 +52,9 @@ struct bfs_data_file {
     struct bfs_store *store;
     uint64_t id;
     uint64_t size_bytes;
-    uint64_t group_bytes;      /* of all the row groups that it was written with */
-    atomic_size_t live_pieces; /* those that are part of a table. Changed under its lock */
+    uint64_t group_bytes;         /* of all the row groups that it was written with */
+    atomic_size_t live_pieces;    /* those that are part of a table. Changed under its lock */
+    atomic_size_t expired_pieces; /* those that only its tags show. Changed likewise */
     uint64_t live_bytes;
     uint64_t hash;
     atomic_bool is_damaged;          /* a read failed, so merging leaves it alone until one works */

@@ -115,6 +115,18 @@ static int load_piece(struct recovery *recovery, const struct bfs_record_key *ke
     return file == NULL ? bfs_err_memory(err) : 0;
 }
 
+static int load_expired_piece(struct recovery *recovery, const struct bfs_record_key *key,
+                              const struct bfs_expired_piece_record *record, struct bfs_err *err)
+{
+    if (record->piece.rows == 0 || record->piece.rows > BFS_PARQUET_MAX_GROUP_ROWS ||
+        record->bucket_count == 0)
+        return damaged(err);
+    struct bfs_data_file *file = file_of(recovery, &record->piece);
+    if (file == NULL)
+        return bfs_err_memory(err);
+    return bfs_expired_load(recovery->table, key, record, file, err);
+}
+
 static int load_lane(struct recovery *recovery, const struct bfs_record_key *key,
                      const struct bfs_lane_record *record, struct bfs_err *err)
 {
@@ -182,6 +194,8 @@ static int load_record(void *context, enum bfs_record_kind kind, const struct bf
         return load_bucket(recovery, key, value, err);
     case BFS_RECORD_PIECE:
         return load_piece(recovery, key, value, err);
+    case BFS_RECORD_EXPIRED_PIECE:
+        return load_expired_piece(recovery, key, value, err);
     case BFS_RECORD_LANE:
         return load_lane(recovery, key, value, err);
     case BFS_RECORD_DEAD_ROWS:

@@ -27,8 +27,10 @@
 
 #include "fs/table/catalog/catalog.h"
 #include "fs/table/contents.h"
+#include "fs/table/history/expired.h"
 #include "fs/table/history/history.h"
 #include "fs/table/history/snapshot_records.h"
+#include "fs/table/history/tag_holdings.h"
 #include "fs/table/keys/key_index.h"
 #include "fs/table/log/log.h"
 #include "fs/table/log/reserve.h"
@@ -70,6 +72,7 @@ struct bfs_store {
     struct bfs_flusher *flusher;
     struct bfs_reports *reports;
     struct bfs_troubles *troubles;
+    struct bfs_clock_watch *clock_watch; /* or NULL */
     struct bfs_view_cache *view_cache;
     struct bfs_spare_tools *spare_tools;
     bfs_stream_listener *listener;
@@ -144,6 +147,9 @@ struct bfs_table {
     struct bfs_table_record counters;  /* ahead of the manifest's by what is in the log */
     uint64_t first_unstored_partition; /* from this id on, they are only in the log */
     struct bfs_contents contents;
+    bfs_expired_list expired;
+    bool wants_expired_trim;
+    struct bfs_tag_deletions tag_deletions;
     BFS_ARRAY(char *) empty_folders; /* made by mkdir -p, and not stored */
 
     BFS_ARRAY(struct bfs_upload *) uploads; /* each retained */
@@ -162,14 +168,15 @@ struct bfs_table {
     _Atomic int64_t unflushed_bytes;
     _Atomic int64_t unflushed_since_ms; /* steady clock; meaningful while there are any */
     _Atomic int64_t files_changed_ms;   /* steady clock */
-    _Atomic int64_t expiry_due_us;      /* no row's TTL needs a look before this */
-    _Atomic int64_t clustering_due_us;  /* nor does clustering */
+    _Atomic int64_t expiry_due_us;      /* no row's TTL needs a look before this, */
+    _Atomic int64_t expiry_surveyed_us; /* unless the clock goes back before this */
+    _Atomic int64_t clustering_due_us;  /* clustering needs no look before this */
     _Atomic int64_t reclaim_due_ms;     /* steady clock */
     _Atomic uint64_t reclaim_until_seq; /* while all rows that died by then are being removed */
     _Atomic int64_t snapshots_due_ms;   /* steady clock; none expires before this */
     _Atomic int64_t recheck_due_ms;     /* steady clock */
     _Atomic uint64_t rechecked_reads;   /* the store's failed_reads when no file here was damaged */
-    _Atomic uint64_t past_changes;      /* commits that took something out of its snapshots */
+    _Atomic uint64_t past_changes;      /* commits that changed what its snapshots show */
     atomic_bool merge_wanted;
     atomic_bool measure_wanted;
     _Atomic uint64_t measure_after_partition; /* or 0; see bfs_table_measure_ahead() */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "fs/table/catalog/dormant.h"
+#include "fs/table/clock_watch.h"
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/state.h"
@@ -124,6 +125,10 @@ int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs
         put_figure(out, "lake.lag_rows", lag_rows);
     if (has_lake && table->store->lake != NULL)
         table->store->lake->print_status(table->store->lake, table, out);
+    rc = bfs_tag_holdings_print(table, out, err);
+    if (rc < 0)
+        return rc;
+    bfs_clock_watch_print(table->store, out);
     struct bfs_err reason;
     if (bfs_store_check_writable(table->store, &reason) < 0)
         bfs_buffer_printf(out, "store.error %s\n", reason.text);

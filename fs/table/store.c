@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "fs/table/clock_watch.h"
 #include "fs/table/manifest_mark.h"
 #include "fs/table/read/view_cache.h"
 #include "fs/table/recovery.h"
@@ -48,6 +49,7 @@ static void free_store(struct bfs_store *store)
 {
     bfs_flusher_stop(store->flusher);
     bfs_flusher_free(store->flusher);
+    bfs_clock_watch_close(store->clock_watch);
     bfs_log_close(store->log);
     bfs_reserve_close(store->reserve);
     for (size_t i = 0; i < store->tables.capacity; i++)
@@ -192,7 +194,10 @@ static int open_store(struct bfs_store *store, const char *path, struct bfs_err 
     rc = open_parts(store, path, err);
     if (rc == 0)
         rc = bfs_recover(store, err);
-    if (rc == 0 && !store->options.read_only && store->options.salvage == NULL)
+    bool is_served = !store->options.read_only && store->options.salvage == NULL;
+    if (rc == 0 && is_served)
+        rc = bfs_clock_watch_open(store, &store->clock_watch, err);
+    if (rc == 0 && is_served)
         rc = bfs_reserve_open(store->folder, &store->reserve, err);
     if (store->reserve != NULL)
         clear_staged_keys(store);

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "fs/table/cancel.h"
+#include "fs/table/history/clock_step.h"
 #include "fs/table/history/snapshot_parts.h"
 #include "fs/table/report_ring.h"
 #include "fs/table/trouble.h"
@@ -61,6 +62,7 @@ void bfs_table_release(struct bfs_table *table)
     bfs_key_index_clear(table);
     bfs_deaths_list_free(&table->logged_deaths);
     bfs_contents_free(&table->contents, BFS_KEEP_FILES);
+    bfs_expired_free(table, BFS_KEEP_FILES);
     bfs_definition_release(table->definition);
     bfs_reports_free(table->reports);
     bfs_troubles_free(table->troubles);
@@ -249,7 +251,6 @@ bool bfs_table_is_quiet(const struct bfs_table *table)
 
 void bfs_counters_advance(struct bfs_table_record *counters)
 {
-    int64_t now_us = bfs_clock_now_us();
     counters->seq++;
-    counters->time_us = BFS_MAX(now_us, counters->time_us);
+    bfs_clock_step_stamp(counters, bfs_clock_now_us());
 }

@@ -4,6 +4,7 @@
 #include <time.h>
 
 static _Atomic int64_t advanced_ms;
+static _Atomic int64_t stepped_ms;
 
 static int64_t read_us(clockid_t clock)
 {
@@ -14,7 +15,7 @@ static int64_t read_us(clockid_t clock)
 
 int64_t bfs_clock_now_us(void)
 {
-    return read_us(CLOCK_REALTIME);
+    return read_us(CLOCK_REALTIME) + stepped_ms * 1000;
 }
 
 int64_t bfs_clock_steady_ms(void)
@@ -25,4 +26,9 @@ int64_t bfs_clock_steady_ms(void)
 void bfs_clock_advance(int64_t forward_ms)
 {
     advanced_ms += forward_ms;
+}
+
+void bfs_clock_set_off(int64_t offset_ms)
+{
+    stepped_ms = offset_ms;
 }

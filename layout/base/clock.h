@@ -12,3 +12,5 @@ int64_t bfs_clock_now_us(void);
 int64_t bfs_clock_steady_ms(void);
 /* Moves both clocks forward, for this process. Any thread. For tests. */
 void bfs_clock_advance(int64_t forward_ms);
+/* Makes the wall clock alone wrong by so much, or with 0 right again. Any thread. For tests. */
+void bfs_clock_set_off(int64_t offset_ms);

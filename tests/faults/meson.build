@@ -20,7 +20,7 @@ foreach name : ['ftruncate', 'open', 'pread', 'pwrite']
 endforeach
 
 simulate = executable('simulate',
-  'calls.c', 'chance.c', 'disk.c', 'fault.c', 'observe.c', 'simulate.c', 'steps.c', 'world.c',
+  'calls.c', 'chance.c', 'disk.c', 'expiry.c', 'fault.c', 'observe.c', 'simulate.c', 'steps.c', 'world.c',
   dependencies: [wrapped_libraries, service, sql],
   link_args: wrap_arguments,
   build_by_default: criterion.found())

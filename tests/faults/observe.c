@@ -4,6 +4,7 @@
 #include "fs/table/repair/check.h"
 #include "fs/table/write/loads.h"
 #include "tests/faults/calls.h"
+#include "tests/faults/expiry.h"
 #include "tests/faults/require.h"
 #include "tests/faults/world.h"
 
@@ -88,6 +89,7 @@ void observe_store(struct state *out)
 {
     struct bfs_table *table;
     memset(out, 0, sizeof(*out));
+    expiry_observe(&out->expiring);
     for (int i = 0; i < TABLES; i++) {
         if (bfs_catalog_find(world.store, table_names[i], &table, &error) < 0)
             continue;

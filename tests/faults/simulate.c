@@ -314,6 +314,7 @@ static void live_a_life(void)
     size_t descriptors = count_descriptors();
     world.next_id = world.last_version = 0;
     memset(world.load_numbers, 0, sizeof(world.load_numbers));
+    world.has_future_partition = false;
     world.trace_bytes = 0;
     memset(&history[present = 0], 0, sizeof(history[0]));
     disk_start(world.root);

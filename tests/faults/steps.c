@@ -11,6 +11,7 @@
 #include "fs/table/write/loads.h"
 #include "layout/base/clock.h"
 #include "tests/faults/chance.h"
+#include "tests/faults/expiry.h"
 #include "tests/faults/require.h"
 
 enum {
@@ -375,6 +376,9 @@ const struct step steps[STEPS] = {
     { "add a column", add_column, 1, .promise = PROMISES_DURABILITY },
     { "add or drop a partition", add_or_drop_partition, 2, .promise = PROMISES_DURABILITY },
     { "create, rename or drop", create_rename_or_drop, 2, .promise = PROMISES_DURABILITY },
+    { "write or tag expiring rows", expiry_write_or_tag, 8, .promise = PROMISES_DURABILITY },
+    { "expire", expiry_expire, 4, .promise = PROMISES_DURABILITY },
+    { "move the clock", expiry_jump, 1, .promise = PROMISES_DURABILITY },
     { "flush", flush, 5, .promise = PROMISES_NOTHING },
     { "compact", compact, 2, .promise = PROMISES_NOTHING },
     { "purge", purge, 2, .promise = PROMISES_LAKE },

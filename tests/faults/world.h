@@ -28,7 +28,20 @@ struct table_state {
     int versions[MOST_IDS]; /* 0 for no row */
 };
 
+struct id_run {
+    int first;
+    int end;
+};
+
+struct expiring_state {
+    int exists;
+    int has_tag;
+    struct id_run rows;
+    struct id_run tagged;
+};
+
 struct state {
+    struct expiring_state expiring;
     struct table_state tables[TABLES];
     int spare; /* 0, or which of its two names a third table has */
 };
@@ -42,6 +55,8 @@ extern struct world {
     struct bfs_writer *writers[TABLES][WRITERS]; /* each stays open until it fails */
     int next_id;
     int last_version;
+    int next_expiring_id;
+    bool has_future_partition;  /* `expiring` was written to while the clock was ahead */
     int load_numbers[MOST_IDS]; /* by version: of the load that wrote it, plus one; or 0 */
     struct {
         uint64_t seq; /* or 0; forgotten at a restart, after which it may stand for another state */

@@ -1,15 +1,18 @@
 """Random histories of every kind of change, compared after each step with plain Python lists."""
 
+import datetime
 import json
 import os
 import random
 from collections import Counter
 
+import clocks
 import pytest
-from harness import append, status
+from harness import append, status, wait_until
 
 SEED = int(os.environ.get("BFS_SEED", "1"))
 STEPS = int(os.environ.get("BFS_STEPS", "90"))
+DAYS = ["2001-01-01", "2002-01-01", "2999-01-01"]
 
 
 def bag(rows):
@@ -56,7 +59,7 @@ class Model:
     def write(self):
         lines = []
         for _ in range(self.rand.randint(1, 12)):
-            row = {0: self.rand.choice("abc"), 1: self.rand.randrange(15)}
+            row = {0: self.rand.choice(DAYS), 1: self.rand.randrange(15)}
             row |= {n: self.rand.randrange(99) for n in self.values() if self.rand.random() < 0.7}
             line = {self.columns[number]: value for number, value in row.items()}
             same = [old for old in self.rows if self.keyed and (old[0], old[1]) == (row[0], row[1])]
@@ -84,7 +87,7 @@ class Model:
     def load(self):
         """Replaces one of two names, with one of a few files. Rows remember their name."""
         name, first = self.rand.choice("xy"), self.rand.randrange(3)
-        fresh = [{0: "abc"[id % 3], 1: id, "load": name} for id in range(first, 15, 2)]
+        fresh = [{0: DAYS[id % 3], 1: id, "load": name} for id in range(first, 15, 2)]
         lines = (json.dumps(row) + "\n" for row in self.named(fresh))
         (self.table / "_load/.upload").write_text(text := "".join(lines))
         (outcome,) = self.mount.query(f"CALL sys.commit_load('t', '.upload', '{name}', 'replace')")
@@ -134,6 +137,29 @@ class Model:
             self.mount.sql(f"CALL sys.rollback_to('t', '{name}')")
             self.loads = self.tagged_loads[name]
             self.rows = self.tags[name][0][:]
+
+    def expire(self):
+        """Takes the partitions of the past, or by TTL every row. Only tags go on showing them."""
+        by_ttl = not self.keyed and self.rand.random() < 0.5
+        option = "table.log.ttl" if by_ttl else "partition.expiration-time"
+        self.rows = [row for row in self.rows if row[0] == DAYS[-1] and not by_ttl]
+        self.mount.sql(f"ALTER TABLE t SET ('{option}' = '1ms')")
+        wait_until(lambda: status(self.table)["rows"] == len(self.rows), "rows to expire")
+        wait_until(lambda: by_ttl or not any(self.table.glob("dt=200*")), "partitions to expire")
+        self.mount.sql(f"ALTER TABLE t RESET ('{option}')")
+        self.past = {}
+
+    def jump(self):
+        """Writes under a clock that is a year ahead, and then finds a snapshot by the right one."""
+        self.finish_reading()
+        self.mount.remount(prefix=clocks.ahead(self.mount, 365))
+        self.write()
+        self.restart()
+        self.write()
+        expected = self.named(self.rows)
+        now = datetime.datetime.now(datetime.timezone.utc).strftime("%FT%T.%fZ")
+        self.write()
+        assert bag(read(self.table / "_snapshots" / now)) == bag(expected)
 
     def restart(self):
         self.finish_reading()
@@ -192,6 +218,7 @@ def test_rows_sizes_snapshots_and_changelog_follow_the_model(mount, keyed):
     steps = [model.write] * 5 + [model.tidy, model.tidy, model.delete, model.update]
     steps += [model.change_columns, model.rescale, model.tag, model.roll_back]
     steps += [model.restart, model.start_reading, model.load, model.load, model.roll_back]
+    steps += [model.expire, model.tag, model.jump]
     for _ in range(STEPS):
         step = model.rand.choice(steps)
         print(step.__name__, end=" ")

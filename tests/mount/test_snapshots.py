@@ -278,14 +278,16 @@ def test_rollback_keeps_the_partition_that_arrival_time_chose(mount):
     assert files(table) == {"dt=2020-01-01/bucket-0": "1\n"}
 
 
-def test_rows_past_their_ttl_leave_tagged_snapshots_too(mount):
+def test_rows_past_their_ttl_leave_every_snapshot_but_the_tagged(mount):
     table = create(mount)
     mount.sh("echo 1,ash >> t/_append; mkdir t/_snapshots/v1")
-    assert files(table / "_snapshots/v1") == {"bucket-0": "1,ash\n"}
+    append(table / "_append", "2,elm\n")
+    untagged = present(table)
     append(table / "_options/table.log.ttl", "1s\n")
     wait_until(lambda: status(table)["rows"] == 0, "the row to expire")
-    assert files(table / "_snapshots/v1") == {"bucket-0": ""}
-    assert mount.query("SHOW SNAPSHOTS t")[-1]["deleted_rows"] == 1
+    assert files(table / "_snapshots/v1") == {"bucket-0": "1,ash\n"}
+    assert files(untagged) == {"bucket-0": ""}
+    assert sum(commit["deleted_rows"] for commit in mount.query("SHOW SNAPSHOTS t")) == 2
 
 
 def test_a_snapshot_keeps_its_columns_and_rollback_uses_todays(mount):

@@ -18,6 +18,12 @@ static void advise_on_store(const struct bfs_census *census, struct bfs_err *out
     bfs_err_format(out, "%.*s", (int)error.size, error.data);
 }
 
+static void advise_on_clock(const struct bfs_census *census, struct bfs_err *out)
+{
+    struct bfs_slice pause = bfs_census_text(census, "expiry.paused");
+    bfs_err_format(out, "%.*s", (int)pause.size, pause.data);
+}
+
 static void advise_on_lake(const struct bfs_census *census, struct bfs_err *out)
 {
     struct bfs_slice error = bfs_census_text(census, "lake.error");
@@ -101,13 +107,10 @@ static const struct {
     const char *topic;
     void (*advise)(const struct bfs_census *census, struct bfs_err *out);
 } rules[] = {
-    { "store", advise_on_store },
-    { "lake", advise_on_lake },
-    { "consumers", advise_on_consumers },
-    { "rejects", advise_on_rejects },
-    { "bucket.num", advise_on_bucket_count },
-    { "skew", advise_on_skew },
-    { "fragmentation", advise_on_fragments },
+    { "store", advise_on_store },     { "clock", advise_on_clock },
+    { "lake", advise_on_lake },       { "consumers", advise_on_consumers },
+    { "rejects", advise_on_rejects }, { "bucket.num", advise_on_bucket_count },
+    { "skew", advise_on_skew },       { "fragmentation", advise_on_fragments },
 };
 
 static const struct bfs_census_partition *find_most_skewed(const struct bfs_census *census)

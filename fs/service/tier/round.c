@@ -4,6 +4,7 @@
 
 #include "fs/service/tier/steps.h"
 #include "fs/table/catalog/lake_formats.h"
+#include "fs/table/clock_watch.h"
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/lake/lake_marks.h"
 #include "layout/base/clock.h"
@@ -176,8 +177,11 @@ static int expire_old(struct bfs_link *link, struct bfs_sweeper *sweeper, struct
 {
     const struct bfs_config *config = &link->definition->config;
     struct bfs_stem_text writer = bfs_stem_writer(link->position.stem);
+    int64_t now_us;
+    if (!bfs_clock_watch_allows_expiry(bfs_table_store(link->table), &now_us))
+        return 0;
     struct bfs_lake_retention retention = {
-        .before_ms = bfs_clock_now_us() / 1000 - config->snapshots.retained_ms,
+        .before_ms = now_us / 1000 - config->snapshots.retained_ms,
         .fewest = config->snapshots.fewest,
         .most = config->snapshots.most,
         .only_writer = config->lake.is_shared ? writer.text : NULL,

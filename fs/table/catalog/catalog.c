@@ -207,12 +207,8 @@ int bfs_catalog_rename(struct bfs_table *table, const char *name, struct bfs_err
 }
 
 /* To the log, a drop is a flush of everything that writes no file. */
-static int drop_locked(struct bfs_table *table, bool only_if_empty, struct bfs_err *err)
+static int drop_locked(struct bfs_table *table, struct bfs_err *err)
 {
-    if (only_if_empty && table->contents.rows > 0)
-        return bfs_err_set(err, -ENOTEMPTY,
-                           "table '%s' holds rows; to delete them, write DROP TABLE to _ctl",
-                           table->definition->name);
     struct bfs_commit commit;
     bfs_table_pause(table);
     bfs_log_release(table->store->log, &table->hold, &table->flushing_hold);
@@ -225,13 +221,25 @@ static int drop_locked(struct bfs_table *table, bool only_if_empty, struct bfs_e
         return rc;
     table->dropped = true;
     bfs_contents_free(&table->contents, BFS_REMOVE_FILES);
+    bfs_expired_free(table, BFS_REMOVE_FILES);
     bfs_key_index_clear(table);
     bfs_table_charge(table, -table->unflushed_bytes);
     enter(table, NULL);
     return 0;
 }
 
-int bfs_catalog_drop(struct bfs_table *table, bool only_if_empty, struct bfs_err *err)
+/* Under the table's lock. Returns 1 if the tags may have changed since they were checked. */
+static int check_empty(const struct bfs_table *table, uint64_t checked_changes, struct bfs_err *err)
+{
+    if (table->contents.rows > 0)
+        return bfs_err_set(err, -ENOTEMPTY,
+                           "table '%s' holds rows; to delete them, write DROP TABLE to _ctl",
+                           table->definition->name);
+    return table->past_changes != checked_changes;
+}
+
+static int drop(struct bfs_table *table, bool only_if_empty, uint64_t checked_changes,
+                struct bfs_err *err)
 {
     struct bfs_store *store = table->store;
     struct bfs_loan loan = { .reserve = store->reserve, .is_for_drop = true };
@@ -244,7 +252,9 @@ int bfs_catalog_drop(struct bfs_table *table, bool only_if_empty, struct bfs_err
     rc = bfs_table_lock_layout(table, err);
     if (rc == 0) {
         do {
-            rc = drop_locked(table, only_if_empty, err);
+            rc = only_if_empty ? check_empty(table, checked_changes, err) : 0;
+            if (rc == 0)
+                rc = drop_locked(table, err);
         } while (bfs_loan_helps(&loan, rc));
         bfs_loan_end(&loan);
         bfs_table_unlock_layout(table);
@@ -256,5 +266,17 @@ int bfs_catalog_drop(struct bfs_table *table, bool only_if_empty, struct bfs_err
         bfs_space_note_drop(store);
         bfs_flusher_note_room(store->flusher);
     }
+    return rc;
+}
+
+int bfs_catalog_drop(struct bfs_table *table, bool only_if_empty, struct bfs_err *err)
+{
+    int rc;
+    do {
+        uint64_t changes = table->past_changes;
+        rc = only_if_empty ? bfs_tag_holdings_check_none(table, err) : 0;
+        if (rc == 0)
+            rc = drop(table, only_if_empty, changes, err);
+    } while (rc > 0);
     return rc;
 }

@@ -82,6 +82,7 @@ struct bfs_config {
     } auto_partition;
     int64_t partition_expiry_ms;
     int64_t ttl_ms;
+    int64_t max_size_bytes; /* 0 while it is unset */
     struct bfs_order primary_timestamp;
     int64_t max_future_days;
 

@@ -3,6 +3,7 @@
 
 #include "fs/table/catalog/empty_folders.h"
 #include "fs/table/catalog/timeline.h"
+#include "fs/table/clock_watch.h"
 #include "fs/table/commit.h"
 #include "fs/table/history/snapshot_parts.h"
 #include "fs/table/lake/expired_rows.h"
@@ -11,7 +12,6 @@
 #include "fs/table/log/space.h"
 #include "fs/table/read/folders.h"
 #include "fs/table/write/router.h"
-#include "layout/base/clock.h"
 
 /* Returns how many of the table's partition keys the path gives. */
 static int check_path(const struct bfs_definition *definition, const char *path,
@@ -84,8 +84,8 @@ static int make_locked(struct bfs_table *table, const char *path, struct bfs_err
     if (range.first < range.end || bfs_empty_folders_has(table, path, false))
         return bfs_err_set(err, -EEXIST, "table '%s' already has %s; use it as it is",
                            table->definition->name, path);
-    int rc =
-        bfs_timeline_check(table->definition, bfs_clock_now_us(), bfs_slice_of(path), true, err);
+    int rc = bfs_timeline_check(table->definition, bfs_clock_watch_trusted_us(table->store),
+                                bfs_slice_of(path), true, err);
     if (rc < 0)
         return rc;
     if ((size_t)keys < table->definition->partitioning.count)
@@ -136,26 +136,45 @@ static void put_drop(struct bfs_commit *commit, const struct bfs_partition *part
                                  bfs_slice_of(partition->name));
 }
 
+static void put_tagged_pieces(struct bfs_commit *commit, const struct bfs_partition *partition,
+                              uint64_t tagged_seq, bfs_expired_list *pending)
+{
+    struct bfs_piece_walk walk = { .partition = partition };
+    for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
+        if (piece->record.first_seq <= tagged_seq)
+            bfs_expired_put(commit, piece, pending);
+    }
+}
+
 /* Unless it is expiry, no snapshot is left that would lack the rows. */
 static int commit_drops(struct bfs_table *table, const struct bfs_partition_range *ranges,
                         size_t count, const bfs_expired_partitions *expired, enum drop_cause cause,
                         struct bfs_err *err)
 {
     uint64_t first_seq = UINT64_MAX;
+    uint64_t tagged_seq = 0;
+    int rc = cause == EXPIRY ? bfs_expired_newest_tag(table, &tagged_seq, err) : 0;
+    if (rc < 0)
+        return rc;
+    bfs_expired_list tagged = { 0 };
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
     bfs_counters_advance(&commit.counters);
     commit.changes_past = true;
     commit.is_expiry = cause == EXPIRY;
     for (const struct bfs_partition_range *range = ranges; range < ranges + count; range++) {
-        for (size_t i = range->first; i < range->end; i++)
+        for (size_t i = range->first; i < range->end; i++) {
+            put_tagged_pieces(&commit, table->contents.by_name.items[i], tagged_seq, &tagged);
             put_drop(&commit, table->contents.by_name.items[i], cause, &first_seq);
+        }
     }
     for (size_t i = 0; i < expired->count; i++)
         bfs_lake_put_drop(&commit, expired->items[i].id, expired->items[i].name, 0);
     if (cause != EXPIRY && first_seq != UINT64_MAX)
         bfs_snapshots_end_for_drop(&commit, first_seq);
-    return bfs_commit_end(&commit);
+    rc = bfs_commit_end(&commit);
+    bfs_expired_adopt(table, &tagged, rc);
+    return rc;
 }
 
 static int drop_ranges(struct bfs_table *table, const struct bfs_partition_range *ranges,

@@ -54,6 +54,7 @@ static int check_append_options(const struct bfs_definition *definition, struct 
         { config->sort_keys.count > 0, "sort_keys" },
         { config->shard_key.count > 0, "shard_key" },
         { config->ttl_ms > 0, "table.log.ttl" },
+        { config->max_size_bytes > 0, "table.log.max-size" },
     };
     for (size_t i = 0; i < BFS_COUNT(options); i++) {
         if (options[i].is_set)

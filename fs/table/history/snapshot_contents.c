@@ -1,5 +1,6 @@
 /* A snapshot's pieces are copies of the table's, with the same files and blocks. A copy's dead rows
- * are today's, less those that died after the snapshot, plus those that came after it.
+ * are today's, less those that died after the snapshot, plus those that came after it. A tagged
+ * snapshot also has copies of the pieces that have expired since.
  *
  * The pieces and the history are taken in one hold of the table's lock, since a rewrite may drop
  * dead rows, and trim their history, as soon as the snapshot has expired. */
@@ -82,6 +83,8 @@ struct filling {
     struct bfs_later_deaths deaths;
     struct bfs_piece_reader reader;
     bfs_row_list rows;
+    bfs_expired_list expired; /* borrowed under the table's lock */
+    size_t next_expired;
 };
 
 /* A printed length is known by the number of dead rows, and a copy may have as many other ones. */
@@ -127,22 +130,52 @@ static int add_copy(struct bfs_table *snapshot, struct bfs_partition *partition,
     return 0;
 }
 
-static int copy_partition(struct bfs_table *snapshot, const struct bfs_partition *source,
-                          struct bfs_err *err)
+/* Partitions are copied in order of id, so the copy is the last one if there is any. */
+static struct bfs_partition *partition_for(struct bfs_table *snapshot,
+                                           const struct bfs_partition *source)
 {
+    size_t count = snapshot->contents.by_id.count;
+    if (count > 0 && snapshot->contents.by_id.items[count - 1]->id == source->id)
+        return snapshot->contents.by_id.items[count - 1];
     struct bfs_partition *partition =
         bfs_partition_create(bfs_slice_of(source->name), source->bucket_count);
     if (partition == NULL || !BFS_PUSH(&snapshot->contents.by_id, partition)) {
         bfs_partition_free(partition);
-        return bfs_err_memory(err);
+        return NULL;
     }
     partition->id = source->id;
     partition->created_us = source->created_us;
     partition->created_seq = source->created_seq;
+    return partition;
+}
+
+/* Copies the expired pieces that come before a piece or stood in its place; with NULL, the rest. */
+static int copy_expired(struct filling *filling, const struct bfs_piece *limit, struct bfs_err *err)
+{
     int rc = 0;
+    for (; rc == 0 && filling->next_expired < filling->expired.count; filling->next_expired++) {
+        const struct bfs_expired_piece *expired = &filling->expired.items[filling->next_expired];
+        if (limit != NULL && bfs_piece_compare(&expired->piece, &limit) > 0)
+            break;
+        struct bfs_partition *partition = partition_for(filling->snapshot, expired->partition);
+        rc = partition == NULL ? bfs_err_memory(err)
+                               : add_copy(filling->snapshot, partition, expired->piece, err);
+    }
+    return rc;
+}
+
+static int copy_partition(struct filling *filling, const struct bfs_partition *source,
+                          struct bfs_err *err)
+{
+    struct bfs_table *snapshot = filling->snapshot;
+    int rc = copy_expired(filling, &(struct bfs_piece){ .key.partition = source->id }, err);
+    struct bfs_partition *partition = rc < 0 ? NULL : partition_for(snapshot, source);
+    if (partition == NULL)
+        return rc < 0 ? rc : bfs_err_memory(err);
     struct bfs_piece_walk walk = { .partition = source };
     for (const struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;) {
-        if (piece->record.first_seq <= snapshot->counters.seq)
+        rc = copy_expired(filling, piece, err);
+        if (rc == 0 && piece->record.first_seq <= snapshot->counters.seq)
             rc = add_copy(snapshot, partition, piece, err);
     }
     return rc;
@@ -159,10 +192,14 @@ static int copy_present(struct filling *filling, struct bfs_err *err)
     rc = bfs_snapshot_find_id(table, seq, &(struct bfs_snapshot_info){ 0 }, err);
     if (rc == 0)
         rc = bfs_later_deaths_read(&filling->deaths, table, seq, err);
+    if (rc == 0)
+        rc = bfs_expired_select(table, seq, &filling->expired, err);
     for (size_t i = 0; rc == 0 && i < table->contents.by_id.count; i++) {
         if (table->contents.by_id.items[i]->created_seq <= seq)
-            rc = copy_partition(filling->snapshot, table->contents.by_id.items[i], err);
+            rc = copy_partition(filling, table->contents.by_id.items[i], err);
     }
+    if (rc == 0)
+        rc = copy_expired(filling, NULL, err);
     bfs_table_unlock(table);
     return rc;
 }
@@ -232,5 +269,6 @@ int bfs_snapshot_fill(struct bfs_table *snapshot, struct bfs_err *err)
     bfs_later_deaths_free(&filling.deaths);
     bfs_piece_reader_free(&filling.reader);
     free(filling.rows.items);
+    free(filling.expired.items);
     return rc;
 }

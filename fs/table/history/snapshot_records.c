@@ -2,6 +2,8 @@
 
 #include "fs/table/catalog/definition_make.h"
 #include "fs/table/commit.h"
+#include "fs/table/history/clock_step.h"
+#include "layout/base/clock.h"
 
 enum {
     COMMITS_A_RECORD = 256
@@ -62,11 +64,26 @@ void bfs_commits_put(struct bfs_commit *commit)
         put_summaries(commit, commit->counters.seq, &own, 1);
 }
 
+static int64_t corrected_us(const struct bfs_table *table, uint64_t seq, int64_t time_us)
+{
+    const struct bfs_clock_step *step = &table->counters.clock_step;
+    return step->seq == 0 ? time_us
+                          : bfs_clock_step_correct(step, bfs_clock_now_us(), seq, time_us);
+}
+
 struct commit_walk {
+    const struct bfs_table *table;
     uint64_t first_seq;
     bfs_snapshot_visit *visit;
     void *context;
 };
+
+static int visit_commit(const struct commit_walk *walk, struct bfs_snapshot_info info,
+                        struct bfs_err *err)
+{
+    info.time_us = corrected_us(walk->table, info.id, info.time_us);
+    return walk->visit(walk->context, &info, err);
+}
 
 static int visit_commits(void *context, enum bfs_record_kind kind, const struct bfs_record_key *key,
                          const void *value, struct bfs_err *err)
@@ -84,7 +101,7 @@ static int visit_commits(void *context, enum bfs_record_kind kind, const struct 
         if (cursor.failed)
             return bfs_err_set(err, -EIO, "the list of commits is cut short; restore a backup");
         if (info.id >= walk->first_seq)
-            rc = walk->visit(walk->context, &info, err);
+            rc = visit_commit(walk, info, err);
     }
     return rc;
 }
@@ -92,7 +109,7 @@ static int visit_commits(void *context, enum bfs_record_kind kind, const struct 
 int bfs_commits_walk(struct bfs_table *table, uint64_t first_seq, bfs_snapshot_visit *visit,
                      void *context, struct bfs_err *err)
 {
-    struct commit_walk walk = { first_seq, visit, context };
+    struct commit_walk walk = { table, first_seq, visit, context };
     struct bfs_record_key from = { .table = table->id, .seq = first_seq };
     int rc = bfs_table_read_records(table, BFS_RECORD_COMMITS, &from, visit_commits, &walk, err);
     uint64_t first_logged = first_logged_seq(table);
@@ -101,13 +118,15 @@ int bfs_commits_walk(struct bfs_table *table, uint64_t first_seq, bfs_snapshot_v
         const struct bfs_commit_summary *logged = &table->logged_commits.items[seq - first_logged];
         struct bfs_snapshot_info info = { seq, logged->time_us, logged->added_rows,
                                           logged->deleted_rows, NULL };
-        rc = visit(context, &info, err);
+        rc = visit_commit(&walk, info, err);
     }
     return rc;
 }
 
 struct time_search {
+    const struct bfs_table *table;
     int64_t time_us;
+    uint64_t sorted_seq;
     uint64_t seq;
 };
 
@@ -116,7 +135,7 @@ static int pass_commit(void *context, const struct bfs_snapshot_info *info, stru
     (void)err;
     struct time_search *search = context;
     if (info->time_us > search->time_us)
-        return 1;
+        return info->id >= search->sorted_seq;
     search->seq = info->id;
     return 0;
 }
@@ -125,15 +144,17 @@ static int pass_record(void *context, enum bfs_record_kind kind, const struct bf
                        const void *value, struct bfs_err *err)
 {
     (void)kind;
+    const struct time_search *search = context;
+    const struct bfs_commits_record *record = value;
     struct bfs_snapshot_info last = { .id = key->seq };
-    last.time_us = ((const struct bfs_commits_record *)value)->last_us;
+    last.time_us = corrected_us(search->table, key->seq, record->last_us);
     return pass_commit(context, &last, err);
 }
 
-int bfs_commits_find_time(struct bfs_table *table, int64_t time_us, uint64_t *seq,
-                          struct bfs_err *err)
+int bfs_commits_find_time(struct bfs_table *table, int64_t time_us, uint64_t sorted_seq,
+                          uint64_t *seq, struct bfs_err *err)
 {
-    struct time_search search = { time_us, 0 };
+    struct time_search search = { table, time_us, sorted_seq, 0 };
     struct bfs_record_key from = { .table = table->id, .seq = table->counters.oldest_seq };
     int rc = bfs_table_read_records(table, BFS_RECORD_COMMITS, &from, pass_record, &search, err);
     if (rc >= 0)
@@ -215,6 +236,8 @@ int bfs_tags_read(struct bfs_table *table, bfs_tag_list *out, struct bfs_err *er
     *out = (bfs_tag_list){ 0 };
     struct bfs_record_key from = { .table = table->id };
     int rc = bfs_table_read_records(table, BFS_RECORD_TAG, &from, add_tag, out, err);
+    for (size_t i = 0; i < out->count; i++)
+        out->items[i].time_us = corrected_us(table, out->items[i].id, out->items[i].time_us);
     BFS_SORT(out, compare_tags);
     return rc;
 }

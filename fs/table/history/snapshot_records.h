@@ -28,9 +28,10 @@ void bfs_commits_forget(struct bfs_table *table);
 /* Visits the commits from a seq on. Anything but 0 ends the walk and is passed on. */
 int bfs_commits_walk(struct bfs_table *table, uint64_t first_seq, bfs_snapshot_visit *visit,
                      void *context, struct bfs_err *err);
-/* The last commit at or before a time, or 0 if none is listed. */
-int bfs_commits_find_time(struct bfs_table *table, int64_t time_us, uint64_t *seq,
-                          struct bfs_err *err);
+/* The last commit at or before a time, or 0 if none is listed. The search ends at the first later
+ * commit from sorted_seq on: times rise only since the clock last stepped back. */
+int bfs_commits_find_time(struct bfs_table *table, int64_t time_us, uint64_t sorted_seq,
+                          uint64_t *seq, struct bfs_err *err);
 
 /* Keeps the table's definition, which this commit replaces. */
 void bfs_past_definition_put(struct bfs_commit *commit);

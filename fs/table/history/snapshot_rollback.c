@@ -1,5 +1,10 @@
 /* A rollback is the least change that gives the old rows: it deletes the live rows that came after
- * the snapshot, and adds again those that the snapshot has and that have died since. */
+ * the snapshot, and adds again those that the snapshot has and that have died since.
+ *
+ * A tag's rows that have expired since are added again too, unless a lake may have them already or
+ * their partition is still past retention. */
+#include "fs/table/catalog/timeline.h"
+#include "fs/table/clock_watch.h"
 #include "fs/table/history/change_parts.h"
 #include "fs/table/history/load_rollback.h"
 #include "fs/table/history/snapshot_parts.h"
@@ -12,6 +17,10 @@ struct rollback {
     struct bfs_selection later; /* pieces that may have rows to delete, */
     struct bfs_selection dead;  /* and rows to add again */
     struct bfs_later_deaths deaths;
+    struct bfs_selection expired;
+    BFS_ARRAY(struct bfs_partition *) homes; /* owned: for each of those, where its rows go */
+    const struct bfs_partition *home;        /* of the expired piece in hand, or NULL */
+    bool has_lake;
     struct bfs_load_rollback *loads;
 
     struct bfs_piece_reader reader;
@@ -33,6 +42,36 @@ static int select_piece(struct rollback *rollback, struct bfs_piece *piece, stru
     return rc;
 }
 
+static int select_expired_piece(struct rollback *rollback, const struct bfs_expired_piece *expired,
+                                struct bfs_err *err)
+{
+    struct bfs_table *table = rollback->table;
+    struct bfs_slice name = bfs_slice_of(expired->partition->name);
+    struct bfs_err refusal;
+    if (bfs_timeline_check(table->definition, bfs_clock_watch_trusted_us(table->store), name, false,
+                           &refusal) < 0)
+        return 0;
+    const struct bfs_partition *live = bfs_contents_find(&table->contents, name);
+    struct bfs_partition *home = bfs_partition_create(
+        name, live != NULL ? live->bucket_count : bfs_config_stamp(&table->definition->config));
+    if (home == NULL || !BFS_PUSH(&rollback->homes, home)) {
+        bfs_partition_free(home);
+        return bfs_err_memory(err);
+    }
+    return bfs_selection_add_piece(&rollback->expired, expired->piece, err);
+}
+
+static int select_expired(struct rollback *rollback, struct bfs_err *err)
+{
+    bfs_expired_list expired;
+    rollback->has_lake = rollback->table->counters.lake_begun;
+    int rc = bfs_expired_select(rollback->table, rollback->seq, &expired, err);
+    for (size_t i = 0; rc == 0 && i < expired.count; i++)
+        rc = select_expired_piece(rollback, &expired.items[i], err);
+    free(expired.items);
+    return rc;
+}
+
 static int survey(struct rollback *rollback, const char *name, struct bfs_err *err)
 {
     struct bfs_table *table = rollback->table;
@@ -44,6 +83,8 @@ static int survey(struct rollback *rollback, const char *name, struct bfs_err *e
     rollback->seq = info.id;
     if (rc == 0)
         rc = bfs_later_deaths_read(&rollback->deaths, table, info.id, err);
+    if (rc == 0)
+        rc = select_expired(rollback, err);
     for (size_t i = 0; rc == 0 && i < table->contents.by_id.count; i++) {
         struct bfs_piece_walk walk = { .partition = table->contents.by_id.items[i] };
         for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;)
@@ -99,11 +140,14 @@ static struct bfs_route_limit former_place(const struct rollback *rollback,
 {
     const struct bfs_config *config = &bfs_change_definition(rollback->change)->config;
     pthread_mutex_lock(&rollback->table->lock);
-    const char *name = bfs_contents_find_id(&rollback->table->contents, key->partition)->name;
+    const struct bfs_partition *partition =
+        rollback->home != NULL ? rollback->home
+                               : bfs_contents_find_id(&rollback->table->contents, key->partition);
     pthread_mutex_unlock(&rollback->table->lock);
     return (struct bfs_route_limit){
-        .partition = name,
-        .has_bucket = config->bucket_key.count == 0 && !config->sharding,
+        .partition = partition->name,
+        .has_bucket = config->bucket_key.count == 0 && !config->sharding &&
+                      key->bucket < partition->bucket_count,
         .bucket = (uint32_t)key->bucket,
         .was_admitted = true,
     };
@@ -188,15 +232,19 @@ static int revive_rows(struct rollback *rollback, const struct bfs_selected *sel
 {
     int rc = bfs_later_deaths_among(&rollback->deaths, &selected->piece->key,
                                     selected->first_offset, selected->hidden, &rollback->died, err);
-    if (rc == 0 && rollback->died.count > 0)
-        rc = read_piece(rollback, selected, err);
-    if (rc < 0 || rollback->died.count == 0)
+    bool revives_live_rows = rollback->home != NULL && !rollback->has_lake;
+    if (rc < 0 || (rollback->died.count == 0 && !revives_live_rows))
+        return rc;
+    rc = read_piece(rollback, selected, err);
+    if (rc < 0)
         return rc;
     struct bfs_history history = bfs_history_of(&rollback->read);
     bfs_row_list *rows = &rollback->rows;
     for (uint32_t row = 0; row < selected->rows; row++) {
         uint32_t offset = (uint32_t)((uint64_t)history.offsets[row] - selected->first_offset);
-        if ((uint64_t)history.seqs[row] <= rollback->seq && has_row(&rollback->died, offset))
+        bool is_missing = has_row(&rollback->died, offset) ||
+                          (revives_live_rows && bfs_selected_shows(selected, history.offsets[row]));
+        if ((uint64_t)history.seqs[row] <= rollback->seq && is_missing)
             rows->items[rows->count++] = row;
     }
     rollback->added_rows += rows->count;
@@ -214,6 +262,11 @@ static int roll_back(struct rollback *rollback, const char *name, struct bfs_err
             bfs_load_rollback_begin(&rollback->change->stage, rollback->seq, &rollback->loads, err);
     for (size_t i = 0; rc == 0 && i < rollback->later.pieces.count; i++)
         rc = delete_later_rows(rollback, &rollback->later.pieces.items[i], err);
+    for (size_t i = 0; rc == 0 && i < rollback->expired.pieces.count; i++) {
+        rollback->home = rollback->homes.items[i];
+        rc = revive_rows(rollback, &rollback->expired.pieces.items[i], err);
+    }
+    rollback->home = NULL;
     for (size_t i = 0; rc == 0 && i < rollback->dead.pieces.count; i++)
         rc = revive_rows(rollback, &rollback->dead.pieces.items[i], err);
     if (rc < 0 || (rollback->added_rows + rollback->deleted_rows == 0 &&
@@ -237,6 +290,10 @@ int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *
     bfs_load_rollback_free(rollback.loads);
     bfs_selection_free(&rollback.later);
     bfs_selection_free(&rollback.dead);
+    bfs_selection_free(&rollback.expired);
+    for (size_t i = 0; i < rollback.homes.count; i++)
+        bfs_partition_free(rollback.homes.items[i]);
+    free(rollback.homes.items);
     bfs_later_deaths_free(&rollback.deaths);
     bfs_piece_reader_free(&rollback.reader);
     bfs_batch_free(&rollback.read);

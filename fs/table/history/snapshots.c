@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "fs/table/catalog/names.h"
+#include "fs/table/clock_watch.h"
 #include "fs/table/commit.h"
 #include "fs/table/history/snapshot_parts.h"
 #include "layout/base/clock.h"
@@ -79,7 +80,7 @@ static int find_time(struct bfs_table *table, const char *name, int64_t time_us,
                      struct bfs_snapshot_info *out, struct bfs_err *err)
 {
     uint64_t seq;
-    int rc = bfs_commits_find_time(table, time_us, &seq, err);
+    int rc = bfs_commits_find_time(table, time_us, table->counters.clock_step.seq, &seq, err);
     if (rc == 0 && seq < first_retained(table))
         return bfs_err_set(err, -ENOENT,
                            "table '%s' keeps no snapshot as old as %s; SHOW SNAPSHOTS gives their "
@@ -188,6 +189,7 @@ static int tag_locked(struct bfs_table *table, const char *tag, const char *name
     struct bfs_tag_record record = { info.id, info.time_us, info.added_rows, info.deleted_rows };
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
+    commit.changes_past = true; /* the snapshot may gain expired rows that other tags have kept */
     bfs_commit_put(&commit, BFS_RECORD_TAG, tag_key(table, tag), &record);
     return bfs_commit_end(&commit);
 }
@@ -223,8 +225,10 @@ int bfs_snapshot_untag(struct bfs_table *table, const char *tag, struct bfs_err 
         bfs_commit_begin(&commit, table, err);
         bfs_commit_delete(&commit, BFS_RECORD_TAG, tag_key(table, tag));
         bfs_snapshots_end_before(&commit, table->counters.oldest_seq);
+        commit.changes_past = true;
         rc = bfs_commit_end(&commit);
     }
+    table->wants_expired_trim = true;
     bfs_table_unlock(table);
     bfs_table_note_files_changed(table);
     return rc;
@@ -237,9 +241,11 @@ static int first_wanted(struct bfs_table *table, uint64_t fewest, uint64_t *seq,
     const struct bfs_config *config = &table->definition->config;
     uint64_t first = first_retained(table);
     uint64_t limit = first_of_newest(table, fewest);
-    int64_t cutoff_us = bfs_clock_now_us() - config->snapshots.retained_ms * 1000;
+    int64_t now_us;
+    bool may_expire = bfs_clock_watch_allows_expiry(table->store, &now_us) && first < limit;
+    int64_t cutoff_us = now_us - config->snapshots.retained_ms * 1000;
     uint64_t by_time = 0;
-    int rc = first < limit ? bfs_commits_find_time(table, cutoff_us, &by_time, err) : 0;
+    int rc = may_expire ? bfs_commits_find_time(table, cutoff_us, 0, &by_time, err) : 0;
     by_time = BFS_MIN(by_time, limit);
     *seq = BFS_MAX(first, by_time);
     return rc;
@@ -262,7 +268,9 @@ int bfs_snapshot_expire(struct bfs_table *table, enum bfs_snapshot_expiry expiry
         return rc;
     uint64_t seq = table->counters.seq;
     bool all = expiry == BFS_EXPIRE_ALL;
-    rc = all ? 0 : first_wanted(table, fewest_kept(table, expiry), &seq, err);
+    rc = bfs_expired_trim(table, err);
+    if (rc == 0 && !all)
+        rc = first_wanted(table, fewest_kept(table, expiry), &seq, err);
     bool has_work = rc == 0 && seq > table->counters.oldest_seq;
     if (has_work) {
         struct bfs_commit commit;

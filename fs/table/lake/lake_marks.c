@@ -2,6 +2,7 @@
 
 #include "fs/table/catalog/timeline.h"
 #include "fs/table/commit.h"
+#include "layout/base/clock.h"
 
 enum {
     COUNTED_HISTORY_BYTES = 1 << 20 /* a lag of more deletes than this holds is given too low */
@@ -93,7 +94,8 @@ bool bfs_lake_is_behind(struct bfs_table *table, int64_t *since_us)
     for (const struct bfs_piece *piece = table->contents.newest;
          piece != NULL && piece->record.last_seq > counters->lake_tiered_seq; piece = piece->older)
         *since_us = BFS_MIN(*since_us, piece->record.first_us);
-    *since_us = BFS_MAX(*since_us, counters->lake_committed_us);
+    if (counters->lake_committed_us <= bfs_clock_now_us()) /* else the clock was ahead then */
+        *since_us = BFS_MAX(*since_us, counters->lake_committed_us);
     pthread_mutex_unlock(&table->lock);
     return is_behind;
 }

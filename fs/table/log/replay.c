@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "fs/table/history/clock_step.h"
 #include "fs/table/keys/key_changes.h"
 #include "fs/table/repair/check_parts.h"
 #include "fs/table/write/delivery.h"
@@ -73,10 +74,11 @@ static int resolve_logged(struct bfs_table *table, struct bfs_delivery *delivery
         else
             target->partition = bfs_contents_find_id(&table->contents, target->id);
     }
-    if (delivery->seq > counters->seq)
+    if (delivery->seq > counters->seq) {
         counters->added_rows += bfs_delivery_rows(delivery);
-    counters->seq = BFS_MAX(counters->seq, delivery->seq);
-    counters->time_us = BFS_MAX(counters->time_us, delivery->time_us);
+        counters->seq = delivery->seq;
+        bfs_clock_step_stamp(counters, delivery->time_us);
+    }
     counters->draft = false;
     if (table->store->options.salvage != NULL)
         tell_homeless_rows(table, delivery);

@@ -75,7 +75,8 @@ static int select_file(struct bfs_view *view, struct bfs_err *err)
     const struct bfs_lane *lane =
         bfs_partition_find_lane(partition, view->file.bucket, view->file.shard);
     bool is_empty = lane == NULL || lane->last == NULL;
-    view->changed_us = is_empty ? partition->created_us : lane->last->record.last_us;
+    int64_t changed_us = is_empty ? partition->created_us : lane->last->record.last_us;
+    view->changed_us = BFS_MIN(changed_us, table->counters.time_us); /* the clock may step back */
     if (is_empty || lane->changes == view->selected_changes)
         return 0;
 

@@ -50,8 +50,8 @@ static int note_file(void *context, enum bfs_record_kind kind, const struct bfs_
                      const void *value, struct bfs_err *err)
 {
     (void)key;
-    const struct bfs_piece_record *piece = value;
-    if (kind != BFS_RECORD_PIECE)
+    const struct bfs_piece_record *piece = bfs_record_piece(kind, value);
+    if (piece == NULL)
         return 0;
     struct stored_file file = { piece->file_id, piece->file_bytes };
     return BFS_PUSH((file_list *)context, file) ? 0 : bfs_err_memory(err);

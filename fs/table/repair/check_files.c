@@ -70,6 +70,10 @@ static int tell_contents(struct bfs_inspection *inspection, struct bfs_piece **p
         rows += bfs_piece_live_rows(pieces[i]);
         if (is_lost(inspection, pieces[i]))
             continue;
+        if (pieces[i]->lane == NULL) { /* it has expired, and cannot be moved to another file */
+            rc = bfs_piece_list_add(&inspection->lost, pieces[i], err);
+            continue;
+        }
         readable_rows += bfs_piece_live_rows(pieces[i]);
         rc = bfs_piece_list_add(&inspection->stranded, pieces[i], err);
     }
@@ -116,6 +120,9 @@ int bfs_inspect_files(struct bfs_inspection *inspection, struct bfs_err *err)
         if (piece->file != NULL)
             rc = bfs_piece_list_add(&pieces, piece, err);
     }
+    const bfs_expired_list *expired = &inspection->table->expired;
+    for (size_t i = 0; rc == 0 && i < expired->count; i++)
+        rc = bfs_piece_list_add(&pieces, expired->items[i].piece, err);
     BFS_SORT(&pieces, compare_by_file);
     for (size_t first = 0, end = 0; rc == 0 && first < pieces.count; first = end) {
         while (end < pieces.count && pieces.items[end]->file == pieces.items[first]->file)

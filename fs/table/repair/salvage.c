@@ -142,17 +142,24 @@ static int sweep_file(void *context, const char *name)
     return bfs_salvage_set_aside(salvage, salvage->data_folder, name, sweep->err);
 }
 
+static int note_file(struct sweep *sweep, struct bfs_data_file *file)
+{
+    struct bfs_slice id = { (const char *)&file->id, sizeof(file->id) };
+    return bfs_map_put(&sweep->files, id, file) ? 0 : bfs_err_memory(sweep->err);
+}
+
 static int sweep_data(struct bfs_salvage *salvage, const struct bfs_table_list *tables,
                       struct bfs_err *err)
 {
     struct sweep sweep = { .salvage = salvage, .err = err };
     int rc = 0;
     for (size_t i = 0; i < tables->count; i++) {
-        const struct bfs_piece *piece = tables->items[i]->contents.newest;
-        for (; rc == 0 && piece != NULL; piece = piece->older) {
-            struct bfs_slice id = { (const char *)&piece->file->id, sizeof(uint64_t) };
-            rc = bfs_map_put(&sweep.files, id, piece->file) ? 0 : bfs_err_memory(err);
-        }
+        const struct bfs_table *table = tables->items[i];
+        const struct bfs_piece *piece = table->contents.newest;
+        for (; rc == 0 && piece != NULL; piece = piece->older)
+            rc = note_file(&sweep, piece->file);
+        for (size_t j = 0; rc == 0 && j < table->expired.count; j++)
+            rc = note_file(&sweep, table->expired.items[j].piece->file);
     }
     if (rc == 0) {
         bfs_err_format(err, "cannot list data/");

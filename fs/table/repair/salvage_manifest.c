@@ -124,6 +124,8 @@ static void note_place(struct building *building, enum bfs_record_kind kind,
 static int adopt_in_table(struct building *building, enum bfs_record_kind kind,
                           const struct bfs_record_key *key, const void *value, struct bfs_err *err)
 {
+    if (kind == BFS_RECORD_EXPIRED_PIECE)
+        return 1;
     if (kind == BFS_RECORD_PARTITION) {
         building->partition = key->partition;
         building->partition_name = ((const struct bfs_partition_record *)value)->name;
@@ -181,10 +183,10 @@ static int take_record(void *context, enum bfs_record_kind kind, const struct bf
     building->last_table = BFS_MAX(building->last_table, key->table);
     int rc = adopt(building, kind, key, value, err);
     note_place(building, kind, key, value);
-    const struct bfs_piece_record *piece = value;
-    if (kind == BFS_RECORD_PIECE)
+    const struct bfs_piece_record *piece = bfs_record_piece(kind, value);
+    if (piece != NULL)
         building->store.next_file_id = BFS_MAX(building->store.next_file_id, piece->file_id + 1);
-    if (kind == BFS_RECORD_PIECE && rc == 0)
+    if (piece != NULL && rc == 0)
         bfs_check_fault(&building->salvage->losses,
                         "%s: %" PRIu64
                         " rows in data/%s are lost with the record of their table or partition",

@@ -120,6 +120,12 @@ static int mend_dead_rows(struct bfs_table *table, struct bfs_err *err)
 static void drop_piece(struct bfs_salvage *salvage, struct bfs_commit *commit,
                        struct bfs_piece *piece)
 {
+    if (piece->lane == NULL) {
+        bfs_check_fault(&salvage->losses, "%s: its tags lose %" PRIu64 " rows that had expired",
+                        commit->table->definition->name, piece->record.rows);
+        bfs_expired_drop(commit, piece);
+        return;
+    }
     bfs_check_fault(&salvage->losses,
                     "%s: %" PRIu64 " rows, of offsets %" PRIu64 " to %" PRIu64 ", are lost",
                     bfs_check_place(commit->table, &piece->key).text, bfs_piece_live_rows(piece),

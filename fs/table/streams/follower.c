@@ -1,5 +1,6 @@
 /* A follower reads window after window, each up to the table's seq at the moment that it is opened.
  * Between windows it holds nothing but a seq. */
+#include "fs/table/history/clock_step.h"
 #include "fs/table/state.h"
 #include "fs/table/streams/changelog.h"
 #include "fs/table/streams/streams.h"
@@ -49,6 +50,9 @@ int bfs_follower_open(struct bfs_table *table, const struct bfs_follow_request *
     if (request->from_latest) {
         follower->request.from_us = INT64_MIN;
         follower->place.done_seq = table->counters.seq;
+    } else {
+        follower->place.done_seq =
+            bfs_clock_step_last_before(&table->counters.clock_step, request->from_us);
     }
     follower->place.reads_deletes = request->is_changelog;
     bool listed = BFS_PUSH(&table->followers, &follower->place);

@@ -2,7 +2,7 @@
  * free page or a separator between keys, so each of the three is written anew without it. */
 #include "fs/table/catalog/evolve.h"
 #include "fs/table/commit.h"
-#include "fs/table/history/snapshots.h"
+#include "fs/table/history/snapshot_parts.h"
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/log/space.h"
 #include "fs/table/upkeep/fold.h"
@@ -42,6 +42,22 @@ static int has_deaths_after(struct bfs_table *table, uint64_t seq, struct bfs_er
     return rc < 0 ? rc : has_any;
 }
 
+/* Returns 1 if a tag shows rows that have expired. Their files cannot be rewritten. */
+static int has_expired_rows(struct bfs_table *table, const char *tag, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_snapshot_info info;
+    bfs_expired_list expired = { 0 };
+    rc = bfs_snapshot_find(table, tag, &info, err);
+    if (rc == 0)
+        rc = bfs_expired_select(table, info.id, &expired, err);
+    bfs_table_unlock(table);
+    free(expired.items);
+    return rc < 0 ? rc : expired.count > 0;
+}
+
 /* Returns 1 if a tag has a column that the table has since dropped. */
 static int has_dropped_column(struct bfs_table *table, const char *tag, struct bfs_err *err)
 {
@@ -68,7 +84,9 @@ static int check_tags(struct bfs_table *table, struct bfs_err *err)
         rc = has_deaths_after(table, tags.oldest_seq, err);
     for (size_t at = 0; rc == 0 && at < tags.names.size; at += strlen(tag) + 1) {
         tag = tags.names.data + at;
-        rc = has_dropped_column(table, tag, err);
+        rc = has_expired_rows(table, tag, err);
+        if (rc == 0)
+            rc = has_dropped_column(table, tag, err);
     }
     if (rc > 0)
         rc = bfs_err_set(

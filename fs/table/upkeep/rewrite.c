@@ -2,6 +2,7 @@
 
 #include "fs/table/cancel.h"
 #include "fs/table/commit.h"
+#include "fs/table/history/clock_step.h"
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/read/selection.h"
 #include "fs/table/upkeep/filing.h"
@@ -13,6 +14,8 @@ struct join {
     size_t count;
     struct bfs_piece *piece;     /* has no rows if all are left out */
     struct bfs_row_set *removed; /* the offsets left out, unless that is all of them */
+    struct bfs_piece *tagged;    /* or NULL: the rows that expire, and that a tag may show */
+    struct bfs_row_set *tagged_offsets;
     bool changes_bytes;
 };
 
@@ -23,7 +26,33 @@ struct rewriting {
     BFS_ARRAY(struct join) joins;
     bfs_row_list kept;
     bfs_row_list removed;
+    bfs_row_list tagged;
 };
+
+static bool is_expiry(const struct bfs_rewrite *plan)
+{
+    return plan->expire_before_us != 0 || plan->expire_through_seq != 0;
+}
+
+static int64_t corrected_us(const struct bfs_rewrite *plan, uint64_t seq, int64_t time_us)
+{
+    if (plan->expire_before_us == 0)
+        return time_us;
+    return bfs_clock_step_correct(&plan->clock_step, plan->now_us, seq, time_us);
+}
+
+static bool expires(const struct bfs_rewrite *plan, uint64_t seq, int64_t time_us)
+{
+    return seq <= plan->expire_through_seq ||
+           (plan->expire_before_us != 0 &&
+            corrected_us(plan, seq, time_us) < plan->expire_before_us);
+}
+
+bool bfs_rewrite_must_read(const struct bfs_rewrite *plan, const struct bfs_piece_record *record)
+{
+    return record->first_seq <= plan->tagged_seq ||
+           !expires(plan, record->last_seq, record->last_us);
+}
 
 static bool can_follow(const struct bfs_piece *joined, const struct bfs_piece *last,
                        const struct bfs_piece *next)
@@ -46,7 +75,8 @@ static void absorb(struct bfs_piece_record *joined, const struct bfs_piece_recor
     joined->column_bytes += next->column_bytes;
     joined->last_offset = next->last_offset;
     joined->last_seq = next->last_seq;
-    joined->last_us = next->last_us;
+    joined->first_us = BFS_MIN(joined->first_us, next->first_us);
+    joined->last_us = BFS_MAX(joined->last_us, next->last_us);
 }
 
 static int plan_joins(struct rewriting *rewriting, struct bfs_err *err)
@@ -78,54 +108,97 @@ static struct bfs_piece *const *sources_of(const struct rewriting *rewriting,
     return rewriting->plan.sources.items + join->first;
 }
 
-/* Sorts one source's rows, which are in the batch from first_row on, into kept and removed. */
+/* Sorts one source's rows, which are in the batch from first_row on, into kept and removed, and
+ * lists those of the removed that go to the tags. */
 static void judge_rows(struct rewriting *rewriting, struct join *join, struct bfs_piece *source,
-                       const struct bfs_history *history, uint32_t first_row)
+                       struct bfs_batch *batch, uint32_t first_row)
 {
-    struct bfs_piece_record *record = &join->piece->record;
-    const struct bfs_row_set *folded = bfs_fold_rows_of(rewriting->plan.fold, source);
+    const struct bfs_rewrite *plan = &rewriting->plan;
+    const struct bfs_row_set *folded = bfs_fold_rows_of(plan->fold, source);
+    struct bfs_history history = bfs_history_of(batch);
+    int64_t *times_us = batch->columns[bfs_schema_find_id(batch->schema, BFS_FIELD_TIME)].integers;
     for (uint32_t row = first_row; row < first_row + source->record.rows; row++) {
-        uint64_t offset = (uint64_t)history->offsets[row];
-        bool expires = history->times_us[row] < rewriting->plan.expire_before_us;
-        join->changes_bytes |= expires;
-        if (expires || bfs_row_set_has(folded, (uint32_t)(offset - source->record.first_offset))) {
+        uint64_t offset = (uint64_t)history.offsets[row];
+        uint64_t seq = (uint64_t)history.seqs[row];
+        bool is_past = expires(plan, seq, times_us[row]);
+        times_us[row] = BFS_MAX(times_us[row], corrected_us(plan, seq, times_us[row]));
+        join->changes_bytes |= is_past;
+        if (is_past && seq <= plan->tagged_seq)
+            rewriting->tagged.items[rewriting->tagged.count++] = row;
+        if (is_past || bfs_row_set_has(folded, (uint32_t)(offset - source->record.first_offset)))
             rewriting->removed.items[rewriting->removed.count++] =
-                (uint32_t)(offset - record->first_offset);
-        } else {
-            record->first_us = BFS_MIN(record->first_us, history->times_us[row]);
+                (uint32_t)(offset - join->piece->record.first_offset);
+        else
             rewriting->kept.items[rewriting->kept.count++] = row;
-        }
     }
+}
+
+/* Makes a record describe a batch that has some of its rows. The offsets stay, as sets of rows are
+ * counted from the first. */
+static void narrow(struct bfs_piece_record *record, const struct bfs_batch *batch)
+{
+    if (batch->rows < record->rows) {
+        record->column_bytes = record->column_bytes * batch->rows / record->rows;
+        record->rows = batch->rows;
+        record->printed = (struct bfs_printed_length){ 0 };
+    }
+    struct bfs_history history = bfs_history_of(batch);
+    record->first_seq = record->last_seq;
+    record->first_us = INT64_MAX;
+    record->last_us = INT64_MIN;
+    for (size_t row = 0; row < batch->rows; row++) {
+        record->first_seq = BFS_MIN(record->first_seq, (uint64_t)history.seqs[row]);
+        record->first_us = BFS_MIN(record->first_us, history.times_us[row]);
+        record->last_us = BFS_MAX(record->last_us, history.times_us[row]);
+    }
+}
+
+static int write_tagged(struct rewriting *rewriting, struct join *join,
+                        const struct bfs_batch *batch, struct bfs_filing *filing,
+                        struct bfs_err *err)
+{
+    bfs_row_list *rows = &rewriting->tagged;
+    if ((join->tagged = bfs_piece_create()) == NULL)
+        return bfs_err_memory(err);
+    join->tagged->key = join->piece->key;
+    join->tagged->record = join->piece->record;
+    int rc = bfs_batch_gather(&filing->batch, batch, rows->items, rows->count, err);
+    if (rc < 0)
+        return rc;
+    narrow(&join->tagged->record, &filing->batch);
+    const int64_t *offsets = bfs_history_of(&filing->batch).offsets;
+    for (size_t i = 0; i < rows->count; i++)
+        rows->items[i] = (uint32_t)((uint64_t)offsets[i] - join->piece->record.first_offset);
+    rc = bfs_row_set_with(NULL, rows->items, rows->count, &join->tagged_offsets, err);
+    return rc < 0 ? rc : bfs_filing_write(filing, err);
 }
 
 /* Takes the rows that are left out from the batch, and from the join's record. */
 static int leave_out(struct rewriting *rewriting, struct join *join, struct bfs_batch *batch,
-                     struct bfs_err *err)
+                     struct bfs_filing *for_tags, struct bfs_err *err)
 {
-    struct bfs_piece_record *record = &join->piece->record;
-    struct bfs_history history = bfs_history_of(batch);
-    rewriting->kept.count = rewriting->removed.count = 0;
+    rewriting->kept.count = rewriting->removed.count = rewriting->tagged.count = 0;
     if (!BFS_RESERVE(&rewriting->kept, batch->rows) ||
-        !BFS_RESERVE(&rewriting->removed, batch->rows))
+        !BFS_RESERVE(&rewriting->removed, batch->rows) ||
+        !BFS_RESERVE(&rewriting->tagged, batch->rows))
         return bfs_err_memory(err);
-    record->first_us = record->last_us;
     for (uint32_t i = 0, row = 0; i < join->count;
          row += sources_of(rewriting, join)[i++]->record.rows)
-        judge_rows(rewriting, join, sources_of(rewriting, join)[i], &history, row);
-    if (rewriting->removed.count == 0)
-        return 0;
-    record->column_bytes = record->column_bytes * rewriting->kept.count / record->rows;
-    record->rows = rewriting->kept.count;
-    record->printed = (struct bfs_printed_length){ 0 };
-    bfs_batch_keep(batch, rewriting->kept.items, rewriting->kept.count);
-    return bfs_row_set_with(NULL, rewriting->removed.items, rewriting->removed.count,
-                            &join->removed, err);
+        judge_rows(rewriting, join, sources_of(rewriting, join)[i], batch, row);
+    int rc = rewriting->tagged.count == 0 ? 0 : write_tagged(rewriting, join, batch, for_tags, err);
+    if (rc == 0 && rewriting->removed.count > 0) {
+        bfs_batch_keep(batch, rewriting->kept.items, rewriting->kept.count);
+        rc = bfs_row_set_with(NULL, rewriting->removed.items, rewriting->removed.count,
+                              &join->removed, err);
+    }
+    narrow(&join->piece->record, batch);
+    return rc;
 }
 
 static int write_join(struct rewriting *rewriting, struct join *join, struct bfs_filing *filing,
-                      struct bfs_err *err)
+                      struct bfs_filing *for_tags, struct bfs_err *err)
 {
-    if (join->piece->record.last_us < rewriting->plan.expire_before_us) {
+    if (!bfs_rewrite_must_read(&rewriting->plan, &join->piece->record)) {
         join->piece->record.rows = 0;
         join->changes_bytes = true;
         return 0;
@@ -134,26 +207,40 @@ static int write_join(struct rewriting *rewriting, struct join *join, struct bfs
     for (size_t i = 0; rc == 0 && i < join->count; i++)
         rc = bfs_filing_read(filing, sources_of(rewriting, join)[i], err);
     if (rc == 0)
-        rc = leave_out(rewriting, join, &filing->batch, err);
+        rc = leave_out(rewriting, join, &filing->batch, for_tags, err);
     return rc < 0 || filing->batch.rows == 0 ? rc : bfs_filing_write(filing, err);
 }
 
+/* Gives a piece that has rows the next row group, and moves *filed on. */
+static void take_group(struct bfs_piece *piece, const struct bfs_filed **filed)
+{
+    if (piece == NULL || piece->record.rows == 0)
+        return;
+    bfs_filed_describe(*filed, &piece->record);
+    bfs_piece_move_to_file(piece, (*filed)++->file);
+}
+
+/* The tags' rows get files of their own, so that neither kind keeps the other on disk. */
 static int write_joins(struct rewriting *rewriting, struct bfs_err *err)
 {
     struct bfs_filing filing;
+    struct bfs_filing for_tags = { .fd = -1 };
     int rc = bfs_filing_init(&filing, rewriting->table, rewriting->definition, err);
+    if (rc == 0 && rewriting->plan.tagged_seq != 0)
+        rc = bfs_filing_init(&for_tags, rewriting->table, rewriting->definition, err);
     for (size_t i = 0; rc == 0 && i < rewriting->joins.count; i++)
-        rc = write_join(rewriting, &rewriting->joins.items[i], &filing, err);
+        rc = write_join(rewriting, &rewriting->joins.items[i], &filing, &for_tags, err);
     if (rc == 0)
         rc = bfs_filing_finish(&filing, err);
+    if (rc == 0)
+        rc = bfs_filing_finish(&for_tags, err);
     const struct bfs_filed *filed = filing.filed.items;
+    const struct bfs_filed *filed_for_tags = for_tags.filed.items;
     for (size_t i = 0; rc == 0 && i < rewriting->joins.count; i++) {
-        struct bfs_piece *piece = rewriting->joins.items[i].piece;
-        if (piece->record.rows == 0)
-            continue;
-        bfs_filed_describe(filed, &piece->record);
-        bfs_piece_move_to_file(piece, filed++->file);
+        take_group(rewriting->joins.items[i].piece, &filed);
+        take_group(rewriting->joins.items[i].tagged, &filed_for_tags);
     }
+    bfs_filing_free(&for_tags);
     bfs_filing_free(&filing);
     return rc;
 }
@@ -164,9 +251,9 @@ static bool is_still_wanted(const struct rewriting *rewriting, const struct join
     return sources_of(rewriting, join)[0]->lane != NULL;
 }
 
-/* At the commit, since rows may have died while it was written. */
+/* For either of a join's pieces. At the commit, since rows may have died while it was written. */
 static int carry_dead_rows(struct rewriting *rewriting, const struct join *join,
-                           struct bfs_err *err)
+                           struct bfs_piece *piece, struct bfs_err *err)
 {
     bfs_row_list *dead = &rewriting->kept;
     dead->count = 0;
@@ -180,19 +267,23 @@ static int carry_dead_rows(struct rewriting *rewriting, const struct join *join,
         for (size_t j = 0; j < count; j++) {
             uint32_t row = rows[j] + (uint32_t)(source->record.first_offset -
                                                 join->piece->record.first_offset);
-            if (!bfs_row_set_has(join->removed, row))
+            if (piece == join->tagged ? bfs_row_set_has(join->tagged_offsets, row)
+                                      : !bfs_row_set_has(join->removed, row))
                 dead->items[dead->count++] = row;
         }
     }
-    return dead->count == 0
-               ? 0
-               : bfs_row_set_with(NULL, dead->items, dead->count, &join->piece->dead, err);
+    return dead->count == 0 ? 0
+                            : bfs_row_set_with(NULL, dead->items, dead->count, &piece->dead, err);
 }
 
 static void put_join(struct bfs_commit *commit, struct rewriting *rewriting,
-                     const struct join *join)
+                     const struct join *join, bfs_expired_list *tagged)
 {
-    const struct bfs_piece *piece = join->piece;
+    struct bfs_piece *piece = join->piece;
+    if (join->tagged != NULL && commit->rc == 0) {
+        commit->rc = carry_dead_rows(rewriting, join, join->tagged, commit->err);
+        bfs_expired_put(commit, join->tagged, tagged);
+    }
     for (size_t i = 0; i < join->count; i++) {
         const struct bfs_piece *source = sources_of(rewriting, join)[i];
         bfs_commit_delete(commit, BFS_RECORD_PIECE, source->key);
@@ -203,7 +294,7 @@ static void put_join(struct bfs_commit *commit, struct rewriting *rewriting,
                        &(struct bfs_lane_record){ commit->counters.seq });
     if (piece->record.rows == 0 || commit->rc < 0)
         return;
-    commit->rc = carry_dead_rows(rewriting, join, commit->err);
+    commit->rc = carry_dead_rows(rewriting, join, piece, commit->err);
     commit->deleted_rows -= bfs_piece_live_rows(piece);
     bfs_commit_put(commit, BFS_RECORD_PIECE, piece->key, &piece->record);
     if (piece->dead != NULL)
@@ -223,31 +314,45 @@ static void adopt_join(const struct rewriting *rewriting, const struct join *joi
         bfs_contents_remove_piece(&table->contents, sources[i]);
 }
 
+/* Returns 1 if the rows that were left out may be needed after all. */
+static int is_overtaken(struct rewriting *rewriting, struct bfs_err *err)
+{
+    const struct bfs_rewrite *plan = &rewriting->plan;
+    if (plan->fold != NULL)
+        return bfs_fold_is_overtaken(rewriting->table, plan->fold, err);
+    if (!is_expiry(plan))
+        return 0;
+    uint64_t tagged_seq;
+    int rc = bfs_expired_newest_tag(rewriting->table, &tagged_seq, err);
+    return rc < 0 ? rc : tagged_seq != plan->tagged_seq;
+}
+
 static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
 {
     struct bfs_table *table = rewriting->table;
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
-    if (rewriting->plan.fold != NULL)
-        rc = bfs_fold_is_overtaken(table, rewriting->plan.fold, err);
+    rc = is_overtaken(rewriting, err);
     if (rc != 0) {
         bfs_table_unlock(table);
         return rc;
     }
+    bfs_expired_list tagged = { 0 };
     struct bfs_commit commit;
     table->is_vacuuming = rewriting->plan.fold != NULL;
     bfs_commit_begin(&commit, table, err);
-    commit.is_expiry = commit.changes_past = rewriting->plan.expire_before_us != 0;
+    commit.is_expiry = commit.changes_past = is_expiry(&rewriting->plan);
     if (commit.is_expiry) {
         bfs_counters_advance(&commit.counters);
         bfs_lake_note_expiry(&commit, BFS_LAKE_EXPIRED_ROWS);
     }
     for (size_t i = 0; i < rewriting->joins.count; i++) {
         if (is_still_wanted(rewriting, &rewriting->joins.items[i]))
-            put_join(&commit, rewriting, &rewriting->joins.items[i]);
+            put_join(&commit, rewriting, &rewriting->joins.items[i], &tagged);
     }
     rc = bfs_commit_end(&commit);
+    bfs_expired_adopt(table, &tagged, rc);
     table->is_vacuuming = false;
     for (size_t i = 0; rc == 0 && i < rewriting->joins.count; i++) {
         if (is_still_wanted(rewriting, &rewriting->joins.items[i]))
@@ -267,6 +372,7 @@ static int plan(struct rewriting *rewriting, bfs_rewrite_planner *planner, void 
     if (rc < 0)
         return rc;
     rewriting->definition = bfs_definition_retain(rewriting->table->definition);
+    rewriting->plan.clock_step = rewriting->table->counters.clock_step;
     rc = planner(rewriting->table, context, &rewriting->plan, err);
     if (rc == 0)
         rc = plan_joins(rewriting, err);
@@ -292,10 +398,13 @@ int bfs_rewrite(struct bfs_table *table, bfs_rewrite_planner *planner, void *con
     for (size_t i = 0; i < rewriting.joins.count; i++) {
         bfs_piece_release(rewriting.joins.items[i].piece);
         bfs_row_set_release(rewriting.joins.items[i].removed);
+        bfs_piece_release(rewriting.joins.items[i].tagged);
+        bfs_row_set_release(rewriting.joins.items[i].tagged_offsets);
     }
     free(rewriting.joins.items);
     free(rewriting.kept.items);
     free(rewriting.removed.items);
+    free(rewriting.tagged.items);
     bfs_piece_list_free(&rewriting.plan.sources);
     bfs_definition_release(rewriting.definition);
     return rc < 0 ? rc : has_work;

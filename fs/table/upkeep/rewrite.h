@@ -17,6 +17,10 @@ struct bfs_fold;
 struct bfs_rewrite {
     bfs_piece_list sources; /* all in files */
     int64_t expire_before_us;
+    int64_t now_us;                   /* with that: the time at which rows' times are corrected, */
+    struct bfs_clock_step clock_step; /* by the table's step, which the planner finds filled in */
+    uint64_t expire_through_seq;
+    uint64_t tagged_seq; /* with either: the newest tag's, whose rows are kept as they expire */
     const struct bfs_fold *fold; /* or NULL: the dead rows to leave out */
 };
 
@@ -26,11 +30,14 @@ static inline bool bfs_rewrite_is_full(const bfs_piece_list *sources, uint64_t s
     return size_bytes >= BFS_REWRITE_BYTES || sources->count >= BFS_REWRITE_PIECES;
 }
 
+/* False for a piece that expires whole, and that no tag has rows of. */
+bool bfs_rewrite_must_read(const struct bfs_rewrite *plan, const struct bfs_piece_record *record);
+
 /* Under the table's lock: fills in what to rewrite, perhaps nothing. */
 typedef int bfs_rewrite_planner(struct bfs_table *table, void *context, struct bfs_rewrite *plan,
                                 struct bfs_err *err);
 
 /* Under no lock. Returns 1 if anything was planned. That is then done, unless its fold was
- * overtaken and needs another survey. */
+ * overtaken or the tags changed, and it must be planned again. */
 int bfs_rewrite(struct bfs_table *table, bfs_rewrite_planner *planner, void *context,
                 struct bfs_err *err);

@@ -4,8 +4,9 @@
 
 #include "fs/table/catalog/partitions.h"
 #include "fs/table/catalog/timeline.h"
+#include "fs/table/clock_watch.h"
 #include "fs/table/lake/lake_marks.h"
-#include "layout/base/clock.h"
+#include "fs/table/upkeep/upkeep.h"
 
 enum {
     STEP_PARTITIONS = 1024,
@@ -23,12 +24,21 @@ static void forget_expired_folders(struct bfs_table *table, const struct bfs_tim
     }
 }
 
-/* Sets *is_waiting if a partition has to stay for the lake. */
+/* Why a partition that is past retention has had to stay. */
+struct delay {
+    bool is_waiting; /* for the lake, or for the clock to be trusted */
+    bool needs_flush;
+};
+
 static int drop_expired(struct bfs_table *table, const struct bfs_timeline *timeline,
-                        bool *is_waiting, struct bfs_err *err)
+                        struct delay *delay, struct bfs_err *err)
 {
     if (timeline->oldest == INT64_MIN)
         return 0;
+    uint64_t tagged_seq;
+    int rc = bfs_expired_newest_tag(table, &tagged_seq, err);
+    if (rc < 0)
+        return rc;
     forget_expired_folders(table, timeline);
     struct bfs_partition_range ranges[STEP_RANGES];
     size_t count = 0;
@@ -38,7 +48,11 @@ static int drop_expired(struct bfs_table *table, const struct bfs_timeline *time
         if (!bfs_timeline_is_expired(timeline, bfs_slice_of(partition->name)))
             continue;
         if (bfs_lake_awaits_partition(table, partition)) {
-            *is_waiting = true;
+            delay->is_waiting = true;
+            continue;
+        }
+        if (bfs_expired_needs_flush(table, partition, tagged_seq)) {
+            delay->needs_flush = true;
             continue;
         }
         bool continues = count > 0 && ranges[count - 1].end == i;
@@ -49,7 +63,7 @@ static int drop_expired(struct bfs_table *table, const struct bfs_timeline *time
         ranges[count - 1].end = i + 1;
         found++;
     }
-    int rc = count == 0 ? 0 : bfs_partitions_drop(table, ranges, count, err);
+    rc = count == 0 ? 0 : bfs_partitions_drop(table, ranges, count, err);
     return rc < 0 ? rc : count > 0;
 }
 
@@ -98,20 +112,21 @@ static int precreate(struct bfs_table *table, const struct bfs_timeline *timelin
     return rc < 0 ? rc : count > 0;
 }
 
-static int step_locked(struct bfs_table *table, struct bfs_err *err)
+static int step_locked(struct bfs_table *table, struct delay *delay, struct bfs_err *err)
 {
     struct bfs_definition *definition = table->definition;
     if (!bfs_timeline_is_active(definition))
         return 0;
-    struct bfs_timeline timeline = bfs_timeline_at(definition, bfs_clock_now_us());
+    int64_t now_us;
+    delay->is_waiting = !bfs_clock_watch_allows_expiry(table->store, &now_us);
+    struct bfs_timeline timeline = bfs_timeline_at(definition, now_us);
     if (definition->settled.current == timeline.current &&
         definition->settled.oldest == timeline.oldest)
         return 0;
-    bool is_waiting = false;
-    int rc = drop_expired(table, &timeline, &is_waiting, err);
+    int rc = delay->is_waiting ? 0 : drop_expired(table, &timeline, delay, err);
     if (rc == 0)
         rc = precreate(table, &timeline, err);
-    if (rc == 0 && !is_waiting) {
+    if (rc == 0 && !delay->is_waiting && !delay->needs_flush) {
         definition->settled.current = timeline.current;
         definition->settled.oldest = timeline.oldest;
     }
@@ -123,7 +138,11 @@ int bfs_table_timekeeper_step(struct bfs_table *table, struct bfs_err *err)
     int rc = bfs_table_lock_layout(table, err);
     if (rc < 0)
         return rc;
-    rc = step_locked(table, err);
+    struct delay delay = { 0 };
+    rc = step_locked(table, &delay, err);
     bfs_table_unlock_layout(table);
-    return rc;
+    if (rc != 0 || !delay.needs_flush)
+        return rc;
+    rc = bfs_table_flush(table, err);
+    return rc < 0 ? rc : 1;
 }

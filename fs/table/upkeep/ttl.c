@@ -1,5 +1,7 @@
 /* table.log.ttl. Removing rows replaces their bucket files, so it waits until the oldest is some
  * way past its time, a tenth of the TTL or an hour, and then removes all that are past theirs. */
+#include "fs/table/clock_watch.h"
+#include "fs/table/history/clock_step.h"
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/upkeep/rewrite.h"
 #include "fs/table/upkeep/upkeep.h"
@@ -8,16 +10,30 @@
 #define LONGEST_GRACE_US (3600 * BFS_SECOND_US)
 
 struct survey {
+    int64_t now_us;
     int64_t cutoff_us;
     bool is_due;
     bool needs_flush;
 };
 
+/* A time that will be raised counts as it stands, so that a rewrite stores the raised one. */
+static int64_t oldest_row_us(const struct bfs_table *table, const struct bfs_piece *piece,
+                             int64_t now_us)
+{
+    const struct bfs_piece_record *record = &piece->record;
+    int64_t corrected_us = bfs_clock_step_correct(&table->counters.clock_step, now_us,
+                                                  record->first_seq, record->first_us);
+    return BFS_MIN(record->first_us, corrected_us);
+}
+
 static struct survey survey_locked(struct bfs_table *table)
 {
-    int64_t now_us = bfs_clock_now_us();
+    int64_t now_us;
+    if (!bfs_clock_watch_allows_expiry(table->store, &now_us))
+        return (struct survey){ .is_due = false };
     int64_t ttl_us = table->definition->config.ttl_ms * 1000;
-    struct survey survey = { .cutoff_us = now_us - ttl_us };
+    struct survey survey = { .now_us = now_us, .cutoff_us = now_us - ttl_us };
+    table->expiry_surveyed_us = now_us;
     if (ttl_us <= 0) {
         table->expiry_due_us = INT64_MAX;
         return survey;
@@ -27,8 +43,9 @@ static struct survey survey_locked(struct bfs_table *table)
          piece = piece->older) {
         if (bfs_lake_awaits_piece(table, piece))
             continue; /* a round makes it due again */
-        oldest_us = BFS_MIN(oldest_us, piece->record.first_us);
-        survey.needs_flush |= piece->file == NULL && piece->record.first_us < survey.cutoff_us;
+        int64_t first_us = oldest_row_us(table, piece, now_us);
+        oldest_us = BFS_MIN(oldest_us, first_us);
+        survey.needs_flush |= piece->file == NULL && first_us < survey.cutoff_us;
     }
     table->expiry_due_us = oldest_us + ttl_us + BFS_MIN(ttl_us / 10, LONGEST_GRACE_US);
     survey.is_due = table->expiry_due_us <= now_us;
@@ -41,17 +58,17 @@ static int plan_expiry(struct bfs_table *table, void *context, struct bfs_rewrit
     (void)context;
     struct survey survey = survey_locked(table); /* again, in case the TTL was just raised */
     uint64_t size_bytes = 0;
-    int rc = 0;
+    int rc = bfs_expired_newest_tag(table, &plan->tagged_seq, err);
     plan->expire_before_us = survey.cutoff_us;
+    plan->now_us = survey.now_us;
     struct bfs_piece *piece = survey.is_due ? table->contents.newest : NULL;
     for (; rc == 0 && piece != NULL && plan->sources.count < BFS_REWRITE_PIECES;
          piece = piece->older) {
-        bool is_wholly_past = piece->record.last_us < survey.cutoff_us;
-        if (piece->file == NULL || piece->record.first_us >= survey.cutoff_us ||
-            bfs_lake_awaits_piece(table, piece) ||
-            (!is_wholly_past && size_bytes >= BFS_REWRITE_BYTES))
+        bool must_read = bfs_rewrite_must_read(plan, &piece->record);
+        if (piece->file == NULL || oldest_row_us(table, piece, survey.now_us) >= survey.cutoff_us ||
+            bfs_lake_awaits_piece(table, piece) || (must_read && size_bytes >= BFS_REWRITE_BYTES))
             continue;
-        size_bytes += is_wholly_past ? 0 : piece->record.column_bytes;
+        size_bytes += must_read ? piece->record.column_bytes : 0;
         rc = bfs_piece_list_add(&plan->sources, piece, err);
     }
     return rc;
@@ -59,7 +76,9 @@ static int plan_expiry(struct bfs_table *table, void *context, struct bfs_rewrit
 
 int bfs_table_ttl_step(struct bfs_table *table, struct bfs_err *err)
 {
-    if (bfs_clock_now_us() < table->expiry_due_us)
+    int64_t now_us;
+    if (!bfs_clock_watch_allows_expiry(table->store, &now_us) ||
+        (now_us >= table->expiry_surveyed_us && now_us < table->expiry_due_us))
         return 0;
     int rc = bfs_table_lock(table, err);
     if (rc < 0)

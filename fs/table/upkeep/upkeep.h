@@ -28,6 +28,8 @@ int bfs_table_merge_step(struct bfs_table *table, struct bfs_err *err);
 int bfs_table_reclaim_step(struct bfs_table *table, struct bfs_err *err);
 /* Removes rows that are past table.log.ttl. */
 int bfs_table_ttl_step(struct bfs_table *table, struct bfs_err *err);
+/* Removes the oldest rows of a table whose files have passed table.log.max-size. */
+int bfs_table_size_limit_step(struct bfs_table *table, struct bfs_err *err);
 /* In a quiet table, works out and stores the printed lengths that stat will ask for. */
 int bfs_table_measure_step(struct bfs_table *table, struct bfs_err *err);
 

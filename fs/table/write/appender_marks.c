@@ -1,5 +1,6 @@
 #include "fs/table/write/appender_marks.h"
 
+#include "fs/table/clock_watch.h"
 #include "fs/table/commit.h"
 #include "layout/base/clock.h"
 
@@ -120,7 +121,8 @@ int bfs_appender_mark_forget(struct bfs_table *table, uint64_t id, struct bfs_er
     id_list ids = { 0 };
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
-    if (commit.rc == 0)
+    int64_t now_us;
+    if (commit.rc == 0 && bfs_clock_watch_allows_expiry(table->store, &now_us))
         commit.rc =
             bfs_record_walk(commit.transaction, BFS_RECORD_APPENDER,
                             &(struct bfs_record_key){ .table = table->id }, note_if_old, &ids, err);

@@ -143,7 +143,8 @@ static void extend_piece(const struct bfs_delivery *delivery, const struct bfs_d
     piece->record.column_bytes += run->column_bytes;
     piece->record.last_offset = run->first_offset + run->rows - 1;
     piece->record.last_seq = delivery->seq;
-    piece->record.last_us = delivery->time_us;
+    piece->record.first_us = BFS_MIN(piece->record.first_us, delivery->time_us);
+    piece->record.last_us = BFS_MAX(piece->record.last_us, delivery->time_us);
 }
 
 int64_t bfs_delivery_apply(struct bfs_delivery *delivery, struct bfs_contents *contents)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "fs/table/catalog/timeline.h"
+#include "fs/table/clock_watch.h"
 #include "fs/table/state.h"
 #include "fs/table/write/grouping.h"
 #include "layout/base/clock.h"
@@ -84,10 +85,13 @@ static int check_strict_shards(const struct bfs_store *store, const struct bfs_c
 }
 
 /* Whether rows may go to a partition. */
-static int check_target(const struct bfs_definition *definition, int64_t now_us,
+static int check_target(const struct bfs_table *table, const struct bfs_definition *definition,
                         struct bfs_slice name, bool is_new, struct bfs_err *err)
 {
-    int rc = bfs_timeline_check(definition, now_us, name, is_new, err);
+    int rc = 0;
+    if (bfs_timeline_is_active(definition))
+        rc = bfs_timeline_check(definition, bfs_clock_watch_trusted_us(table->store), name, is_new,
+                                err);
     if (rc < 0 || !is_new || definition->config.dynamic_partitions)
         return rc;
     return bfs_err_set(
@@ -100,13 +104,12 @@ static int check_target(const struct bfs_definition *definition, int64_t now_us,
 int bfs_route_check_delivery(const struct bfs_table *table, const struct bfs_delivery *delivery,
                              struct bfs_err *err)
 {
-    int64_t now_us = bfs_clock_now_us();
     size_t births = 0;
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < delivery->partitions.count; i++) {
         const struct bfs_delivery_partition *target = &delivery->partitions.items[i];
         births += target->born;
-        rc = check_target(table->definition, now_us, target->name, target->born, err);
+        rc = check_target(table, table->definition, target->name, target->born, err);
     }
     if (rc == 0)
         rc = check_strict_shards(table->store, &table->contents, delivery, err);
@@ -124,7 +127,7 @@ static int look_up_count(struct bfs_router *router, struct bfs_slice name, uint3
     const struct bfs_partition *partition = find_staged(router, name);
     if (partition != NULL) {
         *count = partition->bucket_count;
-        return check_target(router->definition, router->now_us, name, false, err);
+        return check_target(router->table, router->definition, name, false, err);
     }
     int rc = bfs_table_lock(router->table, err);
     if (rc < 0)
@@ -132,7 +135,7 @@ static int look_up_count(struct bfs_router *router, struct bfs_slice name, uint3
     partition = bfs_contents_find(&router->table->contents, name);
     bool is_new = partition == NULL;
     *count = is_new ? bfs_config_stamp(&router->definition->config) : partition->bucket_count;
-    rc = check_target(router->definition, router->now_us, name, is_new, err);
+    rc = check_target(router->table, router->definition, name, is_new, err);
     if (rc == 0 && is_new) {
         rc = bfs_route_check_births(router->table, router->births + 1, err);
         router->births += rc == 0;

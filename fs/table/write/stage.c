@@ -167,6 +167,7 @@ static int publish_locked(struct bfs_stage *stage, struct bfs_delivery *delivery
     bfs_commit_begin(&commit, stage->table, err);
     commit.counters.seq = counters.seq;
     commit.counters.time_us = counters.time_us;
+    commit.counters.clock_step = counters.clock_step;
     commit.counters.next_partition_id = counters.next_partition_id;
     commit.counters.draft = counters.draft;
     commit.counters.added_rows = counters.added_rows;
