@@ -299,25 +299,49 @@ static inline bool is_spacing(const struct bfs_delimited *reader, struct bfs_sli
             !(bfs_lookalike_null_row_column(reader->target->schema) < 0 && has_own_header(reader)));
 }
 
-/* Returns 1 if a line is blank or reads as a note, and 0 if it may be a row, good or bad. */
-static int is_note(struct bfs_delimited *reader, struct bfs_slice line, struct bfs_err *err)
+enum below {
+    BELOW_ROW,  /* good or bad */
+    BELOW_NOTE, /* or blank */
+    BELOW_EITHER,
+};
+
+static bool is_shaped_as_note(const struct bfs_delimited *reader, const struct bfs_shape *shape)
+{
+    if (shape->is_prose && !reader->spaced)
+        return true;
+    if (bfs_shape_is_numeric(bfs_split_name(&reader->split.cells.items[0])))
+        return false;
+    return shape->filled <= 1 ||
+           (shape->width < reader->width && 2 * shape->filled <= reader->width);
+}
+
+/* What a line below a blank one is. A good row is a note only if it says so, as "Note: ..." does.
+ */
+static int classify_below(struct bfs_delimited *reader, struct bfs_slice line,
+                          struct bfs_batch *batch, struct bfs_err *err)
 {
     int rc = bfs_mapping_split_roughly(reader, line, reader->delimiter, err);
     if (rc < 0)
-        return rc == -EINVAL ? 0 : rc;
+        return rc == -EINVAL ? BELOW_ROW : rc;
     struct bfs_shape shape = bfs_shape_of(&reader->split);
-    if (shape.is_comment || (shape.is_prose && !reader->spaced))
-        return 1;
-    if (bfs_shape_is_numeric(bfs_split_name(&reader->split.cells.items[0])))
-        return 0;
-    return shape.filled <= 1 || (shape.width < reader->width && 2 * shape.filled <= reader->width);
+    if (shape.is_comment || shape.filled == 0)
+        return BELOW_NOTE;
+    if (!is_shaped_as_note(reader, &shape))
+        return BELOW_ROW;
+    if (shape.has_caption)
+        return BELOW_NOTE;
+    rc = read_row(reader, line, batch, err);
+    if (rc < 0)
+        return rc == -EINVAL ? BELOW_NOTE : rc;
+    return shape.is_prose || (shape.filled == 1 && shape.words > 1) ? BELOW_EITHER : BELOW_ROW;
 }
 
 /* For a record below a blank line: notes its line if all from there to the end are notes. It goes
  * by lines, so that an open quote cannot make a note of the rows after it. */
 static int find_notes(struct bfs_delimited *reader, const struct bfs_framer *framer,
-                      const struct bfs_record *record, struct bfs_err *err)
+                      const struct bfs_record *record, struct bfs_batch *batch, struct bfs_err *err)
 {
+    bool may_be_rows = false;
     struct bfs_slice parts[] = { record->text, framer->input };
     int rc = bfs_delimited_judges_end(reader) && bfs_framer_sees_end(framer) && reader->width > 1 &&
              reader->row_width > 0 && !reader->has_gaps;
@@ -326,12 +350,15 @@ static int find_notes(struct bfs_delimited *reader, const struct bfs_framer *fra
             struct bfs_slice line = { parts[i].data,
                                       bfs_block_find(parts[i], 0, bfs_class_line_end) };
             bfs_slice_advance(&parts[i], BFS_MIN(line.size + 1, parts[i].size));
-            rc = is_note(reader, line, err);
+            rc = classify_below(reader, line, batch, err);
+            may_be_rows |= rc == BELOW_EITHER;
         }
     }
-    if (rc > 0)
-        reader->notes_line = record->line;
-    return BFS_MIN(rc, 0);
+    if (rc <= 0)
+        return rc;
+    reader->notes_line = record->line;
+    reader->may_notes_be_rows = may_be_rows;
+    return 0;
 }
 
 static inline int read_settled(struct bfs_delimited *reader, const struct bfs_record *record,
@@ -363,7 +390,7 @@ int bfs_delimited_read(struct bfs_delimited *reader, const struct bfs_framer *fr
 {
     bool after_gap = reader->after_blank && reader->row_width > 0;
     reader->after_blank = false;
-    if (after_gap && reader->notes_line == 0 && find_notes(reader, framer, record, err) < 0)
+    if (after_gap && reader->notes_line == 0 && find_notes(reader, framer, record, batch, err) < 0)
         return -ENOMEM;
     if (reader->notes_line > 0)
         return 0;
@@ -380,6 +407,12 @@ int bfs_delimited_read(struct bfs_delimited *reader, const struct bfs_framer *fr
 
 int bfs_delimited_finish(const struct bfs_delimited *reader, struct bfs_err *err)
 {
+    if (reader->may_notes_be_rows)
+        return bfs_err_set(err, -EINVAL,
+                           "line %" PRIu64 ": the lines from here on could be notes or rows; set "
+                           "input.skip-last to the number of lines to leave off the end, or to 0 "
+                           "to store them",
+                           reader->notes_line);
     if (reader->total.line == 0)
         return 0;
     return bfs_err_set(err, -EINVAL,

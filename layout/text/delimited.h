@@ -54,6 +54,7 @@ struct bfs_delimited {
     bool after_blank;    /* the owner sets it too, for the blank lines that it keeps to itself */
     bool has_gaps;       /* a blank line parts the first two rows, so one means nothing */
     uint64_t notes_line; /* where the notes begin; or 0 */
+    bool may_notes_be_rows;
     struct bfs_total total;
 
     struct bfs_split split;
@@ -70,7 +71,8 @@ int bfs_delimited_configure(struct bfs_delimited *reader, struct bfs_target *tar
 int bfs_delimited_read(struct bfs_delimited *reader, const struct bfs_framer *framer,
                        const struct bfs_record *record, struct bfs_batch *batch,
                        struct bfs_err *err);
-/* After the last record. -EINVAL if the last row of a load may be the total of the others. */
+/* After the last record. -EINVAL if the last row of a load may be the total of the others, or its
+ * notes may be rows. */
 int bfs_delimited_finish(const struct bfs_delimited *reader, struct bfs_err *err);
 /* Has the framer cut records by what has been settled. */
 void bfs_delimited_steer(const struct bfs_delimited *reader, struct bfs_framer *framer);

@@ -28,6 +28,7 @@ struct bfs_discovery {
     struct bfs_target target; /* a STRING column for each cell of the header; no schema till then */
     struct bfs_delimited delimited;
     bool is_unnamed[BFS_MAX_COLUMNS];
+    bool has_number; /* so the table is unlikely to be all STRINGs, as `target` is */
 
     BFS_ARRAY(struct member) members;
     struct bfs_buffer unescaped;
@@ -210,6 +211,7 @@ static int give_cells(struct bfs_discovery *discovery, uint64_t line, struct bfs
         if (column >= discovery->names.count ||
             (discovery->is_unnamed[column] && bfs_slice_trim(given->text).size == 0))
             continue;
+        discovery->has_number = discovery->has_number || bfs_shape_is_numeric(given->text);
         struct bfs_found_cell cell = { column, given->quoted ? BFS_FOUND_QUOTED : BFS_FOUND_BARE,
                                        given->text, reader->delimiter, line };
         rc = discovery->sink->cell(discovery->sink->context, &cell, err);
@@ -221,15 +223,22 @@ static int read_delimited(struct bfs_discovery *discovery, struct bfs_record *re
                           struct bfs_err *err)
 {
     struct bfs_delimited *reader = &discovery->delimited;
-    if (bfs_slice_trim(record->text).size == 0) {
+    const struct bfs_input_options *options = &discovery->target.options;
+    bool skips_empty_rows = discovery->has_number && reader->header_line > 0 && reader->width > 1 &&
+                            options->empty_rows == BFS_EMPTY_ROWS_SKIP;
+    if (bfs_slice_trim(record->text).size == 0 ||
+        (skips_empty_rows && bfs_split_is_bare(record->text))) {
         reader->after_blank = true;
         return 0;
     }
     int rc = bfs_delimited_read(reader, &discovery->stream.framer, record, NULL, err);
     bfs_delimited_steer(reader, &discovery->stream.framer);
-    if (rc == 0)
-        tell_passed(discovery, record->line, record->text,
-                    reader->notes_line > 0 ? "a note" : "another header");
+    /* What could also be a row is not passed over: the load is refused for it. */
+    bool is_note = reader->notes_line > 0;
+    bool may_be_row = is_note ? reader->may_notes_be_rows
+                              : options->header == BFS_HEADER_AUTO && !discovery->has_number;
+    if (rc == 0 && !may_be_row)
+        tell_passed(discovery, record->line, record->text, is_note ? "a note" : "another header");
     if (rc == -EINVAL)
         return pass_bad_record(discovery, record, err);
     return rc > 0 ? give_cells(discovery, record->line, err) : rc;

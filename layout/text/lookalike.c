@@ -37,7 +37,11 @@ static bool has_telling_cell(const struct bfs_batch *batch, size_t index, size_t
     bfs_total_add_labels(&filter);
     for (size_t row = first_row; row < end_row; row++) {
         struct bfs_split_cell cell = { bfs_column_bytes(&batch->columns[index], row), true };
-        if (bfs_header_filter_admits(&filter, &cell) &&
+        struct bfs_slice rest = cell.text;
+        struct bfs_split_cell word = cell;
+        bfs_slice_split(&rest, ' ', &word.text);
+        if ((bfs_header_filter_admits(&filter, &cell) ||
+             bfs_header_filter_admits(&filter, &word)) &&
             (bfs_lookalike_is_cell(cell.text) || bfs_lookalike_marked_column(batch, row) >= 0))
             return true;
     }
@@ -75,9 +79,11 @@ int bfs_lookalike_marked_column(const struct bfs_batch *batch, size_t row)
         first++;
     if (first == schema->count)
         return schema->count > 1 ? bfs_lookalike_null_row_column(schema) : -1;
-    if (first < LEADING_CELLS && schema->count > 1 && is_string(batch, first) &&
-        bfs_total_is_label(bfs_slice_trim(bfs_column_bytes(&batch->columns[first], row))))
-        return (int)first;
+    for (size_t i = first; schema->count > 1 && i < LEADING_CELLS; i++) {
+        if (is_string(batch, i) && !batch->columns[i].nulls[row] &&
+            bfs_total_starts_with_label(bfs_slice_trim(bfs_column_bytes(&batch->columns[i], row))))
+            return (int)i;
+    }
 
     int marked = -1;
     size_t others = 0;

@@ -130,7 +130,11 @@ static int try_delimiters(struct bfs_delimited *reader, struct bfs_slice text, s
             return -ENOMEM;
         bool by_comma = best->delimiter == ',';
         bool doubtful = by_comma && has_decimal_comma(text);
-        if (trial.fit > best->fit)
+        const char opening_quote[] = { trial.delimiter, '"' };
+        bool explains_quote =
+            trial.fit == FIT_BAD_QUOTING && best->fit == FIT_BAD_QUOTING &&
+            memmem(text.data, text.size, opening_quote, sizeof(opening_quote)) != NULL;
+        if (trial.fit > best->fit || explains_quote)
             *best = trial;
         else if (doubtful ? trial.fit == best->fit || trial.fit == FIT_BAD_VALUE
                           : trial.fit == best->fit && !(by_comma && reader->prefers_comma))
@@ -148,6 +152,7 @@ enum above {
     ABOVE_ROW,
     ABOVE_TITLE,
     ABOVE_DOUBTFUL, /* it is how titles are written, but reads as a row or a faulty header */
+    ABOVE_EITHER,   /* it is as much a good row as a title */
 };
 
 /* What a line is, should a header follow it. A title is dropped in silence, so anything that looks
@@ -165,14 +170,16 @@ static int classify_above(struct bfs_delimited *reader, struct bfs_slice text,
     if (rc < 0)
         return rc == -EINVAL ? ABOVE_ROW : rc;
     struct bfs_shape shape = bfs_shape_of(&reader->split);
+    bool is_full_row =
+        read > 0 && shape.filled > 1 && trial.width > 1 && !shape.is_comment && !shape.has_caption;
+    enum above doubt = is_full_row ? ABOVE_EITHER : ABOVE_DOUBTFUL;
     if (bfs_shape_is_remark(&shape))
-        return ABOVE_DOUBTFUL;
+        return doubt;
     if (read > 0) {
         bool is_text = reader->target->schema->fields[reader->columns[0]].type.kind == BFS_STRING;
         bool sparse = (shape.reach < shape.width || trial.fit == FIT_SHORT) && shape.filled <= 2;
         bool is_promised = bfs_input_promises_header(&reader->target->options);
-        return is_text && (sparse || (is_promised && shape.width == 1)) ? ABOVE_DOUBTFUL
-                                                                        : ABOVE_ROW;
+        return is_text && (sparse || (is_promised && shape.width == 1)) ? doubt : ABOVE_ROW;
     }
     if (shape.filled > 1 && (shape.starts_with_number || trial.fit > FIT_ONE_CELL))
         return ABOVE_ROW;
@@ -197,12 +204,24 @@ static int find_titles(struct bfs_delimited *reader, struct bfs_framer *ahead,
         if (likeness == BFS_LIKE_FAULTY_HEADER && faulty_line == 0 && !needs_whole)
             faulty_line = record.line;
         rc = likeness < 0 ? likeness : classify_above(reader, record.text, batch, err);
-        if (rc <= ABOVE_ROW || (likeness == BFS_LIKE_FAULTY_HEADER && rc != ABOVE_DOUBTFUL))
+        if (rc <= ABOVE_ROW || (likeness == BFS_LIKE_FAULTY_HEADER && rc < ABOVE_DOUBTFUL))
             break;
-        needs_whole |= rc == ABOVE_DOUBTFUL && !bfs_shape_is_comment(record.text);
+        needs_whole |= rc >= ABOVE_DOUBTFUL && !bfs_shape_is_comment(record.text);
     }
     reader->titles_end = faulty_line;
     return BFS_MIN(rc, 0);
+}
+
+static int pass_title(struct bfs_delimited *reader, const struct bfs_record *record,
+                      struct bfs_batch *batch, struct bfs_err *err)
+{
+    int rc = classify_above(reader, record->text, batch, err);
+    if (rc != ABOVE_EITHER)
+        return BFS_MIN(rc, 0);
+    return bfs_err_set(err, -EINVAL,
+                       "'%s' could be a title or a row; set input.skip-first=%" PRIu64
+                       " if it is a title, or move it below the header",
+                       bfs_show(record->text).text, reader->titles_end - 1);
 }
 
 static int open_stream(struct bfs_delimited *reader, const struct bfs_framer *framer,
@@ -275,8 +294,10 @@ int bfs_opening_read(struct bfs_delimited *reader, const struct bfs_framer *fram
         return 0;
     }
     int rc = reader->opened ? 0 : open_stream(reader, framer, record, batch, err);
-    if (rc < 0 || record->line < reader->titles_end)
+    if (rc < 0)
         return rc;
+    if (record->line < reader->titles_end)
+        return pass_title(reader, record, batch, err);
     const struct bfs_input_options *options = &reader->target->options;
     if (reader->is_load && bfs_sniff_check_markup(record->text, err) < 0)
         return bfs_mapping_refuse_header(reader, record->line, err);

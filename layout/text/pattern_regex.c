@@ -68,10 +68,10 @@ int bfs_regex_compile(const char *text, struct bfs_pattern *pattern, struct bfs_
 {
     int code;
     PCRE2_SIZE offset;
-    pattern->regex =
-        pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
-                      PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C | PCRE2_DUPNAMES | PCRE2_AUTO_CALLOUT,
-                      &code, &offset, NULL);
+    pattern->regex = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
+                                   PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C |
+                                       PCRE2_DUPNAMES | PCRE2_AUTO_CALLOUT,
+                                   &code, &offset, NULL);
     if (pattern->regex == NULL)
         return refuse_syntax(text, code, offset, err);
     int rc = add_named_groups(pattern, err);

@@ -61,6 +61,9 @@ struct bfs_shape bfs_shape_of(const struct bfs_split *split)
         .starts_with_number = bfs_shape_starts_like_number(first_name),
         .spaced = split->cells.count > 1,
         .is_comment = !first->quoted && bfs_shape_is_comment(first->text),
+        .has_caption =
+            first_name.size > 0 && (first_name.data[first_name.size - 1] == ':' ||
+                                    memmem(first_name.data, first_name.size, ": ", 2) != NULL),
         .is_prose = first_name.size > 0 && !bfs_shape_is_numeric(first_name),
     };
     for (size_t i = 0; i < shape.width; i++) {

@@ -15,6 +15,7 @@ struct bfs_shape {
     bool spaced;       /* every delimiter has a space after it */
     bool is_comment;   /* it starts with "# " or "##" */
     bool is_prose;     /* its delimiters are a sentence's punctuation: "Sales, March 2024" */
+    bool has_caption;  /* its first cell is such as "Source: own count" or "Printed by:" */
     bool has_quantity; /* a word after a cell's first is a number, and no year */
 };
 

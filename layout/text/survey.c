@@ -10,6 +10,7 @@
 enum {
     SAMPLE_LINES = 1024,
     SENTENCE_WORDS = 3,
+    MOST_PREAMBLE_LINES = 20,
 };
 
 /* The first lines that are not blank, and their shapes under one delimiter. A line that cannot be
@@ -195,6 +196,54 @@ static bool starts_alike(struct bfs_slice line, struct bfs_slice next, char deli
     return !is_repeated && cell.size > strlen("\"\"") && bfs_slice_equal(cell, below);
 }
 
+static bool starts_with_log_level(struct bfs_slice line)
+{
+    static const char *const levels[] = { "TRACE",   "DEBUG", "INFO",  "NOTICE",  "WARN",
+                                          "WARNING", "ERROR", "FATAL", "CRITICAL" };
+    struct bfs_slice word;
+    bfs_slice_split(&line, ' ', &word);
+    if (word.size > 0 && word.data[0] == '[')
+        bfs_slice_advance(&word, 1);
+    word.size -=
+        word.size > 0 && (word.data[word.size - 1] == ']' || word.data[word.size - 1] == ':');
+    for (size_t i = 0; i < BFS_COUNT(levels); i++) {
+        if (bfs_slice_equal(word, bfs_slice_of(levels[i])))
+            return true;
+    }
+    return false;
+}
+
+/* Refuses a header that may open a preamble as wide as the table, since other names follow a blank
+ * line soon after it. */
+static int check_preamble(const struct sample *sample, const struct table *table, char delimiter,
+                          struct bfs_err *err)
+{
+    const struct bfs_record *first = &sample->records[table->header];
+    size_t end = BFS_MIN(sample->count - 1, table->header + MOST_PREAMBLE_LINES);
+    for (size_t line = table->header + 1; line < end; line++) {
+        const struct bfs_shape *shape = &sample->shapes[line];
+        if (!is_above_blank(sample, line - 1) || is_above_blank(sample, line) || shape->numbers > 0)
+            continue;
+        struct bfs_slice rest = sample->records[line].text;
+        struct bfs_slice name;
+        bfs_slice_split(&rest, delimiter, &name);
+        bool has_names =
+            table->agreeing == 0
+                ? line == table->header + 1 && shape->values == 0
+                : shape->width == table->width && is_evident_header(sample, table, line) &&
+                      memmem(first->text.data, first->text.size, name.data, name.size) == NULL;
+        if (has_names && !bfs_cell_means_null(name, sample->options))
+            return bfs_err_set(err, -EINVAL,
+                               "the header may be line %" PRIu64 " or line %" PRIu64 ", '%s'; set "
+                               "input.header=present for the first, or input.skip-first=%" PRIu64
+                               " for the second",
+                               first->line, sample->records[line].line,
+                               bfs_show(sample->records[line].text).text,
+                               sample->records[line].line - 1);
+    }
+    return 0;
+}
+
 /* Refuses a header that has a value in it or resembles the line below, or that may be a title. */
 static int check_header(const struct sample *sample, const struct table *table, char delimiter,
                         struct bfs_err *err)
@@ -206,11 +255,14 @@ static int check_header(const struct sample *sample, const struct table *table, 
     bool are_sentences = next != NULL && (shape->width == 1 || next->width == 1) &&
                          shape->words >= SENTENCE_WORDS * shape->width &&
                          next->words >= SENTENCE_WORDS;
-    if (shape->values > 0 || are_sentences ||
+    bool is_log = next != NULL && starts_with_log_level(record->text) &&
+                  starts_with_log_level(record[1].text);
+    if (shape->values > 0 || are_sentences || is_log ||
         (next != NULL && starts_alike(record->text, record[1].text, delimiter)))
         return bfs_err_set(err, -EINVAL,
                            "line %" PRIu64 ", '%s', may be a row rather than a header; set "
-                           "input.header to present or absent, or format to text for plain lines",
+                           "input.header to present or absent, input.skip-first if it is a title, "
+                           "or format to text for plain lines",
                            record->line, bfs_show(record->text).text);
     if (is_title_in_doubt(sample, table, line) ||
         (next != NULL && shape->is_prose && !next->spaced && next->numbers == 0))
@@ -219,6 +271,26 @@ static int check_header(const struct sample *sample, const struct table *table, 
                            "input.skip-first=%" PRIu64 " or input.header=present",
                            record->line, bfs_show(record->text).text, record->line);
     return 0;
+}
+
+/* Refuses the dashes that sqlcmd and the like put under a header. */
+static int check_underline(const struct sample *sample, size_t line, char delimiter,
+                           struct bfs_err *err)
+{
+    if (line == sample->count)
+        return 0;
+    struct bfs_slice text = sample->records[line].text;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] != delimiter && strchr("-=+ ", text.data[i]) == NULL)
+            return 0;
+    }
+    if (text.size <= 2 * sample->shapes[line].width)
+        return 0;
+    return bfs_err_set(err, -EINVAL,
+                       "line %" PRIu64
+                       ", '%s', may be a row or underline the header; remove it, or set "
+                       "input.header=present if it is a row",
+                       sample->records[line].line, bfs_show(text).text);
 }
 
 /* Refuses a line that could be a second one of the header, such as a row of units: it has no
@@ -243,10 +315,12 @@ static int check_second_line(struct sample *sample, size_t line, char delimiter,
         struct bfs_slice word = bfs_split_name(&sample->split.cells.items[i]);
         if (bfs_shape_is_numeric(bfs_split_name(&below.cells.items[i])) && word.size > 0 &&
             !bfs_cell_means_null(word, sample->options))
-            rc = bfs_err_set(err, -EINVAL,
-                             "line %" PRIu64 ", '%s', may be a row or more of the header, such as "
-                             "units; remove it, or set input.header=present if it is a row",
-                             record->line, bfs_show(record->text).text);
+            rc = bfs_err_set(
+                err, -EINVAL,
+                "line %" PRIu64 ", '%s', may be the header, a row, or units; set "
+                "input.skip-first=%" PRIu64
+                " if it is the header, or input.header=present if it is a row, or remove it",
+                record->line, bfs_show(record->text).text, record->line - 1);
     }
     bfs_split_free(&below);
     return rc;
@@ -280,7 +354,11 @@ static int judge(struct bfs_survey *survey, struct sample *sample, struct bfs_er
     survey->header_line = sample->records[table.header].line;
     if (rc < 0 || rule != BFS_HEADER_AUTO)
         return rc;
-    rc = check_header(sample, &table, survey->delimiter, err);
+    rc = check_preamble(sample, &table, survey->delimiter, err);
+    if (rc == 0)
+        rc = check_header(sample, &table, survey->delimiter, err);
+    if (rc == 0)
+        rc = check_underline(sample, table.header + 1, survey->delimiter, err);
     return rc < 0 ? rc : check_second_line(sample, table.header + 1, survey->delimiter, err);
 }
 

@@ -60,6 +60,18 @@ __attribute__((cold, noinline)) static void explain(const struct bfs_batch *batc
     bfs_target_blame(batch, index, err);
 }
 
+/* Whether some column has shown a decimal mark other than this one. */
+static bool shows_other_mark(const struct bfs_conventions *conventions,
+                             const struct bfs_schema *schema, int mark)
+{
+    for (size_t i = 0; i < conventions->count; i++) {
+        int shown = bfs_convention_shown(&conventions->pending[i]);
+        if (shown != 0 && shown != mark && bfs_convention_is_numeric(schema->fields[i].type.kind))
+            return true;
+    }
+    return false;
+}
+
 static int read_scalar(const struct bfs_target *target, struct bfs_batch *batch, size_t index,
                        struct bfs_slice text, bool quoted, struct bfs_err *err)
 {
@@ -81,6 +93,9 @@ static int read_scalar(const struct bfs_target *target, struct bfs_batch *batch,
                    memcmp(&convention, &conventions->settled[index], sizeof(convention)) != 0;
     if (target->is_frozen)
         return verdict == BFS_VERDICT_GOOD && !is_news ? 0 : -EINVAL;
+    if (is_news && convention.is_presumed &&
+        shows_other_mark(conventions, batch->schema, convention.choice))
+        verdict = BFS_VERDICT_NEEDS_DECIMAL_MARK;
     if (conventions != NULL) {
         conventions->pending[index] = convention;
         conventions->is_contradicted |=

@@ -7,6 +7,7 @@
 enum {
     GROUP_DIGITS = 3,
     LONGEST_AMOUNT_BYTES = 32,
+    LEAST_TELLING_SUM = 10, /* two rows often add up to a smaller one by chance */
 };
 
 static const char *const labels[] = { "total",       "totals", "totale", "totaal", "totalt",
@@ -28,6 +29,23 @@ bool bfs_total_is_label(struct bfs_slice text)
         text.size--;
     for (size_t i = 0; text.size > 0 && i < BFS_COUNT(labels); i++) {
         if ((labels[i][0] | ' ') == (text.data[0] | ' ') && bfs_slice_is_word(text, labels[i]))
+            return true;
+    }
+    return false;
+}
+
+bool bfs_total_starts_with_label(struct bfs_slice text)
+{
+    struct bfs_slice rest = text;
+    struct bfs_slice word;
+    bfs_slice_split(&rest, ' ', &word);
+    return bfs_total_is_label(word) || bfs_total_is_label(text);
+}
+
+static bool has_label(const struct bfs_split *row)
+{
+    for (size_t i = 0; i < row->cells.count; i++) {
+        if (bfs_total_starts_with_label(bfs_split_name(&row->cells.items[i])))
             return true;
     }
     return false;
@@ -81,8 +99,12 @@ void bfs_total_add(struct bfs_total *total, const struct bfs_split *row, uint64_
         size_t amounts = 0;
         size_t equal = add_amounts(total, row, &amounts);
         bool adds_up_throughout = equal > 1 && equal == amounts && read_amount(label) == 0;
+        bool stands_out =
+            first > 0 && !total->has_unlabelled && fabs(read_amount(label)) >= LEAST_TELLING_SUM;
         is_total = total->rows > 1 && equal > 0 &&
-                   (is_total || (total->rows > 2 && (first > 0 || adds_up_throughout)));
+                   (has_label(row) || stands_out ||
+                    (total->rows > 2 && (first > 0 || adds_up_throughout)));
+        total->has_unlabelled |= first > 0;
         total->rows++;
     }
     total->line = is_total ? line : 0;

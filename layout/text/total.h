@@ -14,7 +14,8 @@ enum {
 struct bfs_total {
     size_t rows;
     double sums[BFS_TOTAL_SUMMED_CELLS];
-    uint64_t line; /* of the latest row if that looks like a total; or 0 */
+    bool has_unlabelled; /* some row has started with an empty cell */
+    uint64_t line;       /* of the latest row if that looks like a total; or 0 */
 };
 
 /* Every row must be added until this is false. After that, only the last one must. */
@@ -25,5 +26,7 @@ static inline bool bfs_total_is_summing(const struct bfs_total *total)
 
 void bfs_total_add(struct bfs_total *total, const struct bfs_split *row, uint64_t line);
 bool bfs_total_is_label(struct bfs_slice text);
+/* Whether text is a label or starts with one, as "Total sales" does. */
+bool bfs_total_starts_with_label(struct bfs_slice text);
 /* Has the filter admit every label. */
 void bfs_total_add_labels(struct bfs_header_filter *filter);

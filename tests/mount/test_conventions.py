@@ -185,3 +185,21 @@ def test_utf_16_without_a_mark_is_refused_with_the_option(mount, encoding, text)
     assert "input.encoding" in mount.run(*command, succeeds=False)
     mount.run(*command, "--set", f"input.encoding={encoding}")
     assert stored(mount)[0][0] == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["qty;price\n1,234;10.50\n980;3.25\n", "qty\tprice\n1.234\t10\n980\t3,25\n"]
+)
+def test_no_decimal_mark_is_presumed_against_another_column(mount, text):
+    assert "input.decimal-mark" in load(mount, text, "--create", succeeds=False)
+    mount.sql("CREATE TABLE t (qty DOUBLE, price DOUBLE)")
+    assert "input.decimal-mark" in load(mount, text, succeeds=False)
+    assert stored(mount) == []
+
+
+def test_create_lists_only_the_lines_that_it_passes_over(mount):
+    said = load(mount, "name,city\nAnn,Bonn\ncity,name\nUlm,Bo\n", "--create", succeeds=False)
+    assert "input.header" in said and "passed over" not in said
+    text = "Report,,\n,,\nname,qty,p\na,1,2\nb,5,7\n,,\nNote: provisional,,\n"
+    assert "Note: provisional" in load(mount, text, "--create")
+    assert stored(mount) == [("a", 1, 2), ("b", 5, 7)]

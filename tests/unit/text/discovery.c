@@ -102,3 +102,18 @@ Test(discovery, keys_are_announced_at_their_first_use)
     expect_found(BFS_HEADER_AUTO, "// note\n[\n {\n  \"a\": 1,\n  \"b\": 2\n }\n]\n",
                  "<a> 0n1<b> 1n2");
 }
+
+Test(discovery, a_preamble_an_underline_or_a_log_is_not_read_as_a_table)
+{
+    expect_found(BFS_HEADER_AUTO, "Account,Checking\nOwner,Ann Lee\n\nDate,Amount\n2024-03-01,5\n",
+                 "failed: *skip-first=3*");
+    expect_found(BFS_HEADER_AUTO, "Account:,12345678\n\nDate,Amount\n2024-03-01,5\n",
+                 "failed: *skip-first=2*");
+    expect_found(BFS_HEADER_AUTO, "Report,March\nDate,Amount\n2024-03-01,5\n2024-03-02,7\n",
+                 "failed: *skip-first=1*");
+    expect_found(BFS_HEADER_AUTO, "Fruit list\n\nname\napple\npear\n", "failed: *skip-first=2*");
+    expect_found(BFS_HEADER_AUTO, "a,b\n1,2\n\nb,a\n3,4\n", "<a><b> 0=1 1=2 1=3 0=4");
+    expect_found(BFS_HEADER_AUTO, "id,name\n--,----\n1,Ann\n", "failed: line 2*underline*");
+    expect_found(BFS_HEADER_AUTO, "INFO starting, please wait\nWARN disk low, 5 left\n",
+                 "failed: *format*");
+}

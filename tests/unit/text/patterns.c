@@ -172,6 +172,7 @@ Test(patterns, named_groups_are_columns)
            "ms INT, level STRING",
            "WARN took 12ms, retrying\nÉÉ slept 3\nINFO\nlower\nA took xms\n",
            "12,WARN\n3,ÉÉ\n,INFO\nline 4: *does not match*\nline 5: column ms: *\n");
+    expect("(?<name>\\w+)", NULL, "José\n", "José\n");
     expect("(?<z>.)(?<a>.)$", NULL, "xyé\r\n", "y,é\n");
 }
 

@@ -94,8 +94,8 @@ Test(structure, titles_may_be_many_and_have_commas)
     struct bfs_buffer text = { 0 };
     for (int i = 0; i < 200; i++)
         bfs_buffer_put_text(&text, i % 2 == 0 ? "# north, south\n" : "By source, and by day\n");
-    bfs_buffer_put_text(&text, "target,source\na,b\n");
-    expect_whole(LINKS, bfs_buffer_terminate(&text), "b,a\n");
+    bfs_buffer_put_text(&text, "target,source\n1,b\n");
+    expect_whole("source STRING, target INT", bfs_buffer_terminate(&text), "b,1\n");
     bfs_buffer_free(&text);
     expect(PLAIN, FRUIT, "# one, two\n## 3\nname,id\nfig,1\n", "1,fig\n");
 }
@@ -109,6 +109,31 @@ Test(structure, notes_end_a_load_and_rows_are_never_taken_for_them)
     expect(LOAD, SALES, "a,5\n\nb,6\n\nc,\n", "a,5\nb,6\nc,\n");
     expect(LOAD, FRUIT, "1,a\n2,b\n\n3\n", "1,a\n2,b\nline 4: *\n");
     expect(PLAIN, SALES, "a,5\n\nnote\n", "a,5\nline 3: *\n");
+}
+
+Test(structure, a_good_row_is_not_dropped_as_a_note_or_a_title)
+{
+    const char *people = "name STRING, note STRING, n INT";
+    expect(LOAD, people, "name,note,n\nAnn,x,1\n,,\nBo,,\nCy,,\n", "Ann,x,1\nBo,,\nCy,,\n");
+    expect(LOAD, people, "Ann,x,1\n\nBo Li,,\n", "Ann,x,1\nfailed: line 3*input.skip-last*\n");
+    expect(LOAD, LINKS, "a, b\nc, d\n\nCy, Los Angeles\n", "*\n*\nfailed: line 4*skip-last*\n");
+    expect(LOAD, SALES, "a,5\n\nRough figures, see annex\n", "a,5\n");
+    struct bfs_parser_config lenient = LOAD;
+    lenient.options.short_rows = BFS_SHORT_ROWS_NULL;
+    expect(lenient, "a STRING, b STRING, n INT, m INT", "x,y,1,2\n\nBo,Ulm\n",
+           "x,y,1,2\nBo,Ulm,,\n");
+    expect_whole(LINKS, "Ann, see you later\nsource,target\na,b\n",
+                 "line 1: *skip-first=1*\na,b\n");
+}
+
+Test(structure, a_total_is_known_wherever_its_label_is)
+{
+    const char *refused = "*\n*\n*\nfailed: line 3*skip-last*\n";
+    expect(LOAD, SALES, "a,100\nb,250\nTotal sales,350\n", refused);
+    expect(LOAD, FRUIT, "100,a\n250,b\n350,Total\n", refused);
+    expect(LOAD, SALES, "a,100\nb,250\n,350\n", refused);
+    expect(LOAD, SALES, "a,1\nb,2\n,3\n", "a,1\nb,2\n,3\n");
+    expect(LOAD, SALES, "a,1\nb,2\nTotal Recall,4\n", "a,1\nb,2\nTotal Recall,4\n");
 }
 
 Test(structure, a_total_fails_a_load_and_a_mere_sum_does_not)
@@ -141,6 +166,7 @@ Test(structure, a_quote_between_tabs_joins_no_rows)
            "1,\"\"\"Open\",1990\n2,Plain,1991\n3,\"12\"\"\",1992\n");
     expect(WITH(.quote = BFS_QUOTE_DOUBLE), SONGS, input, "1,\"Open*\n*\n*12\",1992\n");
     expect(PLAIN, SONGS, "1\t\"a\nb\"\t1990\n", "1,\"a\nb\",1990\n");
+    expect(LOAD, FRUIT, "1\t\"a\n2\tb\n", "line 1: *quote*input.quote*\n2,b\n");
     expect(PLAIN, SONGS, "1\t\"Blue\" day\t1990\n", "line 1: *input.quote*\n");
     expect(PLAIN, SONGS, "id,title,year\n1,\"a\"\t,1990\n", "1,a,1990\n");
 }
