@@ -170,16 +170,15 @@ static int classify_above(struct bfs_delimited *reader, struct bfs_slice text,
     if (rc < 0)
         return rc == -EINVAL ? ABOVE_ROW : rc;
     struct bfs_shape shape = bfs_shape_of(&reader->split);
-    bool is_full_row =
-        read > 0 && shape.filled > 1 && trial.width > 1 && !shape.is_comment && !shape.has_caption;
-    enum above doubt = is_full_row ? ABOVE_EITHER : ABOVE_DOUBTFUL;
+    bool is_full_row = read > 0 && trial.width > 1 && !shape.is_comment && !shape.has_caption;
     if (bfs_shape_is_remark(&shape))
-        return doubt;
+        return is_full_row ? ABOVE_EITHER : ABOVE_DOUBTFUL;
     if (read > 0) {
         bool is_text = reader->target->schema->fields[reader->columns[0]].type.kind == BFS_STRING;
         bool sparse = (shape.reach < shape.width || trial.fit == FIT_SHORT) && shape.filled <= 2;
         bool is_promised = bfs_input_promises_header(&reader->target->options);
-        return is_text && (sparse || (is_promised && shape.width == 1)) ? doubt : ABOVE_ROW;
+        return is_text && (sparse || (is_promised && shape.width == 1)) ? ABOVE_DOUBTFUL
+                                                                        : ABOVE_ROW;
     }
     if (shape.filled > 1 && (shape.starts_with_number || trial.fit > FIT_ONE_CELL))
         return ABOVE_ROW;

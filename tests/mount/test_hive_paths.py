@@ -58,3 +58,13 @@ def test_a_file_that_was_loaded_under_its_base_name_is_not_stored_again(mount):
     path = put(mount, "origin=EWR/a.csv", "n,origin\n1,EWR\n")
     load(mount, path, "--create", "--name", "a.csv")
     assert "already loaded" in load(mount, path)
+
+
+def test_another_file_of_the_same_size_and_time_keeps_its_own_name(mount):
+    mount.sql("CREATE TABLE t (n INT, origin STRING) PARTITIONED BY (origin)")
+    paths = [put(mount, "x/data.csv", "n\n1\n"), put(mount, "origin=JFK/data.csv", "n\n2\n")]
+    for path in paths:
+        os.utime(mount.scratch / path, (1, 1))
+    assert "(1 in a NULL partition)" in load(mount, paths[0])
+    assert "origin=JFK,data.csv: loaded 1 row" in load(mount, paths[1])
+    assert stored(mount) == [(1, None), (2, "JFK")]

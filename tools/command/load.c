@@ -170,7 +170,7 @@ static int report(const struct bfs_input_file *source, const struct bfs_load_out
             outcome->missing_rows, outcome->missing_rows == 1 ? "has" : "have");
     if (!outcome->repeated && outcome->replaced_rows > 0)
         bfs_buffer_printf(&line, " in place of %" PRIu64, outcome->replaced_rows);
-    if (outcome->null_partition_rows > 0 && source->path_values[0] != '\0')
+    if (outcome->null_partition_rows > 0)
         bfs_buffer_printf(&line, " (%" PRIu64 " in a NULL partition)",
                           outcome->null_partition_rows);
     if (!outcome->repeated && outcome->rejects > 0)
@@ -204,23 +204,35 @@ static bool stat_load(const struct load *load, const char *name, struct stat *st
 
 /* A file of a Hive-style path may have been loaded under its base name, and must not be stored
  * again under its flat one. */
-static void keep_former_name(const struct load *load, struct bfs_input_file *source)
+static bool may_have_base_name(const struct load *load, const struct bfs_input_file *source)
 {
     struct stat loaded;
     struct stat file;
-    if (source->name == source->flat_name && source->path_values[0] != '\0' &&
-        !stat_load(load, source->name, &loaded) &&
-        stat_load(load, basename(source->path), &loaded) && stat(source->path, &file) == 0 &&
-        file.st_size == loaded.st_size && file.st_mtime == loaded.st_mtime)
+    return source->name == source->flat_name && source->path_values[0] != '\0' &&
+           !stat_load(load, source->name, &loaded) &&
+           stat_load(load, basename(source->path), &loaded) && stat(source->path, &file) == 0 &&
+           file.st_size == loaded.st_size && file.st_mtime == loaded.st_mtime;
+}
+
+static int upload(struct load *load, struct bfs_input_file *source,
+                  struct bfs_load_outcome *outcome, struct bfs_err *err)
+{
+    if (!source->is_stream && may_have_base_name(load, source)) {
         source->name = basename(source->path);
+        int rc = bfs_upload_source(&load->destination, source, false, outcome, err);
+        /* The daemon offers to replace only when the name has other content. */
+        if (rc != -ECANCELED || strstr(err->text, "replace") == NULL)
+            return rc;
+        source->name = source->flat_name;
+    }
+    return bfs_upload_source(&load->destination, source, load->replace, outcome, err);
 }
 
 static int load_source(struct load *load, size_t index, struct bfs_err *err)
 {
     struct bfs_input_file *source = &load->sources.items[index];
     struct bfs_load_outcome outcome;
-    keep_former_name(load, source);
-    int rc = bfs_upload_source(&load->destination, source, load->replace, &outcome, err);
+    int rc = upload(load, source, &outcome, err);
     if (rc == 0)
         return report(source, &outcome, err);
     blame_source(source, err);
