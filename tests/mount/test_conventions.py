@@ -201,5 +201,6 @@ def test_create_lists_only_the_lines_that_it_passes_over(mount):
     said = load(mount, "name,city\nAnn,Bonn\ncity,name\nUlm,Bo\n", "--create", succeeds=False)
     assert "input.header" in said and "passed over" not in said
     text = "Report,,\n,,\nname,qty,p\na,1,2\nb,5,7\n,,\nNote: provisional,,\n"
-    assert "Note: provisional" in load(mount, text, "--create")
+    assert "Note: provisional" in load(mount, text, "--create", "--dry-run")
+    load(mount, text, "--create")
     assert stored(mount) == [("a", 1, 2), ("b", 5, 7)]
