@@ -64,8 +64,9 @@ int bfs_placement_read(struct bfs_placement *placement, struct bfs_scan *fork,
 {
     const struct bfs_batch *scanned = NULL;
     int rc = bfs_link_check(placement->link, err);
-    if (rc == 0)
-        rc = bfs_scan_read_part(fork, part, &scanned, err);
+    if (rc < 0)
+        return rc;
+    rc = bfs_scan_read_part(fork, part, &scanned, err);
     if (rc <= 0)
         return rc;
     rc = convert(placement, scanned, part->bucket, err);

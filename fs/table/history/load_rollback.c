@@ -69,15 +69,16 @@ static int note_record(void *context, enum bfs_record_kind kind, const struct bf
                        const void *value, struct bfs_err *err)
 {
     struct bfs_load_rollback *rollback = context;
-    const struct bfs_past_load_record *past = kind == BFS_RECORD_PAST_LOAD ? value : NULL;
-    const struct bfs_load_record *record = past != NULL ? &past->load : value;
-    struct bfs_load_name *name = find_name(rollback, past != NULL ? past->name : key->name);
+    bool is_past = kind == BFS_RECORD_PAST_LOAD;
+    const struct bfs_past_load_record *past = value;
+    const struct bfs_load_record *record = is_past ? &past->load : value;
+    struct bfs_load_name *name = find_name(rollback, is_past ? past->name : key->name);
     if (name == NULL)
         return bfs_err_memory(err);
-    int rc = past != NULL ? 0 : bfs_load_decode(record, &name->now, err);
+    int rc = is_past ? 0 : bfs_load_decode(record, &name->now, err);
     if (rc == 0 && !name->has_past && record->seq <= rollback->seq)
         rc = bfs_load_decode(record, &name->then, err);
-    name->has_past |= past != NULL;
+    name->has_past |= is_past;
     return rc;
 }
 
