@@ -22,14 +22,6 @@ enum {
 #define LARGEST_MAP_BYTES (BFS_MIB << 18)
 #define SMALLEST_MAP_BYTES (BFS_MIB << 6)
 
-struct bfs_database {
-    pthread_rwlock_t lock; /* each transaction reads it, and renewing writes it */
-    MDB_env *environment;  /* NULL while it cannot be opened again */
-    unsigned flags;        /* with which it was last opened, or was to be */
-    char *path;
-    char *copy_path;
-};
-
 /* LMDB maps this file and leaves it sparse, so on a full disk a new reader would get SIGBUS.
  * Closing it ends the process's locks on it, and so this comes first. */
 static void allocate_lock_file(const char *path)
@@ -209,6 +201,7 @@ static int renew(struct bfs_database *database, int folder, bool *replaced, stru
         return bfs_lmdb_failure(code, "copy", err);
     }
     *replaced = true;
+    database->next_punched_page = 0;
     mdb_env_close(database->environment);
     int synced = bfs_io_sync(folder);
     int rc = open_own(database, 0, err);
@@ -224,12 +217,6 @@ int bfs_database_renew(struct bfs_database *database, int folder, bool *replaced
     int rc = renew(database, folder, replaced, err);
     pthread_rwlock_unlock(&database->lock);
     return rc;
-}
-
-void bfs_database_await_transactions(struct bfs_database *database)
-{
-    pthread_rwlock_wrlock(&database->lock);
-    pthread_rwlock_unlock(&database->lock);
 }
 
 size_t bfs_database_size_bytes(struct bfs_database *database)

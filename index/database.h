@@ -24,14 +24,15 @@ void bfs_database_close(struct bfs_database *database);
  * failure other than -ENOMEM with *replaced set, which of the two files lasts is unknown. */
 int bfs_database_renew(struct bfs_database *database, int folder, bool *replaced,
                        struct bfs_err *err);
-/* Gives the disk the pages that were free before the last commit, and keeps the file's size.
- * Commits wait for a step at a time. Nobody may renew meanwhile. -EOPNOTSUPP if files cannot have
- * holes. */
+/* One brief step of a pass that gives the disk the pages that were free before the last commit, and
+ * keeps the file's size. Returns 1 until the pass has ended, or -EOPNOTSUPP if files cannot have
+ * holes. For one thread at a time, while nobody renews. */
 int bfs_database_punch_free_pages(struct bfs_database *database, struct bfs_err *err);
 
 struct bfs_database_space {
     uint64_t used_bytes;      /* of the pages that hold records */
     uint64_t allocated_bytes; /* on the disk */
+    bool is_punching;         /* a pass is under way */
 };
 int bfs_database_measure(struct bfs_database *database, struct bfs_database_space *out,
                          struct bfs_err *err);

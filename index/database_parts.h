@@ -2,11 +2,18 @@
 #pragma once
 
 #include <lmdb.h>
+#include <pthread.h>
 
 #include "index/database.h"
 
-/* Returns once every transaction that began before the call has ended. */
-void bfs_database_await_transactions(struct bfs_database *database);
+struct bfs_database {
+    pthread_rwlock_t lock; /* each transaction reads it, and renewing writes it */
+    MDB_env *environment;  /* NULL while it cannot be opened again */
+    unsigned flags;        /* with which it was last opened, or was to be */
+    char *path;
+    char *copy_path;
+    _Atomic uint64_t next_punched_page; /* 0 unless a pass over the free pages is under way */
+};
 
 /* A transaction is LMDB's own under another name, and only the main database is used. */
 static inline MDB_txn *bfs_lmdb_unwrap(struct bfs_transaction *transaction)

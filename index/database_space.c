@@ -4,10 +4,11 @@
 
 #include "index/database_parts.h"
 #include "layout/base/array.h"
+#include "layout/base/clock.h"
 
 enum {
-    FREE_LIST = 0,        /* LMDB's own database: from a commit's id to the pages that it freed */
-    STEP_HOLES = 1 << 12, /* commits wait while so many are punched */
+    FREE_LIST = 0, /* LMDB's own database: from a commit's id to the pages that it freed */
+    STEP_MS = 100, /* commits wait for so long */
 };
 
 int bfs_database_measure(struct bfs_database *database, struct bfs_database_space *out,
@@ -33,6 +34,7 @@ int bfs_database_measure(struct bfs_database *database, struct bfs_database_spac
     out->used_bytes =
         (tree.ms_branch_pages + tree.ms_leaf_pages + tree.ms_overflow_pages) * tree.ms_psize;
     out->allocated_bytes = (uint64_t)file.st_blocks * S_BLKSIZE;
+    out->is_punching = database->next_punched_page != 0;
     return code == 0 ? 0 : bfs_lmdb_failure(code, "measure", err);
 }
 
@@ -112,7 +114,8 @@ static int punch_some(MDB_env *environment, struct punching *punching)
         code = list_free_pages(environment, punching);
     const uint64_t *pages = punching->pages.items;
     size_t at = 0;
-    for (size_t holes = 0; code == 0 && at < punching->pages.count && holes < STEP_HOLES; holes++) {
+    int64_t end_ms = bfs_clock_steady_ms() + STEP_MS;
+    while (code == 0 && at < punching->pages.count && (at == 0 || bfs_clock_steady_ms() < end_ms)) {
         uint64_t first = punching->next_page = pages[at];
         for (; at < punching->pages.count && pages[at] == punching->next_page; at++)
             punching->next_page++;
@@ -128,15 +131,17 @@ int bfs_database_punch_free_pages(struct bfs_database *database, struct bfs_err 
     int rc = bfs_database_begin(database, false, &transaction, err);
     if (rc < 0)
         return rc;
-    struct punching punching = { .before_commit = mdb_txn_id(bfs_lmdb_unwrap(transaction)) };
+    struct punching punching = { .before_commit = mdb_txn_id(bfs_lmdb_unwrap(transaction)),
+                                 .next_page = database->next_punched_page };
     bfs_database_abort(transaction);
-    bfs_database_await_transactions(database);
-    while (rc == 0 && !punching.is_done &&
-           (rc = bfs_database_begin(database, true, &transaction, err)) == 0) {
-        int code = punch_some(mdb_txn_env(bfs_lmdb_unwrap(transaction)), &punching);
-        bfs_database_abort(transaction);
-        rc = code == 0 ? 0 : bfs_lmdb_failure(code, "free space in", err);
-    }
+    /* Readers of earlier commits end here, and a commit that was waiting gets its turn. */
+    pthread_rwlock_wrlock(&database->lock);
+    pthread_rwlock_unlock(&database->lock);
+    if ((rc = bfs_database_begin(database, true, &transaction, err)) < 0)
+        return rc;
+    int code = punch_some(mdb_txn_env(bfs_lmdb_unwrap(transaction)), &punching);
+    bfs_database_abort(transaction);
     free(punching.pages.items);
-    return rc;
+    database->next_punched_page = code != 0 || punching.is_done ? 0 : punching.next_page;
+    return code == 0 ? !punching.is_done : bfs_lmdb_failure(code, "free space in", err);
 }

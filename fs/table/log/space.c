@@ -89,8 +89,10 @@ static void tend(struct bfs_store *store, bool is_after_drop)
     struct bfs_err ignored; /* the next writer hears of it */
     if (store->reserve == NULL)
         return;
-    if (is_after_drop || bfs_space_is_full(store) || bfs_manifest_has_lost_records(store))
+    if (is_after_drop)
         (void)bfs_manifest_shrink(store, &ignored);
+    else if (bfs_space_is_full(store) || bfs_manifest_wants_shrinking(store))
+        (void)bfs_manifest_shrink_step(store, &ignored);
     if (bfs_reserve_grow(store->reserve, store->unflushed_bytes, &ignored) < 0 || is_short(store))
         free_log(store);
     else if (store->unflushed_bytes == 0)

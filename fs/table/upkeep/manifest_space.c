@@ -58,7 +58,7 @@ static int put_nothing(void *context, struct bfs_transaction *transaction, struc
 }
 
 /* The pages that the last commit freed stay, so an empty commit comes first. */
-static int punch(struct bfs_store *store, struct bfs_err *err)
+static int begin_punching(struct bfs_store *store, struct bfs_err *err)
 {
     struct bfs_loan loan = { .reserve = store->reserve, .is_for_drop = true };
     int rc;
@@ -71,7 +71,9 @@ static int punch(struct bfs_store *store, struct bfs_err *err)
     return rc;
 }
 
-static int shrink(struct bfs_store *store, struct bfs_err *err)
+/* The tail is what a commit wrote before the disk was full. A flush that is being tried again would
+ * only write it anew, and meanwhile another program could take the space. */
+static int step_locked(struct bfs_store *store, bool counts_tail, struct bfs_err *err)
 {
     struct bfs_database_space space;
     int rc = bfs_store_check_writable(store, err);
@@ -79,27 +81,46 @@ static int shrink(struct bfs_store *store, struct bfs_err *err)
         rc = bfs_database_measure(store->manifest, &space, err);
     if (rc < 0)
         return rc;
-    store->manifest_peak_bytes = space.used_bytes;
-    if (!is_well_above(space.allocated_bytes, space.used_bytes))
+    uint64_t committed_bytes = bfs_database_size_bytes(store->manifest);
+    if (!counts_tail)
+        space.allocated_bytes = BFS_MIN(space.allocated_bytes, committed_bytes);
+    if (!space.is_punching)
+        store->manifest_peak_bytes = space.used_bytes;
+    if (!space.is_punching && !is_well_above(space.allocated_bytes, space.used_bytes))
         return 0;
     bool copies = space.used_bytes <= LARGEST_COPY_BYTES;
     if (!copies || !has_room_for_copy(store, space.used_bytes))
-        rc = punch(store, err);
-    if (rc < 0 && rc != -EOPNOTSUPP)
+        rc = space.is_punching ? bfs_database_punch_free_pages(store->manifest, err)
+                               : begin_punching(store, err);
+    if (rc != 0 && rc != -EOPNOTSUPP)
         return rc;
     copies |= rc == -EOPNOTSUPP;
     return copies && has_room_for_copy(store, space.used_bytes) ? renew(store, err) : 0;
 }
 
-int bfs_manifest_shrink(struct bfs_store *store, struct bfs_err *err)
+static int step(struct bfs_store *store, bool counts_tail, struct bfs_err *err)
 {
     pthread_mutex_lock(&store->freeing);
-    int rc = shrink(store, err);
+    int rc = step_locked(store, counts_tail, err);
     pthread_mutex_unlock(&store->freeing);
     return rc;
 }
 
-bool bfs_manifest_has_lost_records(struct bfs_store *store)
+int bfs_manifest_shrink_step(struct bfs_store *store, struct bfs_err *err)
+{
+    return step(store, false, err);
+}
+
+int bfs_manifest_shrink(struct bfs_store *store, struct bfs_err *err)
+{
+    int rc;
+    do {
+        rc = step(store, true, err);
+    } while (rc > 0);
+    return rc;
+}
+
+bool bfs_manifest_wants_shrinking(struct bfs_store *store)
 {
     struct bfs_database_space space;
     struct bfs_err ignored;
@@ -110,5 +131,5 @@ bool bfs_manifest_has_lost_records(struct bfs_store *store)
         return false;
     if (space.used_bytes > peak_bytes)
         store->manifest_peak_bytes = space.used_bytes;
-    return is_well_above(peak_bytes, space.used_bytes);
+    return space.is_punching || is_well_above(peak_bytes, space.used_bytes);
 }

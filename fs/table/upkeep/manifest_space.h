@@ -7,6 +7,8 @@
 int bfs_manifest_renew(struct bfs_store *store, struct bfs_err *err);
 /* Gives its free space back, if that is worth the work. Needs no room on the disk. */
 int bfs_manifest_shrink(struct bfs_store *store, struct bfs_err *err);
-/* Whether its records have become much fewer since it was last shrunk, or it never was. The free
- * pages that a busy table is about to use again do not count. */
-bool bfs_manifest_has_lost_records(struct bfs_store *store);
+/* A brief step of that work. Returns 1 if more is left. */
+int bfs_manifest_shrink_step(struct bfs_store *store, struct bfs_err *err);
+/* Whether its records have become much fewer since it was last shrunk, or that is unfinished or was
+ * never done. The free pages that a busy table is about to use again do not count. */
+bool bfs_manifest_wants_shrinking(struct bfs_store *store);
