@@ -4,6 +4,7 @@
 
 #include "fs/table/commit.h"
 #include "fs/table/upkeep/flusher.h"
+#include "fs/table/upkeep/manifest_space.h"
 
 /* LMDB keeps a transaction's changed pages in memory, and each key may be on a page of its own. */
 enum {
@@ -303,6 +304,7 @@ static int clear_staged(struct bfs_table *table, bool discards_uncommitted, stru
 {
     struct bfs_transaction *transaction;
     uint64_t count = 0;
+    bfs_manifest_note_size(table->store); /* every change to stored keys begins here */
     int rc = bfs_database_begin(table->store->manifest, false, &transaction, err);
     if (rc < 0)
         return rc;

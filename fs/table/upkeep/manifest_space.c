@@ -120,16 +120,27 @@ int bfs_manifest_shrink(struct bfs_store *store, struct bfs_err *err)
     return rc;
 }
 
+/* False if it cannot be measured, or has never been shrunk. */
+static bool raise_peak(struct bfs_store *store, struct bfs_database_space *space)
+{
+    struct bfs_err ignored;
+    uint64_t peak_bytes = store->manifest_peak_bytes;
+    if (peak_bytes == 0 || bfs_database_measure(store->manifest, space, &ignored) < 0)
+        return false;
+    if (space->used_bytes > peak_bytes)
+        store->manifest_peak_bytes = space->used_bytes;
+    return true;
+}
+
+void bfs_manifest_note_size(struct bfs_store *store)
+{
+    struct bfs_database_space space;
+    (void)raise_peak(store, &space);
+}
+
 bool bfs_manifest_wants_shrinking(struct bfs_store *store)
 {
     struct bfs_database_space space;
-    struct bfs_err ignored;
-    uint64_t peak_bytes = store->manifest_peak_bytes;
-    if (peak_bytes == 0)
-        return true;
-    if (bfs_database_measure(store->manifest, &space, &ignored) < 0)
-        return false;
-    if (space.used_bytes > peak_bytes)
-        store->manifest_peak_bytes = space.used_bytes;
-    return space.is_punching || is_well_above(peak_bytes, space.used_bytes);
+    return !raise_peak(store, &space) || space.is_punching ||
+           is_well_above(store->manifest_peak_bytes, space.used_bytes);
 }

@@ -1,4 +1,4 @@
-/* Giving the manifest's free space back to the disk. All of these are called under no lock. */
+/* Giving the manifest's free space back to the disk. Renew and shrink under no lock. */
 #pragma once
 
 #include "fs/table/store.h"
@@ -9,6 +9,8 @@ int bfs_manifest_renew(struct bfs_store *store, struct bfs_err *err);
 int bfs_manifest_shrink(struct bfs_store *store, struct bfs_err *err);
 /* A brief step of that work. Returns 1 if more is left. */
 int bfs_manifest_shrink_step(struct bfs_store *store, struct bfs_err *err);
+/* Before keys may be deleted, so that the loss shows even if they were added a moment ago. */
+void bfs_manifest_note_size(struct bfs_store *store);
 /* Whether its records have become much fewer since it was last shrunk, or that is unfinished or was
  * never done. The free pages that a busy table is about to use again do not count. */
 bool bfs_manifest_wants_shrinking(struct bfs_store *store);
