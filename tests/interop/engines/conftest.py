@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("interop.engines.trino_cluster", "interop.engines.spark_client")
+from interop.engines.iceberg_java import IcebergJava
 from interop.engines.spark_client import Spark
 from interop.engines.trino_cluster import Trino
 
@@ -45,6 +46,14 @@ def spark(tmp_path_factory):
     session = Spark(prefix, environment_of(prefix), tmp_path_factory.mktemp("spark"))
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="module")
+def iceberg_java(tmp_path_factory):
+    prefix = prefix_of("trino")
+    java = IcebergJava(prefix, environment_of(prefix), tmp_path_factory.mktemp("java") / "lake")
+    yield java
+    java.stop()
 
 
 @pytest.fixture
