@@ -75,7 +75,7 @@ static int begin_punching(struct bfs_store *store, struct bfs_err *err)
  * only write it anew, and meanwhile another program could take the space. */
 static int step_locked(struct bfs_store *store, bool counts_tail, struct bfs_err *err)
 {
-    struct bfs_database_space space;
+    struct bfs_database_space space = { 0 };
     int rc = bfs_store_check_writable(store, err);
     if (rc == 0)
         rc = bfs_database_measure(store->manifest, &space, err);
@@ -134,13 +134,13 @@ static bool raise_peak(struct bfs_store *store, struct bfs_database_space *space
 
 void bfs_manifest_note_size(struct bfs_store *store)
 {
-    struct bfs_database_space space;
+    struct bfs_database_space space = { 0 };
     (void)raise_peak(store, &space);
 }
 
 bool bfs_manifest_wants_shrinking(struct bfs_store *store)
 {
-    struct bfs_database_space space;
+    struct bfs_database_space space = { 0 };
     return !raise_peak(store, &space) || space.is_punching ||
            is_well_above(store->manifest_peak_bytes, space.used_bytes);
 }
