@@ -26,8 +26,8 @@ static const char *const tag_names[TAGS] = { "one", "two", "three" };
 static struct {
     struct test_random random;
     int round;
-    int future_rows_end; /* the round in which the last row written under a clock ahead expires */
-    int rows;            /* ever; each has its number as its id */
+    int wrong_rows_end; /* the round in which the last row written under a wrong clock expires */
+    int rows;           /* ever; each has its number as its id */
     int written_in[MOST_ROWS]; /* the round */
     int first_live;            /* the rows before it have expired */
     struct {
@@ -96,8 +96,12 @@ static void restart(void)
     OK(fixture_open());
 }
 
+/* A table keeps only its latest step, so a second one would delay the rows of the first. */
 static void write_under_clock(int64_t offset_ms)
 {
+    while (model.round < model.wrong_rows_end)
+        pass_round();
+    model.wrong_rows_end = model.round + ROUNDS_KEPT;
     append();
     bfs_clock_set_off(offset_ms);
     if (pick(2) == 0)
@@ -112,28 +116,16 @@ static void write_under_clock(int64_t offset_ms)
     run_jobs();
 }
 
-/* A table keeps only its latest step, so a second would delay rows that bear a future time. */
-static void outlast_future_rows(void)
-{
-    while (model.round < model.future_rows_end)
-        pass_round();
-}
-
 static void jump_ahead(void)
 {
-    outlast_future_rows();
     write_under_clock(YEAR_MS);
-    model.future_rows_end = model.round + ROUNDS_KEPT;
 }
 
-/* Its correction is a jump forward, so what is due in the next round goes in the one after. */
+/* Its correction is a jump forward, unless a kill hides it, so expiry may skip the next round. */
 static void fall_behind(void)
 {
-    outlast_future_rows();
     write_under_clock(-YEAR_MS);
-    int first_live = model.first_live;
     pass_round();
-    cr_assert_eq(fixture_status("rows"), (uint64_t)(model.rows - first_live));
     pass_round();
 }
 
