@@ -110,6 +110,7 @@ struct bfs_store {
 
 struct bfs_table {
     atomic_uint references;
+    atomic_uint waiting_upserts; /* for `changing` */
     struct bfs_store *store;
     uint64_t id;
     char *catalog_name; /* its key in store->tables, protected like it */
@@ -136,7 +137,6 @@ struct bfs_table {
     pthread_mutex_t merging;
     pthread_mutex_t altering;
     pthread_mutex_t changing;
-    atomic_uint waiting_upserts; /* for `changing` */
     pthread_mutex_t flushing;
     pthread_mutex_t lock; /* protects all below, but atomics may be read without it */
     pthread_cond_t resumed;
