@@ -11,7 +11,8 @@ enum {
 struct report {
     char *line;
     uid_t author;
-    uint64_t table_id; /* whose readers may see it too, or 0 */
+    uint64_t table_id; /* that it is about, or 0 */
+    bool is_private;   /* if not, that table's readers may see it too */
 };
 
 struct bfs_reports {
@@ -83,7 +84,8 @@ static void record(struct bfs_store *store, struct bfs_table *table, const struc
     print_line(table, author, err, &line);
     struct report report = { .line = bfs_buffer_terminate(&line) == NULL ? NULL : line.data,
                              .author = author == NULL ? 0 : author->uid,
-                             .table_id = table == NULL || is_private ? 0 : table->id };
+                             .table_id = table == NULL ? 0 : table->id,
+                             .is_private = is_private };
     keep(store->reports, report);
     if (table != NULL && (author == NULL || bfs_table_allows(table, author, BFS_RIGHT_ENTER)))
         keep(table->reports, report);
@@ -100,6 +102,25 @@ void bfs_report_privately(struct bfs_store *store, struct bfs_table *table,
                           const struct bfs_user *author, const struct bfs_err *err)
 {
     record(store, table, author, true, err);
+}
+
+static void erase(struct bfs_reports *reports, uint64_t table_id)
+{
+    pthread_mutex_lock(&reports->lock);
+    for (size_t i = 0; i < KEPT_REPORTS; i++) {
+        struct report *report = &reports->items[i];
+        if (report->table_id == table_id) {
+            free(report->line);
+            report->line = NULL;
+        }
+    }
+    pthread_mutex_unlock(&reports->lock);
+}
+
+void bfs_report_erase(struct bfs_table *table)
+{
+    erase(table->reports, table->id);
+    erase(table->store->reports, table->id);
 }
 
 static bool is_listed(const struct bfs_table_list *tables, uint64_t id)
@@ -119,7 +140,9 @@ static void print_reports(struct bfs_reports *reports, const struct bfs_user *re
     size_t first = reports->count - BFS_MIN(reports->count, (size_t)KEPT_REPORTS);
     for (size_t i = first; i < reports->count; i++) {
         const struct report *report = &reports->items[i % KEPT_REPORTS];
-        if (sees_all || report->author == reader->uid || is_listed(readable, report->table_id))
+        bool is_shown = sees_all || report->author == reader->uid ||
+                        (!report->is_private && is_listed(readable, report->table_id));
+        if (is_shown && report->line != NULL)
             bfs_buffer_printf(out, "%s\n", report->line);
     }
     pthread_mutex_unlock(&reports->lock);

@@ -14,6 +14,8 @@ void bfs_report(struct bfs_store *store, struct bfs_table *table, const struct b
 /* For a sentence that may quote something other than this table, and so is not for its readers. */
 void bfs_report_privately(struct bfs_store *store, struct bfs_table *table,
                           const struct bfs_user *author, const struct bfs_err *err);
+/* Removes the errors about a table, which may quote its rows. */
+void bfs_report_erase(struct bfs_table *table);
 /* Appends one line an error, newest last: the table's, or with NULL those of all. */
 void bfs_report_print(struct bfs_store *store, struct bfs_table *table,
                       const struct bfs_user *reader, struct bfs_buffer *out);

@@ -138,6 +138,7 @@ def test_after_a_purge_a_deleted_value_is_in_no_file(mount, users):
     mount.sh("cat users/_consumers/job/pending > /dev/null; echo > users/_consumers/job/commit")
     mount.sql("CALL sys.purge('users')")
     assert not holds(mount, "SECRET") and holds(mount, "Oslo")
+    assert not any("many" in line for line in mount.errors() + mount.errors("users"))
 
     mount.kill()
     mount.start()

@@ -5,6 +5,7 @@
 #include "fs/table/history/snapshot_parts.h"
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/log/space.h"
+#include "fs/table/report.h"
 #include "fs/table/upkeep/fold.h"
 #include "fs/table/upkeep/manifest_space.h"
 #include "fs/table/upkeep/reclaim.h"
@@ -169,6 +170,7 @@ int bfs_table_purge(struct bfs_table *table, struct bfs_err *err)
         rc = erase_rejects(table, err);
     if (rc < 0)
         return rc;
+    bfs_report_erase(table);
     bfs_commit_trim_log(store);
     rc = bfs_manifest_renew(store, err);
     if (rc == 0)
