@@ -234,11 +234,36 @@ static void bound_sequences(struct bfs_lake_writer *writer, const struct bfs_bat
     writer->last_sequence = last;
 }
 
+/* A table refuses these keys while its lake is on, but may have taken them before. */
+static int check_keys(const struct bfs_lake_writer *writer, const struct bfs_batch *rows,
+                      struct bfs_err *err)
+{
+    const struct bfs_schema *schema = writer->shape->schema;
+    const int64_t *is_tombstone = rows->columns[schema->count + BFS_LAKE_IS_TOMBSTONE].integers;
+    for (size_t i = 0; i < writer->key.count; i++) {
+        size_t column = writer->key.columns[i];
+        const struct bfs_column *cells = &rows->columns[column];
+        for (size_t row = 0; cells->storage == BFS_STORAGE_REAL && row < rows->rows; row++) {
+            const char *value = bfs_lake_ambiguous_key(cells->reals[row]);
+            if (value != NULL && !is_tombstone[row])
+                return bfs_err_set(err, -EINVAL,
+                                   "a row has %s in the key column '%s', which the lake's readers "
+                                   "would take for another row's key; delete that row, and tiering "
+                                   "resumes",
+                                   value, bfs_show(bfs_slice_of(schema->fields[column].name)).text);
+        }
+    }
+    return 0;
+}
+
 int bfs_lake_writer_add(struct bfs_lake_writer *writer, const struct bfs_batch *rows,
                         struct bfs_err *err)
 {
     if (rows->rows == 0)
         return 0;
+    int rc = check_keys(writer, rows, err);
+    if (rc < 0)
+        return rc;
     bound_sequences(writer, rows);
     size_t size_bytes = bfs_batch_size_bytes(rows);
     if (size_bytes > BFS_LAKE_GROUP_BYTES / 2)

@@ -1,5 +1,7 @@
 #include "layout/lake/lake.h"
 
+#include <math.h>
+
 void *bfs_lake_file_allocate(struct bfs_lake_file *file, size_t size_bytes)
 {
     void *memory = BFS_RESERVE(&file->owned, 1) ? calloc(1, size_bytes + 1) : NULL;
@@ -40,6 +42,13 @@ void bfs_lake_files_free(bfs_lake_files *files)
         bfs_lake_file_free(&files->items[i]);
     free(files->items);
     *files = (bfs_lake_files){ 0 };
+}
+
+const char *bfs_lake_ambiguous_key(double value)
+{
+    if (isnan(value))
+        return "NaN";
+    return value == 0 && signbit(value) ? "-0.0" : NULL;
 }
 
 int bfs_lake_shape_sort_key(const struct bfs_lake_shape *shape, struct bfs_order *out,

@@ -59,6 +59,7 @@ struct bfs_lake_file {
     struct bfs_value *last_key;
     uint64_t tombstones;
     const char *target_key; /* of deleted positions: the one file that they are in */
+    bool has_new_rows;      /* rather than rows that are copied from a file that is being removed */
 
     BFS_ARRAY(void *) owned;
 };
@@ -131,7 +132,9 @@ struct bfs_lake_table {
     int32_t last_field_id;
     int64_t snapshot_id; /* or 0 */
     int64_t snapshot_ms;
-    bool wants_commit; /* even of no files: some readers need one after a change of columns */
+    bool wants_commit;       /* even of no files: some readers need one after a change of columns */
+    bool forbids_removal;    /* its files may be another table's too, so none may be removed */
+    size_t listed_snapshots; /* that every commit has to write again; 0 in a format that need not */
 };
 
 struct bfs_lake_format {
@@ -143,6 +146,7 @@ struct bfs_lake_format {
     /* Names that its readers keep, in any case, for columns of their own; then NULL. */
     const char *reserved_names[8];
     const char *reserved_prefix; /* or NULL */
+    char table_name_separator;   /* where its readers end a table's name, or 0 */
     enum bfs_lake_deleting deleting_in_append_table;
     enum bfs_lake_deleting deleting_in_keyed_table;
 
@@ -183,7 +187,8 @@ struct bfs_lake_format {
                       bfs_lake_files *out, struct bfs_err *err);
 
     /* Withdraws snapshots, and returns how many. Removes no manifest and no file of rows. If a tag
-     * or the like keeps one that should go, *holder is set to its name, and else left as it is. */
+     * or the like keeps one that should go, *holder is set to its name, and else left as it is.
+     * This and `visit_needed` are -EPERM, with a sentence, for a table that forbids removal. */
     int (*expire)(struct bfs_lake_table *table, const struct bfs_lake_retention *retention,
                   struct bfs_shown *holder, struct bfs_err *err);
     /* Visits, at least once, the key of every manifest and file that a snapshot, tag or branch
@@ -201,6 +206,10 @@ static inline enum bfs_lake_deleting bfs_lake_deleting_of(const struct bfs_lake_
     return shape->primary_key.count > 0 ? format->deleting_in_keyed_table
                                         : format->deleting_in_append_table;
 }
+
+/* With BFS_LAKE_TOMBSTONES readers merge rows by comparing keys, and some take NaN as equal to any
+ * number, and -0.0 as equal to 0.0. Returns how such a value is spelt, or NULL for any other. */
+const char *bfs_lake_ambiguous_key(double value);
 
 /* The columns of the primary key that are not partition columns. The caller frees out->columns. */
 int bfs_lake_shape_sort_key(const struct bfs_lake_shape *shape, struct bfs_order *out,

@@ -19,6 +19,7 @@ lake = declare_dependency(
     'iceberg/expire.c',
     'iceberg/file_catalog.c',
     'iceberg/format.c',
+    'iceberg/gzip.c',
     'iceberg/manifest_reader.c',
     'iceberg/manifest_schema.c',
     'iceberg/manifest_writer.c',

@@ -100,6 +100,15 @@ def add_tag(warehouse, table, name):
     loaded.manage_snapshots().create_tag(loaded.metadata.current_snapshot_id, name).commit()
 
 
+def set_property(warehouse, table, name, value):
+    writable(warehouse, table).transaction().set_properties({name: value}).commit_transaction()
+
+
+def ids_in_version(warehouse, table, name):
+    loaded = StaticTable.from_metadata(f"{warehouse}/default.db/{table}/metadata/{name}")
+    return sorted(loaded.scan().to_arrow()["id"].to_pylist())
+
+
 def ids_at(warehouse, table, ref):
     return sorted(load(warehouse, table).scan().use_ref(ref).to_arrow()["id"].to_pylist())
 

@@ -276,6 +276,25 @@ def ids_at(warehouse, table, tag):
     return sorted(row["id"] for row in read(warehouse, table, (Schema(folder), entries, None)))
 
 
+def set_option(warehouse, table, name, value):
+    schema = document(folder_of(warehouse, table), "schema")
+    schema["options"][name] = value
+    publish(folder_of(warehouse, table), "schema", schema)
+
+
+def streamed_ids(warehouse, table):
+    """For each snapshot, what a streaming reader takes from it with default options."""
+    folder = folder_of(warehouse, table)
+    streamed = []
+    for number in numbers(folder, "snapshot"):
+        snapshot = document(folder, "snapshot", number)
+        delta = entries_of(folder, snapshot, "delta") if snapshot["commitKind"] == "APPEND" else []
+        added = [entry for entry in delta if entry["_KIND"] != DELETE_ENTRY]
+        pairs = [pair for entry in added for pair in read_file(folder, Schema(folder), entry)]
+        streamed.append(sorted(row["id"] for _, row in pairs))
+    return streamed
+
+
 def add_rows(warehouse, table, rows):
     """As another engine would, to a table of INT columns without partitions or buckets."""
     folder = folder_of(warehouse, table)

@@ -76,6 +76,23 @@ def drop_column(warehouse, table, name):
 # The rest is for test_paimon.py.
 
 
+def set_option(warehouse, table, name, value):
+    catalog(warehouse).alter_table(f"default.{table}", [SchemaChange.set_option(name, value)])
+
+
+def streamed_ids(warehouse, table):
+    loaded = load(warehouse, table)
+    builder = loaded.new_stream_read_builder()
+    scan = builder.new_streaming_scan()
+    streamed = []
+    for number in lake_reader_paimon.numbers(lake_reader_paimon.folder_of(warehouse, table), "snapshot"):
+        snapshot = loaded.snapshot_manager().get_snapshot_by_id(number)
+        is_read = scan.follow_up_scanner.should_scan(snapshot)
+        splits = scan._create_follow_up_plan(snapshot).splits() if is_read else []
+        streamed.append(sorted(row["id"] for row in read(warehouse, table, (builder.new_read(), splits))))
+    return streamed
+
+
 def add_rows(warehouse, table, rows):
     loaded = load(warehouse, table)
     builder = loaded.new_batch_write_builder()

@@ -1,5 +1,7 @@
 """What is particular to Iceberg, judged by pyiceberg. test_lake.py has the rest."""
 
+import gzip
+import json
 import math
 import operator
 import struct
@@ -290,3 +292,30 @@ def test_another_writers_rows_outlast_our_commits(lake):
     assert lake.rows() == rows
     assert lake.counts()["snapshots"] == 1
     assert lake.counts()["files"] < len(rows)
+
+
+def test_columns_that_the_table_has_had_before_keep_their_schema_id(lake):
+    lake.create("(id INT, v INT)")
+    lake.add(numbered([0]))
+    lake.tier()
+    for change in "ADD COLUMN w INT", "DROP COLUMN w", "RENAME v TO u", "RENAME u TO v":
+        lake.check(f"ALTER TABLE t {change}")
+    metadata = lake.metadata()
+    assert (len(metadata["schemas"]), metadata["current-schema-id"]) == (3, 0)
+    lake.check("ALTER TABLE t ADD COLUMN w INT")
+    assert lake.metadata()["schemas"][-1]["fields"][-1]["id"] == 4
+
+
+def test_another_engines_gzipped_version_is_built_on(lake):
+    lake.create("(id INT, v INT)")
+    lake.add(numbered([0]))
+    lake.tier()
+    theirs = lake.metadata()
+    theirs["properties"]["write.metadata.compression-codec"] = "gzip"
+    folder = lake.folder / "metadata"
+    version = int((folder / "version-hint.text").read_text()) + 1
+    (folder / "draft").write_bytes(gzip.compress(json.dumps(theirs).encode()))
+    (folder / "draft").rename(folder / f"v{version}.gz.metadata.json")
+    lake.tier("INSERT INTO t VALUES (1, 1)")
+    assert not (folder / f"v{version}.metadata.json").exists()
+    assert lake.ids_in_version(f"v{version + 1}.gz.metadata.json") == [0, 1]

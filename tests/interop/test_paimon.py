@@ -304,3 +304,49 @@ def test_a_primary_key_may_list_its_columns_in_any_order(lake):
         lake.add({"id": id, "name": f"name-of-{9 - id}", "n": n} for id in range(n, 10, n + 1))
         lake.tier()
     assert len(lake.check()) == 10
+
+
+def test_a_streaming_reader_gets_each_new_row_once_whatever_else_its_round_does(lake):
+    lake.create("(id INT, v INT) PARTITIONED BY (v)", DELETING)
+    lake.check("INSERT INTO t VALUES (0, 0), (1, 0), (2, 0), (3, 0), (4, 1)")
+    lake.check("DELETE FROM t WHERE id = 0; INSERT INTO t VALUES (5, 0)")
+    lake.check("ALTER TABLE t DROP PARTITION (v = 1); INSERT INTO t VALUES (6, 1)")
+    lake.check("DELETE FROM t WHERE id = 1")
+    lake.check("UPDATE t SET id = 7 WHERE id = 2")
+    assert lake.streamed_ids() == [[0, 1, 2, 3, 4], [5], [6], [], [7]]
+    assert lake.ids() == [3, 5, 6, 7]
+
+
+def test_a_sweep_spares_the_rows_that_an_append_snapshot_copied(lake):
+    lake.create("(id INT, v INT)", DELETING)
+    lake.check("INSERT INTO t VALUES (0, 0), (1, 1)")
+    lake.check("UPDATE t SET v = 2 WHERE id = 0")
+    stray = lake.folder / "manifest/.stray.tmp"
+    lake.mount.stop()
+    stray.touch()
+    lake.mount.start()
+    assert len(lake.check()) == 2
+    assert not stray.exists()
+
+
+@pytest.mark.parametrize("reads_overwrites", [False, True])
+def test_upserts_are_streamed_from_the_round_that_drops_a_partition(lake, reads_overwrites):
+    lake.create("(id INT, v INT, PRIMARY KEY (id, v) NOT ENFORCED) PARTITIONED BY (v)")
+    lake.check("INSERT INTO t VALUES (0, 0), (1, 1)")
+    lake.set_option("streaming-read-overwrite", str(reads_overwrites).lower())
+    lake.check("ALTER TABLE t DROP PARTITION (v = 1); INSERT INTO t VALUES (2, 0)")
+    if reads_overwrites:
+        assert json.loads((lake.folder / "snapshot/snapshot-2").read_text())["commitKind"] == "OVERWRITE"
+    else:
+        assert lake.streamed_ids() == [[0, 1], [2]]
+
+
+def test_a_changelog_producer_stops_tiering_until_it_is_undone(lake):
+    lake.create("(id INT, v INT, PRIMARY KEY (id) NOT ENFORCED)")
+    lake.check("INSERT INTO t VALUES (0, 0)")
+    lake.set_option("changelog-producer", "input")
+    error = lake.mount.sql("INSERT INTO t VALUES (1, 1); CALL sys.tier('t')", succeeds=False)
+    assert "changelog-producer to 'input'" in error
+    assert lake.ids() == [0]
+    lake.set_option("changelog-producer", "none")
+    assert len(lake.check()) == 2

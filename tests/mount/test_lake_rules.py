@@ -135,3 +135,27 @@ def test_the_historical_partition_holds_the_bucket_count_and_the_lake(mount):
     for change in ["'bucket.num' = '4'", f"'{LAKE}enabled' = 'false'"]:
         assert HISTORY in mount.sql(f"ALTER TABLE t SET ({change})", succeeds=False)
     mount.sql(f"ALTER TABLE t RESET ('{HISTORY}'); ALTER TABLE t SET ('bucket.num' = '4')")
+
+
+def test_paimon_takes_no_table_whose_name_its_readers_would_split(mount):
+    assert "'$'" in mount.sql(f"CREATE TABLE `a$b` (a INT) WITH {options('paimon')}", succeeds=False)
+    mount.sql("CREATE TABLE `a$b` (a INT); INSERT INTO `a$b` VALUES (1)")
+    assert "'$'" in mount.sql(f"ALTER TABLE `a$b` SET {options('paimon')}", succeeds=False)
+    mount.sql(f"ALTER TABLE `a$b` SET {options('iceberg')}; CALL sys.tier('a$b')")
+
+
+@pytest.mark.parametrize("kind, value", [("DOUBLE", "NaN"), ("FLOAT", "-0.0")])
+def test_a_key_that_paimon_would_confuse_with_another_never_reaches_it(mount, kind, value):
+    mount.sql(f"CREATE TABLE t (k {kind} PRIMARY KEY, v INT) WITH {options(table__datalake__freshness='1h')}")
+    append(mount / "t/_append", f"{value},1\n")
+    mount.sql(f"ALTER TABLE t SET {options('paimon')}")
+    assert f"{value} in the key column 'k'" in mount.sql("CALL sys.tier('t')", succeeds=False)
+    assert not list(mount.store.glob("lake/**/*.parquet"))
+    mount.sql("DELETE FROM t WHERE v = 1; CALL sys.tier('t')")
+
+    insert = f"INSERT INTO t VALUES ('{value}', 2)"
+    assert f"would take {value} for another" in mount.sql(insert, succeeds=False)
+    with refused(errno.EINVAL):
+        append(mount / "t/_append", f"0.0,3\n{value},4\n")
+    mount.sql("CALL sys.tier('t')")
+    assert column(mount / "t/_rows", "v") == [3]

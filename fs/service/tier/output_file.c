@@ -10,6 +10,7 @@ static int copy_place(const struct bfs_lake_shape *shape, const struct bfs_lake_
                       struct bfs_lake_file *file, struct bfs_err *err)
 {
     const struct bfs_order *key = &shape->partition_key;
+    file->has_new_rows = place->has_new_rows;
     file->bucket = place->bucket;
     file->bucket_count = place->bucket_count;
     file->partition = bfs_lake_file_allocate(file, key->count * sizeof(struct bfs_value));

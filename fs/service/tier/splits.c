@@ -51,6 +51,7 @@ static int write_split(void *context, size_t member, size_t task, struct bfs_err
     struct split split = work->splits.items[task];
     struct bfs_placement placement;
     int rc = bfs_placement_init(&placement, work->proposal, work->delta, &parts[split.first], err);
+    placement.place.has_new_rows = true;
     for (size_t i = split.first; rc == 0 && i < split.end; i++)
         rc = take_part(work, &placement, work->forks[member], &parts[i], err);
     if (rc == 0 && placement.ranked.sorter != NULL)

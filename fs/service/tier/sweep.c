@@ -160,6 +160,11 @@ static int sweep_strays(struct survey *survey, struct bfs_sweeper *sweeper, stru
 
 int bfs_sweep(struct bfs_link *link, struct bfs_sweeper *sweeper, struct bfs_err *err)
 {
+    if (link->lake->forbids_removal) {
+        sweeper->may_have_expired = false;
+        bfs_buffer_clear(&sweeper->doomed);
+        return 0;
+    }
     bool is_due = bfs_sweeper_is_due(sweeper, bfs_clock_steady_ms());
     if (!is_due && !sweeper->may_have_strays)
         return 0;

@@ -18,7 +18,8 @@ static inline bool bfs_sweeper_is_due(const struct bfs_sweeper *sweeper, int64_t
 }
 
 /* Does what is due. A reader may still be at work on a snapshot that has just expired, so a file
- * goes only when two sweeps, some time apart, have both found it unneeded. */
+ * goes only when two sweeps, some time apart, have both found it unneeded. Does nothing in a table
+ * that forbids removal. */
 int bfs_sweep(struct bfs_link *link, struct bfs_sweeper *sweeper, struct bfs_err *err);
 /* For a purge, which waits for no reader. */
 int bfs_sweep_at_once(struct bfs_link *link, struct bfs_err *err);

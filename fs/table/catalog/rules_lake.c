@@ -39,6 +39,20 @@ static int check_name(const struct change *change)
         change->before->name);
 }
 
+/* A table that is being tiered under such a name goes on. */
+static int check_name_is_whole(const struct change *change)
+{
+    const struct bfs_lake_format *format = bfs_config_lake_format(&change->after->config);
+    char separator = format->table_name_separator;
+    if (!change->after->config.lake.enabled || stays_on(change) || separator == '\0' ||
+        strchr(change->after->name, separator) == NULL)
+        return 0;
+    return bfs_err_set(change->err, -EINVAL,
+                       "the readers of %s find no table whose name has '%c'; a table in that lake "
+                       "needs another name",
+                       format->name, separator);
+}
+
 static int check_column_names(const struct change *change)
 {
     const struct bfs_config *config = &change->after->config;
@@ -53,14 +67,48 @@ static int check_column_names(const struct change *change)
     return 0;
 }
 
-static bool is_key(const struct bfs_definition *definition, size_t column)
+static bool is_partition_key(const struct bfs_definition *definition, size_t column)
 {
     for (size_t i = 0; i < definition->partitioning.count; i++) {
         if (definition->partitioning.keys[i].column == column)
             return true;
     }
-    return bfs_order_has(&definition->primary_key, column) ||
+    return false;
+}
+
+static bool is_key(const struct bfs_definition *definition, size_t column)
+{
+    return is_partition_key(definition, column) ||
+           bfs_order_has(&definition->primary_key, column) ||
            bfs_order_has(&definition->config.bucket_key, column);
+}
+
+int bfs_rules_check_lake_keys(const struct bfs_definition *definition,
+                              const struct bfs_batch *batch, size_t first_row, size_t end_row,
+                              struct bfs_err *err)
+{
+    const struct bfs_lake_format *format = bfs_config_lake_format(&definition->config);
+    if (!definition->config.lake.enabled || format->deleting_in_keyed_table != BFS_LAKE_TOMBSTONES)
+        return 0;
+    for (size_t i = 0; i < definition->primary_key.count; i++) {
+        size_t column = definition->primary_key.columns[i];
+        const struct bfs_field *field = &definition->schema->fields[column];
+        if (bfs_type_storage(field->type) != BFS_STORAGE_REAL ||
+            is_partition_key(definition, column))
+            continue;
+        int position = bfs_schema_find_id(batch->schema, field->id);
+        if (position < 0 || batch->columns[position].storage != BFS_STORAGE_REAL)
+            continue;
+        for (size_t row = first_row; row < end_row; row++) {
+            const char *value = bfs_lake_ambiguous_key(batch->columns[position].reals[row]);
+            if (value != NULL)
+                return bfs_err_set(err, -EINVAL,
+                                   "column %s: the readers of %s would take %s for another row's "
+                                   "key; give another number",
+                                   field->name, format->name, value);
+        }
+    }
+    return 0;
 }
 
 bool bfs_rules_lake_follows(const struct bfs_definition *definition, size_t column,
@@ -150,7 +198,8 @@ static int check_sharing(const struct change *change)
 }
 
 static int (*const rules[])(const struct change *) = {
-    check_format, check_name, check_column_names, check_types, check_history, check_sharing,
+    check_format, check_name,    check_name_is_whole, check_column_names,
+    check_types,  check_history, check_sharing,
 };
 
 int bfs_rules_check_lake(const struct bfs_definition *before, const struct bfs_definition *after,

@@ -1,6 +1,7 @@
 #include "fs/table/write/append.h"
 
 #include "fs/table/cancel.h"
+#include "fs/table/catalog/rules_lake.h"
 #include "fs/table/keys/upsert.h"
 #include "fs/table/state.h"
 #include "fs/table/upkeep/flusher.h"
@@ -272,7 +273,8 @@ int bfs_append_check_rows(const struct bfs_definition *definition, const struct 
     if (bfs_batch_size_bytes(batch) > LARGEST_INSERT_BYTES)
         return bfs_err_set(err, -EFBIG, "these rows take over %d MiB; insert fewer at a time",
                            LARGEST_INSERT_BYTES >> 20);
-    return bfs_append_check_schema(definition, batch->schema, err);
+    int rc = bfs_append_check_schema(definition, batch->schema, err);
+    return rc < 0 ? rc : bfs_rules_check_lake_keys(definition, batch, 0, batch->rows, err);
 }
 
 int bfs_table_insert(struct bfs_table *table, const struct bfs_batch *batch, struct bfs_err *err)

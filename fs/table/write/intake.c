@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "fs/table/catalog/evolve.h"
+#include "fs/table/catalog/rules_lake.h"
 #include "fs/table/crew.h"
 #include "fs/table/history/change_parts.h"
 #include "fs/table/write/append.h"
@@ -176,7 +177,8 @@ static int judge(const struct bfs_intake *intake, size_t row, enum bfs_change_ty
                 "column %s: it is NOT NULL, and the row has no value for it; give one",
                 definition->schema->fields[column].name);
     }
-    return 1;
+    int rc = removes ? 0 : bfs_rules_check_lake_keys(definition, &intake->batch, row, row + 1, err);
+    return rc < 0 ? rc : 1;
 }
 
 static int note_types(struct bfs_intake *intake, const struct bfs_origin *origins, size_t count,

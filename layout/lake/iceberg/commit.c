@@ -124,6 +124,14 @@ static json_t *move_main_branch(const struct bfs_iceberg_draft *draft)
     return bfs_iceberg_whole(update, ref == NULL || json_object_update_missing(update, ref) == 0);
 }
 
+/* Release 0.1.0 made its tables keep 99 old versions, each with nearly every snapshot in it. */
+static bool keep_few_versions(const struct bfs_iceberg_table *table, json_t *updates)
+{
+    struct bfs_lake_note few = { BFS_ICEBERG_OLD_VERSIONS, BFS_ICEBERG_FEW_OLD_VERSIONS };
+    return !bfs_iceberg_text_is(json_object_get(table->metadata, "properties"), few.name, "99") ||
+           bfs_iceberg_table_add_note(table, few, updates);
+}
+
 static int publish(const struct bfs_iceberg_draft *draft, const struct bfs_lake_change *change,
                    const struct bfs_iceberg_tally *added, const struct bfs_iceberg_tally *removed,
                    struct bfs_err *err)
@@ -137,7 +145,8 @@ static int publish(const struct bfs_iceberg_draft *draft, const struct bfs_lake_
         bfs_iceberg_summary(change, bfs_iceberg_current_snapshot(table->metadata), added, removed);
     json_t *updates = json_pack("[{ss so} o]", "action", "add-snapshot", "snapshot",
                                 describe_snapshot(draft, list, summary), move_main_branch(draft));
-    bool is_whole = bfs_iceberg_table_add_note(table, change->note, updates);
+    bool is_whole = bfs_iceberg_table_add_note(table, change->note, updates) &&
+                    keep_few_versions(table, updates);
     return bfs_iceberg_table_update(table, bfs_iceberg_whole(updates, is_whole), err);
 }
 

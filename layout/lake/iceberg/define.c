@@ -3,7 +3,7 @@
 #include "layout/lake/iceberg/spec.h"
 #include "layout/lake/iceberg/table.h"
 
-/* The properties ask a catalog, and other writers, to keep as few old versions as we do. */
+/* Every version lists every snapshot, so the properties have only a few old ones kept. */
 static int create(struct bfs_iceberg_table *table, const struct bfs_lake_shape *shape,
                   struct bfs_lake_note note, struct bfs_err *err)
 {
@@ -11,8 +11,8 @@ static int create(struct bfs_iceberg_table *table, const struct bfs_lake_shape *
     json_t *properties = json_pack("{ss ss ss ss}",
                                    "format-version", "2",
                                    "write.parquet.compression-codec", "zstd",
-                                   "write.metadata.delete-after-commit.enabled", "true",
-                                   "write.metadata.previous-versions-max", "99");
+                                   BFS_ICEBERG_REMOVES_VERSIONS, "true",
+                                   BFS_ICEBERG_OLD_VERSIONS, BFS_ICEBERG_FEW_OLD_VERSIONS);
     bool is_whole =
         note.name == NULL || bfs_iceberg_set(properties, note.name, json_string(note.value));
     json_t *request = json_pack("{ss so so so so}",
@@ -56,17 +56,41 @@ static int check_keys(const json_t *metadata, const struct bfs_lake_shape *shape
     return bfs_iceberg_spec_check_names(metadata, shape->schema, err);
 }
 
+/* Sets *id if the table has had these columns before. Java's catalogs do not add a schema twice,
+ * and then have no "last added" one to select. */
+static int find_schema(const json_t *metadata, const struct bfs_lake_shape *shape,
+                       const json_t *schema, json_int_t *id, struct bfs_err *err)
+{
+    const json_t *schemas = json_object_get(metadata, "schemas");
+    for (size_t i = 0; i < json_array_size(schemas); i++) {
+        const json_t *known = json_array_get(schemas, i);
+        struct bfs_schema *columns;
+        int rc = bfs_iceberg_schema_from_json(known, &columns, err);
+        if (rc == -ENOMEM)
+            return rc;
+        if (rc == 0 && bfs_schema_equal(columns, shape->schema) &&
+            have_same_members(json_object_get(known, "identifier-field-ids"),
+                              json_object_get(schema, "identifier-field-ids")))
+            *id = bfs_iceberg_number(known, "schema-id");
+        bfs_schema_release(columns);
+    }
+    return 0;
+}
+
+/* id is that of an equal schema, or BFS_ICEBERG_LAST_ADDED. */
 static bool evolve_schema(const struct bfs_iceberg_table *table, const struct bfs_lake_shape *shape,
-                          json_t *schema, json_t *updates)
+                          json_t *schema, json_int_t id, json_t *updates)
 {
     if (bfs_schema_equal(table->lake.schema, shape->schema))
         return true;
     json_int_t last_id = bfs_iceberg_next_id(json_object_get(schema, "fields"), "id") - 1;
     last_id = BFS_MAX(last_id, table->lake.last_field_id);
-    return bfs_iceberg_append(updates, json_pack("{ss sO sI}", "action", "add-schema", "schema",
-                                                 schema, "last-column-id", last_id)) &&
-           bfs_iceberg_append(updates, json_pack("{ss si}", "action", "set-current-schema",
-                                                 "schema-id", BFS_ICEBERG_LAST_ADDED));
+    if (id == BFS_ICEBERG_LAST_ADDED &&
+        !bfs_iceberg_append(updates, json_pack("{ss sO sI}", "action", "add-schema", "schema",
+                                               schema, "last-column-id", last_id)))
+        return false;
+    return bfs_iceberg_append(
+        updates, json_pack("{ss sI}", "action", "set-current-schema", "schema-id", id));
 }
 
 static bool evolve_spec(const json_t *metadata, const struct bfs_lake_shape *shape, json_t *updates)
@@ -87,11 +111,14 @@ static bool evolve_spec(const json_t *metadata, const struct bfs_lake_shape *sha
 static int evolve(struct bfs_iceberg_table *table, const struct bfs_lake_shape *shape,
                   json_t *schema, struct bfs_lake_note note, struct bfs_err *err)
 {
+    json_int_t schema_id = BFS_ICEBERG_LAST_ADDED;
     int rc = check_keys(table->metadata, shape, schema, err);
+    if (rc == 0)
+        rc = find_schema(table->metadata, shape, schema, &schema_id, err);
     if (rc < 0)
         return rc;
     json_t *updates = json_array();
-    bool is_whole = evolve_schema(table, shape, schema, updates) &&
+    bool is_whole = evolve_schema(table, shape, schema, schema_id, updates) &&
                     evolve_spec(table->metadata, shape, updates) &&
                     bfs_iceberg_table_add_note(table, note, updates);
     if (is_whole && json_array_size(updates) == 0) {

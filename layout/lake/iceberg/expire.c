@@ -45,14 +45,25 @@ static bool is_counted(const json_t *snapshot, const struct bfs_lake_retention *
                                retention->only_writer);
 }
 
-/* Returns the ids of those that go, or NULL when memory ran out. */
+static int refuse_removal(struct bfs_err *err)
+{
+    return bfs_err_set(
+        err, -EPERM,
+        "the Iceberg table has gc.enabled=false, since others may share its files, so "
+        "its snapshots cannot be expired or purged; set that to true in the lake, or "
+        "leave expiry to the catalog and set table.datalake.auto-expire-snapshot to "
+        "false");
+}
+
+/* Returns an update for each one that goes, since catalogs built on Iceberg 1.8 or older take only
+ * one id in each; or NULL when memory ran out. */
 static json_t *choose(json_t *metadata, const struct age *ages, size_t count,
                       const struct bfs_lake_retention *retention, struct bfs_shown *holder)
 {
     int64_t left = 0;
     for (size_t i = 0; i < count; i++)
         left += is_counted(ages[i].snapshot, retention);
-    json_t *ids = json_array();
+    json_t *updates = json_array();
     bool is_whole = true;
     for (size_t i = 0; i < count; i++) {
         if (!is_counted(ages[i].snapshot, retention))
@@ -66,11 +77,12 @@ static json_t *choose(json_t *metadata, const struct age *ages, size_t count,
             continue;
         const char *name = find_holder(metadata, id);
         if (name == NULL)
-            is_whole &= bfs_iceberg_append(ids, json_integer(id));
+            is_whole &= bfs_iceberg_append(
+                updates, json_pack("{ss s[I]}", "action", "remove-snapshots", "snapshot-ids", id));
         else if (holder != NULL)
             *holder = bfs_show(bfs_slice_of(name));
     }
-    return bfs_iceberg_whole(ids, is_whole);
+    return bfs_iceberg_whole(updates, is_whole);
 }
 
 int bfs_iceberg_expire(struct bfs_lake_table *lake, const struct bfs_lake_retention *retention,
@@ -87,15 +99,14 @@ int bfs_iceberg_expire(struct bfs_lake_table *lake, const struct bfs_lake_retent
         ages[i].sequence_number = bfs_iceberg_number(ages[i].snapshot, "sequence-number");
     }
     qsort(ages, count, sizeof(*ages), compare_ages);
-    json_t *ids = choose(table->metadata, ages, count, retention, holder);
+    json_t *updates = choose(table->metadata, ages, count, retention, holder);
     free(ages);
 
-    int expired_count = (int)json_array_size(ids);
-    if (ids != NULL && expired_count == 0) {
-        json_decref(ids);
-        return 0;
+    int expired_count = (int)json_array_size(updates);
+    if (updates != NULL && (expired_count == 0 || lake->forbids_removal)) {
+        json_decref(updates);
+        return expired_count == 0 ? 0 : refuse_removal(err);
     }
-    json_t *updates = json_pack("[{ss so}]", "action", "remove-snapshots", "snapshot-ids", ids);
     int rc = bfs_iceberg_table_update(table, updates, err);
     return rc < 0 ? rc : expired_count;
 }
@@ -144,6 +155,8 @@ static int visit_snapshot(struct walk *walk, const json_t *snapshot, struct bfs_
 int bfs_iceberg_visit_needed(struct bfs_lake_table *lake, bfs_warehouse_visit *visit, void *context,
                              struct bfs_err *err)
 {
+    if (lake->forbids_removal)
+        return refuse_removal(err);
     struct walk walk = { bfs_iceberg_table_of(lake), visit, context, json_object() };
     const json_t *snapshots = json_object_get(walk.table->metadata, "snapshots");
     int rc = walk.seen == NULL ? bfs_err_memory(err) : 0;

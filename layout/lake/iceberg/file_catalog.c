@@ -3,6 +3,9 @@
  *     default.db/NAME/metadata/vN.metadata.json    creating it, exclusively, is the commit
  *     default.db/NAME/metadata/version-hint.text   N, with no line end; written afterwards
  *
+ * A version whose properties ask for gzip is vN.gz.metadata.json. Writers that agree on the codec
+ * compete for one name, and a commit first looks under the other.
+ *
  * The hint only says where to start looking. Some readers look no further, so every load mends it.
  * Old versions are removed oldest first: while version N is there, a missing N + 1 was never made.
  */
@@ -11,22 +14,41 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "layout/base/array.h"
+#include "layout/base/units.h"
 #include "layout/lake/iceberg/catalog.h"
+#include "layout/lake/iceberg/gzip.h"
 #include "layout/lake/iceberg/updates.h"
 #include "layout/lake/json_text.h"
 
-#define KEPT_VERSIONS 100
-#define VERSION_SUFFIX ".metadata.json"
 #define HINT_NAME "version-hint.text"
+#define CODEC_PROPERTY "write.metadata.compression-codec"
+
+enum {
+    DEFAULT_OLD_VERSIONS = 100 /* Iceberg's own, for a table without the property */
+};
+
+/* In the order in which Iceberg's readers look for a version. */
+enum codec {
+    PLAIN,
+    GZIP,
+};
+
+static const char *const suffixes[] = { [PLAIN] = ".metadata.json", [GZIP] = ".gz.metadata.json" };
+
+struct version {
+    int64_t number;
+    enum codec codec;
+    struct bfs_buffer bytes; /* as stored */
+};
 
 struct file_catalog {
     struct bfs_iceberg_catalog catalog;
     struct bfs_warehouse *warehouse;
     char folder[NAME_MAX + 32];
 
-    /* As last read or written. The text saves parsing it again. */
-    int64_t version;
-    struct bfs_buffer text;
+    /* As last read or written. The bytes save parsing it again. */
+    struct version version;
     json_t *metadata;
 };
 
@@ -34,11 +56,11 @@ struct key {
     char text[NAME_MAX + 96];
 };
 
-static struct key version_key(const struct file_catalog *files, int64_t version)
+static struct key version_key(const struct file_catalog *files, int64_t number, enum codec codec)
 {
     struct key key;
-    (void)snprintf(key.text, sizeof(key.text), "%s/v%" PRId64 VERSION_SUFFIX, files->folder,
-                   version);
+    (void)snprintf(key.text, sizeof(key.text), "%s/v%" PRId64 "%s", files->folder, number,
+                   suffixes[codec]);
     return key;
 }
 
@@ -83,25 +105,34 @@ static int64_t read_hint(struct file_catalog *files)
 static int write_hint(struct file_catalog *files, struct bfs_err *err)
 {
     char text[24];
-    (void)snprintf(text, sizeof(text), "%" PRId64, files->version);
+    (void)snprintf(text, sizeof(text), "%" PRId64, files->version.number);
     return files->warehouse->operations->replace(files->warehouse, hint_key(files).text,
                                                  bfs_slice_of(text), err);
 }
 
-/* Returns 1 and replaces *text, or 0 if there is no such version. */
-static int read_version(struct file_catalog *files, int64_t version, struct bfs_buffer *text,
-                        struct bfs_err *err)
+/* Returns 1 and replaces *out, or 0 if there is no such file. */
+static int read_file(struct file_catalog *files, int64_t number, enum codec codec,
+                     struct version *out, struct bfs_err *err)
 {
     struct bfs_warehouse *warehouse = files->warehouse;
-    struct bfs_buffer read = { 0 };
-    int rc = warehouse->operations->get(warehouse, version_key(files, version).text, &read, err);
+    struct version read = { number, codec, { 0 } };
+    int rc = warehouse->operations->get(warehouse, version_key(files, number, codec).text,
+                                        &read.bytes, err);
     if (rc < 0) {
-        bfs_buffer_free(&read);
+        bfs_buffer_free(&read.bytes);
         return rc == -ENOENT ? 0 : rc;
     }
-    bfs_buffer_free(text);
-    *text = read;
+    bfs_buffer_free(&out->bytes);
+    *out = read;
     return 1;
+}
+
+/* Returns 1 and replaces *out, or 0 if there is no such version under either name. */
+static int read_version(struct file_catalog *files, int64_t number, struct version *out,
+                        struct bfs_err *err)
+{
+    int rc = read_file(files, number, PLAIN, out, err);
+    return rc != 0 ? rc : read_file(files, number, GZIP, out, err);
 }
 
 struct search {
@@ -114,66 +145,83 @@ static int note_version(void *context, const char *key, struct bfs_err *err)
     (void)err;
     struct search *search = context;
     const char *name = key + search->folder_bytes + 1;
-    int64_t version = name[0] == 'v' ? parse_version(name + 1, VERSION_SUFFIX) : 0;
-    if (version > search->newest)
-        search->newest = version;
+    for (size_t i = 0; name[0] == 'v' && i < BFS_COUNT(suffixes); i++)
+        search->newest = BFS_MAX(search->newest, parse_version(name + 1, suffixes[i]));
     return 0;
 }
 
-/* Looks from *version on, which may be 0 or gone, and leaves the newest there. */
-static int read_newest(struct file_catalog *files, int64_t *version, struct bfs_buffer *text,
+/* Looks from the hint on, which may be 0 or gone. */
+static int read_newest(struct file_catalog *files, int64_t hint, struct version *out,
                        struct bfs_err *err)
 {
-    int rc = *version == 0 ? 0 : read_version(files, *version, text, err);
+    int rc = hint == 0 ? 0 : read_version(files, hint, out, err);
     if (rc == 0) {
         struct search search = { .folder_bytes = strlen(files->folder) };
         rc = files->warehouse->operations->list(files->warehouse, files->folder, note_version,
                                                 &search, err);
         if (rc == 0 && search.newest == 0)
             return bfs_err_set(err, -ENOENT, "there is no Iceberg table in %s", files->folder);
-        *version = search.newest;
         if (rc == 0)
-            rc = read_version(files, *version, text, err);
+            rc = read_version(files, search.newest, out, err);
         if (rc == 0)
-            return bfs_err_set(err, -EIO, "%s vanished; try again",
-                               version_key(files, *version).text);
+            return bfs_err_set(err, -EIO, "version %" PRId64 " vanished from %s; try again",
+                               search.newest, files->folder);
     }
-    while (rc > 0 && (rc = read_version(files, *version + 1, text, err)) > 0)
-        ++*version;
+    while (rc > 0)
+        rc = read_version(files, out->number + 1, out, err);
     return rc;
 }
 
-/* Takes the text and the metadata. */
-static void remember(struct file_catalog *files, int64_t version, struct bfs_buffer *text,
-                     json_t *metadata)
+/* Takes the version's bytes, and the metadata. */
+static void remember(struct file_catalog *files, struct version *version, json_t *metadata)
 {
     json_decref(files->metadata);
-    bfs_buffer_free(&files->text);
-    files->version = version;
-    files->text = *text;
+    bfs_buffer_free(&files->version.bytes);
+    files->version = *version;
     files->metadata = metadata;
-    *text = (struct bfs_buffer){ 0 };
+    version->bytes = (struct bfs_buffer){ 0 };
 }
 
-static bool is_remembered(const struct file_catalog *files, int64_t version,
-                          const struct bfs_buffer *text)
+static bool is_remembered(const struct file_catalog *files, const struct version *version)
 {
-    return version == files->version &&
-           bfs_slice_equal(bfs_buffer_slice(text), bfs_buffer_slice(&files->text));
+    return version->number == files->version.number &&
+           bfs_slice_equal(bfs_buffer_slice(&version->bytes),
+                           bfs_buffer_slice(&files->version.bytes));
 }
 
-static int parse(struct file_catalog *files, int64_t version, struct bfs_buffer *text,
+static int damaged(const struct file_catalog *files, const struct version *version,
+                   const char *fault, struct bfs_err *err)
+{
+    return bfs_err_set(err, -EIO, "%s/%s is damaged (%s); restore it from a copy",
+                       files->warehouse->url,
+                       version_key(files, version->number, version->codec).text, fault);
+}
+
+static int parse(struct file_catalog *files, struct version *version, struct bfs_slice text,
                  struct bfs_err *err)
 {
     json_error_t fault;
-    json_t *metadata = bfs_json_load(bfs_buffer_slice(text), JSON_ALLOW_NUL, &fault);
-    if (metadata == NULL && bfs_json_lacked_memory(&fault))
-        return bfs_err_memory(err);
+    json_t *metadata = bfs_json_load(text, JSON_ALLOW_NUL, &fault);
     if (metadata == NULL)
-        return bfs_err_set(err, -EIO, "%s/%s is damaged (%s); restore it from a copy",
-                           files->warehouse->url, version_key(files, version).text, fault.text);
-    remember(files, version, text, metadata);
+        return bfs_json_lacked_memory(&fault) ? bfs_err_memory(err)
+                                              : damaged(files, version, fault.text, err);
+    remember(files, version, metadata);
     return 0;
+}
+
+static int decode(struct file_catalog *files, struct version *version, struct bfs_err *err)
+{
+    struct bfs_slice stored = bfs_buffer_slice(&version->bytes);
+    if (version->codec == PLAIN)
+        return parse(files, version, stored, err);
+    struct bfs_buffer text = { 0 };
+    int rc = bfs_iceberg_gunzip(stored, &text, err);
+    if (rc == -EINVAL)
+        rc = damaged(files, version, "it is not whole gzip", err);
+    if (rc == 0)
+        rc = parse(files, version, bfs_buffer_slice(&text), err);
+    bfs_buffer_free(&text);
+    return rc;
 }
 
 static int load(struct bfs_iceberg_catalog *catalog, const char *name, json_t **metadata,
@@ -183,14 +231,13 @@ static int load(struct bfs_iceberg_catalog *catalog, const char *name, json_t **
     int rc = choose_table(files, name, err);
     if (rc < 0)
         return rc;
-    struct bfs_buffer text = { 0 };
+    struct version newest = { 0 };
     int64_t hint = read_hint(files);
-    int64_t version = hint;
-    rc = read_newest(files, &version, &text, err);
-    if (rc == 0 && !is_remembered(files, version, &text))
-        rc = parse(files, version, &text, err);
-    bfs_buffer_free(&text);
-    if (rc == 0 && version != hint) {
+    rc = read_newest(files, hint, &newest, err);
+    if (rc == 0 && !is_remembered(files, &newest))
+        rc = decode(files, &newest, err);
+    bfs_buffer_free(&newest.bytes);
+    if (rc == 0 && newest.number != hint) {
         rc = write_hint(files, err);
         rc = rc == -ENOENT ? -EIO : rc;
     }
@@ -198,30 +245,58 @@ static int load(struct bfs_iceberg_catalog *catalog, const char *name, json_t **
     return rc;
 }
 
+/* As in Iceberg's Java library, it is at least 1. */
+static int64_t old_version_count(const json_t *metadata)
+{
+    const char *text =
+        bfs_iceberg_text(json_object_get(metadata, "properties"), BFS_ICEBERG_OLD_VERSIONS);
+    int64_t count;
+    return bfs_units_integer(bfs_slice_of(text), &count) ? BFS_MAX(count, 1) : DEFAULT_OLD_VERSIONS;
+}
+
 /* What fails here is left for the next commit. */
 static void remove_old_versions(struct file_catalog *files)
 {
+    if (!bfs_iceberg_property_is_true(files->metadata, BFS_ICEBERG_REMOVES_VERSIONS, false))
+        return;
     struct bfs_warehouse *warehouse = files->warehouse;
-    struct bfs_buffer text = { 0 };
+    struct version found = { 0 };
     struct bfs_err unused;
-    int64_t last = files->version - KEPT_VERSIONS;
-    int64_t first = last;
-    int rc = 0;
-    while (first > 1 && (rc = read_version(files, first - 1, &text, &unused)) > 0)
-        first--;
-    bfs_buffer_free(&text);
-    for (int64_t version = first; rc >= 0 && version > 0 && version <= last; version++)
-        rc = warehouse->operations->remove(warehouse, version_key(files, version).text, &unused);
+    BFS_ARRAY(enum codec) codecs = { 0 }; /* of the versions that go, newest first */
+    int64_t last = files->version.number - 1 - old_version_count(files->metadata);
+    int rc = 1;
+    for (int64_t number = last; rc > 0 && number > 0; number--) {
+        rc = read_version(files, number, &found, &unused);
+        if (rc > 0 && !BFS_PUSH(&codecs, found.codec))
+            rc = -ENOMEM;
+    }
+    for (size_t i = codecs.count; rc >= 0 && i-- > 0;) {
+        struct key key = version_key(files, last - (int64_t)i, codecs.items[i]);
+        rc = warehouse->operations->remove(warehouse, key.text, &unused);
+    }
+    bfs_buffer_free(&found.bytes);
+    free(codecs.items);
 }
 
-static int print(const json_t *metadata, struct bfs_buffer *out, struct bfs_err *err)
+/* Sets the version's codec and bytes. */
+static int encode(const json_t *metadata, struct version *version, struct bfs_err *err)
 {
+    const char *codec = bfs_iceberg_text(json_object_get(metadata, "properties"), CODEC_PROPERTY);
+    version->codec = strcasecmp(codec, "gzip") == 0 ? GZIP : PLAIN;
+    if (version->codec == PLAIN && codec[0] != '\0' && strcasecmp(codec, "none") != 0)
+        return bfs_err_set(err, -ENOTSUP,
+                           "the Iceberg table's " CODEC_PROPERTY " is '%s'; set it to none or gzip",
+                           bfs_show(bfs_slice_of(codec)).text);
     char *text = bfs_json_dump(metadata, JSON_COMPACT);
     if (text == NULL)
         return bfs_err_memory(err);
-    bfs_buffer_put(out, text, strlen(text));
+    int rc = 0;
+    if (version->codec == GZIP)
+        rc = bfs_iceberg_gzip(bfs_slice_of(text), &version->bytes, err);
+    else
+        bfs_buffer_put(&version->bytes, text, strlen(text));
     free(text);
-    return bfs_buffer_check(out, err);
+    return rc < 0 ? rc : bfs_buffer_check(&version->bytes, err);
 }
 
 static int lose_race(const struct file_catalog *files, struct bfs_err *err)
@@ -229,20 +304,33 @@ static int lose_race(const struct file_catalog *files, struct bfs_err *err)
     return bfs_err_set(err, -EAGAIN, "someone else committed to %s first", files->folder);
 }
 
-static int publish(struct file_catalog *files, int64_t version, json_t *metadata,
-                   struct bfs_err *err)
+/* A writer that has just changed the codec took the version under its other name. */
+static int create_version(struct file_catalog *files, const struct version *version,
+                          struct bfs_err *err)
 {
     struct bfs_warehouse *warehouse = files->warehouse;
-    struct bfs_buffer text = { 0 };
-    int rc = print(metadata, &text, err);
+    struct version rival = { 0 };
+    int rc = read_file(files, version->number, version->codec == PLAIN ? GZIP : PLAIN, &rival, err);
+    bfs_buffer_free(&rival.bytes);
     if (rc == 0)
-        rc = warehouse->operations->create(warehouse, version_key(files, version).text,
-                                           bfs_buffer_slice(&text), err);
+        rc = warehouse->operations->create(warehouse,
+                                           version_key(files, version->number, version->codec).text,
+                                           bfs_buffer_slice(&version->bytes), err);
+    return rc > 0 || rc == -EEXIST ? lose_race(files, err) : rc;
+}
+
+static int publish(struct file_catalog *files, int64_t number, json_t *metadata,
+                   struct bfs_err *err)
+{
+    struct version version = { .number = number };
+    int rc = encode(metadata, &version, err);
+    if (rc == 0)
+        rc = create_version(files, &version, err);
     if (rc < 0) {
-        bfs_buffer_free(&text);
-        return rc == -EEXIST ? lose_race(files, err) : rc;
+        bfs_buffer_free(&version.bytes);
+        return rc;
     }
-    remember(files, version, &text, json_incref(metadata));
+    remember(files, &version, json_incref(metadata));
     rc = write_hint(files, err);
     if (rc == 0)
         remove_old_versions(files);
@@ -265,14 +353,15 @@ static int create(struct bfs_iceberg_catalog *catalog, const char *name, json_t 
     return rc;
 }
 
-/* Creating the next version proves nothing if the table was replaced, or is a hundred on. */
+/* Creating the next version proves nothing if the table was replaced, or has gone so far on that
+ * the next one has been removed. */
 static int check_still_there(struct file_catalog *files, struct bfs_err *err)
 {
-    struct bfs_buffer text = { 0 };
-    int rc = read_version(files, files->version, &text, err);
+    struct version found = { 0 };
+    int rc = read_version(files, files->version.number, &found, err);
     if (rc >= 0)
-        rc = rc > 0 && is_remembered(files, files->version, &text) ? 0 : lose_race(files, err);
-    bfs_buffer_free(&text);
+        rc = rc > 0 && is_remembered(files, &found) ? 0 : lose_race(files, err);
+    bfs_buffer_free(&found.bytes);
     return rc;
 }
 
@@ -280,13 +369,15 @@ static bool log_previous_version(const struct file_catalog *files, json_t *next)
 {
     const json_t *old_log = json_object_get(files->metadata, "metadata-log");
     size_t count = json_array_size(old_log);
+    size_t kept = BFS_MIN(count, (size_t)old_version_count(next) - 1);
     json_t *log = json_array();
     bool is_whole = true;
-    for (size_t i = count > KEPT_VERSIONS - 2 ? count - (KEPT_VERSIONS - 2) : 0; i < count; i++)
+    for (size_t i = count - kept; i < count; i++)
         is_whole &= json_array_append(log, json_array_get(old_log, i)) == 0;
-    json_t *entry = json_pack(
-        "{sI ss++}", "timestamp-ms", bfs_iceberg_number(files->metadata, "last-updated-ms"),
-        "metadata-file", files->warehouse->url, "/", version_key(files, files->version).text);
+    struct key key = version_key(files, files->version.number, files->version.codec);
+    json_t *entry = json_pack("{sI ss++}", "timestamp-ms",
+                              bfs_iceberg_number(files->metadata, "last-updated-ms"),
+                              "metadata-file", files->warehouse->url, "/", key.text);
     is_whole &= bfs_iceberg_append(log, entry);
     return bfs_iceberg_set(next, "metadata-log", bfs_iceberg_whole(log, is_whole));
 }
@@ -304,7 +395,7 @@ static int commit(struct bfs_iceberg_catalog *catalog, const char *name, json_t 
     if (rc == 0 && !log_previous_version(files, next))
         rc = bfs_err_memory(err);
     if (rc == 0)
-        rc = publish(files, files->version + 1, next, err);
+        rc = publish(files, files->version.number + 1, next, err);
     *metadata = bfs_iceberg_whole(next, rc == 0);
     return rc;
 }
@@ -313,7 +404,7 @@ static void close_catalog(struct bfs_iceberg_catalog *catalog)
 {
     struct file_catalog *files = (struct file_catalog *)catalog;
     json_decref(files->metadata);
-    bfs_buffer_free(&files->text);
+    bfs_buffer_free(&files->version.bytes);
     free(files);
 }
 

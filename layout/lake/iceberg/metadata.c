@@ -5,6 +5,13 @@
 /* Far enough from overflow for anything to be added. */
 #define LARGEST_COUNTER (INT64_MAX / 2)
 
+bool bfs_iceberg_property_is_true(const json_t *metadata, const char *name, bool fallback)
+{
+    const char *value =
+        json_string_value(json_object_get(json_object_get(metadata, "properties"), name));
+    return value == NULL ? fallback : strcasecmp(value, "true") == 0;
+}
+
 json_t *bfs_iceberg_find(const json_t *list, const char *key, json_int_t id)
 {
     for (size_t i = json_array_size(list); i > 0; i--) {

@@ -11,6 +11,11 @@
 #define BFS_ICEBERG_LAST_ADDED (-1) /* in an update, in place of the id of a schema or spec */
 #define BFS_ICEBERG_FIRST_PARTITION_FIELD_ID 1000
 
+/* Table properties */
+#define BFS_ICEBERG_REMOVES_VERSIONS "write.metadata.delete-after-commit.enabled"
+#define BFS_ICEBERG_OLD_VERSIONS "write.metadata.previous-versions-max"
+#define BFS_ICEBERG_FEW_OLD_VERSIONS "5"
+
 /* 0 if the object has no such integer. */
 static inline json_int_t bfs_iceberg_number(const json_t *object, const char *key)
 {
@@ -28,6 +33,9 @@ static inline bool bfs_iceberg_text_is(const json_t *object, const char *key, co
 {
     return strcmp(bfs_iceberg_text(object, key), text) == 0;
 }
+
+/* A table property, read as Iceberg's Java library does: any text but "true" is false. */
+bool bfs_iceberg_property_is_true(const json_t *metadata, const char *name, bool fallback);
 
 /* These two take the value's reference. False if it is NULL, or memory ran out. */
 static inline bool bfs_iceberg_set(json_t *object, const char *key, json_t *value)

@@ -143,21 +143,29 @@ static bool remove_from(json_t *metadata, const char *key, const json_int_t *ids
     return bfs_iceberg_set(metadata, key, bfs_iceberg_whole(kept, is_whole));
 }
 
-static bool remove_snapshots(json_t *metadata, json_t *update)
+static bool removes_snapshots(const json_t *update)
 {
-    const json_t *list = json_object_get(update, "snapshot-ids");
-    size_t count = json_array_size(list);
-    json_int_t *ids = calloc(count + 1, sizeof(*ids));
-    if (ids == NULL)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        ids[i] = json_integer_value(json_array_get(list, i));
-    qsort(ids, count, sizeof(*ids), compare_ids);
-    bool is_done = remove_from(metadata, "snapshots", ids, count, false) &&
-                   remove_from(metadata, "snapshot-log", ids, count, true) &&
-                   remove_from(metadata, "statistics", ids, count, false) &&
-                   remove_from(metadata, "partition-statistics", ids, count, false);
-    free(ids);
+    return bfs_iceberg_text_is(update, "action", "remove-snapshots");
+}
+
+/* Does all such updates of a request at once, since each would go through every snapshot. */
+static bool remove_snapshots(json_t *metadata, const json_t *updates)
+{
+    BFS_ARRAY(json_int_t) ids = { 0 };
+    bool is_done = true;
+    for (size_t i = 0; i < json_array_size(updates); i++) {
+        const json_t *update = json_array_get(updates, i);
+        const json_t *list = json_object_get(update, "snapshot-ids");
+        for (size_t j = 0; removes_snapshots(update) && j < json_array_size(list); j++)
+            is_done &= BFS_PUSH(&ids, json_integer_value(json_array_get(list, j)));
+    }
+    BFS_SORT(&ids, compare_ids);
+    if (is_done && ids.count > 0)
+        is_done = remove_from(metadata, "snapshots", ids.items, ids.count, false) &&
+                  remove_from(metadata, "snapshot-log", ids.items, ids.count, true) &&
+                  remove_from(metadata, "statistics", ids.items, ids.count, false) &&
+                  remove_from(metadata, "partition-statistics", ids.items, ids.count, false);
+    free(ids.items);
     return is_done;
 }
 
@@ -174,7 +182,6 @@ static int apply(json_t *metadata, json_t *update, struct bfs_err *err)
         { "set-properties", set_properties },
         { "add-snapshot", add_snapshot },
         { "set-snapshot-ref", set_snapshot_ref },
-        { "remove-snapshots", remove_snapshots },
     };
     for (size_t i = 0; i < BFS_COUNT(actions); i++) {
         if (bfs_iceberg_text_is(update, "action", actions[i].name))
@@ -199,8 +206,12 @@ int bfs_iceberg_apply_commit(json_t *base, json_t *request, json_t **out, struct
     if (metadata == NULL || !raise_to(metadata, "last-updated-ms", bfs_clock_now_us() / 1000))
         rc = bfs_err_memory(err);
     const json_t *updates = json_object_get(request, "updates");
-    for (size_t i = 0; rc == 0 && i < json_array_size(updates); i++)
-        rc = apply(metadata, json_array_get(updates, i), err);
+    for (size_t i = 0; rc == 0 && i < json_array_size(updates); i++) {
+        json_t *update = json_array_get(updates, i);
+        rc = removes_snapshots(update) ? 0 : apply(metadata, update, err);
+    }
+    if (rc == 0 && !remove_snapshots(metadata, updates))
+        rc = bfs_err_memory(err);
     *out = bfs_iceberg_whole(metadata, rc == 0);
     return rc;
 }

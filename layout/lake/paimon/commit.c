@@ -1,6 +1,12 @@
 /* A snapshot's base list is the two lists of the one before. When that is long, its newest
  * manifests are merged, back to one that is much larger than they are together, so an entry is
- * rewritten only a few times. When deletes are a large part of it, all are. */
+ * rewritten only a few times. When deletes are a large part of it, all are.
+ *
+ * Streaming readers take the files that the delta of an APPEND snapshot adds, and pass over other
+ * snapshots. So a change with new rows is an APPEND even if it removes files, and the rows that it
+ * only copies go into its base list, where those readers do not look. Two snapshots would show
+ * other readers half an UPDATE. The removals stay in the delta, where Paimon's own expiry and its
+ * check for conflicts look for them. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -21,7 +27,9 @@ struct committing {
     json_t *delta;
     struct bfs_paimon_manifests manifests;
     size_t removed_files;
-    json_int_t row_change;
+    json_int_t row_change; /* of the delta */
+    json_int_t copied_rows;
+    bool is_append;
 };
 
 struct name {
@@ -58,6 +66,61 @@ static int delete_if_removed(void *context, json_t *entry, struct bfs_err *err)
     return rc;
 }
 
+static bool is_append(const struct bfs_paimon_table *table, const struct bfs_lake_change *change)
+{
+    if (change->keeps_rows)
+        return false;
+    if (change->removed_count == 0)
+        return true;
+    const json_t *options = json_object_get(table->schema, "options");
+    if (change->shape->primary_key.count > 0 &&
+        bfs_slice_is_word(bfs_slice_of(bfs_paimon_text(options, "streaming-read-overwrite")),
+                          "true"))
+        return false;
+    for (size_t i = 0; i < change->added->count; i++) {
+        if (change->added->items[i].has_new_rows || change->added->items[i].tombstones > 0)
+            return true;
+    }
+    return false;
+}
+
+/* With a primary key, a row that is read again changes nothing, and lookup joins need every file in
+ * the delta. */
+static bool goes_in_base(const struct committing *committing, const struct bfs_lake_file *file)
+{
+    const struct bfs_lake_change *change = committing->change;
+    return committing->is_append && change->removed_count > 0 &&
+           change->shape->primary_key.count == 0 && !file->has_new_rows;
+}
+
+static int add_files(struct committing *committing, bool to_base, struct bfs_err *err)
+{
+    const struct bfs_lake_change *change = committing->change;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < change->added->count; i++) {
+        const struct bfs_lake_file *file = &change->added->items[i];
+        if (goes_in_base(committing, file) != to_base)
+            continue;
+        json_t *entry = bfs_paimon_entry_of(committing->table, change, file);
+        rc = entry == NULL ? bfs_err_memory(err)
+                           : bfs_paimon_manifests_add(&committing->manifests, entry, err);
+        *(to_base ? &committing->copied_rows : &committing->row_change) += (json_int_t)file->rows;
+        json_decref(entry);
+    }
+    return rc;
+}
+
+static int write_copied(struct committing *committing, struct bfs_err *err)
+{
+    struct name name = name_of(committing, "manifest", BFS_PAIMON_COPIED);
+    committing->manifests =
+        (struct bfs_paimon_manifests){ committing->table, name.text, .list = committing->base };
+    int rc =
+        bfs_paimon_manifests_end(&committing->manifests, add_files(committing, true, err), err);
+    committing->manifests.name = NULL;
+    return rc;
+}
+
 static int write_delta(struct committing *committing, struct bfs_err *err)
 {
     const struct bfs_lake_change *change = committing->change;
@@ -71,13 +134,8 @@ static int write_delta(struct committing *committing, struct bfs_err *err)
     if (rc == 0 && committing->removed_files != change->removed_count)
         rc = bfs_err_set(err, -ESTALE, "a file to be removed from %s is not in it; try again",
                          committing->table->folder);
-    for (size_t i = 0; rc == 0 && i < change->added->count; i++) {
-        json_t *entry = bfs_paimon_entry_of(committing->table, change, &change->added->items[i]);
-        rc = entry == NULL ? bfs_err_memory(err)
-                           : bfs_paimon_manifests_add(&committing->manifests, entry, err);
-        committing->row_change += (json_int_t)change->added->items[i].rows;
-        json_decref(entry);
-    }
+    if (rc == 0)
+        rc = add_files(committing, false, err);
     rc = bfs_paimon_manifests_end(&committing->manifests, rc, err);
     committing->manifests.name = NULL;
     return rc;
@@ -163,7 +221,7 @@ static json_t *describe_snapshot(const struct committing *committing)
 {
     const struct bfs_paimon_table *table = committing->table;
     const struct bfs_lake_change *change = committing->change;
-    const char *kind = change->removed_count > 0 ? "OVERWRITE" : "APPEND";
+    const char *kind = committing->is_append ? "APPEND" : "OVERWRITE";
     json_int_t id = table->lake.snapshot_id + 1;
     // clang-format off
     return json_pack("{si sI sI sO* ss sI ss sI sI sI sO* so}",
@@ -176,7 +234,8 @@ static json_t *describe_snapshot(const struct committing *committing)
         "commitKind", change->keeps_rows ? "COMPACT" : kind,
         "timeMillis", (json_int_t)BFS_MAX(bfs_clock_now_us() / 1000, table->lake.snapshot_ms),
         "totalRecordCount",
-            bfs_paimon_number(table->snapshot, "totalRecordCount") + committing->row_change,
+            bfs_paimon_number(table->snapshot, "totalRecordCount") + committing->copied_rows +
+            committing->row_change,
         "deltaRecordCount", committing->row_change,
         "watermark", json_object_get(table->snapshot, "watermark"),
         "properties", carry_notes(committing));
@@ -226,7 +285,10 @@ int bfs_paimon_commit(struct bfs_lake_table *lake, const struct bfs_lake_change 
                       struct bfs_err *err)
 {
     struct bfs_paimon_table *table = bfs_paimon_table_of(lake);
-    struct committing committing = { .table = table, .change = change, .delta = json_array() };
+    struct committing committing = { .table = table,
+                                     .change = change,
+                                     .delta = json_array(),
+                                     .is_append = is_append(table, change) };
     int rc = bfs_paimon_list_all(table, table->snapshot, &committing.base, err);
     if (rc == 0)
         rc = committing.delta == NULL ? bfs_err_memory(err) : bfs_paimon_find_noted(table, err);
@@ -234,6 +296,8 @@ int bfs_paimon_commit(struct bfs_lake_table *lake, const struct bfs_lake_change 
         rc = write_delta(&committing, err);
     if (rc == 0)
         rc = merge_base(&committing, err);
+    if (rc == 0)
+        rc = write_copied(&committing, err);
     if (rc == 0)
         rc = publish(&committing, err);
     json_decref(committing.base);

@@ -166,13 +166,17 @@ static int need_file(void *context, json_t *entry, struct bfs_err *err)
     return rc;
 }
 
-/* If the snapshot before has been seen, only the files of its delta are new. */
+/* If the snapshot before has been seen, only the files of its delta, and those that it copied, are
+ * new. */
 static int need_snapshot(struct needs *needs, const json_t *snapshot, bool follows_seen,
                          struct bfs_err *err)
 {
     json_t *list = json_array();
     int rc = bfs_paimon_list_read(needs->table, snapshot, "baseManifestList", list, err);
     size_t first = follows_seen ? json_array_size(list) : 0;
+    while (first > 0 && strstr(bfs_paimon_text(json_array_get(list, first - 1), "_FILE_NAME"),
+                               BFS_PAIMON_COPIED) != NULL)
+        first--;
     if (rc == 0)
         rc = bfs_paimon_list_read(needs->table, snapshot, "deltaManifestList", list, err);
     if (rc == 0)

@@ -80,6 +80,7 @@ const struct bfs_lake_format bfs_paimon_format = {
     .reserved_names = { BFS_LAKE_SEQUENCE_NAME, BFS_LAKE_KIND_NAME, "_LEVEL", "_ROW_ID",
                         "rowkind" },
     .reserved_prefix = BFS_LAKE_KEY_PREFIX,
+    .table_name_separator = '$',
     .deleting_in_append_table = BFS_LAKE_REWRITE,
     .deleting_in_keyed_table = BFS_LAKE_TOMBSTONES,
     .type_of = bfs_binary_row_type_of,

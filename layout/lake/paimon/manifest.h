@@ -5,6 +5,10 @@
 #include "layout/lake/avro.h"
 #include "layout/lake/paimon/entry.h"
 
+/* In the names of the manifests that an APPEND snapshot adds to the end of its own base list. They
+ * have the files whose rows it only copied. */
+#define BFS_PAIMON_COPIED "copied"
+
 /* Borrows the record. Anything but 0 ends the reading and is passed on. */
 typedef int bfs_paimon_visit(void *context, json_t *record, struct bfs_err *err);
 

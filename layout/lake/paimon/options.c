@@ -14,6 +14,7 @@ static const struct expectation {
     { "partition.default-name", "__DEFAULT_PARTITION__", false },
     { "partition.legacy-name", "false", false },
     { "row-tracking.enabled", "false", false },
+    { "changelog-producer", "none", true },
     { "deduplicate.ignore-delete", "false", true },
     { "deletion-vectors.enabled", "false", true },
     { "first-row.ignore-delete", "false", true },

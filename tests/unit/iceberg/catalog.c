@@ -83,14 +83,31 @@ Test(catalog, any_hint_is_mended)
     }
 }
 
-Test(catalog, a_hundred_versions_are_kept_and_a_writer_behind_them_loses)
+static int set_property(const char *name, const char *value)
+{
+    return iceberg->define(fixture.table, &fixture.shape, (struct bfs_lake_note){ name, value },
+                           &fixture.err);
+}
+
+static void make_versions(int count)
+{
+    for (int i = 0; i < count; i++)
+        cr_assert_ok(set_property("parity", i % 2 == 0 ? "even" : "odd"));
+}
+
+static bool exists(const char *key)
+{
+    char *text = fixture_read(key);
+    bool is_there = text != NULL;
+    free(text);
+    return is_there;
+}
+
+Test(catalog, five_old_versions_are_kept_and_a_writer_behind_them_loses)
 {
     cr_assert_ok(fixture_define(fixture.table));
     struct bfs_lake_table *sleeper = fixture_open();
-    for (int i = 0; i < 103; i++) {
-        struct bfs_lake_note note = { "parity", i % 2 == 0 ? "even" : "odd" };
-        cr_assert_ok(iceberg->define(fixture.table, &fixture.shape, note, &fixture.err));
-    }
+    make_versions(9);
     cr_assert_eq(fixture_commit(sleeper, 0, -1), -EAGAIN);
     assert_text(METADATA "v2.metadata.json", "missing");
     assert_text(METADATA "v4.metadata.json", "missing");
@@ -99,11 +116,71 @@ Test(catalog, a_hundred_versions_are_kept_and_a_writer_behind_them_loses)
     const char *key =
         bfs_warehouse_key_of(fixture.warehouse, bfs_iceberg_text(oldest, "metadata-file"));
     cr_assert_str_eq(key, METADATA "v5.metadata.json");
-    char *text = fixture_read(key);
-    cr_assert_not_null(text);
-    free(text);
+    cr_assert(exists(key));
     json_decref(metadata);
     iceberg->close(sleeper);
+}
+
+Test(catalog, the_properties_say_how_many_old_versions_stay)
+{
+    cr_assert_ok(fixture_define(fixture.table));
+    cr_assert_ok(set_property(BFS_ICEBERG_REMOVES_VERSIONS, "false"));
+    make_versions(8);
+    cr_assert(exists(METADATA "v1.metadata.json"));
+    cr_assert_ok(set_property(BFS_ICEBERG_OLD_VERSIONS, "8"));
+    cr_assert_ok(set_property(BFS_ICEBERG_REMOVES_VERSIONS, "TRUE"));
+    cr_assert(!exists(METADATA "v1.metadata.json") && !exists(METADATA "v3.metadata.json"));
+    cr_assert(exists(METADATA "v4.metadata.json"));
+}
+
+Test(catalog, a_table_of_the_first_release_sheds_its_old_versions)
+{
+    cr_assert_ok(fixture_define(fixture.table));
+    cr_assert_ok(set_property(BFS_ICEBERG_OLD_VERSIONS, "99"));
+    make_versions(8);
+    cr_assert(exists(METADATA "v1.metadata.json"));
+    cr_assert_ok(fixture_commit(fixture.table, 0, -1));
+    cr_assert(!exists(METADATA "v1.metadata.json") && !exists(METADATA "v5.metadata.json"));
+    cr_assert(exists(METADATA "v6.metadata.json"));
+}
+
+#define CODEC "write.metadata.compression-codec"
+
+Test(catalog, a_change_of_codec_never_forks_the_table)
+{
+    cr_assert_ok(fixture_define(fixture.table));
+    struct bfs_lake_table *other = fixture_open();
+    cr_assert_ok(set_property(CODEC, "gzip"));
+    cr_assert_eq(fixture_commit(other, 0, -1), -EAGAIN);
+    cr_assert_ok(iceberg->refresh(other, &fixture.err));
+    cr_assert_ok(fixture_commit(other, 0, -1));
+    cr_assert(exists(METADATA "v3.gz.metadata.json") && !exists(METADATA "v3.metadata.json"));
+
+    cr_assert_ok(fixture.warehouse->operations->remove(fixture.warehouse, HINT, &fixture.err));
+    cr_assert_ok(iceberg->refresh(fixture.table, &fixture.err));
+    cr_assert_eq(set_property(CODEC, "zstd"), -ENOTSUP);
+    cr_assert_ok(set_property(CODEC, "none"));
+    cr_assert_eq(fixture_commit(other, 1, -1), -EAGAIN);
+    make_versions(5);
+    cr_assert_not(exists(METADATA "v3.gz.metadata.json"));
+    cr_assert_eq(fixture_live(fixture.table), 1);
+    iceberg->close(other);
+}
+
+Test(catalog, gzip_that_is_cut_short_is_damage)
+{
+    const char *key = METADATA "v2.gz.metadata.json";
+    const struct bfs_warehouse_operations *operations = fixture.warehouse->operations;
+    cr_assert_ok(fixture_define(fixture.table));
+    cr_assert_ok(set_property(CODEC, "gzip"));
+    struct bfs_buffer bytes = { 0 };
+    cr_assert_ok(operations->get(fixture.warehouse, key, &bytes, &fixture.err));
+    bytes.size--;
+    cr_assert_ok(
+        operations->replace(fixture.warehouse, key, bfs_buffer_slice(&bytes), &fixture.err));
+    cr_assert_eq(iceberg->refresh(fixture.table, &fixture.err), -EIO);
+    cr_assert_not_null(strstr(fixture.err.text, "v2.gz.metadata.json is damaged"));
+    bfs_buffer_free(&bytes);
 }
 
 Test(catalog, what_others_put_in_the_metadata_is_kept)
@@ -202,6 +279,8 @@ Test(catalog, a_commit_that_fails_at_any_call_is_whole_or_absent)
         json_t *hinted = fixture_metadata();
         cr_assert_eq(bfs_iceberg_number(hinted, "current-snapshot-id"), fixture.table->snapshot_id);
         json_decref(hinted);
+        /* Removes the old versions that the fault left, which would lengthen the next commit. */
+        cr_assert_ok(set_property("parity", nth % 2 == 0 ? "even" : "odd"));
     }
     cr_assert_gt(live, 1);
 }
