@@ -95,8 +95,27 @@ static int open_to_write(struct bfs_database *database, struct bfs_err *err)
     return code == 0 ? 0 : bfs_lmdb_failure(code, "sync", err);
 }
 
+/* pages.c reads the file without LMDB, and knows only the format of 0.9. The next format came with
+ * the previews of 1.0, which call themselves 0.9.90. */
+static int check_library(struct bfs_err *err)
+{
+    int major;
+    int minor;
+    int patch;
+    mdb_version(&major, &minor, &patch);
+    if (major == 0 && minor == 9 && patch >= 14 && patch < 90)
+        return 0;
+    return bfs_err_set(err, -ENOTSUP,
+                       "LMDB %d.%d.%d is not supported; install a 0.9 release, from 0.9.14", major,
+                       minor, patch);
+}
+
 static int create(const char *path, unsigned flags, struct bfs_database **out, struct bfs_err *err)
 {
+    *out = NULL;
+    int rc = check_library(err);
+    if (rc < 0)
+        return rc;
     struct bfs_database *database = *out = calloc(1, sizeof(*database));
     if (database == NULL)
         return bfs_err_memory(err);
@@ -104,9 +123,9 @@ static int create(const char *path, unsigned flags, struct bfs_database **out, s
     database->path = strdup(path);
     if (asprintf(&database->copy_path, "%s.new", path) < 0)
         database->copy_path = NULL;
-    int rc = database->path == NULL || database->copy_path == NULL ? bfs_err_memory(err)
-             : flags == 0                                          ? open_to_write(database, err)
-                                                                   : open_own(database, flags, err);
+    rc = database->path == NULL || database->copy_path == NULL ? bfs_err_memory(err)
+         : flags == 0                                          ? open_to_write(database, err)
+                                                               : open_own(database, flags, err);
     if (rc < 0) {
         bfs_database_close(database);
         *out = NULL;

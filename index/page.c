@@ -24,6 +24,12 @@ bool bfs_meta_page_is_sound(const struct bfs_meta_page *meta, uint64_t number)
            (meta->commit == 0 || meta->commit % BFS_META_PAGES == number);
 }
 
+/* There a page's header is 8 bytes longer, which moves the magic number to where our address is. */
+bool bfs_meta_page_is_of_later_format(const struct bfs_meta_page *meta)
+{
+    return meta->magic != META_MAGIC && (uint32_t)meta->address == META_MAGIC;
+}
+
 size_t bfs_page_nodes(const struct bfs_page *page)
 {
     size_t end = BFS_MIN((size_t)page->header.gap_start, page->size_bytes);

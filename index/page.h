@@ -76,6 +76,8 @@ struct bfs_page_node {
 };
 
 bool bfs_page_size_is_sound(uint32_t page_bytes);
+/* Whether the first page of a file is in the format of LMDB 1.0. */
+bool bfs_meta_page_is_of_later_format(const struct bfs_meta_page *meta);
 bool bfs_meta_page_is_sound(const struct bfs_meta_page *meta, uint64_t number);
 
 /* As many as its header claims, and fit. */

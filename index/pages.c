@@ -316,6 +316,10 @@ static int begin_walk(struct walk *walk, bool takes_older, struct bfs_err *err)
         rc = read_metas(walk->fd, metas, &walk->page_bytes);
     if (rc < 0)
         return bfs_err_system(err, rc, "cannot read the manifest");
+    if (bfs_meta_page_is_of_later_format(&metas[0]))
+        return bfs_err_set(err, -ENOTSUP,
+                           "the manifest was written by LMDB 1.0, whose format is not supported; "
+                           "convert it with mdb_dump -n from 1.0 and mdb_load -n from 0.9");
     size_t newer = metas[0].commit < metas[1].commit;
     walk->meta = metas[newer ^ takes_older];
     walk->pages = size_bytes / walk->page_bytes;
