@@ -17,12 +17,15 @@ if get_option('fuzz')
 endif
 
 root = include_directories('.')
-# Only its headers: the library is loaded when a mount needs it. 7.86 began to sign uploads to S3.
+# Only its headers: the library is loaded when a mount needs it.
+# fs/service/remote/curl.c and index/database.c check the same bounds at run time.
 curl = dependency('libcurl', version: '>= 7.86', required: get_option('curl'))
 fuse = dependency('fuse3', version: '>= 3.10')
 jansson = dependency('jansson', version: '>= 2.11')
-lmdb = dependency('lmdb')
+# 1.0 has another file format, and so had its previews, from 0.9.90.
+lmdb = dependency('lmdb', version: ['>= 0.9.14', '< 0.9.90'])
 math = compiler.find_library('m')
+md = dependency('libmd')
 murmurhash = dependency('libmurmurhash')
 pcre2 = dependency('libpcre2-8', version: '>= 10.30')
 roaring = compiler.find_library('roaring', has_headers: 'roaring/roaring.h')
@@ -42,6 +45,7 @@ subdir('layout/lake')
 subdir('index')
 subdir('fs/table')
 subdir('fs/service')
+subdir('fs/service/remote')
 subdir('fs/sql')
 subdir('fs/mount')
 subdir('tools')

@@ -7,7 +7,7 @@ cd "$source_root" || exit 1
 
 # A stage is a function stage_NAME, with the packages it needs beyond those of the build.
 stages=(format shell types build unit mount tidy)
-stages_on_request=(faults fuzz soak threads engines package)
+stages_on_request=(faults fuzz soak threads engines libcurl package)
 declare -A summary_of=(
     [format]="clang-format on every C file"
     [shell]="shellcheck on every script"
@@ -21,6 +21,7 @@ declare -A summary_of=(
     [soak]="BFS_KILLS (500), BFS_POWER_CUTS (50) and BFS_SOAK_SECONDS (900) of load, side by side"
     [threads]="the query, tiering and stress tests, under ThreadSanitizer; takes PYTEST_ADDOPTS"
     [engines]="Trino and Spark read the mount and the lake; downloads 1.5 GB; takes PYTEST_ADDOPTS"
+    [libcurl]="the S3 tests on other releases of libcurl, from conda-forge; takes PYTEST_ADDOPTS"
     [package]="builds the Debian package, checks what it holds, and mounts with it unpacked"
 )
 declare -A packages_of=(
@@ -36,6 +37,7 @@ declare -A packages_of=(
     [soak]="python3-pytest e2fsprogs"
     [threads]="python3-pytest e2fsprogs"
     [engines]="python3-pytest"
+    [libcurl]="python3-pytest openssl"
     [package]="python3-pytest binutils"
 )
 
@@ -221,6 +223,19 @@ stage_engines() {
     require_fuse && engines=$(find_engines) &&
         configure "$optimised" -Dwerror=true -Dtests=disabled && compile "$optimised" &&
         BUCKETFS_ENGINES=$engines run_pytest "$optimised" tests/interop/engines
+}
+
+# The oldest that is supported, Debian 13's, and the newest.
+stage_libcurl() {
+    local status=0 package prefix
+    require_fuse && configure "$optimised" -Dwerror=true -Dtests=disabled -Dcurl=enabled &&
+        compile "$optimised" || return 1
+    for package in libcurl=7.86 libcurl=8.14 libcurl; do
+        prefix=$build_root/${package/=/-}
+        install_prefix "$prefix" "$package" &&
+            BUCKETFS_LIBCURL=$prefix/lib run_pytest "$optimised" tests/interop/test_s3.py || status=1
+    done
+    return "$status"
 }
 
 stage_package() {

@@ -29,6 +29,9 @@ const char *bfs_warehouse_key_of(const struct bfs_warehouse *warehouse, const ch
 {
     const char *root = without_scheme(warehouse->url);
     const char *path = without_scheme(location);
+    if (path != NULL && strcmp(warehouse->url, "s3:/") == 0) /* any bucket */
+        return strncmp(location, "s3", strlen("s3")) == 0 && bfs_warehouse_is_key(path) ? path
+                                                                                        : NULL;
     if (root == NULL || path == NULL)
         return NULL;
     size_t size = strlen(root);

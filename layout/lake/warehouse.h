@@ -29,7 +29,8 @@ struct bfs_warehouse_operations {
                    struct bfs_err *err);
     /* Succeeds if there is none. */
     int (*remove)(struct bfs_warehouse *warehouse, const char *key, struct bfs_err *err);
-    /* Every key below a folder, at any depth and in no order. A missing folder has none. */
+    /* Every key below a folder, at any depth and in no order. A missing folder has none. -ENOTSUP
+     * where a service keeps the folder, and removes its orphans itself. */
     int (*list)(struct bfs_warehouse *warehouse, const char *folder, bfs_warehouse_visit *visit,
                 void *context, struct bfs_err *err);
 

@@ -142,11 +142,15 @@ def s3_error(status, code, message="as the test asked"):
 
 
 def signature(request, secret, scope, names):
-    """Signature Version 4, from the decoded path and query as S3 has it."""
+    """Signature Version 4. S3 signs the decoded path, escaped; other services, the path as it was
+    sent, escaped again, and the body."""
+    is_s3 = scope.endswith("/s3/aws4_request")
+    path = quote(request.path if is_s3 else urlsplit(request.target).path)
     query = sorted((quote(name, ""), quote(value, "")) for name, value in request.query.items())
-    lines = [request.method, quote(request.path), "&".join(map("=".join, query))]
-    lines += [f"{name}:{request.headers[name]}" for name in names.split(";")]
-    lines += ["", names, request.headers["x-amz-content-sha256"]]
+    lines = [request.method, path, "&".join(map("=".join, query))]
+    lines += [f"{name}:{request.headers[name]}" for name in sorted(names.split(";"))]
+    body_hash = hashlib.sha256(request.body).hexdigest()
+    lines += ["", names, request.headers["x-amz-content-sha256"] if is_s3 else body_hash]
     digest = hashlib.sha256("\n".join(lines).encode()).hexdigest()
     key = f"AWS4{secret}".encode()
     text = f"AWS4-HMAC-SHA256\n{request.headers['x-amz-date']}\n{scope}\n{digest}"
@@ -155,44 +159,50 @@ def signature(request, secret, scope, names):
     return key.hex()
 
 
+def is_signed(request, credentials, region, service):
+    """The credentials map an access key to its secret and session token."""
+    pattern = r"AWS4-HMAC-SHA256 Credential=(.*?)/(.*), ?SignedHeaders=(.*), ?Signature=(.*)"
+    key, scope, names, found = re.fullmatch(pattern, request.headers["Authorization"]).groups()
+    secret, token = credentials.get(key, (None, None))
+    needed = {name.lower() for name in request.headers if name.lower().startswith("x-amz-")}
+    return (
+        secret is not None
+        and request.headers["x-amz-security-token"] == token
+        and needed | {"host"} <= set(names.split(";"))
+        and scope == f"{request.headers['x-amz-date'][:8]}/{region}/{service}/aws4_request"
+        and found == signature(request, secret, scope, names)
+    )
+
+
 def checksum(body):
     return base64.b64encode(zlib.crc32(body).to_bytes(4, "big")).decode()
 
 
 class S3(Mock):
-    """One bucket, "lake". A listing has two keys a page, and every other page is empty."""
+    """One bucket. Every other page of a listing is empty."""
 
     def __init__(self, tls=None):
         super().__init__(tls)
+        self.bucket = "lake"
+        self.page_keys = 2
+        self.honours_conditions = True
         self.objects = {}
         self.uploads = {}
         self.credentials = {ACCESS_KEY: (SECRET_KEY, None)}
 
-    def is_signed(self, request):
-        pattern = r"AWS4-HMAC-SHA256 Credential=(.*?)/(.*), ?SignedHeaders=(.*), ?Signature=(.*)"
-        key, scope, names, found = re.fullmatch(pattern, request.headers["Authorization"]).groups()
-        secret, token = self.credentials.get(key, (None, None))
-        needed = {name.lower() for name in request.headers if name.lower().startswith("x-amz-")}
-        return (
-            secret is not None
-            and request.headers["x-amz-security-token"] == token
-            and needed | {"host"} <= set(names.split(";"))
-            and scope.endswith(f"/{REGION}/s3/aws4_request")
-            and found == signature(request, secret, scope, names)
-        )
-
     def serve(self, request):
         bucket, _, key = request.path[1:].partition("/")
-        if not self.is_signed(request):
+        if not is_signed(request, self.credentials, REGION, "s3"):
             return s3_error(403, "SignatureDoesNotMatch")
-        if bucket != "lake":
+        if bucket != self.bucket:
             return s3_error(404, "NoSuchBucket")
         if request.method == "PUT":
             assert request.headers["x-amz-checksum-crc32"] == checksum(request.body)
         if request.query.keys() & {"uploads", "uploadId"}:
             return self.upload(request, key)
         if request.method == "PUT":
-            if request.headers["If-None-Match"] == "*" and key in self.objects:
+            is_conditional = self.honours_conditions and request.headers["If-None-Match"] == "*"
+            if is_conditional and key in self.objects:
                 return s3_error(412, "PreconditionFailed")
             self.objects[key] = request.body
             return Reply(200)
@@ -213,7 +223,7 @@ class S3(Mock):
         """A token is the page's kind and the last key, with bytes that need every escape."""
         kind, _, after = query.get("continuation-token", "empty").partition("+/=&")
         keys = sorted(key for key in self.objects if key.startswith(query["prefix"]) and key > after)
-        shown = [] if kind == "empty" else keys[:2]
+        shown = [] if kind == "empty" else keys[: self.page_keys]
         encode = quote_plus if query.get("encoding-type") == "url" else escape
         page = f"<IsTruncated>{'true' if keys != shown else 'false'}</IsTruncated>"
         page += "".join(f"<Contents><Key>{encode(key)}</Key></Contents>" for key in shown)

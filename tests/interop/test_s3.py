@@ -1,7 +1,10 @@
 """The S3 client against a server that checks every signature, and fails when it is told to."""
 
+import contextlib
+import os
 import ssl
 import threading
+from pathlib import Path
 
 import pytest
 from harness import wait_until
@@ -10,6 +13,7 @@ from interop.remote_lake import BUCKETED, EVENTS, FORMATS, RemoteLake, bulky_eve
 from interop.servers import ACCESS_KEY, HOST, SECRET_KEY, Site, isolate
 
 COMMIT = r"/v\d+\.metadata\.json|/snapshot-\d+"
+CATALOG = f"catalog=http://{HOST}:PORT"
 in_each_format = pytest.mark.parametrize("lake_format", FORMATS)
 
 
@@ -20,6 +24,15 @@ def error(*words):
 @pytest.fixture
 def lake_format():
     return "iceberg"
+
+
+@pytest.fixture(autouse=True)
+def libcurl(unmounted):
+    """`tools/test.sh libcurl` names the folder of another release than the system's."""
+    folder = os.environ.get("BUCKETFS_LIBCURL")
+    if folder:
+        unmounted.environment = unmounted.environment | {"LD_LIBRARY_PATH": folder}
+    return folder
 
 
 @pytest.fixture
@@ -109,6 +122,52 @@ def test_a_purge_finds_its_files_through_paged_and_encoded_listings(lake, s3):
     lake.mount.sql("CALL sys.purge('t')")
     assert doomed and not doomed & s3.objects.keys()
     assert lake.ids() == [0, 1, 2, 3]
+
+
+def test_a_purge_finds_its_files_past_a_thousand_others(lake, s3, libcurl):
+    s3.page_keys = 1000
+    others = {f"a b+é/default.db/t/data/0+{number}": b"" for number in range(2100)}
+    doomed = {key for key in s3.objects if key.endswith(".parquet")}
+    s3.objects |= others
+    lake.mount.sql("DELETE FROM t WHERE id < 2; CALL sys.purge('t')")
+    assert doomed and not doomed & s3.objects.keys() and others.keys() <= s3.objects.keys()
+    assert any("/0+" in request.query.get("continuation-token", "") for request in s3.requests)
+    assert lake.ids() == [2, 3]
+    assert f"{libcurl or ''}/libcurl" in Path(f"/proc/{lake.mount.pid}/maps").read_text()
+
+
+@in_each_format
+def test_a_server_that_ignores_conditions_is_refused_before_any_commit(lake, s3):
+    before = dict(s3.objects)
+    lake.mount.stop()
+    s3.honours_conditions = False
+    lake.site.start(lake.mount)
+    assert "ignores If-None-Match" in lake.failure()
+    assert all(s3.objects[key] == body for key, body in before.items())
+    assert not any(".probe" in key for key in s3.objects)
+    assert lake.ids() == [0, 1]
+    s3.honours_conditions = True
+    lake.tier()
+    assert lake.ids() == [0, 1, 2, 3]
+
+
+def test_files_pass_through_each_scratch_folder_in_turn(lake, s3):
+    def note_scratch_files(request, serve):
+        for descriptor in Path(f"/proc/{lake.mount.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                seen.add(descriptor.readlink().parent)
+        return serve(request)
+
+    seen = set()
+    folders = [lake.mount.scratch / name for name in ("one", "two")]
+    for folder in folders:
+        folder.mkdir()
+    lake.mount.remount(f"{lake.site.options},lake.tiering.io.tmp.dirs={folders[0]}:{folders[1]}")
+    s3.fail("PUT", "parquet", note_scratch_files, times=100)
+    lake.add(events([4], "b") + events([5], "c"))
+    lake.tier()
+    assert set(folders) <= seen and not any(any(folder.iterdir()) for folder in folders)
+    assert lake.ids() == [0, 1, 2, 3, 4, 5]
 
 
 def test_an_upload_that_fails_at_its_end_is_abandoned(lake, s3):
@@ -220,6 +279,17 @@ def test_temporary_credentials_are_renewed_and_never_shown(lake, s3):
         ("warehouse=s3://lake", {"AWS_CA_BUNDLE": "ca.pem"}, "absolute path"),
         (f"catalog=http://me:hidden@{HOST}:PORT", {}, "no user, password or query"),
         ("catalog.prefix=x", {}, "needs catalog=URL"),
+        ("warehouse=s3://", {}, "needs catalog=URL"),
+        ("warehouse=s3://lake", {"AWS_REGION": "a.b/"}, "set AWS_REGION"),
+        (f"{CATALOG},catalog.scope=x", {}, "needs catalog.credential-file"),
+        (f"{CATALOG},catalog.signing-region=x", {}, "needs catalog.signing-name"),
+        (f"{CATALOG},catalog.signing-name=a/b", {}, "not a signing name"),
+        (f"{CATALOG},catalog.signing-name=glue,catalog.token-file=x", {}, "only one of"),
+        (f"{CATALOG},catalog.prefix=x,catalog.warehouse=x", {}, "leave out catalog.prefix"),
+        (f"{CATALOG},catalog.credential-file=absent", {}, "cannot read the credentials"),
+        ("lake.tiering.io.tmp.dirs=/tmp", {}, "needs warehouse=s3://"),
+        ("warehouse=s3://lake,lake.tiering.io.tmp.dirs=/tmp:x", {}, "absolute paths"),
+        ("warehouse=s3://lake,lake.tiering.io.tmp.dirs=/tmp/absent/x", {}, "cannot make a file"),
     ],
 )
 def test_bad_settings_are_refused_by_the_mount(unmounted, s3, options, variables, words):

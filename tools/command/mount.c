@@ -1,5 +1,6 @@
 /* bucketfs mount: checks the two folders, then starts the daemon. */
 #include <fts.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -92,7 +93,7 @@ static int resolve_warehouse(struct bfs_daemon_config *config, struct bfs_err *e
 }
 
 /* The daemon leaves the working folder. Links stay, since a renewed token may be behind another. */
-static int anchor_token_file(char *path, struct bfs_err *err)
+static int anchor_secret_file(char *path, const char *option, struct bfs_err *err)
 {
     char folder[PATH_MAX];
     char given[PATH_MAX];
@@ -101,16 +102,37 @@ static int anchor_token_file(char *path, struct bfs_err *err)
     memcpy(given, path, sizeof(given));
     if (getcwd(folder, sizeof(folder)) == NULL ||
         snprintf(path, PATH_MAX, "%s/%s", folder, given) >= PATH_MAX)
-        return bfs_err_set(err, -ENAMETOOLONG,
-                           "cannot find catalog.token-file; give its absolute path");
+        return bfs_err_set(err, -ENAMETOOLONG, "cannot find %s; give its absolute path", option);
+    return 0;
+}
+
+/* A daemon that wrote below its own mountpoint would wait for itself. */
+static int check_scratch_folders(const struct bfs_daemon_config *config, struct bfs_err *err)
+{
+    char folders[PATH_MAX];
+    char resolved[PATH_MAX];
+    memcpy(folders, config->options.tiering.scratch_folders, sizeof(folders));
+    for (char *rest = folders; rest != NULL;) {
+        const char *folder = strsep(&rest, ":");
+        if (realpath(folder, resolved) != NULL &&
+            bfs_location_is_within(resolved, config->mountpoint))
+            return bfs_err_set(err, -EINVAL,
+                               "mount option lake.tiering.io.tmp.dirs: %s is inside the "
+                               "mountpoint; choose a separate folder",
+                               folder);
+    }
     return 0;
 }
 
 static int resolve_lake(struct bfs_daemon_config *config, struct bfs_err *err)
 {
     struct bfs_tiering_options *options = &config->options.tiering;
-    memcpy(options->scratch_folder, config->store, sizeof(options->scratch_folder));
-    int rc = anchor_token_file(options->catalog_token_file, err);
+    memcpy(options->store, config->store, sizeof(options->store));
+    int rc = anchor_secret_file(options->catalog_token_file, "catalog.token-file", err);
+    if (rc == 0)
+        rc = anchor_secret_file(options->catalog_credential_file, "catalog.credential-file", err);
+    if (rc == 0)
+        rc = check_scratch_folders(config, err);
     return rc < 0 || bfs_lake_access_is_s3(options->warehouse) ? rc
                                                                : resolve_warehouse(config, err);
 }

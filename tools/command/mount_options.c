@@ -51,10 +51,29 @@ static const struct text_option {
       "Folder, or s3://BUCKET/PREFIX, that holds the lake's tables" },
     { "catalog", "", "URL", offsetof(struct bfs_tiering_options, catalog),
       "Iceberg REST catalog; by default there is none" },
+    { "catalog.warehouse", "", "TEXT", offsetof(struct bfs_tiering_options, catalog_warehouse),
+      "Which of its warehouses to use: a name, an account or an ARN" },
     { "catalog.prefix", "", "TEXT", offsetof(struct bfs_tiering_options, catalog_prefix),
       "The part of its paths after /v1/; by default the catalog is asked" },
     { "catalog.token-file", "", "FILE", offsetof(struct bfs_tiering_options, catalog_token_file),
       "Holds its bearer token, and is read for each request" },
+    { "catalog.credential-file", "", "FILE",
+      offsetof(struct bfs_tiering_options, catalog_credential_file),
+      "Holds CLIENT_ID:CLIENT_SECRET, with which OAuth2 gets tokens" },
+    { "catalog.oauth2-server-uri", "", "URL",
+      offsetof(struct bfs_tiering_options, catalog_token_url),
+      "Where tokens come from; by default the catalog" },
+    { "catalog.scope", "catalog", "TEXT", offsetof(struct bfs_tiering_options, catalog_scope),
+      "The scope that tokens are asked for" },
+    { "catalog.signing-name", "", "SERVICE",
+      offsetof(struct bfs_tiering_options, catalog_signing_name),
+      "Signs its requests for AWS: glue or s3tables" },
+    { "catalog.signing-region", "", "REGION",
+      offsetof(struct bfs_tiering_options, catalog_signing_region),
+      "The region that they are signed for; by default AWS_REGION" },
+    { "lake.tiering.io.tmp.dirs", "STORE", "DIR[:DIR...]",
+      offsetof(struct bfs_tiering_options, scratch_folders),
+      "Folders for files on their way to or from S3" },
 };
 
 static const struct switch_option {
@@ -228,6 +247,6 @@ void bfs_mount_options_print(FILE *out)
         const char *value = help.fallback[0] != '\0' ? help.fallback : help.takes;
         char setting[128];
         snprintf(setting, sizeof(setting), "%s%s%s", help.name, value[0] == '\0' ? "" : "=", value);
-        fprintf(out, "  %-26s%s\n", setting, help.meaning);
+        fprintf(out, "  %-24s  %s\n", setting, help.meaning);
     }
 }

@@ -208,11 +208,6 @@ static CURLcode set_exchange(struct transfer *transfer, struct curl_slist *heade
         SET(CURLOPT_READDATA, transfer);
         SET(CURLOPT_INFILESIZE_LARGE, (curl_off_t)body_bytes(request));
     }
-    if (request->signing_scope != NULL) {
-        SET(CURLOPT_AWS_SIGV4, request->signing_scope);
-        SET(CURLOPT_USERNAME, request->access_key);
-        SET(CURLOPT_PASSWORD, request->secret_key);
-    }
     return code;
 }
 

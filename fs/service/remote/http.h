@@ -8,7 +8,7 @@
 #include "layout/base/buffer.h"
 
 enum {
-    BFS_HTTP_MOST_HEADERS = 6,
+    BFS_HTTP_MOST_HEADERS = 8, /* a signature takes five */
 };
 
 /* Part of a file. */
@@ -25,11 +25,6 @@ struct bfs_http_request {
     struct bfs_slice body;                      /* sent with PUT and POST, unless there is a file */
     const struct bfs_http_file *file;
     const int *download_fd; /* or NULL: an empty file that takes the body of a success */
-
-    /* With the first, the request is signed by AWS's Signature Version 4. */
-    const char *signing_scope; /* "aws:amz:REGION:SERVICE" */
-    const char *access_key;
-    const char *secret_key;
 
     bool is_once_only; /* it is sent again only if the server cannot have acted on it */
 };

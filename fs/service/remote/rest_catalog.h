@@ -3,10 +3,21 @@
 
 #include "layout/lake/iceberg/catalog.h"
 
+/* Any text but the URL may be NULL. Files are absolute paths. */
 struct bfs_rest_options {
     const char *url;
-    const char *prefix;     /* or NULL, to ask the catalog for it */
-    const char *token_file; /* or NULL: an absolute path, read for each request */
+    const char *prefix;     /* without it, the catalog is asked for one */
+    const char *warehouse;  /* what the catalog is asked about */
+    bool chooses_locations; /* the catalog does; the location in a request to create is left out */
+
+    /* At most one of these three ways to authenticate. */
+    const char *token_file;      /* read for each request */
+    const char *credential_file; /* OAuth2 */
+    const char *signing_name;    /* Signature Version 4 */
+
+    const char *token_url;
+    const char *scope;
+    const char *signing_region;
 };
 
 /* Copies the options and checks them, and sends nothing. */

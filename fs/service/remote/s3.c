@@ -1,41 +1,22 @@
 #include "fs/service/remote/s3.h"
 
 #include "fs/service/remote/s3_xml.h"
-#include "fs/service/remote/secrets.h"
-#include "layout/base/array.h"
 #include "layout/base/utf8.h"
 
 #define SCHEME "s3://"
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-"
+#define BUCKET_BYTES NAME_BYTES "._ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-static const char *first_set(const char *name, const char *other)
+static bool is_any_bucket(const struct bfs_s3 *s3)
 {
-    return bfs_environment(name) != NULL ? bfs_environment(name) : bfs_environment(other);
+    return s3->url.size < strlen(SCHEME);
 }
 
-/* A name with a dot cannot be part of a host's, since no certificate would match it. */
-static int locate_bucket(struct bfs_s3 *s3, struct bfs_slice bucket, struct bfs_err *err)
+/* BUCKET or BUCKET/NAME. */
+static bool is_path(const char *path)
 {
-    const char *endpoint = first_set("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
-    const char *region = first_set("AWS_REGION", "AWS_DEFAULT_REGION");
-    region = region == NULL ? "us-east-1" : region;
-    if (region[strspn(region, NAME_BYTES "_")] != '\0')
-        return bfs_err_set(err, -EINVAL, "AWS_REGION is '%s'; give one such as eu-west-1",
-                           bfs_show(bfs_slice_of(region)).text);
-    bfs_buffer_printf(&s3->signing_scope, "aws:amz:%s:s3", region);
-    const char *domain = strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
-    int size = (int)bucket.size;
-    if (endpoint == NULL && strspn(bucket.data, NAME_BYTES) >= bucket.size) {
-        bfs_buffer_printf(&s3->bucket_url, "https://%.*s.s3.%s.%s", size, bucket.data, region,
-                          domain);
-        return 0;
-    }
-    int rc =
-        endpoint == NULL ? 0 : bfs_url_put_base(&s3->bucket_url, endpoint, "AWS_ENDPOINT_URL", err);
-    if (endpoint == NULL)
-        bfs_buffer_printf(&s3->bucket_url, "https://s3.%s.%s", region, domain);
-    bfs_buffer_printf(&s3->bucket_url, "/%.*s", size, bucket.data);
-    return rc;
+    char after_bucket = path[strspn(path, BUCKET_BYTES)];
+    return (after_bucket == '\0' || after_bucket == '/') && bfs_warehouse_is_key(path);
 }
 
 static int parse_url(struct bfs_s3 *s3, const char *url, struct bfs_err *err)
@@ -43,40 +24,37 @@ static int parse_url(struct bfs_s3 *s3, const char *url, struct bfs_err *err)
     size_t size = strlen(url);
     while (size > strlen(SCHEME) && url[size - 1] == '/')
         size--;
-    bfs_buffer_put(&s3->url, url, size);
-    if (bfs_buffer_terminate(&s3->url) == NULL)
+    bool has_bucket = strcmp(url, BFS_S3_ANY_BUCKET) != 0;
+    bfs_buffer_put(&s3->url, url, has_bucket ? size : size - 1);
+    s3->warehouse.url = bfs_buffer_terminate(&s3->url);
+    if (s3->warehouse.url == NULL)
         return bfs_err_memory(err);
     const char *path = s3->url.data + strlen(SCHEME);
-    struct bfs_slice bucket = { path, strspn(path, NAME_BYTES "._ABCDEFGHIJKLMNOPQRSTUVWXYZ") };
-    const char *rest = path + bucket.size;
-    if ((*rest != '\0' && *rest != '/') || !bfs_warehouse_is_key(path) ||
-        !bfs_utf8_is_printable(bfs_slice_of(path)))
+    if (has_bucket && (!is_path(path) || !bfs_utf8_is_printable(bfs_slice_of(path))))
         return bfs_err_set(err, -EINVAL,
                            "the warehouse must be s3://BUCKET or s3://BUCKET/PREFIX, with no "
                            "credentials, and no empty, '.' or '..' part");
-    if (*rest == '/')
-        bfs_buffer_printf(&s3->prefix, "%s/", rest + 1);
-    return locate_bucket(s3, bucket, err);
+    return 0;
 }
 
-int bfs_s3_init(struct bfs_s3 *s3, const char *url, const char *scratch_folder, struct bfs_err *err)
+int bfs_s3_init(struct bfs_s3 *s3, const char *url, struct bfs_err *err)
 {
     struct bfs_aws_credentials credentials = { 0 };
     const char *authorities;
+    const char *endpoint = bfs_environment("AWS_ENDPOINT_URL_S3");
+    endpoint = endpoint != NULL ? endpoint : bfs_environment("AWS_ENDPOINT_URL");
     int rc = bfs_authorities_find("AWS_CA_BUNDLE", &authorities, err);
     if (rc == 0)
         rc = bfs_http_create(authorities, &s3->http, err);
     if (rc == 0)
         rc = parse_url(s3, url, err);
     if (rc == 0)
+        rc = bfs_sigv4_scope_init(&s3->scope, NULL, "s3", err);
+    if (rc == 0 && endpoint != NULL)
+        rc = bfs_url_put_base(&s3->endpoint, endpoint, "AWS_ENDPOINT_URL", err);
+    if (rc == 0)
         rc = bfs_aws_credentials_read(&credentials, err);
     bfs_aws_credentials_free(&credentials);
-    s3->scratch_folder = strdup(scratch_folder);
-    s3->warehouse.url = s3->url.data;
-    if (rc == 0 && (s3->scratch_folder == NULL || bfs_buffer_terminate(&s3->prefix) == NULL ||
-                    bfs_buffer_terminate(&s3->bucket_url) == NULL ||
-                    bfs_buffer_terminate(&s3->signing_scope) == NULL))
-        rc = bfs_err_memory(err);
     return rc;
 }
 
@@ -84,47 +62,63 @@ void bfs_s3_free(struct bfs_s3 *s3)
 {
     bfs_http_free(s3->http);
     bfs_buffer_free(&s3->url);
-    bfs_buffer_free(&s3->bucket_url);
-    bfs_buffer_free(&s3->prefix);
-    bfs_buffer_free(&s3->signing_scope);
-    free(s3->scratch_folder);
+    bfs_buffer_free(&s3->endpoint);
+    for (size_t i = 0; i < s3->scratch_folders.count; i++)
+        free(s3->scratch_folders.items[i]);
+    free(s3->scratch_folders.items);
 }
 
-static const char *make_url(const struct bfs_s3 *s3, const struct bfs_s3_call *call,
-                            struct bfs_buffer *out)
+bool bfs_s3_lacks_place(const struct bfs_s3 *s3, const char *key)
 {
-    bfs_buffer_printf(out, "%s/", s3->bucket_url.data);
-    if (!call->is_of_bucket) {
-        bfs_url_put_escaped(out, s3->prefix.data, true);
-        bfs_url_put_escaped(out, call->key, true);
+    return is_any_bucket(s3) && strncmp(key, "default.db/", strlen("default.db/")) == 0;
+}
+
+int bfs_s3_locate(const struct bfs_s3 *s3, const char *key, struct bfs_s3_object *out,
+                  struct bfs_err *err)
+{
+    if (bfs_s3_lacks_place(s3, key))
+        return bfs_err_set(err, -EINVAL,
+                           "warehouse=" BFS_S3_ANY_BUCKET " holds only Iceberg tables, where the "
+                           "catalog puts them; set table.datalake.format to iceberg, or name a "
+                           "bucket in the warehouse");
+    bfs_buffer_printf(&out->location, "%s/%s", s3->url.data, key);
+    if (bfs_buffer_terminate(&out->location) == NULL)
+        return bfs_err_memory(err);
+    const char *path = out->location.data + strlen(SCHEME);
+    if (!is_path(path))
+        return bfs_err_set(err, -EINVAL, "it is outside the warehouse");
+    out->bucket = (struct bfs_slice){ path, strcspn(path, "/") };
+    out->name = path + out->bucket.size + (path[out->bucket.size] == '/');
+    return 0;
+}
+
+/* A name with a dot cannot be part of a host's, since no certificate would match it. */
+static void put_bucket_url(const struct bfs_s3 *s3, struct bfs_slice bucket, struct bfs_buffer *out)
+{
+    const char *region = s3->scope.region;
+    const char *domain = strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
+    int size = (int)bucket.size;
+    if (s3->endpoint.size > 0)
+        bfs_buffer_printf(out, "%s/%.*s/", s3->endpoint.data, size, bucket.data);
+    else if (strspn(bucket.data, NAME_BYTES) >= bucket.size)
+        bfs_buffer_printf(out, "https://%.*s.s3.%s.%s/", size, bucket.data, region, domain);
+    else
+        bfs_buffer_printf(out, "https://s3.%s.%s/%.*s/", region, domain, size, bucket.data);
+}
+
+static int make_url(const struct bfs_s3 *s3, const struct bfs_s3_call *call, struct bfs_buffer *out,
+                    struct bfs_err *err)
+{
+    struct bfs_s3_object object = { 0 };
+    int rc = bfs_s3_locate(s3, call->key, &object, err);
+    if (rc == 0) {
+        put_bucket_url(s3, object.bucket, out);
+        bfs_url_put_escaped(out, call->is_of_bucket ? "" : object.name, true);
     }
+    bfs_buffer_free(&object.location);
     if (call->query != NULL)
         bfs_buffer_printf(out, "?%s", call->query);
-    return bfs_buffer_terminate(out);
-}
-
-/* The body is not part of the signature: TLS protects it from others, and a checksum from faults.
- */
-static int sign_and_send(struct bfs_s3 *s3, struct bfs_s3_call *call,
-                         const struct bfs_aws_credentials *credentials,
-                         struct bfs_http_reply *reply, struct bfs_err *err)
-{
-    struct bfs_http_request *request = &call->request;
-    struct bfs_buffer url = { 0 };
-    struct bfs_buffer token = { 0 };
-    bfs_buffer_printf(&token, "x-amz-security-token: %s", credentials->session_token.data);
-    request->url = make_url(s3, call, &url);
-    request->signing_scope = s3->signing_scope.data;
-    request->access_key = credentials->access_key.data;
-    request->secret_key = credentials->secret_key.data;
-    request->headers[BFS_HTTP_MOST_HEADERS - 2] = "x-amz-content-sha256: UNSIGNED-PAYLOAD";
-    if (credentials->session_token.size > 0)
-        request->headers[BFS_HTTP_MOST_HEADERS - 1] = bfs_buffer_terminate(&token);
-    int rc = url.failed || token.failed ? bfs_err_memory(err)
-                                        : bfs_http_send(s3->http, request, reply, err);
-    bfs_buffer_free(&url);
-    bfs_buffer_free(&token);
-    return rc;
+    return rc == 0 && bfs_buffer_terminate(out) == NULL ? bfs_err_memory(err) : rc;
 }
 
 /* A missing bucket is not a missing key: that would pass for a lake with no table in it. */
@@ -161,9 +155,7 @@ static void take_without_secrets(const char *document, const char *name,
                                  struct bfs_buffer *out)
 {
     (void)bfs_xml_take(&document, name, out);
-    bfs_secret_blot_out(out, &credentials->session_token);
-    bfs_secret_blot_out(out, &credentials->secret_key);
-    bfs_secret_blot_out(out, &credentials->access_key);
+    bfs_aws_credentials_blot_out(out, credentials);
 }
 
 static int explain(const struct bfs_s3_call *call, const struct bfs_aws_credentials *credentials,
@@ -198,14 +190,17 @@ int bfs_s3_call(struct bfs_s3 *s3, struct bfs_s3_call call, struct bfs_http_repl
                 struct bfs_err *err)
 {
     struct bfs_aws_credentials credentials = { 0 };
-    int rc = bfs_warehouse_is_key(call.key)
-                 ? bfs_aws_credentials_read(&credentials, err)
-                 : bfs_err_set(err, -EINVAL, "it is outside the warehouse");
+    struct bfs_buffer url = { 0 };
+    int rc = make_url(s3, &call, &url, err);
+    call.request.url = url.data;
     if (rc == 0)
-        rc = sign_and_send(s3, &call, &credentials, reply, err);
+        rc = bfs_aws_credentials_read(&credentials, err);
+    if (rc == 0)
+        rc = bfs_sigv4_send(s3->http, &s3->scope, &credentials, call.request, reply, err);
     if (rc == 0 && !is_success(&call, reply))
         rc = explain(&call, &credentials, reply, err);
     bfs_aws_credentials_free(&credentials);
+    bfs_buffer_free(&url);
     if (rc < 0)
         bfs_err_wrap(err, "cannot %s %s/%s", call.doing, s3->url.data, call.key);
     return rc;

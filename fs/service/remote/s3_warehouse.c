@@ -1,10 +1,17 @@
 /* A warehouse in an object store. An object appears whole or not at all, so nothing is renamed: a
  * draft is a nameless local file until it is uploaded, and one that is read is first downloaded. */
+#include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "fs/service/remote/s3.h"
 #include "fs/service/remote/s3_xml.h"
 #include "layout/base/io.h"
+#include "layout/base/random.h"
+
+#define CONDITION "If-None-Match: *"
+#define TABLE_BUCKET_SUFFIX "--table-s3"
 
 static struct bfs_s3 *s3_of(struct bfs_warehouse *warehouse)
 {
@@ -44,14 +51,52 @@ static int put(struct bfs_warehouse *warehouse, const char *key, struct bfs_slic
     return call_for_status(warehouse, call, err);
 }
 
+static int remove_object(struct bfs_warehouse *warehouse, const char *key, struct bfs_err *err)
+{
+    struct bfs_s3_call call = { .doing = "remove", .key = key, .request.method = "DELETE" };
+    int rc = call_for_status(warehouse, call, err);
+    return rc == -ENOENT ? 0 : rc;
+}
+
+/* Some servers, such as Google's, ignore the condition, and one commit could then overwrite
+ * another. So a temporary object is first written twice, beside the key. A sweep removes one that
+ * stays. */
+static int check_conditions(struct bfs_warehouse *warehouse, const char *key, struct bfs_err *err)
+{
+    const char *name = strrchr(key, '/');
+    int folder_size = name == NULL ? 0 : (int)(name + 1 - key);
+    char *probe;
+    if (asprintf(&probe, "%.*s.probe-%016" PRIx64 ".tmp", folder_size, key, bfs_random()) < 0)
+        return bfs_err_memory(err);
+    struct bfs_slice bytes = bfs_slice_of("probe\n");
+    int rc = put(warehouse, probe, bytes, NULL, err);
+    if (rc == 0) {
+        rc = put(warehouse, probe, bytes, CONDITION, err);
+        (void)remove_object(warehouse, probe, &(struct bfs_err){ 0 });
+    }
+    free(probe);
+    if (rc == 0)
+        return bfs_err_set(err, -ENOTSUP,
+                           "the server of %s ignores If-None-Match on a PUT, so one commit could "
+                           "overwrite another; use Iceberg with a catalog, or another server",
+                           warehouse->url);
+    if (rc != -EEXIST)
+        return rc;
+    atomic_store(&s3_of(warehouse)->honours_conditions, true);
+    return 0;
+}
+
 /* What is in the way may be this very request, from a try whose answer was lost. */
 static int create(struct bfs_warehouse *warehouse, const char *key, struct bfs_slice bytes,
                   struct bfs_err *err)
 {
-    const char *condition = "If-None-Match: *";
-    int rc = put(warehouse, key, bytes, condition, err);
+    bool is_checked = atomic_load(&s3_of(warehouse)->honours_conditions);
+    int rc = is_checked ? 0 : check_conditions(warehouse, key, err);
+    if (rc < 0)
+        return rc;
+    rc = put(warehouse, key, bytes, CONDITION, err);
     if (rc == -EBUSY)
-        rc = put(warehouse, key, bytes, condition, err);
+        rc = put(warehouse, key, bytes, CONDITION, err);
     if (rc != -EEXIST)
         return rc;
     struct bfs_s3_call call = { .doing = "read", .key = key, .request.method = "GET" };
@@ -71,18 +116,14 @@ static int replace(struct bfs_warehouse *warehouse, const char *key, struct bfs_
     return put(warehouse, key, bytes, NULL, err);
 }
 
-static int remove_object(struct bfs_warehouse *warehouse, const char *key, struct bfs_err *err)
-{
-    struct bfs_s3_call call = { .doing = "remove", .key = key, .request.method = "DELETE" };
-    int rc = call_for_status(warehouse, call, err);
-    return rc == -ENOENT ? 0 : rc;
-}
-
 struct listing {
     struct bfs_s3 *s3;
     const char *folder;
     bfs_warehouse_visit *visit;
     void *context;
+    struct bfs_s3_object object; /* of the folder */
+    struct bfs_buffer prefix;    /* of the names in it */
+    struct bfs_buffer key;
     struct bfs_buffer token; /* of the next page; empty at first and at the end */
     struct bfs_buffer text;
 };
@@ -94,25 +135,32 @@ static int refuse_page(const struct listing *listing, const char *fault, struct 
 }
 
 /* An object whose name ends with a slash is how some tools show a folder. */
+static int visit_name(struct listing *listing, const char *name, struct bfs_err *err)
+{
+    if (strncmp(name, listing->prefix.data, listing->prefix.size) != 0)
+        return refuse_page(listing, "has a key that was not asked for", err);
+    bfs_buffer_clear(&listing->key);
+    bfs_buffer_printf(&listing->key, "%s/%s", listing->folder, name + listing->prefix.size);
+    const char *key = bfs_buffer_terminate(&listing->key);
+    if (key == NULL)
+        return bfs_err_memory(err);
+    return bfs_warehouse_is_key(key) ? listing->visit(listing->context, key, err) : 0;
+}
+
 static int visit_keys(struct listing *listing, const char *page, struct bfs_err *err)
 {
-    const struct bfs_buffer *prefix = &listing->s3->prefix;
-    struct bfs_buffer *key = &listing->text;
-    bool is_encoded =
-        bfs_xml_take(&(const char *){ page }, "EncodingType", key) && strcmp(key->data, "url") == 0;
+    struct bfs_buffer *name = &listing->text;
+    bool is_encoded = bfs_xml_take(&(const char *){ page }, "EncodingType", name) &&
+                      strcmp(name->data, "url") == 0;
     int rc = 0;
-    while (rc == 0 && bfs_xml_take(&page, "Key", key)) {
+    while (rc == 0 && bfs_xml_take(&page, "Key", name)) {
         if (is_encoded)
-            bfs_xml_decode_url(key);
-        if (bfs_buffer_terminate(key) == NULL)
+            bfs_xml_decode_url(name);
+        if (bfs_buffer_terminate(name) == NULL)
             break;
-        if (strncmp(key->data, prefix->data, prefix->size) != 0 ||
-            strncmp(key->data + prefix->size, listing->folder, strlen(listing->folder)) != 0)
-            return refuse_page(listing, "has a key that was not asked for", err);
-        if (bfs_warehouse_is_key(key->data + prefix->size))
-            rc = listing->visit(listing->context, key->data + prefix->size, err);
+        rc = visit_name(listing, name->data, err);
     }
-    return rc == 0 ? bfs_buffer_check(key, err) : rc;
+    return rc == 0 ? bfs_buffer_check(name, err) : rc;
 }
 
 /* A page may be empty and still not be the last. */
@@ -139,10 +187,18 @@ static const char *make_query(const struct listing *listing, struct bfs_buffer *
         bfs_buffer_put_text(out, "&");
     }
     bfs_buffer_put_text(out, "encoding-type=url&list-type=2&prefix=");
-    bfs_url_put_escaped(out, listing->s3->prefix.data, false);
-    bfs_url_put_escaped(out, listing->folder, false);
-    bfs_url_put_escaped(out, "/", false);
+    bfs_url_put_escaped(out, listing->prefix.data, false);
     return bfs_buffer_terminate(out);
+}
+
+/* S3 Tables keeps a table's bucket to itself, but for reading and writing objects. */
+static bool is_closed_to_listing(const struct listing *listing, long status)
+{
+    struct bfs_slice bucket = listing->object.bucket;
+    size_t size = strlen(TABLE_BUCKET_SUFFIX);
+    return (status == 400 || status == 403 || status == 405 || status == 501) &&
+           bucket.size > size &&
+           memcmp(bucket.data + bucket.size - size, TABLE_BUCKET_SUFFIX, size) == 0;
 }
 
 static int list_page(struct listing *listing, struct bfs_err *err)
@@ -155,6 +211,11 @@ static int list_page(struct listing *listing, struct bfs_err *err)
                                 .query = make_query(listing, &query),
                                 .request.method = "GET" };
     int rc = call.query == NULL ? bfs_err_memory(err) : bfs_s3_call(listing->s3, call, &reply, err);
+    if (rc < 0 && is_closed_to_listing(listing, reply.status))
+        rc = bfs_err_set(err, -ENOTSUP,
+                         "S3 Tables does not let the files of %s be listed or removed; those that "
+                         "no snapshot needs go with its own unreferenced file removal",
+                         listing->object.location.data);
     if (rc == 0)
         rc = turn_page(listing, reply.body.data, err);
     if (rc == 0)
@@ -168,10 +229,18 @@ static int list(struct bfs_warehouse *warehouse, const char *folder, bfs_warehou
                 void *context, struct bfs_err *err)
 {
     struct listing listing = { s3_of(warehouse), folder, visit, .context = context };
-    int rc;
-    do {
+    if (bfs_s3_lacks_place(listing.s3, folder))
+        return 0;
+    int rc = bfs_s3_locate(listing.s3, folder, &listing.object, err);
+    if (rc == 0 && listing.object.name[0] != '\0')
+        bfs_buffer_printf(&listing.prefix, "%s/", listing.object.name);
+    if (rc == 0 && bfs_buffer_terminate(&listing.prefix) == NULL)
+        rc = bfs_err_memory(err);
+    for (bool has_more = true; rc == 0 && has_more; has_more = listing.token.size > 0)
         rc = list_page(&listing, err);
-    } while (rc == 0 && listing.token.size > 0);
+    bfs_buffer_free(&listing.object.location);
+    bfs_buffer_free(&listing.prefix);
+    bfs_buffer_free(&listing.key);
     bfs_buffer_free(&listing.token);
     bfs_buffer_free(&listing.text);
     return rc;
@@ -179,7 +248,9 @@ static int list(struct bfs_warehouse *warehouse, const char *folder, bfs_warehou
 
 static int open_scratch(struct bfs_warehouse *warehouse, struct bfs_err *err)
 {
-    const char *folder = s3_of(warehouse)->scratch_folder;
+    struct bfs_s3 *s3 = s3_of(warehouse);
+    size_t turn = atomic_fetch_add(&s3->scratch_files, 1);
+    const char *folder = s3->scratch_folders.items[turn % s3->scratch_folders.count];
     int fd = bfs_io_open_scratch(folder);
     if (fd >= 0)
         return fd;
@@ -235,8 +306,20 @@ static void close_warehouse(struct bfs_warehouse *warehouse)
     free(warehouse);
 }
 
-int bfs_warehouse_open_s3(const char *url, const char *scratch_folder, struct bfs_warehouse **out,
-                          struct bfs_err *err)
+static int keep_scratch_folders(struct bfs_s3 *s3, struct bfs_slice folders, struct bfs_err *err)
+{
+    assert(folders.size > 0);
+    for (size_t at = 0; at < folders.size; at += strlen(folders.data + at) + 1) {
+        char *folder = BFS_RESERVE(&s3->scratch_folders, 1) ? strdup(folders.data + at) : NULL;
+        if (folder == NULL)
+            return bfs_err_memory(err);
+        s3->scratch_folders.items[s3->scratch_folders.count++] = folder;
+    }
+    return 0;
+}
+
+int bfs_warehouse_open_s3(const char *url, struct bfs_slice scratch_folders,
+                          struct bfs_warehouse **out, struct bfs_err *err)
 {
     static const struct bfs_warehouse_operations operations = {
         .get = get,
@@ -255,7 +338,9 @@ int bfs_warehouse_open_s3(const char *url, const char *scratch_folder, struct bf
     if (s3 == NULL)
         return bfs_err_memory(err);
     s3->warehouse.operations = &operations;
-    int rc = bfs_s3_init(s3, url, scratch_folder, err);
+    int rc = bfs_s3_init(s3, url, err);
+    if (rc == 0)
+        rc = keep_scratch_folders(s3, scratch_folders, err);
     if (rc < 0)
         close_warehouse(&s3->warehouse);
     else

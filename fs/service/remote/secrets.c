@@ -32,6 +32,14 @@ void bfs_secret_blot_out(struct bfs_buffer *text, const struct bfs_buffer *secre
     }
 }
 
+void bfs_aws_credentials_blot_out(struct bfs_buffer *text,
+                                  const struct bfs_aws_credentials *credentials)
+{
+    bfs_secret_blot_out(text, &credentials->session_token);
+    bfs_secret_blot_out(text, &credentials->secret_key);
+    bfs_secret_blot_out(text, &credentials->access_key);
+}
+
 /* Links are followed, as secrets are often mounted behind one. */
 static int read_file(const char *path, struct bfs_buffer *out, struct bfs_err *err)
 {
@@ -49,13 +57,13 @@ static int read_file(const char *path, struct bfs_buffer *out, struct bfs_err *e
     return -EACCES; /* and never ENOENT, which would say that what was asked for does not exist */
 }
 
-int bfs_token_read(const char *path, struct bfs_buffer *out, struct bfs_err *err)
+int bfs_secret_read(const char *path, const char *what, struct bfs_buffer *out, struct bfs_err *err)
 {
     struct bfs_buffer text = { 0 };
     int rc = read_file(path, &text, err);
     struct bfs_slice token = bfs_slice_trim(bfs_buffer_slice(&text));
     if (rc == 0 && !bfs_url_is_token(token))
-        rc = bfs_err_set(err, -EINVAL, "%s must hold the token and nothing else", path);
+        rc = bfs_err_set(err, -EINVAL, "%s must hold %s and nothing else", path, what);
     if (rc == 0)
         bfs_buffer_put(out, token.data, token.size);
     bfs_buffer_free(&text);

@@ -16,11 +16,14 @@ struct bfs_aws_credentials {
 int bfs_aws_credentials_read(struct bfs_aws_credentials *out, struct bfs_err *err);
 void bfs_aws_credentials_free(struct bfs_aws_credentials *credentials);
 
-/* Appends the one word in a file, and terminates it. */
-int bfs_token_read(const char *path, struct bfs_buffer *out, struct bfs_err *err);
+/* Appends the one word in a file, and terminates it. `what` names the word in the sentence. */
+int bfs_secret_read(const char *path, const char *what, struct bfs_buffer *out,
+                    struct bfs_err *err);
 
 /* Overwrites a secret wherever it is in a server's text, which must have been unescaped. */
 void bfs_secret_blot_out(struct bfs_buffer *text, const struct bfs_buffer *secret);
+void bfs_aws_credentials_blot_out(struct bfs_buffer *text,
+                                  const struct bfs_aws_credentials *credentials);
 
 /* Sets *out to the file of certificates that a variable names, or to NULL. */
 int bfs_authorities_find(const char *variable, const char **out, struct bfs_err *err);

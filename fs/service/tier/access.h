@@ -6,13 +6,21 @@
 
 #include "layout/lake/warehouse.h"
 
-/* A text that was not given is empty. Paths are absolute. */
+/* The mount options of these names. A text that was not given is empty. The paths of the warehouse
+ * and of files are absolute. */
 struct bfs_tiering_options {
     char warehouse[PATH_MAX]; /* a path, or s3://BUCKET/PREFIX */
     char catalog[PATH_MAX];
     char catalog_prefix[PATH_MAX];
+    char catalog_warehouse[PATH_MAX];
     char catalog_token_file[PATH_MAX];
-    char scratch_folder[PATH_MAX]; /* for files on their way to or from S3 */
+    char catalog_credential_file[PATH_MAX];
+    char catalog_token_url[PATH_MAX];
+    char catalog_scope[PATH_MAX];
+    char catalog_signing_name[PATH_MAX];
+    char catalog_signing_region[PATH_MAX];
+    char scratch_folders[PATH_MAX]; /* between colons, for files on their way to or from S3 */
+    char store[PATH_MAX];           /* takes those files if there are no scratch folders */
 };
 
 struct bfs_lake_access {

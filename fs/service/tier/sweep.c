@@ -170,6 +170,11 @@ int bfs_sweep(struct bfs_link *link, struct bfs_sweeper *sweeper, struct bfs_err
         return 0;
     struct survey survey = { .link = link };
     int rc = list_own(&survey, err);
+    if (rc == -ENOTSUP) { /* the warehouse removes orphans by itself */
+        sweeper->may_have_strays = sweeper->may_have_expired = false;
+        free_survey(&survey);
+        return 0;
+    }
     if (rc == 0)
         rc = is_due ? sweep_expired(&survey, sweeper, err) : sweep_strays(&survey, sweeper, err);
     if (rc == 0)

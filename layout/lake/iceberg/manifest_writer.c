@@ -47,9 +47,11 @@ static int store(struct bfs_iceberg_table *table, json_t *key, struct bfs_slice 
 {
     struct bfs_warehouse *warehouse = table->lake.warehouse;
     json_t *located = key == NULL ? NULL : bfs_iceberg_table_locate(table, json_string_value(key));
-    int rc = located == NULL
-                 ? bfs_err_memory(err)
-                 : warehouse->operations->create(warehouse, json_string_value(key), bytes, err);
+    /* The name is new. A server that cannot refuse an existing one will do beside a catalog. */
+    __auto_type put =
+        table->owns_catalog ? warehouse->operations->create : warehouse->operations->replace;
+    int rc =
+        located == NULL ? bfs_err_memory(err) : put(warehouse, json_string_value(key), bytes, err);
     json_decref(key);
     *location = bfs_iceberg_whole(located, rc == 0);
     return rc;
