@@ -215,6 +215,7 @@ def test_a_certificate_must_be_trusted(unmounted):
     mount = unmounted
     certificate, key = mount.scratch / "certificate.pem", mount.scratch / "key.pem"
     mount.run(
+        *"env -u LD_LIBRARY_PATH".split(),  # the folder of another libcurl has its own OpenSSL
         *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=s3".split(),
         *["-addext", f"subjectAltName=IP:{HOST}", "-out", certificate, "-keyout", key],
     )

@@ -119,6 +119,16 @@ static size_t give_body(char *room, size_t unit, size_t count, void *context)
     return transfer->local_failure < 0 ? CURL_READFUNC_ABORT : size_bytes;
 }
 
+/* libcurl starts a body again when a connection that it had used before turns out to be dead. */
+static int seek_body(void *context, curl_off_t offset, int origin)
+{
+    struct transfer *transfer = context;
+    if (origin != SEEK_SET || offset < 0 || (uint64_t)offset > body_bytes(transfer->request))
+        return CURL_SEEKFUNC_FAIL;
+    transfer->sent_bytes = (uint64_t)offset;
+    return CURL_SEEKFUNC_OK;
+}
+
 static size_t take_body(char *data, size_t unit, size_t count, void *context)
 {
     struct transfer *transfer = context;
@@ -206,6 +216,8 @@ static CURLcode set_exchange(struct transfer *transfer, struct curl_slist *heade
         SET(CURLOPT_UPLOAD, 1L);
         SET(CURLOPT_READFUNCTION, give_body);
         SET(CURLOPT_READDATA, transfer);
+        SET(CURLOPT_SEEKFUNCTION, seek_body);
+        SET(CURLOPT_SEEKDATA, transfer);
         SET(CURLOPT_INFILESIZE_LARGE, (curl_off_t)body_bytes(request));
     }
     return code;
