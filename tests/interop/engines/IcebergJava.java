@@ -123,6 +123,9 @@ public class IcebergJava {
                     rows.add(asMap(row));
             return rows;
         }
+        case "count-snapshots" -> {
+            return ((HasTableOperations) table).operations().current().snapshots().size();
+        }
         case "compact" -> compact(table);
         case "rewrite-deletes" -> rewriteDeletes(table);
         case "rewrite-manifests" -> table.rewriteManifests().clusterBy(file -> 0).commit();
@@ -130,6 +133,7 @@ public class IcebergJava {
         case "remove-orphans" -> removeOrphans(table);
         case "roll-back" -> table.manageSnapshots().rollbackTo(Long.parseLong(path[2])).commit();
         case "set-current" -> table.manageSnapshots().setCurrentSnapshot(Long.parseLong(path[2])).commit();
+        case "set-property" -> table.updateProperties().set(path[2], path[3]).commit();
         case "snapshot" -> { }
         default -> throw new IllegalArgumentException("there is no command " + path[1]);
         }
