@@ -9,7 +9,8 @@
 enum {
     TELLING_ROWS = 1000, /* in the fullest bucket; with fewer, chance alone makes skew */
     MANY_BUCKETS = 1000,
-    FEW_ROWS = 1000, /* in the mean bucket */
+    MANY_SNAPSHOTS = 200, /* by then, listing them is about half the cost of a small round */
+    FEW_ROWS = 1000,      /* in the mean bucket */
 };
 
 static void advise_on_store(const struct bfs_census *census, struct bfs_err *out)
@@ -30,6 +31,17 @@ static void advise_on_lake(const struct bfs_census *census, struct bfs_err *out)
     if (error.size > 0)
         bfs_err_format(out, "tiering is failing, and no row expires until it works: %.*s",
                        (int)error.size, error.data);
+}
+
+static void advise_on_snapshots(const struct bfs_census *census, struct bfs_err *out)
+{
+    uint64_t count = bfs_census_figure(census, "lake.snapshots");
+    if (count >= MANY_SNAPSHOTS)
+        bfs_err_format(out,
+                       "the lake table has %" PRIu64 " snapshots, and every commit lists them all "
+                       "again; set table.datalake.auto-expire-snapshot to true or, if it is, lower "
+                       "snapshot.num-retained.max",
+                       count);
 }
 
 static void advise_on_bucket_count(const struct bfs_census *census, struct bfs_err *out)
@@ -107,10 +119,15 @@ static const struct {
     const char *topic;
     void (*advise)(const struct bfs_census *census, struct bfs_err *out);
 } rules[] = {
-    { "store", advise_on_store },     { "clock", advise_on_clock },
-    { "lake", advise_on_lake },       { "consumers", advise_on_consumers },
-    { "rejects", advise_on_rejects }, { "bucket.num", advise_on_bucket_count },
-    { "skew", advise_on_skew },       { "fragmentation", advise_on_fragments },
+    { "store", advise_on_store },
+    { "clock", advise_on_clock },
+    { "lake", advise_on_lake },
+    { "consumers", advise_on_consumers },
+    { "rejects", advise_on_rejects },
+    { "lake.snapshots", advise_on_snapshots },
+    { "bucket.num", advise_on_bucket_count },
+    { "skew", advise_on_skew },
+    { "fragmentation", advise_on_fragments },
 };
 
 static const struct bfs_census_partition *find_most_skewed(const struct bfs_census *census)
