@@ -97,7 +97,12 @@ struct bfs_table_record {
     uint64_t mode;
 
     /* From here on, 0 in a record of format 1. */
-    uint64_t lake_expired; /* as in fs/table/lake/lake_marks.h */
+    uint64_t lake_expired; /* these six as in fs/table/lake/lake_marks.h */
+    uint64_t lake_commit_number;
+    int64_t lake_parent_number;
+    uint64_t lake_deleted_seq;
+    uint64_t lake_in_doubt;
+    uint64_t lake_replay_seq; /* plus one */
     struct bfs_clock_step clock_step;
 };
 

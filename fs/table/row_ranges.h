@@ -18,6 +18,11 @@ static inline int64_t bfs_row_id(uint64_t bucket, uint64_t offset)
     return (int64_t)(bucket << BFS_ROW_ID_OFFSET_BITS | offset);
 }
 
+/* Ids that the table never gives out, for rows of the lake's that have lost their own: a row's is
+ * this or higher, and a partition's has this bit. */
+#define BFS_FIRST_ADOPTED_ID (INT64_C(1) << 62)
+#define BFS_ADOPTED_PARTITION_BIT (UINT64_C(1) << 62)
+
 struct bfs_row_range {
     uint64_t partition;
     int64_t first_id;

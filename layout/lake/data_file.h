@@ -58,6 +58,8 @@ void bfs_lake_reader_free(struct bfs_lake_reader *reader);
 /* Files of deleted positions, as Iceberg has them. Positions are from 0, and rise. */
 typedef BFS_ARRAY(int64_t) bfs_lake_positions;
 
+/* Such a file's columns: a location, and a position in that file. The caller releases *out. */
+int bfs_lake_positions_schema(struct bfs_schema **out, struct bfs_err *err);
 /* Sets the file's content, rows and size_bytes. Does not sync. */
 int bfs_lake_positions_write(int fd, const char *target_location,
                              const bfs_lake_positions *positions, struct bfs_lake_file *file,

@@ -17,7 +17,8 @@ enum {
     BFS_LAKE_KIND_FIELD_ID = INT32_MAX - 2,
     BFS_LAKE_SEQUENCE_FIELD_ID = INT32_MAX - 1,
 
-    BFS_LAKE_KIND_DELETE = 3, /* an insert is 0 */
+    BFS_LAKE_KIND_UPDATE_BEFORE = 1, /* an insert is 0 */
+    BFS_LAKE_KIND_DELETE = 3,
     /* About how much memory the columns of one row group take. */
     BFS_LAKE_GROUP_BYTES = 8 << 20,
 };

@@ -16,13 +16,25 @@ static const struct bfs_field fields[COLUMNS] = {
     [POSITION] = { .id = 2147483545, .name = "pos", .type.kind = BFS_BIGINT, .not_null = true },
 };
 
-/* With the columns from `first` on. */
+/* With the columns from `first` on. The caller releases *out whatever the outcome. */
+static int make_schema(size_t first, struct bfs_schema **out, struct bfs_err *err)
+{
+    *out = bfs_schema_create();
+    int rc = *out == NULL ? bfs_err_memory(err) : 0;
+    for (size_t i = first; rc == 0 && i < COLUMNS; i++)
+        rc = bfs_schema_add(*out, &fields[i], err);
+    return rc;
+}
+
+int bfs_lake_positions_schema(struct bfs_schema **out, struct bfs_err *err)
+{
+    return make_schema(PATH, out, err);
+}
+
 static int make_batch(size_t first, struct bfs_batch *batch, struct bfs_err *err)
 {
-    struct bfs_schema *schema = bfs_schema_create();
-    int rc = schema == NULL ? bfs_err_memory(err) : 0;
-    for (size_t i = first; rc == 0 && i < COLUMNS; i++)
-        rc = bfs_schema_add(schema, &fields[i], err);
+    struct bfs_schema *schema;
+    int rc = make_schema(first, &schema, err);
     if (rc == 0)
         rc = bfs_batch_init(batch, schema, err);
     bfs_schema_release(schema);

@@ -28,6 +28,7 @@ struct bfs_lake_shape {
 enum bfs_lake_content {
     BFS_LAKE_ROWS,
     BFS_LAKE_DELETED_POSITIONS,
+    BFS_LAKE_DELETED_VALUES, /* equality deletes, which only other engines write */
 };
 
 /* One column of one file. The bounds are exact, but for strings and bytes that had to be cut. */
@@ -48,11 +49,12 @@ struct bfs_lake_file {
     uint32_t bucket_count;
     uint64_t rows;
     uint64_t size_bytes;
+    int64_t
+        last_sequence; /* the highest of its rows' sequence numbers, where the format has them */
 
     /* The rest is only for a file that is being added. */
     struct bfs_lake_statistics *columns; /* of rows: one for each of the shape's */
-    int64_t first_sequence;              /* bounds of its rows' sequence numbers */
-    int64_t last_sequence;
+    int64_t first_sequence;
     /* With BFS_LAKE_TOMBSTONES: its first and last rows' keys, less the partition columns, and how
      * many rows are tombstones. */
     struct bfs_value *first_key;
@@ -83,10 +85,18 @@ enum bfs_lake_deleting {
 };
 
 /* Text that is stored atomically with a change, and kept through all later ones, whoever makes
- * them, until it is set again. Both are printable ASCII. */
+ * them, until it is set again; but Paimon loses a commit's note once all our snapshots have
+ * expired. Both are printable ASCII. */
 struct bfs_lake_note {
     const char *name;
     const char *value;
+};
+
+/* What the current snapshot and its ancestors, as far back as they are kept, say of a note that
+ * commits set. A rollback takes that back with the rows. */
+struct bfs_lake_ancestry {
+    const char *value;     /* from the newest that has the note, or NULL */
+    int64_t oldest_number; /* if none has: the number of the oldest, or 0 if it had no parent */
 };
 
 struct bfs_lake_change {
@@ -130,7 +140,8 @@ struct bfs_lake_table {
     /* Or NULL if it does not exist. A type that `type_of` never gives has the kind 0. */
     struct bfs_schema *schema;
     int32_t last_field_id;
-    int64_t snapshot_id; /* or 0 */
+    int64_t snapshot_id;     /* or 0 */
+    int64_t snapshot_number; /* higher than that of its parent; or 0 */
     int64_t snapshot_ms;
     bool wants_commit;       /* even of no files: some readers need one after a change of columns */
     bool forbids_removal;    /* its files may be another table's too, so none may be removed */
@@ -142,6 +153,7 @@ struct bfs_lake_format {
     int bucket_function;      /* enum bfs_bucket_function */
     bool counts_milliseconds; /* its Parquet files hold times of precision up to 3 in them */
     bool needs_bucket_count;  /* a rescale that cannot reach it must fail */
+    bool derives_folders;     /* it records a file's name, and readers work out the folder */
     bool can_be_shared;       /* among stores, through a catalog */
     /* Names that its readers keep, in any case, for columns of their own; then NULL. */
     const char *reserved_names[8];
@@ -164,6 +176,9 @@ struct bfs_lake_format {
     /* The value lasts until the next refresh or change. *value is NULL if there is none. */
     int (*find_note)(struct bfs_lake_table *table, const char *name, const char **value,
                      struct bfs_err *err);
+    /* For a table that exists. The value lasts as long. */
+    int (*trace_note)(struct bfs_lake_table *table, const char *name, struct bfs_lake_ancestry *out,
+                      struct bfs_err *err);
 
     /* Or NULL. For a table that exists: -ESTALE, with a sentence, if someone else has given it an
      * option under which readers would misread the shape's files. */

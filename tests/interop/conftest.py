@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("interop.lake_client")
+pytest.register_assert_rewrite("interop.lake_client", "interop.maintenance")
 from interop.lake_client import Lake, Reader
 from interop.servers import Seaweed
 

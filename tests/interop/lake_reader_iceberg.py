@@ -1,14 +1,17 @@
 """Iceberg as pyiceberg reads it. See lake_server.py."""
 
 import json
+import uuid
 from pathlib import Path
 
 import fastavro
 import pyarrow
+import pyarrow.parquet
 from pyiceberg import expressions
 from pyiceberg.catalog.noop import NoopCatalog
 from pyiceberg.catalog.rest import RestCatalog
-from pyiceberg.io.pyarrow import ArrowScan
+from pyiceberg.io.pyarrow import ArrowScan, schema_to_pyarrow
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.table import CommitTableResponse, StaticTable, Table
 from pyiceberg.table.update import update_table_metadata
 from pyiceberg.types import StringType
@@ -85,6 +88,62 @@ def add_column(warehouse, table, name):
 
 def drop_column(warehouse, table, name):
     writable(warehouse, table).update_schema().delete_column(name).commit()
+
+
+# These are for maintenance.py.
+
+
+def paths(warehouse, table):
+    return [task.file.file_path for task in plan(warehouse, table, None)[1]]
+
+
+def compact(warehouse, table, options={}):
+    """One file for each bucket, which pyarrow writes with those options."""
+    loaded = writable(warehouse, table)
+    scan, tasks = plan(warehouse, table, None)
+    reader = ArrowScan(scan.table_metadata, scan.io, scan.projection(), scan.row_filter)
+    buckets = {}
+    for task in tasks:
+        buckets.setdefault(tuple(task.file.partition), []).append(task)
+    with loaded.transaction() as transaction, transaction.update_snapshot().overwrite() as snapshot:
+        for tasks in buckets.values():
+            like = tasks[0].file
+            rows = reader.to_table(tasks).cast(schema_to_pyarrow(loaded.schema()))
+            path = Path(like.file_path.removeprefix("file://")).with_name(f"theirs-{uuid.uuid4()}.parquet")
+            pyarrow.parquet.write_table(rows[::-1], path, **{"compression": "zstd"} | options)
+            file = DataFile.from_args(
+                content=DataFileContent.DATA,
+                file_path=f"file://{path}",
+                file_format=FileFormat.PARQUET,
+                partition=like.partition,
+                record_count=len(rows),
+                file_size_in_bytes=path.stat().st_size,
+            )
+            file.spec_id = like.spec_id
+            snapshot.append_data_file(file)
+            for task in tasks:
+                snapshot.delete_data_file(task.file)
+
+
+def rewrite_manifests(warehouse, table):
+    merging = {"commit.manifest-merge.enabled": "true", "commit.manifest.min-count-to-merge": "1"}
+    with writable(warehouse, table).transaction() as transaction:
+        transaction.set_properties(merging).update_snapshot().merge_append().commit()
+
+
+def snapshot(warehouse, table):
+    return load(warehouse, table).metadata.current_snapshot_id
+
+
+def expire(warehouse, table):
+    """All snapshots but the current one."""
+    loaded = writable(warehouse, table)
+    old = [kept.snapshot_id for kept in loaded.snapshots() if kept != loaded.current_snapshot()]
+    loaded.maintenance.expire_snapshots().by_ids(old).commit()
+
+
+def roll_back(warehouse, table, id):
+    writable(warehouse, table).manage_snapshots().set_current_snapshot(id).commit()
 
 
 # The rest is for test_iceberg.py.

@@ -6,11 +6,13 @@ of the schema that Paimon's Java library enforces."""
 import json
 import operator
 import re
+import uuid
 from datetime import date
 from pathlib import Path
 
 import fastavro
 import paimon_rows
+import pyarrow.compute
 import pyarrow.parquet
 
 COMPARISONS = {
@@ -267,6 +269,97 @@ def drop_column(warehouse, table, name):
     publish(folder_of(warehouse, table), "schema", schema)
 
 
+# These are for maintenance.py.
+
+
+def commit(folder, removed, added):
+    """As another engine would, which carries no properties on. The base has the live files in one manifest."""
+    schema, snapshot = document(folder, "schema"), document(folder, "snapshot")
+    like = (listed(folder, snapshot, "base") + listed(folder, snapshot, "delta"))[0]
+    current = Schema(folder)
+    types = current.types_of(current.partition)
+
+    def write(like, values):
+        path = folder / "manifest" / f"theirs-{uuid.uuid4()}"
+        with (folder / "manifest" / like).open("rb") as old, path.open("wb") as new:
+            fastavro.writer(new, fastavro.reader(old).writer_schema, values)
+        return {"_FILE_NAME": path.name, "_FILE_SIZE": path.stat().st_size}
+
+    def manifest(entries):
+        columns = list(zip(*(current.decode(current.partition, entry["_PARTITION"]) for entry in entries)))
+        bounds = {
+            name: len(types).to_bytes(4, "big") + paimon_rows.encode(types, list(map(choose, columns)))
+            for name, choose in [("_MIN_VALUES", min), ("_MAX_VALUES", max)]
+        }
+        deletes = sum(entry["_KIND"] for entry in entries)
+        counts = {"_NUM_ADDED_FILES": len(entries) - deletes, "_NUM_DELETED_FILES": deletes}
+        statistics = {"_PARTITION_STATS": bounds | {"_NULL_COUNTS": [0] * len(types)}}
+        return like | write(like["_FILE_NAME"], entries) | counts | statistics | {"_SCHEMA_ID": schema["id"]}
+
+    delta = [entry | {"_KIND": DELETE_ENTRY} for entry in removed] + added
+    for role, entries in ("base", live_entries(folder, snapshot)), ("delta", delta):
+        member = f"{role}ManifestList"
+        written = write(snapshot[member], [manifest(entries)] if entries else [])
+        snapshot[member], snapshot[f"{member}Size"] = written.values()
+    change = sum(entry["_FILE"]["_ROW_COUNT"] * (-1 if entry["_KIND"] else 1) for entry in delta)
+    snapshot.update(commitUser="theirs", properties=None, deltaRecordCount=change)
+    snapshot["totalRecordCount"] += change
+    publish(folder, "snapshot", snapshot)
+
+
+def paths(warehouse, table):
+    schema, entries, _ = plan(warehouse, table, None)
+    return [str(location(folder_of(warehouse, table), schema, entry)) for entry in entries]
+
+
+def compact(warehouse, table, options={}, sequence_step=0):
+    """Has pyarrow write each file again with those options, and with the table's columns only."""
+    folder = folder_of(warehouse, table)
+    schema, entries, _ = plan(warehouse, table, None)
+    added = []
+    for entry in entries:
+        file, old = entry["_FILE"], location(folder, schema, entry)
+        rows = pyarrow.parquet.ParquetFile(old).read()
+        rows = rows.select([name for name in rows.column_names if name != "__bucketfs_row"])
+        if sequence_step:
+            index = rows.column_names.index("_SEQUENCE_NUMBER")
+            rows = rows.set_column(index, rows.field(index), pyarrow.compute.add(rows[index], sequence_step))
+        path = old.with_name(f"theirs-{uuid.uuid4()}.parquet")
+        pyarrow.parquet.write_table(rows, path, **{"compression": "zstd"} | options)
+        changed = {name: file[name] + sequence_step for name in ("_MIN_SEQUENCE_NUMBER", "_MAX_SEQUENCE_NUMBER")}
+        added.append(entry | {"_FILE": file | changed | {"_FILE_NAME": path.name, "_FILE_SIZE": path.stat().st_size}})
+    commit(folder, entries, added)
+
+
+def rewrite_manifests(warehouse, table):
+    commit(folder_of(warehouse, table), [], [])
+
+
+def snapshot(warehouse, table):
+    return numbers(folder_of(warehouse, table), "snapshot")[-1]
+
+
+def keep_snapshots(folder, kept):
+    (folder / "snapshot/EARLIEST").write_text(str(kept[0]))
+    (folder / "snapshot/LATEST").write_text(str(kept[-1]))
+    for id in reversed(numbers(folder, "snapshot")):
+        if id not in kept:
+            (folder / f"snapshot/snapshot-{id}").unlink()
+
+
+def expire(warehouse, table):
+    """All snapshots but the current one, and the files of rows that only they had."""
+    folder = folder_of(warehouse, table)
+    keep_snapshots(folder, numbers(folder, "snapshot")[-1:])
+    for path in set(map(str, folder.rglob("*.parquet"))) - set(paths(warehouse, table)):
+        Path(path).unlink()
+
+
+def roll_back(warehouse, table, id):
+    folder = folder_of(warehouse, table)
+    keep_snapshots(folder, [kept for kept in numbers(folder, "snapshot") if kept <= id])
+
+
 # The rest is for test_paimon.py.
 
 
@@ -298,31 +391,16 @@ def streamed_ids(warehouse, table):
 def add_rows(warehouse, table, rows):
     """As another engine would, to a table of INT columns without partitions or buckets."""
     folder = folder_of(warehouse, table)
-    schema, snapshot = Schema(folder), document(folder, "snapshot")
-    stem = f"theirs-{snapshot['id']}"
-    before = listed(folder, snapshot, "base") + listed(folder, snapshot, "delta")
-
-    def write(name, like, values):
-        with (folder / "manifest" / like).open("rb") as old:
-            with (folder / "manifest" / name).open("wb") as new:
-                fastavro.writer(new, fastavro.reader(old).writer_schema, values)
-        return {"_FILE_NAME": name, "_FILE_SIZE": (folder / "manifest" / name).stat().st_size}
+    schema = Schema(folder)
 
     def bound(choose):
         values = [choose(row[name] for row in rows) for name in schema.ids]
         return len(values).to_bytes(4, "big") + paimon_rows.encode(schema.types_of(schema.ids), values)
 
-    path = folder / f"bucket-0/data-{stem}.parquet"
+    path = folder / f"bucket-0/theirs-{uuid.uuid4()}.parquet"
     types = pyarrow.schema((name, pyarrow.int32()) for name in schema.ids)
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, types), path)
-    [entry] = entries_of(folder, snapshot, "delta")
+    [entry] = entries_of(folder, document(folder, "snapshot"), "delta")
     entry["_FILE"].update(_FILE_NAME=path.name, _FILE_SIZE=path.stat().st_size, _ROW_COUNT=len(rows))
     entry["_FILE"]["_VALUE_STATS"].update(_MIN_VALUES=bound(min), _MAX_VALUES=bound(max))
-    manifest = before[-1] | write(f"manifest-{stem}", before[-1]["_FILE_NAME"], [entry])
-    for role, values in ("base", before), ("delta", [manifest]):
-        member = f"{role}ManifestList"
-        written = write(f"manifest-list-{stem}-{role}", snapshot[member], values)
-        snapshot[member], snapshot[f"{member}Size"] = written.values()
-    snapshot.update(commitUser="theirs", properties=None, deltaRecordCount=len(rows))
-    snapshot["totalRecordCount"] += len(rows)
-    publish(folder, "snapshot", snapshot)
+    commit(folder, [], [entry])

@@ -278,9 +278,8 @@ def test_another_writers_commits_outlast_ours_and_hide_no_position(lake):
     lake.mount.remount()
     lake.tier()
     assert lake.rows() == rows
-    message = lake.mount.sql("DELETE FROM t WHERE id = 0; CALL sys.tier('t')", succeeds=False)
-    assert "another engine" in message
-    assert lake.rows() == rows
+    lake.tier("DELETE FROM t WHERE id = 0")
+    assert lake.rows() == rows[1:]
 
 
 @pytest.mark.parametrize("hint", ["1", "99", "nonsense"])

@@ -141,21 +141,32 @@ static int compact_bucket(void *context, size_t member, size_t task, struct bfs_
     return rc;
 }
 
+/* Rewriting would bring back rows that another engine has deleted, or drop tombstones that its
+ * files need. */
+static bool depends_on_foreign(const struct bfs_link *link, const struct bfs_inventory *inventory,
+                               uint64_t values_id)
+{
+    bool has_tombstones = bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES;
+    struct bfs_own_files foreign = bfs_inventory_foreign(inventory, values_id);
+    bool depends = inventory->unplaced != NULL;
+    for (size_t i = 0; i < foreign.count; i++)
+        depends |= has_tombstones || foreign.items[i].file->content != BFS_LAKE_ROWS;
+    return depends;
+}
+
 int bfs_propose_compaction(struct bfs_proposal *proposal, const struct bfs_inventory *inventory,
                            bool for_purge, struct bfs_err *err)
 {
     struct work work = { .proposal = proposal, .for_purge = for_purge };
-    int rc = for_purge ? bfs_inventory_check_no_foreign(inventory, err) : 0;
+    int rc = 0;
     proposal->keeps_rows = true;
-    /* Rewriting would bring back rows that another engine has deleted, or drop tombstones that its
-     * files need. */
-    bool is_keyed =
-        bfs_lake_deleting_of(proposal->link->format, &proposal->link->shape) == BFS_LAKE_TOMBSTONES;
-    if (rc < 0 || (is_keyed ? inventory->foreign : inventory->foreign_deletes) != NULL)
-        return rc;
     for (size_t first = 0; rc == 0 && first < inventory->own.count;) {
         struct bfs_own_files bucket = bfs_inventory_bucket(inventory, first);
-        if ((for_purge || bucket.count >= FEWEST_FILES) && !BFS_PUSH(&work.buckets, bucket))
+        /* A purge has adopted every partition. */
+        bool is_wanted =
+            for_purge || (bucket.count >= FEWEST_FILES &&
+                          !depends_on_foreign(proposal->link, inventory, bucket.items->values_id));
+        if (is_wanted && !BFS_PUSH(&work.buckets, bucket))
             rc = bfs_err_memory(err);
         first += bucket.count;
     }

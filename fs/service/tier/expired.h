@@ -4,6 +4,7 @@
 #include "fs/service/tier/link.h"
 #include "fs/table/lake/recall.h"
 
-/* Reads the lake's current snapshot, and waits for no round. */
+/* Reads the lake's current snapshot, and waits for no round. Returns 1, having given the recall
+ * nothing, if it has added partitions to *unadopted, which a round must adopt first. */
 int bfs_expired_read(struct bfs_lake_access *access, struct bfs_table *table,
-                     struct bfs_recall *recall, struct bfs_err *err);
+                     struct bfs_recall *recall, bfs_values_ids *unadopted, struct bfs_err *err);

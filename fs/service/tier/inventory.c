@@ -1,13 +1,32 @@
 #include "fs/service/tier/inventory.h"
 
+#include <xxhash.h>
+
+#include "fs/table/row_ranges.h"
 #include "layout/base/io.h"
 
-typedef BFS_ARRAY(struct bfs_own_file) own_list;
+uint64_t bfs_values_id(const struct bfs_lake_shape *shape, const struct bfs_value *values)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < shape->partition_key.count; i++) {
+        enum bfs_storage storage =
+            bfs_type_storage(shape->schema->fields[shape->partition_key.columns[i]].type);
+        if (values[i].null)
+            hash = XXH3_64bits_withSeed("", 0, ~hash);
+        else if (storage == BFS_STORAGE_BYTES)
+            hash = XXH3_64bits_withSeed(values[i].bytes.data, values[i].bytes.size, hash);
+        else
+            hash = XXH3_64bits_withSeed(&values[i].decimal, bfs_column_width(storage), hash);
+    }
+    return BFS_ADOPTED_PARTITION_BIT | (hash & (BFS_ADOPTED_PARTITION_BIT - 1));
+}
 
 void bfs_inventory_free(struct bfs_inventory *inventory)
 {
     bfs_lake_files_free(&inventory->all);
     free(inventory->own.items);
+    free(inventory->dangling.items);
+    free(inventory->foreign.items);
     *inventory = (struct bfs_inventory){ 0 };
 }
 
@@ -35,47 +54,68 @@ static int compare_targets(const void *left_file, const void *right_file)
                : BFS_ORDER(left->target_serial, right->target_serial);
 }
 
-static void attach_deletes(struct bfs_inventory *inventory, own_list *deletes)
+static int compare_values(const void *left, const void *right)
 {
-    BFS_SORT(deletes, compare_targets);
-    for (size_t i = 0; deletes->count > 0 && i < inventory->own.count; i++) {
+    return BFS_ORDER(((const struct bfs_own_file *)left)->values_id,
+                     ((const struct bfs_own_file *)right)->values_id);
+}
+
+/* `dangling` begins with all files of deletes, and keeps those that find no target. */
+static void attach_deletes(struct bfs_inventory *inventory)
+{
+    struct bfs_own_file *deletes = inventory->dangling.items;
+    size_t count = inventory->dangling.count;
+    BFS_SORT(&inventory->dangling, compare_targets);
+    for (size_t i = 0; count > 0 && i < inventory->own.count; i++) {
         struct bfs_own_file *own = &inventory->own.items[i];
         struct bfs_own_file wanted = { 0 };
         wanted.name.target_commit = own->name.stem.commit;
         wanted.name.target_serial = own->name.serial;
-        const struct bfs_own_file *found =
-            bsearch(&wanted, deletes->items, deletes->count, sizeof(wanted), compare_targets);
-        own->deletes = found == NULL ? NULL : found->file;
+        struct bfs_own_file *found =
+            bsearch(&wanted, deletes, count, sizeof(wanted), compare_targets);
+        if (found != NULL) {
+            own->deletes = found->file;
+            found->file = NULL;
+        }
+    }
+    inventory->dangling.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (deletes[i].file != NULL)
+            deletes[inventory->dangling.count++] = deletes[i];
     }
 }
 
 static bool sort_out(struct bfs_inventory *inventory, const struct bfs_lake_file *file,
-                     uint64_t writer, own_list *deletes)
+                     struct bfs_link *link)
 {
     struct bfs_own_file own = { .file = file };
-    if (!bfs_file_name_parse(file->key, &own.name) || file->partition == NULL) {
-        inventory->foreign = file;
-        if (file->content != BFS_LAKE_ROWS)
-            inventory->foreign_deletes = file;
-        return true;
+    own.values_id = file->partition == NULL ? 0 : bfs_values_id(&link->shape, file->partition);
+    if (bfs_file_name_parse(file->key, &own.name) && own.name.kind != BFS_FILE_UNOWNED &&
+        file->partition != NULL) {
+        if (own.name.stem.writer != link->position.stem.writer)
+            return true;
+        return own.name.kind == BFS_FILE_DELETES ? BFS_PUSH(&inventory->dangling, own)
+                                                 : BFS_PUSH(&inventory->own, own);
     }
-    if (own.name.stem.writer != writer)
-        return true;
-    return own.name.kind == BFS_FILE_DELETES ? BFS_PUSH(deletes, own)
-                                             : BFS_PUSH(&inventory->own, own);
+    link->foreign_hash += XXH3_64bits(file->key, strlen(file->key));
+    if (file->partition != NULL)
+        return BFS_PUSH(&inventory->foreign,
+                        (struct bfs_own_file){ .file = file, .values_id = own.values_id });
+    inventory->unplaced = file;
+    return true;
 }
 
 int bfs_inventory_take(struct bfs_link *link, struct bfs_inventory *out, struct bfs_err *err)
 {
-    own_list deletes = { 0 };
+    link->foreign_hash = 0;
     int rc = link->format->list_files(link->lake, &link->shape, &out->all, err);
     for (size_t i = 0; rc == 0 && i < out->all.count; i++) {
-        if (!sort_out(out, &out->all.items[i], link->position.stem.writer, &deletes))
+        if (!sort_out(out, &out->all.items[i], link))
             rc = bfs_err_memory(err);
     }
     BFS_SORT(&out->own, compare_places);
-    attach_deletes(out, &deletes);
-    free(deletes.items);
+    BFS_SORT(&out->foreign, compare_values);
+    attach_deletes(out);
     return rc;
 }
 
@@ -98,15 +138,27 @@ struct bfs_own_files bfs_inventory_partition(const struct bfs_inventory *invento
     return (struct bfs_own_files){ files, count };
 }
 
-int bfs_inventory_check_no_foreign(const struct bfs_inventory *inventory, struct bfs_err *err)
+struct bfs_own_files bfs_inventory_foreign(const struct bfs_inventory *inventory,
+                                           uint64_t values_id)
 {
-    if (inventory->foreign == NULL)
+    const struct bfs_own_file *files = inventory->foreign.items;
+    size_t first = BFS_LOWER_BOUND(inventory->foreign.count, files[at].values_id < values_id);
+    size_t end = BFS_LOWER_BOUND(inventory->foreign.count, files[at].values_id <= values_id);
+    return (struct bfs_own_files){ first == end ? NULL : files + first, end - first };
+}
+
+int bfs_inventory_check_placed(const struct bfs_inventory *inventory, struct bfs_err *err)
+{
+    if (inventory->unplaced == NULL)
         return 0;
-    return bfs_err_set(err, -ESTALE,
-                       "rows must be deleted from the lake table, but another engine has written "
-                       "to it (%s), so they cannot all be found; undo that, or move the lake table "
-                       "away to have it written anew",
-                       bfs_show(bfs_slice_of(bfs_names_last_part(inventory->foreign->key))).text);
+    return bfs_err_set(
+        err, -ESTALE,
+        "another engine has written %s (%s), so the lake's rows cannot all be found; "
+        "have that engine compact the table under its own partition spec, or " BFS_LAKE_REBUILD,
+        inventory->unplaced->content == BFS_LAKE_ROWS
+            ? "rows under another partition spec"
+            : "deletion vectors, or deletes that belong to no partition",
+        bfs_show(bfs_slice_of(bfs_names_last_part(inventory->unplaced->key))).text);
 }
 
 /* Reading */

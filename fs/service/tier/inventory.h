@@ -1,4 +1,5 @@
-/* The files in a lake table's current snapshot that this store wrote, and how to read them. */
+/* The files in a lake table's current snapshot that this store wrote, and how to read them; and the
+ * foreign ones, which no store owns. */
 #pragma once
 
 #include "fs/service/tier/link.h"
@@ -8,6 +9,7 @@ struct bfs_own_file {
     const struct bfs_lake_file *file;
     struct bfs_file_name name;
     const struct bfs_lake_file *deletes; /* its deleted positions, or NULL */
+    uint64_t values_id;                  /* of its partition */
 };
 
 /* Some neighbours in an inventory. */
@@ -18,11 +20,15 @@ struct bfs_own_files {
 
 struct bfs_inventory {
     bfs_lake_files all;
-    BFS_ARRAY(struct bfs_own_file) own; /* by partition, bucket and first row id */
-    /* One of the files that no store wrote, if there are any: of any kind, and of deletes. */
-    const struct bfs_lake_file *foreign;
-    const struct bfs_lake_file *foreign_deletes;
+    BFS_ARRAY(struct bfs_own_file) own;      /* by partition, bucket and first row id */
+    BFS_ARRAY(struct bfs_own_file) dangling; /* its files of deletes whose rows have been moved */
+    BFS_ARRAY(struct bfs_own_file) foreign;  /* by values_id, and with no name */
+    /* One of the foreign files that are not in that list, as they could affect any partition. */
+    const struct bfs_lake_file *unplaced;
 };
+
+/* Tells partitions apart by their values alone. It is also the id of one whose own is lost. */
+uint64_t bfs_values_id(const struct bfs_lake_shape *shape, const struct bfs_value *values);
 
 /* Fills a zeroed inventory, for a link that has its shape. Free it whatever the outcome. */
 int bfs_inventory_take(struct bfs_link *link, struct bfs_inventory *out, struct bfs_err *err);
@@ -31,8 +37,16 @@ void bfs_inventory_free(struct bfs_inventory *inventory);
 struct bfs_own_files bfs_inventory_bucket(const struct bfs_inventory *inventory, size_t first);
 /* The files of one partition, from its `first` on. */
 struct bfs_own_files bfs_inventory_partition(const struct bfs_inventory *inventory, size_t first);
-/* Refuses to delete rows where another engine may have moved them into files of its own. */
-int bfs_inventory_check_no_foreign(const struct bfs_inventory *inventory, struct bfs_err *err);
+/* The foreign files of one partition. */
+struct bfs_own_files bfs_inventory_foreign(const struct bfs_inventory *inventory,
+                                           uint64_t values_id);
+/* Refuses a lake whose rows cannot all be found or read, for a file that is `unplaced`. */
+int bfs_inventory_check_placed(const struct bfs_inventory *inventory, struct bfs_err *err);
+
+static inline bool bfs_inventory_has_foreign(const struct bfs_inventory *inventory)
+{
+    return inventory->foreign.count > 0 || inventory->unplaced != NULL;
+}
 
 /* The rest is for any thread. */
 

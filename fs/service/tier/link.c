@@ -64,21 +64,52 @@ static bool parse_position(const char *text, struct bfs_link_position *position)
            bfs_names_take_number(&stem, "", &position->stem.attempt) && *stem == '\0';
 }
 
+static int take_position(struct bfs_link *link, const char *note, struct bfs_err *err)
+{
+    if (parse_position(note, &link->position))
+        return 0;
+    return bfs_err_set(err, -EIO,
+                       "the lake table's %s is '%s', which is no position; put back "
+                       "the value that it had",
+                       link->position_note, bfs_show(bfs_slice_of(note)).text);
+}
+
+/* For a lake in whose ancestry no snapshot has the position. The marks cannot stand in for it while
+ * a commit's outcome is unknown. */
+static int infer_position(struct bfs_link *link, const struct bfs_lake_marks *marks,
+                          int64_t oldest_number, struct bfs_err *err)
+{
+    struct bfs_link_position *position = &link->position;
+    const char *note = NULL;
+    int rc = link->format->find_note(link->lake, link->position_note, &note, err);
+    if (rc == 0 && note != NULL) {
+        rc = take_position(link, note, err);
+    } else if (!link->format->can_be_shared && oldest_number > 0 && marks->commit_number > 0 &&
+               marks->offered_seq == marks->tiered_seq) {
+        position->seq = marks->position_seq;
+        /* Each later commit of ours made a snapshot, so no file has a higher number. */
+        position->stem.commit =
+            marks->commit_number + (uint64_t)BFS_MAX(oldest_number - marks->parent_number, 0);
+    }
+    position->is_inferred = position->seq > 0;
+    /* The commit that set it would be among the ancestors, if it were one. */
+    position->is_unknown = position->is_inferred && oldest_number <= marks->parent_number;
+    return rc;
+}
+
 int bfs_link_refresh(struct bfs_link *link, struct bfs_err *err)
 {
-    const char *note = NULL;
+    struct bfs_lake_marks marks = bfs_lake_marks_of(link->table); /* no newer than the lake */
+    struct bfs_lake_ancestry ancestry = { 0 };
     int rc = link->format->refresh(link->lake, err);
     if (rc == 0 && link->lake->exists)
-        rc = link->format->find_note(link->lake, link->position_note, &note, err);
+        rc = link->format->trace_note(link->lake, link->position_note, &ancestry, err);
     if (rc < 0)
         return rc;
     link->position = (struct bfs_link_position){ .stem.writer = link->position.stem.writer };
-    if (note != NULL && !parse_position(note, &link->position))
-        return bfs_err_set(err, -EIO,
-                           "the lake table's %s is '%s', which is no position; put back "
-                           "the value that it had",
-                           link->position_note, bfs_show(bfs_slice_of(note)).text);
-    return 0;
+    if (ancestry.value != NULL)
+        return take_position(link, ancestry.value, err);
+    return link->lake->exists ? infer_position(link, &marks, ancestry.oldest_number, err) : 0;
 }
 
 int bfs_link_check(const struct bfs_link *link, struct bfs_err *err)

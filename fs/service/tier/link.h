@@ -10,9 +10,19 @@
 #include "fs/table/catalog/catalog.h"
 #include "layout/lake/data_file.h"
 
+/* The last cure of many. */
+#define BFS_LAKE_REBUILD "move the lake table away to have it written anew"
+
+/* As bfs_values_id() gives them. */
+typedef BFS_ARRAY(uint64_t) bfs_values_ids;
+
 struct bfs_link_position {
     uint64_t seq;
     struct bfs_stem stem; /* of the commit that set it; commit 0 before the first */
+    /* The snapshots that recorded it have expired, so it is what the table's properties or the
+     * store's marks last had. */
+    bool is_inferred;
+    bool is_unknown; /* and the lake has been rolled back since, to no one knows where */
 };
 
 struct bfs_link {
@@ -23,6 +33,8 @@ struct bfs_link {
     char position_note[96];
     char columns_note[96];
     struct bfs_link_position position;
+    uint64_t foreign_hash;            /* of the foreign files in the last inventory */
+    bfs_values_ids wanted_partitions; /* borrowed: a round adopts them, even if it need not */
 
     /* Set by bfs_link_match(). The shape's columns are the definition's queryable ones. */
     struct bfs_definition *definition;

@@ -14,6 +14,7 @@ static const char *const prefixes[] = {
     [BFS_FILE_DATA] = "data-",
     [BFS_FILE_TOMBSTONES] = "tombstones-",
     [BFS_FILE_DELETES] = "deletes-",
+    [BFS_FILE_UNOWNED] = "unowned-",
 };
 
 const char *bfs_names_last_part(const char *key)

@@ -3,6 +3,7 @@
  *
  *   data-STEM-SERIAL-pPARTITION-FIRST-LAST.parquet      rows, with ids from FIRST to LAST
  *   tombstones-...                                      the same
+ *   unowned-...                                         the same, of others' rows in a shared table
  *   deletes-STEM-SERIAL-pPARTITION-COMMIT-SERIAL.parquet  positions in the file with those two
  * numbers
  *
@@ -28,6 +29,7 @@ enum bfs_file_kind {
     BFS_FILE_DATA,
     BFS_FILE_TOMBSTONES,
     BFS_FILE_DELETES,
+    BFS_FILE_UNOWNED,
 };
 
 struct bfs_file_name {

@@ -6,7 +6,8 @@ enum {
     FIRST_PAUSE_MS = 1000,
     SHORTEST_PAUSE_LIMIT_MS = 2000, /* pauses grow up to the table's freshness, within these two */
     LONGEST_PAUSE_LIMIT_MS = 60000,
-    POLL_ALLOWANCE_MS = 500, /* a round starts this early, as the scheduler looks only so often */
+    SHORTEST_CHECK_MS = 5000, /* an idle table's lake is read once in its freshness, or this */
+    POLL_ALLOWANCE_MS = 500,  /* a round starts this early, as the scheduler looks only so often */
 };
 
 /* A round starts early by as long as the last one took, so that its rows are in the lake within the
@@ -27,7 +28,9 @@ int bfs_pace_choose_round(struct bfs_pace *pace, const struct bfs_sighting *sigh
     if (pace->tier_at_ms != 0 && pace->tier_at_ms <= now_ms)
         return BFS_ROUND_TIER;
     bool must_sweep = pace->sweep_at_ms != 0 && pace->sweep_at_ms <= now_ms;
-    return is_redefined || must_sweep || pace->pause_ms > 0 ? BFS_ROUND_CHECK : -1;
+    bool must_check =
+        pace->tier_at_ms == 0 && pace->check_at_ms != 0 && pace->check_at_ms <= now_ms;
+    return is_redefined || must_sweep || must_check || pace->pause_ms > 0 ? BFS_ROUND_CHECK : -1;
 }
 
 static void back_off(struct bfs_pace *pace, const struct bfs_round_outcome *outcome, int64_t now_ms)
@@ -50,6 +53,8 @@ bool bfs_pace_record(struct bfs_pace *pace, const struct bfs_round_outcome *outc
     bool is_news = outcome->failure != NULL &&
                    (pace->pause_ms == 0 || strcmp(pace->failure.text, outcome->failure->text) != 0);
     pace->checked_definition_us = outcome->definition->made_us;
+    pace->check_at_ms =
+        now_ms + BFS_MAX(outcome->definition->config.lake.freshness_ms, SHORTEST_CHECK_MS);
     pace->sweep_at_ms = sweeper->may_have_expired ? BFS_MAX(sweeper->due_ms, 1) : 0;
     if (outcome->failure != NULL) {
         back_off(pace, outcome, now_ms);

@@ -8,6 +8,7 @@ struct bfs_pace {
     int64_t checked_definition_us; /* when the definition of the last round was made */
     int64_t tier_at_ms;            /* 0 while the lake is not known to be behind */
     int64_t sweep_at_ms;           /* or 0 */
+    int64_t check_at_ms;           /* when to see whether the lake has gone back; or 0 */
     int64_t took_ms;
     int64_t pause_ms; /* 0 unless the last round failed */
     int64_t retry_at_ms;

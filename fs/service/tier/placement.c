@@ -32,7 +32,6 @@ int bfs_placement_end(struct bfs_placement *placement, int rc, struct bfs_err *e
     return rc;
 }
 
-/* A row's sequence number is even, which leaves the next one for its tombstone. */
 static int convert(struct bfs_placement *placement, const struct bfs_batch *scanned,
                    uint32_t bucket, struct bfs_err *err)
 {
@@ -52,7 +51,8 @@ static int convert(struct bfs_placement *placement, const struct bfs_batch *scan
     for (size_t row = 0; row < scanned->rows; row++) {
         bfs_column_set_integer(&extra[BFS_LAKE_ROW_ID], row,
                                bfs_row_id(bucket, (uint64_t)offsets[row]));
-        bfs_column_set_integer(&extra[BFS_LAKE_SEQUENCE], row, 2 * seqs[row]);
+        bfs_column_set_integer(&extra[BFS_LAKE_SEQUENCE], row,
+                               bfs_sequence_of((uint64_t)seqs[row]));
         bfs_column_set_integer(&extra[BFS_LAKE_IS_TOMBSTONE], row, 0);
     }
     rows->rows = scanned->rows;

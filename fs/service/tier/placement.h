@@ -6,6 +6,13 @@
 #include "fs/service/tier/ranked.h"
 #include "fs/table/lake/lake_delta.h"
 
+/* The sequence number of a commit's rows. It is even, which leaves the next for their tombstones.
+ */
+static inline int64_t bfs_sequence_of(uint64_t seq)
+{
+    return (int64_t)(2 * seq);
+}
+
 struct bfs_placement {
     const struct bfs_link *link;
     struct bfs_lake_file place;

@@ -68,6 +68,24 @@ int bfs_proposal_remove_own(struct bfs_proposal *proposal, struct bfs_own_files 
     return rc;
 }
 
+/* In a shared table, foreign deletes may also be of other stores' files. */
+int bfs_proposal_remove_stale_deletes(struct bfs_proposal *proposal,
+                                      const struct bfs_inventory *inventory,
+                                      struct bfs_own_files foreign, struct bfs_err *err)
+{
+    bool is_shared = proposal->link->definition->config.lake.is_shared;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && !is_shared && i < foreign.count; i++) {
+        if (foreign.items[i].file->content != BFS_LAKE_ROWS)
+            rc = bfs_proposal_remove(proposal, foreign.items[i].file, err);
+    }
+    for (size_t i = 0; rc == 0 && i < inventory->dangling.count; i++) {
+        if (inventory->dangling.items[i].values_id == foreign.items->values_id)
+            rc = bfs_proposal_remove(proposal, inventory->dangling.items[i].file, err);
+    }
+    return rc;
+}
+
 static int compare_keys(const void *left, const void *right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
@@ -114,11 +132,14 @@ static bool has_landed(const struct bfs_proposal *proposal)
     return stem->commit == proposal->stem.commit && stem->attempt == proposal->stem.attempt;
 }
 
+/* With tombstones, even new rows must outrank what is there. */
 static bool touches_old_files(const struct bfs_proposal *proposal)
 {
+    if (bfs_lake_deleting_of(proposal->link->format, &proposal->link->shape) == BFS_LAKE_TOMBSTONES)
+        return true;
     for (size_t i = 0; i < proposal->added.count; i++) {
-        const struct bfs_lake_file *file = &proposal->added.items[i];
-        if (file->content != BFS_LAKE_ROWS || file->tombstones > 0)
+
+        if (proposal->added.items[i].content != BFS_LAKE_ROWS)
             return true;
     }
     return proposal->removed_keys.count > 0;
@@ -133,13 +154,14 @@ static int overtaken(struct bfs_err *err)
 /* Other stores leave this one's files alone, but another engine may not have. */
 static int check_old_files(struct bfs_proposal *proposal, struct bfs_err *err)
 {
+    uint64_t foreign_hash = proposal->link->foreign_hash;
     struct bfs_inventory now = { 0 };
     int rc = bfs_inventory_take(proposal->link, &now, err);
     size_t live = 0;
     for (size_t i = 0; proposal->removed_keys.count > 0 && i < now.all.count; i++)
         live += bsearch(&now.all.items[i].key, proposal->removed_keys.items,
                         proposal->removed_keys.count, sizeof(char *), compare_keys) != NULL;
-    bool is_in_the_way = proposal->keeps_rows ? now.foreign_deletes != NULL : now.foreign != NULL;
+    bool is_in_the_way = proposal->link->foreign_hash != foreign_hash;
     if (rc == 0 && (is_in_the_way || live != proposal->removed_keys.count))
         rc = overtaken(err);
     bfs_inventory_free(&now);
@@ -150,7 +172,7 @@ static int check_old_files(struct bfs_proposal *proposal, struct bfs_err *err)
 static int check_still_fits(struct bfs_proposal *proposal, struct bfs_err *err)
 {
     struct bfs_link *link = proposal->link;
-    if (link->position.stem.commit + 1 != proposal->stem.commit)
+    if (link->position.stem.commit + 1 != proposal->stem.commit || link->position.is_unknown)
         return overtaken(err);
     int rc = bfs_link_match(link, link->definition, err);
     if (rc != 0)
@@ -179,6 +201,6 @@ int bfs_proposal_commit(struct bfs_proposal *proposal, uint64_t seq, struct bfs_
         has_landed(proposal))
         rc = 0;
     if (rc == 0)
-        link->position = (struct bfs_link_position){ seq, proposal->stem };
+        link->position = (struct bfs_link_position){ .seq = seq, .stem = proposal->stem };
     return rc;
 }

@@ -30,7 +30,7 @@ static inline bool bfs_proposal_is_empty(const struct bfs_proposal *proposal)
     return proposal->added.count == 0 && proposal->removed_keys.count == 0;
 }
 
-/* These three are for any thread. */
+/* These four are for any thread. */
 
 /* Takes the file, even on failure. */
 int bfs_proposal_add(struct bfs_proposal *proposal, struct bfs_lake_file *file,
@@ -41,6 +41,12 @@ int bfs_proposal_remove(struct bfs_proposal *proposal, const struct bfs_lake_fil
 /* With their deleted positions. */
 int bfs_proposal_remove_own(struct bfs_proposal *proposal, struct bfs_own_files files,
                             struct bfs_err *err);
+
+/* For a partition whose foreign files of rows are all removed: its files of deletes that then have
+ * nothing left to delete. */
+int bfs_proposal_remove_stale_deletes(struct bfs_proposal *proposal,
+                                      const struct bfs_inventory *inventory,
+                                      struct bfs_own_files foreign, struct bfs_err *err);
 
 /* Commits it with a new position, which the link then has. It tries again when others got there
  * first, and when it cannot tell whether it succeeded, it reads the position back. */

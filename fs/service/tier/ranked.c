@@ -21,24 +21,37 @@ static int init_sorter(struct bfs_ranked *ranked, const struct bfs_link *link, s
     return rc;
 }
 
+static int choose_key(const struct bfs_link *link, enum bfs_rank_place place, struct bfs_order *key,
+                      struct bfs_err *err)
+{
+    bool is_sorted = bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES;
+    if (place == BFS_RANK_BEFORE_KEY || place == BFS_RANK_AFTER_KEY)
+        return is_sorted ? bfs_lake_shape_sort_key(&link->shape, key, err) : 0;
+    if (link->shape.primary_key.count > 0)
+        return bfs_lake_shape_sort_key(&link->shape, key, err);
+    key->columns = calloc(link->shape.schema->count, sizeof(*key->columns));
+    for (; key->columns != NULL && key->count < link->shape.schema->count; key->count++)
+        key->columns[key->count] = key->count;
+    return key->columns == NULL ? bfs_err_memory(err) : 0;
+}
+
 int bfs_ranked_init(struct bfs_ranked *ranked, const struct bfs_link *link,
                     enum bfs_rank_place place, struct bfs_err *err)
 {
     bool has_sequence = place == BFS_RANK_BEFORE_KEY_AND_SEQUENCE;
-    bool has_key =
-        has_sequence || bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES;
-    int rc = has_key ? bfs_lake_shape_sort_key(&link->shape, &ranked->key, err) : 0;
+    bool is_rank_first = has_sequence || place == BFS_RANK_BEFORE_KEY;
+    int rc = choose_key(link, place, &ranked->key, err);
     if (rc < 0)
         return rc;
     struct bfs_order *order = &ranked->order;
     order->columns = calloc(ranked->key.count + 2, sizeof(*order->columns));
     if (order->columns == NULL)
         return bfs_err_memory(err);
-    if (place != BFS_RANK_AFTER_KEY)
+    if (is_rank_first)
         order->columns[order->count++] = link->rows_schema->count;
     for (size_t i = 0; i < ranked->key.count; i++)
         order->columns[order->count++] = ranked->key.columns[i];
-    if (place == BFS_RANK_AFTER_KEY)
+    if (!is_rank_first)
         order->columns[order->count++] = link->rows_schema->count;
     if (has_sequence)
         order->columns[order->count++] = link->shape.schema->count + BFS_LAKE_SEQUENCE;
@@ -144,9 +157,10 @@ int bfs_ranked_drain_firsts(struct bfs_ranked *ranked, const struct bfs_link *li
     return rc;
 }
 
-static int read_all(const struct bfs_link *link, struct bfs_own_files files, bfs_rows_sink *sink,
+static int read_own(const struct bfs_link *link, const void *own_files, bfs_rows_sink *sink,
                     void *context, struct bfs_err *err)
 {
+    struct bfs_own_files files = *(const struct bfs_own_files *)own_files;
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < files.count; i++) {
         struct bfs_open_file file;
@@ -161,13 +175,19 @@ static int read_all(const struct bfs_link *link, struct bfs_own_files files, bfs
 int bfs_read_live_rows(const struct bfs_link *link, struct bfs_own_files files, bfs_rows_sink *sink,
                        void *context, struct bfs_err *err)
 {
+    return bfs_read_live_rows_of(link, read_own, &files, sink, context, err);
+}
+
+int bfs_read_live_rows_of(const struct bfs_link *link, bfs_rows_source *source, const void *files,
+                          bfs_rows_sink *sink, void *context, struct bfs_err *err)
+{
     if (bfs_lake_deleting_of(link->format, &link->shape) != BFS_LAKE_TOMBSTONES)
-        return read_all(link, files, sink, context, err);
+        return source(link, files, sink, context, err);
     struct bfs_ranked ranked = { 0 };
     struct merge merge = { .link = link, .ranked = &ranked };
     int rc = bfs_ranked_init(&ranked, link, BFS_RANK_AFTER_KEY, err);
     if (rc == 0)
-        rc = read_all(link, files, rank_newest_first, &merge, err);
+        rc = source(link, files, rank_newest_first, &merge, err);
     if (rc == 0)
         rc = bfs_ranked_drain_firsts(&ranked, link, sink, context, err);
     bfs_ranked_free(&ranked);

@@ -8,6 +8,7 @@ enum bfs_rank_place {
     BFS_RANK_BEFORE_KEY,
     BFS_RANK_AFTER_KEY,
     BFS_RANK_BEFORE_KEY_AND_SEQUENCE, /* in any format, for a table with a primary key */
+    BFS_RANK_AFTER_IDENTITY, /* in any format: the primary key, or else all the table's columns */
 };
 
 struct bfs_ranked {
@@ -30,6 +31,13 @@ int bfs_ranked_drain(struct bfs_ranked *ranked, bfs_rows_sink *sink, void *conte
 int bfs_ranked_drain_firsts(struct bfs_ranked *ranked, const struct bfs_link *link,
                             bfs_rows_sink *sink, void *context, struct bfs_err *err);
 
+/* Gives a sink the rows and tombstones of some files. */
+typedef int bfs_rows_source(const struct bfs_link *link, const void *files, bfs_rows_sink *sink,
+                            void *context, struct bfs_err *err);
+
+/* As bfs_read_live_rows(), for the files of any source. */
+int bfs_read_live_rows_of(const struct bfs_link *link, bfs_rows_source *source, const void *files,
+                          bfs_rows_sink *sink, void *context, struct bfs_err *err);
 /* Gives the sink the rows that a reader of one bucket's files sees, in an order fit for a file: not
  * those that are deleted or superseded, and no tombstones. Any thread. */
 int bfs_read_live_rows(const struct bfs_link *link, struct bfs_own_files files, bfs_rows_sink *sink,

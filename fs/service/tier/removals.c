@@ -166,27 +166,21 @@ static bool add_tasks(struct work *work, struct bfs_own_files bucket)
 /* Dropped and reborn partitions go by their values: one of that name may have been here before,
  * under another id. Each is kept in a file that is only a holder for them. */
 
-static void encode_partition(const struct bfs_lake_shape *shape, const struct bfs_value *values,
-                             struct bfs_buffer *out)
+struct named {
+    struct bfs_map dropped; /* by values_id */
+    struct bfs_map written; /* by values_id: the partition's first part in the delta */
+    struct bfs_lake_file holder;
+};
+
+static struct bfs_slice key_of(const uint64_t *values_id)
 {
-    bfs_buffer_clear(out);
-    for (size_t i = 0; i < shape->partition_key.count; i++) {
-        struct bfs_type type = shape->schema->fields[shape->partition_key.columns[i]].type;
-        enum bfs_storage storage = bfs_type_storage(type);
-        bfs_buffer_put_u8(out, values[i].null);
-        if (!values[i].null && storage == BFS_STORAGE_BYTES)
-            bfs_buffer_put_sized(out, values[i].bytes);
-        else if (!values[i].null)
-            bfs_buffer_put(out, &values[i].decimal, bfs_column_width(storage));
-    }
+    return (struct bfs_slice){ (const char *)values_id, sizeof(*values_id) };
 }
 
-struct named {
-    struct bfs_map dropped; /* by encoded values */
-    struct bfs_map written; /* by encoded values: the partition's first part in the delta */
-    struct bfs_lake_file holder;
-    struct bfs_buffer scratch;
-};
+static void *look_up(const struct bfs_map *map, uint64_t values_id)
+{
+    return map->count == 0 ? NULL : bfs_map_get(map, key_of(&values_id));
+}
 
 static int enter_name(const struct bfs_link *link, struct named *named, struct bfs_map *map,
                       const char *name, const void *value, struct bfs_err *err)
@@ -194,12 +188,11 @@ static int enter_name(const struct bfs_link *link, struct named *named, struct b
     int rc = bfs_link_partition(link, name, &named->holder, err);
     if (rc < 0)
         return rc;
-    encode_partition(&link->shape, named->holder.partition, &named->scratch);
-    char *key = bfs_lake_file_copy(&named->holder, bfs_buffer_slice(&named->scratch));
-    if (named->scratch.failed || key == NULL ||
-        !bfs_map_put(map, (struct bfs_slice){ key, named->scratch.size }, (void *)value))
+    uint64_t *id = bfs_lake_file_allocate(&named->holder, sizeof(*id));
+    if (id == NULL)
         return bfs_err_memory(err);
-    return 0;
+    *id = bfs_values_id(&link->shape, named->holder.partition);
+    return bfs_map_put(map, key_of(id), (void *)value) ? 0 : bfs_err_memory(err);
 }
 
 static int list_named(const struct bfs_link *link, const struct bfs_delta *delta,
@@ -222,17 +215,12 @@ static int plan_partition(struct work *work, const struct bfs_inventory *invento
                           struct named *named, struct bfs_err *err)
 {
     struct bfs_own_files files = bfs_inventory_partition(inventory, first);
-    encode_partition(&work->proposal->link->shape, files.items->file->partition, &named->scratch);
-    if (named->scratch.failed)
-        return bfs_err_memory(err);
-    struct bfs_slice values = bfs_buffer_slice(&named->scratch);
-    if (named->dropped.count > 0 && bfs_map_get(&named->dropped, values) != NULL)
+    if (look_up(&named->dropped, files.items->values_id) != NULL)
         return bfs_proposal_remove_own(work->proposal, files, err);
-    const struct bfs_scan_part *part =
-        named->written.count > 0 ? bfs_map_get(&named->written, values) : NULL;
+    const struct bfs_scan_part *part = look_up(&named->written, files.items->values_id);
     if (part != NULL &&
         work->delta->partitions.items[part->partition].id != files.items->name.partition) {
-        int rc = bfs_inventory_check_no_foreign(inventory, err);
+        int rc = bfs_inventory_check_placed(inventory, err);
         return rc < 0 ? rc : bfs_propose_rebirth(work->proposal, work->delta, part, files, err);
     }
     for (size_t end = first + files.count; first < end;) {
@@ -242,6 +230,32 @@ static int plan_partition(struct work *work, const struct bfs_inventory *invento
         first += bucket.count;
     }
     return 0;
+}
+
+static int drop_foreign(struct bfs_proposal *proposal, const struct bfs_inventory *inventory,
+                        const struct named *named, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t first = 0; rc == 0 && first < inventory->foreign.count;) {
+        struct bfs_own_files files =
+            bfs_inventory_foreign(inventory, inventory->foreign.items[first].values_id);
+        const char *name = look_up(&named->dropped, files.items->values_id);
+        for (size_t i = 0; rc == 0 && name != NULL && i < files.count; i++) {
+            if (files.items[i].file->content != BFS_LAKE_ROWS)
+                continue;
+            if (proposal->link->definition->config.lake.is_shared)
+                return bfs_err_set(
+                    err, -ESTALE,
+                    "%s was dropped here, but another engine has mixed its rows with other hosts'; "
+                    "delete that partition's files in the lake",
+                    bfs_show(bfs_slice_of(name)).text);
+            rc = bfs_proposal_remove(proposal, files.items[i].file, err);
+        }
+        if (rc == 0 && name != NULL)
+            rc = bfs_proposal_remove_stale_deletes(proposal, inventory, files, err);
+        first += files.count;
+    }
+    return rc;
 }
 
 static bool removes_rows(const struct bfs_link *link, const struct bfs_delta *delta)
@@ -265,9 +279,11 @@ int bfs_propose_removals(struct bfs_proposal *proposal, const struct bfs_delta *
     const struct bfs_link *link = proposal->link;
     struct work work = { proposal, delta, bfs_lake_deleting_of(link->format, &link->shape), { 0 } };
     struct named named = { 0 };
-    int rc = removes_rows(link, delta) ? bfs_inventory_check_no_foreign(inventory, err) : 0;
+    int rc = removes_rows(link, delta) ? bfs_inventory_check_placed(inventory, err) : 0;
     if (rc == 0)
         rc = list_named(link, delta, &named, err);
+    if (rc == 0)
+        rc = drop_foreign(proposal, inventory, &named, err);
     for (size_t first = 0; rc == 0 && first < inventory->own.count;
          first += bfs_inventory_partition(inventory, first).count)
         rc = plan_partition(&work, inventory, first, &named, err);
@@ -279,6 +295,6 @@ int bfs_propose_removals(struct bfs_proposal *proposal, const struct bfs_delta *
     bfs_map_free(&named.dropped);
     bfs_map_free(&named.written);
     bfs_lake_file_free(&named.holder);
-    bfs_buffer_free(&named.scratch);
+
     return rc;
 }

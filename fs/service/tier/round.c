@@ -1,99 +1,106 @@
 #include "fs/service/tier/round.h"
 
-#include <inttypes.h>
-
+#include "fs/service/tier/reconcile.h"
 #include "fs/service/tier/steps.h"
+#include "fs/service/tier/withdrawn.h"
 #include "fs/table/catalog/lake_formats.h"
 #include "fs/table/clock_watch.h"
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/lake/lake_marks.h"
 #include "layout/base/clock.h"
 
-#define REBUILD "move the lake table away to have it written anew"
-
-static bool keeps_history(struct bfs_table *table)
+static int adopt(struct bfs_link *link, const struct bfs_delta *delta, bool takes_all,
+                 struct bfs_inventory *inventory, struct bfs_err *err)
 {
-    struct bfs_definition *definition = bfs_table_definition(table);
-    bool keeps = definition->config.lake.keeps_history;
-    bfs_definition_release(definition);
-    return keeps;
-}
-
-static int check_position(const struct bfs_link *link, const struct bfs_lake_marks *marks,
-                          struct bfs_err *err)
-{
-    uint64_t seq = link->position.seq;
-    if (seq == 0 && marks->position_seq > 0 && keeps_history(link->table))
-        return bfs_err_set(err, -ESTALE,
-                           "the lake table is missing, and one written anew would lack the expired "
-                           "partitions; put it back, or set "
-                           "table.datalake.historical-partition.enabled to false");
-    if (seq > 0 && seq < marks->position_seq)
-        return bfs_err_set(err, -ESTALE,
-                           "the lake table has gone back from seq %" PRIu64 " to %" PRIu64
-                           "; restore its later state, or " REBUILD,
-                           marks->position_seq, seq);
-    if (seq > marks->offered_seq)
-        return bfs_err_set(err, -ESTALE,
-                           "the lake table has rows up to seq %" PRIu64
-                           " that this store never gave it, so the store is an older copy; use the "
-                           "newer one, or " REBUILD,
-                           seq);
-    return 0;
-}
-
-/* Returns 1 if the lake has a commit that the store never got to record. */
-static int reconcile(const struct bfs_link *link, struct bfs_lake_marks *marks, struct bfs_err *err)
-{
-    int rc = check_position(link, marks, err);
-    if (rc < 0)
-        return rc;
-    if (link->position.seq == marks->position_seq)
-        return 0;
-    if (link->position.seq == 0) {
-        *marks = (struct bfs_lake_marks){ .offered_seq = marks->offered_seq };
-        return 0;
-    }
-    marks->position_seq = marks->tiered_seq = link->position.seq;
-    marks->committed_us = link->lake->snapshot_ms * 1000;
-    return 1;
-}
-
-/* Starting from the beginning would then repeat rows. */
-static int check_position_not_lost(struct bfs_link *link, struct bfs_err *err)
-{
-    if (link->position.stem.commit > 0 || link->lake->snapshot_id == 0)
-        return 0;
-    struct bfs_inventory inventory = { 0 };
-    int rc = bfs_inventory_take(link, &inventory, err);
-    bool may_have_rows = inventory.own.count > 0 ||
-                         (inventory.foreign != NULL && !link->definition->config.lake.is_shared);
-    bfs_inventory_free(&inventory);
-    if (rc < 0 || !may_have_rows)
-        return rc;
-    return bfs_err_set(err, -ESTALE,
-                       "the lake table has rows but not %s, so another engine has removed that; "
-                       "restore it, or " REBUILD,
-                       link->position_note);
-}
-
-static int commit_delta(struct bfs_link *link, const struct bfs_delta *delta, struct bfs_err *err)
-{
-    struct bfs_inventory inventory = { 0 };
     struct bfs_proposal proposal;
     bfs_proposal_init(&proposal, link);
-    int rc = 0;
-    if (link->position.seq > 0 && bfs_delta_needs_removals(link, delta)) {
-        rc = bfs_inventory_take(link, &inventory, err);
-        if (rc == 0)
-            rc = bfs_propose_removals(&proposal, delta, &inventory, err);
+    int rc = bfs_inventory_check_placed(inventory, err);
+    if (inventory->foreign.count == 0 || rc < 0)
+        rc = takes_all || link->wanted_partitions.count > 0 ? rc
+                                                            : 0; /* removals check for themselves */
+    else
+        rc = bfs_propose_adoption(&proposal, delta, inventory, takes_all, err);
+    bool has_any = !bfs_proposal_is_empty(&proposal);
+    if (rc == 0 && has_any)
+        rc = bfs_proposal_commit(&proposal, link->position.seq, err);
+    bfs_proposal_free(&proposal);
+    if (rc < 0 || !has_any)
+        return rc;
+    bfs_inventory_free(inventory);
+    return bfs_inventory_take(link, inventory, err);
+}
+
+/* Leaves the inventory empty if the delta has only rows to add. */
+static int find_old_rows(struct bfs_link *link, const struct bfs_delta *delta, bool for_purge,
+                         struct bfs_inventory *inventory, struct bfs_err *err)
+{
+    if (link->position.is_unknown)
+        return bfs_inventory_take(link, inventory, err);
+    bool must_outrank = delta->parts.count > 0 &&
+                        bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES;
+    if (link->position.seq == 0 ||
+        !(for_purge || must_outrank || link->wanted_partitions.count > 0 ||
+          bfs_delta_needs_removals(link, delta)))
+        return 0;
+    int rc = bfs_inventory_take(link, inventory, err);
+    return rc < 0 ? rc : adopt(link, delta, for_purge, inventory, err);
+}
+
+/* A row that has expired can be found by its id only, which no adoption can bring back. */
+static bool misses_expired_deaths(const struct bfs_delta *delta,
+                                  const struct bfs_inventory *inventory)
+{
+    const struct bfs_own_file *own = inventory->own.items;
+    bool was_rewritten = inventory->foreign.count > 0;
+    for (size_t i = 0; i < inventory->own.count; i++)
+        was_rewritten |= own[i].name.last_id >= BFS_FIRST_ADOPTED_ID;
+    for (size_t i = 0; was_rewritten && i < delta->expired_deaths.count; i++) {
+        const struct bfs_row_range *range = &delta->expired_deaths.items[i];
+        bool is_found = false;
+        for (size_t file =
+                 BFS_LOWER_BOUND(inventory->own.count, own[at].name.partition < range->partition);
+             !is_found && file < inventory->own.count &&
+             own[file].name.partition == range->partition;
+             file++)
+            is_found = own[file].name.first_id <= range->first_id &&
+                       range->first_id <= own[file].name.last_id;
+        if (!is_found)
+            return true;
     }
+    return false;
+}
+
+/* The store records what it offers first, and takes that back if the commit is known to have
+ * failed. */
+static int commit_delta(struct bfs_link *link, const struct bfs_delta *delta,
+                        const struct bfs_inventory *inventory, struct bfs_lake_marks *marks,
+                        struct bfs_err *err)
+{
+    struct bfs_lake_marks before = *marks;
+    struct bfs_proposal proposal;
+    bfs_proposal_init(&proposal, link);
+    bool replaces_all = link->position.is_unknown;
+    int rc = 0;
+    if (replaces_all)
+        rc = bfs_proposal_remove_own(
+            &proposal, (struct bfs_own_files){ inventory->own.items, inventory->own.count }, err);
+    else if (link->position.seq > 0 && bfs_delta_needs_removals(link, delta))
+        rc = bfs_propose_removals(&proposal, delta, inventory, err);
     if (rc == 0)
         rc = bfs_propose_rows(&proposal, delta, err);
-    if (rc == 0 && !bfs_proposal_is_empty(&proposal))
-        rc = bfs_proposal_commit(&proposal, delta->until_seq, err);
+    marks->offered_seq = BFS_MAX(marks->offered_seq, delta->until_seq);
+    if (rc == 0 && (replaces_all || !bfs_proposal_is_empty(&proposal))) {
+        int64_t parent_number = link->lake->snapshot_number;
+        rc = bfs_lake_marks_set(link->table, *marks, err);
+        if (rc == 0)
+            rc = bfs_proposal_commit(&proposal, delta->until_seq, err);
+        struct bfs_err unused;
+        if (rc < 0 && !proposal.may_have_landed)
+            (void)bfs_lake_marks_set(link->table, before, &unused);
+        marks->parent_number = parent_number;
+        marks->committed_us = bfs_clock_now_us();
+    }
     bfs_proposal_free(&proposal);
-    bfs_inventory_free(&inventory);
     return rc;
 }
 
@@ -114,34 +121,62 @@ static int define(struct bfs_link *link, struct bfs_definition *definition, stru
         bfs_config_lake_format(&definition->config) != link->format)
         return bfs_err_set(err, -ECANCELED, "the table's lake was switched off meanwhile");
     int rc = bfs_link_define(link, definition, err);
-    return rc == 0 && link->lake->wants_commit && link->position.seq > 0
+    /* A snapshot records an inferred position again. In a shared table, hosts that are idle would
+     * do so without end. */
+    bool needs_snapshot = link->lake->wants_commit ||
+                          (link->position.is_inferred && !definition->config.lake.is_shared);
+    return rc == 0 && needs_snapshot && link->position.seq > 0 && !link->position.is_unknown
                ? commit_no_files(link, false, err)
                : rc;
 }
 
-static int tier(struct bfs_link *link, struct bfs_lake_marks marks, struct bfs_err *err)
+static int send_delta(struct bfs_link *link, const struct bfs_delta *delta, bool for_purge,
+                      struct bfs_lake_marks marks, struct bfs_err *err)
 {
+    struct bfs_inventory inventory = { 0 };
+    int rc = find_old_rows(link, delta, for_purge, &inventory, err);
+    if (rc == 0)
+        rc = commit_delta(link, delta, &inventory, &marks, err);
+    bool has_missed = misses_expired_deaths(delta, &inventory);
+    bfs_inventory_free(&inventory);
+    if (rc < 0)
+        return rc;
+    marks.position_seq = link->position.seq;
+    marks.commit_number = link->position.stem.commit;
+    marks.tiered_seq = delta->until_seq;
+    marks.added_rows = delta->added_rows;
+    marks.is_in_doubt = false;
+    if (delta->deaths.count > 0 || delta->after_seq == 0)
+        marks.deleted_seq = delta->until_seq;
+    rc = bfs_lake_marks_set(link->table, marks, err);
+    if (rc == 0 && has_missed)
+        return bfs_err_set(
+            err, -ESTALE,
+            "some expired rows that were deleted or replaced may still be in the lake, since "
+            "another engine had rewritten their files; DELETE them again. Tiering goes on");
+    return rc;
+}
+
+static int tier(struct bfs_link *link, bool for_purge, struct bfs_lake_marks marks,
+                struct bfs_err *err)
+{
+    struct bfs_link_position before = link->position;
     struct bfs_delta delta = { 0 };
-    int rc = bfs_delta_take(link->table, marks.tiered_seq, &delta, err);
+    int rc = bfs_delta_take(link->table, before.is_unknown ? 0 : marks.tiered_seq, &delta, err);
+    if (rc == 0 && before.is_unknown)
+        rc = bfs_reconcile_check_complete(link, err); /* again, now that the rows are pinned */
     if (rc == 0)
         rc = define(link, delta.definition, err);
     if (rc == 0)
-        rc = check_position_not_lost(link, err);
-    marks.offered_seq = BFS_MAX(marks.offered_seq, delta.until_seq);
-    if (rc == 0 && link->position.seq != marks.position_seq)
+        rc = bfs_reconcile_check_empty(link, err);
+    if (rc == 0 &&
+        (link->position.seq != before.seq || link->position.is_unknown != before.is_unknown))
         rc = bfs_err_set(err, -EBUSY,
                          "an earlier commit landed late; the next round goes on from it");
     if (rc == 0)
-        rc = bfs_lake_marks_set(link->table, marks, err);
-    if (rc == 0)
-        rc = commit_delta(link, &delta, err);
-    if (link->position.seq != marks.position_seq)
-        marks.committed_us = bfs_clock_now_us();
-    marks.position_seq = link->position.seq;
-    marks.tiered_seq = delta.until_seq;
-    marks.added_rows = delta.added_rows;
+        rc = send_delta(link, &delta, for_purge, marks, err);
     bfs_delta_free(&delta);
-    return rc < 0 ? rc : bfs_lake_marks_set(link->table, marks, err);
+    return rc;
 }
 
 static int compact(struct bfs_link *link, bool for_purge, struct bfs_err *err)
@@ -207,12 +242,18 @@ static int erase(struct bfs_link *link, struct bfs_err *err)
 {
     const struct bfs_lake_retention only_current = { INT64_MAX, 1, 1, NULL };
     struct bfs_shown holder = { "" };
+    struct bfs_buffer foreign_keys = { 0 };
     int rc = compact(link, true, err);
     if (rc == 0)
         rc = commit_no_files(link, true, err);
     if (rc == 0)
+        rc = bfs_withdrawn_list(link, &foreign_keys, err);
+    if (rc == 0)
         rc = expire(link, &only_current, &holder, err);
     if (rc >= 0)
+        rc = bfs_withdrawn_remove(link, &foreign_keys, err);
+    bfs_buffer_free(&foreign_keys);
+    if (rc == 0)
         rc = bfs_sweep_at_once(link, err);
     if (rc == 0 && holder.text[0] != '\0')
         return bfs_err_set(err, -EBUSY,
@@ -244,7 +285,7 @@ int bfs_round_run(struct bfs_link *link, enum bfs_round_kind kind, struct bfs_sw
     if (kind == BFS_ROUND_PURGE && !bfs_table_has_lake(link->table))
         return link->position.seq == 0 ? 0 : refuse_purge_while_off(link, err);
     struct bfs_lake_marks marks = bfs_lake_marks_of(link->table);
-    int rc = reconcile(link, &marks, err);
+    int rc = bfs_reconcile(link, &marks, err);
     if (rc < 0)
         return rc;
     /* Only a full round can tell how many rows a commit that it did not see had. */
@@ -252,7 +293,7 @@ int bfs_round_run(struct bfs_link *link, enum bfs_round_kind kind, struct bfs_sw
     marks.has_begun = true;
     rc = bfs_lake_marks_set(link->table, marks, err);
     if (rc == 0)
-        rc = moves_rows ? tier(link, marks, err) : check(link, err);
+        rc = moves_rows ? tier(link, kind == BFS_ROUND_PURGE, marks, err) : check(link, err);
     if (rc == 0 && kind == BFS_ROUND_PURGE)
         return link->position.seq == 0 ? 0 : erase(link, err);
     if (rc == 0 && kind == BFS_ROUND_TIER)

@@ -5,7 +5,8 @@
  *   3. write its files
  *
  * A crash before 4 leaves files that nothing names. One after it leaves the store behind the lake,
- * which step 1 of the next round sees. One table has one round at a time. */
+ * which step 1 of the next round sees. Before 3, a commit of its own adopts the partitions that
+ * another engine has rewritten, if the delta needs them. One table has one round at a time. */
 #pragma once
 
 #include "fs/service/tier/sweep.h"

@@ -19,6 +19,12 @@ int bfs_propose_rebirth(struct bfs_proposal *proposal, const struct bfs_delta *d
                         const struct bfs_scan_part *first_part, struct bfs_own_files old_files,
                         struct bfs_err *err);
 
+/* adoption.c: this store's files in place of the foreign ones, in the partitions where the delta
+ * needs row ids, or in all. It changes no row, and is committed before the delta. */
+int bfs_propose_adoption(struct bfs_proposal *proposal, const struct bfs_delta *delta,
+                         const struct bfs_inventory *inventory, bool takes_all,
+                         struct bfs_err *err);
+
 /* compaction.c: fewer files for the same rows; or for a purge, files with nothing in them that a
  * reader does not see. */
 int bfs_propose_compaction(struct bfs_proposal *proposal, const struct bfs_inventory *inventory,

@@ -26,6 +26,7 @@ struct tiered {
 
     pthread_mutex_t turn; /* held for a round, and protects the sweeper */
     struct bfs_sweeper sweeper;
+    atomic_bool is_rescaling; /* the holder of the turn may be waiting for statements to end */
 
     /* The rest is protected by the service's lock. */
     size_t users;
@@ -113,9 +114,35 @@ static void stop_waiting(struct tiered *tiered)
     pthread_mutex_unlock(&tiered->tiering->lock);
 }
 
+struct waiter {
+    const struct tiered *tiered;
+    const struct bfs_cancel *outer; /* or NULL */
+};
+
+static bool must_give_way(void *context)
+{
+    const struct waiter *waiter = context;
+    const struct bfs_cancel *outer = waiter->outer;
+    return waiter->tiered->is_rescaling ||
+           (outer != NULL && outer->is_wanted != NULL && outer->is_wanted(outer->context));
+}
+
+/* For a statement that holds locks which a rescale, in its turn, waits for. */
+static int lock_unless_rescaling(struct tiered *tiered, struct bfs_err *err)
+{
+    struct waiter waiter = { .tiered = tiered };
+    struct bfs_cancel cancel = { .is_wanted = must_give_way, .context = &waiter };
+    waiter.outer = bfs_cancel_watch(&cancel);
+    int rc = bfs_cancel_lock(&tiered->turn, err);
+    bfs_cancel_watch(waiter.outer);
+    return rc < 0 && !bfs_cancel_is_wanted()
+               ? bfs_err_set(err, -EBUSY, "bucket.num is being changed; try again")
+               : rc;
+}
+
 /* Waits until no round of the table's is under way, and keeps others from starting. */
-static int take_turn(struct bfs_tiering *tiering, struct bfs_table *table, struct tiered **out,
-                     struct bfs_err *err)
+static int take_turn(struct bfs_tiering *tiering, struct bfs_table *table, bool gives_way,
+                     struct tiered **out, struct bfs_err *err)
 {
     pthread_mutex_lock(&tiering->lock);
     bool is_crowded = tiering->waiting_statements >= MOST_WAITING_STATEMENTS;
@@ -131,7 +158,7 @@ static int take_turn(struct bfs_tiering *tiering, struct bfs_table *table, struc
                            MOST_WAITING_STATEMENTS);
     if (tiered == NULL)
         return bfs_err_memory(err);
-    int rc = bfs_cancel_lock(&tiered->turn, err);
+    int rc = gives_way ? lock_unless_rescaling(tiered, err) : bfs_cancel_lock(&tiered->turn, err);
     if (rc < 0)
         stop_waiting(tiered);
     return rc;
@@ -169,11 +196,11 @@ static bool is_failing(struct tiered *tiered)
 
 /* In its turn. */
 static int run_round(struct tiered *tiered, struct bfs_table *table, enum bfs_round_kind kind,
-                     bool *is_news, struct bfs_err *err)
+                     bfs_values_ids wanted, bool *is_news, struct bfs_err *err)
 {
     struct bfs_definition *definition = bfs_table_definition(table);
     struct bfs_round_outcome outcome = { kind, definition, .started_ms = bfs_clock_steady_ms() };
-    struct bfs_link link = { 0 };
+    struct bfs_link link = { .wanted_partitions = wanted };
     /* The daemon may have stopped between a snapshot's expiry and the removal of its files. */
     if (tiered->sweeper.due_ms == 0 && definition->config.lake.expires_snapshots)
         tiered->sweeper.may_have_expired = true;
@@ -201,7 +228,7 @@ static void *run_in_background(void *context)
     bool is_news = false;
     pthread_setname_np(pthread_self(), "bfs-tier");
     pthread_mutex_lock(&tiered->turn);
-    (void)run_round(tiered, table, tiered->running_kind, &is_news, &err);
+    (void)run_round(tiered, table, tiered->running_kind, (bfs_values_ids){ 0 }, &is_news, &err);
     pthread_mutex_unlock(&tiered->turn);
     if (is_news && !bfs_table_is_dropped(table)) {
         bfs_err_wrap(&err, "cannot tier, and will try again");
@@ -261,10 +288,10 @@ static int run_now(struct bfs_lake_hooks *hooks, struct bfs_table *table, enum b
 {
     struct tiered *tiered;
     bool is_news;
-    int rc = take_turn(tiering_of(hooks), table, &tiered, err);
+    int rc = take_turn(tiering_of(hooks), table, false, &tiered, err);
     if (rc < 0)
         return rc;
-    rc = run_round(tiered, table, kind, &is_news, err);
+    rc = run_round(tiered, table, kind, (bfs_values_ids){ 0 }, &is_news, err);
     end_turn(tiered);
     return rc;
 }
@@ -279,10 +306,37 @@ static int purge_now(struct bfs_lake_hooks *hooks, struct bfs_table *table, stru
     return run_now(hooks, table, BFS_ROUND_PURGE, err);
 }
 
+static int adopt_now(struct bfs_tiering *tiering, struct bfs_table *table,
+                     bfs_values_ids partitions, struct bfs_err *err)
+{
+    struct tiered *tiered;
+    bool is_news;
+    int rc = bfs_store_check_writable(tiering->store, err);
+    if (rc == 0 && !bfs_table_has_lake(table))
+        rc = bfs_err_set(err, -EIO,
+                         "another engine has rewritten its files; switch the lake on, so that "
+                         "their rows can be told apart");
+    if (rc == 0)
+        rc = take_turn(tiering, table, true, &tiered, err);
+    if (rc < 0)
+        return rc;
+    rc = run_round(tiered, table, BFS_ROUND_TIER, partitions, &is_news, err);
+    end_turn(tiered);
+    return rc;
+}
+
 static int recall_expired(struct bfs_lake_hooks *hooks, struct bfs_table *table,
                           struct bfs_recall *recall, struct bfs_err *err)
 {
-    return bfs_expired_read(&tiering_of(hooks)->access, table, recall, err);
+    struct bfs_tiering *tiering = tiering_of(hooks);
+    bfs_values_ids unadopted = { 0 };
+    int rc = bfs_expired_read(&tiering->access, table, recall, &unadopted, err);
+    if (rc > 0 && (rc = adopt_now(tiering, table, unadopted, err)) == 0) {
+        unadopted.count = 0;
+        rc = bfs_expired_read(&tiering->access, table, recall, &unadopted, err);
+    }
+    free(unadopted.items);
+    return rc > 0 ? bfs_err_set(err, -EBUSY, "another engine keeps rewriting it; try again") : rc;
 }
 
 /* Rescaling */
@@ -305,14 +359,16 @@ static int rescale(struct bfs_lake_hooks *hooks, struct bfs_table *table,
                    struct bfs_err *err)
 {
     struct tiered *tiered;
-    int rc = take_turn(tiering_of(hooks), table, &tiered, err);
+    int rc = take_turn(tiering_of(hooks), table, false, &tiered, err);
     if (rc < 0)
         return rc;
+    tiered->is_rescaling = true;
     rc = define_lake(tiering_of(hooks), table, next, err);
     if (rc < 0 && bfs_config_lake_format(&next->config)->needs_bucket_count)
         bfs_err_wrap(err, "bucket.num is unchanged, as the lake cannot be given it");
     else
         rc = install(table, context, err);
+    tiered->is_rescaling = false;
     pthread_mutex_lock(&tiered->tiering->lock);
     tiered->pace.checked_definition_us = 0;
     pthread_mutex_unlock(&tiered->tiering->lock);

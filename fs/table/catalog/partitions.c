@@ -121,13 +121,15 @@ static void put_drop(struct bfs_commit *commit, const struct bfs_partition *part
     bfs_commit_delete(commit, BFS_RECORD_KEYS, key);
     struct bfs_piece_walk walk = { .partition = partition };
     uint64_t rows = 0;
+    uint64_t last_seq = 0;
     for (const struct bfs_piece *piece; (piece = bfs_piece_walk_next(&walk)) != NULL;) {
         rows += bfs_piece_live_rows(piece);
+        last_seq = BFS_MAX(last_seq, piece->record.last_seq);
         *first_seq = BFS_MIN(*first_seq, piece->record.first_seq);
     }
     commit->deleted_rows += rows;
     if (cause == EXPIRY && partition->buckets.count > 0)
-        bfs_lake_note_expiry(commit, BFS_LAKE_EXPIRED_PARTITIONS);
+        bfs_lake_note_expiry(commit, BFS_LAKE_EXPIRED_PARTITIONS, last_seq);
     if (cause == STATEMENT)
         bfs_lake_put_drop(commit, partition->id, partition->name, rows);
     else if (commit->counters.lake_begun)

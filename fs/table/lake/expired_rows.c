@@ -85,7 +85,8 @@ static int judge_if_expired(void *context, uint64_t partition, int64_t id,
                             const struct bfs_batch *rows, uint32_t row, struct bfs_err *err)
 {
     struct search *search = context;
-    bool was_written = bfs_recall_is_gone(search->recall, partition) ||
+    bool was_written = id >= BFS_FIRST_ADOPTED_ID ||
+                       bfs_recall_is_gone(search->recall, partition) ||
                        bfs_row_ranges_have(&search->written, partition, id);
     if (!was_written || bfs_row_ranges_have(&search->known, partition, id))
         return 0;

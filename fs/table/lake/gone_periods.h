@@ -11,6 +11,13 @@
 /* The newest period that has gone, once this partition has too. */
 int64_t bfs_gone_periods_add(const struct bfs_definition *definition, int64_t newest,
                              struct bfs_slice partition);
+/* Whether a partition of this name may have gone, when `newest` is the newest period that has. */
+static inline bool bfs_gone_periods_may_have(const struct bfs_definition *definition,
+                                             int64_t newest, struct bfs_slice partition)
+{
+    return bfs_gone_periods_add(definition, newest, partition) == newest;
+}
+
 /* Returns 1 if the filter may match a row of a period up to `newest`, or 0 if it cannot. */
 int bfs_gone_periods_admit(const struct bfs_definition *definition, int64_t newest,
                            const struct bfs_expression *filter, struct bfs_err *err);

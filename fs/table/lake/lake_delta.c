@@ -33,6 +33,7 @@ static int take_locked(struct bfs_table *table, uint64_t after_seq, struct bfs_d
                        struct bfs_outline *outline, struct bfs_err *err)
 {
     delta->definition = bfs_definition_retain(table->definition);
+    delta->after_seq = after_seq;
     delta->until_seq = table->counters.seq;
     delta->added_rows = table->counters.added_rows;
     int rc = bfs_outline_take_after(outline, table, after_seq, err);
@@ -43,21 +44,21 @@ static int take_locked(struct bfs_table *table, uint64_t after_seq, struct bfs_d
 }
 
 static int list_partitions(struct bfs_delta *delta, const struct bfs_outline *outline,
-                           int64_t newest_gone_period, struct bfs_err *err)
+                           const struct bfs_table *table, struct bfs_err *err)
 {
     bfs_buffer_put(&delta->names, outline->names.data, outline->names.size);
     for (size_t i = 0; i < outline->partitions.count; i++) {
         const struct bfs_outline_partition *partition = &outline->partitions.items[i];
-        const struct bfs_piece *piece =
-            outline->selection.pieces.items[partition->pieces.first].piece;
-        struct bfs_delta_partition entry = { piece->key.partition, partition->name_start };
+        struct bfs_slice name = bfs_slice_of(outline->names.data + partition->name_start);
+        struct bfs_delta_partition entry = {
+            bfs_contents_find(&table->contents, name)->id,
+            partition->name_start,
+            partition->bucket_count,
+            bfs_gone_periods_may_have(delta->definition, table->counters.newest_gone_period, name),
+        };
         if (!BFS_PUSH(&delta->partitions, entry))
             return bfs_err_memory(err);
-        delta->may_have_rebirths |=
-            delta->definition->primary_key.count > 0 &&
-            bfs_gone_periods_add(delta->definition, newest_gone_period,
-                                 bfs_slice_of(outline->names.data + partition->name_start)) ==
-                newest_gone_period;
+        delta->may_have_rebirths |= delta->definition->primary_key.count > 0 && entry.may_be_reborn;
     }
     return bfs_buffer_check(&delta->names, err);
 }
@@ -193,7 +194,7 @@ int bfs_delta_take(struct bfs_table *table, uint64_t after_seq, struct bfs_delta
         return rc;
     rc = take_locked(table, after_seq, delta, &outline, err);
     if (rc == 0)
-        rc = list_partitions(delta, &outline, table->counters.newest_gone_period, err);
+        rc = list_partitions(delta, &outline, table, err);
     bfs_table_unlock(table);
     if (rc == 0)
         rc = plan_scan(table, delta, &outline, err);
@@ -202,6 +203,87 @@ int bfs_delta_take(struct bfs_table *table, uint64_t after_seq, struct bfs_delta
         rc = read_deaths(table, after_seq, delta, err);
     /* Or a power cut could take back seqs that the lake has, and give them to other rows. */
     return rc < 0 ? rc : bfs_store_sync(table->store, err);
+}
+
+/* Shows the rows of a piece that are among the deaths. */
+static int revive(const struct bfs_delta *past, struct bfs_selected *selected, struct bfs_err *err)
+{
+    const struct bfs_record_key *key = &selected->piece->key;
+    size_t count = bfs_row_set_count(selected->hidden);
+    uint32_t *rows = calloc(count + 1, sizeof(*rows));
+    if (rows == NULL)
+        return bfs_err_memory(err);
+    bfs_row_set_list(selected->hidden, rows);
+    size_t revived = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (bfs_delta_is_dead(past, key->partition,
+                              bfs_row_id(key->bucket, selected->first_offset + rows[i])))
+            rows[revived++] = rows[i];
+    }
+    struct bfs_row_set *hidden = NULL;
+    int rc = bfs_row_set_without(selected->hidden, rows, revived, &hidden, err);
+    bfs_row_set_release(selected->hidden);
+    selected->hidden = hidden;
+    selected->is_filtered = true;
+    free(rows);
+    return rc;
+}
+
+static void recount(const struct bfs_outline *outline, struct bfs_outline_span *span)
+{
+    span->rows = 0;
+    for (size_t i = span->first; i < span->end; i++)
+        span->rows += bfs_outline_rows_of(&outline->selection.pieces.items[i]);
+}
+
+static int revive_all(const struct bfs_delta *past, struct bfs_outline *outline,
+                      struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < outline->selection.pieces.count; i++) {
+        if (outline->selection.pieces.items[i].hidden != NULL)
+            rc = revive(past, &outline->selection.pieces.items[i], err);
+    }
+    for (size_t i = 0; i < outline->lanes.count; i++)
+        recount(outline, &outline->lanes.items[i].pieces);
+    for (size_t i = 0; i < outline->partitions.count; i++)
+        recount(outline, &outline->partitions.items[i].pieces);
+    return rc;
+}
+
+int bfs_delta_take_past(struct bfs_table *table, const struct bfs_delta *delta,
+                        struct bfs_delta *past, struct bfs_err *err)
+{
+    struct bfs_outline outline = { 0 };
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    past->definition = bfs_definition_retain(delta->definition);
+    past->until_seq = table->counters.seq;
+    rc = bfs_scan_check_columns(table->definition, delta->definition, err);
+    if (rc == 0)
+        rc = bfs_outline_take(&outline, &table->contents, err);
+    if (rc == 0)
+        rc = list_partitions(past, &outline, table, err);
+    bfs_table_unlock(table);
+    if (rc == 0)
+        rc = read_deaths(table, delta->after_seq, past, err);
+    past->until_seq = delta->after_seq;
+    if (rc == 0)
+        rc = revive_all(past, &outline, err);
+    if (rc == 0)
+        rc = plan_scan(table, past, &outline, err);
+    bfs_outline_free(&outline);
+    return rc;
+}
+
+uint64_t bfs_delta_count_deaths(const struct bfs_delta *delta, uint64_t partition)
+{
+    uint64_t count = 0;
+    for (size_t i = find_set(delta, partition, 0);
+         i < delta->deaths.count && delta->deaths.items[i].partition == partition; i++)
+        count += bfs_row_set_count(delta->deaths.items[i].rows);
+    return count;
 }
 
 bool bfs_delta_has_expired_deaths(const struct bfs_delta *delta, uint64_t partition,

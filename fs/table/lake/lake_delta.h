@@ -15,6 +15,8 @@ enum {
 struct bfs_delta_partition {
     uint64_t id;
     size_t name_start; /* in `names` */
+    uint32_t bucket_count;
+    bool may_be_reborn; /* one of its name may have gone before */
 };
 
 /* The deleted rows of one partition whose ids have the same high half. */
@@ -28,6 +30,7 @@ struct bfs_delta_deaths {
 
 struct bfs_delta {
     struct bfs_definition *definition;
+    uint64_t after_seq;
     uint64_t until_seq;
     uint64_t added_rows; /* ever, by then */
 
@@ -45,8 +48,14 @@ struct bfs_delta {
 /* Fills a zeroed delta, all of which is durable on return. Free it whatever the outcome. */
 int bfs_delta_take(struct bfs_table *table, uint64_t after_seq, struct bfs_delta *delta,
                    struct bfs_err *err);
+/* The table as it was before a delta, in the same form: every partition that it has now, and the
+ * deaths from then to now. The parts have the rows that were live then, as far as the store still
+ * has them, and also rows of commits after its until_seq, which the reader must pass over. */
+int bfs_delta_take_past(struct bfs_table *table, const struct bfs_delta *delta,
+                        struct bfs_delta *past, struct bfs_err *err);
 void bfs_delta_free(struct bfs_delta *delta);
 
+uint64_t bfs_delta_count_deaths(const struct bfs_delta *delta, uint64_t partition);
 /* Whether a row with an id from first to last died. */
 bool bfs_delta_has_deaths(const struct bfs_delta *delta, uint64_t partition, int64_t first_id,
                           int64_t last_id);

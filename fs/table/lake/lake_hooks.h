@@ -21,7 +21,8 @@ struct bfs_lake_hooks {
     int (*rescale)(struct bfs_lake_hooks *hooks, struct bfs_table *table,
                    struct bfs_definition *next, bfs_lake_install *install, void *context,
                    struct bfs_err *err);
-    /* Gives a recall the rows that it wants: see recall.h. Waits for no round. */
+    /* Gives a recall the rows that it wants: see recall.h. Runs a round only if it needs the
+     * ids of rows that another engine has rewritten. */
     int (*recall)(struct bfs_lake_hooks *hooks, struct bfs_table *table, struct bfs_recall *recall,
                   struct bfs_err *err);
     /* Appends lines of _status. Never waits for the lake. */

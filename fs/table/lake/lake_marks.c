@@ -8,12 +8,49 @@ enum {
     COUNTED_HISTORY_BYTES = 1 << 20 /* a lag of more deletes than this holds is given too low */
 };
 
+/* Stored as one more. Format 1 did not record it. */
+static uint64_t replay_seq_of(const struct bfs_table_record *counters)
+{
+    return counters->lake_replay_seq > 0 ? counters->lake_replay_seq - 1
+                                         : counters->lake_tiered_seq;
+}
+
+static void raise_replay_seq(struct bfs_table_record *counters, uint64_t seq)
+{
+    counters->lake_replay_seq = BFS_MAX(replay_seq_of(counters), seq) + 1;
+}
+
 static struct bfs_lake_marks marks_locked(const struct bfs_table *table)
 {
     const struct bfs_table_record *counters = &table->counters;
-    return (struct bfs_lake_marks){ counters->lake_begun != 0,   counters->lake_offered_seq,
-                                    counters->lake_position_seq, counters->lake_tiered_seq,
-                                    counters->lake_added_rows,   counters->lake_committed_us };
+    return (struct bfs_lake_marks){
+        .has_begun = counters->lake_begun != 0,
+        .offered_seq = counters->lake_offered_seq,
+        .position_seq = counters->lake_position_seq,
+        .tiered_seq = counters->lake_tiered_seq,
+        .added_rows = counters->lake_added_rows,
+        .committed_us = counters->lake_committed_us,
+        .commit_number = counters->lake_commit_number,
+        .parent_number = counters->lake_parent_number,
+        .deleted_seq = counters->lake_deleted_seq,
+        .is_in_doubt = counters->lake_in_doubt != 0,
+        .has_expired_rows = bfs_lake_expired(table) != 0,
+        .replay_seq = replay_seq_of(counters),
+    };
+}
+
+static void store_marks(struct bfs_table_record *counters, const struct bfs_lake_marks *marks)
+{
+    counters->lake_begun = marks->has_begun;
+    counters->lake_offered_seq = marks->offered_seq;
+    counters->lake_position_seq = marks->position_seq;
+    counters->lake_tiered_seq = marks->tiered_seq;
+    counters->lake_added_rows = marks->added_rows;
+    counters->lake_committed_us = marks->committed_us;
+    counters->lake_commit_number = marks->commit_number;
+    counters->lake_parent_number = marks->parent_number;
+    counters->lake_deleted_seq = marks->deleted_seq;
+    counters->lake_in_doubt = marks->is_in_doubt;
 }
 
 struct bfs_lake_marks bfs_lake_marks_of(struct bfs_table *table)
@@ -50,6 +87,8 @@ static void forget_drops(struct bfs_commit *commit, uint64_t until_seq)
     commit->rc = BFS_MIN(commit->rc, 0);
     for (size_t i = 0; i < drops.keys.count; i++)
         bfs_commit_delete(commit, BFS_RECORD_LAKE_DROP, drops.keys.items[i]);
+    if (drops.keys.count > 0)
+        raise_replay_seq(&commit->counters, drops.keys.items[drops.keys.count - 1].seq);
     free(drops.keys.items);
 }
 
@@ -57,14 +96,12 @@ static int commit_marks(struct bfs_table *table, struct bfs_lake_marks marks, st
 {
     struct bfs_commit commit;
     bfs_commit_begin(&commit, table, err);
-    commit.counters.lake_begun = marks.has_begun;
-    commit.counters.lake_offered_seq = marks.offered_seq;
-    commit.counters.lake_position_seq = marks.position_seq;
-    commit.counters.lake_tiered_seq = marks.tiered_seq;
-    commit.counters.lake_added_rows = marks.added_rows;
-    commit.counters.lake_committed_us = marks.committed_us;
-    if (marks.position_seq == 0)
+    raise_replay_seq(&commit.counters, 0);
+    store_marks(&commit.counters, &marks);
+    if (marks.position_seq == 0) {
         commit.counters.lake_expired = BFS_LAKE_EXPIRY_KNOWN;
+        commit.counters.lake_replay_seq = 1;
+    }
     forget_drops(&commit, marks.tiered_seq);
     int rc = bfs_commit_end(&commit);
     table->expiry_due_us = 0;
@@ -76,13 +113,55 @@ int bfs_lake_marks_set(struct bfs_table *table, struct bfs_lake_marks marks, str
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
-    struct bfs_lake_marks old = marks_locked(table);
-    if (old.has_begun != marks.has_begun || old.offered_seq != marks.offered_seq ||
-        old.position_seq != marks.position_seq || old.tiered_seq != marks.tiered_seq ||
-        old.added_rows != marks.added_rows || old.committed_us != marks.committed_us)
+    struct bfs_table_record changed = table->counters;
+    store_marks(&changed, &marks);
+    if (memcmp(&changed, &table->counters, sizeof(changed)) != 0)
         rc = commit_marks(table, marks, err);
     bfs_table_unlock(table);
     return rc;
+}
+
+/* The history of deaths is whole from the oldest snapshot on. */
+static int rewind_locked(struct bfs_table *table, uint64_t seq, struct bfs_lake_marks *marks,
+                         struct bfs_err *err)
+{
+    const struct bfs_table_record *counters = &table->counters;
+    if (seq < replay_seq_of(counters) ||
+        (seq < counters->lake_deleted_seq && seq < counters->oldest_seq))
+        return 0;
+    uint64_t rows = 0; /* at least those that have been added since */
+    for (const struct bfs_piece *piece = table->contents.newest;
+         piece != NULL && piece->record.last_seq > seq; piece = piece->older)
+        rows += piece->record.rows;
+    struct bfs_lake_marks rewound = *marks;
+    rewound.position_seq = rewound.tiered_seq = seq;
+    rewound.added_rows = counters->added_rows - BFS_MIN(rows, counters->added_rows);
+    rewound.parent_number = 0;
+    rewound.is_in_doubt = false;
+    int rc = commit_marks(table, rewound, err);
+    if (rc == 0)
+        *marks = rewound;
+    return rc < 0 ? rc : 1;
+}
+
+int bfs_lake_marks_rewind(struct bfs_table *table, uint64_t seq, struct bfs_lake_marks *marks,
+                          struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    rc = rewind_locked(table, seq, marks, err);
+    bfs_table_unlock(table);
+    return rc;
+}
+
+uint64_t bfs_lake_fewest_rows(struct bfs_table *table)
+{
+    pthread_mutex_lock(&table->lock);
+    uint64_t untiered = table->counters.added_rows - table->counters.lake_added_rows;
+    uint64_t rows = table->contents.rows - BFS_MIN(untiered, table->contents.rows);
+    pthread_mutex_unlock(&table->lock);
+    return rows;
 }
 
 bool bfs_lake_is_behind(struct bfs_table *table, int64_t *since_us)
@@ -137,8 +216,8 @@ static int count_deaths(struct bfs_table *table, uint64_t *rows, struct bfs_err 
 int bfs_lake_count_lag(struct bfs_table *table, uint64_t *rows, struct bfs_err *err)
 {
     const struct bfs_table_record *counters = &table->counters;
-    if (counters->lake_tiered_seq == 0) {
-        *rows = table->contents.rows;
+    if (counters->lake_tiered_seq == 0 || counters->lake_in_doubt) {
+        *rows = BFS_MAX(table->contents.rows, counters->lake_in_doubt);
         return 0;
     }
     *rows = counters->added_rows - counters->lake_added_rows;
@@ -152,7 +231,7 @@ int bfs_lake_count_lag(struct bfs_table *table, uint64_t *rows, struct bfs_err *
 bool bfs_lake_awaits_piece(const struct bfs_table *table, const struct bfs_piece *piece)
 {
     return table->definition->config.lake.enabled &&
-           piece->record.last_seq > table->counters.lake_tiered_seq;
+           BFS_MAX(piece->record.last_seq, piece->died_seq) > table->counters.lake_tiered_seq;
 }
 
 bool bfs_lake_awaits_partition(const struct bfs_table *table, const struct bfs_partition *partition)
@@ -165,6 +244,12 @@ bool bfs_lake_awaits_partition(const struct bfs_table *table, const struct bfs_p
             return true;
     }
     return false;
+}
+
+uint64_t bfs_lake_erasure_horizon(const struct bfs_table *table)
+{
+    bool is_fed = table->definition->config.lake.enabled && table->counters.lake_position_seq > 0;
+    return is_fed ? table->counters.lake_tiered_seq : UINT64_MAX;
 }
 
 uint64_t bfs_lake_history_horizon(const struct bfs_table *table)
@@ -185,11 +270,12 @@ unsigned bfs_lake_expired(const struct bfs_table *table)
            (has_gone ? BFS_LAKE_EXPIRED_PARTITIONS : 0);
 }
 
-void bfs_lake_note_expiry(struct bfs_commit *commit, unsigned how)
+void bfs_lake_note_expiry(struct bfs_commit *commit, unsigned how, uint64_t last_seq)
 {
-    if (commit->counters.lake_begun)
-        commit->counters.lake_expired |=
-            BFS_LAKE_EXPIRY_KNOWN | bfs_lake_expired(commit->table) | how;
+    if (!commit->counters.lake_begun)
+        return;
+    raise_replay_seq(&commit->counters, last_seq);
+    commit->counters.lake_expired |= BFS_LAKE_EXPIRY_KNOWN | bfs_lake_expired(commit->table) | how;
 }
 
 void bfs_lake_put_drop(struct bfs_commit *commit, uint64_t partition, const char *name,

@@ -29,11 +29,26 @@ struct bfs_lake_marks {
     uint64_t tiered_seq;   /* the commits from there up to this one left the lake nothing to do */
     uint64_t added_rows;   /* ever, by then */
     int64_t committed_us;  /* of the lake's last commit, or 0 */
+    /* These two are of the commit that set the position: see struct bfs_link_position. */
+    uint64_t commit_number;
+    int64_t parent_number; /* of the snapshot that it was first tried on */
+    uint64_t deleted_seq;  /* the lake has been sent no later death */
+    bool is_in_doubt;      /* the lake is not as these say, so no row counts as tiered in the lag */
+
+    /* The store keeps these itself, and bfs_lake_marks_set() passes over them. */
+    bool has_expired_rows; /* that only the lake has */
+    uint64_t replay_seq;   /* rows or drops of commits up to this one are gone from the store */
 };
 
 struct bfs_lake_marks bfs_lake_marks_of(struct bfs_table *table);
 /* Durable when it returns. Writes nothing if they are as they were. */
 int bfs_lake_marks_set(struct bfs_table *table, struct bfs_lake_marks marks, struct bfs_err *err);
+/* For a lake that has gone back to a seq. Returns 1, having set the marks back to that, durably and
+ * in *marks; or 0 if the store no longer has all that has happened since. */
+int bfs_lake_marks_rewind(struct bfs_table *table, uint64_t seq, struct bfs_lake_marks *marks,
+                          struct bfs_err *err);
+/* The lake has been given at least this many rows that are still live. */
+uint64_t bfs_lake_fewest_rows(struct bfs_table *table);
 /* Whether there are commits after the marks. If so, none of their rows came before *since_us. */
 bool bfs_lake_is_behind(struct bfs_table *table, int64_t *since_us);
 /* The number that tells this store from every other, its backups included. */
@@ -46,12 +61,16 @@ int bfs_lake_count_lag(struct bfs_table *table, uint64_t *rows, struct bfs_err *
 bool bfs_lake_awaits_piece(const struct bfs_table *table, const struct bfs_piece *piece);
 bool bfs_lake_awaits_partition(const struct bfs_table *table,
                                const struct bfs_partition *partition);
+/* The last seq whose dead rows may be erased. Later ones are how a round finds them in files that
+ * another engine has rewritten. */
+uint64_t bfs_lake_erasure_horizon(const struct bfs_table *table);
 /* The last seq whose deaths may be forgotten. */
 uint64_t bfs_lake_history_horizon(const struct bfs_table *table);
 /* BFS_LAKE_EXPIRED_* bits, or 0 if the lake has no row that the table has lost to expiry. */
 unsigned bfs_lake_expired(const struct bfs_table *table);
-/* For a commit that expires rows or partitions: one of those bits. */
-void bfs_lake_note_expiry(struct bfs_commit *commit, unsigned how);
+/* For a commit that expires rows or partitions: one of those bits, and the highest seq of the rows.
+ */
+void bfs_lake_note_expiry(struct bfs_commit *commit, unsigned how, uint64_t last_seq);
 
 /* These two are for a commit whose counters have been advanced. */
 

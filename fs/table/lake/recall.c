@@ -106,14 +106,16 @@ bool bfs_recall_is_gone(const struct bfs_recall *recall, uint64_t partition)
 {
     const uint64_t *live = recall->live_ids.items;
     size_t place = BFS_LOWER_BOUND(recall->live_ids.count, live[at] < partition);
-    return partition < recall->next_partition_id &&
-           (place == recall->live_ids.count || live[place] != partition);
+    return (partition & BFS_ADOPTED_PARTITION_BIT) != 0 ||
+           (partition < recall->next_partition_id &&
+            (place == recall->live_ids.count || live[place] != partition));
 }
 
 bool bfs_recall_may_want(const struct bfs_recall *recall, uint64_t partition)
 {
-    if (recall->search != NULL && recall->search->has_live_partitions)
-        return partition < recall->next_partition_id;
+    if (recall->search != NULL && recall->search->has_live_partitions &&
+        partition < recall->next_partition_id)
+        return true;
     return bfs_recall_is_gone(recall, partition);
 }
 
@@ -157,24 +159,64 @@ static int is_latest(struct bfs_recall *recall, struct bfs_err *err)
     return bfs_err_memory(err);
 }
 
+/* Sets `name`. Returns 1 unless the filter rules the partition out, or it has been dropped. */
+static int consider(struct bfs_recall *recall, const struct bfs_batch *keys, struct bfs_err *err)
+{
+    int rc = recall->filter == NULL ? BFS_PRUNE_NOTHING
+                                    : bfs_pruner_judge_partition(recall->pruner, keys, 1, err);
+    if (rc != BFS_PRUNE_NOTHING)
+        return BFS_MIN(rc, 0);
+    rc = name_partition(recall, keys, err);
+    return rc < 0 ? rc : !is_dropped(recall);
+}
+
+/* For a scan: whether the table's own partition of that name is all that answers. */
+static bool is_only_stored(const struct bfs_recall *recall)
+{
+    return bfs_outline_has_partition(recall->stored, recall->name.data) &&
+           (recall->definition->primary_key.count > 0 ||
+            !bfs_gone_periods_may_have(recall->definition, recall->newest_gone_period,
+                                       bfs_buffer_slice(&recall->name)));
+}
+
 int bfs_recall_enter_partition(struct bfs_recall *recall, uint64_t partition,
                                const struct bfs_batch *keys, struct bfs_err *err)
 {
     const struct bfs_recall_search *search = recall->search;
     recall->partition = partition;
     recall->is_described = false;
-    int rc = recall->filter == NULL ? BFS_PRUNE_NOTHING
-                                    : bfs_pruner_judge_partition(recall->pruner, keys, 1, err);
-    if (rc != BFS_PRUNE_NOTHING)
-        return BFS_MIN(rc, 0);
-    rc = name_partition(recall, keys, err);
-    if (rc < 0 || is_dropped(recall))
+    int rc = consider(recall, keys, err);
+    if (rc <= 0)
         return rc;
     if (search != NULL)
         return search->enter == NULL
                    ? 1
                    : search->enter(search->context, partition, recall->name.data, err);
+    /* Adopted rows may be of the same partition as those that kept its id. */
+    if (partition & BFS_ADOPTED_PARTITION_BIT)
+        return !is_only_stored(recall);
     return recall->definition->primary_key.count > 0 ? is_latest(recall, err) : 1;
+}
+
+int bfs_recall_judge_foreign(struct bfs_recall *recall, const struct bfs_batch *keys,
+                             struct bfs_err *err)
+{
+    const struct bfs_recall_search *search = recall->search;
+    int rc = consider(recall, keys, err);
+    if (rc <= 0)
+        return rc;
+    if (search == NULL) {
+        if (is_only_stored(recall))
+            return BFS_RECALL_NEEDS_NOTHING;
+        bool is_all_wanted = recall->deleted.count == 0 &&
+                             !bfs_outline_has_partition(recall->stored, recall->name.data);
+        return is_all_wanted ? BFS_RECALL_NEEDS_ROWS : BFS_RECALL_NEEDS_IDS;
+    }
+    if (!search->has_live_partitions &&
+        !bfs_gone_periods_may_have(recall->definition, recall->newest_gone_period,
+                                   bfs_buffer_slice(&recall->name)))
+        return BFS_RECALL_NEEDS_NOTHING;
+    return search->take == NULL ? BFS_RECALL_NEEDS_ROWS : BFS_RECALL_NEEDS_IDS;
 }
 
 /* Where the lake's buckets are not the table's, a partition is taken to have had only one. */

@@ -56,3 +56,14 @@ int bfs_recall_enter_bucket(struct bfs_recall *recall, uint32_t bucket, uint32_t
 /* Takes live rows of that bucket, with the queryable columns, and their ids. */
 int bfs_recall_take(struct bfs_recall *recall, const struct bfs_batch *rows, const int64_t *ids,
                     struct bfs_err *err);
+
+enum bfs_recall_need {
+    BFS_RECALL_NEEDS_NOTHING,
+    BFS_RECALL_NEEDS_ROWS, /* all of them, as those of a partition that has gone */
+    BFS_RECALL_NEEDS_IDS,  /* to tell some rows from others */
+};
+
+/* Returns what is needed of a partition that another engine has rewritten, so that only its keys
+ * are known. The answer for one recall is always the same. */
+int bfs_recall_judge_foreign(struct bfs_recall *recall, const struct bfs_batch *keys,
+                             struct bfs_err *err);

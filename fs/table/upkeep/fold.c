@@ -1,6 +1,7 @@
 #include "fs/table/upkeep/fold.h"
 
 #include "fs/table/history/snapshots.h"
+#include "fs/table/lake/lake_marks.h"
 #include "fs/table/read/piece_reader.h"
 
 enum {
@@ -41,6 +42,8 @@ static int find_horizons(struct bfs_table *table, bool for_purge, struct bfs_fol
     struct bfs_buffer tag = { 0 };
     int rc = for_purge ? 0 : bfs_snapshot_oldest(table, &fold->died_by_seq, &tag, err);
     bfs_buffer_free(&tag);
+    if (!for_purge)
+        fold->died_by_seq = BFS_MIN(fold->died_by_seq, bfs_lake_erasure_horizon(table));
     /* Replay would mark a row dead that is no longer there. */
     if (table->logged_deaths.count > 0)
         fold->died_by_seq = BFS_MIN(fold->died_by_seq, table->logged_deaths.items[0].key.seq - 1);

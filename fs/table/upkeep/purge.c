@@ -162,6 +162,10 @@ int bfs_table_purge(struct bfs_table *table, struct bfs_err *err)
         rc = bfs_table_flush(table, err);
     if (rc == 0)
         rc = end_history(table, err);
+    /* A round may need the deleted rows to find them in the lake. If it fails, so does the lake's
+     * purge. */
+    if (rc == 0 && bfs_table_has_lake(table))
+        (void)bfs_table_tier(table, err);
     if (rc == 0)
         rc = bfs_space_leave_log(store, err);
     if (rc == 0)

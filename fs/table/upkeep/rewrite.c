@@ -327,6 +327,19 @@ static int is_overtaken(struct rewriting *rewriting, struct bfs_err *err)
     return rc < 0 ? rc : tagged_seq != plan->tagged_seq;
 }
 
+/* The highest seq of the rows that an expiry leaves out, or more. */
+static uint64_t last_expired_seq(const struct rewriting *rewriting)
+{
+    uint64_t seq = 0;
+    for (size_t i = 0; i < rewriting->joins.count; i++) {
+        const struct join *join = &rewriting->joins.items[i];
+        const struct bfs_piece_record *kept = &join->piece->record;
+        if (join->changes_bytes)
+            seq = BFS_MAX(seq, kept->rows == 0 ? kept->last_seq : kept->first_seq - 1);
+    }
+    return seq;
+}
+
 static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
 {
     struct bfs_table *table = rewriting->table;
@@ -345,7 +358,7 @@ static int commit_joins(struct rewriting *rewriting, struct bfs_err *err)
     commit.is_expiry = commit.changes_past = is_expiry(&rewriting->plan);
     if (commit.is_expiry) {
         bfs_counters_advance(&commit.counters);
-        bfs_lake_note_expiry(&commit, BFS_LAKE_EXPIRED_ROWS);
+        bfs_lake_note_expiry(&commit, BFS_LAKE_EXPIRED_ROWS, last_expired_seq(rewriting));
     }
     for (size_t i = 0; i < rewriting->joins.count; i++) {
         if (is_still_wanted(rewriting, &rewriting->joins.items[i]))

@@ -131,9 +131,11 @@ static int list_entry(void *context, json_t *entry, struct bfs_err *err)
 {
     struct listing *listing = context;
     const json_t *json = json_object_get(entry, "data_file");
-    bool has_rows = bfs_iceberg_number(json, "content") == BFS_ICEBERG_DATA;
+    json_int_t content = bfs_iceberg_number(json, "content");
     struct bfs_lake_file file = {
-        .content = has_rows ? BFS_LAKE_ROWS : BFS_LAKE_DELETED_POSITIONS,
+        .content = content == BFS_ICEBERG_DATA               ? BFS_LAKE_ROWS
+                   : content == BFS_ICEBERG_POSITION_DELETES ? BFS_LAKE_DELETED_POSITIONS
+                                                             : BFS_LAKE_DELETED_VALUES,
         .rows = (uint64_t)bfs_iceberg_number(json, "record_count"),
         .size_bytes = (uint64_t)bfs_iceberg_number(json, "file_size_in_bytes"),
     };

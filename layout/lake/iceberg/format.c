@@ -3,7 +3,8 @@
  *     data/COLUMN=VALUE/KEY_bucket_N=B/   Parquet files of rows, and of deleted positions
  *     metadata/                           manifests, their lists, and the file catalog's versions
  *
- * Notes are properties of the table, which outlast snapshots and others' commits. */
+ * Notes are properties of the table, which outlast snapshots and others' commits. A commit's note
+ * is also in its snapshot's summary. */
 #include "layout/lake/iceberg/commit.h"
 #include "layout/lake/iceberg/define.h"
 #include "layout/lake/iceberg/entry.h"
@@ -17,6 +18,28 @@ static int find_note(struct bfs_lake_table *lake, const char *name, const char *
     (void)err;
     const json_t *properties = json_object_get(bfs_iceberg_table_of(lake)->metadata, "properties");
     *value = json_string_value(json_object_get(properties, name));
+    return 0;
+}
+
+static int trace_note(struct bfs_lake_table *lake, const char *name, struct bfs_lake_ancestry *out,
+                      struct bfs_err *err)
+{
+    (void)err;
+    const json_t *metadata = bfs_iceberg_table_of(lake)->metadata;
+    const json_t *snapshot = bfs_iceberg_current_snapshot(metadata);
+    *out = (struct bfs_lake_ancestry){ 0 };
+    /* Counted, so that a cycle of parents ends too. */
+    for (size_t left = json_array_size(json_object_get(metadata, "snapshots"));
+         left > 0 && snapshot != NULL && out->value == NULL; left--) {
+        const json_t *parent = json_object_get(snapshot, "parent-snapshot-id");
+        out->value = json_string_value(json_object_get(json_object_get(snapshot, "summary"), name));
+        /* Some writers take a snapshot's parent out of it when that expires. */
+        json_int_t number = bfs_iceberg_number(snapshot, "sequence-number");
+        out->oldest_number = json_is_integer(parent) || number > 1 ? number : 0;
+        snapshot = json_is_integer(parent)
+                       ? bfs_iceberg_snapshot(metadata, json_integer_value(parent))
+                       : NULL;
+    }
     return 0;
 }
 
@@ -43,6 +66,7 @@ const struct bfs_lake_format bfs_iceberg_format = {
     .close = bfs_iceberg_table_close,
     .refresh = bfs_iceberg_table_refresh,
     .find_note = find_note,
+    .trace_note = trace_note,
     .define = bfs_iceberg_define,
     .name_folder = name_folder,
     .commit = bfs_iceberg_commit,

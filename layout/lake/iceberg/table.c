@@ -94,6 +94,7 @@ static void set_state(struct bfs_iceberg_table *table, json_t *metadata, struct 
     table->lake.schema = schema;
     table->lake.last_field_id = (int32_t)bfs_iceberg_number(metadata, "last-column-id");
     table->lake.snapshot_id = bfs_iceberg_number(snapshot, "snapshot-id");
+    table->lake.snapshot_number = bfs_iceberg_number(snapshot, "sequence-number");
     table->lake.snapshot_ms = bfs_iceberg_number(snapshot, "timestamp-ms");
     table->lake.wants_commit = has_narrow_bounds(metadata, snapshot);
 }

@@ -303,6 +303,7 @@ int bfs_paimon_entry_read(const struct bfs_paimon_table *table, const json_t *en
     out->bucket_count = (uint32_t)BFS_MAX(bfs_paimon_number(entry, "_TOTAL_BUCKETS"), 0);
     out->rows = (uint64_t)bfs_paimon_number(described, "_ROW_COUNT");
     out->size_bytes = (uint64_t)bfs_paimon_number(described, "_FILE_SIZE");
+    out->last_sequence = bfs_paimon_number(described, "_MAX_SEQUENCE_NUMBER");
     int rc = read_partition(table, json_object_get(entry, "_PARTITION"), out, err);
     if (rc < 0)
         return rc;

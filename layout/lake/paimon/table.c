@@ -168,7 +168,7 @@ void bfs_paimon_adopt_snapshot(struct bfs_paimon_table *table, json_t *snapshot)
     json_decref(table->noted);
     table->snapshot = snapshot;
     table->noted = NULL;
-    table->lake.snapshot_id = bfs_paimon_number(snapshot, "id");
+    table->lake.snapshot_id = table->lake.snapshot_number = bfs_paimon_number(snapshot, "id");
     table->lake.snapshot_ms = bfs_paimon_number(snapshot, "timeMillis");
 }
 
@@ -246,9 +246,9 @@ int bfs_paimon_find_noted(struct bfs_paimon_table *table, struct bfs_err *err)
             table->noted = snapshot;
             break;
         }
-        int64_t id = bfs_paimon_number(snapshot, "id");
+        table->oldest_id = bfs_paimon_number(snapshot, "id");
         json_decref(snapshot);
-        rc = bfs_paimon_get_snapshot(table, id - 1, &snapshot, err);
+        rc = bfs_paimon_get_snapshot(table, table->oldest_id - 1, &snapshot, err);
     }
     return rc == -ENOENT ? 0 : rc;
 }
@@ -262,5 +262,16 @@ int bfs_paimon_find_note(struct bfs_lake_table *lake, const char *name, const ch
     if (rc == 0 && *value == NULL)
         *value =
             json_string_value(json_object_get(json_object_get(table->noted, "properties"), name));
+    return rc;
+}
+
+/* A rollback removes the later snapshots, so all that are left are ancestors. */
+int bfs_paimon_trace_note(struct bfs_lake_table *lake, const char *name,
+                          struct bfs_lake_ancestry *out, struct bfs_err *err)
+{
+    const struct bfs_paimon_table *table = bfs_paimon_table_of(lake);
+    int rc = bfs_paimon_find_note(lake, name, &out->value, err);
+    bool is_cut = table->snapshot != NULL && table->noted == NULL && table->oldest_id > 1;
+    out->oldest_number = is_cut ? table->oldest_id : 0;
     return rc;
 }

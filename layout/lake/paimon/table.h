@@ -17,6 +17,7 @@ struct bfs_paimon_table {
     json_t *snapshot;
     struct bfs_order partition_key; /* positions in lake.schema */
     json_t *noted;                  /* the newest snapshot that bucketfs made, once looked for */
+    int64_t oldest_id;              /* that the search for it came to */
 };
 
 typedef BFS_ARRAY(int64_t) bfs_paimon_ids;
@@ -74,6 +75,8 @@ void bfs_paimon_close(struct bfs_lake_table *lake);
 int bfs_paimon_refresh(struct bfs_lake_table *lake, struct bfs_err *err);
 int bfs_paimon_find_note(struct bfs_lake_table *lake, const char *name, const char **value,
                          struct bfs_err *err);
+int bfs_paimon_trace_note(struct bfs_lake_table *lake, const char *name,
+                          struct bfs_lake_ancestry *out, struct bfs_err *err);
 int bfs_paimon_check_options(struct bfs_lake_table *lake, const struct bfs_lake_shape *shape,
                              struct bfs_err *err);
 int bfs_paimon_define(struct bfs_lake_table *lake, const struct bfs_lake_shape *shape,

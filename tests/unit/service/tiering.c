@@ -283,7 +283,7 @@ Test(tiering, a_lake_that_was_moved_away_is_written_anew)
     tier_and_check();
 }
 
-Test(tiering, a_lake_that_went_back_is_refused)
+Test(tiering, a_lake_that_went_back_is_caught_up)
 {
     fixture_create(APPENDS);
     add_rows(8);
@@ -292,7 +292,7 @@ Test(tiering, a_lake_that_went_back_is_refused)
     change_rows();
     tier_and_check();
     fixture_shell("mv ../lake ../new && mv ../old ../lake");
-    FAILS(bfs_table_tier(fixture.table, &error), -ESTALE, "has gone back");
+    tier_and_check();
     fixture_shell("rm -r ../lake && mv ../new ../lake");
     tier_and_check();
 }

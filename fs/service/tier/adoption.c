@@ -1,0 +1,425 @@
+/* Another engine's rewrite drops the row ids by which deletes find their rows. Adopting a partition
+ * brings them back: its foreign files are written again as this store's, in a commit that changes
+ * no row. That is put off until a round needs the ids, so appends undo no compaction.
+ *
+ * The rows that the table had at the lake's position are sorted together with the lake's, by key or
+ * else by all their values. Each claims a row of the lake's that equals it. A row that none claims
+ * has expired here or is someone else's, and stays, under an id that the table never gives out. */
+#include <inttypes.h>
+
+#include "fs/service/tier/foreign.h"
+#include "fs/service/tier/placement.h"
+#include "fs/service/tier/steps.h"
+
+#define CLAIM_RANK INT64_MIN /* before every row of the lake's */
+
+enum {
+    ADOPTED_BUCKETS = 1 << 18
+};
+
+struct claim {
+    int64_t id;
+    int64_t sequence;
+};
+
+struct adoption {
+    struct bfs_proposal *proposal;
+    const struct bfs_link *link;
+    const struct bfs_delta *past;
+    const struct bfs_delta_partition *live; /* or NULL, if the table has no such partition */
+    bool has_tombstones;
+
+    bfs_row_ranges kept; /* the rows of this store's files that stay as they are */
+    uint64_t found_deaths;
+    uint64_t claim_count;
+    struct bfs_ranked ranked;
+    BFS_ARRAY(int64_t) ranks;
+    bfs_row_list listed[2];
+
+    struct bfs_batch previous;       /* the last row of the batch before */
+    BFS_ARRAY(struct claim) claims;  /* on the rows that are equal to the current one */
+    bool is_superseded;              /* with tombstones: the key's newest row has passed */
+    struct bfs_placement outputs[2]; /* of unclaimed and of claimed rows */
+    uint64_t unclaimed_rows;
+};
+
+/* Gathering */
+
+static int note_kept(void *context, struct bfs_batch *rows, struct bfs_err *err)
+{
+    struct adoption *adoption = context;
+    const int64_t *ids =
+        rows->columns[adoption->link->shape.schema->count + BFS_LAKE_ROW_ID].integers;
+    uint64_t partition = adoption->live->id;
+    int rc = 0;
+    for (size_t row = 0; rc == 0 && row < rows->rows; row++) {
+        adoption->found_deaths += bfs_delta_is_dead(adoption->past, partition, ids[row]);
+        rc = bfs_row_ranges_add(&adoption->kept,
+                                (struct bfs_row_range){ partition, ids[row], ids[row] }, err);
+    }
+    return rc;
+}
+
+static int rank_rows(struct adoption *adoption, const struct bfs_batch *rows, bool are_claims,
+                     struct bfs_err *err)
+{
+    const int64_t *sequences =
+        rows->columns[adoption->link->shape.schema->count + BFS_LAKE_SEQUENCE].integers;
+    if (!BFS_RESERVE(&adoption->ranks, rows->rows))
+        return bfs_err_memory(err);
+    for (size_t row = 0; row < rows->rows; row++)
+        adoption->ranks.items[row] =
+            are_claims ? CLAIM_RANK : BFS_MAX(~sequences[row], CLAIM_RANK + 1);
+    return rows->rows == 0 ? 0
+                           : bfs_ranked_add(&adoption->ranked, rows, adoption->ranks.items, err);
+}
+
+static int rank_lake_rows(void *context, struct bfs_batch *rows, struct bfs_err *err)
+{
+    return rank_rows(context, rows, false, err);
+}
+
+/* With tombstones, a bucket's files mean something only together. */
+static bool is_rewritten(const struct adoption *adoption, const struct bfs_mixed_file *file)
+{
+    return file->is_foreign || file->deleted.count > 0 || adoption->has_tombstones;
+}
+
+static int gather_lake_rows(struct adoption *adoption, const struct bfs_mixed_partition *mixed,
+                            struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < mixed->files.count; i++) {
+        const struct bfs_mixed_file *file = &mixed->files.items[i];
+        if (is_rewritten(adoption, file)) {
+            rc = bfs_mixed_file_read(adoption->link, file, rank_lake_rows, adoption, err);
+            if (rc == 0)
+                rc = bfs_proposal_remove_own(adoption->proposal,
+                                             (struct bfs_own_files){ file->entry, 1 }, err);
+        } else if (adoption->live != NULL && file->entry->name.partition == adoption->live->id) {
+            rc = bfs_mixed_file_read(adoption->link, file, note_kept, adoption, err);
+        }
+    }
+    bfs_row_ranges_sort(&adoption->kept);
+    return rc;
+}
+
+static int rank_claims(struct adoption *adoption, struct bfs_batch *rows, struct bfs_err *err)
+{
+    const struct bfs_column *extra = rows->columns + adoption->link->shape.schema->count;
+    bfs_row_list *listed = &adoption->listed[0];
+    size_t count = 0;
+    if (!BFS_RESERVE(listed, rows->rows))
+        return bfs_err_memory(err);
+    for (uint32_t row = 0; row < rows->rows; row++) {
+        int64_t id = extra[BFS_LAKE_ROW_ID].integers[row];
+        if (bfs_row_ranges_have(&adoption->kept, adoption->live->id, id))
+            continue;
+        adoption->found_deaths += bfs_delta_is_dead(adoption->past, adoption->live->id, id);
+        if (extra[BFS_LAKE_SEQUENCE].integers[row] <= bfs_sequence_of(adoption->past->until_seq))
+            listed->items[count++] = row;
+    }
+    bfs_batch_keep(rows, listed->items, count);
+    adoption->claim_count += count;
+    return rank_rows(adoption, rows, true, err);
+}
+
+static int gather_claims(struct adoption *adoption, struct bfs_err *err)
+{
+    const bfs_scan_parts *parts = &adoption->past->parts;
+    size_t partition = (size_t)(adoption->live - adoption->past->partitions.items);
+    struct bfs_placement *scratch = &adoption->outputs[0];
+    struct bfs_scan *fork = NULL;
+    int rc = bfs_scan_fork(adoption->past->scan, &fork, err);
+    for (size_t i = BFS_LOWER_BOUND(parts->count, parts->items[at].partition < partition);
+         rc == 0 && i < parts->count && parts->items[i].partition == partition; i++) {
+        rc = bfs_placement_read(scratch, fork, &parts->items[i], err);
+        if (rc > 0)
+            rc = rank_claims(adoption, &scratch->rows, err);
+    }
+    bfs_scan_close(fork);
+    return rc;
+}
+
+/* Matching */
+
+static bool begins_run(const struct adoption *adoption, const struct bfs_batch *rows, size_t row)
+{
+    const struct bfs_order *key = &adoption->ranked.key;
+    if (row > 0)
+        return bfs_order_compare(key, rows, row - 1, rows, row) != 0;
+    return adoption->previous.rows == 0 ||
+           bfs_order_compare(key, &adoption->previous, 0, rows, row) != 0;
+}
+
+/* Returns whether the row was claimed. A key's claim is on all the lake's rows of that key. */
+static bool give_id(struct adoption *adoption, struct bfs_column *extra, size_t row)
+{
+    bool is_claimed = adoption->claims.count > 0;
+    struct claim claim = { 0 };
+    if (is_claimed) {
+        claim = adoption->claims.items[adoption->claims.count - 1];
+        adoption->claims.count -= adoption->link->shape.primary_key.count == 0;
+    } else {
+        uint64_t bucket = adoption->proposal->stem.commit % ADOPTED_BUCKETS;
+        claim.id = BFS_FIRST_ADOPTED_ID + bfs_row_id(bucket, adoption->unclaimed_rows++);
+    }
+    extra[BFS_LAKE_ROW_ID].integers[row] = claim.id;
+    extra[BFS_LAKE_SEQUENCE].integers[row] = claim.sequence;
+    return is_claimed;
+}
+
+static int place(struct bfs_placement *output, const struct bfs_batch *rows,
+                 const bfs_row_list *listed, struct bfs_err *err)
+{
+    if (listed->count == 0)
+        return 0;
+    output->rows.rows = 0;
+    int rc = bfs_batch_gather(&output->rows, rows, listed->items, listed->count, err);
+    if (rc == 0)
+        rc = bfs_placement_find_buckets(output, &output->rows, err);
+    return rc < 0 ? rc
+                  : bfs_ranked_add(&output->ranked, &output->rows,
+                                   (const int64_t *)output->buckets.items, err);
+}
+
+static int match(void *context, struct bfs_batch *rows, struct bfs_err *err)
+{
+    struct adoption *adoption = context;
+    struct bfs_column *extra = rows->columns + adoption->link->shape.schema->count;
+    const int64_t *ranks = extra[BFS_LAKE_EXTRA_COLUMNS].integers;
+    bool has_memory = true;
+    adoption->listed[0].count = adoption->listed[1].count = 0;
+    for (uint32_t row = 0; has_memory && row < rows->rows; row++) {
+        if (begins_run(adoption, rows, row)) {
+            adoption->claims.count = 0;
+            adoption->is_superseded = false;
+        }
+        if (ranks[row] == CLAIM_RANK) {
+            struct claim claim = { extra[BFS_LAKE_ROW_ID].integers[row],
+                                   extra[BFS_LAKE_SEQUENCE].integers[row] };
+            has_memory = BFS_PUSH(&adoption->claims, claim);
+            continue;
+        }
+        if (!adoption->is_superseded && !extra[BFS_LAKE_IS_TOMBSTONE].integers[row]) {
+            /* The merged files of a bucket must not overlap, so with tombstones there is one
+             * output. */
+            bool is_claimed = give_id(adoption, extra, row);
+            bfs_row_list *listed = &adoption->listed[is_claimed || (adoption->has_tombstones &&
+                                                                    adoption->claim_count > 0)];
+            has_memory = BFS_PUSH(listed, row);
+        }
+        adoption->is_superseded = adoption->has_tombstones;
+    }
+    uint32_t last = (uint32_t)rows->rows - 1;
+    adoption->previous.rows = 0;
+    int rc = has_memory ? bfs_batch_gather(&adoption->previous, rows, &last, 1, err)
+                        : bfs_err_memory(err);
+    for (size_t i = 0; rc == 0 && i < BFS_COUNT(adoption->outputs); i++)
+        rc = place(&adoption->outputs[i], rows, &adoption->listed[i], err);
+    return rc < 0 ? rc : bfs_link_check(adoption->link, err);
+}
+
+/* One partition */
+
+/* Unclaimed rows count as an earlier partition's, if the table can have had one of this name. */
+static int init_outputs(struct adoption *adoption, const struct bfs_own_file *foreign,
+                        struct bfs_err *err)
+{
+    const struct bfs_link *link = adoption->link;
+    const struct bfs_delta_partition *live = adoption->live;
+    uint32_t bucket_count = live != NULL ? live->bucket_count : foreign->file->bucket_count;
+    int rc = 0;
+    for (size_t is_claimed = 0; rc == 0 && is_claimed < BFS_COUNT(adoption->outputs);
+         is_claimed++) {
+        struct bfs_placement *output = &adoption->outputs[is_claimed];
+        bool is_live = live != NULL && (is_claimed || !live->may_be_reborn);
+        bool is_unowned = !is_claimed && link->definition->config.lake.is_shared;
+        output->output.kind = is_unowned ? BFS_FILE_UNOWNED : BFS_FILE_DATA;
+        output->output.partition = is_live ? live->id : foreign->values_id;
+        output->place.partition = foreign->file->partition; /* borrowed */
+        if (link->shape.bucket_key.count > 0)
+            output->place.bucket_count = bucket_count > 0 ? bucket_count : link->shape.bucket_count;
+        rc = bfs_batch_init(&output->rows, link->rows_schema, err);
+        if (rc == 0)
+            rc = bfs_ranked_init(&output->ranked, link, BFS_RANK_BEFORE_KEY, err);
+    }
+    return rc;
+}
+
+/* A deleted row whose values the store has let go cannot be told from the unclaimed ones. */
+static int check_deaths_found(const struct adoption *adoption, struct bfs_err *err)
+{
+    const struct bfs_delta_partition *live = adoption->live;
+    uint64_t deaths = live == NULL ? 0 : bfs_delta_count_deaths(adoption->past, live->id);
+    if (deaths <= adoption->found_deaths || adoption->unclaimed_rows == 0)
+        return 0;
+    const char *name = adoption->past->names.data + live->name_start;
+    return bfs_err_set(err, -ESTALE,
+                       "%" PRIu64
+                       " deleted rows%s%s cannot be found in the lake: another engine has "
+                       "rewritten their files, and the store erased them while the lake was off or "
+                       "failing; roll back that engine's commit, or " BFS_LAKE_REBUILD,
+                       deaths - adoption->found_deaths, name[0] == '\0' ? "" : " of ",
+                       bfs_show(bfs_slice_of(name)).text);
+}
+
+static int rewrite(struct adoption *adoption, const struct bfs_mixed_partition *mixed,
+                   const struct bfs_own_file *foreign, struct bfs_err *err)
+{
+    int rc = init_outputs(adoption, foreign, err);
+    if (rc == 0)
+        rc = bfs_batch_init(&adoption->previous, adoption->link->rows_schema, err);
+    if (rc == 0)
+        rc = bfs_ranked_init(&adoption->ranked, adoption->link, BFS_RANK_AFTER_IDENTITY, err);
+    if (rc == 0)
+        rc = gather_lake_rows(adoption, mixed, err);
+    if (rc == 0 && adoption->live != NULL)
+        rc = gather_claims(adoption, err);
+    if (rc == 0)
+        rc = bfs_ranked_drain(&adoption->ranked, match, adoption, err);
+    if (rc == 0)
+        rc = check_deaths_found(adoption, err);
+    for (size_t i = 0; rc == 0 && i < BFS_COUNT(adoption->outputs); i++)
+        rc = bfs_ranked_drain(&adoption->outputs[i].ranked, bfs_placement_put_sorted,
+                              &adoption->outputs[i], err);
+    return rc;
+}
+
+static int adopt(struct bfs_proposal *proposal, const struct bfs_inventory *inventory,
+                 struct bfs_own_files foreign, const struct bfs_delta *past,
+                 const struct bfs_delta_partition *live, struct bfs_err *err)
+{
+    const struct bfs_link *link = proposal->link;
+    struct adoption adoption = {
+        proposal, link, past, live,
+        .has_tombstones = bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES
+    };
+    for (size_t i = 0; i < BFS_COUNT(adoption.outputs); i++)
+        adoption.outputs[i] = (struct bfs_placement){
+            .link = link, .output = { .proposal = proposal, .place = &adoption.outputs[i].place }
+        };
+    struct bfs_mixed_partition mixed;
+    int rc = bfs_mixed_partition_open(link, inventory, foreign, &mixed, err);
+    if (rc == 0)
+        rc = rewrite(&adoption, &mixed, foreign.items, err);
+    if (rc == 0)
+        rc = bfs_proposal_remove_stale_deletes(proposal, inventory, foreign, err);
+    for (size_t i = 0; i < BFS_COUNT(adoption.outputs); i++) {
+        rc = bfs_placement_end(&adoption.outputs[i], rc, err);
+        free(adoption.listed[i].items);
+    }
+    bfs_mixed_partition_free(&mixed);
+    bfs_ranked_free(&adoption.ranked);
+    bfs_batch_free(&adoption.previous);
+    free(adoption.kept.items);
+    free(adoption.ranks.items);
+    free(adoption.claims.items);
+    return rc;
+}
+
+/* Choosing partitions */
+
+/* What a round has in store for the partition of one foreign file. */
+struct plan {
+    const struct bfs_delta_partition *live; /* in the past */
+    bool is_needed;
+    bool is_written;
+    bool is_dropped;
+};
+
+struct choice {
+    const struct bfs_link *link;
+    const struct bfs_inventory *inventory;
+    struct plan
+        *plans; /* by the place of a partition's first foreign file, and one for all others */
+};
+
+static struct plan *plan_of(const struct choice *choice, uint64_t values_id)
+{
+    struct bfs_own_files files = bfs_inventory_foreign(choice->inventory, values_id);
+    return &choice->plans[files.count == 0
+                              ? choice->inventory->foreign.count
+                              : (size_t)(files.items - choice->inventory->foreign.items)];
+}
+
+static int plan_named(const struct choice *choice, const char *name, struct plan **out,
+                      struct bfs_err *err)
+{
+    struct bfs_lake_file holder = { 0 };
+    int rc = bfs_link_partition(choice->link, name, &holder, err);
+    *out = plan_of(choice, rc < 0 ? 0 : bfs_values_id(&choice->link->shape, holder.partition));
+    bfs_lake_file_free(&holder);
+    return rc;
+}
+
+static int note_changes(const struct choice *choice, const struct bfs_delta *delta,
+                        const struct bfs_delta *past, struct bfs_err *err)
+{
+    const struct bfs_link *link = choice->link;
+    const struct bfs_buffer *dropped = &delta->dropped_names;
+    bool needs_updates = bfs_lake_deleting_of(link->format, &link->shape) != BFS_LAKE_TOMBSTONES;
+    struct plan *plan;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < past->partitions.count; i++) {
+        const struct bfs_delta_partition *live = &past->partitions.items[i];
+        rc = plan_named(choice, past->names.data + live->name_start, &plan, err);
+        plan->live = live;
+        plan->is_needed = needs_updates ? bfs_delta_has_deaths(delta, live->id, 0, INT64_MAX)
+                                        : bfs_delta_has_deletes(delta, live->id, 0, INT64_MAX);
+    }
+    for (size_t i = 0; rc == 0 && i < delta->partitions.count; i++) {
+        const struct bfs_delta_partition *written = &delta->partitions.items[i];
+        rc = plan_named(choice, delta->names.data + written->name_start, &plan, err);
+        plan->is_written = true;
+        plan->is_needed |= written->may_be_reborn && link->shape.primary_key.count > 0;
+    }
+    for (size_t at = 0; rc == 0 && at < dropped->size; at += strlen(dropped->data + at) + 1) {
+        rc = plan_named(choice, dropped->data + at, &plan, err);
+        plan->is_dropped = true;
+    }
+    for (size_t i = 0; i < choice->inventory->own.count; i++) {
+        const struct bfs_own_file *own = &choice->inventory->own.items[i];
+        plan_of(choice, own->values_id)->is_needed |= bfs_delta_has_expired_deaths(
+            delta, own->name.partition, own->name.first_id, own->name.last_id);
+    }
+    for (size_t i = 0; i < link->wanted_partitions.count; i++)
+        plan_of(choice, link->wanted_partitions.items[i])->is_needed = true;
+    return rc;
+}
+
+/* Whether another writer's sequence numbers would hide the rows of commits after a seq. */
+static bool has_overtaken(const struct bfs_link *link, struct bfs_own_files foreign, uint64_t seq)
+{
+    bool has = false;
+    for (size_t i = 0; i < foreign.count; i++)
+        has |= foreign.items[i].file->last_sequence >= bfs_sequence_of(seq + 1);
+    return has && bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES;
+}
+
+int bfs_propose_adoption(struct bfs_proposal *proposal, const struct bfs_delta *delta,
+                         const struct bfs_inventory *inventory, bool takes_all, struct bfs_err *err)
+{
+    const struct bfs_link *link = proposal->link;
+    struct choice choice = { link, inventory,
+                             calloc(inventory->foreign.count + 1, sizeof(struct plan)) };
+    struct bfs_delta past = { 0 };
+    int rc = choice.plans == NULL ? bfs_err_memory(err)
+                                  : bfs_delta_take_past(link->table, delta, &past, err);
+    if (rc == 0)
+        rc = note_changes(&choice, delta, &past, err);
+    proposal->keeps_rows = true;
+    for (size_t first = 0; rc == 0 && first < inventory->foreign.count;) {
+        struct bfs_own_files foreign =
+            bfs_inventory_foreign(inventory, inventory->foreign.items[first].values_id);
+        const struct plan *plan = &choice.plans[first];
+        if (!plan->is_dropped &&
+            (takes_all || plan->is_needed ||
+             (plan->is_written && has_overtaken(link, foreign, delta->after_seq))))
+            rc = adopt(proposal, inventory, foreign, &past, plan->live, err);
+        first += foreign.count;
+    }
+    bfs_delta_free(&past);
+    free(choice.plans);
+    return rc;
+}

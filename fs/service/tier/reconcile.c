@@ -1,0 +1,157 @@
+/* A lake that has been rolled back is caught up in the first of these ways that is open:
+ *
+ *   1. the commits since its position are sent again, if the store still has all of them;
+ *   2. the whole table is sent in place of what it has, if no row has ever expired;
+ *   3. tiering stops, and the marks stay, so that the lake can be rolled forward again. */
+#include "fs/service/tier/reconcile.h"
+
+#include <inttypes.h>
+
+#include "fs/service/tier/inventory.h"
+
+#define RESTORE "make its later snapshot current again, or " BFS_LAKE_REBUILD
+
+static int take_inventory(struct bfs_link *link, struct bfs_inventory *out, struct bfs_err *err)
+{
+    struct bfs_definition *definition = bfs_table_definition(link->table);
+    int rc = bfs_link_match(link, definition, err);
+    bfs_definition_release(definition);
+    return rc < 0 ? rc : bfs_inventory_take(link, out, err);
+}
+
+static void describe_rollback(const struct bfs_link *link, const struct bfs_lake_marks *marks,
+                              struct bfs_err *err)
+{
+    bfs_err_format(err, "the lake table has gone back from seq %" PRIu64 " to ",
+                   marks->position_seq);
+    if (link->position.is_unknown)
+        bfs_err_append(err, "a state that none of its snapshots records");
+    else
+        bfs_err_append(err, "%" PRIu64, link->position.seq);
+}
+
+int bfs_reconcile_check_complete(const struct bfs_link *link, struct bfs_err *err)
+{
+    struct bfs_lake_marks marks = bfs_lake_marks_of(link->table);
+    if (!marks.has_expired_rows)
+        return 0;
+    describe_rollback(link, &marks, err);
+    bfs_err_append(err,
+                   ", and the rows and deletes up to seq %" PRIu64
+                   " cannot be sent again, as some have expired here; " RESTORE
+                   " without the expired rows",
+                   link->position.is_unknown ? marks.position_seq : marks.replay_seq);
+    return -ESTALE;
+}
+
+static int check_replaceable(struct bfs_link *link, const struct bfs_lake_marks *marks,
+                             struct bfs_err *err)
+{
+    struct bfs_inventory inventory = { 0 };
+    int rc = bfs_reconcile_check_complete(link, err);
+    if (rc == 0)
+        rc = take_inventory(link, &inventory, err);
+    if (rc == 0 && bfs_inventory_has_foreign(&inventory)) {
+        describe_rollback(link, marks, err);
+        bfs_err_append(err, "; the store no longer has the commits since, and sending all its rows "
+                            "would replace another engine's files; " RESTORE);
+        rc = -ESTALE;
+    }
+    bfs_inventory_free(&inventory);
+    return rc;
+}
+
+static int catch_up(struct bfs_link *link, struct bfs_lake_marks *marks, struct bfs_err *err)
+{
+    int rc = link->position.is_unknown
+                 ? 0
+                 : bfs_lake_marks_rewind(link->table, link->position.seq, marks, err);
+    if (rc != 0)
+        return rc;
+    rc = check_replaceable(link, marks, err);
+    link->position.is_unknown = true;
+    return rc < 0 ? rc : 1;
+}
+
+/* A rollback leaves no trace once later snapshots have replaced all of ours, but for the rows that
+ * it took away. */
+static int check_row_count(struct bfs_link *link, struct bfs_err *err)
+{
+    uint64_t expected = bfs_lake_fewest_rows(link->table);
+    uint64_t rows = 0;
+    struct bfs_inventory inventory = { 0 };
+    int rc = take_inventory(link, &inventory, err);
+    for (size_t i = 0; i < inventory.all.count; i++)
+        rows += inventory.all.items[i].content == BFS_LAKE_ROWS ? inventory.all.items[i].rows : 0;
+    bfs_inventory_free(&inventory);
+    if (rc < 0 || rows >= expected)
+        return rc;
+    return bfs_err_set(err, -ESTALE,
+                       "the lake table lacks at least %" PRIu64
+                       " rows that it was given, and another engine has expired the snapshots "
+                       "that would tell which; " BFS_LAKE_REBUILD,
+                       expected - rows);
+}
+
+static int compare(struct bfs_link *link, const struct bfs_config *config,
+                   struct bfs_lake_marks *marks, struct bfs_err *err)
+{
+    uint64_t seq = link->position.seq;
+    if (seq > marks->offered_seq)
+        return bfs_err_set(err, -ESTALE,
+                           "the lake table has rows up to seq %" PRIu64
+                           " that this store never gave it, so the store is an older copy; use the "
+                           "newer one, or " BFS_LAKE_REBUILD,
+                           seq);
+    if (link->position.is_unknown || (seq > 0 && seq < marks->position_seq))
+        return catch_up(link, marks, err);
+    if (seq == 0 && marks->position_seq > 0 && config->lake.keeps_history)
+        return bfs_err_set(err, -ESTALE,
+                           "the lake table is missing, and one written anew would lack the expired "
+                           "partitions; put it back, or set "
+                           "table.datalake.historical-partition.enabled to false");
+    if (seq == marks->position_seq)
+        return link->position.is_inferred && !config->lake.is_shared ? check_row_count(link, err)
+                                                                     : 0;
+    if (seq == 0) {
+        int rc = link->lake->snapshot_id == 0 ? 0 : bfs_reconcile_check_empty(link, err);
+        if (rc == 0)
+            *marks = (struct bfs_lake_marks){ .offered_seq = marks->offered_seq };
+        return rc;
+    }
+    /* What that commit deleted is not known. */
+    marks->position_seq = marks->tiered_seq = marks->deleted_seq = seq;
+    marks->committed_us = link->lake->snapshot_ms * 1000;
+    return 1;
+}
+
+int bfs_reconcile(struct bfs_link *link, struct bfs_lake_marks *marks, struct bfs_err *err)
+{
+    struct bfs_definition *definition = bfs_table_definition(link->table);
+    int rc = compare(link, &definition->config, marks, err);
+    bfs_definition_release(definition);
+    marks->is_in_doubt = rc == -ESTALE || link->position.is_unknown;
+    struct bfs_err unused;
+    if (rc == -ESTALE)
+        (void)bfs_lake_marks_set(link->table, *marks, &unused);
+    return rc;
+}
+
+int bfs_reconcile_check_empty(struct bfs_link *link, struct bfs_err *err)
+{
+    if (link->position.stem.commit > 0 || link->lake->snapshot_id == 0)
+        return 0;
+    struct bfs_inventory inventory = { 0 };
+    int rc = link->definition == NULL ? take_inventory(link, &inventory, err)
+                                      : bfs_inventory_take(link, &inventory, err);
+    bool may_have_rows =
+        rc == 0 && (inventory.own.count > 0 || (bfs_inventory_has_foreign(&inventory) &&
+                                                !link->definition->config.lake.is_shared));
+    bfs_inventory_free(&inventory);
+    if (!may_have_rows)
+        return rc;
+    return bfs_err_set(err, -ESTALE,
+                       "the lake table has rows but not %s, so another engine has removed that; "
+                       "restore it, or " BFS_LAKE_REBUILD,
+                       link->position_note);
+}

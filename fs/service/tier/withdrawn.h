@@ -1,0 +1,11 @@
+/* For a purge: the files that only expired snapshots needed, whoever wrote them. Sweeps pass over
+ * another engine's files, yet its compactions hold copies of the table's rows. */
+#pragma once
+
+#include "fs/service/tier/link.h"
+
+/* Before the snapshots expire: appends the key of each file in the table's folder that any of them
+ * needs and this store did not write, ended by a NUL. */
+int bfs_withdrawn_list(struct bfs_link *link, struct bfs_buffer *keys, struct bfs_err *err);
+/* Afterwards: removes those that are needed no longer. */
+int bfs_withdrawn_remove(struct bfs_link *link, const struct bfs_buffer *keys, struct bfs_err *err);
