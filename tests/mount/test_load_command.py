@@ -19,7 +19,7 @@ def load(mount):
 
 def test_the_same_command_twice_loads_each_row_once(mount, load):
     words = "a.csv b.csv --create --partition-by Day --set bucket.key=zip".split()
-    assert load(*words) == "a.csv: loaded 2 rows\nb.csv: loaded 1 row\n"
+    assert load(*words) == "a.csv: loaded 2 rows\nb.csv: loaded 1 row (1 in a NULL partition)\n"
     assert load(*words).count("already loaded") == 2
     assert rows(mount / "t/day=2026-01-06/bucket-0") == [
         {"id": 1.0, "zip": "01234", "day": "2026-01-06"}

@@ -1,5 +1,6 @@
 """Whatever users name, the daemon stays in its store and warehouse, and out of its own mount."""
 
+import glob
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from harness import wait_until
 
 ESCAPES = ["..", "../escaped", "../../../escaped", "a/../../../escaped", "%2E%2E%2Fescaped"]
 READ_ELSEWHERE = ("/proc/", "/sys/", "/usr/share/zoneinfo/", "/etc/localtime", "/dev/urandom")
+READ_ELSEWHERE += tuple(glob.glob("/usr/lib*/gconv/") + glob.glob("/usr/lib/*/gconv/"))  # iconv's own modules
 
 
 def quoted(text, mark="'"):
