@@ -8,16 +8,18 @@ else
 endif
 
 service = declare_dependency(
-  dependencies: [http, table],
+  dependencies: [http, md, table],
   link_with: static_library('service',
     http_sources,
     'idleness.c',
+    'remote/oauth.c',
     'remote/rest_catalog.c',
     'remote/s3.c',
     'remote/s3_upload.c',
     'remote/s3_warehouse.c',
     'remote/s3_xml.c',
     'remote/secrets.c',
+    'remote/sigv4.c',
     'remote/url.c',
     'scheduler.c',
     'tier/access.c',
@@ -42,4 +44,4 @@ service = declare_dependency(
     'tier/sweep.c',
     'tier/tiering.c',
     'tier/withdrawn.c',
-    dependencies: [http, table]))
+    dependencies: [http, md, table]))

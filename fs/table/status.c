@@ -113,7 +113,7 @@ int bfs_status_print(struct bfs_table *table, struct bfs_buffer *out, struct bfs
     if (table->definition->config.shard_key.count > 0)
         put_shards(table, out);
     put_advice(table, out);
-    bfs_dormant_print(table->definition, out);
+    bfs_dormant_print(table->definition, bfs_store_default_lake_format(table->store), out);
     bool has_lake = is_tiered(table);
     uint64_t lag_rows = 0;
     rc = has_lake ? bfs_lake_count_lag(table, &lag_rows, err) : 0;

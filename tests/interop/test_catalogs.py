@@ -180,4 +180,5 @@ def test_s3_tables_gives_a_table_a_bucket_that_cannot_be_listed(connect, s3):
         lake.control("DROP TABLE t")
         lake.create(EVENTS, {"table.datalake.format": "paimon"})
         assert "holds only Iceberg tables" in failure(lake)
+        assert "lake.location" not in lake.status()
     assert all(request.path.startswith(f"/{s3.bucket}/") for request in s3.requests)

@@ -6,6 +6,7 @@
 #include "layout/base/array.h"
 #include "layout/base/suggest.h"
 #include "layout/base/units.h"
+#include "layout/lake/formats.h"
 
 struct unit {
     bool (*parse)(struct bfs_slice text, int64_t *out);
@@ -76,6 +77,32 @@ static const struct text_option {
       "Folders for files on their way to or from S3" },
 };
 
+#define NAME_OF(name) #name,
+static const char *const lake_formats[] = { BFS_EACH_LAKE_FORMAT(NAME_OF) NULL };
+static const char *const booleans[] = { "false", "true", NULL };
+
+static void set_default_format(struct bfs_tiering_options *options, size_t choice)
+{
+    options->default_format = lake_formats[choice];
+}
+
+static void set_expiry(struct bfs_tiering_options *options, size_t choice)
+{
+    options->expires_snapshots = choice != 0;
+}
+
+static const struct choice_option {
+    const char *name;
+    const char *const *choices; /* the default first, and NULL last */
+    void (*set)(struct bfs_tiering_options *options, size_t choice);
+    const char *help;
+} choice_options[] = {
+    { "lake.tiering.auto-expire-snapshot", booleans, set_expiry,
+      "Expire every lake table's old snapshots, whatever the table says" },
+    { "datalake.format", lake_formats, set_default_format,
+      "The table.datalake.format of new tables that give none" },
+};
+
 static const struct switch_option {
     const char *name;
     size_t offset; /* of a bool in struct bfs_mount_options */
@@ -140,6 +167,32 @@ static int set_text(const struct text_option *option, struct bfs_slice text,
     return 0;
 }
 
+static void describe_choice(const struct choice_option *option, struct bfs_mount_option_help *out)
+{
+    *out = (struct bfs_mount_option_help){ .name = option->name, .meaning = option->help };
+    snprintf(out->fallback, sizeof(out->fallback), "%s", option->choices[0]);
+    for (size_t i = 0; option->choices[i] != NULL; i++) {
+        size_t used = strlen(out->takes);
+        snprintf(out->takes + used, sizeof(out->takes) - used, "%s%s", i == 0 ? "" : " or ",
+                 option->choices[i]);
+    }
+}
+
+static int set_choice(const struct choice_option *option, struct bfs_slice text,
+                      struct bfs_tiering_options *options, struct bfs_err *err)
+{
+    for (size_t i = 0; option->choices[i] != NULL; i++) {
+        if (bfs_slice_is_word(text, option->choices[i])) {
+            option->set(options, i);
+            return 0;
+        }
+    }
+    struct bfs_mount_option_help help;
+    describe_choice(option, &help);
+    return bfs_err_set(err, -EINVAL, "mount option %s must be %s, not '%s'", option->name,
+                       help.takes, bfs_show(text).text);
+}
+
 static bool is_generic(struct bfs_slice word)
 {
     for (size_t i = 0; i < BFS_COUNT(generic_words); i++) {
@@ -189,6 +242,10 @@ static int apply_word(struct bfs_slice word, struct bfs_mount_options *options, 
         if (bfs_slice_is_word(name, text_options[i].name))
             return set_text(&text_options[i], word, &options->tiering, err);
     }
+    for (size_t i = 0; i < BFS_COUNT(choice_options); i++) {
+        if (bfs_slice_is_word(name, choice_options[i].name))
+            return set_choice(&choice_options[i], word, &options->tiering, err);
+    }
     return refuse_option(name, err);
 }
 
@@ -226,13 +283,16 @@ static void describe_text(const struct text_option *option, struct bfs_mount_opt
 bool bfs_mount_option_help_at(size_t index, struct bfs_mount_option_help *out)
 {
     size_t first_text = BFS_COUNT(mount_options);
-    size_t first_switch = first_text + BFS_COUNT(text_options);
+    size_t first_choice = first_text + BFS_COUNT(text_options);
+    size_t first_switch = first_choice + BFS_COUNT(choice_options);
     if (index >= first_switch + BFS_COUNT(switch_options))
         return false;
     if (index < first_text) {
         describe_number(&mount_options[index], out);
-    } else if (index < first_switch) {
+    } else if (index < first_choice) {
         describe_text(&text_options[index - first_text], out);
+    } else if (index < first_switch) {
+        describe_choice(&choice_options[index - first_choice], out);
     } else {
         const struct switch_option *option = &switch_options[index - first_switch];
         *out = (struct bfs_mount_option_help){ .name = option->name, .meaning = option->help };

@@ -121,6 +121,7 @@ int bfs_lake_access_open(struct bfs_lake_access *access, const struct bfs_tierin
                          struct bfs_err *err)
 {
     struct bfs_buffer scratch_folders = { 0 };
+    access->expires_snapshots = options->expires_snapshots;
     int rc = list_scratch_folders(options, &scratch_folders, err);
     if (rc == 0)
         rc = open_warehouse(access, options->warehouse, bfs_buffer_slice(&scratch_folders), err);

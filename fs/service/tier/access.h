@@ -21,11 +21,14 @@ struct bfs_tiering_options {
     char catalog_signing_region[PATH_MAX];
     char scratch_folders[PATH_MAX]; /* between colons, for files on their way to or from S3 */
     char store[PATH_MAX];           /* takes those files if there are no scratch folders */
+    const char *default_format;     /* of new tables: a format's own name, or NULL */
+    bool expires_snapshots;         /* of every table */
 };
 
 struct bfs_lake_access {
     struct bfs_warehouse *warehouse;
     struct bfs_iceberg_catalog *catalog; /* or NULL */
+    bool expires_snapshots;              /* of every table */
     atomic_bool is_stopping;
 };
 

@@ -121,6 +121,11 @@ int bfs_link_check(const struct bfs_link *link, struct bfs_err *err)
     return 0;
 }
 
+bool bfs_link_expires_snapshots(const struct bfs_link *link)
+{
+    return link->access->expires_snapshots || link->definition->config.lake.expires_snapshots;
+}
+
 int bfs_link_prepare_retry(struct bfs_link *link, unsigned tries, struct bfs_err *err)
 {
     if (tries >= MOST_TRIES)

@@ -50,6 +50,8 @@ void bfs_link_close(struct bfs_link *link);
 int bfs_link_refresh(struct bfs_link *link, struct bfs_err *err);
 /* -ECANCELED if the daemon is stopping, and -ENOENT if the table was dropped. Any thread. */
 int bfs_link_check(const struct bfs_link *link, struct bfs_err *err);
+/* Whether the table's option or the mount's asks for the lake's old snapshots to expire. */
+bool bfs_link_expires_snapshots(const struct bfs_link *link);
 /* Pauses, for longer the more tries there have been, and refreshes. -EBUSY after very many. */
 int bfs_link_prepare_retry(struct bfs_link *link, unsigned tries, struct bfs_err *err);
 

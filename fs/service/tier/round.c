@@ -230,7 +230,7 @@ static int expire_old(struct bfs_link *link, struct bfs_sweeper *sweeper, struct
 static int keep_up(struct bfs_link *link, struct bfs_sweeper *sweeper, struct bfs_err *err)
 {
     bool compacts = link->definition->config.lake.compacts;
-    bool expires = link->definition->config.lake.expires_snapshots;
+    bool expires = bfs_link_expires_snapshots(link);
     if (link->position.seq == 0)
         return 0;
     int rc = compacts ? compact(link, false, err) : 0;

@@ -150,7 +150,7 @@ static int sweep_strays(struct survey *survey, struct bfs_sweeper *sweeper, stru
 {
     if (!shows_strays(survey))
         return 0;
-    if (survey->link->definition->config.lake.expires_snapshots || sweeper->may_have_expired) {
+    if (bfs_link_expires_snapshots(survey->link) || sweeper->may_have_expired) {
         sweeper->may_have_expired = true;
         return 0;
     }

@@ -202,7 +202,8 @@ static int run_round(struct tiered *tiered, struct bfs_table *table, enum bfs_ro
     struct bfs_round_outcome outcome = { kind, definition, .started_ms = bfs_clock_steady_ms() };
     struct bfs_link link = { .wanted_partitions = wanted };
     /* The daemon may have stopped between a snapshot's expiry and the removal of its files. */
-    if (tiered->sweeper.due_ms == 0 && definition->config.lake.expires_snapshots)
+    if (tiered->sweeper.due_ms == 0 &&
+        (tiered->tiering->access.expires_snapshots || definition->config.lake.expires_snapshots))
         tiered->sweeper.may_have_expired = true;
     int rc = bfs_link_open(&link, &tiered->tiering->access, table, err);
     if (rc == 0)
@@ -390,7 +391,9 @@ static void print_location(const struct bfs_tiering *tiering, const struct tiere
         bfs_err_format(&line, "%s/%s", url, tiered->folder);
     else
         bfs_err_format(&line, "%s/default.db/%s", url, name);
-    bfs_buffer_printf(out, "lake.location %s\n", line.text);
+    /* With warehouse=s3://, a table has no location until the catalog has given it one. */
+    if (strncmp(line.text, "s3://default.db/", strlen("s3://default.db/")) != 0)
+        bfs_buffer_printf(out, "lake.location %s\n", line.text);
 }
 
 static void print_status(struct bfs_lake_hooks *hooks, struct bfs_table *table,
@@ -442,6 +445,7 @@ int bfs_tiering_start(struct bfs_store *store, const struct bfs_tiering_options 
         return rc;
     }
     tiering->hooks.has_catalog = tiering->access.catalog != NULL;
+    tiering->hooks.default_format = options->default_format;
     bfs_store_set_lake_hooks(store, &tiering->hooks);
     *out = tiering;
     return 0;

@@ -5,6 +5,7 @@
 #include "fs/table/catalog/definition_make.h"
 #include "fs/table/commit.h"
 #include "fs/table/history/snapshot_parts.h"
+#include "fs/table/lake/lake_hooks.h"
 #include "fs/table/log/space.h"
 #include "fs/table/upkeep/flusher.h"
 #include "fs/table/write/upload.h"
@@ -142,11 +143,25 @@ static uint64_t next_table_id(struct bfs_store *store)
     return id;
 }
 
+/* The mount's lake format is stored with the table, so that a later mount cannot change it. */
+static int define_new(const struct bfs_store *store, const struct bfs_table_spec *spec,
+                      struct bfs_definition **out, struct bfs_err *err)
+{
+    struct bfs_setting format = { "table.datalake.format", bfs_store_default_lake_format(store) };
+    int rc = bfs_definition_from_spec(spec, NULL, out, err);
+    if (rc < 0 || format.value == NULL || bfs_definition_sets(*out, format.name))
+        return rc;
+    struct bfs_definition *given = *out;
+    rc = bfs_definition_derive(given, given->name, &format, 1, out, err);
+    bfs_definition_release(given);
+    return rc;
+}
+
 static int create(struct bfs_store *store, const struct bfs_table_spec *spec, bool draft,
                   struct bfs_err *err)
 {
     struct bfs_definition *definition = NULL;
-    int rc = bfs_definition_from_spec(spec, NULL, &definition, err);
+    int rc = define_new(store, spec, &definition, err);
     if (rc < 0)
         return rc;
     pthread_mutex_lock(&store->naming);

@@ -24,13 +24,17 @@ const char *bfs_dormant_awaited(const struct bfs_definition *definition,
     return first_that_is_off(definition, option->waits_for);
 }
 
-void bfs_dormant_print(const struct bfs_definition *definition, struct bfs_buffer *out)
+void bfs_dormant_print(const struct bfs_definition *definition, const char *default_lake_format,
+                       struct bfs_buffer *out)
 {
     size_t count = 0;
     const struct bfs_option *option;
     for (size_t i = 0; (option = bfs_option_at(i)) != NULL; i++) {
         const char *awaited = bfs_dormant_awaited(definition, option);
-        if (awaited != NULL)
+        bool is_default =
+            default_lake_format != NULL && strcmp(option->name, "table.datalake.format") == 0 &&
+            strcmp(bfs_definition_option(definition, option), default_lake_format) == 0;
+        if (awaited != NULL && !is_default)
             bfs_buffer_printf(out, "%s%s waits for %s", count++ == 0 ? "dormant " : "; ",
                               option->name, awaited);
     }

@@ -8,6 +8,11 @@ void bfs_store_set_lake_hooks(struct bfs_store *store, struct bfs_lake_hooks *ho
     store->lake = hooks;
 }
 
+const char *bfs_store_default_lake_format(const struct bfs_store *store)
+{
+    return store->lake == NULL ? NULL : store->lake->default_format;
+}
+
 bool bfs_table_has_lake(struct bfs_table *table)
 {
     pthread_mutex_lock(&table->lock);

@@ -11,6 +11,7 @@ typedef int bfs_lake_install(struct bfs_table *table, void *context, struct bfs_
 /* The first member of the service. Each is called under no lock of the table's. */
 struct bfs_lake_hooks {
     bool has_catalog;
+    const char *default_format; /* or NULL: the table.datalake.format of new tables */
     /* Starts a round if one is due, and does not wait for it. */
     int (*poll)(struct bfs_lake_hooks *hooks, struct bfs_table *table, struct bfs_err *err);
     /* Returns once the lake has everything that was committed before the call. */
@@ -32,6 +33,9 @@ struct bfs_lake_hooks {
 
 /* While no other thread uses the store's tables. hooks may be NULL. */
 void bfs_store_set_lake_hooks(struct bfs_store *store, struct bfs_lake_hooks *hooks);
+
+/* The table.datalake.format that the mount gives new tables, or NULL. */
+const char *bfs_store_default_lake_format(const struct bfs_store *store);
 
 bool bfs_table_has_lake(struct bfs_table *table);
 /* Under the table's lock. Refuses a change that asks for what this mount's lake cannot give. */
