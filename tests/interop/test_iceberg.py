@@ -319,3 +319,32 @@ def test_another_engines_gzipped_version_is_built_on(lake):
     lake.tier("INSERT INTO t VALUES (1, 1)")
     assert not (folder / f"v{version}.metadata.json").exists()
     assert lake.ids_in_version(f"v{version + 1}.gz.metadata.json") == [0, 1]
+
+
+def test_no_snapshot_or_file_goes_while_gc_is_disabled(lake):
+    options = {"snapshot.num-retained.min": "1", "snapshot.num-retained.max": "1"}
+    lake.create("(id INT, v INT)", options | {"deletion-vectors.enabled": "true"})
+    lake.add(numbered([0, 1]))
+    lake.tier()
+    lake.set_property("gc.enabled", "false")
+    lake.check("DELETE FROM t WHERE id = 0")
+    # It looks like a file of a crashed round, but another branch of the catalog may have it.
+    data = next(lake.folder.rglob("data-*.parquet"))
+    parts = data.name.split("-")
+    stray = data.with_name("-".join(parts[:3] + ["1"] + parts[4:]))
+    stray.write_bytes(data.read_bytes())
+    files = [*lake.folder.rglob("*.parquet"), *lake.folder.rglob("*.avro")]
+    lake.mount.remount()
+    lake.tier()
+    assert "gc.enabled=false" in lake.mount.sql("CALL sys.purge('t')", succeeds=False)
+    lake.control("ALTER TABLE t SET ('table.datalake.auto-expire-snapshot' = 'true')")
+    error = lake.mount.sql("INSERT INTO t VALUES (2, 2); CALL sys.tier('t')", succeeds=False)
+    assert "gc.enabled=false" in error
+    assert lake.ids() == [1, 2]
+    assert lake.counts()["snapshots"] >= 3
+    assert all(path.exists() for path in files)
+
+    lake.set_property("gc.enabled", "true")
+    lake.check("CALL sys.purge('t')")
+    assert lake.counts()["snapshots"] == 1
+    assert not stray.exists()

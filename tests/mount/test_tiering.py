@@ -1,5 +1,6 @@
 """The tiering service as an operator meets it. What is in the lake is judged in tests/interop."""
 
+import json
 import shutil
 import time
 
@@ -194,3 +195,28 @@ def test_no_link_in_the_warehouse_is_followed(mount):
     append(create(mount) / "_append", "1\n")
     mount.sql("CALL sys.tier('t')", succeeds=False)
     assert list(outside.iterdir()) == []
+
+
+def test_status_advises_expiry_once_an_iceberg_table_has_many_snapshots(mount):
+    table = create(mount, lake_format="iceberg")
+    mount.sql("INSERT INTO t VALUES (0); CALL sys.tier('t')")
+    assert status(table)["lake.snapshots"] == 1
+    assert "auto-expire-snapshot" not in mount.run("bucketfs", "status", table)
+
+    # Older snapshots, as another engine might have made them, are quicker than 200 rounds.
+    versions = folder(mount) / "metadata"
+    version = int((versions / "version-hint.text").read_text())
+    metadata = json.loads((versions / f"v{version}.metadata.json").read_text())
+    [first] = metadata["snapshots"]
+    metadata["snapshots"][:0] = [first | {"snapshot-id": id, "sequence-number": 0} for id in range(1, 199)]
+    (versions / "draft").write_text(json.dumps(metadata))
+    (versions / "draft").rename(versions / f"v{version + 1}.metadata.json")
+    mount.sql("INSERT INTO t VALUES (1); CALL sys.tier('t')")
+    assert "has 200 snapshots" in mount.run("bucketfs", "status", table)
+
+    mount.sql(
+        """ALTER TABLE t SET ('table.datalake.auto-expire-snapshot' = 'true', 'snapshot.num-retained.max' = '20');
+           CALL sys.tier('t')"""
+    )
+    assert status(table)["lake.snapshots"] == 20
+    assert "auto-expire-snapshot" not in mount.run("bucketfs", "status", table)

@@ -34,7 +34,8 @@ struct tiered {
     struct bfs_table *running_table; /* retained while a background round runs */
     enum bfs_round_kind running_kind;
     struct bfs_pace pace;
-    char *folder; /* as the lake last gave it, or NULL */
+    char *folder;            /* as the lake last gave it, or NULL */
+    size_t listed_snapshots; /* as of the last round */
 };
 
 struct bfs_tiering {
@@ -172,15 +173,16 @@ static void end_turn(struct tiered *tiered)
 
 /* Rounds */
 
-/* folder may be NULL. Returns whether it is a failure that has not been reported yet. */
+/* lake may be NULL. Returns whether it is a failure that has not been reported yet. */
 static bool record(struct tiered *tiered, const struct bfs_round_outcome *outcome,
-                   const char *folder)
+                   const struct bfs_lake_table *lake)
 {
     pthread_mutex_lock(&tiered->tiering->lock);
     bool is_news = bfs_pace_record(&tiered->pace, outcome, &tiered->sweeper);
-    if (folder != NULL) {
+    if (lake != NULL) {
         free(tiered->folder);
-        tiered->folder = strdup(folder);
+        tiered->folder = strdup(lake->folder);
+        tiered->listed_snapshots = lake->listed_snapshots;
     }
     pthread_mutex_unlock(&tiered->tiering->lock);
     return is_news;
@@ -210,8 +212,7 @@ static int run_round(struct tiered *tiered, struct bfs_table *table, enum bfs_ro
         rc = bfs_round_run(&link, kind, &tiered->sweeper, err);
     tiered->sweeper.may_have_strays |= rc < 0;
     outcome.failure = rc < 0 && rc != -ECANCELED && kind != BFS_ROUND_PURGE ? err : NULL;
-    const char *folder = link.lake == NULL ? NULL : link.lake->folder;
-    *is_news = (rc == 0 || outcome.failure != NULL) && record(tiered, &outcome, folder);
+    *is_news = (rc == 0 || outcome.failure != NULL) && record(tiered, &outcome, link.lake);
     /* A lesser round that works does not show that rows can be tiered. */
     if (outcome.failure != NULL || (rc == 0 && !is_failing(tiered)))
         bfs_trouble_note(table, BFS_DOING_TIERING, rc, err);
@@ -414,6 +415,8 @@ static void print_status(struct bfs_lake_hooks *hooks, struct bfs_table *table,
     pthread_mutex_lock(&tiering->lock);
     const struct tiered *tiered = find_tiered(tiering, table);
     print_location(tiering, tiered, definition->name, out);
+    if (tiered != NULL && tiered->listed_snapshots > 0)
+        bfs_buffer_printf(out, "lake.snapshots %zu\n", tiered->listed_snapshots);
     if (tiered != NULL && tiered->pace.pause_ms > 0)
         bfs_buffer_printf(out, "lake.error %s\n", tiered->pace.failure.text);
     pthread_mutex_unlock(&tiering->lock);

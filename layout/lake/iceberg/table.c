@@ -96,6 +96,8 @@ static void set_state(struct bfs_iceberg_table *table, json_t *metadata, struct 
     table->lake.snapshot_id = bfs_iceberg_number(snapshot, "snapshot-id");
     table->lake.snapshot_number = bfs_iceberg_number(snapshot, "sequence-number");
     table->lake.snapshot_ms = bfs_iceberg_number(snapshot, "timestamp-ms");
+    table->lake.forbids_removal = !bfs_iceberg_property_is_true(metadata, "gc.enabled", true);
+    table->lake.listed_snapshots = json_array_size(json_object_get(metadata, "snapshots"));
     table->lake.wants_commit = has_narrow_bounds(metadata, snapshot);
 }
 
