@@ -314,12 +314,13 @@ static int adopt_now(struct bfs_tiering *tiering, struct bfs_table *table,
     struct tiered *tiered;
     bool is_news;
     int rc = bfs_store_check_writable(tiering->store, err);
-    if (rc == 0 && !bfs_table_has_lake(table))
-        rc = bfs_err_set(err, -EIO,
-                         "another engine has rewritten its files; switch the lake on, so that "
-                         "their rows can be told apart");
-    if (rc == 0)
-        rc = take_turn(tiering, table, true, &tiered, err);
+    if (rc < 0)
+        return rc;
+    if (!bfs_table_has_lake(table))
+        return bfs_err_set(err, -EIO,
+                           "another engine has rewritten its files; switch the lake on, so that "
+                           "their rows can be told apart");
+    rc = take_turn(tiering, table, true, &tiered, err);
     if (rc < 0)
         return rc;
     rc = run_round(tiered, table, BFS_ROUND_TIER, partitions, &is_news, err);
