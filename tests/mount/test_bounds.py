@@ -83,7 +83,8 @@ def test_strict_shards_stop_at_512_for_each_mib_of_memory(unmounted, command):
     mount.start("memory=4M")
     mount.sql(f"CREATE TABLE t (k STRING, v INT) WITH ({STRICT})")
     (mount.scratch / "many.csv").write_text(lines(0, 300000))
-    mount.run("bucketfs", "load", mount / "t", "many.csv", succeeds=False)
+    refusal = mount.run("bucketfs", "load", mount / "t", "many.csv", succeeds=False)
+    assert "more than 2048 strict shards" in refusal
     assert "more than 2048 strict shards" in "".join(mount.errors("t"))
     mount.sh('cat "$SCRATCH/many.csv" >> t/_append', succeeds=False)
     assert is_sanitized(command) or peak_bytes(mount) < (2 * 4 + 32) * MB

@@ -13,6 +13,7 @@
 #include "tools/command/command.h"
 #include "tools/command/interrupt.h"
 #include "tools/command/path.h"
+#include "tools/command/request.h"
 
 enum {
     PART_BYTES = 256 << 10, /* with its line, far less than the kernel would cut in two */
@@ -50,26 +51,6 @@ static bool has_file(const char *folder, const char *name)
     return stat(path, &status) == 0;
 }
 
-/* The daemon has put the reason last in _errors. */
-static void append_reason(const struct appending *appending, struct bfs_err *err)
-{
-    char path[PATH_MAX + NAME_MAX];
-    char mark[32];
-    snprintf(path, sizeof(path), "%s/_errors", appending->table);
-    snprintf(mark, sizeof(mark), " pid %d ", (int)getpid());
-    FILE *errors = fopen(path, "re");
-    char line[sizeof(err->text)];
-    char found[sizeof(line)] = "";
-    while (errors != NULL && fgets(line, sizeof(line), errors) != NULL) {
-        if (strstr(line, mark) != NULL)
-            memcpy(found, line, sizeof(found));
-    }
-    if (errors != NULL)
-        fclose(errors);
-    if (found[0] != '\0')
-        bfs_err_append(err, " (%.*s)", (int)strcspn(found, "\n"), found);
-}
-
 /* Asks through one open folder, which cannot outlive its daemon. By path, a restart between the two
  * questions would look like a missing table. */
 static bool was_dropped(const struct appending *appending)
@@ -87,7 +68,7 @@ static bool was_dropped(const struct appending *appending)
 static int judge(const struct appending *appending, int code, struct bfs_err *err)
 {
     (void)bfs_err_system(err, -code, "cannot append to %s", appending->table);
-    append_reason(appending, err);
+    bfs_request_append_reason(appending->table, err);
     bool is_absent = code == ENOENT || code == ENOTDIR;
     if (is_absent && !appending->has_connected)
         bfs_err_append(err, "; give MNT/TABLE, for a table that exists");

@@ -1,5 +1,9 @@
 #include "tools/command/request.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
 #include "tools/command/control.h"
 
 struct reply {
@@ -66,4 +70,23 @@ int bfs_request_run(const char *folder, const struct bfs_buffer *statement,
     if (rc == -ECANCELED)
         *err = reply.refusal;
     return rc;
+}
+
+void bfs_request_append_reason(const char *table, struct bfs_err *err)
+{
+    char path[PATH_MAX + NAME_MAX];
+    char mark[32];
+    snprintf(path, sizeof(path), "%s/_errors", table);
+    snprintf(mark, sizeof(mark), " pid %d ", (int)getpid());
+    FILE *errors = fopen(path, "re");
+    char line[sizeof(err->text)];
+    char found[sizeof(line)] = "";
+    while (errors != NULL && fgets(line, sizeof(line), errors) != NULL) {
+        if (strstr(line, mark) != NULL)
+            memcpy(found, line, sizeof(found));
+    }
+    if (errors != NULL)
+        fclose(errors);
+    if (found[0] != '\0')
+        bfs_err_append(err, " (%.*s)", (int)strcspn(found, "\n"), found);
 }

@@ -9,3 +9,5 @@ void bfs_request_quote(struct bfs_slice text, char mark, struct bfs_buffer *out)
  * header, to *answer unless that is NULL. A refusal is -ECANCELED with the daemon's sentence. */
 int bfs_request_run(const char *folder, const struct bfs_buffer *statement,
                     struct bfs_buffer *answer, struct bfs_err *err);
+/* Adds to err the last reason that the daemon has put for this process in a table's _errors. */
+void bfs_request_append_reason(const char *table, struct bfs_err *err);

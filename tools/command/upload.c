@@ -18,7 +18,7 @@ static int explain(int code, struct bfs_err *err)
     if (code == -ENOTCONN || code == -ECONNABORTED)
         return bfs_err_set(err, code,
                            "the daemon is gone; run `bucketfs mount`, then this command again");
-    return bfs_err_system(err, code, "cannot write to _load (the table's _errors may say why)");
+    return bfs_err_system(err, code, "cannot write to _load");
 }
 
 static int write_piece(void *context, struct bfs_slice bytes, struct bfs_err *err)
@@ -99,6 +99,8 @@ int bfs_upload_source(const struct bfs_destination *destination, struct bfs_inpu
 
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     int rc = fd < 0 ? explain(-errno, err) : fill(fd, source, err);
+    if (rc < 0 && rc != -EINTR)
+        bfs_request_append_reason(destination->folder, err);
     if (rc == 0)
         rc = commit(destination, upload, source->name, replace, out, err);
     if (rc < 0)
