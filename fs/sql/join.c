@@ -57,7 +57,8 @@ static void show(struct bfs_column *views, const struct bfs_column *columns, siz
 
 void bfs_join_show_target(struct bfs_join *join, const struct bfs_batch *batch, size_t row)
 {
-    show(join->joined.columns, batch->columns, join->target_width, row);
+    show(join->joined.columns, batch->columns, BFS_MIN(join->target_width, batch->schema->count),
+         row);
 }
 
 void bfs_join_show_source(struct bfs_join *join, size_t row)
@@ -283,6 +284,44 @@ int bfs_join_load(struct bfs_join *join, const struct bfs_change_plan *plan,
     for (size_t i = 0; rc == 0 && i < join->keys.count; i++)
         rc = filter_by_key(join, &join->keys.items[i], err);
     return rc;
+}
+
+static bool reads_only_key(const struct bfs_join *join, const struct bfs_definition *target,
+                           const struct bfs_expression *expression)
+{
+    if (expression->kind == BFS_EXPRESSION_COLUMN) {
+        bool is_key = false;
+        for (size_t i = 0; i < target->primary_key.count; i++)
+            is_key |= target->primary_key.columns[i] == expression->column;
+        return is_key || expression->column >= join->target_width;
+    }
+    for (size_t i = 0; i < expression->count; i++) {
+        if (!reads_only_key(join, target, expression->operands[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Several numbers can equal one floating-point number. */
+static bool fixes_column(const struct bfs_join *join, size_t column)
+{
+    for (size_t i = 0; i < join->keys.count; i++) {
+        struct bfs_expression *const *sides = join->keys.items[i].sides;
+        enum bfs_storage storage = bfs_type_storage(sides[TARGET]->type);
+        if (sides[TARGET]->kind == BFS_EXPRESSION_COLUMN && sides[TARGET]->column == column &&
+            storage != BFS_STORAGE_REAL && storage == bfs_type_storage(sides[SOURCE]->type))
+            return true;
+    }
+    return false;
+}
+
+bool bfs_join_is_on_key(const struct bfs_join *join, const struct bfs_definition *target)
+{
+    for (size_t i = 0; i < target->primary_key.count; i++) {
+        if (!fixes_column(join, target->primary_key.columns[i]))
+            return false;
+    }
+    return reads_only_key(join, target, join->condition);
 }
 
 int bfs_join_match(struct bfs_join *join, struct bfs_err *err)

@@ -31,7 +31,11 @@ int bfs_join_load(struct bfs_join *join, const struct bfs_change_plan *plan,
                   struct bfs_table *source, struct bfs_err *err);
 void bfs_join_free(struct bfs_join *join);
 
-/* Each makes a row its half of join->joined. The batch begins with the target's columns. */
+/* Whether ON reads only the target's primary key, and no two keys can match one source row. */
+bool bfs_join_is_on_key(const struct bfs_join *join, const struct bfs_definition *target);
+
+/* Each makes a row its half of join->joined. The batch begins with the target's columns, and
+ * may lack those after them that nothing reads. */
 void bfs_join_show_target(struct bfs_join *join, const struct bfs_batch *batch, size_t row);
 void bfs_join_show_source(struct bfs_join *join, size_t row);
 /* Returns 1 if a condition is TRUE of join->joined, else 0. */

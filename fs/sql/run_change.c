@@ -4,18 +4,28 @@
  * updated. Nothing shows until the one commit at the end.
  *
  * The writers of a primary-key table wait for a short statement. One that holds them up for longer
- * starts again, in rounds that let them go on. */
+ * starts again, in rounds that let them go on. A MERGE on the key then inserts in its first round,
+ * and the last round decides again for the source rows whose keys writers have touched. */
 #include "fs/sql/join.h"
 #include "fs/table/cancel.h"
 #include "fs/table/history/change_rounds.h"
+#include "fs/table/keys/rebase.h"
 #include "fs/table/lake/expired_rows.h"
 #include "fs/table/piece.h"
 #include "fs/table/read/piece_reader.h"
 
 enum manner {
-    YIELDING,  /* writers wait, but only for a moment: then the walk is given up */
-    IN_ROUNDS, /* writers go on */
-    EXCLUSIVE, /* writers wait */
+    YIELDING,       /* writers wait, but only for a moment: then the walk is given up */
+    IN_ROUNDS,      /* writers go on */
+    INSERTING_LAST, /* they wait for a MERGE's inserts */
+    EXCLUSIVE,      /* writers wait */
+};
+
+/* What the first round did with a source row. */
+enum early_outcome {
+    UNDECIDED,
+    PASSED_OVER,
+    INSERTED,
 };
 
 /* A row of the target, and the row of the source that it matched. */
@@ -32,6 +42,8 @@ struct walk {
     struct bfs_change_round round;
     bool lists_matches; /* since a writer may yet delete a row that has matched */
     BFS_ARRAY(struct match) matches;
+    uint8_t *early_outcomes; /* by source row, or NULL if all inserts come last */
+    bool is_inserting_early;
 
     struct bfs_change_plan plan;
     struct bfs_change *change;
@@ -69,6 +81,20 @@ static int check_key_kept(const struct walk *walk, struct bfs_err *err)
     return 0;
 }
 
+static int give_up_early_inserts(struct bfs_err *err)
+{
+    return bfs_err_set(err, -ESTALE, "its inserts cannot be told apart by key; run it again");
+}
+
+/* An early insert is found again by its key, so that must be the key which its source row matches.
+ */
+static int check_own_match(struct walk *walk, struct bfs_err *err)
+{
+    bfs_join_show_target(&walk->join, &walk->added, walk->added.rows);
+    int rc = bfs_join_test(&walk->join, walk->join.condition, err);
+    return rc > 0 ? 0 : give_up_early_inserts(err);
+}
+
 static int add_row(struct walk *walk, const struct bfs_planned_action *action, struct bfs_err *err)
 {
     struct bfs_batch *added = &walk->added;
@@ -84,6 +110,8 @@ static int add_row(struct walk *walk, const struct bfs_planned_action *action, s
     }
     if (rc == 0 && action->syntax->kind == BFS_SQL_UPDATE_ROW)
         rc = check_key_kept(walk, err);
+    if (rc == 0 && walk->is_inserting_early)
+        rc = check_own_match(walk, err);
     if (rc < 0)
         return rc;
     walk->added_bytes += bfs_batch_row_bytes(added, added->rows++);
@@ -251,32 +279,74 @@ static bool inserts(const struct bfs_change_plan *plan)
     return false;
 }
 
+static int walk_unmatched(struct walk *walk, struct bfs_err *err)
+{
+    uint8_t *outcomes = walk->early_outcomes;
+    int rc = 0;
+    for (uint32_t row = 0; rc == 0 && row < walk->join.rows.rows; row++) {
+        if (walk->join.matched[row] || (outcomes != NULL && outcomes[row] != UNDECIDED))
+            continue;
+        size_t inserted = walk->counts[BFS_SQL_INSERT_ROW];
+        bfs_join_show_source(&walk->join, row);
+        rc = act(walk, false, row, err);
+        if (outcomes != NULL)
+            outcomes[row] = walk->counts[BFS_SQL_INSERT_ROW] > inserted ? INSERTED : PASSED_OVER;
+    }
+    return rc < 0 ? rc : hand_over_added(walk, err);
+}
+
+static int insert_early(struct walk *walk, struct bfs_err *err)
+{
+    if ((walk->early_outcomes = calloc(walk->join.rows.rows + 1, 1)) == NULL)
+        return bfs_err_memory(err);
+    walk->is_inserting_early = true;
+    int rc = walk_unmatched(walk, err);
+    walk->is_inserting_early = false;
+    return rc;
+}
+
+/* The rebase takes back what was inserted under these rows' keys, if that is one row each. */
+static int forget_inserts(void *context, const struct bfs_batch *rows, struct bfs_err *err)
+{
+    struct walk *walk = context;
+    for (size_t row = 0; walk->early_outcomes != NULL && row < rows->rows; row++) {
+        bfs_join_show_target(&walk->join, rows, row);
+        int rc = bfs_join_match(&walk->join, err);
+        if (rc < 0)
+            return give_up_early_inserts(err);
+        if (rc > 0 && walk->early_outcomes[walk->join.last_match] == INSERTED) {
+            walk->early_outcomes[walk->join.last_match] = UNDECIDED;
+            walk->counts[BFS_SQL_INSERT_ROW]--;
+        }
+    }
+    return 0;
+}
+
+static bool has_rounds(enum manner manner)
+{
+    return manner != YIELDING && manner != EXCLUSIVE;
+}
+
 static int walk_rounds(struct walk *walk, struct bfs_err *err)
 {
-    walk->lists_matches = walk->manner == IN_ROUNDS && inserts(&walk->plan);
+    struct bfs_rebase_observer observer = { forget_inserts, walk };
+    walk->lists_matches = has_rounds(walk->manner) && inserts(&walk->plan);
     int rc = walk_expired(walk, err);
     size_t expired_rows = walk->counts[BFS_SQL_DELETE_ROW];
     if (rc == 0)
         rc = walk_target(walk, err);
-    while (rc == 0 && (rc = bfs_change_next_round(walk->change, &walk->round, err)) > 0) {
-        walk->counts[BFS_SQL_UPDATE_ROW] = walk->round.replaced_rows;
+    if (rc == 0 && walk->lists_matches && walk->manner != INSERTING_LAST &&
+        bfs_join_is_on_key(&walk->join, walk->plan.target))
+        rc = insert_early(walk, err);
+    while (rc == 0 &&
+           (rc = bfs_change_next_round(walk->change, &walk->round, &observer, err)) > 0) {
+        walk->counts[BFS_SQL_UPDATE_ROW] =
+            walk->round.added_rows - walk->counts[BFS_SQL_INSERT_ROW];
         walk->counts[BFS_SQL_DELETE_ROW] = expired_rows + walk->round.deleted_rows;
         rc = walk_target(walk, err);
     }
     if (rc == 0 && walk->lists_matches)
         keep_live_matches(walk);
-    return rc;
-}
-
-static int walk_unmatched(struct walk *walk, struct bfs_err *err)
-{
-    int rc = 0;
-    for (uint32_t row = 0; rc == 0 && row < walk->join.rows.rows; row++) {
-        if (walk->join.matched[row])
-            continue;
-        bfs_join_show_source(&walk->join, row);
-        rc = act(walk, false, row, err);
-    }
     return rc;
 }
 
@@ -310,9 +380,7 @@ static int carry_out(struct walk *walk, struct bfs_table *source, struct bfs_err
         rc = bfs_batch_init(&walk->added, walk->plan.target->schema, err);
     if (rc == 0)
         rc = walk_rounds(walk, err);
-    if (rc == 0)
-        rc = walk_unmatched(walk, err);
-    return rc < 0 ? rc : hand_over_added(walk, err);
+    return rc < 0 ? rc : walk_unmatched(walk, err);
 }
 
 static bool must_stop(void *context)
@@ -325,7 +393,7 @@ static bool must_stop(void *context)
     return walk->has_yielded;
 }
 
-/* Returns 1 if it has changed nothing, and must be run in the next manner. */
+/* If it has changed nothing and must be run again, returns the next manner. */
 static int change_with(struct bfs_sql_run *run, struct bfs_table *source, enum manner manner,
                        struct bfs_err *err)
 {
@@ -339,14 +407,14 @@ static int change_with(struct bfs_sql_run *run, struct bfs_table *source, enum m
     struct bfs_definition *of_source = source == NULL ? NULL : bfs_table_definition(source);
     walk.plan =
         (struct bfs_change_plan){ .run = run, .target = run->definition, .source = of_source };
-    if (manner == IN_ROUNDS)
+    if (has_rounds(manner))
         walk.round = bfs_change_admit_writers(walk.change);
     struct bfs_cancel cancel = { .is_wanted = must_stop, .context = &walk };
     walk.callers_cancel = bfs_cancel_watch(&cancel);
     rc = carry_out(&walk, source, err);
     bfs_cancel_watch(walk.callers_cancel);
-    if ((rc == -ECANCELED && walk.has_yielded) || (rc == -ESTALE && manner == IN_ROUNDS))
-        rc = 1;
+    if ((rc == -ECANCELED && walk.has_yielded) || (rc == -ESTALE && has_rounds(manner)))
+        rc = (int)manner + 1;
     if (rc == 0)
         rc = bfs_expired_rows_commit(walk.change, &walk.doomed_expired, err);
     if (rc == 0)
@@ -355,6 +423,7 @@ static int change_with(struct bfs_sql_run *run, struct bfs_table *source, enum m
     bfs_batch_free(&walk.added);
     free(walk.doomed.items);
     free(walk.matches.items);
+    free(walk.early_outcomes);
     free(walk.doomed_expired.items);
     bfs_join_free(&walk.join);
     bfs_change_plan_free(&walk.plan);
@@ -369,10 +438,8 @@ int bfs_run_change(struct bfs_sql_run *run, struct bfs_err *err)
     int rc = name.text == NULL ? 0 : bfs_run_reach(run, name, BFS_RIGHT_READ, &source, err);
     if (rc == 0)
         rc = change_with(run, source, YIELDING, err);
-    if (rc > 0)
-        rc = change_with(run, source, IN_ROUNDS, err);
-    if (rc > 0)
-        rc = change_with(run, source, EXCLUSIVE, err);
+    while (rc > 0)
+        rc = change_with(run, source, (enum manner)rc, err);
     bfs_table_release(source);
     return rc;
 }

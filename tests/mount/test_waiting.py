@@ -164,12 +164,16 @@ def play(table, writes):
     return table
 
 
+def changes_of(mount):
+    with open(mount / "t/_changelog/earliest", "rb", buffering=0) as file:
+        os.set_blocking(file.fileno(), False)
+        return [json.loads(line) for line in file.readall().splitlines()]
+
+
 def read_changelog(mount):
     """Checks that each change fits those before. Returns their rows, and the highest offset."""
     table = {}
-    with open(mount / "t/_changelog/earliest", "rb", buffering=0) as file:
-        os.set_blocking(file.fileno(), False)
-        changes = [json.loads(line) for line in file.readall().splitlines()]
+    changes = changes_of(mount)
     for change in changes:
         values = change["v"], change["w"]
         if change["_change_type"] in ("+I", "+U"):
@@ -229,6 +233,80 @@ def test_a_statement_amid_writers_of_its_keys_acts_at_one_moment(mount, effect, 
     mount.stop()
     mount.run("bucketfs", "fsck", mount.store)
     mount.start()
+
+
+MERGE_INSERTS = """MERGE INTO t USING s ON t.p = s.p AND t.id = s.id
+                   WHEN MATCHED THEN UPDATE SET v = t.v - 1
+                   WHEN NOT MATCHED AND s.id <> 5001 THEN INSERT VALUES (s.p, s.new_id, -5, 0)"""
+
+
+@pytest.mark.parametrize("case", ["plain", "empty bucket", "new partition", "other key", "twice"])
+def test_a_merge_inserts_amid_writers_of_the_same_keys(mount, case):
+    def effect(table):
+        """Returns the table, and how many rows are inserted and updated."""
+        updated = {key: (table[key][0] - 1, table[key][1]) for key, _ in source if key in table}
+        inserted = [new for key, new in source if key not in table and key != 5001]
+        return table | updated | dict.fromkeys(inserted, (-5, 0)), len(inserted), len(updated)
+
+    mount.remount("memory=8M")
+    mount.sql(
+        """CREATE TABLE t (p INT, id INT, v INT, w INT, PRIMARY KEY (p, id)) PARTITIONED BY (p)
+           WITH ('bucket.num' = '2'); CREATE TABLE s (p INT, id INT, new_id INT)"""
+    )
+    chance = random.Random(16)
+    hot = chance.sample(range(8000), 40)
+    before = dict.fromkeys(range(0, 4000, 2), (0, 0))
+    source = [(key, key) for key in range(2000, 8000)] + {
+        "empty bucket": [(KEYS // 2, KEYS // 2)],
+        "new partition": [(KEYS // 2, KEYS // 2)],
+        "other key": [(9000, hot[0])],
+        "twice": [(9000, 9000), (9000, 9000)],
+    }.get(case, [])
+    if case == "empty bucket":
+        (mount / "t/p=1").mkdir()
+    append(mount / "t/_append", "".join(f"0,{key},0,0\n" for key in before))
+    append(mount / "s/_append", "".join(f"{partition_of(a)},{a},{b}\n" for a, b in source))
+    mount.sql("CALL sys.flush('t'); CALL sys.flush('s')")
+    (mount / "t/_consumers/c").mkdir()
+
+    writes = []
+    with writer(mount / "t/_append") as file:
+        with injecting(mount, "pread64,fdatasync", "delay_enter=150ms:when=1..3"):
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+            child = mount.spawn("bucketfs", "sql", mount.path, **pipes)
+            child.stdin.write(MERGE_INSERTS.encode())
+            child.stdin.close()
+            while child.poll() is None:
+                key, number = chance.choice(hot), len(writes) + 1
+                row = chance.choice([{"v": number}, {"_change_type": "-D"}])
+                row = row | {"p": 0, "id": key, "w": number}
+                file.write(f"{json.dumps(row)}\n".encode())
+                writes.append((key, row))
+                time.sleep(0.01)
+    answer = child.stdout.read().decode()
+    assert child.returncode == 0, answer
+
+    after = {row["id"]: (row["v"], row["w"]) for row in rows(mount / "t/_rows")}
+    assert len(after) == status(mount / "t")["rows"]
+    replayed, last_offset = read_changelog(mount)
+    assert replayed == after
+    assert last_offset > 1 << 24, "the writer was not let in"
+    if case == "empty bucket":
+        offsets = [row["_log_offset"] for row in changes_of(mount) if row["p"] == 1]
+        assert offsets == [1 << 24], "the writer waited for the inserts"
+    assert "lost 0" in (mount / "t/_consumers/c/lag").read_text()
+    reports = []
+    for moment in range(len(writes) + 1):
+        table, inserted, updated = effect(play(before, writes[:moment]))
+        if play(table, writes[moment:]) == after:
+            reports.append(f"{inserted} inserted, {updated} updated")
+    assert any(report in answer for report in reports)
+    mount.stop()
+    mount.run("bucketfs", "fsck", mount.store)
+    mount.start()
+    for key in hot:
+        path = mount / f"t/_key/0,{key}"
+        assert (rows(path)[0]["w"] if path.exists() else None) == after.get(key, (None, None))[1]
 
 
 @pytest.mark.parametrize("when", [1, 2], ids=["log", "manifest"])

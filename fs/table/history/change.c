@@ -86,6 +86,9 @@ static int upsert_rows(struct bfs_change *change, const struct bfs_batch *batch,
     int rc = bfs_batch_init(&merged, change->stage.definition->schema, err);
     if (rc == 0)
         rc = bfs_router_admit(&router, batch, err);
+    /* A new partition's id is known only while writers wait. */
+    if (rc == 0 && change->admits_writers && router.births > 0)
+        rc = bfs_err_set(err, -ESTALE, "a partition cannot be made beside writers; run it again");
     if (rc == 0)
         rc = bfs_upsert_add(&change->upsert, &router, batch, types, &merged, err);
     if (rc == 0)

@@ -41,7 +41,7 @@ static int store_ahead(struct bfs_change *change, struct bfs_err *err)
 }
 
 int bfs_change_next_round(struct bfs_change *change, struct bfs_change_round *round,
-                          struct bfs_err *err)
+                          const struct bfs_rebase_observer *observer, struct bfs_err *err)
 {
     if (!change->admits_writers)
         return 0;
@@ -58,7 +58,7 @@ int bfs_change_next_round(struct bfs_change *change, struct bfs_change_round *ro
         change->upsert.skipped_offsets = 0;
     }
     uint64_t after_seq = change->rebased_seq;
-    rc = bfs_rebase(&change->upsert, &change->stage, &change->rebased_seq, err);
+    rc = bfs_rebase(&change->upsert, &change->stage, &change->rebased_seq, observer, err);
     change->has_caught_up = change->rebased_seq == after_seq;
     *round = (struct bfs_change_round){ after_seq, change->rebased_seq, change->upsert.added_rows,
                                         change->upsert.deleted_rows };

@@ -2,18 +2,20 @@
  *
  * It works in rounds. The first is on the table as it was. Each later one takes back what was done
  * to the keys that writers have touched meanwhile, and is given the rows that they have written.
- * Writers wait only for the last round and the commit. Until that round, a change may only replace
- * or delete the rows that it is given. */
+ * Writers wait only for the last round and the commit. Until that round, adding a row to a
+ * partition that the table lacks is -ESTALE. */
 #pragma once
 
 #include "fs/table/history/change.h"
 #include "fs/table/read/scan.h"
 
+struct bfs_rebase_observer;
+
 /* The commits whose live rows a round is for. */
 struct bfs_change_round {
     uint64_t after_seq;
     uint64_t until_seq;
-    uint64_t replaced_rows; /* what is left of the earlier rounds' work */
+    uint64_t added_rows; /* what is left of the earlier rounds' work */
     uint64_t deleted_rows;
 };
 
@@ -22,9 +24,9 @@ bool bfs_change_holds_up_writers(const struct bfs_change *change);
 /* For a change that has done nothing yet. Returns the first round. */
 struct bfs_change_round bfs_change_admit_writers(struct bfs_change *change);
 /* Returns 1 and the next round, or 0 once writers are waiting and none is left. -ESTALE if writers
- * have used up the offsets that were left to them. */
+ * have used up the offsets that were left to them. observer may be NULL. */
 int bfs_change_next_round(struct bfs_change *change, struct bfs_change_round *round,
-                          struct bfs_err *err);
+                          const struct bfs_rebase_observer *observer, struct bfs_err *err);
 /* Opens a scan of the rows that are later than a round's after_seq. It may give rows past the
  * round's until_seq, which the caller passes over. */
 int bfs_change_scan_round(struct bfs_change *change, const struct bfs_change_round *round,

@@ -25,6 +25,7 @@ struct bucket {
 struct rebase {
     struct bfs_upsert *upsert;
     struct bfs_stage *stage;
+    const struct bfs_rebase_observer *observer;
     BFS_ARRAY(struct bucket) buckets; /* by partition id and number */
 };
 
@@ -87,15 +88,21 @@ static bool has_any(const offset_list *sorted, uint64_t first, uint64_t last)
     return index < sorted->count && sorted->items[index] <= last;
 }
 
-/* Under the table's lock. A keyed change reserves offsets only where it has found a row. */
-static struct bfs_bucket *stored_bucket(const struct bfs_table *table, const struct bucket *bucket)
+/* Under the table's lock. Offsets are reserved only in partitions that the table has. */
+static struct bfs_partition *stored_partition(const struct bfs_table *table,
+                                              const struct bucket *bucket)
 {
-    const struct bfs_partition *partition =
+    struct bfs_partition *partition =
         bfs_contents_find_id(&table->contents, bucket->reserved.partition_id);
     assert(partition != NULL);
-    struct bfs_bucket *stored = bfs_partition_find_bucket(partition, bucket->reserved.bucket);
-    assert(stored != NULL);
-    return stored;
+    return partition;
+}
+
+static uint64_t stored_end(const struct bfs_table *table, const struct bucket *bucket)
+{
+    const struct bfs_bucket *stored =
+        bfs_partition_find_bucket(stored_partition(table, bucket), bucket->reserved.bucket);
+    return stored == NULL ? 0 : stored->next_offset;
 }
 
 static struct bfs_lane *staged_lane(const struct bfs_stage *stage, const struct bucket *bucket)
@@ -124,7 +131,7 @@ static int survey(const struct rebase *rebase, uint64_t *seq, bfs_deaths_list *d
     }
     for (size_t i = 0; rc == 0 && i < rebase->buckets.count; i++) {
         const struct bucket *bucket = &rebase->buckets.items[i];
-        if (stored_bucket(table, bucket)->next_offset > bucket->reserved.first_offset ||
+        if (stored_end(table, bucket) > bucket->reserved.first_offset ||
             bucket->reserved.first_offset > LAST_RESERVED_OFFSET)
             rc = bfs_err_set(err, -ESTALE, "writers have overtaken the statement; run it again");
     }
@@ -231,8 +238,9 @@ static int restore_keys(struct bfs_upsert *upsert, struct bucket *bucket,
     return rc < 0 ? rc : bfs_key_changes_spill(changes, upsert->table, err);
 }
 
-static int restore_bucket(struct bfs_upsert *upsert, struct bucket *bucket, struct bfs_err *err)
+static int restore_bucket(const struct rebase *rebase, struct bucket *bucket, struct bfs_err *err)
 {
+    struct bfs_upsert *upsert = rebase->upsert;
     struct bfs_batch rows;
     int rc = bfs_batch_init(&rows, upsert->definition->stored, err);
     sort_offsets(&bucket->touched);
@@ -242,6 +250,8 @@ static int restore_bucket(struct bfs_upsert *upsert, struct bucket *bucket, stru
         rc = bfs_fetch_rows(&upsert->reader, &upsert->table->contents, bucket->reserved.partition,
                             bucket->reserved.bucket, bucket->touched.items + first, count, &rows,
                             err);
+        if (rc == 0 && rebase->observer != NULL)
+            rc = rebase->observer->see(rebase->observer->context, &rows, err);
         if (rc == 0)
             rc = restore_keys(upsert, bucket, &rows, err);
     }
@@ -348,9 +358,9 @@ static int remove_withdrawn(const struct rebase *rebase, struct bfs_err *err)
 }
 
 int bfs_rebase(struct bfs_upsert *upsert, struct bfs_stage *stage, uint64_t *seq,
-               struct bfs_err *err)
+               const struct bfs_rebase_observer *observer, struct bfs_err *err)
 {
-    struct rebase rebase = { .upsert = upsert, .stage = stage };
+    struct rebase rebase = { .upsert = upsert, .stage = stage, .observer = observer };
     bfs_deaths_list *deaths = &upsert->changes.deaths;
     upsert->reader.table = upsert->table;
     int rc = list_buckets(&rebase, err);
@@ -358,7 +368,7 @@ int bfs_rebase(struct bfs_upsert *upsert, struct bfs_stage *stage, uint64_t *seq
         rc = find_touched_rows(&rebase, seq, err);
     for (size_t i = 0; rc == 0 && i < rebase.buckets.count; i++) {
         if (rebase.buckets.items[i].touched.count > 0)
-            rc = restore_bucket(upsert, &rebase.buckets.items[i], err);
+            rc = restore_bucket(&rebase, &rebase.buckets.items[i], err);
     }
     for (size_t i = 0; rc == 0 && i < deaths->count; i++) {
         const struct bucket *bucket = find_bucket(&rebase, &deaths->items[i].key);
@@ -372,16 +382,21 @@ int bfs_rebase(struct bfs_upsert *upsert, struct bfs_stage *stage, uint64_t *seq
     return rc;
 }
 
-/* Under the table's lock. Returns the offset that the bucket's next row gets after the commit. */
-static uint64_t close_gap(const struct bfs_stage *stage, const struct bucket *bucket)
+/* Under the table's lock. Sets bucket->end. */
+static int close_gap(const struct bfs_stage *stage, struct bucket *bucket, struct bfs_err *err)
 {
-    struct bfs_bucket *stored = stored_bucket(stage->table, bucket);
     const struct bfs_lane *lane = staged_lane(stage, bucket);
+    bucket->end = stored_end(stage->table, bucket);
     if (lane == NULL || lane->last == NULL)
-        return stored->next_offset;
+        return 0;
+    struct bfs_bucket *stored =
+        bfs_partition_bucket(stored_partition(stage->table, bucket), bucket->reserved.bucket);
+    if (stored == NULL)
+        return bfs_err_memory(err);
     assert(stored->next_offset <= bucket->reserved.first_offset);
     stored->next_offset = bucket->reserved.first_offset;
-    return stored->next_offset + lane->last->record.last_offset + 1;
+    bucket->end = stored->next_offset + lane->last->record.last_offset + 1;
+    return 0;
 }
 
 int bfs_rebase_conclude(struct bfs_upsert *upsert, const struct bfs_stage *stage,
@@ -391,8 +406,8 @@ int bfs_rebase_conclude(struct bfs_upsert *upsert, const struct bfs_stage *stage
     bfs_deaths_list *deaths = &upsert->changes.deaths;
     int rc = list_buckets(&rebase, err);
     if (rc == 0 && (rc = bfs_table_lock(upsert->table, err)) == 0) {
-        for (size_t i = 0; i < rebase.buckets.count; i++)
-            rebase.buckets.items[i].end = close_gap(stage, &rebase.buckets.items[i]);
+        for (size_t i = 0; rc == 0 && i < rebase.buckets.count; i++)
+            rc = close_gap(stage, &rebase.buckets.items[i], err);
         bfs_table_unlock(upsert->table);
     }
     for (size_t i = deaths->count; rc == 0 && i-- > 0;) {
