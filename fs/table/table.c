@@ -252,5 +252,5 @@ bool bfs_table_is_quiet(const struct bfs_table *table)
 void bfs_counters_advance(struct bfs_table_record *counters)
 {
     counters->seq++;
-    bfs_clock_step_stamp(counters, bfs_clock_now_us());
+    bfs_clock_step_stamp_now(counters);
 }

@@ -1,7 +1,8 @@
 /* What a table's times mean once the clock has been set back.
  *
- * A commit bears the time that the clock showed. When that is earlier than the commit before, the
- * table notes the step, and cannot yet know which of the two times was wrong:
+ * A commit bears the time that the clock showed. When that is earlier than the commit before, or
+ * than a time that this process saw the clock step back from, the table notes the step. It cannot
+ * yet know which of the two times was wrong:
  *
  *   - While the clock stays before the time that it stepped from, the step was a correction. No
  *     earlier commit counts as later than the step.
@@ -17,6 +18,8 @@
 
 /* Sets the time of the commit that counters->seq has just moved on to. */
 void bfs_clock_step_stamp(struct bfs_table_record *counters, int64_t now_us);
+/* As bfs_clock_step_stamp(), for a commit that is made now and not replayed. */
+void bfs_clock_step_stamp_now(struct bfs_table_record *counters);
 /* The time that counts, at now_us, for a commit or a row that bears time_us. */
 int64_t bfs_clock_step_correct(const struct bfs_clock_step *step, int64_t now_us, uint64_t seq,
                                int64_t time_us);
