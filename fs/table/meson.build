@@ -70,6 +70,7 @@ table = declare_dependency(
     'lake/lake_delta.c',
     'lake/lake_hooks.c',
     'lake/lake_marks.c',
+    'lake/reborn.c',
     'lake/recall.c',
     'log/log.c',
     'log/replay.c',

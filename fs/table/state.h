@@ -157,6 +157,10 @@ struct bfs_table {
     BFS_ARRAY(struct bfs_follower_place *) followers;
     uint64_t retracted_seq;     /* the manifest's last commit to delete rows, expiry aside */
     _Atomic uint64_t late_rows; /* that continuous queries have left out. Neither is stored */
+    struct {
+        uint64_t to_seq;
+        uint64_t made_seq;
+    } last_rollback; /* protected by `merging`, and not stored */
     struct bfs_key_index keys;
     bfs_deaths_list logged_deaths; /* history that is only in the log, by seq */
     BFS_ARRAY(struct bfs_reject_chunk) logged_rejects;

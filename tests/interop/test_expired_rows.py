@@ -2,6 +2,7 @@
 refused. Each format's own reader is the judge."""
 
 import errno
+import json
 from datetime import date, timedelta
 
 import pytest
@@ -156,6 +157,97 @@ def test_a_keyed_partition_that_is_made_again_has_each_key_once(lake, buckets):
     assert values(lake) == sorted(expected.values())
     for id in range(6):
         assert lake.ids("id", "==", id) == [id] * (id in expected)
+
+
+def selected(lake):
+    return sorted(row["v"] for row in lake.mount.query("SELECT v FROM t"))
+
+
+def roll_back(lake, name):
+    return said(lake, f"CALL sys.rollback_to('t', '{name}')")
+
+
+def test_every_reader_sees_each_key_of_a_partition_that_is_made_again(lake):
+    create(lake, True, {HISTORY: "true"})
+    add(lake, OLD, [1, 2, 3], "a")
+    expire_partitions(lake)
+    add(lake, OLD, [1], "b")
+    for step in [lambda: None, lake.tier, lambda: expire_partitions(lake)]:
+        step()
+        assert selected(lake) == ["a2", "a3", "b1"]
+        assert "a2" in (lake.mount / f"t/_key/{OLD},2").read_text()
+    add(lake, OLD, [2], "c")
+    assert "0 rows deleted" in said(lake, "DELETE FROM t WHERE v = 'a2'")
+    assert "1 row updated" in said(lake, "UPDATE t SET v = 'd2' WHERE id = 2")
+    assert selected(lake) == values(lake) == ["a3", "b1", "d2"]
+    add(lake, OLD, [3], "e")
+    assert "3 rows deleted" in said(lake, "DELETE FROM t")
+    assert selected(lake) == values(lake) == []
+
+
+def test_deleting_a_key_that_was_written_again_does_not_bring_its_old_row_back(lake):
+    create(lake, True, {HISTORY: "true"})
+    add(lake, OLD, [1, 2, 3, 4], "a")
+    expire_partitions(lake)
+    add(lake, OLD, [1], "b")
+    assert "1 row deleted" in said(lake, "DELETE FROM t WHERE v = 'b1'")
+    assert selected(lake) == values(lake) == ["a2", "a3", "a4"]
+    load(lake, f"{OLD},2,c\n")
+    load(lake, f"{NEW},2,d\n", "--replace")
+    assert selected(lake) == values(lake) == ["a3", "a4", "d"]
+
+    def change(*rows):
+        text = "".join(
+            json.dumps({"_change_type": kind, "dt": OLD, "id": id, "v": "e"}) + "\n"
+            for kind, id in rows
+        )
+        return lake.mount.sh("cat >> t/_append || true; cat t/_errors", stdin=text)
+
+    assert "expired" not in change(("+I", 9), ("-D", 9), ("-U", 4), ("+U", 4))
+    assert "remove it with DELETE" in change(("-D", 3))
+    assert selected(lake) == values(lake) == ["a3", "d", "e"]
+    lake.control("ALTER TABLE t SET ('input.on-error' = 'skip')")
+    change(("-D", 3), ("-D", 4))
+    assert '"_change_type":"-D"' in (lake.mount / "t/_rejects").read_text().replace("\\", "")
+    assert selected(lake) == values(lake) == ["a3", "d"]
+
+
+@pytest.mark.parametrize(
+    "keyed, expire", [(False, expire_rows), (False, expire_partitions), (True, expire_partitions)]
+)
+def test_only_a_tag_can_restore_a_load_that_was_replaced_in_the_lake(lake, keyed, expire):
+    create(lake, keyed)
+    load(lake, f"{OLD},1,a\n{OLD},2,b\n")
+    add(lake, OLD, [3])
+    lake.control("CALL sys.create_tag('t', 'keep')")
+    expire(lake)
+    untagged = lake.status()["seq"]
+    assert "in place of 2" in lake.mount.sh(
+        'bucketfs load "$MNT/t" --name export --replace 2>&1', stdin=f"dt,id,v\n{NEW},4,c\n"
+    )
+    refusal = lake.mount.sql(f"CALL sys.rollback_to('t', '{untagged}')", succeeds=False)
+    assert "'export'" in refusal and "2 of its rows" in refusal
+    assert values(lake) == ["c", "v3"]
+    roll_back(lake, "keep")
+    assert values(lake) == ["a", "b", "v3"]
+    expire(lake)
+    roll_back(lake, "keep")
+    assert values(lake) == ["a", "b", "v3"]
+
+
+@pytest.mark.parametrize("tiers", [False, True])
+def test_only_a_tag_can_restore_a_key_that_was_written_again(lake, tiers):
+    create(lake, True, {HISTORY: "true"})
+    add(lake, OLD, [1, 2], "a")
+    lake.control("CALL sys.create_tag('t', 'keep')")
+    expire_partitions(lake)
+    untagged = lake.status()["seq"]
+    add(lake, OLD, [1, 3], "b")
+    if tiers:
+        lake.tier()
+    assert "2 keys" in lake.mount.sql(f"CALL sys.rollback_to('t', '{untagged}')", succeeds=False)
+    roll_back(lake, "keep")
+    assert selected(lake) == values(lake) == ["a1", "a2"]
 
 
 def test_a_replaced_load_leaves_the_lake_even_after_its_ttl(lake):

@@ -130,9 +130,11 @@ static void put_drop(struct bfs_commit *commit, const struct bfs_partition *part
     commit->deleted_rows += rows;
     if (cause == EXPIRY && partition->buckets.count > 0)
         bfs_lake_note_expiry(commit, BFS_LAKE_EXPIRED_PARTITIONS, last_seq);
+    /* Only the TTL, which is for append tables, leaves the lake rows of an empty partition. */
+    bool may_leave_rows = cause == EXPIRY || commit->table->definition->primary_key.count == 0;
     if (cause == STATEMENT)
         bfs_lake_put_drop(commit, partition->id, partition->name, rows);
-    else if (commit->counters.lake_begun)
+    else if (commit->counters.lake_begun && may_leave_rows)
         commit->counters.newest_gone_period =
             bfs_gone_periods_add(commit->table->definition, commit->counters.newest_gone_period,
                                  bfs_slice_of(partition->name));

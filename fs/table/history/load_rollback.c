@@ -3,6 +3,7 @@
 #include "fs/table/history/load_rollback.h"
 
 #include <assert.h>
+#include <inttypes.h>
 
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/write/delivery.h"
@@ -12,6 +13,7 @@ struct bfs_load_name {
     struct bfs_load now;
     struct bfs_load then;
     bool has_past;
+    bool has_had_other_load; /* since the snapshot */
     bfs_row_ranges staged; /* its rows that are added again, by the ids that the stage gave them */
     char text[];
 };
@@ -79,6 +81,7 @@ static int note_record(void *context, enum bfs_record_kind kind, const struct bf
     if (rc == 0 && !name->has_past && record->seq <= rollback->seq)
         rc = bfs_load_decode(record, &name->then, err);
     name->has_past |= is_past;
+    name->has_had_other_load |= record->seq != name->then.record.seq;
     return rc;
 }
 
@@ -165,6 +168,35 @@ int bfs_load_rollback_leave(struct bfs_load_rollback *rollback, const char *part
     if (rc == 0)
         rc = bfs_row_ranges_subtract(&staged, &rollback->entered, &owner->staged, err);
     free(staged.items);
+    return rc;
+}
+
+static int check_name(const struct bfs_load_name *name, const bfs_row_ranges *unexpired,
+                      struct bfs_err *err)
+{
+    const struct bfs_load_record *then = &name->then.record;
+    uint64_t rows = then->rows - then->superseded_rows;
+    uint64_t staged_rows = bfs_row_ranges_rows(&name->staged);
+    if (staged_rows >= rows || (!name->has_had_other_load && name->now.record.seq == then->seq))
+        return 0;
+    bfs_row_ranges expired = { 0 };
+    int rc = bfs_row_ranges_subtract(&name->then.ranges, unexpired, &expired, err);
+    free(expired.items);
+    if (rc < 0 || expired.count == 0)
+        return rc;
+    return bfs_err_set(err, -EPERM,
+                       "the load '%s' has been replaced or taken back since, and %" PRIu64
+                       " of its rows may then have been only in the lake, which has erased them; "
+                       "load that file again with --replace, or roll back to a tag that has them",
+                       name->text, rows - staged_rows);
+}
+
+int bfs_load_rollback_check(const struct bfs_load_rollback *rollback,
+                            const bfs_row_ranges *unexpired, struct bfs_err *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < rollback->names.count; i++)
+        rc = check_name(rollback->names.items[i], unexpired, err);
     return rc;
 }
 

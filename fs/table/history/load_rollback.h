@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "fs/table/row_ranges.h"
 #include "fs/table/write/stage.h"
 
 struct bfs_load_rollback;
@@ -25,6 +26,10 @@ int bfs_load_rollback_enter(struct bfs_load_rollback *rollback, const char *part
 int bfs_load_rollback_leave(struct bfs_load_rollback *rollback, const char *partition,
                             struct bfs_load_name *owner, struct bfs_err *err);
 
+/* Once all rows are staged: refuses to restore a load whose replacement may have erased rows of it
+ * from the lake. `unexpired` is sorted, and has ids that are known not to be such rows. */
+int bfs_load_rollback_check(const struct bfs_load_rollback *rollback,
+                            const bfs_row_ranges *unexpired, struct bfs_err *err);
 bool bfs_load_rollback_changes_names(const struct bfs_load_rollback *rollback);
 /* A companion of the stage's commit, whose context is the rollback. */
 void bfs_load_rollback_put(void *context, struct bfs_commit *commit);

@@ -1,27 +1,40 @@
 /* A rollback is the least change that gives the old rows: it deletes the live rows that came after
  * the snapshot, and adds again those that the snapshot has and that have died since.
  *
- * A tag's rows that have expired since are added again too, unless a lake may have them already or
- * their partition is still past retention. */
+ * A tag's rows that have expired since are added again too, unless the lake still has them. A
+ * rollback that needs rows which are in neither the store nor the lake is refused. */
+#include <inttypes.h>
+
 #include "fs/table/catalog/timeline.h"
 #include "fs/table/clock_watch.h"
 #include "fs/table/history/change_parts.h"
 #include "fs/table/history/load_rollback.h"
 #include "fs/table/history/snapshot_parts.h"
+#include "fs/table/lake/expired_rows.h"
+#include "fs/table/lake/lake_marks.h"
+#include "fs/table/lake/reborn.h"
 #include "fs/table/write/append.h"
 
 struct rollback {
     struct bfs_table *table;
     struct bfs_change *change;
     uint64_t seq;
+    uint64_t present_seq;
+    uint64_t made_seq;
     struct bfs_selection later; /* pieces that may have rows to delete, */
     struct bfs_selection dead;  /* and rows to add again */
     struct bfs_later_deaths deaths;
     struct bfs_selection expired;
     BFS_ARRAY(struct bfs_partition *) homes; /* owned: for each of those, where its rows go */
     const struct bfs_partition *home;        /* of the expired piece in hand, or NULL */
-    bool has_lake;
     struct bfs_load_rollback *loads;
+
+    unsigned lake_expired;          /* BFS_LAKE_EXPIRED_* */
+    struct bfs_found_rows in_lake;  /* of the expired pieces' rows */
+    bfs_row_ranges unexpired;       /* partitions that have all their rows in the store */
+    struct bfs_key_set reborn_keys; /* deleted from reborn partitions; marked if added again */
+    uint64_t past_retention_rows;   /* that should be added again, */
+    struct bfs_err past_retention;  /* and why they cannot be */
 
     struct bfs_piece_reader reader;
     struct bfs_batch read;
@@ -47,10 +60,6 @@ static int select_expired_piece(struct rollback *rollback, const struct bfs_expi
 {
     struct bfs_table *table = rollback->table;
     struct bfs_slice name = bfs_slice_of(expired->partition->name);
-    struct bfs_err refusal;
-    if (bfs_timeline_check(table->definition, bfs_clock_watch_trusted_us(table->store), name, false,
-                           &refusal) < 0)
-        return 0;
     const struct bfs_partition *live = bfs_contents_find(&table->contents, name);
     struct bfs_partition *home = bfs_partition_create(
         name, live != NULL ? live->bucket_count : bfs_config_stamp(&table->definition->config));
@@ -61,14 +70,46 @@ static int select_expired_piece(struct rollback *rollback, const struct bfs_expi
     return bfs_selection_add_piece(&rollback->expired, expired->piece, err);
 }
 
+static int note_unexpired(struct rollback *rollback, uint64_t partition, struct bfs_err *err)
+{
+    if (rollback->lake_expired != BFS_LAKE_EXPIRED_PARTITIONS)
+        return 0;
+    return bfs_row_ranges_add(&rollback->unexpired,
+                              (struct bfs_row_range){ partition, 0, INT64_MAX - 1 }, err);
+}
+
 static int select_expired(struct rollback *rollback, struct bfs_err *err)
 {
     bfs_expired_list expired;
-    rollback->has_lake = rollback->table->counters.lake_begun;
     int rc = bfs_expired_select(rollback->table, rollback->seq, &expired, err);
-    for (size_t i = 0; rc == 0 && i < expired.count; i++)
+    for (size_t i = 0; rc == 0 && i < expired.count; i++) {
         rc = select_expired_piece(rollback, &expired.items[i], err);
+        if (rc == 0)
+            rc = note_unexpired(rollback, expired.items[i].partition->id, err);
+    }
     free(expired.items);
+    return rc;
+}
+
+static bool has_expired_pieces(const struct rollback *rollback, const char *partition)
+{
+    for (size_t i = 0; i < rollback->homes.count; i++) {
+        if (strcmp(rollback->homes.items[i]->name, partition) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int select_partition(struct rollback *rollback, const struct bfs_partition *partition,
+                            struct bfs_err *err)
+{
+    int rc = note_unexpired(rollback, partition->id, err);
+    if (rc == 0 && bfs_reborn_is_possible(rollback->table, partition->name) &&
+        !has_expired_pieces(rollback, partition->name))
+        rc = bfs_key_set_add_partition(&rollback->reborn_keys, partition->name, err);
+    struct bfs_piece_walk walk = { .partition = partition };
+    for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;)
+        rc = select_piece(rollback, piece, err);
     return rc;
 }
 
@@ -81,16 +122,36 @@ static int survey(struct rollback *rollback, const char *name, struct bfs_err *e
     struct bfs_snapshot_info info = { 0 };
     rc = bfs_snapshot_find(table, name, &info, err);
     rollback->seq = info.id;
+    rollback->present_seq = table->counters.seq;
+    rollback->lake_expired = bfs_lake_expired(table);
+    rollback->reborn_keys.definition = bfs_change_definition(rollback->change);
     if (rc == 0)
         rc = bfs_later_deaths_read(&rollback->deaths, table, info.id, err);
     if (rc == 0)
         rc = select_expired(rollback, err);
-    for (size_t i = 0; rc == 0 && i < table->contents.by_id.count; i++) {
-        struct bfs_piece_walk walk = { .partition = table->contents.by_id.items[i] };
-        for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;)
-            rc = select_piece(rollback, piece, err);
-    }
+    for (size_t i = 0; rc == 0 && i < table->contents.by_id.count; i++)
+        rc = select_partition(rollback, table->contents.by_id.items[i], err);
     bfs_table_unlock(table);
+    bfs_row_ranges_sort(&rollback->unexpired);
+    return rc;
+}
+
+static int search_lake(struct rollback *rollback, struct bfs_err *err)
+{
+    bfs_row_ranges wanted = { 0 };
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < rollback->expired.pieces.count; i++) {
+        const struct bfs_selected *selected = &rollback->expired.pieces.items[i];
+        const struct bfs_record_key *key = &selected->piece->key;
+        struct bfs_row_range range = { key->partition,
+                                       bfs_row_id(key->bucket, selected->first_offset),
+                                       bfs_row_id(key->bucket, selected->last_offset) };
+        rc = bfs_row_ranges_add(&wanted, range, err);
+    }
+    bfs_row_ranges_sort(&wanted);
+    if (rc == 0)
+        rc = bfs_expired_rows_find(rollback->table, &wanted, &rollback->in_lake, err);
+    free(wanted.items);
     return rc;
 }
 
@@ -115,6 +176,30 @@ static int read_piece(struct rollback *rollback, const struct bfs_selected *sele
                           err);
 }
 
+static const struct bfs_partition *partition_of(const struct rollback *rollback,
+                                                const struct bfs_record_key *key)
+{
+    pthread_mutex_lock(&rollback->table->lock);
+    const struct bfs_partition *partition =
+        rollback->home != NULL ? rollback->home
+                               : bfs_contents_find_id(&rollback->table->contents, key->partition);
+    pthread_mutex_unlock(&rollback->table->lock);
+    return partition;
+}
+
+/* Gives `note` the keys of the listed rows, if their partition may be reborn. */
+static int note_reborn_keys(struct rollback *rollback, const struct bfs_piece *piece,
+                            __typeof__(bfs_key_set_add) *note, struct bfs_err *err)
+{
+    const char *partition = partition_of(rollback, &piece->key)->name;
+    if (!bfs_key_set_has_partition(&rollback->reborn_keys, partition))
+        return 0;
+    int rc = 0;
+    for (size_t i = 0; rc >= 0 && i < rollback->rows.count; i++)
+        rc = note(&rollback->reborn_keys, &rollback->read, rollback->rows.items[i], err);
+    return BFS_MIN(rc, 0);
+}
+
 static int delete_later_rows(struct rollback *rollback, const struct bfs_selected *selected,
                              struct bfs_err *err)
 {
@@ -129,6 +214,9 @@ static int delete_later_rows(struct rollback *rollback, const struct bfs_selecte
             rows->items[rows->count++] = row;
     }
     rollback->deleted_rows += rows->count;
+    rc = note_reborn_keys(rollback, selected->piece, bfs_key_set_add, err);
+    if (rc < 0)
+        return rc;
     return bfs_change_delete(rollback->change, selected->piece, &rollback->read, rows->items,
                              rows->count, err);
 }
@@ -139,11 +227,7 @@ static struct bfs_route_limit former_place(const struct rollback *rollback,
                                            const struct bfs_record_key *key)
 {
     const struct bfs_config *config = &bfs_change_definition(rollback->change)->config;
-    pthread_mutex_lock(&rollback->table->lock);
-    const struct bfs_partition *partition =
-        rollback->home != NULL ? rollback->home
-                               : bfs_contents_find_id(&rollback->table->contents, key->partition);
-    pthread_mutex_unlock(&rollback->table->lock);
+    const struct bfs_partition *partition = partition_of(rollback, key);
     return (struct bfs_route_limit){
         .partition = partition->name,
         .has_bucket = config->bucket_key.count == 0 && !config->sharding &&
@@ -227,13 +311,31 @@ static bool has_row(const bfs_row_list *rising, uint32_t row)
     return index < rising->count && rising->items[index] == row;
 }
 
+/* For a row of the expired piece in hand. */
+static bool has_left_lake(const struct rollback *rollback, const struct bfs_selected *selected,
+                          int64_t offset)
+{
+    const struct bfs_record_key *key = &selected->piece->key;
+    return bfs_selected_shows(selected, offset) &&
+           !bfs_row_ranges_have(&rollback->in_lake.ids, key->partition,
+                                bfs_row_id(key->bucket, (uint64_t)offset));
+}
+
+static bool is_past_retention(struct rollback *rollback, const struct bfs_piece *piece)
+{
+    return bfs_timeline_check(bfs_change_definition(rollback->change),
+                              bfs_clock_watch_trusted_us(rollback->table->store),
+                              bfs_slice_of(partition_of(rollback, &piece->key)->name), false,
+                              &rollback->past_retention) < 0;
+}
+
 static int revive_rows(struct rollback *rollback, const struct bfs_selected *selected,
                        struct bfs_err *err)
 {
     int rc = bfs_later_deaths_among(&rollback->deaths, &selected->piece->key,
                                     selected->first_offset, selected->hidden, &rollback->died, err);
-    bool revives_live_rows = rollback->home != NULL && !rollback->has_lake;
-    if (rc < 0 || (rollback->died.count == 0 && !revives_live_rows))
+    bool has_expired = rollback->home != NULL;
+    if (rc < 0 || (rollback->died.count == 0 && !has_expired))
         return rc;
     rc = read_piece(rollback, selected, err);
     if (rc < 0)
@@ -241,20 +343,76 @@ static int revive_rows(struct rollback *rollback, const struct bfs_selected *sel
     struct bfs_history history = bfs_history_of(&rollback->read);
     bfs_row_list *rows = &rollback->rows;
     for (uint32_t row = 0; row < selected->rows; row++) {
+        if ((uint64_t)history.seqs[row] > rollback->seq)
+            continue;
         uint32_t offset = (uint32_t)((uint64_t)history.offsets[row] - selected->first_offset);
-        bool is_missing = has_row(&rollback->died, offset) ||
-                          (revives_live_rows && bfs_selected_shows(selected, history.offsets[row]));
-        if ((uint64_t)history.seqs[row] <= rollback->seq && is_missing)
+        bool has_left = has_expired && has_left_lake(rollback, selected, history.offsets[row]);
+        if (has_left && rollback->in_lake.has_adopted_rows &&
+            bfs_change_definition(rollback->change)->primary_key.count == 0)
+            return bfs_err_set(err, -EPERM,
+                               "another engine has rewritten expired rows in the lake, so which of "
+                               "the tag's it still has is unknown; copy the rows that you need "
+                               "from _snapshots");
+        if (has_left || has_row(&rollback->died, offset))
             rows->items[rows->count++] = row;
     }
+    if (rows->count > 0 && is_past_retention(rollback, selected->piece)) {
+        rollback->past_retention_rows += rows->count;
+        return 0;
+    }
     rollback->added_rows += rows->count;
-    return revive_listed(rollback, selected->piece, err);
+    rc = note_reborn_keys(rollback, selected->piece, bfs_key_set_mark, err);
+    return rc < 0 ? rc : revive_listed(rollback, selected->piece, err);
+}
+
+static int check_nothing_is_lost(const struct rollback *rollback, struct bfs_err *err)
+{
+    uint64_t rows = rollback->past_retention_rows;
+    size_t keys = rollback->reborn_keys.unmarked_keys;
+    if (rows > 0)
+        return bfs_err_set(err, -EINVAL, "%" PRIu64 " row%s cannot be restored: %s", rows,
+                           rows == 1 ? "" : "s", rollback->past_retention.text);
+    if (keys > 0)
+        return bfs_err_set(err, -EPERM,
+                           "%zu key%s written since to a partition that had expired, and the "
+                           "lake's earlier rows of such keys cannot be restored; DELETE "
+                           "them first, or roll back to a tag from before the expiry",
+                           keys, keys == 1 ? " was" : "s were");
+    return rollback->lake_expired == 0
+               ? 0
+               : bfs_load_rollback_check(rollback->loads, &rollback->unexpired, err);
+}
+
+static void put_rollback(void *context, struct bfs_commit *commit)
+{
+    struct rollback *rollback = context;
+    rollback->made_seq = commit->counters.seq;
+    bfs_load_rollback_put(rollback->loads, commit);
+}
+
+static int publish(struct rollback *rollback, struct bfs_err *err)
+{
+    int rc = bfs_change_publish(rollback->change, put_rollback, rollback, err);
+    if (rc < 0 || rollback->made_seq != rollback->present_seq + 1)
+        return rc; /* rows may have been appended meanwhile */
+    rollback->table->last_rollback.to_seq = rollback->seq;
+    rollback->table->last_rollback.made_seq = rollback->made_seq;
+    return 0;
+}
+
+static bool is_repeat(const struct rollback *rollback)
+{
+    return rollback->table->last_rollback.to_seq == rollback->seq &&
+           rollback->table->last_rollback.made_seq == rollback->present_seq;
 }
 
 /* The deletes come first, since a key that is added again may have a later row. */
 static int roll_back(struct rollback *rollback, const char *name, struct bfs_err *err)
 {
     int rc = survey(rollback, name, err);
+    if (rc < 0 || is_repeat(rollback))
+        return rc;
+    rc = search_lake(rollback, err);
     if (rc == 0)
         rc = init_batches(rollback, err);
     if (rc == 0)
@@ -269,10 +427,12 @@ static int roll_back(struct rollback *rollback, const char *name, struct bfs_err
     rollback->home = NULL;
     for (size_t i = 0; rc == 0 && i < rollback->dead.pieces.count; i++)
         rc = revive_rows(rollback, &rollback->dead.pieces.items[i], err);
+    if (rc == 0)
+        rc = check_nothing_is_lost(rollback, err);
     if (rc < 0 || (rollback->added_rows + rollback->deleted_rows == 0 &&
                    !bfs_load_rollback_changes_names(rollback->loads)))
         return rc;
-    return bfs_change_publish(rollback->change, bfs_load_rollback_put, rollback->loads, err);
+    return publish(rollback, err);
 }
 
 int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *added_rows,
@@ -294,6 +454,9 @@ int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *
     for (size_t i = 0; i < rollback.homes.count; i++)
         bfs_partition_free(rollback.homes.items[i]);
     free(rollback.homes.items);
+    free(rollback.in_lake.ids.items);
+    free(rollback.unexpired.items);
+    bfs_key_set_free(&rollback.reborn_keys);
     bfs_later_deaths_free(&rollback.deaths);
     bfs_piece_reader_free(&rollback.reader);
     bfs_batch_free(&rollback.read);

@@ -1,6 +1,6 @@
 #include "fs/table/keys/keys.h"
 
-#include "fs/table/lake/expired_rows.h"
+#include "fs/table/lake/reborn.h"
 #include "fs/table/read/fetch.h"
 #include "fs/table/read/view.h"
 #include "fs/table/state.h"
@@ -23,6 +23,7 @@ struct lookup {
     struct bfs_buffer partition;
     uint32_t bucket;
     uint64_t offset;
+    bool may_be_reborn; /* its partition */
 };
 
 static int parse_value(struct lookup *lookup, size_t column, struct bfs_slice escaped,
@@ -85,6 +86,7 @@ static int find_bucket(struct lookup *lookup, uint64_t *partition_id, struct bfs
         bfs_contents_find(&lookup->table->contents, bfs_buffer_slice(&lookup->partition));
     *partition_id = partition == NULL ? 0 : partition->id;
     lookup->bucket = partition == NULL ? 0 : (uint32_t)(hash % partition->bucket_count);
+    lookup->may_be_reborn = bfs_reborn_is_possible(lookup->table, lookup->partition.data);
     bfs_table_unlock(lookup->table);
     return 0;
 }
@@ -190,7 +192,8 @@ static int print_expired_row(struct lookup *lookup, struct bfs_buffer *out, stru
     uint64_t partition_id = 0;
     size_t start = out->size;
     int rc = find_bucket(lookup, &partition_id, err);
-    if (rc == 0 && partition_id == 0 && lookup->definition->config.lake.keeps_history)
+    if (rc == 0 && (partition_id == 0 || lookup->may_be_reborn) &&
+        lookup->definition->config.lake.keeps_history)
         rc = print_matches(lookup, out, err);
     return rc == 0 && out->size == start ? refuse_missing(lookup, err) : rc;
 }
@@ -208,25 +211,6 @@ static int refuse_expired(const struct lookup *lookup, struct bfs_err *err)
     return bfs_err_set(err, -EPERM,
                        "the key %s has a row that has expired into the lake; remove it with DELETE",
                        lookup->text);
-}
-
-static int judge_expired(void *context, const struct bfs_batch *rows, uint32_t row,
-                         struct bfs_err *err)
-{
-    (void)rows;
-    (void)row;
-    return refuse_expired(context, err);
-}
-
-/* In a partition that was made again, the lake has the key's old row until the next round. */
-static int check_no_expired_row(struct lookup *lookup, struct bfs_err *err)
-{
-    struct bfs_expression *filter = NULL;
-    int rc = make_filter(lookup, &filter, err);
-    if (rc == 0)
-        rc = bfs_expired_rows_search(lookup->table, filter, judge_expired, lookup, NULL, err);
-    bfs_expression_release(filter);
-    return rc;
 }
 
 static void free_lookup(struct lookup *lookup)
@@ -286,8 +270,6 @@ static int delete_once(struct bfs_table *table, const char *key, struct bfs_err 
     int rc = look_up(&lookup, table, key, err);
     if (rc == -ENOENT && (rc = find_expired_row(&lookup, err)) == 0)
         rc = refuse_expired(&lookup, err);
-    if (rc == 0)
-        rc = check_no_expired_row(&lookup, err);
     if (rc == 0)
         rc = bfs_definition_check_deletes(lookup.definition, err);
     if (rc == 0)

@@ -3,6 +3,8 @@
 #include "fs/table/keys/upsert.h"
 
 #include "fs/table/keys/merge_engine.h"
+#include "fs/table/lake/expired_rows.h"
+#include "fs/table/lake/reborn.h"
 #include "fs/table/read/fetch.h"
 #include "fs/table/read/selection.h"
 
@@ -22,11 +24,13 @@ struct bfs_upsert_partition {
     char *name;
     uint64_t id; /* 0 until it has a row */
     uint32_t bucket_count;
+    bool may_be_reborn;
     struct bucket *buckets[];
 };
 
 struct incoming {
     struct bucket *bucket; /* NULL if the row does nothing */
+    const char *reborn;    /* for a delete: its partition, if the lake may have an old row */
     size_t entry;
 };
 
@@ -41,6 +45,7 @@ struct pass {
     struct bfs_batch fetched;
     bfs_row_list kept; /* if none must: the rows to append */
     struct bfs_buffer scratch;
+    struct bfs_key_set expired_keys; /* of such deletes; marked if the lake has one */
 };
 
 void bfs_upsert_free(struct bfs_upsert *upsert)
@@ -75,6 +80,7 @@ static struct bfs_upsert_partition *find_partition(struct bfs_upsert *upsert,
     pthread_mutex_lock(&upsert->table->lock);
     const struct bfs_partition *stored = bfs_contents_find(&upsert->table->contents, name);
     partition->id = stored == NULL ? 0 : stored->id;
+    partition->may_be_reborn = bfs_reborn_is_possible(upsert->table, partition->name);
     pthread_mutex_unlock(&upsert->table->lock);
     bfs_map_put(&upsert->partitions, bfs_slice_of(partition->name), partition);
     return partition;
@@ -116,6 +122,8 @@ static int find_bucket(struct pass *pass, const struct bfs_router *router, size_
     struct bfs_upsert_partition **partition = &pass->by_slot[route.slot];
     if (*partition == NULL && (*partition = find_partition(pass->upsert, &route)) == NULL)
         return bfs_err_memory(err);
+    if ((*partition)->may_be_reborn && !pass->upsert->is_verbatim && is_delete(pass, row))
+        pass->rows[row].reborn = (*partition)->name;
     if ((*partition)->id == 0 && is_delete(pass, row))
         return 0;
     struct bucket *bucket = (*partition)->buckets[route.bucket];
@@ -252,6 +260,33 @@ static bool is_announcement(const struct pass *pass, size_t row)
            !is_delete(pass, row + 1) && pass->rows[row + 1].entry == pass->rows[row].entry;
 }
 
+static int find_expired_keys(struct pass *pass, struct bfs_err *err)
+{
+    struct bfs_key_set *keys = &pass->expired_keys;
+    int rc = 0;
+    for (size_t row = 0; rc == 0 && row < pass->batch->rows; row++) {
+        struct incoming *incoming = &pass->rows[row];
+        if (incoming->reborn != NULL && incoming->bucket != NULL && is_announcement(pass, row))
+            incoming->reborn = NULL;
+        if (incoming->reborn == NULL)
+            continue;
+        rc = bfs_key_set_add_partition(keys, incoming->reborn, err);
+        if (rc == 0)
+            rc = bfs_key_set_add(keys, pass->batch, row, err);
+    }
+    if (rc < 0 || keys->unmarked_keys == 0)
+        return rc;
+    return bfs_expired_rows_mark_keys(pass->upsert->table, keys, err);
+}
+
+/* The log has no way to delete a row that only the lake has. */
+static int refuse_expired_key(struct pass *pass, size_t row, struct bfs_err *err)
+{
+    const struct bfs_upsert_rejecter *rejecter = pass->upsert->rejecter;
+    bfs_err_format(err, "the key has a row that has expired into the lake; remove it with DELETE");
+    return rejecter == NULL ? -EPERM : rejecter->reject(rejecter->context, row, err);
+}
+
 static int delete_row(struct pass *pass, size_t row, struct bfs_err *err)
 {
     uint64_t offset = current_offset(pass, row);
@@ -293,7 +328,11 @@ static int take_rows(struct pass *pass, struct bfs_batch *out, struct bfs_err *e
 {
     int rc = 0;
     for (size_t row = 0; rc == 0 && row < pass->batch->rows; row++) {
-        if (pass->rows[row].bucket != NULL)
+        if (pass->rows[row].reborn != NULL)
+            rc = bfs_key_set_is_marked(&pass->expired_keys, pass->batch, row, err);
+        if (rc > 0)
+            rc = refuse_expired_key(pass, row, err);
+        else if (rc == 0 && pass->rows[row].bucket != NULL)
             rc = is_delete(pass, row) ? delete_row(pass, row, err) : put_row(pass, row, out, err);
     }
     if (rc == 0 && !pass->merges)
@@ -322,6 +361,7 @@ static void end_pass(struct pass *pass)
     free(pass->kept.items);
     bfs_batch_free(&pass->fetched);
     bfs_buffer_free(&pass->scratch);
+    bfs_key_set_free(&pass->expired_keys);
 }
 
 int bfs_upsert_add(struct bfs_upsert *upsert, const struct bfs_router *router,
@@ -329,12 +369,15 @@ int bfs_upsert_add(struct bfs_upsert *upsert, const struct bfs_router *router,
                    struct bfs_err *err)
 {
     struct pass pass = { .upsert = upsert, .batch = batch, .types = types };
+    pass.expired_keys.definition = upsert->definition;
     upsert->reader.table = upsert->table;
     pass.rows = calloc(batch->rows + 1, sizeof(*pass.rows));
     pass.by_slot = calloc(router->slots.count + 1, sizeof(*pass.by_slot));
     out->rows = 0;
     int rc = pass.rows == NULL || pass.by_slot == NULL ? bfs_err_memory(err)
                                                        : find_keys(&pass, router, err);
+    if (rc == 0 && types != NULL)
+        rc = find_expired_keys(&pass, err);
     if (rc == 0)
         rc = fetch_old_rows(&pass, err);
     if (rc == 0)

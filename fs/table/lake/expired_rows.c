@@ -6,6 +6,7 @@
 #include "fs/table/catalog/timeline.h"
 #include "fs/table/history/change_parts.h"
 #include "fs/table/lake/lake_marks.h"
+#include "fs/table/lake/reborn.h"
 #include "fs/table/lake/recall.h"
 
 struct search {
@@ -14,6 +15,8 @@ struct search {
     bfs_row_ranges known;   /* rows that match and are live, or whose deaths the lake will get */
     bfs_expired_row_judge *judge;
     void *context;
+    const bfs_row_ranges *among; /* in place of a judge */
+    bool has_adopted_rows;
     bfs_row_ranges *doomed;
 };
 
@@ -90,10 +93,40 @@ static int judge_if_expired(void *context, uint64_t partition, int64_t id,
                        bfs_row_ranges_have(&search->written, partition, id);
     if (!was_written || bfs_row_ranges_have(&search->known, partition, id))
         return 0;
-    int rc = search->judge(search->context, rows, row, err);
+    search->has_adopted_rows |=
+        id >= BFS_FIRST_ADOPTED_ID || (partition & BFS_ADOPTED_PARTITION_BIT) != 0;
+    int rc = search->among != NULL ? bfs_row_ranges_have(search->among, partition, id)
+                                   : search->judge(search->context, rows, row, err);
     return rc <= 0 ? rc
                    : bfs_row_ranges_add(search->doomed, (struct bfs_row_range){ partition, id, id },
                                         err);
+}
+
+static int enter_if_among(void *context, uint64_t partition, const char *name, struct bfs_err *err)
+{
+    (void)name;
+    (void)err;
+    const struct search *search = context;
+    return search->among == NULL || (partition & BFS_ADOPTED_PARTITION_BIT) != 0 ||
+           bfs_row_ranges_overlap(search->among, (struct bfs_row_range){ partition, 0, INT64_MAX });
+}
+
+static int run_search(struct bfs_table *table, struct bfs_expression *filter, struct search *search,
+                      struct bfs_err *err)
+{
+    struct bfs_recall_search walk = {
+        .filter = filter, .enter = enter_if_among, .take = judge_if_expired, .context = search
+    };
+    int rc = take_moment(table, search, &walk, err);
+    if (rc == 0 && walk.has_live_partitions)
+        rc = list_live_rows(table, filter, search, err);
+    bfs_row_ranges_sort(&search->known);
+    if (rc == 0 && search->recall != NULL)
+        rc = bfs_recall_run_search(search->recall, err);
+    bfs_recall_free(search->recall);
+    free(search->written.items);
+    free(search->known.items);
+    return rc;
 }
 
 int bfs_expired_rows_search(struct bfs_table *table, struct bfs_expression *filter,
@@ -101,31 +134,102 @@ int bfs_expired_rows_search(struct bfs_table *table, struct bfs_expression *filt
                             struct bfs_err *err)
 {
     struct search search = { .judge = judge, .context = context, .doomed = doomed };
-    struct bfs_recall_search walk = { .filter = filter,
-                                      .take = judge_if_expired,
-                                      .context = &search };
-    int rc = take_moment(table, &search, &walk, err);
-    if (rc == 0 && walk.has_live_partitions)
-        rc = list_live_rows(table, filter, &search, err);
-    bfs_row_ranges_sort(&search.known);
-    if (rc == 0 && search.recall != NULL)
-        rc = bfs_recall_run_search(search.recall, err);
-    bfs_recall_free(search.recall);
-    free(search.written.items);
-    free(search.known.items);
+    return run_search(table, filter, &search, err);
+}
+
+int bfs_expired_rows_find(struct bfs_table *table, const bfs_row_ranges *among,
+                          struct bfs_found_rows *out, struct bfs_err *err)
+{
+    struct search search = { .among = among, .doomed = &out->ids };
+    int rc = among->count == 0 ? 0 : run_search(table, NULL, &search, err);
+    out->has_adopted_rows = search.has_adopted_rows;
+    bfs_row_ranges_sort(&out->ids);
     return rc;
 }
+
+/* Keys */
+
+struct key_search {
+    struct bfs_key_set *keys;
+    struct bfs_reborn_rows *reborn; /* that has those keys, or NULL */
+    const char *partition;
+    bfs_row_ranges *doomed;
+};
+
+static int enter_if_keyed(void *context, uint64_t partition, const char *name, struct bfs_err *err)
+{
+    (void)partition;
+    (void)err;
+    struct key_search *search = context;
+    search->partition = name;
+    return bfs_key_set_has_partition(search->keys, name);
+}
+
+static int take_key(void *context, uint64_t partition, int64_t id, const struct bfs_batch *rows,
+                    uint32_t row, struct bfs_err *err)
+{
+    struct key_search *search = context;
+    int rc = search->reborn == NULL
+                 ? bfs_key_set_mark(search->keys, rows, row, err)
+                 : bfs_reborn_rows_supersede(search->reborn, search->partition, rows, row, err);
+    if (rc <= 0 || search->doomed == NULL)
+        return BFS_MIN(rc, 0);
+    return bfs_row_ranges_add(search->doomed, (struct bfs_row_range){ partition, id, id }, err);
+}
+
+static int search_keys(struct bfs_table *table, struct key_search *search, struct bfs_err *err)
+{
+    struct bfs_recall_search walk = {
+        .has_superseded_rows = true, .enter = enter_if_keyed, .take = take_key, .context = search
+    };
+    struct bfs_recall *recall = NULL;
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    if (search->reborn != NULL)
+        rc = bfs_reborn_rows_take(table, search->reborn, err);
+    if (rc == 0 && search->keys->entries.count > 0)
+        rc = bfs_recall_begin_search(table, &walk, &recall, err);
+    bfs_table_unlock(table);
+    if (rc == 0 && recall != NULL)
+        rc = bfs_recall_run_search(recall, err);
+    bfs_recall_free(recall);
+    return rc;
+}
+
+int bfs_expired_rows_mark_keys(struct bfs_table *table, struct bfs_key_set *keys,
+                               struct bfs_err *err)
+{
+    return search_keys(table, &(struct key_search){ .keys = keys }, err);
+}
+
+int bfs_expired_rows_add_superseded(struct bfs_change *change, bfs_row_ranges *doomed,
+                                    struct bfs_err *err)
+{
+    if (change->upsert.deleted_rows == 0)
+        return 0;
+    struct bfs_reborn_rows reborn = { 0 };
+    struct key_search search = { .keys = &reborn.keys, .reborn = &reborn, .doomed = doomed };
+    int rc = search_keys(change->stage.table, &search, err);
+    bfs_reborn_rows_free(&reborn);
+    bfs_row_ranges_sort(doomed);
+    return rc;
+}
+
+/* Commits */
 
 static void put_doomed(void *context, struct bfs_commit *commit)
 {
     bfs_lake_put_expired_deaths(commit, context, bfs_row_ranges_rows(context));
 }
 
-int bfs_expired_rows_commit(struct bfs_change *change, const bfs_row_ranges *doomed,
-                            struct bfs_err *err)
+int bfs_expired_rows_commit(struct bfs_change *change, bfs_row_ranges *doomed, struct bfs_err *err)
 {
+    int rc = bfs_expired_rows_add_superseded(change, doomed, err);
+    if (rc < 0)
+        return rc;
     return doomed->count == 0 ? bfs_change_commit(change, err)
-                              : bfs_change_publish(change, put_doomed, (void *)doomed, err);
+                              : bfs_change_publish(change, put_doomed, doomed, err);
 }
 
 /* Partitions */

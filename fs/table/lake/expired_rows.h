@@ -8,6 +8,7 @@
 #include "layout/row/batch.h"
 
 struct bfs_change;
+struct bfs_key_set;
 
 /* For a row of a batch of the queryable columns. Returns 1 to have it deleted. */
 typedef int bfs_expired_row_judge(void *context, const struct bfs_batch *rows, uint32_t row,
@@ -18,9 +19,24 @@ typedef int bfs_expired_row_judge(void *context, const struct bfs_batch *rows, u
 int bfs_expired_rows_search(struct bfs_table *table, struct bfs_expression *filter,
                             bfs_expired_row_judge *judge, void *context, bfs_row_ranges *doomed,
                             struct bfs_err *err);
+
+struct bfs_found_rows {
+    bfs_row_ranges ids;    /* sorted; the caller frees the items */
+    bool has_adopted_rows; /* the lake also has expired rows that have lost their ids */
+};
+
+/* As the search, for the rows among some sorted ranges. */
+int bfs_expired_rows_find(struct bfs_table *table, const bfs_row_ranges *among,
+                          struct bfs_found_rows *out, struct bfs_err *err);
+/* Under no lock: marks the keys that have such a row, even one that is superseded. */
+int bfs_expired_rows_mark_keys(struct bfs_table *table, struct bfs_key_set *keys,
+                               struct bfs_err *err);
+/* Just before a change commits. If it deletes keys, adds to *doomed the rows that are superseded
+ * (see reborn.h), which would otherwise come back, and sorts it. */
+int bfs_expired_rows_add_superseded(struct bfs_change *change, bfs_row_ranges *doomed,
+                                    struct bfs_err *err);
 /* As bfs_change_commit(), and the next round deletes those rows from the lake. */
-int bfs_expired_rows_commit(struct bfs_change *change, const bfs_row_ranges *doomed,
-                            struct bfs_err *err);
+int bfs_expired_rows_commit(struct bfs_change *change, bfs_row_ranges *doomed, struct bfs_err *err);
 
 struct bfs_expired_partition {
     uint64_t id;

@@ -4,6 +4,7 @@
 #include "fs/table/lake/gone_periods.h"
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/lake/lake_marks.h"
+#include "fs/table/lake/reborn.h"
 #include "fs/table/read/prune_buckets.h"
 #include "fs/table/state.h"
 #include "fs/table/upkeep/loose_pieces.h"
@@ -18,6 +19,7 @@ struct bfs_recall {
     BFS_ARRAY(uint64_t) live_ids; /* rising */
     struct bfs_buffer dropped;    /* names that the lake has yet to drop, each ended by a NUL */
     bfs_row_ranges deleted;       /* expired rows that the lake has yet to delete */
+    struct bfs_reborn_rows reborn;
 
     const struct bfs_recall_search *search; /* or NULL for a scan */
     const struct bfs_outline *stored;
@@ -28,7 +30,6 @@ struct bfs_recall {
     bfs_row_list matches;
     bool has_failed; /* for a reason that is not the lake's */
 
-    struct bfs_map seen;    /* names, each its own value */
     uint64_t partition;     /* that it is in */
     struct bfs_buffer name; /* of that partition */
     bool is_described;      /* `found` has that partition */
@@ -52,7 +53,10 @@ static int take_moment(struct bfs_table *table, const struct bfs_recall_search *
     recall->newest_gone_period = table->counters.newest_gone_period;
     for (size_t i = 0; i < contents->by_id.count; i++)
         recall->live_ids.items[recall->live_ids.count++] = contents->by_id.items[i]->id;
-    return bfs_lake_list_drops(table, 0, &recall->dropped, &recall->deleted, err);
+    int rc = bfs_lake_list_drops(table, 0, &recall->dropped, &recall->deleted, err);
+    if (rc < 0 || (search != NULL && search->has_superseded_rows))
+        return rc;
+    return bfs_reborn_rows_take(table, &recall->reborn, err);
 }
 
 int bfs_recall_begin(struct bfs_table *table, struct bfs_recall **out, struct bfs_err *err)
@@ -80,9 +84,7 @@ void bfs_recall_free(struct bfs_recall *recall)
 {
     if (recall == NULL)
         return;
-    for (size_t i = 0; i < recall->seen.capacity; i++)
-        free(recall->seen.slots[i].value);
-    bfs_map_free(&recall->seen);
+    bfs_reborn_rows_free(&recall->reborn);
     bfs_outline_free(&recall->found);
     bfs_loose_pieces_free(&recall->pieces);
     bfs_buffer_free(&recall->name);
@@ -145,20 +147,6 @@ static bool is_dropped(const struct bfs_recall *recall)
     return false;
 }
 
-/* With a longer retention, a partition that has expired can be made again. Where rows have keys,
- * only the latest of a name answers, so that no key has two rows. Returns 1 for that one. */
-static int is_latest(struct bfs_recall *recall, struct bfs_err *err)
-{
-    if (bfs_outline_has_partition(recall->stored, recall->name.data) ||
-        bfs_map_get(&recall->seen, bfs_buffer_slice(&recall->name)) != NULL)
-        return 0;
-    char *name = strdup(recall->name.data);
-    if (name != NULL && bfs_map_put(&recall->seen, bfs_slice_of(name), name))
-        return 1;
-    free(name);
-    return bfs_err_memory(err);
-}
-
 /* Sets `name`. Returns 1 unless the filter rules the partition out, or it has been dropped. */
 static int consider(struct bfs_recall *recall, const struct bfs_batch *keys, struct bfs_err *err)
 {
@@ -174,9 +162,8 @@ static int consider(struct bfs_recall *recall, const struct bfs_batch *keys, str
 static bool is_only_stored(const struct bfs_recall *recall)
 {
     return bfs_outline_has_partition(recall->stored, recall->name.data) &&
-           (recall->definition->primary_key.count > 0 ||
-            !bfs_gone_periods_may_have(recall->definition, recall->newest_gone_period,
-                                       bfs_buffer_slice(&recall->name)));
+           !bfs_gone_periods_may_have(recall->definition, recall->newest_gone_period,
+                                      bfs_buffer_slice(&recall->name));
 }
 
 int bfs_recall_enter_partition(struct bfs_recall *recall, uint64_t partition,
@@ -195,7 +182,7 @@ int bfs_recall_enter_partition(struct bfs_recall *recall, uint64_t partition,
     /* Adopted rows may be of the same partition as those that kept its id. */
     if (partition & BFS_ADOPTED_PARTITION_BIT)
         return !is_only_stored(recall);
-    return recall->definition->primary_key.count > 0 ? is_latest(recall, err) : 1;
+    return 1;
 }
 
 int bfs_recall_judge_foreign(struct bfs_recall *recall, const struct bfs_batch *keys,
@@ -243,9 +230,16 @@ static int find_matches(struct bfs_recall *recall, const struct bfs_batch *rows,
     matches->count = 0;
     if (!BFS_RESERVE(matches, rows->rows))
         return bfs_err_memory(err);
+    bool is_gone =
+        recall->reborn.pieces.pieces.count > 0 && bfs_recall_is_gone(recall, recall->partition);
     for (uint32_t row = 0; row < rows->rows; row++) {
-        matches->items[matches->count] = row;
-        matches->count += !bfs_row_ranges_have(&recall->deleted, recall->partition, ids[row]);
+        int rc = bfs_row_ranges_have(&recall->deleted, recall->partition, ids[row]);
+        if (rc == 0 && is_gone)
+            rc = bfs_reborn_rows_supersede(&recall->reborn, recall->name.data, rows, row, err);
+        if (rc < 0)
+            return rc;
+        if (rc == 0)
+            matches->items[matches->count++] = row;
     }
     if (recall->filter == NULL || matches->count == 0)
         return 0;

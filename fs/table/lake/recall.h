@@ -25,6 +25,7 @@ void bfs_recall_free(struct bfs_recall *recall);
 struct bfs_recall_search {
     const struct bfs_expression *filter; /* or NULL */
     bool has_live_partitions;            /* they are walked too */
+    bool has_superseded_rows;            /* they are shown too: see reborn.h */
     /* Returns 1 if a partition's rows are wanted. NULL wants all. */
     int (*enter)(void *context, uint64_t partition, const char *name, struct bfs_err *err);
     /* A matching row of a batch of the queryable columns. */

@@ -399,7 +399,13 @@ static int reject_unmerged(void *context, size_t row, struct bfs_err *err)
         return -EINVAL;
     struct bfs_err reason = *err;
     struct bfs_buffer text = { 0 };
+    bool removes = bfs_change_type_removes((uint8_t)intake->types.data[row]);
+    if (removes)
+        bfs_buffer_put_text(&text, "{\"" BFS_CHANGE_TYPE_FIELD "\":\"-D\"");
+    size_t brace = text.size;
     bfs_print_rows(&intake->batch, row, 1, BFS_FORMAT_JSONL, &text);
+    if (removes && !text.failed)
+        text.data[brace] = ',';
     struct bfs_origin origin = { intake->lines.items[row], bfs_slice_trim(bfs_buffer_slice(&text)),
                                  BFS_INSERT };
     int rc = text.failed ? bfs_err_memory(err) : set_aside(intake, &origin, &reason, err);

@@ -6,6 +6,7 @@
 #include "fs/table/cancel.h"
 #include "fs/table/catalog/names.h"
 #include "fs/table/history/change_parts.h"
+#include "fs/table/lake/expired_rows.h"
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/write/delivery.h"
 #include "fs/table/write/load_records.h"
@@ -45,7 +46,9 @@ struct load {
     const char *name;
     struct bfs_load fresh;
     struct bfs_load earlier;
-    uint64_t missing_rows; /* of the earlier load's */
+    uint64_t missing_rows; /* of the earlier load's, */
+    uint64_t expired_rows; /* and those of them that the lake has */
+    bfs_row_ranges erased; /* from the lake */
 
     const struct bfs_stage *stage;
     struct bfs_deletion replaced; /* in an append table */
@@ -79,7 +82,25 @@ static void put_load(void *context, struct bfs_commit *commit)
     if (load->earlier.record.seq == 0)
         return;
     bfs_load_put_past(commit, 0, load->name, &load->earlier);
-    bfs_lake_put_expired_deaths(commit, &load->earlier.ranges, load->missing_rows);
+    bfs_lake_put_expired_deaths(commit, &load->erased, load->expired_rows);
+}
+
+/* Just before the commit. */
+static int list_erased(struct load *load, struct bfs_err *err)
+{
+    if (load->earlier.record.seq == 0)
+        return 0;
+    struct bfs_table *table = load->upload->intake.table;
+    const bfs_row_ranges *earlier = &load->earlier.ranges;
+    struct bfs_found_rows found = { 0 };
+    int rc = load->missing_rows == 0 ? 0 : bfs_expired_rows_find(table, earlier, &found, err);
+    load->expired_rows = bfs_row_ranges_rows(&found.ids);
+    free(found.ids.items);
+    for (size_t i = 0; rc == 0 && i < earlier->count; i++)
+        rc = bfs_row_ranges_add(&load->erased, earlier->items[i], err);
+    if (rc == 0 && load->change != NULL)
+        rc = bfs_expired_rows_add_superseded(load->change, &load->erased, err);
+    return rc;
 }
 
 /* The new time is kept, so that rsync does not send the file every time. */
@@ -129,6 +150,8 @@ static int publish_appended(struct load *load, uint64_t *replaced_rows, struct b
     int rc = bfs_load_walk_rows(intake->table, &load->earlier, delete_appended, load, replaced_rows,
                                 err);
     if (rc == 0)
+        rc = list_erased(load, err);
+    if (rc == 0)
         rc = bfs_stage_publish(&intake->stage, &companions, err);
     bfs_deletion_free(&load->replaced);
     return rc;
@@ -163,6 +186,8 @@ static int publish_keyed(struct load *load, uint64_t *replaced_rows, struct bfs_
     if (rc == 0)
         rc = bfs_change_add_spool(&change, &intake->spool, err);
     if (rc == 0)
+        rc = list_erased(load, err);
+    if (rc == 0)
         rc = bfs_change_publish(&change, put_load, load, err);
     bfs_batch_free(&load->batch);
     bfs_change_release(&change);
@@ -195,7 +220,9 @@ static int publish(struct load *load, struct bfs_load_outcome *out, struct bfs_e
     if (rc < 0)
         return rc;
     bool has_key = intake->definition->primary_key.count > 0;
-    return (has_key ? publish_keyed : publish_appended)(load, &out->replaced_rows, err);
+    rc = (has_key ? publish_keyed : publish_appended)(load, &out->replaced_rows, err);
+    out->replaced_rows += load->expired_rows;
+    return rc;
 }
 
 static int look_up_earlier(struct load *load, struct bfs_err *err)
@@ -289,5 +316,6 @@ int bfs_upload_commit(struct bfs_table *table, const char *name, const char *loa
     bfs_upload_leave(load.upload);
     bfs_load_free(&load.fresh);
     bfs_load_free(&load.earlier);
+    free(load.erased.items);
     return rc;
 }

@@ -134,7 +134,9 @@ Test(retention, a_tag_keeps_the_keys_of_an_expired_partition_that_only_the_log_h
     pass(13 * HOUR_MS);
     restart();
     cr_assert_str_eq(rows_at("keep"), "2100-01-09,1,old\n2100-01-10,1,old\n");
-    roll_back("keep");
+    uint64_t rows;
+    FAILS(bfs_snapshot_roll_back(fixture.table, "keep", &rows, &rows, &error), -EINVAL,
+          "1 row cannot be restored: partition dt=2100-01-09 is past retention");
     cr_assert_str_eq(fixture_rows(), "2100-01-10,1,old\n");
     OK(fixture_set("partition.expiration-time", "1w"));
     OK(fixture_write("2100-01-09,1,newer\n"));
@@ -276,6 +278,38 @@ Test(retention, a_clock_that_was_behind_makes_no_row_older)
     cr_assert_str_eq(rows_at("2100-01-10T12:09:00Z"), "a,1,x\n");
     pass(3 * HOUR_MS);
     cr_assert_eq(fixture_status("rows"), 0);
+}
+
+Test(retention, a_row_written_under_a_slow_clock_is_not_dated_at_an_idle_tables_last_commit)
+{
+    fixture_create("table.log.ttl=12h");
+    const int64_t lags_ms[] = { 20 * HOUR_MS, 13 * HOUR_MS, YEAR_MS };
+    for (size_t i = 0; i < BFS_COUNT(lags_ms); i++) {
+        pass(15 * HOUR_MS);
+        cr_assert_eq(fixture_status("rows"), 0);
+        bfs_clock_set_off(-lags_ms[i]);
+        OK(fixture_write("a,1,x\n"));
+        settle();
+        bfs_clock_set_off(0);
+        settle();
+        pass(11 * HOUR_MS);
+        cr_assert_eq(fixture_status("rows"), 1, "lag %zu", i);
+    }
+}
+
+Test(retention, a_second_rollback_to_a_tag_of_expired_rows_does_nothing)
+{
+    fixture_create("table.log.ttl=1h");
+    OK(fixture_write("a,1,x\n"));
+    tag("keep");
+    pass(2 * HOUR_MS);
+    roll_back("keep");
+    uint64_t seq = fixture_status("seq");
+    roll_back("keep");
+    cr_assert_eq(fixture_status("seq"), seq);
+    OK(fixture_write("a,2,x\n"));
+    roll_back("keep");
+    cr_assert_str_eq(fixture_rows(), "a,1,x\n");
 }
 
 Test(retention, a_correction_still_holds_when_the_clock_reaches_the_time_that_it_had_shown)
