@@ -17,7 +17,7 @@ void bfs_margins_configure(struct bfs_margins *margins, const struct bfs_input_o
     if (margins->has_given || margins->dropped_lines > 0 || margins->held.size > 0)
         return;
     margins->first_lines = (uint64_t)options->skip_first;
-    margins->last_lines = is_load && options->skip_last > 0 ? (uint64_t)options->skip_last : 0;
+    margins->last_lines = options->skip_last > 0 ? (uint64_t)options->skip_last : 0;
     margins->holds_notes = is_load && options->skip_last < 0;
 }
 

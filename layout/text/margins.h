@@ -19,7 +19,7 @@ struct bfs_margins {
     bool after_return; /* which ended the last line dropped */
     bool has_given;
     struct bfs_buffer first;
-    struct bfs_buffer held;  /* only a load holds any bytes */
+    struct bfs_buffer held;  /* may turn out to be the last lines, or notes */
     size_t given_bytes;      /* of those, and are dropped at the next call */
     struct bfs_buffer saved; /* `held`, at the last checkpoint */
 };

@@ -89,6 +89,7 @@ const char *bfs_stream_unfinished(const struct bfs_stream *stream)
 bool bfs_stream_holds_bytes(const struct bfs_stream *stream)
 {
     return stream->unpacker.lookahead.held.size > 0 ||
+           stream->margins.held.size > stream->margins.given_bytes ||
            bfs_transcoder_holds_bytes(&stream->transcoder);
 }
 

@@ -29,3 +29,12 @@ def test_a_database_dump_is_read_once_its_escapes_are_named(mount):
     (table / "_options/input.escape").write_text("backslash")
     append(table / "_append", dump)
     assert [row["name"] for row in rows(table / "_rows")] == [None] + ["plain", 'a\tb "c'] * 200
+
+
+def test_the_last_lines_of_an_open_file_are_passed_over_by_count(mount):
+    mount.sql("CREATE TABLE t (s STRING, n INT) WITH ('input.skip-last' = '1')")
+    mount.sh(r"{ printf 's,n\na,1\nb'; printf ',2\n'; /bin/echo Total,3; } >> t/_append")
+    append(mount / "t/_append", "c,4\nTotal,4")
+    assert [row["s"] for row in rows(mount / "t/_rows")] == ["a", "b", "c"]
+    assert "input.skip-last" in mount.sh("echo d,5 | bucketfs append t", succeeds=False)
+    assert rows(mount / "t/_rejects") == []

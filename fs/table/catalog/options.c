@@ -386,8 +386,8 @@ static const struct bfs_option options[] = {
       .min = 0,
       .max = 10000,
       .offset = AT(input.skip_last),
-      .help = "Lines to pass over at the end of each load, not counting blank ones. Unset passes "
-              "over notes and refuses a total." },
+      .help = "Lines to pass over at the end of each load or open file, not counting blank ones. "
+              "Unset, a load passes over notes and refuses a total." },
     { .name = "input.quote",
       .type = BFS_OPTION_CHOICE,
       .fallback = "auto",

@@ -459,6 +459,10 @@ int bfs_writer_finish(struct bfs_writer *writer, bool killed, struct bfs_err *er
 static int take_marked(struct bfs_intake *intake, struct bfs_slice bytes,
                        enum bfs_writer_ending ending, struct bfs_err *err)
 {
+    if (intake->definition->config.input.skip_last > 0)
+        return bfs_err_set(err, -EINVAL,
+                           "a stream cannot be resumed under input.skip-last; use `bucketfs load`, "
+                           "or reset the option");
     /* The first bytes show whether it is compressed, before they can expand to much. */
     size_t first = BFS_MIN(bytes.size, MAGIC_BYTES);
     int rc = first == 0 ? 0
