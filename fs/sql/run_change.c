@@ -15,10 +15,11 @@
 #include "fs/table/read/piece_reader.h"
 
 enum manner {
-    YIELDING,       /* writers wait, but only for a moment: then the walk is given up */
-    IN_ROUNDS,      /* writers go on */
-    INSERTING_LAST, /* they wait for a MERGE's inserts */
-    EXCLUSIVE,      /* writers wait */
+    YIELDING,        /* writers wait, but only for a moment: then the walk is given up */
+    IN_ROUNDS,       /* writers go on */
+    IN_ROUNDS_AGAIN, /* the same, after they have made a partition */
+    INSERTING_LAST,  /* they wait for a MERGE's inserts */
+    EXCLUSIVE,       /* writers wait */
 };
 
 /* What the first round did with a source row. */
@@ -37,18 +38,19 @@ struct match {
 
 struct walk {
     enum manner manner;
-    const struct bfs_cancel *callers_cancel; /* or NULL */
     bool has_yielded;
-    struct bfs_change_round round;
     bool lists_matches; /* since a writer may yet delete a row that has matched */
+    bool is_inserting_early;
+    bool must_insert_last;
+    bool reads_rows;                         /* more of them than where they are */
+    const struct bfs_cancel *callers_cancel; /* or NULL */
+    struct bfs_change_round round;
     BFS_ARRAY(struct match) matches;
     uint8_t *early_outcomes; /* by source row, or NULL if all inserts come last */
-    bool is_inserting_early;
 
     struct bfs_change_plan plan;
     struct bfs_change *change;
     struct bfs_join join;
-    bool reads_rows; /* more of them than where they are */
 
     BFS_ARRAY(uint32_t) doomed; /* in the batch that it is at */
     bfs_row_ranges doomed_expired;
@@ -81,8 +83,9 @@ static int check_key_kept(const struct walk *walk, struct bfs_err *err)
     return 0;
 }
 
-static int give_up_early_inserts(struct bfs_err *err)
+static int give_up_early_inserts(struct walk *walk, struct bfs_err *err)
 {
+    walk->must_insert_last = true;
     return bfs_err_set(err, -ESTALE, "its inserts cannot be told apart by key; run it again");
 }
 
@@ -92,7 +95,7 @@ static int check_own_match(struct walk *walk, struct bfs_err *err)
 {
     bfs_join_show_target(&walk->join, &walk->added, walk->added.rows);
     int rc = bfs_join_test(&walk->join, walk->join.condition, err);
-    return rc > 0 ? 0 : give_up_early_inserts(err);
+    return rc > 0 ? 0 : give_up_early_inserts(walk, err);
 }
 
 static int add_row(struct walk *walk, const struct bfs_planned_action *action, struct bfs_err *err)
@@ -313,7 +316,7 @@ static int forget_inserts(void *context, const struct bfs_batch *rows, struct bf
         bfs_join_show_target(&walk->join, rows, row);
         int rc = bfs_join_match(&walk->join, err);
         if (rc < 0)
-            return give_up_early_inserts(err);
+            return give_up_early_inserts(walk, err);
         if (rc > 0 && walk->early_outcomes[walk->join.last_match] == INSERTED) {
             walk->early_outcomes[walk->join.last_match] = UNDECIDED;
             walk->counts[BFS_SQL_INSERT_ROW]--;
@@ -393,7 +396,7 @@ static bool must_stop(void *context)
     return walk->has_yielded;
 }
 
-/* If it has changed nothing and must be run again, returns the next manner. */
+/* If it has changed nothing and must be run again, returns the manner, which is a later one. */
 static int change_with(struct bfs_sql_run *run, struct bfs_table *source, enum manner manner,
                        struct bfs_err *err)
 {
@@ -414,7 +417,7 @@ static int change_with(struct bfs_sql_run *run, struct bfs_table *source, enum m
     rc = carry_out(&walk, source, err);
     bfs_cancel_watch(walk.callers_cancel);
     if ((rc == -ECANCELED && walk.has_yielded) || (rc == -ESTALE && has_rounds(manner)))
-        rc = (int)manner + 1;
+        rc = walk.must_insert_last ? INSERTING_LAST : (int)manner + 1;
     if (rc == 0)
         rc = bfs_expired_rows_commit(walk.change, &walk.doomed_expired, err);
     if (rc == 0)

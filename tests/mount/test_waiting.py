@@ -309,6 +309,129 @@ def test_a_merge_inserts_amid_writers_of_the_same_keys(mount, case):
         assert (rows(path)[0]["w"] if path.exists() else None) == after.get(key, (None, None))[1]
 
 
+def keyed_lines(keys, value):
+    return "".join(f"{partition_of(key)},{key},{value},0\n" for key in keys)
+
+
+class Race:
+    """A keyed table whose first rows are a load, and a writer of a few of its keys."""
+
+    OLD = range(0, KEYS // 2, 2)  # all in one partition
+    NEW = range(KEYS // 4, KEYS // 2 + 4000)  # some of those, others between, and a new partition
+
+    def __init__(self, mount, births=False):
+        self.mount = mount
+        self.chance = random.Random(16)
+        self.hot = self.chance.sample(range(KEYS // 2), 24) + list(self.NEW[:4])
+        self.hot += self.NEW[-8:] if births else []
+        self.writes = []
+        mount.remount("memory=8M")
+        mount.sql(
+            """CREATE TABLE t (p INT, id INT, v INT, w INT, PRIMARY KEY (p, id)) PARTITIONED BY (p)
+               WITH ('bucket.num' = '2'); CREATE TABLE s (p INT, id INT, v INT, w INT)"""
+        )
+        append(mount / "t/_load/.old", keyed_lines(self.OLD, 0))
+        (mount / "t/_load/.old").rename(mount / "t/_load/old")
+        self.before = dict.fromkeys(self.OLD, (0, 0))
+
+    def run(self, statement):
+        """Returns its answer."""
+        with writer(self.mount / "t/_append") as file, ThreadPoolExecutor(1) as pool:
+            with injecting(self.mount, "pread64,fdatasync", "delay_enter=150ms:when=1..3"):
+                answer = pool.submit(self.mount.run, "bucketfs", "sql", self.mount.path, stdin=statement)
+                while not answer.done():
+                    number = len(self.writes) + 1
+                    key = self.chance.choice(self.hot)
+                    row = self.chance.choice([{"v": number}, {"v": number}, {"_change_type": "-D"}])
+                    row = row | {"p": partition_of(key), "id": key, "w": number}
+                    file.write(f"{json.dumps(row)}\n".encode())
+                    self.writes.append((key, row))
+                    time.sleep(0.01)
+        return answer.result()
+
+    def check(self, effect, lets_in=True):
+        """Returns each table that the effect may have met. It is given the keys that matter."""
+        mount = self.mount
+        after = {row["id"]: (row["v"], row["w"]) for row in rows(mount / "t/_rows")}
+        assert len(after) == status(mount / "t")["rows"]
+        replayed, last_offset = read_changelog(mount)
+        assert replayed == after
+        assert (last_offset >= 1 << 24) == lets_in
+
+        def part(table, is_hot):
+            return {key: row for key, row in table.items() if (key in hot) == is_hot}
+
+        hot = set(self.hot)
+        cold = part(self.before, False)
+        assert part(after, False) == part(effect(cold, cold.keys() | self.NEW), False)
+        met, table, hot_after = [], part(self.before, True), part(after, True)
+        for moment in range(len(self.writes) + 1):
+            if play(part(effect(table, hot), True), self.writes[moment:]) == hot_after:
+                met.append(cold | table)
+            table = play(table, self.writes[moment : moment + 1])
+        assert met
+        mount.remount()
+        for key in hot:
+            path = mount / f"t/_key/{partition_of(key)},{key}"
+            assert [(row["v"], row["w"]) for row in (rows(path) if path.exists() else [])] == (
+                [after[key]] if key in after else []
+            )
+        mount.stop()
+        mount.run("bucketfs", "fsck", mount.store)
+        mount.start()
+        return met
+
+
+@pytest.mark.parametrize("case", ["plain", "births", "replace", "partial"])
+def test_a_load_amid_writers_of_its_keys_acts_at_one_moment(mount, case):
+    def effect(table, keys):
+        kept = {key: row for key, row in table.items() if case != "replace" or row != (0, 0)}
+        return kept | {
+            key: (-2, table.get(key, (0, None))[1] if case == "partial" else 0)
+            for key in keys
+            if key in Race.NEW
+        }
+
+    race = Race(mount, births=case == "births")
+    twice = [key for key in race.hot[::2] if key in Race.NEW]
+    text = keyed_lines(twice * 2, -1) + keyed_lines(Race.NEW, -2)
+    if case == "partial":
+        text = "p,id,v\n" + text.replace(",0\n", "\n")
+    append(mount / "t/_load/.new", text)
+    name, how = ("old", "replace") if case == "replace" else ("new", "once")
+    answer = race.run(f"CALL sys.commit_load('t', '.new', '{name}', '{how}')")
+    met = race.check(effect, lets_in=case != "partial")
+    replaced_rows = int(answer.splitlines()[1].split(",")[3])
+    assert replaced_rows in {list(table.values()).count((0, 0)) * (how == "replace") for table in met}
+
+
+def test_a_merge_amid_writers_who_make_its_new_partition(mount):
+    def effect(table, keys):
+        source = [key for key in keys if key in Race.NEW]
+        return table | {
+            key: (table[key][0] - 1, table[key][1]) if key in table else (-5, 0) for key in source
+        }
+
+    race = Race(mount, births=True)
+    append(mount / "s/_append", "".join(f"{partition_of(key)},{key},{key},0\n" for key in Race.NEW))
+    race.run(MERGE_INSERTS.replace("s.new_id", "s.id"))
+    race.check(effect)
+
+
+def test_a_rollback_amid_writers_of_its_keys_acts_at_one_moment(mount):
+    race = Race(mount)
+    mount.sql("CALL sys.create_tag('t', 'old')")
+    append(mount / "t/_append", keyed_lines(Race.NEW, -1))
+    mount.sql("CALL sys.flush('t')")
+    race.before |= dict.fromkeys(Race.NEW, (-1, 0))
+    race.run("CALL sys.rollback_to('t', 'old')")
+    race.check(lambda _, keys: {key: (0, 0) for key in keys if key in Race.OLD})
+
+    append(mount / "t/_load/.none", keyed_lines([-1], 1))
+    mount.sql("CALL sys.commit_load('t', '.none', 'old', 'replace')")
+    assert mount.query("SELECT count(*) AS n FROM t WHERE v = 0") == [{"n": 0}]
+
+
 @pytest.mark.parametrize("when", [1, 2], ids=["log", "manifest"])
 def test_a_reader_does_not_wait_for_the_sync_of_a_commit(mount, when):
     mount.remount("sync_interval=1h")

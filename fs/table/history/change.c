@@ -2,6 +2,7 @@
 
 #include "fs/table/cancel.h"
 #include "fs/table/history/change_parts.h"
+#include "fs/table/history/change_rounds.h"
 #include "fs/table/keys/rebase.h"
 #include "fs/table/upkeep/upkeep.h"
 #include "fs/table/write/append.h"
@@ -80,15 +81,14 @@ static int stage_rows(struct bfs_change *change, struct bfs_batch batch, struct 
 static int upsert_rows(struct bfs_change *change, const struct bfs_batch *batch,
                        const uint8_t *types, bool is_verbatim, struct bfs_err *err)
 {
+    if (change->yields && bfs_change_holds_up_writers(change))
+        return bfs_err_set(err, -ESTALE, "writers are waiting; try again");
     struct bfs_router router = router_for(change);
     struct bfs_batch merged;
     change->upsert.is_verbatim = is_verbatim;
     int rc = bfs_batch_init(&merged, change->stage.definition->schema, err);
     if (rc == 0)
         rc = bfs_router_admit(&router, batch, err);
-    /* A new partition's id is known only while writers wait. */
-    if (rc == 0 && change->admits_writers && router.births > 0)
-        rc = bfs_err_set(err, -ESTALE, "a partition cannot be made beside writers; run it again");
     if (rc == 0)
         rc = bfs_upsert_add(&change->upsert, &router, batch, types, &merged, err);
     if (rc == 0)

@@ -12,6 +12,7 @@ struct bfs_change {
     struct bfs_upsert upsert;     /* of a primary-key table */
 
     int64_t began_ms;     /* steady clock */
+    bool yields;          /* it fails with -ESTALE once it holds up writers */
     bool admits_writers;  /* it has let go of table->changing */
     uint64_t rebased_seq; /* the last commit that it has taken into account, once it did so */
     unsigned rounds;      /* of catching up */

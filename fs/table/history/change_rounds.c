@@ -31,6 +31,15 @@ struct bfs_change_round bfs_change_admit_writers(struct bfs_change *change)
     return (struct bfs_change_round){ .until_seq = change->rebased_seq };
 }
 
+void bfs_change_attempt(struct bfs_change *change, unsigned attempt)
+{
+    change->yields = attempt == 0;
+    if (attempt == 0 || attempt == BFS_CHANGE_ATTEMPTS - 1)
+        return;
+    change->upsert.keeps_rows = true;
+    (void)bfs_change_admit_writers(change);
+}
+
 /* Does now what the commit would otherwise do while writers wait. */
 static int store_ahead(struct bfs_change *change, struct bfs_err *err)
 {

@@ -2,12 +2,16 @@
  * the snapshot, and adds again those that the snapshot has and that have died since.
  *
  * A tag's rows that have expired since are added again too, unless the lake still has them. A
- * rollback that needs rows which are in neither the store nor the lake is refused. */
+ * rollback that needs rows which are in neither the store nor the lake is refused.
+ *
+ * Beside the writers of a primary-key table, each round undoes in the same way what they have done
+ * since the round before. */
 #include <inttypes.h>
 
 #include "fs/table/catalog/timeline.h"
 #include "fs/table/clock_watch.h"
 #include "fs/table/history/change_parts.h"
+#include "fs/table/history/change_rounds.h"
 #include "fs/table/history/load_rollback.h"
 #include "fs/table/history/snapshot_parts.h"
 #include "fs/table/lake/expired_rows.h"
@@ -19,6 +23,7 @@ struct rollback {
     struct bfs_table *table;
     struct bfs_change *change;
     uint64_t seq;
+    uint64_t undone_after_seq; /* the snapshot's, and then each round's */
     uint64_t present_seq;
     uint64_t made_seq;
     struct bfs_selection later; /* pieces that may have rows to delete, */
@@ -48,7 +53,7 @@ struct rollback {
 static int select_piece(struct rollback *rollback, struct bfs_piece *piece, struct bfs_err *err)
 {
     int rc = 0;
-    if (piece->record.last_seq > rollback->seq && bfs_piece_live_rows(piece) > 0)
+    if (piece->record.last_seq > rollback->undone_after_seq && bfs_piece_live_rows(piece) > 0)
         rc = bfs_selection_add_piece(&rollback->later, piece, err);
     if (rc == 0 && piece->record.first_seq <= rollback->seq && piece->dead != NULL)
         rc = bfs_selection_add_piece(&rollback->dead, piece, err);
@@ -121,7 +126,7 @@ static int survey(struct rollback *rollback, const char *name, struct bfs_err *e
         return rc;
     struct bfs_snapshot_info info = { 0 };
     rc = bfs_snapshot_find(table, name, &info, err);
-    rollback->seq = info.id;
+    rollback->seq = rollback->undone_after_seq = info.id;
     rollback->present_seq = table->counters.seq;
     rollback->lake_expired = bfs_lake_expired(table);
     rollback->reborn_keys.definition = bfs_change_definition(rollback->change);
@@ -209,7 +214,7 @@ static int delete_later_rows(struct rollback *rollback, const struct bfs_selecte
     struct bfs_history history = bfs_history_of(&rollback->read);
     bfs_row_list *rows = &rollback->rows;
     for (uint32_t row = 0; row < selected->rows; row++) {
-        if ((uint64_t)history.seqs[row] > rollback->seq &&
+        if ((uint64_t)history.seqs[row] > rollback->undone_after_seq &&
             bfs_selected_shows(selected, history.offsets[row]))
             rows->items[rows->count++] = row;
     }
@@ -406,6 +411,34 @@ static bool is_repeat(const struct rollback *rollback)
            rollback->table->last_rollback.made_seq == rollback->present_seq;
 }
 
+static int undo_round(struct rollback *rollback, const struct bfs_change_round *round,
+                      struct bfs_err *err)
+{
+    bfs_selection_free(&rollback->later);
+    bfs_selection_free(&rollback->dead);
+    bfs_later_deaths_free(&rollback->deaths);
+    rollback->later = rollback->dead = (struct bfs_selection){ 0 };
+    rollback->undone_after_seq = BFS_MAX(round->after_seq, rollback->seq);
+    int rc = bfs_table_lock(rollback->table, err);
+    if (rc < 0)
+        return rc;
+    const struct bfs_contents *contents = &rollback->table->contents;
+    rc = bfs_later_deaths_read(&rollback->deaths, rollback->table, rollback->undone_after_seq, err);
+    for (size_t i = 0; rc == 0 && i < contents->by_id.count; i++) {
+        struct bfs_piece_walk walk = { .partition = contents->by_id.items[i] };
+        for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;)
+            rc = select_piece(rollback, piece, err);
+    }
+    bfs_table_unlock(rollback->table);
+    for (size_t i = 0; rc == 0 && i < rollback->later.pieces.count; i++)
+        rc = delete_later_rows(rollback, &rollback->later.pieces.items[i], err);
+    for (size_t i = 0; rc == 0 && i < rollback->dead.pieces.count; i++)
+        rc = revive_rows(rollback, &rollback->dead.pieces.items[i], err);
+    rollback->added_rows = rollback->change->upsert.added_rows;
+    rollback->deleted_rows = rollback->change->upsert.deleted_rows;
+    return rc;
+}
+
 /* The deletes come first, since a key that is added again may have a later row. */
 static int roll_back(struct rollback *rollback, const char *name, struct bfs_err *err)
 {
@@ -427,6 +460,9 @@ static int roll_back(struct rollback *rollback, const char *name, struct bfs_err
     rollback->home = NULL;
     for (size_t i = 0; rc == 0 && i < rollback->dead.pieces.count; i++)
         rc = revive_rows(rollback, &rollback->dead.pieces.items[i], err);
+    struct bfs_change_round round;
+    while (rc == 0 && (rc = bfs_change_next_round(rollback->change, &round, NULL, err)) > 0)
+        rc = undo_round(rollback, &round, err);
     if (rc == 0)
         rc = check_nothing_is_lost(rollback, err);
     if (rc < 0 || (rollback->added_rows + rollback->deleted_rows == 0 &&
@@ -435,13 +471,24 @@ static int roll_back(struct rollback *rollback, const char *name, struct bfs_err
     return publish(rollback, err);
 }
 
-int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *added_rows,
-                           uint64_t *deleted_rows, struct bfs_err *err)
+/* What a rollback must know of expired rows in the lake, it finds out only once. */
+static bool can_admit_writers(const struct rollback *rollback)
+{
+    pthread_mutex_lock(&rollback->table->lock);
+    bool has_expired_rows = bfs_lake_expired(rollback->table) != 0;
+    pthread_mutex_unlock(&rollback->table->lock);
+    return bfs_change_definition(rollback->change)->primary_key.count > 0 && !has_expired_rows;
+}
+
+static int attempt_rollback(struct bfs_table *table, const char *name, unsigned attempt,
+                            uint64_t *added_rows, uint64_t *deleted_rows, struct bfs_err *err)
 {
     struct rollback rollback = { .table = table, .reader.table = table };
     int rc = bfs_table_check_live(table, err);
     if (rc == 0)
         rc = bfs_change_begin(table, &rollback.change, err);
+    if (rc == 0 && can_admit_writers(&rollback))
+        bfs_change_attempt(rollback.change, attempt);
     if (rc == 0)
         rc = roll_back(&rollback, name, err);
     *added_rows = rc == 0 ? rollback.added_rows : 0;
@@ -463,5 +510,14 @@ int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *
     bfs_batch_free(&rollback.revived);
     free(rollback.died.items);
     free(rollback.rows.items);
+    return rc;
+}
+
+int bfs_snapshot_roll_back(struct bfs_table *table, const char *name, uint64_t *added_rows,
+                           uint64_t *deleted_rows, struct bfs_err *err)
+{
+    int rc = -ESTALE;
+    for (unsigned attempt = 0; rc == -ESTALE && attempt < BFS_CHANGE_ATTEMPTS; attempt++)
+        rc = attempt_rollback(table, name, attempt, added_rows, deleted_rows, err);
     return rc;
 }

@@ -14,12 +14,19 @@ enum {
 
 typedef BFS_ARRAY(uint64_t) offset_list;
 
+/* A row that the change keeps, and the table's row for the same key. */
+struct succession {
+    uint64_t own;
+    uint64_t stored; /* or BFS_NO_OFFSET */
+};
+
 /* A bucket that the change has touched. */
 struct bucket {
     struct bfs_reserved_offsets reserved;
     offset_list touched;   /* rows that writers have added or deleted */
     offset_list withdrawn; /* the change's rows for those keys, as the stage numbers them */
-    uint64_t end;          /* its next offset after the commit */
+    BFS_ARRAY(struct succession) successions; /* in place of those, if it keeps its rows */
+    uint64_t end;                             /* its next offset after the commit */
 };
 
 struct rebase {
@@ -58,6 +65,7 @@ static void free_buckets(struct rebase *rebase)
     for (size_t i = 0; i < rebase->buckets.count; i++) {
         free(rebase->buckets.items[i].touched.items);
         free(rebase->buckets.items[i].withdrawn.items);
+        free(rebase->buckets.items[i].successions.items);
     }
     free(rebase->buckets.items);
 }
@@ -123,7 +131,9 @@ static int survey(const struct rebase *rebase, uint64_t *seq, bfs_deaths_list *d
         return rc;
     uint64_t after_seq = *seq;
     *seq = table->counters.seq;
-    rc = bfs_history_read(table, after_seq, seq, SIZE_MAX, deaths, err);
+    rc = bfs_upsert_check_births(rebase->upsert, err);
+    if (rc == 0)
+        rc = bfs_history_read(table, after_seq, seq, SIZE_MAX, deaths, err);
     for (struct bfs_piece *piece = table->contents.newest;
          rc == 0 && piece != NULL && piece->record.last_seq > after_seq; piece = piece->older) {
         if (find_bucket(rebase, &piece->key) != NULL)
@@ -229,9 +239,15 @@ static int restore_keys(struct bfs_upsert *upsert, struct bucket *bucket,
         if (!is_known || offset == entry.offset)
             continue;
         bool is_own_row = offset != BFS_NO_OFFSET && offset >= bucket->reserved.first_offset;
-        rc = is_own_row && !BFS_PUSH(&bucket->withdrawn, offset - bucket->reserved.first_offset)
-                 ? bfs_err_memory(err)
-                 : enter_key(&changes->keys, entry.key, entry.offset, err);
+        if (is_own_row && upsert->keeps_rows)
+            rc = BFS_PUSH(&bucket->successions, (struct succession){ offset, entry.offset })
+                     ? 0
+                     : bfs_err_memory(err);
+        else if (is_own_row &&
+                 !BFS_PUSH(&bucket->withdrawn, offset - bucket->reserved.first_offset))
+            rc = bfs_err_memory(err);
+        else
+            rc = enter_key(&changes->keys, entry.key, entry.offset, err);
     }
     bfs_overlay_free(&stored);
     bfs_overlay_free(&staged);
@@ -277,6 +293,67 @@ static int revise_deaths(struct bfs_upsert *upsert, struct bfs_deaths *deaths,
     bfs_buffer_free(&deaths->encoded);
     *deaths = revised;
     return rc < 0 ? rc : bfs_buffer_check(&deaths->encoded, err);
+}
+
+static int compare_successions(const void *left, const void *right)
+{
+    return BFS_ORDER(((const struct succession *)left)->own,
+                     ((const struct succession *)right)->own);
+}
+
+/* Of the rows that a change has for one key, it is the first that succeeds the table's. */
+static int find_first_rows(struct bucket *bucket, const struct bfs_deaths *deaths,
+                           struct bfs_err *err)
+{
+    BFS_ARRAY(struct bfs_death) own = { 0 }; /* by `before` */
+    struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&deaths->encoded));
+    int rc = 0;
+    for (struct bfs_death death = { 0 }; rc == 0 && bfs_deaths_next(&cursor, &death);) {
+        if (death.offset >= bucket->reserved.first_offset && !BFS_PUSH(&own, death))
+            rc = bfs_err_memory(err);
+    }
+    for (size_t i = 0; i < bucket->successions.count; i++) {
+        uint64_t *first = &bucket->successions.items[i].own;
+        for (;;) {
+            size_t index = BFS_LOWER_BOUND(own.count, own.items[at].before < *first);
+            if (index == own.count || own.items[index].before != *first)
+                break;
+            assert(own.items[index].is_update);
+            *first = own.items[index].offset;
+        }
+    }
+    BFS_SORT(&bucket->successions, compare_successions);
+    free(own.items);
+    return rc;
+}
+
+/* Adds, each in its place, the deaths of the rows that kept ones succeed. A key that was looked up
+ * twice counts once: if the answers differ, the next rebase comes to it again. */
+static int add_successions(struct bfs_upsert *upsert, struct bucket *bucket,
+                           struct bfs_deaths *deaths, struct bfs_err *err)
+{
+    int rc = find_first_rows(bucket, deaths, err);
+    if (rc < 0)
+        return rc;
+    struct bfs_deaths merged = { .key = deaths->key };
+    struct bfs_cursor cursor = bfs_cursor_over(bfs_buffer_slice(&deaths->encoded));
+    struct bfs_death death = { 0 };
+    bool has_death = bfs_deaths_next(&cursor, &death);
+    bool is_update = !upsert->is_verbatim; /* a rollback deletes, and then adds */
+    for (size_t i = 0; i < bucket->successions.count; i++) {
+        const struct succession *one = &bucket->successions.items[i];
+        if (one->stored == BFS_NO_OFFSET || (i > 0 && one[-1].own == one->own))
+            continue;
+        for (; has_death && death.before <= one->own; has_death = bfs_deaths_next(&cursor, &death))
+            bfs_deaths_add(&merged, death);
+        bfs_deaths_add(&merged, (struct bfs_death){ one->stored, one->own, is_update });
+        upsert->deleted_rows += !is_update;
+    }
+    for (; has_death; has_death = bfs_deaths_next(&cursor, &death))
+        bfs_deaths_add(&merged, death);
+    bfs_buffer_free(&deaths->encoded);
+    *deaths = merged;
+    return bfs_buffer_check(&deaths->encoded, err);
 }
 
 /* A staged piece that is written again without its withdrawn rows. */
@@ -371,10 +448,12 @@ int bfs_rebase(struct bfs_upsert *upsert, struct bfs_stage *stage, uint64_t *seq
             rc = restore_bucket(&rebase, &rebase.buckets.items[i], err);
     }
     for (size_t i = 0; rc == 0 && i < deaths->count; i++) {
-        const struct bucket *bucket = find_bucket(&rebase, &deaths->items[i].key);
-        assert(bucket != NULL);
-        if (bucket->touched.count > 0)
-            rc = revise_deaths(upsert, &deaths->items[i], &bucket->touched, UINT64_MAX, err);
+        struct bucket *bucket = find_bucket(&rebase, &deaths->items[i].key);
+        if (bucket == NULL || bucket->touched.count == 0)
+            continue;
+        rc = revise_deaths(upsert, &deaths->items[i], &bucket->touched, UINT64_MAX, err);
+        if (rc == 0 && bucket->successions.count > 0)
+            rc = add_successions(upsert, bucket, &deaths->items[i], err);
     }
     if (rc == 0)
         rc = remove_withdrawn(&rebase, err);

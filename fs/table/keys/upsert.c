@@ -80,13 +80,35 @@ static struct bfs_upsert_partition *find_partition(struct bfs_upsert *upsert,
     pthread_mutex_lock(&upsert->table->lock);
     const struct bfs_partition *stored = bfs_contents_find(&upsert->table->contents, name);
     partition->id = stored == NULL ? 0 : stored->id;
+    if (stored == NULL && upsert->first_born_id == 0)
+        upsert->first_born_id = upsert->table->counters.next_partition_id;
     partition->may_be_reborn = bfs_reborn_is_possible(upsert->table, partition->name);
     pthread_mutex_unlock(&upsert->table->lock);
     bfs_map_put(&upsert->partitions, bfs_slice_of(partition->name), partition);
     return partition;
 }
 
-/* A partition gets its id from its first row, as it will in the commit. */
+int bfs_upsert_check_births(const struct bfs_upsert *upsert, struct bfs_err *err)
+{
+    if (upsert->first_born_id == 0 ||
+        upsert->first_born_id == upsert->table->counters.next_partition_id)
+        return 0;
+    return bfs_err_set(err, -ESTALE, "writers have made a partition meanwhile; try again");
+}
+
+/* False when memory ran out. */
+static bool begin_deaths(struct bfs_upsert *upsert, struct bucket *bucket)
+{
+    struct bfs_deaths deaths = { .key = { .partition = bucket->partition->id,
+                                          .bucket = bucket->number } };
+    if (!BFS_PUSH(&upsert->changes.deaths, deaths))
+        return false;
+    bucket->deaths = upsert->changes.deaths.count;
+    return true;
+}
+
+/* A partition gets its id from its first row, as it will in the commit. No offsets are left to
+ * writers in such a partition, since the upsert is void if they make it first. */
 static struct bucket *make_bucket(struct bfs_upsert *upsert, struct bfs_upsert_partition *partition,
                                   uint32_t number)
 {
@@ -100,14 +122,18 @@ static struct bucket *make_bucket(struct bfs_upsert *upsert, struct bfs_upsert_p
         bfs_contents_find_id(&upsert->table->contents, partition->id);
     const struct bfs_bucket *counted =
         stored == NULL ? NULL : bfs_partition_find_bucket(stored, number);
+    uint64_t skipped = stored == NULL ? 0 : upsert->skipped_offsets;
     bucket->stored_end = bucket->batch_start =
-        (counted == NULL ? 0 : counted->next_offset) + upsert->skipped_offsets;
+        (counted == NULL ? 0 : counted->next_offset) + skipped;
     pthread_mutex_unlock(&upsert->table->lock);
     bucket->partition = partition;
     bucket->number = number;
     struct bfs_reserved_offsets reserved = { partition->name, partition->id, number,
                                              bucket->stored_end };
-    return upsert->skipped_offsets == 0 || BFS_PUSH(&upsert->reserved, reserved) ? bucket : NULL;
+    if (skipped == 0)
+        return bucket;
+    /* A rebase may find deaths where there were none. */
+    return BFS_PUSH(&upsert->reserved, reserved) && begin_deaths(upsert, bucket) ? bucket : NULL;
 }
 
 static bool is_delete(const struct pass *pass, size_t row)
@@ -172,6 +198,22 @@ static bool needs_values(const struct pass *pass, size_t row)
 {
     return !pass->upsert->is_verbatim && !is_delete(pass, row) &&
            bfs_engine_needs_values(pass->upsert->definition, (struct bfs_row){ pass->batch, row });
+}
+
+/* Once the keys are looked up, and before anything is made of their offsets. */
+static int check_beside_writers(const struct pass *pass, struct bfs_err *err)
+{
+    const struct bfs_upsert *upsert = pass->upsert;
+    bool has_engine = upsert->definition->config.merge_engine != BFS_UNSET;
+    for (size_t row = 0; upsert->keeps_rows && !upsert->is_verbatim && row < pass->batch->rows;
+         row++) {
+        if (has_engine || is_delete(pass, row) || needs_values(pass, row))
+            return bfs_err_set(err, -ESTALE, "its rows depend on those of writers; try again");
+    }
+    pthread_mutex_lock(&upsert->table->lock);
+    int rc = bfs_upsert_check_births(upsert, err);
+    pthread_mutex_unlock(&upsert->table->lock);
+    return rc;
 }
 
 static void sort_without_repeats(struct bucket *bucket)
@@ -240,13 +282,8 @@ static int record_death(struct bfs_upsert *upsert, struct bucket *bucket, uint64
                         bool is_update, struct bfs_err *err)
 {
     bfs_deaths_list *list = &upsert->changes.deaths;
-    if (bucket->deaths == 0) {
-        struct bfs_deaths deaths = { .key = { .partition = bucket->partition->id,
-                                              .bucket = bucket->number } };
-        if (!BFS_PUSH(list, deaths))
-            return bfs_err_memory(err);
-        bucket->deaths = list->count;
-    }
+    if (bucket->deaths == 0 && !begin_deaths(upsert, bucket))
+        return bfs_err_memory(err);
     struct bfs_death death = { offset, bucket->batch_start + bucket->rows.count, is_update };
     bfs_deaths_add(&list->items[bucket->deaths - 1], death);
     upsert->deleted_rows += !is_update;
@@ -324,6 +361,14 @@ static int put_row(struct pass *pass, size_t row, struct bfs_batch *out, struct 
     return rc;
 }
 
+static bool is_settled(const struct pass *pass, size_t row)
+{
+    if (!pass->upsert->keeps_rows || !pass->upsert->is_verbatim)
+        return false;
+    uint64_t offset = current_offset(pass, row);
+    return offset != BFS_NO_OFFSET && offset >= pass->rows[row].bucket->stored_end;
+}
+
 static int take_rows(struct pass *pass, struct bfs_batch *out, struct bfs_err *err)
 {
     int rc = 0;
@@ -332,7 +377,7 @@ static int take_rows(struct pass *pass, struct bfs_batch *out, struct bfs_err *e
             rc = bfs_key_set_is_marked(&pass->expired_keys, pass->batch, row, err);
         if (rc > 0)
             rc = refuse_expired_key(pass, row, err);
-        else if (rc == 0 && pass->rows[row].bucket != NULL)
+        else if (rc == 0 && pass->rows[row].bucket != NULL && !is_settled(pass, row))
             rc = is_delete(pass, row) ? delete_row(pass, row, err) : put_row(pass, row, out, err);
     }
     if (rc == 0 && !pass->merges)
@@ -376,6 +421,8 @@ int bfs_upsert_add(struct bfs_upsert *upsert, const struct bfs_router *router,
     out->rows = 0;
     int rc = pass.rows == NULL || pass.by_slot == NULL ? bfs_err_memory(err)
                                                        : find_keys(&pass, router, err);
+    if (rc == 0 && upsert->skipped_offsets > 0)
+        rc = check_beside_writers(&pass, err);
     if (rc == 0 && types != NULL)
         rc = find_expired_keys(&pass, err);
     if (rc == 0)

@@ -41,6 +41,10 @@ struct bfs_upsert {
 
     uint64_t skipped_offsets; /* left to writers, in each bucket that it comes to from now on */
     BFS_ARRAY(struct bfs_reserved_offsets) reserved;
+    /* Its rows do not depend on the table's, so a rebase keeps them. A batch whose rows would is
+     * -ESTALE. Verbatim batches leave alone a key that it has given a row. */
+    bool keeps_rows;
+    uint64_t first_born_id; /* the table's next id when a partition was first missing, or 0 */
 
     struct bfs_map partitions; /* by name */
     uint64_t births;
@@ -48,6 +52,8 @@ struct bfs_upsert {
 };
 
 void bfs_upsert_free(struct bfs_upsert *upsert);
+/* Under the table's lock. -ESTALE if writers have taken an id that it meant for a new partition. */
+int bfs_upsert_check_births(const struct bfs_upsert *upsert, struct bfs_err *err);
 /* Works out what a batch, whose rows the router has all admitted, does to the table, and fills out
  * with the rows to append. types is NULL if none is a delete. Cells may be BFS_ABSENT. */
 int bfs_upsert_add(struct bfs_upsert *upsert, const struct bfs_router *router,

@@ -6,6 +6,7 @@
 #include "fs/table/cancel.h"
 #include "fs/table/catalog/names.h"
 #include "fs/table/history/change_parts.h"
+#include "fs/table/history/change_rounds.h"
 #include "fs/table/lake/expired_rows.h"
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/write/delivery.h"
@@ -172,11 +173,24 @@ static int delete_keyed(void *context, const struct bfs_selected *selected,
                                       rows->count, err);
 }
 
-static int publish_keyed(struct load *load, uint64_t *replaced_rows, struct bfs_err *err)
+/* A rebase is all that a round needs: writers can add no row to the earlier load. */
+static int catch_up(struct bfs_change *change, uint64_t *replaced_rows, struct bfs_err *err)
+{
+    struct bfs_change_round round;
+    int rc;
+    while ((rc = bfs_change_next_round(change, &round, NULL, err)) > 0)
+        *replaced_rows = round.deleted_rows;
+    return rc;
+}
+
+static int attempt_keyed(struct load *load, unsigned attempt, uint64_t *replaced_rows,
+                         struct bfs_err *err)
 {
     struct bfs_intake *intake = &load->upload->intake;
     struct bfs_change change;
     bfs_change_init(&change, intake->table);
+    bfs_change_attempt(&change, attempt);
+    *replaced_rows = 0;
     load->change = &change;
     load->stage = &change.stage;
     int rc = bfs_batch_init(&load->batch, change.stage.definition->stored, err);
@@ -186,6 +200,8 @@ static int publish_keyed(struct load *load, uint64_t *replaced_rows, struct bfs_
     if (rc == 0)
         rc = bfs_change_add_spool(&change, &intake->spool, err);
     if (rc == 0)
+        rc = catch_up(&change, replaced_rows, err);
+    if (rc == 0)
         rc = list_erased(load, err);
     if (rc == 0)
         rc = bfs_change_publish(&change, put_load, load, err);
@@ -193,6 +209,14 @@ static int publish_keyed(struct load *load, uint64_t *replaced_rows, struct bfs_
     bfs_change_release(&change);
     load->change = NULL;
     load->stage = NULL;
+    return rc;
+}
+
+static int publish_keyed(struct load *load, uint64_t *replaced_rows, struct bfs_err *err)
+{
+    int rc = -ESTALE;
+    for (unsigned attempt = 0; rc == -ESTALE && attempt < BFS_CHANGE_ATTEMPTS; attempt++)
+        rc = attempt_keyed(load, attempt, replaced_rows, err);
     return rc;
 }
 
