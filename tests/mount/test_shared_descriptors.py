@@ -65,3 +65,13 @@ os.kill(os.getpid(), 9) if sys.argv[2] == "killed" else os._exit(0)"""
     assert lines(table) == ["1,2,whole", "3,4,joined"]
     assert column(table / "_rejects", "raw") == ["7"]
     assert "killed" in rows(table / "_rejects")[0]["reason"]
+
+
+def test_unreadable_input_fails_only_the_process_that_wrote_it(unmounted, table):
+    unmounted.sh(
+        r"""exec 3>> t/_append
+            if /usr/bin/printf '\037\213\010\377 damaged gzip' >&3; then exit 1; fi
+            echo 1,2,after >&3"""
+    )
+    assert lines(table) == ["1,2,after"]
+    assert "gzip" in unmounted.errors("t")[0]

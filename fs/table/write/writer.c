@@ -26,6 +26,7 @@ enum {
 struct failed_write {
     struct bfs_buffer bytes;
     uint64_t stored_rows; /* at its start, before input.on-error=fail stopped it */
+    int lasting_failure;  /* or 0: the sender's input cannot be read any further */
     bool began_with_row;
     bool is_partly_matched; /* by writes that succeeded, and `bytes` is the rest */
     bool is_cut_again;      /* a shorter write that ended inside a line has failed since */
@@ -47,7 +48,7 @@ struct bfs_writer {
     int last_failure; /* or 0, if the last call succeeded */
     bool is_stopped;  /* at a bad row, by input.on-error=fail */
     bool is_finishing;
-    bool is_broken; /* for good, with last_failure */
+    bool is_broken; /* for good and for every sender, with last_failure */
 };
 
 /* Under the table's lock. */
@@ -145,6 +146,10 @@ int bfs_writer_park(struct bfs_writer *writer, struct bfs_writer_tail **out, str
 
 void bfs_writer_resume(struct bfs_writer *writer, struct bfs_writer_tail *tail)
 {
+    if (writer->is_broken) {
+        bfs_writer_tail_free(tail);
+        return;
+    }
     assert(writer->intake.held.row.rows == 0 && !bfs_writer_awaits_resend(writer));
     bfs_parser_resume(writer->intake.parser, tail->stream);
     writer->intake.held = tail->held;
@@ -176,6 +181,13 @@ static int break_for_good(struct bfs_writer *writer, int rc)
 {
     writer->is_broken = true;
     return rc;
+}
+
+/* Other senders go on, unless a lack of memory has left the parser in no known state. */
+static int give_up_input(struct bfs_writer *writer, int rc, int cause)
+{
+    writer->failed.lasting_failure = rc;
+    return cause == -ENOMEM ? break_for_good(writer, rc) : rc;
 }
 
 /* Stores what was gathered. The bad rows go first, so that none is acknowledged and then lost. */
@@ -222,20 +234,19 @@ static int commit(struct bfs_writer *writer, struct bfs_slice bytes, enum bfs_wr
     intake->bad.count = 0;
     if (rc == 0) {
         writer->failed.stored_rows += intake->rows;
-        writer->is_stopped = true;
+        writer->is_stopped = !is_unreadable;
         rc = bfs_err_set(err, -EINVAL, "%s (%" PRIu64 " %s stored before it)",
                          intake->stop_reason.text, writer->rows_stored,
                          writer->rows_stored == 1 ? "row was" : "rows were");
         if (is_unreadable)
-            return break_for_good(writer, rc);
+            return give_up_input(writer, rc, rc);
     }
     struct bfs_err obstacle;
-    if (has_checkpoint && bfs_parser_roll_back(intake->parser, BFS_ROLLBACK_ALL, &obstacle) < 0) {
-        if (!writer->is_stopped)
-            bfs_err_append(err, "; %s", obstacle.text);
-        return break_for_good(writer, rc);
-    }
-    return rc;
+    int undone =
+        has_checkpoint ? bfs_parser_roll_back(intake->parser, BFS_ROLLBACK_ALL, &obstacle) : 0;
+    if (undone < 0 && !writer->is_stopped)
+        bfs_err_append(err, "; %s", obstacle.text);
+    return undone < 0 ? give_up_input(writer, rc, undone) : rc;
 }
 
 /* Whether the parser has a part of a row, or a row that waits for the next. */
@@ -291,7 +302,7 @@ static int open_gap(struct bfs_writer *writer, struct bfs_err *err)
     struct bfs_writer_tail *before;
     int rc = ends_within_row < 0 ? ends_within_row : bfs_writer_park(writer, &before, err);
     if (rc < 0)
-        return break_for_good(writer, rc);
+        return give_up_input(writer, rc, rc);
     bfs_buffer_free(&before->failed.bytes);
     if (is_worth_ending) {
         writer->failed.abandoned = before;
@@ -333,7 +344,8 @@ static bool repeats_failed_write(const struct bfs_writer *writer, struct bfs_sli
 static int recover(struct bfs_writer *writer, struct bfs_slice bytes, struct bfs_err *err)
 {
     int rc = 0;
-    if (writer->failed.bytes.size > 0 && (bytes.size == 0 || !repeats_failed_write(writer, bytes)))
+    if (writer->failed.bytes.size > 0 && writer->failed.lasting_failure == 0 &&
+        (bytes.size == 0 || !repeats_failed_write(writer, bytes)))
         rc = open_gap(writer, err);
     if (rc == 0 && writer->is_stopped)
         rc = catch_up(writer, err);
@@ -375,6 +387,8 @@ int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct b
     intake->bad.count = 0;
     if (writer->is_broken)
         return bfs_err_set(err, writer->last_failure, "%s", "");
+    if (writer->failed.lasting_failure < 0)
+        return bfs_err_set(err, writer->failed.lasting_failure, "%s", "");
     if (bytes.size == 0)
         return 0;
     int rc = recover(writer, bytes, err);
@@ -414,7 +428,8 @@ const struct bfs_bad_rows *bfs_writer_bad_rows(const struct bfs_writer *writer)
 
 bool bfs_writer_awaits_resend(const struct bfs_writer *writer)
 {
-    return writer->failed.bytes.size > 0 || writer->failed.abandoned != NULL;
+    const struct failed_write *failed = &writer->failed;
+    return failed->bytes.size > 0 || failed->abandoned != NULL || failed->lasting_failure < 0;
 }
 
 bool bfs_writer_has_tail(const struct bfs_writer *writer)
@@ -427,7 +442,7 @@ static int commit_tail(struct bfs_writer *writer, bool killed, struct bfs_err *e
 {
     struct bfs_slice nothing = { 0 };
     int rc = recover(writer, nothing, err);
-    if (rc < 0 || !has_unfinished_row(writer))
+    if (rc < 0 || writer->failed.lasting_failure < 0 || !has_unfinished_row(writer))
         return rc;
     return commit(writer, nothing, killed ? BFS_WRITER_IS_CUT : BFS_WRITER_ENDS, err);
 }

@@ -34,7 +34,8 @@ int bfs_writer_open(struct bfs_table *table, const struct bfs_writer_target *tar
  * After any other failure nothing of the write is stored, and the writer can go on. The caller may
  * send the same bytes again or go on without them: no row is then repeated or made of pieces that
  * did not belong together. Only input that cannot be read any further, such as damaged gzip, fails
- * the writer for good. A failure that merely goes on from the last call leaves err empty. */
+ * until it is finished or parked. A failure that merely goes on from the last call leaves err
+ * empty. */
 int bfs_writer_write(struct bfs_writer *writer, struct bfs_slice bytes, struct bfs_err *err);
 /* Before a write that begins with the bad rows of a refused one: _rejects has so many already. */
 void bfs_writer_expect_rejects(struct bfs_writer *writer, uint64_t count);
