@@ -21,6 +21,7 @@ struct bfs_flusher {
     struct bfs_worker *writing_back;
     bool has_just_retried;      /* used by the flushing thread alone */
     bool sync_failure_reported; /* used by the syncing thread alone */
+    bool has_waited_to_sync;    /* likewise */
 
     _Atomic int64_t stuck_bytes; /* unflushed, in tables whose last flush failed */
 
@@ -171,7 +172,9 @@ static enum bfs_worker_next sync_step(void *context)
 {
     struct bfs_flusher *flusher = context;
     struct bfs_err err;
-    if (bfs_store_sync(flusher->store, &err) < 0 && !flusher->sync_failure_reported) {
+    bool is_due = flusher->has_waited_to_sync; /* a worker's first step comes at once */
+    flusher->has_waited_to_sync = true;
+    if (is_due && bfs_store_sync(flusher->store, &err) < 0 && !flusher->sync_failure_reported) {
         flusher->sync_failure_reported = true;
         bfs_report(flusher->store, NULL, NULL, &err);
     }
