@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#include "fs/table/history/clock_step.h"
 #include "fs/table/state.h"
 #include "layout/base/clock.h"
 #include "layout/base/io.h"
@@ -18,6 +19,7 @@ struct reading {
     int64_t time_us;
     int64_t jump_us; /* 0 unless expiry waits */
     int64_t wait_ms; /* of running time, yet to pass */
+    struct bfs_clock_doubt doubt;
 };
 
 struct saved {
@@ -26,7 +28,7 @@ struct saved {
 };
 
 struct bfs_clock_watch {
-    pthread_mutex_t lock; /* protects all below, and nothing is locked under it */
+    pthread_mutex_t lock; /* protects all below, and only the clock step's is locked under it */
     int fd;               /* negative if the file could not be made */
     struct reading last;
     int64_t last_ms; /* steady clock */
@@ -46,8 +48,10 @@ static void look(struct bfs_clock_watch *watch)
     last->wait_ms = has_jumped ? WAIT_MS : last->wait_ms - passed_ms;
     if (last->wait_ms <= 0 || last->jump_us <= BFS_DAY_US)
         last->wait_ms = last->jump_us = 0;
-    if (has_jumped || was_waiting != (last->wait_ms > 0))
+    struct bfs_clock_doubt doubt = bfs_clock_step_doubt();
+    if (has_jumped || was_waiting != (last->wait_ms > 0) || doubt.from_us != last->doubt.from_us)
         watch->save_due_ms = now_ms;
+    last->doubt = doubt;
     last->time_us = now_us;
     watch->last_ms = now_ms;
 }
@@ -97,6 +101,7 @@ int bfs_clock_watch_open(struct bfs_store *store, struct bfs_clock_watch **out, 
                     saved.checksum == XXH3_64bits(&saved.reading, sizeof(saved.reading));
     watch->last = is_sound ? saved.reading : (struct reading){ .time_us = newest_commit_us(store) };
     watch->last_ms = bfs_clock_steady_ms();
+    bfs_clock_step_resume(watch->last.time_us, watch->last.jump_us, watch->last.doubt);
     read_clock(watch, true);
     return 0;
 }

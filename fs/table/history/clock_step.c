@@ -50,26 +50,24 @@ static struct {
     pthread_mutex_t lock; /* protects all below, and nothing is locked under it */
     int64_t lead_us;      /* over the steady clock, when last read; 0 before that */
     int64_t jumped_us;    /* the latest step forward */
-    int64_t from_us;      /* of a step back that is still in doubt, or 0 */
-    int64_t to_us;
+    struct bfs_clock_doubt doubt;
 } seen = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 /* A step back that undoes a step forward is a correction, and leaves no doubt. */
 static void note_move(int64_t moved_us, int64_t now_us)
 {
     if (moved_us > 0) {
-        seen.jumped_us = seen.from_us == 0 ? moved_us : 0;
+        seen.jumped_us = seen.doubt.from_us == 0 ? moved_us : 0;
         return;
     }
     if (llabs(seen.jumped_us + moved_us) > seen.jumped_us / 10) {
-        seen.from_us = BFS_MAX(seen.from_us, now_us - moved_us - READING_ERROR_US);
-        seen.to_us = now_us;
+        seen.doubt.from_us = BFS_MAX(seen.doubt.from_us, now_us - moved_us - READING_ERROR_US);
+        seen.doubt.to_us = now_us;
     }
     seen.jumped_us = 0;
 }
 
-/* Sets *from_us to the time that the clock has stepped back from, while that is in doubt, or 0. */
-static int64_t read_clock(int64_t *from_us)
+static int64_t read_clock(struct bfs_clock_doubt *doubt)
 {
     pthread_mutex_lock(&seen.lock);
     int64_t steady_us = bfs_clock_steady_ms() * 1000;
@@ -78,20 +76,38 @@ static int64_t read_clock(int64_t *from_us)
     if (seen.lead_us != 0 && llabs(moved_us) > TOLERANCE_US)
         note_move(moved_us, now_us);
     seen.lead_us = now_us - steady_us;
-    if (has_run_up_to(seen.from_us, seen.to_us, now_us))
-        seen.from_us = seen.to_us = 0;
-    *from_us = seen.from_us;
+    if (has_run_up_to(seen.doubt.from_us, seen.doubt.to_us, now_us))
+        seen.doubt = (struct bfs_clock_doubt){ 0 };
+    *doubt = seen.doubt;
     pthread_mutex_unlock(&seen.lock);
     return now_us;
 }
 
+struct bfs_clock_doubt bfs_clock_step_doubt(void)
+{
+    struct bfs_clock_doubt doubt;
+    read_clock(&doubt);
+    return doubt;
+}
+
+/* A later time is no jump, since time has passed meanwhile. */
+void bfs_clock_step_resume(int64_t time_us, int64_t jump_us, struct bfs_clock_doubt doubt)
+{
+    pthread_mutex_lock(&seen.lock);
+    int64_t now_us = bfs_clock_now_us();
+    seen.lead_us = BFS_MAX(time_us, now_us) - bfs_clock_steady_ms() * 1000;
+    seen.jumped_us = jump_us;
+    seen.doubt = doubt;
+    pthread_mutex_unlock(&seen.lock);
+}
+
 void bfs_clock_step_stamp_now(struct bfs_table_record *counters)
 {
-    int64_t from_us;
-    int64_t now_us = read_clock(&from_us);
+    struct bfs_clock_doubt doubt;
+    int64_t now_us = read_clock(&doubt);
     int64_t noted_us = counters->clock_step.from_us;
-    if (noted_us < from_us || noted_us == PROVED_US)
-        counters->time_us = BFS_MAX(counters->time_us, from_us);
+    if (noted_us < doubt.from_us || noted_us == PROVED_US)
+        counters->time_us = BFS_MAX(counters->time_us, doubt.from_us);
     bfs_clock_step_stamp(counters, now_us);
 }
 
@@ -123,7 +139,7 @@ int bfs_clock_step_follow(struct bfs_table *table, struct bfs_err *err)
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
-    int64_t now_us = read_clock(&(int64_t){ 0 });
+    int64_t now_us = read_clock(&(struct bfs_clock_doubt){ 0 });
     bool has_stepped = has_stepped_back(&table->counters, now_us);
     bool has_work = has_stepped || is_proved(&table->counters.clock_step, now_us);
     if (has_work) {

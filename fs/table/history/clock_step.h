@@ -1,7 +1,7 @@
 /* What a table's times mean once the clock has been set back.
  *
  * A commit bears the time that the clock showed. When that is earlier than the commit before, or
- * than a time that this process saw the clock step back from, the table notes the step. It cannot
+ * than a time that the store saw the clock step back from, the table notes the step. It cannot
  * yet know which of the two times was wrong:
  *
  *   - While the clock stays before the time that it stepped from, the step was a correction. No
@@ -15,6 +15,17 @@
 
 #include "fs/table/store.h"
 #include "index/records.h"
+
+/* A step back of the system's clock that may yet prove to be the error. Zeroed is none. */
+struct bfs_clock_doubt {
+    int64_t from_us;
+    int64_t to_us;
+};
+
+/* Reads the clock. Any thread may call, under any lock. */
+struct bfs_clock_doubt bfs_clock_step_doubt(void);
+/* Has this process go on from what an earlier one saw last: a time, a jump forward, and a doubt. */
+void bfs_clock_step_resume(int64_t time_us, int64_t jump_us, struct bfs_clock_doubt doubt);
 
 /* Sets the time of the commit that counters->seq has just moved on to. */
 void bfs_clock_step_stamp(struct bfs_table_record *counters, int64_t now_us);

@@ -2,6 +2,7 @@
 
 #include "fs/table/cancel.h"
 #include "fs/table/catalog/rules_lake.h"
+#include "fs/table/commit.h"
 #include "fs/table/keys/upsert.h"
 #include "fs/table/state.h"
 #include "fs/table/upkeep/flusher.h"
@@ -146,6 +147,16 @@ static int log_and_apply(const struct bfs_router *router, struct bfs_delivery *d
     return 0;
 }
 
+/* The log does not say what time the clock stepped back from. The rows are committed already, so a
+ * failure leaves the step to the table's next manifest commit. */
+static void store_clock_step(struct bfs_table *table)
+{
+    struct bfs_commit commit;
+    struct bfs_err ignored;
+    bfs_commit_begin(&commit, table, &ignored);
+    (void)bfs_commit_end(&commit);
+}
+
 /* changes is NULL for an append table. */
 static int deliver(struct bfs_router *router, const struct bfs_batch *batch,
                    struct bfs_key_changes *changes, struct bfs_err *err)
@@ -163,6 +174,8 @@ static int deliver(struct bfs_router *router, const struct bfs_batch *batch,
         rc = bfs_table_lock(table, err);
     if (rc == 0) {
         rc = log_and_apply(router, &delivery, changes, &record, err);
+        if (rc == 0 && table->counters.clock_step.seq == delivery.seq)
+            store_clock_step(table);
         bfs_table_unlock(table);
     }
     bfs_delivery_free(&delivery);

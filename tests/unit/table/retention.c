@@ -297,6 +297,42 @@ Test(retention, a_row_written_under_a_slow_clock_is_not_dated_at_an_idle_tables_
     }
 }
 
+static void correct_clock_and_check_ttl(void)
+{
+    bfs_clock_set_off(0);
+    settle();
+    pass(11 * HOUR_MS);
+    cr_assert_eq(fixture_status("rows"), 1);
+    pass(4 * HOUR_MS);
+    cr_assert_eq(fixture_status("rows"), 0);
+}
+
+Test(retention, a_row_written_under_a_slow_clock_keeps_its_date_through_a_kill)
+{
+    fixture_create("table.log.ttl=12h");
+    pass(15 * HOUR_MS);
+    bfs_clock_set_off(-13 * HOUR_MS);
+    OK(fixture_write("a,1,x\n"));
+    restart();
+    correct_clock_and_check_ttl();
+}
+
+Test(retention, a_clock_that_steps_back_while_the_store_is_closed_makes_no_row_older)
+{
+    fixture_create("table.log.ttl=12h");
+    for (int restarts = 0; restarts < 2; restarts++) {
+        pass(15 * HOUR_MS);
+        fixture_close();
+        bfs_clock_set_off(-13 * HOUR_MS);
+        bfs_clock_step_resume(0, 0, (struct bfs_clock_doubt){ 0 }); /* as in a new process */
+        OK(fixture_open());
+        if (restarts > 0)
+            restart();
+        OK(fixture_write("a,1,x\n"));
+        correct_clock_and_check_ttl();
+    }
+}
+
 Test(retention, a_second_rollback_to_a_tag_of_expired_rows_does_nothing)
 {
     fixture_create("table.log.ttl=1h");
