@@ -250,6 +250,37 @@ def test_only_a_tag_can_restore_a_key_that_was_written_again(lake, tiers):
     assert selected(lake) == values(lake) == ["a1", "a2"]
 
 
+@pytest.mark.parametrize("expire", [expire_rows, expire_partitions])
+def test_a_row_that_was_restored_and_has_expired_is_not_restored_beside_itself(lake, expire):
+    create(lake, False)
+    add(lake, OLD, [1, 2])
+    lake.control("CALL sys.create_tag('t', 'keep'); DELETE FROM t WHERE id = 1")
+    roll_back(lake, "keep")
+    expire(lake)
+    refusal = lake.mount.sql("CALL sys.rollback_to('t', 'keep')", succeeds=False)
+    assert "1 row that an earlier rollback restored" in refusal
+    assert values(lake) == ["v1", "v2"]
+    lake.control("DELETE FROM t")
+    roll_back(lake, "keep")
+    assert values(lake) == ["v1", "v2"]
+
+
+def test_a_tag_of_a_partition_that_was_made_again_cannot_restore_its_predecessors_keys(lake):
+    create(lake, True, {HISTORY: "true"})
+    add(lake, OLD, [1], "a")
+    expire_partitions(lake)
+    add(lake, OLD, [2], "b")
+    lake.control("CALL sys.create_tag('t', 'keep')")
+    expire_partitions(lake)
+    add(lake, OLD, [1, 2], "c")
+    lake.tier()
+    assert "1 key was" in lake.mount.sql("CALL sys.rollback_to('t', 'keep')", succeeds=False)
+    assert selected(lake) == values(lake) == ["c1", "c2"]
+    lake.control("DELETE FROM t WHERE id = 1")
+    roll_back(lake, "keep")
+    assert selected(lake) == values(lake) == ["b2"]
+
+
 def test_a_replaced_load_leaves_the_lake_even_after_its_ttl(lake):
     create(lake, False)
     first = f"{NEW},1,a\n{NEW},2,b\n"

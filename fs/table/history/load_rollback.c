@@ -1,5 +1,7 @@
 /* At a snapshot, a name stood for what its first past record from then on says; or, without one,
- * for what it does now. If that load is later than the snapshot, the name was not there. */
+ * for what it does now. If that load is later than the snapshot, the name was not there.
+ *
+ * In an append table, a rollback also leaves a past record that names the rows which it added. */
 #include "fs/table/history/load_rollback.h"
 
 #include <assert.h>
@@ -8,6 +10,8 @@
 #include "fs/table/lake/lake_marks.h"
 #include "fs/table/write/delivery.h"
 #include "fs/table/write/load_records.h"
+
+#define RESTORED_NAME "." /* of that record: no load begins with a dot */
 
 struct bfs_load_name {
     struct bfs_load now;
@@ -30,6 +34,7 @@ struct bfs_load_rollback {
     struct bfs_map by_text;
     BFS_ARRAY(struct owned_range) owned; /* at the snapshot; sorted */
     bfs_row_ranges entered;              /* what the stage had of the partition that was entered */
+    bfs_row_ranges restored;             /* by rollbacks since the snapshot */
 };
 
 void bfs_load_rollback_free(struct bfs_load_rollback *rollback)
@@ -47,6 +52,7 @@ void bfs_load_rollback_free(struct bfs_load_rollback *rollback)
     bfs_map_free(&rollback->by_text);
     free(rollback->owned.items);
     free(rollback->entered.items);
+    free(rollback->restored.items);
     free(rollback);
 }
 
@@ -74,6 +80,8 @@ static int note_record(void *context, enum bfs_record_kind kind, const struct bf
     bool is_past = kind == BFS_RECORD_PAST_LOAD;
     const struct bfs_past_load_record *past = value;
     const struct bfs_load_record *record = is_past ? &past->load : value;
+    if (is_past && bfs_slice_equal(past->name, bfs_slice_of(RESTORED_NAME)))
+        return bfs_row_ranges_decode(record->ranges, &rollback->restored, err);
     struct bfs_load_name *name = find_name(rollback, is_past ? past->name : key->name);
     if (name == NULL)
         return bfs_err_memory(err);
@@ -126,6 +134,7 @@ int bfs_load_rollback_begin(const struct bfs_stage *stage, uint64_t seq,
     int rc = bfs_record_read(manifest, BFS_RECORD_PAST_LOAD, &from, note_record, rollback, err);
     if (rc == 0)
         rc = bfs_record_read(manifest, BFS_RECORD_LOAD, &from, note_record, rollback, err);
+    bfs_row_ranges_sort(&rollback->restored);
     return rc < 0 ? rc : index_owners(rollback, err);
 }
 
@@ -200,6 +209,23 @@ int bfs_load_rollback_check(const struct bfs_load_rollback *rollback,
     return rc;
 }
 
+int bfs_load_rollback_list_restored(const struct bfs_load_rollback *rollback, bfs_row_ranges *out,
+                                    struct bfs_err *err)
+{
+    bfs_row_ranges owned = { 0 };
+    int rc = 0;
+    for (size_t i = 0; i < rollback->names.count; i++) {
+        const bfs_row_ranges *ranges = &rollback->names.items[i]->now.ranges;
+        for (size_t j = 0; rc == 0 && j < ranges->count; j++)
+            rc = bfs_row_ranges_add(&owned, ranges->items[j], err);
+    }
+    bfs_row_ranges_sort(&owned);
+    if (rc == 0)
+        rc = bfs_row_ranges_subtract(&rollback->restored, &owned, out, err);
+    free(owned.items);
+    return rc;
+}
+
 bool bfs_load_rollback_changes_names(const struct bfs_load_rollback *rollback)
 {
     for (size_t i = 0; i < rollback->names.count; i++) {
@@ -255,6 +281,9 @@ void bfs_load_rollback_put(void *context, struct bfs_commit *commit)
         bfs_load_put_past(commit, i, name->text, &name->now);
         bfs_load_put(commit, name->text, &name->then);
     }
+    if (delivered.count > 0 && rollback->stage->definition->primary_key.count == 0)
+        bfs_load_put_past(commit, rollback->names.count, RESTORED_NAME,
+                          &(struct bfs_load){ .ranges = delivered });
     bfs_lake_put_expired_deaths(commit, &disowned, 0);
     free(delivered.items);
     free(disowned.items);

@@ -30,6 +30,10 @@ int bfs_load_rollback_leave(struct bfs_load_rollback *rollback, const char *part
  * from the lake. `unexpired` is sorted, and has ids that are known not to be such rows. */
 int bfs_load_rollback_check(const struct bfs_load_rollback *rollback,
                             const bfs_row_ranges *unexpired, struct bfs_err *err);
+/* Adds to *out, in order, the rows of an append table that rollbacks have added since the snapshot
+ * and that belong to no load. */
+int bfs_load_rollback_list_restored(const struct bfs_load_rollback *rollback, bfs_row_ranges *out,
+                                    struct bfs_err *err);
 bool bfs_load_rollback_changes_names(const struct bfs_load_rollback *rollback);
 /* A companion of the stage's commit, whose context is the rollback. */
 void bfs_load_rollback_put(void *context, struct bfs_commit *commit);

@@ -96,11 +96,21 @@ static int select_expired(struct rollback *rollback, struct bfs_err *err)
     return rc;
 }
 
-static bool has_expired_pieces(const struct rollback *rollback, const char *partition)
+/* Whether the tag has the first partition that ever bore a name. The names of partitions that had
+ * gone before the tag are not kept, so any of those with a lower id may have borne it. */
+static bool has_first_of_name(const struct rollback *rollback, const char *name)
 {
+    const struct bfs_contents *contents = &rollback->table->contents;
+    uint64_t id = 0;
+    uint64_t tagged = 0; /* expired partitions up to that id */
     for (size_t i = 0; i < rollback->homes.count; i++) {
-        if (strcmp(rollback->homes.items[i]->name, partition) == 0)
-            return true;
+        uint64_t next_id = rollback->expired.pieces.items[i].piece->key.partition;
+        tagged += next_id != id && bfs_contents_find_id(contents, next_id) == NULL;
+        id = next_id;
+        if (strcmp(rollback->homes.items[i]->name, name) != 0)
+            continue;
+        size_t live = BFS_LOWER_BOUND(contents->by_id.count, contents->by_id.items[at]->id <= id);
+        return tagged + live == id;
     }
     return false;
 }
@@ -110,7 +120,7 @@ static int select_partition(struct rollback *rollback, const struct bfs_partitio
 {
     int rc = note_unexpired(rollback, partition->id, err);
     if (rc == 0 && bfs_reborn_is_possible(rollback->table, partition->name) &&
-        !has_expired_pieces(rollback, partition->name))
+        !has_first_of_name(rollback, partition->name))
         rc = bfs_key_set_add_partition(&rollback->reborn_keys, partition->name, err);
     struct bfs_piece_walk walk = { .partition = partition };
     for (struct bfs_piece *piece; rc == 0 && (piece = bfs_piece_walk_next(&walk)) != NULL;)
@@ -381,11 +391,34 @@ static int check_nothing_is_lost(const struct rollback *rollback, struct bfs_err
         return bfs_err_set(err, -EPERM,
                            "%zu key%s written since to a partition that had expired, and the "
                            "lake's earlier rows of such keys cannot be restored; DELETE "
-                           "them first, or roll back to a tag from before the expiry",
+                           "them first, or roll back to a tag from before any partition expired",
                            keys, keys == 1 ? " was" : "s were");
     return rollback->lake_expired == 0
                ? 0
                : bfs_load_rollback_check(rollback->loads, &rollback->unexpired, err);
+}
+
+/* Such rows may be copies of those that are being added. They cannot just be erased, since a later
+ * snapshot may have them only in the lake. */
+static int check_nothing_is_doubled(const struct rollback *rollback, struct bfs_err *err)
+{
+    if (rollback->lake_expired == 0 || rollback->added_rows == 0)
+        return 0;
+    bfs_row_ranges restored = { 0 };
+    struct bfs_found_rows found = { 0 };
+    int rc = bfs_load_rollback_list_restored(rollback->loads, &restored, err);
+    if (rc == 0)
+        rc = bfs_expired_rows_find(rollback->table, &restored, &found, err);
+    uint64_t rows = bfs_row_ranges_rows(&found.ids);
+    free(found.ids.items);
+    free(restored.items);
+    if (rc < 0 || rows == 0)
+        return rc;
+    return bfs_err_set(err, -EPERM,
+                       "%" PRIu64 " row%s that an earlier rollback restored expired into the lake "
+                       "since, and might then be there twice; DELETE such rows first, or copy the "
+                       "rows that you need from _snapshots",
+                       rows, rows == 1 ? "" : "s");
 }
 
 static void put_rollback(void *context, struct bfs_commit *commit)
@@ -465,6 +498,8 @@ static int roll_back(struct rollback *rollback, const char *name, struct bfs_err
         rc = undo_round(rollback, &round, err);
     if (rc == 0)
         rc = check_nothing_is_lost(rollback, err);
+    if (rc == 0)
+        rc = check_nothing_is_doubled(rollback, err);
     if (rc < 0 || (rollback->added_rows + rollback->deleted_rows == 0 &&
                    !bfs_load_rollback_changes_names(rollback->loads)))
         return rc;
