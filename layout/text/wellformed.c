@@ -15,10 +15,9 @@ static bool is_json(struct bfs_slice text)
 static bool takes_line_breaks(const struct bfs_delimited *delimited, size_t cell)
 {
     const struct bfs_schema *schema = delimited->target->schema;
-    if (delimited->header_fault != NULL)
+    if (schema == NULL || delimited->header_fault != NULL)
         return true;
-    size_t column =
-        delimited->width == 0 || delimited->header_fault != NULL ? cell : delimited->columns[cell];
+    size_t column = delimited->width == 0 ? cell : delimited->columns[cell];
     return column >= schema->count ||
            bfs_type_storage(schema->fields[column].type) == BFS_STORAGE_BYTES;
 }
@@ -27,7 +26,10 @@ static bool takes_line_breaks(const struct bfs_delimited *delimited, size_t cell
 static bool has_shape_of_row(const struct bfs_delimited *delimited, struct bfs_slice text,
                              char delimiter)
 {
-    size_t width = delimited->width > 0 ? delimited->width : delimited->target->schema->count;
+    const struct bfs_schema *schema = delimited->target->schema; /* NULL while it is inferred */
+    if (delimited->width == 0 && schema == NULL)
+        return false;
+    size_t width = delimited->width > 0 ? delimited->width : schema->count;
     struct bfs_split split = { 0 };
     struct bfs_dialect dialect =
         bfs_dialect_of(&delimited->target->options, delimiter, delimited->spaced);
