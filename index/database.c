@@ -119,7 +119,7 @@ static int create(const char *path, unsigned flags, struct bfs_database **out, s
     struct bfs_database *database = *out = calloc(1, sizeof(*database));
     if (database == NULL)
         return bfs_err_memory(err);
-    pthread_rwlock_init(&database->lock, NULL);
+    bfs_users_init(&database->users);
     database->path = strdup(path);
     if (asprintf(&database->copy_path, "%s.new", path) < 0)
         database->copy_path = NULL;
@@ -148,7 +148,7 @@ void bfs_database_close(struct bfs_database *database)
     if (database == NULL)
         return;
     mdb_env_close(database->environment);
-    pthread_rwlock_destroy(&database->lock);
+    bfs_users_destroy(&database->users);
     free(database->path);
     free(database->copy_path);
     free(database);
@@ -197,7 +197,7 @@ static int copy_records(MDB_env *source, MDB_env *copy)
     return code == MDB_NOTFOUND ? mdb_env_sync(copy, 1) : code;
 }
 
-/* With the lock held for writing. */
+/* While users are excluded. */
 static void open_again_to_read(struct bfs_database *database)
 {
     struct bfs_err ignored; /* the next transaction tries again */
@@ -232,9 +232,9 @@ static int renew(struct bfs_database *database, int folder, bool *replaced, stru
 int bfs_database_renew(struct bfs_database *database, int folder, bool *replaced,
                        struct bfs_err *err)
 {
-    pthread_rwlock_wrlock(&database->lock);
+    bfs_users_exclude(&database->users);
     int rc = renew(database, folder, replaced, err);
-    pthread_rwlock_unlock(&database->lock);
+    bfs_users_admit(&database->users);
     return rc;
 }
 
@@ -242,25 +242,25 @@ size_t bfs_database_size_bytes(struct bfs_database *database)
 {
     MDB_envinfo info = { 0 };
     MDB_stat status = { 0 };
-    pthread_rwlock_rdlock(&database->lock);
+    bfs_users_enter(&database->users);
     mdb_env_info(database->environment, &info);
     mdb_env_stat(database->environment, &status);
-    pthread_rwlock_unlock(&database->lock);
+    bfs_users_leave(&database->users);
     return (info.me_last_pgno + 1) * status.ms_psize;
 }
 
-/* Takes the lock for reading, unless it fails. Renewing may have lacked the memory to open. */
-static int lock_open(struct bfs_database *database, struct bfs_err *err)
+/* Enters as a user, unless it fails. Renewing may have lacked the memory to open. */
+static int enter_open(struct bfs_database *database, struct bfs_err *err)
 {
-    pthread_rwlock_rdlock(&database->lock);
+    bfs_users_enter(&database->users);
     while (database->environment == NULL) {
-        pthread_rwlock_unlock(&database->lock);
-        pthread_rwlock_wrlock(&database->lock);
+        bfs_users_leave(&database->users);
+        bfs_users_exclude(&database->users);
         int rc = database->environment == NULL ? open_own(database, database->flags, err) : 0;
-        pthread_rwlock_unlock(&database->lock);
+        bfs_users_admit(&database->users);
         if (rc < 0)
             return rc;
-        pthread_rwlock_rdlock(&database->lock);
+        bfs_users_enter(&database->users);
     }
     return 0;
 }
@@ -270,12 +270,12 @@ int bfs_database_begin(struct bfs_database *database, bool writing, struct bfs_t
 {
     MDB_txn *transaction = NULL;
     *out = NULL;
-    int rc = lock_open(database, err);
+    int rc = enter_open(database, err);
     if (rc < 0)
         return rc;
     int code = mdb_txn_begin(database->environment, NULL, writing ? 0 : MDB_RDONLY, &transaction);
     if (code != 0)
-        pthread_rwlock_unlock(&database->lock);
+        bfs_users_leave(&database->users);
     *out = (struct bfs_transaction *)transaction;
     return code == 0 ? 0 : bfs_lmdb_failure(code, "use", err);
 }
@@ -311,12 +311,12 @@ int bfs_database_commit_then(struct bfs_transaction *transaction,
     if (ended != NULL)
         ended(context, code == 0);
     bool is_in_doubt = code != 0 && has_panicked(database);
-    pthread_rwlock_unlock(&database->lock);
+    bfs_users_leave(&database->users);
     if (!is_in_doubt)
         return rc;
-    pthread_rwlock_wrlock(&database->lock);
+    bfs_users_exclude(&database->users);
     open_again_to_read(database);
-    pthread_rwlock_unlock(&database->lock);
+    bfs_users_admit(&database->users);
     return -EIO;
 }
 
@@ -324,7 +324,7 @@ void bfs_database_abort(struct bfs_transaction *transaction)
 {
     struct bfs_database *database = database_of(transaction);
     mdb_txn_abort(bfs_lmdb_unwrap(transaction));
-    pthread_rwlock_unlock(&database->lock);
+    bfs_users_leave(&database->users);
 }
 
 int bfs_database_end(struct bfs_transaction *transaction, int rc, struct bfs_err *err)

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <lmdb.h>
-#include <pthread.h>
 
 #include "index/database.h"
+#include "index/users.h"
 
 struct bfs_database {
-    pthread_rwlock_t lock; /* each transaction reads it, and renewing writes it */
-    MDB_env *environment;  /* NULL while it cannot be opened again */
-    unsigned flags;        /* with which it was last opened, or was to be */
+    struct bfs_users users; /* each transaction is one, and renewing excludes them */
+    MDB_env *environment;   /* NULL while it cannot be opened again */
+    unsigned flags;         /* with which it was last opened, or was to be */
     char *path;
     char *copy_path;
     _Atomic uint64_t next_punched_page; /* 0 unless a pass over the free pages is under way */

@@ -135,8 +135,8 @@ int bfs_database_punch_free_pages(struct bfs_database *database, struct bfs_err 
                                  .next_page = database->next_punched_page };
     bfs_database_abort(transaction);
     /* Readers of earlier commits end here, and a commit that was waiting gets its turn. */
-    pthread_rwlock_wrlock(&database->lock);
-    pthread_rwlock_unlock(&database->lock);
+    bfs_users_exclude(&database->users);
+    bfs_users_admit(&database->users);
     if ((rc = bfs_database_begin(database, true, &transaction, err)) < 0)
         return rc;
     int code = punch_some(mdb_txn_env(bfs_lmdb_unwrap(transaction)), &punching);

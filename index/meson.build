@@ -8,4 +8,5 @@ index = declare_dependency(
     'page.c',
     'pages.c',
     'records.c',
+    'users.c',
     dependencies: [base, lmdb, threads]))
