@@ -43,5 +43,6 @@ service = declare_dependency(
     'tier/splits.c',
     'tier/sweep.c',
     'tier/tiering.c',
+    'tier/verification.c',
     'tier/withdrawn.c',
     dependencies: [http, md, table]))

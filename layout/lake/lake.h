@@ -97,6 +97,7 @@ struct bfs_lake_note {
 struct bfs_lake_ancestry {
     const char *value;     /* from the newest that has the note, or NULL */
     int64_t oldest_number; /* if none has: the number of the oldest, or 0 if it had no parent */
+    bool may_differ;       /* one that is newer than the note does more than rewrite files */
 };
 
 struct bfs_lake_change {

@@ -154,6 +154,10 @@ def add_rows(warehouse, table, rows):
     loaded.append(pyarrow.Table.from_pylist(rows, loaded.schema().as_arrow()))
 
 
+def delete_rows(warehouse, table, condition):
+    writable(warehouse, table).delete(condition)
+
+
 def add_tag(warehouse, table, name):
     loaded = writable(warehouse, table)
     loaded.manage_snapshots().create_tag(loaded.metadata.current_snapshot_id, name).commit()

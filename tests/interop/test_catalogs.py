@@ -60,7 +60,7 @@ def polaris(issuer):
 @pytest.fixture
 def oauth(unmounted, issuer, polaris):
     """The mount options for it."""
-    (unmounted.scratch / "credential").write_text(":".join(issuer.client.values()) + "\r\n")
+    (unmounted.scratch / "credential").write_text(":".join(issuer.client.values()) + "\r\n", "utf-8-sig")
     return (
         f"catalog.warehouse={polaris.warehouse},catalog.scope={issuer.scope},"
         f"catalog.credential-file={unmounted.scratch}/credential"
@@ -135,6 +135,8 @@ def test_each_refusal_names_its_own_cure_and_no_secret(connect, polaris, oauth, 
     assert "give credentials in catalog.credential-file" in failure(lake)
     assert "check catalog.scope" in failure(connect(polaris, f"{oauth},catalog.scope=other"))
     assert "in catalog.warehouse" in failure(connect(polaris, oauth.partition(",")[2]))
+    wrong = "catalog.warehouse=other," + oauth.partition(",")[2]
+    assert "that catalog.warehouse names" in failure(connect(polaris, wrong))
 
     issuer.client["client_secret"] = "hidden-anew"
     lake = connect(polaris, oauth)

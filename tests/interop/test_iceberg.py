@@ -336,10 +336,15 @@ def test_no_snapshot_or_file_goes_while_gc_is_disabled(lake):
     files = [*lake.folder.rglob("*.parquet"), *lake.folder.rglob("*.avro")]
     lake.mount.remount()
     lake.tier()
-    assert "gc.enabled=false" in lake.mount.sql("CALL sys.purge('t')", succeeds=False)
+    error = lake.mount.sql("CALL sys.purge('t')", succeeds=False)
+    assert "gc.enabled=false" in error and "auto-expire" not in error
     lake.control("ALTER TABLE t SET ('table.datalake.auto-expire-snapshot' = 'true')")
     error = lake.mount.sql("INSERT INTO t VALUES (2, 2); CALL sys.tier('t')", succeeds=False)
-    assert "gc.enabled=false" in error
+    assert "gc.enabled=false" in error and "set table.datalake.auto-expire-snapshot" in error
+    lake.control("ALTER TABLE t RESET ('table.datalake.auto-expire-snapshot')")
+    lake.mount.remount("lake.tiering.auto-expire-snapshot=true")
+    error = lake.mount.sql("CALL sys.tier('t')", succeeds=False)
+    assert "mount without lake.tiering.auto-expire-snapshot" in error and "table.datalake" not in error
     assert lake.ids() == [1, 2]
     assert lake.counts()["snapshots"] >= 3
     assert all(path.exists() for path in files)

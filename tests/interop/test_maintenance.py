@@ -131,8 +131,87 @@ def test_a_rollback_that_expiry_has_hidden_is_not_taken_for_maintenance(lake, co
         lake.compact()
         lake.compact()
     lake.expire()
-    assert ("has gone back" if compacts_first else "lacks at least 2 rows") in failure(lake)
-    assert lake.status()["lake.lag_rows"] > 0
+    if compacts_first:
+        error = failure(lake)
+        assert "has gone back" in error and "have expired" in error and "current again" not in error
+        assert lake.status()["lake.lag_rows"] > 0
+        lake.folder.rename(lake.folder.with_name("away"))
+    assert len(lake.check()) == 4
+
+
+def pairs(lake):
+    return [(row["id"], row["v"]) for row in lake.rows()]
+
+
+@pytest.fixture(params=["", ", PRIMARY KEY (id)"], ids=["appends", "keyed"])
+def is_keyed(request, lake):
+    """Makes and tiers a table of four rows. pyiceberg writes no buckets of integers."""
+    lake.create(f"(id DOUBLE, v STRING{request.param})", {"bucket.num": "1", "deletion-vectors.enabled": "true"})
+    lake.tier("INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd')")
+    return bool(request.param)
+
+
+only_iceberg = pytest.mark.parametrize("lake_format", ["iceberg"])
+
+
+@only_iceberg
+@pytest.mark.parametrize("expires", [False, True])
+def test_rows_that_another_engine_deletes_are_sent_again(lake, is_keyed, expires):
+    for condition in "id = 2", "id > 0":
+        lake.delete_rows(condition)
+        if expires:
+            lake.expire()
+        assert len(lake.check()) == 4
+    snapshot = lake.snapshot()
+    assert len(lake.check()) == 4 and lake.snapshot() == snapshot
+    assert len(lake.check("UPDATE t SET v = 'u' WHERE id = 1; DELETE FROM t WHERE id = 2")) == 3
+
+
+@only_iceberg
+def test_delete_reaches_rows_that_another_engine_added_or_changed(lake, is_keyed):
+    lake.delete_rows("id = 2")
+    lake.add_rows([{"id": 2, "v": "secret"}, {"id": 3, "v": "c"}, {"id": 9, "v": "secret"}])
+    lake.tier()
+    theirs = [(9, "secret")] if is_keyed else [(2, "secret"), (3, "c"), (9, "secret")]
+    assert pairs(lake) == sorted([(1, "a"), (2, "b"), (3, "c"), (4, "d"), *theirs])
+    lake.mount.remount()
+    assert len(lake.check("DELETE FROM t WHERE id IN (2, 3, 9); CALL sys.purge('t')")) == 2
+    assert lake.paths_holding("secret") == []
+
+
+@only_iceberg
+@pytest.mark.parametrize("is_keyed", [", PRIMARY KEY (id)"], indirect=True)
+@pytest.mark.parametrize("id", [2, 9])
+def test_a_write_replaces_every_row_of_its_key(lake, is_keyed, id):
+    for value in "n", "m":
+        lake.add_rows([{"id": id, "v": "theirs"}])
+        lake.check(f"INSERT INTO t VALUES ({id}, '{value}')")
+    lake.add_rows([{"id": 7, "v": "theirs"}, {"id": 8, "v": "theirs"}])
+    lake.tier(f"DELETE FROM t WHERE id = {id}")
+    lake.tier("INSERT INTO t VALUES (7, 'n')")
+    assert [row for row in pairs(lake) if row[0] in (id, 7, 8)] == [(7, "n"), (8, "theirs")]
+    lake.check("INSERT INTO t VALUES (8, 'n'); DELETE FROM t WHERE id = 8")
+
+
+@both_kinds
+@pytest.mark.parametrize("change", ["DELETE FROM t WHERE id = 2", "UPDATE t SET name = 'u' WHERE id = 2"])
+def test_a_hidden_rollback_brings_no_row_back_unnoticed(lake, columns, change):
+    lake.create(columns, OPTIONS)
+    lake.add(events(range(4)))
+    lake.tier()
+    first = lake.snapshot()
+    lake.tier(change)
+    lake.roll_back(first)
+    lake.compact()
+    lake.compact()
+    lake.expire()
+    if columns == APPENDS or "DELETE" in change:
+        assert "has 2 rows that this table lacks" in failure(lake)
+        assert lake.status()["lake.lag_rows"] > 0
+        lake.folder.rename(lake.folder.with_name("away"))
+    lake.check()
+    lake.check("DELETE FROM t WHERE id = 2")
+    assert lake.status()["lake.lag_rows"] == 0
 
 
 @both_kinds

@@ -288,6 +288,8 @@ def test_temporary_credentials_are_renewed_and_never_shown(lake, s3):
         (f"{CATALOG},catalog.signing-name=glue,catalog.token-file=x", {}, "only one of"),
         (f"{CATALOG},catalog.prefix=x,catalog.warehouse=x", {}, "leave out catalog.prefix"),
         (f"{CATALOG},catalog.credential-file=absent", {}, "cannot read the credentials"),
+        (f"{CATALOG},catalog.credential-file=me:hidden", {}, "catalog.credential-file takes the path of a file"),
+        (f"{CATALOG},catalog.token-file=hidden", {}, "catalog.token-file takes the path of a file"),
         ("lake.tiering.io.tmp.dirs=/tmp", {}, "needs warehouse=s3://"),
         ("warehouse=s3://lake,lake.tiering.io.tmp.dirs=/tmp:x", {}, "absolute paths"),
         ("warehouse=s3://lake,lake.tiering.io.tmp.dirs=/tmp/absent/x", {}, "cannot make a file"),

@@ -229,7 +229,11 @@ static int ask_for_prefix(struct rest_catalog *rest, struct bfs_err *err)
         rc = refuse(&exchange, -EIO, err);
     if (exchange.status == 400 || exchange.status == 404)
         bfs_err_append(
-            err, "; most catalogs need the name of one of their warehouses in catalog.warehouse");
+            err, "; %s",
+            strchr(rest->config_url.data, '?') != NULL
+                ? "check that the catalog has the warehouse that catalog.warehouse names, and the "
+                  "URL in catalog"
+                : "most catalogs need the name of one of their warehouses in catalog.warehouse");
     const json_t *prefix = json_object_get(json_object_get(exchange.answer, "overrides"), "prefix");
     if (!json_is_string(prefix))
         prefix = json_object_get(json_object_get(exchange.answer, "defaults"), "prefix");

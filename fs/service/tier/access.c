@@ -1,7 +1,10 @@
 #include "fs/service/tier/access.h"
 
+#include <unistd.h>
+
 #include "fs/service/remote/rest_catalog.h"
 #include "fs/service/remote/s3.h"
+#include "fs/service/remote/secrets.h"
 #include "layout/base/io.h"
 
 #define SCRATCH_OPTION "lake.tiering.io.tmp.dirs"
@@ -48,6 +51,25 @@ static int check_catalog_options(const struct bfs_rest_options *rest, struct bfs
     return 0;
 }
 
+/* A value that names no file may be the secret itself, and is not shown. */
+static int check_secret_file(const char *option, const char *path, const char *what,
+                             struct bfs_err *err)
+{
+    if (path == NULL)
+        return 0;
+    if (access(path, R_OK) < 0)
+        return bfs_err_system(err, -errno,
+                              "mount option %s takes the path of a file that holds %s; cannot read "
+                              "the credentials at the path given",
+                              option, what);
+    struct bfs_buffer secret = { 0 };
+    int rc = bfs_secret_read(path, what, &secret, err);
+    bfs_buffer_free(&secret);
+    if (rc < 0)
+        bfs_err_wrap(err, "mount option %s", option);
+    return rc;
+}
+
 static int open_catalog(struct bfs_lake_access *access, const struct bfs_tiering_options *options,
                         struct bfs_err *err)
 {
@@ -64,6 +86,11 @@ static int open_catalog(struct bfs_lake_access *access, const struct bfs_tiering
         .signing_region = if_given(options->catalog_signing_region),
     };
     int rc = check_catalog_options(&rest, err);
+    if (rc == 0)
+        rc = check_secret_file("catalog.token-file", rest.token_file, "the token", err);
+    if (rc == 0)
+        rc = check_secret_file("catalog.credential-file", rest.credential_file,
+                               "CLIENT_ID:CLIENT_SECRET", err);
     if (rc < 0 || rest.url == NULL)
         return rc;
     rc = bfs_rest_catalog_open(&rest, &access->catalog, err);

@@ -4,7 +4,10 @@
  *
  * The rows that the table had at the lake's position are sorted together with the lake's, by key or
  * else by all their values. Each claims a row of the lake's that equals it. A row that none claims
- * has expired here or is someone else's, and stays, under an id that the table never gives out. */
+ * has expired here or is someone else's, and stays, under an id that the table never gives out.
+ *
+ * A repair also writes the rows whose claims found nothing, and leaves out their keys' other rows.
+ */
 #include <inttypes.h>
 
 #include "fs/service/tier/foreign.h"
@@ -14,7 +17,15 @@
 #define CLAIM_RANK INT64_MIN /* before every row of the lake's */
 
 enum {
-    ADOPTED_BUCKETS = 1 << 18
+    ADOPTED_BUCKETS = 1 << 18,
+    MISSING_BATCH_ROWS = 1024,
+    KEPT_SEQUENCE = -1, /* of a claim whose row is in a file that stays */
+};
+
+enum purpose {
+    TO_ADOPT,
+    TO_COMPARE, /* as a repair, but nothing is written */
+    TO_REPAIR,
 };
 
 struct claim {
@@ -27,6 +38,7 @@ struct adoption {
     const struct bfs_link *link;
     const struct bfs_delta *past;
     const struct bfs_delta_partition *live; /* or NULL, if the table has no such partition */
+    enum purpose purpose;
     bool has_tombstones;
 
     bfs_row_ranges kept; /* the rows of this store's files that stay as they are */
@@ -41,6 +53,12 @@ struct adoption {
     bool is_superseded;              /* with tombstones: the key's newest row has passed */
     struct bfs_placement outputs[2]; /* of unclaimed and of claimed rows */
     uint64_t unclaimed_rows;
+
+    /* These are not for a plain adoption. */
+    struct bfs_order all_columns;
+    struct bfs_batch claimant;          /* the row that made the claims; empty if there were none */
+    struct bfs_batch missing;           /* rows that have yet to be placed */
+    struct bfs_differences differences; /* `unclaimed` is of the files that stay */
 };
 
 /* Gathering */
@@ -53,7 +71,9 @@ static int note_kept(void *context, struct bfs_batch *rows, struct bfs_err *err)
     uint64_t partition = adoption->live->id;
     int rc = 0;
     for (size_t row = 0; rc == 0 && row < rows->rows; row++) {
-        adoption->found_deaths += bfs_delta_is_dead(adoption->past, partition, ids[row]);
+        bool is_dead = bfs_delta_is_dead(adoption->past, partition, ids[row]);
+        adoption->found_deaths += is_dead;
+        adoption->differences.unclaimed += !is_dead; /* until its claim comes */
         rc = bfs_row_ranges_add(&adoption->kept,
                                 (struct bfs_row_range){ partition, ids[row], ids[row] }, err);
     }
@@ -93,11 +113,15 @@ static int gather_lake_rows(struct adoption *adoption, const struct bfs_mixed_pa
         const struct bfs_mixed_file *file = &mixed->files.items[i];
         if (is_rewritten(adoption, file)) {
             rc = bfs_mixed_file_read(adoption->link, file, rank_lake_rows, adoption, err);
-            if (rc == 0)
+            if (rc == 0 && adoption->purpose != TO_COMPARE)
                 rc = bfs_proposal_remove_own(adoption->proposal,
                                              (struct bfs_own_files){ file->entry, 1 }, err);
         } else if (adoption->live != NULL && file->entry->name.partition == adoption->live->id) {
             rc = bfs_mixed_file_read(adoption->link, file, note_kept, adoption, err);
+        } else {
+            const struct bfs_lake_file *deletes = file->entry->deletes;
+            adoption->differences.unclaimed +=
+                file->entry->file->rows - (deletes == NULL ? 0 : deletes->rows);
         }
     }
     bfs_row_ranges_sort(&adoption->kept);
@@ -113,9 +137,15 @@ static int rank_claims(struct adoption *adoption, struct bfs_batch *rows, struct
         return bfs_err_memory(err);
     for (uint32_t row = 0; row < rows->rows; row++) {
         int64_t id = extra[BFS_LAKE_ROW_ID].integers[row];
-        if (bfs_row_ranges_have(&adoption->kept, adoption->live->id, id))
+        bool is_dead = bfs_delta_is_dead(adoption->past, adoption->live->id, id);
+        if (bfs_row_ranges_have(&adoption->kept, adoption->live->id, id)) {
+            adoption->differences.unclaimed -= !is_dead;
+            extra[BFS_LAKE_SEQUENCE].integers[row] = KEPT_SEQUENCE;
+            if (adoption->purpose != TO_ADOPT && adoption->link->shape.primary_key.count > 0)
+                listed->items[count++] = row;
             continue;
-        adoption->found_deaths += bfs_delta_is_dead(adoption->past, adoption->live->id, id);
+        }
+        adoption->found_deaths += is_dead;
         if (extra[BFS_LAKE_SEQUENCE].integers[row] <= bfs_sequence_of(adoption->past->until_seq))
             listed->items[count++] = row;
     }
@@ -159,7 +189,8 @@ static bool give_id(struct adoption *adoption, struct bfs_column *extra, size_t 
     struct claim claim = { 0 };
     if (is_claimed) {
         claim = adoption->claims.items[adoption->claims.count - 1];
-        adoption->claims.count -= adoption->link->shape.primary_key.count == 0;
+        adoption->claims.count -=
+            adoption->link->shape.primary_key.count == 0 || adoption->purpose != TO_ADOPT;
     } else {
         uint64_t bucket = adoption->proposal->stem.commit % ADOPTED_BUCKETS;
         claim.id = BFS_FIRST_ADOPTED_ID + bfs_row_id(bucket, adoption->unclaimed_rows++);
@@ -183,39 +214,92 @@ static int place(struct bfs_placement *output, const struct bfs_batch *rows,
                                    (const int64_t *)output->buckets.items, err);
 }
 
+static int note_claim(struct adoption *adoption, const struct bfs_batch *rows, uint32_t row,
+                      struct bfs_err *err)
+{
+    const struct bfs_column *extra = rows->columns + adoption->link->shape.schema->count;
+    struct claim claim = { extra[BFS_LAKE_ROW_ID].integers[row],
+                           extra[BFS_LAKE_SEQUENCE].integers[row] };
+    if (claim.sequence != KEPT_SEQUENCE && !BFS_PUSH(&adoption->claims, claim))
+        return bfs_err_memory(err);
+    return adoption->purpose == TO_ADOPT || adoption->claimant.rows > 0
+               ? 0
+               : bfs_batch_gather(&adoption->claimant, rows, &row, 1, err);
+}
+
+static bool is_rival(const struct adoption *adoption, const struct bfs_batch *rows, size_t row)
+{
+    return adoption->claimant.rows > 0 && adoption->link->shape.primary_key.count > 0 &&
+           (adoption->claims.count == 0 ||
+            bfs_order_compare(&adoption->all_columns, &adoption->claimant, 0, rows, row) != 0);
+}
+
+static int place_missing(struct adoption *adoption, struct bfs_err *err)
+{
+    struct bfs_placement *output = &adoption->outputs[1];
+    if (adoption->missing.rows == 0)
+        return 0;
+    int rc = bfs_placement_find_buckets(output, &adoption->missing, err);
+    if (rc >= 0)
+        rc = bfs_ranked_add(&output->ranked, &adoption->missing,
+                            (const int64_t *)output->buckets.items, err);
+    adoption->missing.rows = 0;
+    return rc;
+}
+
+/* The claims that are left have found no row. */
+static int end_run(struct adoption *adoption, struct bfs_err *err)
+{
+    const uint32_t only_row = 0;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && adoption->purpose == TO_REPAIR && i < adoption->claims.count;
+         i++) {
+        struct bfs_column *extra = adoption->claimant.columns + adoption->link->shape.schema->count;
+        extra[BFS_LAKE_ROW_ID].integers[0] = adoption->claims.items[i].id;
+        extra[BFS_LAKE_SEQUENCE].integers[0] = adoption->claims.items[i].sequence;
+        rc = bfs_batch_gather(&adoption->missing, &adoption->claimant, &only_row, 1, err);
+        if (rc == 0 && adoption->missing.rows >= MISSING_BATCH_ROWS)
+            rc = place_missing(adoption, err);
+    }
+    adoption->differences.missing += adoption->claims.count;
+    adoption->claims.count = adoption->claimant.rows = 0;
+    adoption->is_superseded = false;
+    return rc;
+}
+
 static int match(void *context, struct bfs_batch *rows, struct bfs_err *err)
 {
     struct adoption *adoption = context;
     struct bfs_column *extra = rows->columns + adoption->link->shape.schema->count;
     const int64_t *ranks = extra[BFS_LAKE_EXTRA_COLUMNS].integers;
-    bool has_memory = true;
+    int rc = 0;
     adoption->listed[0].count = adoption->listed[1].count = 0;
-    for (uint32_t row = 0; has_memory && row < rows->rows; row++) {
-        if (begins_run(adoption, rows, row)) {
-            adoption->claims.count = 0;
-            adoption->is_superseded = false;
-        }
+    for (uint32_t row = 0; rc == 0 && row < rows->rows; row++) {
+        if (begins_run(adoption, rows, row) && (rc = end_run(adoption, err)) < 0)
+            break;
         if (ranks[row] == CLAIM_RANK) {
-            struct claim claim = { extra[BFS_LAKE_ROW_ID].integers[row],
-                                   extra[BFS_LAKE_SEQUENCE].integers[row] };
-            has_memory = BFS_PUSH(&adoption->claims, claim);
+            rc = note_claim(adoption, rows, row, err);
             continue;
         }
-        if (!adoption->is_superseded && !extra[BFS_LAKE_IS_TOMBSTONE].integers[row]) {
+        bool is_shown = !adoption->is_superseded && !extra[BFS_LAKE_IS_TOMBSTONE].integers[row];
+        if (is_shown && is_rival(adoption, rows, row)) {
+            adoption->differences.rivals++;
+        } else if (is_shown) {
             /* The merged files of a bucket must not overlap, so with tombstones there is one
              * output. */
             bool is_claimed = give_id(adoption, extra, row);
             bfs_row_list *listed = &adoption->listed[is_claimed || (adoption->has_tombstones &&
                                                                     adoption->claim_count > 0)];
-            has_memory = BFS_PUSH(listed, row);
+            rc = BFS_PUSH(listed, row) ? 0 : bfs_err_memory(err);
         }
         adoption->is_superseded = adoption->has_tombstones;
     }
     uint32_t last = (uint32_t)rows->rows - 1;
     adoption->previous.rows = 0;
-    int rc = has_memory ? bfs_batch_gather(&adoption->previous, rows, &last, 1, err)
-                        : bfs_err_memory(err);
-    for (size_t i = 0; rc == 0 && i < BFS_COUNT(adoption->outputs); i++)
+    if (rc == 0)
+        rc = bfs_batch_gather(&adoption->previous, rows, &last, 1, err);
+    for (size_t i = 0;
+         rc == 0 && adoption->purpose != TO_COMPARE && i < BFS_COUNT(adoption->outputs); i++)
         rc = place(&adoption->outputs[i], rows, &adoption->listed[i], err);
     return rc < 0 ? rc : bfs_link_check(adoption->link, err);
 }
@@ -247,6 +331,19 @@ static int init_outputs(struct adoption *adoption, const struct bfs_own_file *fo
     return rc;
 }
 
+static int init_comparison(struct adoption *adoption, struct bfs_err *err)
+{
+    const struct bfs_link *link = adoption->link;
+    struct bfs_order *all = &adoption->all_columns;
+    all->columns = calloc(link->shape.schema->count, sizeof(*all->columns));
+    if (all->columns == NULL)
+        return bfs_err_memory(err);
+    for (; all->count < link->shape.schema->count; all->count++)
+        all->columns[all->count] = all->count;
+    int rc = bfs_batch_init(&adoption->claimant, link->rows_schema, err);
+    return rc < 0 ? rc : bfs_batch_init(&adoption->missing, link->rows_schema, err);
+}
+
 /* A deleted row whose values the store has let go cannot be told from the unclaimed ones. */
 static int check_deaths_found(const struct adoption *adoption, struct bfs_err *err)
 {
@@ -271,6 +368,8 @@ static int rewrite(struct adoption *adoption, const struct bfs_mixed_partition *
     if (rc == 0)
         rc = bfs_batch_init(&adoption->previous, adoption->link->rows_schema, err);
     if (rc == 0)
+        rc = init_comparison(adoption, err);
+    if (rc == 0)
         rc = bfs_ranked_init(&adoption->ranked, adoption->link, BFS_RANK_AFTER_IDENTITY, err);
     if (rc == 0)
         rc = gather_lake_rows(adoption, mixed, err);
@@ -278,6 +377,10 @@ static int rewrite(struct adoption *adoption, const struct bfs_mixed_partition *
         rc = gather_claims(adoption, err);
     if (rc == 0)
         rc = bfs_ranked_drain(&adoption->ranked, match, adoption, err);
+    if (rc == 0)
+        rc = end_run(adoption, err);
+    if (rc == 0)
+        rc = place_missing(adoption, err);
     if (rc == 0)
         rc = check_deaths_found(adoption, err);
     for (size_t i = 0; rc == 0 && i < BFS_COUNT(adoption->outputs); i++)
@@ -288,11 +391,16 @@ static int rewrite(struct adoption *adoption, const struct bfs_mixed_partition *
 
 static int adopt(struct bfs_proposal *proposal, const struct bfs_inventory *inventory,
                  struct bfs_own_files foreign, const struct bfs_delta *past,
-                 const struct bfs_delta_partition *live, struct bfs_err *err)
+                 const struct bfs_delta_partition *live, enum purpose purpose,
+                 struct bfs_differences *out, struct bfs_err *err)
 {
     const struct bfs_link *link = proposal->link;
     struct adoption adoption = {
-        proposal, link, past, live,
+        proposal,
+        link,
+        past,
+        live,
+        purpose,
         .has_tombstones = bfs_lake_deleting_of(link->format, &link->shape) == BFS_LAKE_TOMBSTONES
     };
     for (size_t i = 0; i < BFS_COUNT(adoption.outputs); i++)
@@ -303,7 +411,7 @@ static int adopt(struct bfs_proposal *proposal, const struct bfs_inventory *inve
     int rc = bfs_mixed_partition_open(link, inventory, foreign, &mixed, err);
     if (rc == 0)
         rc = rewrite(&adoption, &mixed, foreign.items, err);
-    if (rc == 0)
+    if (rc == 0 && purpose != TO_COMPARE)
         rc = bfs_proposal_remove_stale_deletes(proposal, inventory, foreign, err);
     for (size_t i = 0; i < BFS_COUNT(adoption.outputs); i++) {
         rc = bfs_placement_end(&adoption.outputs[i], rc, err);
@@ -315,7 +423,24 @@ static int adopt(struct bfs_proposal *proposal, const struct bfs_inventory *inve
     free(adoption.kept.items);
     free(adoption.ranks.items);
     free(adoption.claims.items);
+    free(adoption.all_columns.columns);
+    bfs_batch_free(&adoption.claimant);
+    bfs_batch_free(&adoption.missing);
+    *out = adoption.differences;
+    out->unclaimed += adoption.unclaimed_rows;
+    out->has_foreign_rows = foreign.count > 0 && adoption.unclaimed_rows > 0;
     return rc;
+}
+
+int bfs_propose_repair(struct bfs_proposal *proposal, const struct bfs_inventory *inventory,
+                       struct bfs_own_files foreign, const struct bfs_delta *past,
+                       const struct bfs_delta_partition *live, struct bfs_differences *out,
+                       struct bfs_err *err)
+{
+    int rc = adopt(proposal, inventory, foreign, past, live, TO_COMPARE, out, err);
+    return rc < 0 || out->missing + out->rivals == 0
+               ? rc
+               : adopt(proposal, inventory, foreign, past, live, TO_REPAIR, out, err);
 }
 
 /* Choosing partitions */
@@ -416,7 +541,8 @@ int bfs_propose_adoption(struct bfs_proposal *proposal, const struct bfs_delta *
         if (!plan->is_dropped &&
             (takes_all || plan->is_needed ||
              (plan->is_written && has_overtaken(link, foreign, delta->after_seq))))
-            rc = adopt(proposal, inventory, foreign, &past, plan->live, err);
+            rc = adopt(proposal, inventory, foreign, &past, plan->live, TO_ADOPT,
+                       &(struct bfs_differences){ 0 }, err);
         first += foreign.count;
     }
     bfs_delta_free(&past);

@@ -108,8 +108,14 @@ int bfs_link_refresh(struct bfs_link *link, struct bfs_err *err)
         return rc;
     link->position = (struct bfs_link_position){ .stem.writer = link->position.stem.writer };
     if (ancestry.value != NULL)
-        return take_position(link, ancestry.value, err);
-    return link->lake->exists ? infer_position(link, &marks, ancestry.oldest_number, err) : 0;
+        rc = take_position(link, ancestry.value, err);
+    else if (link->lake->exists)
+        rc = infer_position(link, &marks, ancestry.oldest_number, err);
+    struct bfs_definition *definition = bfs_table_definition(link->table);
+    link->position.is_unverified = link->position.seq > 0 && !definition->config.lake.is_shared &&
+                                   (ancestry.may_differ || link->position.is_inferred);
+    bfs_definition_release(definition);
+    return rc;
 }
 
 int bfs_link_check(const struct bfs_link *link, struct bfs_err *err)

@@ -23,6 +23,9 @@ struct bfs_link_position {
      * store's marks last had. */
     bool is_inferred;
     bool is_unknown; /* and the lake has been rolled back since, to no one knows where */
+    /* Another engine may have changed rows since. Never so in a shared table, where others' commits
+     * are the rule. */
+    bool is_unverified;
 };
 
 struct bfs_link {

@@ -19,6 +19,7 @@ void bfs_proposal_init(struct bfs_proposal *proposal, struct bfs_link *link)
     *proposal = (struct bfs_proposal){
         .link = link,
         .stem = { link->position.stem.writer, link->position.stem.commit + 1, bfs_random() >> 16 },
+        .base_snapshot_id = link->lake->snapshot_id,
         .threads = BFS_MAX(BFS_MIN(threads, MOST_THREADS), 1),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -173,6 +174,9 @@ static int check_still_fits(struct bfs_proposal *proposal, struct bfs_err *err)
 {
     struct bfs_link *link = proposal->link;
     if (link->position.stem.commit + 1 != proposal->stem.commit || link->position.is_unknown)
+        return overtaken(err);
+    /* Its snapshot would hide that engine's from the next round. */
+    if (link->position.is_unverified && link->lake->snapshot_id != proposal->base_snapshot_id)
         return overtaken(err);
     int rc = bfs_link_match(link, link->definition, err);
     if (rc != 0)

@@ -9,6 +9,7 @@
 struct bfs_proposal {
     struct bfs_link *link;
     struct bfs_stem stem;
+    int64_t base_snapshot_id;
     size_t threads; /* that its work may use */
     bool keeps_rows;
     bool forgets_past;

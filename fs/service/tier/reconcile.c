@@ -9,7 +9,7 @@
 
 #include "fs/service/tier/inventory.h"
 
-#define RESTORE "make its later snapshot current again, or " BFS_LAKE_REBUILD
+#define RESTORE "make its later snapshot current again, if that is still kept, or " BFS_LAKE_REBUILD
 
 static int take_inventory(struct bfs_link *link, struct bfs_inventory *out, struct bfs_err *err)
 {
@@ -36,11 +36,12 @@ int bfs_reconcile_check_complete(const struct bfs_link *link, struct bfs_err *er
     if (!marks.has_expired_rows)
         return 0;
     describe_rollback(link, &marks, err);
-    bfs_err_append(err,
-                   ", and the rows and deletes up to seq %" PRIu64
-                   " cannot be sent again, as some have expired here; " RESTORE
-                   " without the expired rows",
-                   link->position.is_unknown ? marks.position_seq : marks.replay_seq);
+    bfs_err_append(
+        err,
+        ", and the rows and deletes up to seq %" PRIu64
+        " cannot be sent again, as some have expired here or are another engine's; " RESTORE
+        " without those",
+        link->position.is_unknown ? marks.position_seq : marks.replay_seq);
     return -ESTALE;
 }
 
@@ -53,8 +54,13 @@ static int check_replaceable(struct bfs_link *link, const struct bfs_lake_marks 
         rc = take_inventory(link, &inventory, err);
     if (rc == 0 && bfs_inventory_has_foreign(&inventory)) {
         describe_rollback(link, marks, err);
-        bfs_err_append(err, "; the store no longer has the commits since, and sending all its rows "
-                            "would replace another engine's files; " RESTORE);
+        bfs_err_append(err, "; %s, and sending all rows would replace another engine's files; %s",
+                       link->position.is_unknown
+                           ? "the snapshots that would tell which commits it lacks have expired"
+                           : "the store no longer has the commits since",
+                       link->position.is_unknown ? BFS_LAKE_REBUILD
+                           ", which loses none of this table's rows"
+                                                 : RESTORE);
         rc = -ESTALE;
     }
     bfs_inventory_free(&inventory);
@@ -71,26 +77,6 @@ static int catch_up(struct bfs_link *link, struct bfs_lake_marks *marks, struct 
     rc = check_replaceable(link, marks, err);
     link->position.is_unknown = true;
     return rc < 0 ? rc : 1;
-}
-
-/* A rollback leaves no trace once later snapshots have replaced all of ours, but for the rows that
- * it took away. */
-static int check_row_count(struct bfs_link *link, struct bfs_err *err)
-{
-    uint64_t expected = bfs_lake_fewest_rows(link->table);
-    uint64_t rows = 0;
-    struct bfs_inventory inventory = { 0 };
-    int rc = take_inventory(link, &inventory, err);
-    for (size_t i = 0; i < inventory.all.count; i++)
-        rows += inventory.all.items[i].content == BFS_LAKE_ROWS ? inventory.all.items[i].rows : 0;
-    bfs_inventory_free(&inventory);
-    if (rc < 0 || rows >= expected)
-        return rc;
-    return bfs_err_set(err, -ESTALE,
-                       "the lake table lacks at least %" PRIu64
-                       " rows that it was given, and another engine has expired the snapshots "
-                       "that would tell which; " BFS_LAKE_REBUILD,
-                       expected - rows);
 }
 
 static int compare(struct bfs_link *link, const struct bfs_config *config,
@@ -111,8 +97,7 @@ static int compare(struct bfs_link *link, const struct bfs_config *config,
                            "partitions; put it back, or set "
                            "table.datalake.historical-partition.enabled to false");
     if (seq == marks->position_seq)
-        return link->position.is_inferred && !config->lake.is_shared ? check_row_count(link, err)
-                                                                     : 0;
+        return link->position.is_unverified;
     if (seq == 0) {
         int rc = link->lake->snapshot_id == 0 ? 0 : bfs_reconcile_check_empty(link, err);
         if (rc == 0)
@@ -130,7 +115,8 @@ int bfs_reconcile(struct bfs_link *link, struct bfs_lake_marks *marks, struct bf
     struct bfs_definition *definition = bfs_table_definition(link->table);
     int rc = compare(link, &definition->config, marks, err);
     bfs_definition_release(definition);
-    marks->is_in_doubt = rc == -ESTALE || link->position.is_unknown;
+    marks->is_in_doubt = rc == -ESTALE || link->position.is_unknown ||
+                         (marks->is_in_doubt && link->position.is_unverified);
     struct bfs_err unused;
     if (rc == -ESTALE)
         (void)bfs_lake_marks_set(link->table, *marks, &unused);

@@ -5,8 +5,9 @@
 #include "fs/table/lake/lake_marks.h"
 
 /* Returns 1 if the round must move rows: the lake has a commit that the store never got to record,
- * or has gone back. If it returns with link->position.is_unknown, the round must send the whole
- * table in place of what the lake has. -ESTALE if the two cannot be brought in line. */
+ * has gone back, or must be verified. If it returns with link->position.is_unknown, the round must
+ * send the whole table in place of what the lake has. -ESTALE if the two cannot be brought in line.
+ */
 int bfs_reconcile(struct bfs_link *link, struct bfs_lake_marks *marks, struct bfs_err *err);
 /* -ESTALE unless the store has every row that it ever gave the lake, as that needs. */
 int bfs_reconcile_check_complete(const struct bfs_link *link, struct bfs_err *err);

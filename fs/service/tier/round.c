@@ -121,10 +121,7 @@ static int define(struct bfs_link *link, struct bfs_definition *definition, stru
         bfs_config_lake_format(&definition->config) != link->format)
         return bfs_err_set(err, -ECANCELED, "the table's lake was switched off meanwhile");
     int rc = bfs_link_define(link, definition, err);
-    /* A snapshot records an inferred position again. In a shared table, hosts that are idle would
-     * do so without end. */
-    bool needs_snapshot = link->lake->wants_commit ||
-                          (link->position.is_inferred && !definition->config.lake.is_shared);
+    bool needs_snapshot = link->lake->wants_commit && !link->position.is_unverified;
     return rc == 0 && needs_snapshot && link->position.seq > 0 && !link->position.is_unknown
                ? commit_no_files(link, false, err)
                : rc;
@@ -157,6 +154,28 @@ static int send_delta(struct bfs_link *link, const struct bfs_delta *delta, bool
     return rc;
 }
 
+/* A lake that cannot be verified is not said to lag by nothing. */
+static int verify(struct bfs_link *link, struct bfs_delta *delta, struct bfs_lake_marks marks,
+                  struct bfs_err *err)
+{
+    int rc = bfs_verify(link, delta, err);
+    if (rc < 0) {
+        struct bfs_err unused;
+        marks.is_in_doubt |= rc == -ESTALE || (delta->parts.count == 0 && delta->deaths.count == 0);
+        (void)bfs_lake_marks_set(link->table, marks, &unused);
+        return rc;
+    }
+    /* What it found bears on the delta's partitions. */
+    bfs_delta_free(delta);
+    rc = bfs_delta_take(link->table, marks.tiered_seq, delta, err);
+    if (rc == 0)
+        rc = define(link, delta->definition, err);
+    return rc == 0 && link->position.is_unverified
+               ? bfs_err_set(err, -EBUSY,
+                             "the lake table changed under a round; the next one starts anew")
+               : rc;
+}
+
 static int tier(struct bfs_link *link, bool for_purge, struct bfs_lake_marks marks,
                 struct bfs_err *err)
 {
@@ -169,6 +188,9 @@ static int tier(struct bfs_link *link, bool for_purge, struct bfs_lake_marks mar
         rc = define(link, delta.definition, err);
     if (rc == 0)
         rc = bfs_reconcile_check_empty(link, err);
+    if (rc == 0 && link->position.is_unverified && !link->position.is_unknown &&
+        link->position.seq == before.seq)
+        rc = verify(link, &delta, marks, err);
     if (rc == 0 &&
         (link->position.seq != before.seq || link->position.is_unknown != before.is_unknown))
         rc = bfs_err_set(err, -EBUSY,
@@ -223,6 +245,14 @@ static int expire_old(struct bfs_link *link, struct bfs_sweeper *sweeper, struct
     };
     struct bfs_shown holder;
     int rc = expire(link, &retention, &holder, err);
+    if (rc == -EPERM && link->lake->forbids_removal)
+        bfs_err_append(
+            err, ", or leave expiry to the catalog and %s%s%s",
+            link->access->expires_snapshots ? "mount without lake.tiering.auto-expire-snapshot"
+                                            : "",
+            link->access->expires_snapshots && config->lake.expires_snapshots ? ", and " : "",
+            config->lake.expires_snapshots ? "set table.datalake.auto-expire-snapshot to false"
+                                           : "");
     sweeper->may_have_expired |= rc != 0;
     return BFS_MIN(rc, 0);
 }

@@ -48,7 +48,8 @@ static int take_moment(struct bfs_table *table, struct search *search,
     int rc = bfs_table_lock(table, err);
     if (rc < 0)
         return rc;
-    walk->has_live_partitions = bfs_lake_expired(table) & BFS_LAKE_EXPIRED_ROWS;
+    walk->has_live_partitions =
+        bfs_lake_expired(table) & (BFS_LAKE_EXPIRED_ROWS | BFS_LAKE_FOREIGN_ROWS);
     rc = bfs_recall_begin_search(table, walk, &search->recall, err);
     if (rc == 0 && search->recall != NULL)
         rc = list_pending_deaths(table, &search->known, err);

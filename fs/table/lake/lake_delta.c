@@ -2,6 +2,7 @@
 
 #include "fs/table/lake/gone_periods.h"
 #include "fs/table/lake/lake_marks.h"
+#include "fs/table/lake/reborn.h"
 #include "fs/table/read/scan_make.h"
 #include "fs/table/state.h"
 
@@ -54,7 +55,9 @@ static int list_partitions(struct bfs_delta *delta, const struct bfs_outline *ou
             bfs_contents_find(&table->contents, name)->id,
             partition->name_start,
             partition->bucket_count,
-            bfs_gone_periods_may_have(delta->definition, table->counters.newest_gone_period, name),
+            bfs_reborn_is_possible(table, name.data) ||
+                bfs_gone_periods_may_have(delta->definition, table->counters.newest_gone_period,
+                                          name),
         };
         if (!BFS_PUSH(&delta->partitions, entry))
             return bfs_err_memory(err);

@@ -155,13 +155,27 @@ int bfs_lake_marks_rewind(struct bfs_table *table, uint64_t seq, struct bfs_lake
     return rc;
 }
 
-uint64_t bfs_lake_fewest_rows(struct bfs_table *table)
+bool bfs_lake_has_lost_rows(struct bfs_table *table)
 {
     pthread_mutex_lock(&table->lock);
-    uint64_t untiered = table->counters.added_rows - table->counters.lake_added_rows;
-    uint64_t rows = table->contents.rows - BFS_MIN(untiered, table->contents.rows);
+    bool has_lost = table->contents.rows != table->counters.added_rows;
     pthread_mutex_unlock(&table->lock);
-    return rows;
+    return has_lost;
+}
+
+int bfs_lake_note_foreign_rows(struct bfs_table *table, struct bfs_err *err)
+{
+    int rc = bfs_table_lock(table, err);
+    if (rc < 0)
+        return rc;
+    if (!(bfs_lake_expired(table) & BFS_LAKE_FOREIGN_ROWS)) {
+        struct bfs_commit commit;
+        bfs_commit_begin(&commit, table, err);
+        bfs_lake_note_expiry(&commit, BFS_LAKE_FOREIGN_ROWS, 0);
+        rc = bfs_commit_end(&commit);
+    }
+    bfs_table_unlock(table);
+    return rc;
 }
 
 bool bfs_lake_is_behind(struct bfs_table *table, int64_t *since_us)

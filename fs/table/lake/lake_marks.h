@@ -19,6 +19,7 @@ enum {
     BFS_LAKE_EXPIRY_KNOWN = 1, /* format 1 did not record it */
     BFS_LAKE_EXPIRED_ROWS = 2, /* out of partitions that stayed */
     BFS_LAKE_EXPIRED_PARTITIONS = 4,
+    BFS_LAKE_FOREIGN_ROWS = 8, /* another engine's, in any partition, which count as expired */
 };
 
 struct bfs_lake_marks {
@@ -47,8 +48,10 @@ int bfs_lake_marks_set(struct bfs_table *table, struct bfs_lake_marks marks, str
  * in *marks; or 0 if the store no longer has all that has happened since. */
 int bfs_lake_marks_rewind(struct bfs_table *table, uint64_t seq, struct bfs_lake_marks *marks,
                           struct bfs_err *err);
-/* The lake has been given at least this many rows that are still live. */
-uint64_t bfs_lake_fewest_rows(struct bfs_table *table);
+/* Whether any row has ever been deleted, replaced, dropped or expired. */
+bool bfs_lake_has_lost_rows(struct bfs_table *table);
+/* Sets BFS_LAKE_FOREIGN_ROWS, durably. */
+int bfs_lake_note_foreign_rows(struct bfs_table *table, struct bfs_err *err);
 /* Whether there are commits after the marks. If so, none of their rows came before *since_us. */
 bool bfs_lake_is_behind(struct bfs_table *table, int64_t *since_us);
 /* The number that tells this store from every other, its backups included. */

@@ -7,14 +7,15 @@
 static bool has_expired_keys(const struct bfs_table *table)
 {
     return table->definition->primary_key.count > 0 &&
-           (bfs_lake_expired(table) & BFS_LAKE_EXPIRED_PARTITIONS) != 0;
+           (bfs_lake_expired(table) & (BFS_LAKE_EXPIRED_PARTITIONS | BFS_LAKE_FOREIGN_ROWS)) != 0;
 }
 
 bool bfs_reborn_is_possible(const struct bfs_table *table, const char *partition)
 {
     return has_expired_keys(table) &&
-           bfs_gone_periods_may_have(table->definition, table->counters.newest_gone_period,
-                                     bfs_slice_of(partition));
+           ((bfs_lake_expired(table) & BFS_LAKE_FOREIGN_ROWS) != 0 ||
+            bfs_gone_periods_may_have(table->definition, table->counters.newest_gone_period,
+                                      bfs_slice_of(partition)));
 }
 
 /* Its bytes are a partition's name, or an encoded key, which begins with a NUL. */

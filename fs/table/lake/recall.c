@@ -16,6 +16,7 @@ struct bfs_recall {
     struct bfs_definition *definition; /* retained */
     uint64_t next_partition_id;
     int64_t newest_gone_period;
+    bool has_foreign_rows;
     BFS_ARRAY(uint64_t) live_ids; /* rising */
     struct bfs_buffer dropped;    /* names that the lake has yet to drop, each ended by a NUL */
     bfs_row_ranges deleted;       /* expired rows that the lake has yet to delete */
@@ -51,6 +52,7 @@ static int take_moment(struct bfs_table *table, const struct bfs_recall_search *
     recall->definition = bfs_definition_retain(table->definition);
     recall->next_partition_id = table->counters.next_partition_id;
     recall->newest_gone_period = table->counters.newest_gone_period;
+    recall->has_foreign_rows = bfs_lake_expired(table) & BFS_LAKE_FOREIGN_ROWS;
     for (size_t i = 0; i < contents->by_id.count; i++)
         recall->live_ids.items[recall->live_ids.count++] = contents->by_id.items[i]->id;
     int rc = bfs_lake_list_drops(table, 0, &recall->dropped, &recall->deleted, err);
@@ -199,7 +201,7 @@ int bfs_recall_judge_foreign(struct bfs_recall *recall, const struct bfs_batch *
                              !bfs_outline_has_partition(recall->stored, recall->name.data);
         return is_all_wanted ? BFS_RECALL_NEEDS_ROWS : BFS_RECALL_NEEDS_IDS;
     }
-    if (!search->has_live_partitions &&
+    if (!search->has_live_partitions && !recall->has_foreign_rows &&
         !bfs_gone_periods_may_have(recall->definition, recall->newest_gone_period,
                                    bfs_buffer_slice(&recall->name)))
         return BFS_RECALL_NEEDS_NOTHING;

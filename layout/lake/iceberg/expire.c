@@ -50,9 +50,7 @@ static int refuse_removal(struct bfs_err *err)
     return bfs_err_set(
         err, -EPERM,
         "the Iceberg table has gc.enabled=false, since others may share its files, so "
-        "its snapshots cannot be expired or purged; set that to true in the lake, or "
-        "leave expiry to the catalog and set table.datalake.auto-expire-snapshot to "
-        "false");
+        "its snapshots cannot be expired or purged; set that to true in the lake");
 }
 
 /* Returns an update for each one that goes, since catalogs built on Iceberg 1.8 or older take only

@@ -32,7 +32,10 @@ static int trace_note(struct bfs_lake_table *lake, const char *name, struct bfs_
     for (size_t left = json_array_size(json_object_get(metadata, "snapshots"));
          left > 0 && snapshot != NULL && out->value == NULL; left--) {
         const json_t *parent = json_object_get(snapshot, "parent-snapshot-id");
-        out->value = json_string_value(json_object_get(json_object_get(snapshot, "summary"), name));
+        const json_t *summary = json_object_get(snapshot, "summary");
+        out->value = json_string_value(json_object_get(summary, name));
+        out->may_differ |=
+            out->value == NULL && !bfs_iceberg_text_is(summary, "operation", "replace");
         /* Some writers take a snapshot's parent out of it when that expires. */
         json_int_t number = bfs_iceberg_number(snapshot, "sequence-number");
         out->oldest_number = json_is_integer(parent) || number > 1 ? number : 0;

@@ -241,11 +241,14 @@ int bfs_paimon_find_noted(struct bfs_paimon_table *table, struct bfs_err *err)
 {
     json_t *snapshot = table->noted == NULL ? json_incref(table->snapshot) : NULL;
     int rc = 0;
+    if (table->noted == NULL)
+        table->may_differ = false;
     while (snapshot != NULL) {
         if (strncmp(bfs_paimon_text(snapshot, "commitUser"), OWN_USERS, strlen(OWN_USERS)) == 0) {
             table->noted = snapshot;
             break;
         }
+        table->may_differ |= strcmp(bfs_paimon_text(snapshot, "commitKind"), "COMPACT") != 0;
         table->oldest_id = bfs_paimon_number(snapshot, "id");
         json_decref(snapshot);
         rc = bfs_paimon_get_snapshot(table, table->oldest_id - 1, &snapshot, err);
@@ -273,5 +276,6 @@ int bfs_paimon_trace_note(struct bfs_lake_table *lake, const char *name,
     int rc = bfs_paimon_find_note(lake, name, &out->value, err);
     bool is_cut = table->snapshot != NULL && table->noted == NULL && table->oldest_id > 1;
     out->oldest_number = is_cut ? table->oldest_id : 0;
+    out->may_differ = table->may_differ;
     return rc;
 }

@@ -18,6 +18,7 @@ struct bfs_paimon_table {
     struct bfs_order partition_key; /* positions in lake.schema */
     json_t *noted;                  /* the newest snapshot that bucketfs made, once looked for */
     int64_t oldest_id;              /* that the search for it came to */
+    bool may_differ;                /* and whether it passed one that is no compaction */
 };
 
 typedef BFS_ARRAY(int64_t) bfs_paimon_ids;
