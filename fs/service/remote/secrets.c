@@ -52,7 +52,7 @@ static int read_file(const char *path, struct bfs_buffer *out, struct bfs_err *e
     int rc = got < 0 ? -errno : 0;
     if (fd >= 0)
         close(fd);
-    if (bfs_starts_with_mark(bfs_buffer_slice(out)))
+    if (out->data != NULL && bfs_starts_with_mark(bfs_buffer_slice(out)))
         bfs_buffer_drop(out, BFS_MARK_BYTES);
     if (rc == 0)
         return bfs_buffer_terminate(out) == NULL ? bfs_err_memory(err) : 0;
