@@ -183,6 +183,10 @@ def test_delete_reaches_rows_that_another_engine_added_or_changed(lake, is_keyed
 @pytest.mark.parametrize("is_keyed", [", PRIMARY KEY (id)"], indirect=True)
 @pytest.mark.parametrize("id", [2, 9])
 def test_a_write_replaces_every_row_of_its_key(lake, is_keyed, id):
+    if id == 2:  # the first new key is found by a repair
+        lake.add_rows([{"id": 1, "v": "theirs"}, {"id": 6, "v": "theirs"}])
+        lake.tier()
+        lake.check("INSERT INTO t VALUES (6, 'n')")
     for value in "n", "m":
         lake.add_rows([{"id": id, "v": "theirs"}])
         lake.check(f"INSERT INTO t VALUES ({id}, '{value}')")

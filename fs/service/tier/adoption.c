@@ -306,18 +306,20 @@ static int match(void *context, struct bfs_batch *rows, struct bfs_err *err)
 
 /* One partition */
 
-/* Unclaimed rows count as an earlier partition's, if the table can have had one of this name. */
+/* Unclaimed rows count as an earlier partition's, if the table can have had one of this name. So do
+ * the keys that a repair finds, as that is where later writes look for rows to replace. */
 static int init_outputs(struct adoption *adoption, const struct bfs_own_file *foreign,
                         struct bfs_err *err)
 {
     const struct bfs_link *link = adoption->link;
     const struct bfs_delta_partition *live = adoption->live;
+    bool repairs_keys = adoption->purpose == TO_REPAIR && link->shape.primary_key.count > 0;
     uint32_t bucket_count = live != NULL ? live->bucket_count : foreign->file->bucket_count;
     int rc = 0;
     for (size_t is_claimed = 0; rc == 0 && is_claimed < BFS_COUNT(adoption->outputs);
          is_claimed++) {
         struct bfs_placement *output = &adoption->outputs[is_claimed];
-        bool is_live = live != NULL && (is_claimed || !live->may_be_reborn);
+        bool is_live = live != NULL && (is_claimed || !(live->may_be_reborn || repairs_keys));
         bool is_unowned = !is_claimed && link->definition->config.lake.is_shared;
         output->output.kind = is_unowned ? BFS_FILE_UNOWNED : BFS_FILE_DATA;
         output->output.partition = is_live ? live->id : foreign->values_id;
