@@ -14,6 +14,7 @@ struct bfs_recall {
     /* The moment. */
     struct bfs_table *table;           /* borrowed */
     struct bfs_definition *definition; /* retained */
+    uint64_t seq;
     uint64_t next_partition_id;
     int64_t newest_gone_period;
     bool has_foreign_rows;
@@ -30,6 +31,7 @@ struct bfs_recall {
     struct bfs_evaluator evaluator;
     bfs_row_list matches;
     bool has_failed; /* for a reason that is not the lake's */
+    bool has_checked_listing;
 
     uint64_t partition;     /* that it is in */
     struct bfs_buffer name; /* of that partition */
@@ -50,6 +52,7 @@ static int take_moment(struct bfs_table *table, const struct bfs_recall_search *
     recall->table = table;
     recall->search = search;
     recall->definition = bfs_definition_retain(table->definition);
+    recall->seq = table->counters.seq;
     recall->next_partition_id = table->counters.next_partition_id;
     recall->newest_gone_period = table->counters.newest_gone_period;
     recall->has_foreign_rows = bfs_lake_expired(table) & BFS_LAKE_FOREIGN_ROWS;
@@ -168,13 +171,53 @@ static bool is_only_stored(const struct bfs_recall *recall)
                                       bfs_buffer_slice(&recall->name));
 }
 
+/* Under the table's lock: whether the lake may have been sent rows of a reborn partition that are
+ * later than the moment. The rows of a partition that has gone since cannot be looked at. */
+static bool is_overtaken(const struct bfs_recall *recall)
+{
+    const struct bfs_table *table = recall->table;
+    const struct bfs_contents *contents = &table->contents;
+    if (table->counters.lake_offered_seq <= recall->seq)
+        return false;
+    for (const struct bfs_piece *piece = contents->newest;
+         piece != NULL && piece->record.last_seq > recall->seq; piece = piece->older) {
+        if (bfs_reborn_is_possible(table,
+                                   bfs_contents_find_id(contents, piece->key.partition)->name))
+            return true;
+    }
+    return table->counters.next_partition_id - contents->by_id.count !=
+           recall->next_partition_id - recall->live_ids.count;
+}
+
+/* Once the lake's files are listed. Such rows have taken their keys out of the old partition's
+ * files, and a scan would find those keys nowhere. */
+static int check_listing(struct bfs_recall *recall, struct bfs_err *err)
+{
+    if (recall->has_checked_listing || recall->search != NULL ||
+        recall->definition->primary_key.count == 0)
+        return 0;
+    recall->has_checked_listing = true;
+    int rc = bfs_table_lock_to_read(recall->table, err);
+    if (rc < 0)
+        return rc;
+    recall->has_failed = is_overtaken(recall);
+    bfs_table_unlock(recall->table);
+    if (!recall->has_failed)
+        return 0;
+    return bfs_err_set(err, -EAGAIN,
+                       "the expired partitions of table '%s' have just changed; try again",
+                       recall->definition->name);
+}
+
 int bfs_recall_enter_partition(struct bfs_recall *recall, uint64_t partition,
                                const struct bfs_batch *keys, struct bfs_err *err)
 {
     const struct bfs_recall_search *search = recall->search;
     recall->partition = partition;
     recall->is_described = false;
-    int rc = consider(recall, keys, err);
+    int rc = check_listing(recall, err);
+    if (rc == 0)
+        rc = consider(recall, keys, err);
     if (rc <= 0)
         return rc;
     if (search != NULL)
@@ -352,6 +395,8 @@ int bfs_recall_run(struct bfs_recall *recall, const struct bfs_scan_request *req
         rc = init_pruning(recall, err);
     if (rc == 0)
         rc = read_lake(recall, err);
+    if (rc == 0)
+        rc = check_listing(recall, err);
     if (rc == 0)
         rc = bfs_loose_pieces_finish(&recall->pieces, err);
     return rc < 0 ? rc : bfs_outline_absorb(outline, &recall->found, err);

@@ -8,6 +8,9 @@
 #include "fs/sql/session.h"
 #include "fs/table/lake/lake_hooks.h"
 #include "fs/table/lake/lake_marks.h"
+#include "fs/table/read/scan.h"
+#include "fs/table/state.h"
+#include "fs/table/upkeep/timekeeper.h"
 #include "layout/base/clock.h"
 #include "layout/base/io.h"
 #include "tests/unit/table/fixture.h"
@@ -313,4 +316,51 @@ Test(tiering, an_older_copy_of_the_store_is_refused_however_far_it_gets)
     for (int write = 0; write < 3; write++)
         add_rows(1);
     FAILS(bfs_table_tier(fixture.table, &error), -ESTALE, "older copy");
+}
+
+static __typeof__(fixture.store->lake->recall) real_recall;
+
+static int recall_after_a_round(struct bfs_lake_hooks *hooks, struct bfs_table *table,
+                                struct bfs_recall *recall, struct bfs_err *err)
+{
+    hooks->recall = real_recall;
+    OK(fixture_write("2020-01-01,1,new\n"));
+    OK(bfs_table_tier(table, &error));
+    return real_recall(hooks, table, recall, err);
+}
+
+/* Returns the number of rows, expired ones included, or what opening the scan returned. */
+static int count_with_expired(void)
+{
+    struct bfs_definition *definition = bfs_table_definition(fixture.table);
+    struct bfs_scan_request request = { .definition = definition,
+                                        .columns = definition->schema,
+                                        .recalls_expired = true };
+    struct bfs_scan *scan;
+    const struct bfs_batch *batch;
+    int rows = bfs_scan_open(fixture.table, &request, &scan, &error);
+    while (rows >= 0 && bfs_scan_next(scan, &batch, &error) > 0)
+        rows += (int)batch->rows;
+    bfs_scan_close(scan);
+    bfs_definition_release(definition);
+    return rows;
+}
+
+Test(tiering, a_scan_that_a_round_overtakes_misses_no_key_of_a_reborn_partition)
+{
+    fixture_create_keyed("dt,id", LAKE "partition.expiration-time=36500d "
+                                       "table.datalake.historical-partition.enabled=true");
+    OK(fixture_write("2020-01-01,1,old\n2020-01-01,2,old\n"));
+    OK(bfs_table_tier(fixture.table, &error));
+    OK(fixture_set("partition.expiration-time", "1d"));
+    for (int steps = 0; steps < 10; steps++)
+        OK(bfs_table_timekeeper_step(fixture.table, &error));
+    cr_assert_eq(fixture_status("rows"), 0);
+    OK(fixture_set("partition.expiration-time", "36500d"));
+
+    real_recall = fixture.store->lake->recall;
+    fixture.store->lake->recall = recall_after_a_round;
+    int rows = count_with_expired();
+    cr_assert_eq(rows, -EAGAIN, "%d rows", rows);
+    cr_assert_eq(count_with_expired(), 2);
 }
