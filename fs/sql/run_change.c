@@ -37,12 +37,6 @@ struct match {
 };
 
 struct walk {
-    enum manner manner;
-    bool has_yielded;
-    bool lists_matches; /* since a writer may yet delete a row that has matched */
-    bool is_inserting_early;
-    bool must_insert_last;
-    bool reads_rows;                         /* more of them than where they are */
     const struct bfs_cancel *callers_cancel; /* or NULL */
     struct bfs_change_round round;
     BFS_ARRAY(struct match) matches;
@@ -57,6 +51,13 @@ struct walk {
     struct bfs_batch added;
     size_t added_bytes;
     size_t counts[BFS_SQL_INSERT_ROW + 1];
+
+    enum manner manner;
+    bool has_yielded;
+    bool lists_matches; /* since a writer may yet delete a row that has matched */
+    bool is_inserting_early;
+    bool must_insert_last;
+    bool reads_rows; /* more of them than where they are */
 };
 
 static int hand_over_added(struct walk *walk, struct bfs_err *err)

@@ -48,8 +48,9 @@ static bool governs_cpu(struct bfs_slice controllers)
 /* For a line such as "4:cpu,cpuacct:/a/b". */
 static size_t read_tree(struct bfs_slice line, const char *root)
 {
+    struct bfs_slice number;
     struct bfs_slice controllers;
-    if (!bfs_slice_split(&line, ':', &controllers) || !bfs_slice_split(&line, ':', &controllers) ||
+    if (!bfs_slice_split(&line, ':', &number) || !bfs_slice_split(&line, ':', &controllers) ||
         !governs_cpu(controllers))
         return SIZE_MAX;
     size_t processors = SIZE_MAX;

@@ -30,10 +30,10 @@ struct bfs_delimited {
     bool is_load; /* the stream is a whole file, which may end in notes or a total */
 
     bool opened;          /* titles have been looked for */
-    uint64_t titles_end;  /* the lines before this one are titles */
-    uint64_t banner_line; /* of a bad line that is a banner or a foreign header; or 0 */
     bool has_prose_row;   /* a good row has settled nothing, since it may be a banner */
     bool is_settled;      /* by a good header or row */
+    uint64_t titles_end;  /* the lines before this one are titles */
+    uint64_t banner_line; /* of a bad line that is a banner or a foreign header; or 0 */
 
     size_t width;      /* cells that go to a column or are ignored; 0 until settled */
     size_t row_width;  /* of the first good row, whose trailing delimiters may differ; or 0 */
@@ -45,16 +45,16 @@ struct bfs_delimited {
 
     uint64_t header_line;         /* 0 when cells go by position */
     size_t named_width;           /* up to its last cell with a name */
-    bool ends_in_return;          /* as spreadsheets end their lines */
     struct bfs_buffer header;     /* empty if it could not be read */
     struct bfs_err *header_fault; /* NULL unless it was refused */
+    bool ends_in_return;          /* as spreadsheets end their lines */
     bool is_order_in_doubt;       /* it was refused because it may be a row */
     struct bfs_header_filter filter;
 
-    bool after_blank;    /* the owner sets it too, for the blank lines that it keeps to itself */
-    bool has_gaps;       /* a blank line parts the first two rows, so one means nothing */
-    uint64_t notes_line; /* where the notes begin; or 0 */
+    bool after_blank; /* the owner sets it too, for the blank lines that it keeps to itself */
+    bool has_gaps;    /* a blank line parts the first two rows, so one means nothing */
     bool may_notes_be_rows;
+    uint64_t notes_line; /* where the notes begin; or 0 */
     struct bfs_total total;
 
     struct bfs_split split;
