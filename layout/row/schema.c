@@ -5,7 +5,16 @@
 #include "layout/base/suggest.h"
 
 enum {
-    WIDE_COUNT = 32 /* from here on, a search for each column would take quadratic time */
+    FIRST_TEXT_BYTES = 64,
+    WIDE_COUNT = 32, /* from here on, a search for each column would take quadratic time */
+};
+
+/* A block of texts, which never move. Each change of columns copies a table's schemas. */
+struct bfs_schema_texts {
+    struct bfs_schema_texts *earlier;
+    size_t size_bytes;
+    size_t capacity_bytes;
+    char bytes[];
 };
 
 struct bfs_schema *bfs_schema_create(void)
@@ -24,9 +33,10 @@ struct bfs_schema *bfs_schema_retain(struct bfs_schema *schema)
 
 static void free_schema(struct bfs_schema *schema)
 {
-    for (size_t i = 0; i < schema->count; i++) {
-        free((char *)schema->fields[i].name);
-        free((char *)schema->fields[i].comment);
+    while (schema->texts != NULL) {
+        struct bfs_schema_texts *earlier = schema->texts->earlier;
+        free(schema->texts);
+        schema->texts = earlier;
     }
     free(schema->fields);
     free(schema->name_slots);
@@ -77,21 +87,36 @@ static bool grow_slots(struct bfs_schema *schema)
     return true;
 }
 
+/* Returns a copy that ends in a NUL, or NULL. */
+static const char *keep_text(struct bfs_schema *schema, struct bfs_slice text)
+{
+    struct bfs_schema_texts *block = schema->texts;
+    if (block == NULL || block->capacity_bytes - block->size_bytes <= text.size) {
+        size_t capacity_bytes =
+            text.size + (block == NULL ? FIRST_TEXT_BYTES : 2 * block->capacity_bytes);
+        if ((block = malloc(sizeof(*block) + capacity_bytes)) == NULL)
+            return NULL;
+        *block = (struct bfs_schema_texts){ schema->texts, 0, capacity_bytes };
+        schema->texts = block;
+    }
+    char *copy = block->bytes + block->size_bytes;
+    if (text.size > 0)
+        memcpy(copy, text.data, text.size);
+    copy[text.size] = '\0';
+    block->size_bytes += text.size + 1;
+    return copy;
+}
+
 static int add_field(struct bfs_schema *schema, struct bfs_field field, struct bfs_slice name,
                      struct bfs_slice comment, struct bfs_err *err)
 {
     if (!bfs_array_grow(&schema->fields, &schema->capacity, schema->count + 1, sizeof(field)) ||
         !grow_slots(schema))
         return bfs_err_memory(err);
-    char *name_copy = strndup(name.data, name.size);
-    char *comment_copy = comment.size > 0 ? strndup(comment.data, comment.size) : NULL;
-    if (name_copy == NULL || (comment.size > 0 && comment_copy == NULL)) {
-        free(name_copy);
-        free(comment_copy);
+    field.name = keep_text(schema, name);
+    field.comment = comment.size > 0 ? keep_text(schema, comment) : NULL;
+    if (field.name == NULL || (comment.size > 0 && field.comment == NULL))
         return bfs_err_memory(err);
-    }
-    field.name = name_copy;
-    field.comment = comment_copy;
     schema->fields[schema->count++] = field;
     if (schema->name_slots != NULL)
         index_name(schema, schema->count - 1);
